@@ -1,0 +1,191 @@
+// A simulated Vulkan driver that enforces valid usage for the calls that an allocator makes.
+//
+// It needs no loader, and any thread may call it. Handles are never reused, so a stale or invented
+// one is caught. A violation prints the broken rule and aborts. sim_vma.h joins it to an allocator;
+// sim/driver.hpp is for files that add entry points.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <vulkan/vulkan.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---- GPUs ----
+
+typedef struct SimGpu {
+    const char* id;
+    const char* name;
+    VkPhysicalDeviceType type;
+    uint32_t heap_count;
+    VkMemoryHeap heaps[VK_MAX_MEMORY_HEAPS];
+    uint32_t type_count;
+    VkMemoryType types[VK_MAX_MEMORY_TYPES];
+    VkDeviceSize granularity;
+    VkDeviceSize atom_size;
+    uint32_t max_allocation_count;
+    VkDeviceSize max_allocation_size; // 0: unknown, reported as the largest heap.
+} SimGpu;
+
+// Real GPUs, such as "nvidia-gtx1650", "amd-rx6600xt-rebar", "intel-hd530" and "mali-g76".
+extern const SimGpu SIM_GPUS[];
+extern const size_t SIM_GPU_COUNT;
+// A copy to use or alter. Aborts for an unknown id.
+SimGpu sim_gpu(const char* id);
+// A discrete GPU with one device-local heap, one type, and limits that never get in the way.
+SimGpu sim_gpu_with_one_type(VkDeviceSize heap_size, VkMemoryPropertyFlags flags);
+
+// ---- The driver ----
+
+typedef struct Sim Sim;
+
+// How the driver answers for resources created from now on. Zero means the default.
+typedef struct SimResourceRules {
+    VkDeviceSize buffer_alignment; // Default 16. A buffer's size is never rounded.
+    VkDeviceSize image_alignment;  // Default 256. An image takes 4 bytes for a texel and sample.
+    uint32_t buffer_type_bits;     // Default: all but protected and lazily allocated types.
+    uint32_t image_type_bits;      // The same, but transient attachments may be lazily allocated.
+    bool prefers_dedicated;
+    bool requires_dedicated;
+} SimResourceRules;
+
+// Zero means the default.
+typedef struct SimOptions {
+    uint32_t api_version; // Default 1.4. Core names of later versions are unknown.
+    SimResourceRules resources;
+    // Live bound resources may not overlap, nor linear and optimal ones share a granularity page.
+    // Off by default, since aliasing is legal.
+    bool forbid_aliasing;
+    // Count violations (see sim_take_violation) instead of aborting.
+    bool tolerate_violations;
+} SimOptions;
+
+Sim* sim_create(const SimGpu* gpu, const SimOptions* options /* nullable */);
+// Live memory, buffers or images are a violation.
+void sim_destroy(Sim* sim);
+
+VkInstance sim_instance(Sim* sim);
+VkPhysicalDevice sim_physical_device(Sim* sim);
+VkDevice sim_device(Sim* sim);
+uint32_t sim_api_version(Sim* sim);
+void sim_set_resource_rules(Sim* sim, const SimResourceRules* rules);
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL sim_get_instance_proc_addr(VkInstance instance,
+                                                                    const char* name);
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL sim_get_device_proc_addr(VkDevice device,
+                                                                  const char* name);
+// An entry point by name, even a hidden one: SIM_FN(vkDestroyBuffer)(sim_device(sim), buffer, NULL).
+PFN_vkVoidFunction sim_function(const char* name);
+#define SIM_FN(name) ((PFN_##name)sim_function(#name))
+// Makes both lookups answer null for this spelling.
+void sim_hide_function(Sim* sim, const char* name);
+
+// With tolerate_violations: the oldest violation not yet taken, or null. Valid until the next take.
+const char* sim_take_violation(Sim* sim);
+
+// ---- Budget ----
+
+// What VK_EXT_memory_budget reports. By default the budget is the heap's size, and the usage is
+// the live memory; `other_usage` is added to that. Only the heap's size limits allocation.
+void sim_set_budget(Sim* sim, uint32_t heap, VkDeviceSize budget, VkDeviceSize other_usage);
+
+// ---- Observation ----
+
+typedef enum SimCall {
+    SIM_ALLOCATE_MEMORY,
+    SIM_FREE_MEMORY,
+    SIM_MAP_MEMORY,
+    SIM_UNMAP_MEMORY,
+    SIM_FLUSH,
+    SIM_INVALIDATE,
+    SIM_CREATE_BUFFER,
+    SIM_DESTROY_BUFFER,
+    SIM_CREATE_IMAGE,
+    SIM_DESTROY_IMAGE,
+    SIM_BIND,                // Buffers and images, both forms.
+    SIM_BIND2,               // The vkBind*Memory2 among them. Only counted.
+    SIM_REQUIREMENTS,        // Of a buffer or image, both forms.
+    SIM_DEVICE_REQUIREMENTS, // Of a create info (maintenance4).
+    SIM_QUERY_BUDGET,
+    SIM_GET_WIN32_HANDLE,
+    SIM_GET_PROC_ADDR,
+    SIM_CALL_COUNT
+} SimCall;
+
+// Calls so far, failed ones included.
+uint64_t sim_calls(Sim* sim, SimCall call);
+
+typedef struct SimUsage {
+    uint32_t memories;
+    uint32_t mapped_memories;
+    uint32_t buffers;
+    uint32_t images;
+    VkDeviceSize bytes;
+    VkDeviceSize peak_bytes;
+    uint32_t heap_memories[VK_MAX_MEMORY_HEAPS];
+    VkDeviceSize heap_bytes[VK_MAX_MEMORY_HEAPS];
+} SimUsage;
+SimUsage sim_usage(Sim* sim);
+
+// A live VkDeviceMemory, and what was chained to the vkAllocateMemory that made it.
+typedef struct SimMemoryInfo {
+    VkDeviceSize size;
+    uint32_t type;
+    bool mapped;
+    VkBuffer dedicated_buffer;
+    VkImage dedicated_image;
+    VkMemoryAllocateFlags allocate_flags;
+    bool has_priority;
+    float priority;
+    VkExternalMemoryHandleTypeFlags export_types;
+    uint32_t chain_length;
+    VkStructureType chain[8]; // In order.
+} SimMemoryInfo;
+SimMemoryInfo sim_memory_info(Sim* sim, VkDeviceMemory memory);
+bool sim_memory_is_live(Sim* sim, VkDeviceMemory memory);
+
+// The bytes as the device sees them, in any type. In a non-coherent type the host's writes arrive
+// here only by a flush and are lost at unmap; the device's writes reach a mapping only by an
+// invalidate. Pages are committed when first touched.
+unsigned char* sim_device_bytes(Sim* sim, VkDeviceMemory memory);
+
+typedef struct SimBinding {
+    VkDeviceMemory memory; // Null while unbound.
+    VkDeviceSize offset;
+    VkMemoryRequirements requirements;
+} SimBinding;
+SimBinding sim_buffer_binding(Sim* sim, VkBuffer buffer);
+SimBinding sim_image_binding(Sim* sim, VkImage image);
+
+// The ranges of the latest flush or invalidate. Returns how many there were.
+uint32_t sim_last_ranges(Sim* sim, VkMappedMemoryRange* ranges, uint32_t capacity);
+
+// ---- Interference ----
+
+typedef struct SimFault {
+    SimCall call;    // One that returns a VkResult.
+    uint64_t nth;    // 1 is the next such call; 0 clears the fault.
+    bool persistent; // Every later call fails too.
+    VkResult result; // Default: MEMORY_MAP_FAILED for a map, else OUT_OF_DEVICE_MEMORY.
+} SimFault;
+// Replaces the fault for that kind of call. Every failing call leaves garbage in its outputs.
+void sim_inject(Sim* sim, SimFault fault);
+void sim_clear_faults(Sim* sim);
+// Calls that were made to fail so far.
+uint64_t sim_injected_failures(Sim* sim);
+
+// Runs inside every counted call, before its effect and with no lock held, so it may sleep.
+typedef void (*SimHook)(SimCall call, void* user_data);
+void sim_set_hook(Sim* sim, SimHook hook /* nullable */, void* user_data);
+
+// Parks the next such call inside the driver until sim_release. One call is held at a time.
+void sim_hold_next(Sim* sim, SimCall call);
+// Returns once a thread is parked; aborts if none comes within a minute.
+void sim_wait_until_held(Sim* sim);
+void sim_release(Sim* sim);
+
+#ifdef __cplusplus
+}
+#endif
