@@ -1,0 +1,42 @@
+# The targets that programs link. The source tree and the installed package both define them here.
+
+# Adds `vma_rs_shared` and `vma_rs_static` for the given files, and VMA's three target names for
+# the one that VMA_RS_SHARED selects. GLOBAL makes them visible in every directory.
+function(vma_rs_add_targets)
+    cmake_parse_arguments(PARSE_ARGV 0 arg GLOBAL "INCLUDE_DIR;SHARED;IMPORT;STATIC" SYSTEM_LIBRARIES)
+    set(scope "")
+    if(arg_GLOBAL)
+        set(scope GLOBAL)
+    endif()
+
+    add_library(vma_rs_shared SHARED IMPORTED ${scope})
+    set_property(TARGET vma_rs_shared PROPERTY IMPORTED_LOCATION "${arg_SHARED}")
+    if(WIN32)
+        set_property(TARGET vma_rs_shared PROPERTY IMPORTED_IMPLIB "${arg_IMPORT}")
+    else()
+        cmake_path(GET arg_SHARED FILENAME soname)
+        if(APPLE)
+            string(PREPEND soname "@rpath/")
+        endif()
+        set_property(TARGET vma_rs_shared PROPERTY IMPORTED_SONAME "${soname}")
+    endif()
+
+    add_library(vma_rs_static STATIC IMPORTED ${scope})
+    set_property(TARGET vma_rs_static PROPERTY IMPORTED_LOCATION "${arg_STATIC}")
+    target_link_libraries(vma_rs_static INTERFACE ${arg_SYSTEM_LIBRARIES})
+
+    add_library(VulkanMemoryAllocator INTERFACE IMPORTED ${scope})
+    if(VMA_RS_SHARED)
+        target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_shared)
+    else()
+        target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_static)
+    endif()
+    add_library(GPUOpen::VulkanMemoryAllocator ALIAS VulkanMemoryAllocator)
+    add_library(VulkanMemoryAllocator::Headers ALIAS VulkanMemoryAllocator)
+
+    # The Vulkan SDK carries AMD's header under the same name. Ordinary include directories are
+    # searched before system ones, so ours wins whichever target a program names first.
+    set_target_properties(vma_rs_shared vma_rs_static VulkanMemoryAllocator PROPERTIES
+        INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE_DIR}"
+        SYSTEM OFF)
+endfunction()
