@@ -1,0 +1,26 @@
+# shellcheck shell=bash disable=SC2154 # The folders come from common.sh and packages.sh.
+# Drives CMake, ctest and Cargo for the scripts.
+
+# configure NAME [CMAKE_ARGUMENT...]: configures the tree build/NAME. All trees share one Cargo folder.
+configure() {
+    local tree=$build/$1 peer=""
+    shift
+    [[ ! -f $deps/include/vk_mem_alloc.h ]] || peer=$deps/include
+    cmake -S "$root" -B "$tree" -G Ninja --log-level=WARNING --no-warn-unused-cli \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$deps" \
+        -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$peer" "$@"
+}
+
+# run_ctest NAME [CTEST_ARGUMENT...]: runs the tests of build/NAME, and records those it skips.
+run_ctest() {
+    local tree=$build/$1 test
+    shift
+    ctest --test-dir "$tree" --output-on-failure --no-tests=error "$@" | tee "$tree/ctest.log"
+    while read -r test; do
+        skipped "ctest: $test"
+    done < <(sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
+}
+
+# The workspace's packages. Each is built alone: together, their features would add `std` to the
+# library.
+cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Runs the Rust tests of every package.
+
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+need base
+
+for package in $(cargo_packages); do
+    cargo test --locked --package "$package"
+done
