@@ -1,17 +1,17 @@
-# The C and C++ tests. Each folder with a CMakeLists.txt is one suite.
+# The C and C++ tests. Each folder is one suite.
 
 # vma_rs_add_test(NAME SOURCE... [REAL_DEVICE] [LIBRARY target] [LABELS label...])
 #
-# Builds a program from TEST cases (support/check.h) and registers it with ctest. It is linked to the
-# simulated driver and to our library, or to LIBRARY instead. REAL_DEVICE adds support/device.h and
-# the Vulkan loader.
+# Builds a program from TEST cases (support/check.h) and registers it with ctest. It is linked to
+# the simulated driver and to our library, or to LIBRARY instead, such as vma_rs_peer. REAL_DEVICE
+# adds support/device.h and the Vulkan loader.
 function(vma_rs_add_test name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "REAL_DEVICE" "LIBRARY" "LABELS")
+    cmake_parse_arguments(PARSE_ARGV 1 arg REAL_DEVICE LIBRARY LABELS)
     add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
     if(NOT arg_LIBRARY)
-        set(arg_LIBRARY vma_rs_test_allocator)
+        set(arg_LIBRARY vma_rs_test_support)
     endif()
-    target_link_libraries(${name} PRIVATE ${arg_LIBRARY} vma_rs_test_main vma_rs_test_support)
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARY} vma_rs_sim)
     if(arg_REAL_DEVICE)
         target_link_libraries(${name} PRIVATE vma_rs_device)
         list(APPEND arg_LABELS real_device)
@@ -22,8 +22,7 @@ function(vma_rs_add_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}")
 endfunction()
 
-add_compile_options(-Wall -Wextra -Werror)
-# Designated initialisers leave members out on purpose, as Vulkan's structs invite.
+# Vulkan's structs invite initialisers that leave members zero.
 add_compile_options(-Wno-missing-field-initializers)
 
 add_subdirectory(support)

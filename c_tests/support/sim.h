@@ -76,7 +76,8 @@ VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL sim_get_instance_proc_addr(VkInstance i
                                                                     const char* name);
 VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL sim_get_device_proc_addr(VkDevice device,
                                                                   const char* name);
-// An entry point by name, even a hidden one: SIM_FN(vkDestroyBuffer)(sim_device(sim), buffer, NULL).
+// An entry point by name, even a hidden one: SIM_FN(vkDestroyBuffer)(sim_device(sim), buffer,
+// NULL).
 PFN_vkVoidFunction sim_function(const char* name);
 #define SIM_FN(name) ((PFN_##name)sim_function(#name))
 // Makes both lookups answer null for this spelling.

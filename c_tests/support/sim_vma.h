@@ -20,7 +20,8 @@ static inline VmaVulkanFunctions sim_lookup_functions(void) {
 static inline VmaVulkanFunctions sim_direct_functions(Sim* sim) {
     VmaVulkanFunctions table;
     memset(&table, 0, sizeof table);
-#define SIM_FETCH(name) table.name = (PFN_##name)sim_get_instance_proc_addr(sim_instance(sim), #name)
+#define SIM_FETCH(name)                                                                            \
+    table.name = (PFN_##name)sim_get_instance_proc_addr(sim_instance(sim), #name)
     SIM_FETCH(vkGetPhysicalDeviceProperties);
     SIM_FETCH(vkGetPhysicalDeviceMemoryProperties);
     SIM_FETCH(vkAllocateMemory);
@@ -52,7 +53,8 @@ static inline VmaVulkanFunctions sim_direct_functions(Sim* sim) {
     return table;
 }
 
-// A create info for the driver's version with no flags, ready to alter. `functions` must outlive it.
+// A create info for the driver's version with no flags, ready to alter. `functions` must outlive
+// it.
 static inline VmaAllocatorCreateInfo sim_allocator_info(Sim* sim,
                                                         const VmaVulkanFunctions* functions) {
     VmaAllocatorCreateInfo info;

@@ -1,0 +1,34 @@
+# What the suites share, and the tests of the simulated driver itself.
+
+include(device.cmake)
+
+add_library(vma_rs_test_main STATIC check.c)
+target_include_directories(vma_rs_test_main PUBLIC .)
+
+# Knows no allocator, so it serves ours and the peer alike.
+add_library(vma_rs_sim STATIC
+    host_memory.cpp
+    sim/binding.cpp
+    sim/driver.cpp
+    sim/gpus.c
+    sim/interference.cpp
+    sim/lookup.cpp
+    sim/mapping.cpp
+    sim/memory.cpp
+    sim/pages.cpp
+    sim/properties.cpp
+    sim/resources.cpp)
+target_link_libraries(vma_rs_sim PUBLIC vma_rs_test_main Vulkan::Headers Threads::Threads)
+
+# Our library, with the helpers that use its additions.
+add_library(vma_rs_test_support STATIC messages.cpp)
+target_link_libraries(vma_rs_test_support PUBLIC GPUOpen::VulkanMemoryAllocator vma_rs_sim)
+
+if(VMA_RS_PEER_INCLUDE_DIR)
+    add_library(vma_rs_peer STATIC EXCLUDE_FROM_ALL peer.cpp)
+    target_include_directories(vma_rs_peer SYSTEM BEFORE PUBLIC "${VMA_RS_PEER_INCLUDE_DIR}")
+    target_link_libraries(vma_rs_peer PUBLIC Vulkan::Headers Threads::Threads)
+endif()
+
+vma_rs_add_test(simulated_driver sim/self_test.c LIBRARY vma_rs_sim)
+vma_rs_add_test(real_device device_test.c REAL_DEVICE LIBRARY vma_rs_sim)

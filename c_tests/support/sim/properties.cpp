@@ -1,0 +1,94 @@
+// The simulated physical device's properties and budget.
+#include "driver.hpp"
+
+#include <cstdio>
+#include <cstring>
+
+namespace sim {
+namespace {
+
+VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
+                                          VkPhysicalDeviceProperties* out) {
+    const Sim& sim = Sim::of(device);
+    *out = {};
+    out->apiVersion = sim.options.api_version;
+    out->deviceType = sim.gpu.type;
+    snprintf(out->deviceName, sizeof out->deviceName, "%s", sim.gpu.name);
+    out->limits.bufferImageGranularity = sim.gpu.granularity;
+    out->limits.nonCoherentAtomSize = sim.gpu.atom_size;
+    out->limits.maxMemoryAllocationCount = sim.gpu.max_allocation_count;
+    // The GPUs' records lack these. Each is a value that Vulkan allows, and common.
+    out->limits.minMemoryMapAlignment = 64;
+    out->limits.minTexelBufferOffsetAlignment = 16;
+    out->limits.minUniformBufferOffsetAlignment = 256;
+    out->limits.minStorageBufferOffsetAlignment = 64;
+    out->limits.optimalBufferCopyOffsetAlignment = 1;
+    out->limits.optimalBufferCopyRowPitchAlignment = 1;
+    out->limits.maxUniformBufferRange = 65536;
+    out->limits.maxStorageBufferRange = UINT32_MAX;
+}
+
+VKAPI_ATTR void VKAPI_CALL get_properties2(VkPhysicalDevice device,
+                                           VkPhysicalDeviceProperties2* out) {
+    Sim& sim = Sim::of(device);
+    Lock lock(sim.mutex);
+    sim.require(out->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                "vkGetPhysicalDeviceProperties2: wrong sType");
+    get_properties(device, &out->properties);
+    if (auto* limits = find_in_chain<VkPhysicalDeviceMaintenance3Properties>(
+            out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)) {
+        limits->maxMemoryAllocationSize = sim.gpu.max_allocation_size;
+    }
+    if (auto* limits = find_in_chain<VkPhysicalDeviceVulkan11Properties>(
+            out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
+        sim.require(sim.options.api_version >= VK_API_VERSION_1_2,
+                    "VkPhysicalDeviceVulkan11Properties needs Vulkan 1.2");
+        limits->maxMemoryAllocationSize = sim.gpu.max_allocation_size;
+    }
+}
+
+VKAPI_ATTR void VKAPI_CALL get_memory_properties(VkPhysicalDevice device,
+                                                 VkPhysicalDeviceMemoryProperties* out) {
+    const SimGpu& gpu = Sim::of(device).gpu;
+    out->memoryHeapCount = gpu.heap_count;
+    out->memoryTypeCount = gpu.type_count;
+    memcpy(out->memoryHeaps, gpu.heaps, sizeof gpu.heaps);
+    memcpy(out->memoryTypes, gpu.types, sizeof gpu.types);
+}
+
+VKAPI_ATTR void VKAPI_CALL get_memory_properties2(VkPhysicalDevice device,
+                                                  VkPhysicalDeviceMemoryProperties2* out) {
+    Sim& sim = Sim::of(device);
+    Lock lock(sim.mutex);
+    sim.require(out->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                "vkGetPhysicalDeviceMemoryProperties2: wrong sType");
+    get_memory_properties(device, &out->memoryProperties);
+    if (auto* budget = find_in_chain<VkPhysicalDeviceMemoryBudgetPropertiesEXT>(
+            out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT)) {
+        sim.enter(lock, SIM_QUERY_BUDGET);
+        for (uint32_t heap = 0; heap < VK_MAX_MEMORY_HEAPS; ++heap) {
+            budget->heapBudget[heap] = sim.budget[heap];
+            budget->heapUsage[heap] = sim.usage.heap_bytes[heap] + sim.other_usage[heap];
+        }
+    }
+}
+
+} // namespace
+
+extern const EntryPoint PROPERTY_ENTRY_POINTS[] = {
+    SIM_ENTRY(vkGetPhysicalDeviceProperties, get_properties, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceProperties2, get_properties2, VK_API_VERSION_1_1),
+    SIM_ENTRY(vkGetPhysicalDeviceProperties2KHR, get_properties2, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties, get_memory_properties, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2, get_memory_properties2, VK_API_VERSION_1_1),
+    SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2KHR, get_memory_properties2, 0),
+    {},
+};
+
+} // namespace sim
+
+void sim_set_budget(Sim* sim, uint32_t heap, VkDeviceSize budget, VkDeviceSize other_usage) {
+    sim::Lock lock(sim->mutex);
+    sim->budget[heap] = budget;
+    sim->other_usage[heap] = other_usage;
+}
