@@ -1,0 +1,2 @@
+// For programs that include <vma/vk_mem_alloc.h>, as the Vulkan SDK lays it out.
+#include "../vk_mem_alloc.h"
