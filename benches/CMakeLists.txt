@@ -1,0 +1,87 @@
+# The benchmark: a runner, and one worker program linked against each library. The target
+# `vma_bench` puts them all in one folder, which runs wherever it is copied. See docs/speed.md.
+
+if(NOT VMA_RS_PEER_INCLUDE_DIR OR NOT VMA_RS_ABI STREQUAL "3.4" OR NOT LINUX)
+    message(STATUS "The benchmark needs Linux, VMA_RS_PEER_INCLUDE_DIR and VMA_RS_ABI=3.4; skipped")
+    add_test(NAME bench.every_workload_runs COMMAND "${CMAKE_COMMAND}" -E echo skipped)
+    set_tests_properties(bench.every_workload_runs PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+    return()
+endif()
+
+set(folder "${PROJECT_BINARY_DIR}/vma-bench")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${folder}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${folder}")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+# An RPATH, unlike a RUNPATH, outranks LD_LIBRARY_PATH: no installed copy can be measured by mistake.
+add_link_options(-static-libstdc++ -static-libgcc LINKER:--disable-new-dtags)
+# These follow the build type's flags, so that figures never depend on it.
+add_compile_options(-O2 -DNDEBUG)
+
+add_library(bench_peer OBJECT peer.cpp)
+target_include_directories(bench_peer SYSTEM PRIVATE "${VMA_RS_PEER_INCLUDE_DIR}")
+target_link_libraries(bench_peer PRIVATE Vulkan::Headers)
+target_compile_options(bench_peer PRIVATE -O3 -fno-semantic-interposition -w)
+set_target_properties(bench_peer PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_library(vma_peer_shared SHARED $<TARGET_OBJECTS:bench_peer>)
+add_library(vma_peer_static STATIC $<TARGET_OBJECTS:bench_peer>)
+set_target_properties(vma_peer_shared PROPERTIES OUTPUT_NAME vma_peer)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+file(GLOB runner_sources CONFIGURE_DEPENDS runner/*.cpp)
+file(GLOB worker_sources CONFIGURE_DEPENDS harness/*.cpp workloads/*.cpp)
+file(GLOB extension_sources CONFIGURE_DEPENDS extensions/*.cpp)
+
+add_library(bench_common STATIC ${common_sources})
+target_include_directories(bench_common PUBLIC .)
+
+# Everything is compiled against our header, whichever library it meets at link time.
+add_library(bench_worker_setup INTERFACE)
+target_include_directories(bench_worker_setup INTERFACE "${PROJECT_SOURCE_DIR}/include")
+target_compile_definitions(bench_worker_setup INTERFACE VK_NO_PROTOTYPES)
+target_link_libraries(bench_worker_setup
+    INTERFACE bench_common Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
+
+# The workloads are compiled once, so both libraries meet the same machine code. Only extensions/
+# is compiled for each side: there, BENCH_VMA_RS chooses between our call and its baseline.
+add_library(bench_workloads OBJECT ${worker_sources})
+add_library(bench_baselines OBJECT ${extension_sources})
+add_library(bench_extensions OBJECT ${extension_sources})
+target_compile_definitions(bench_baselines PRIVATE BENCH_VMA_RS=0)
+target_compile_definitions(bench_extensions PRIVATE BENCH_VMA_RS=1)
+foreach(objects IN ITEMS bench_workloads bench_baselines bench_extensions)
+    target_link_libraries(${objects} PUBLIC bench_worker_setup)
+endforeach()
+
+add_executable(vma_bench ${runner_sources})
+set_target_properties(vma_bench PROPERTIES OUTPUT_NAME vma-bench)
+target_link_libraries(vma_bench PRIVATE bench_common)
+
+function(add_worker name side library)
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE bench_workloads ${side} ${library})
+    add_dependencies(vma_bench ${name})
+endfunction()
+add_worker(worker-vma bench_baselines vma_peer_shared)
+add_worker(worker-vma-static bench_baselines vma_peer_static)
+add_worker(worker-vma-rs bench_extensions vma_rs_shared)
+add_worker(worker-vma-rs-static bench_extensions vma_rs_static)
+
+# The Vulkan loader comes along, since a machine may have a GPU driver and no loader.
+add_custom_target(bench_libraries
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different $<TARGET_FILE:vma_rs_shared> "${folder}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${Vulkan_LIBRARY}" "${folder}/libvulkan.so.1"
+    VERBATIM)
+add_dependencies(bench_libraries vma_rs_shared)
+add_dependencies(worker-vma-rs bench_libraries)
+
+add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick --charts charts)
+add_test(NAME bench.every_workload_runs_on_a_real_driver COMMAND vma_bench --quick --real)
+set_tests_properties(bench.every_workload_runs_on_a_real_driver
+    PROPERTIES SKIP_REGULAR_EXPRESSION "no device has Vulkan 1.3")
+
+add_executable(bench_verdicts tests/verdicts.cpp runner/tables.cpp)
+set_target_properties(bench_verdicts PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+target_link_libraries(bench_verdicts PRIVATE bench_common)
+add_test(NAME bench.verdicts_follow_the_targets COMMAND bench_verdicts)

@@ -1,0 +1,55 @@
+// A figure: one measured number with its label and target, as it travels from worker to runner.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace bench {
+
+/// Less is better in every unit, so every ratio is VMA's figure divided by ours.
+enum class Unit { Nanoseconds, Bytes, Count, Quotient };
+
+struct Target {
+    enum class Kind { None, Ratio, AtMost, Twice };
+    Kind kind = Kind::None;
+    double value = 0;
+};
+
+/// For orientation only.
+constexpr Target kNoTarget{};
+/// Twice VMA's speed, or within 2 ns of a call that takes VMA under 10 ns.
+constexpr Target kTwice{Target::Kind::Twice, 2};
+/// At most 10% above VMA: for time that the driver or `memcpy` bounds, and for memory held.
+constexpr Target kLevel{Target::Kind::Ratio, 1 / 1.1};
+constexpr Target kNoMore{Target::Kind::Ratio, 1};
+
+constexpr Target faster(double ratio) {
+    return {Target::Kind::Ratio, ratio};
+}
+constexpr Target atMost(double value) {
+    return {Target::Kind::AtMost, value};
+}
+
+/// A figure's place on a chart.
+struct Point {
+    std::string axis; ///< What `x` counts. It names the chart; empty means not charted.
+    double x = 0;
+    bool tail = false; ///< A 99.9th percentile, not a mean.
+};
+
+struct Figure {
+    std::string label; ///< Unique within its workload, and the same for both libraries.
+    Unit unit = Unit::Nanoseconds;
+    Target target;
+    double value = 0;
+    Point point;
+};
+
+std::string valueText(Unit unit, double value);
+
+/// One line, without its end.
+std::string encode(const Figure& figure);
+/// Empty for any other line, such as a driver's own output.
+std::optional<Figure> decodeFigure(const std::string& line);
+
+} // namespace bench

@@ -1,0 +1,22 @@
+// A row of results: one figure's medians on each side.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/figure.hpp"
+
+namespace bench {
+
+struct Row {
+    std::string table;
+    /// The label, unit, target and place on a chart.
+    Figure figure;
+    double peer = 0;
+    double ours = 0;
+    std::optional<double> driverAlone;
+
+    double ratio() const { return peer == ours ? 1 : peer / ours; }
+};
+
+} // namespace bench

@@ -1,0 +1,68 @@
+// Binding resources to existing allocations, and aliasing them. Vulkan binds a resource only
+// once, so each row includes the creation and destruction of one.
+#include "harness/churn.hpp"
+#include "harness/driver_alone.hpp"
+
+namespace bench {
+namespace {
+
+/// Takes the four functions of one kind of resource.
+template <class Calls, class Subject, class Bind, class Bind2, class Alias, class Alias2>
+void measureBinds(Run& run, const std::string& kind, typename Subject::Request request, Bind bind,
+                  Bind2 bind2, Alias alias, Alias2 alias2) {
+    Allocator allocator(run.gpu);
+    Subject subject(allocator, {}, automatic(VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT));
+    const auto owner = subject.make(request);
+    const VmaAllocation memory = owner.allocation;
+    const Calls driver{run.gpu};
+    const auto info = Calls::info(request);
+
+    const auto row = [&](const std::string& function, auto make) {
+        run.timeCall("`" + function + "`", run.twiceUnlessDriverBound(),
+                     run.real() ? 20'000 : kShortCalls,
+                     [&] { driver.destroy(run.gpu.device, make(), nullptr); });
+    };
+    using Handle = typename Calls::Handle;
+    const auto created = [&] {
+        Handle resource;
+        check(driver.create(run.gpu.device, &info, nullptr, &resource));
+        return resource;
+    };
+    row("vmaBind" + kind + "Memory", [&] {
+        const Handle resource = created();
+        check(bind(allocator, memory, resource));
+        return resource;
+    });
+    row("vmaBind" + kind + "Memory2", [&] {
+        const Handle resource = created();
+        check(bind2(allocator, memory, 0, resource, nullptr));
+        return resource;
+    });
+    row("vmaCreateAliasing" + kind, [&] {
+        Handle resource;
+        check(alias(allocator, memory, &info, &resource));
+        return resource;
+    });
+    row("vmaCreateAliasing" + kind + "2", [&] {
+        Handle resource;
+        check(alias2(allocator, memory, 0, &info, &resource));
+        return resource;
+    });
+    subject.release(owner);
+}
+
+const Registration registration([] {
+    add("bind-buffers", "calls", Drivers::Both, [](Run& run) {
+        measureBinds<BufferCalls, Buffers>(run, "Buffer", 64 * KiB, vmaBindBufferMemory,
+                                           vmaBindBufferMemory2, vmaCreateAliasingBuffer,
+                                           vmaCreateAliasingBuffer2);
+    });
+    add("bind-images", "calls", Drivers::Both, [](Run& run) {
+        measureBinds<ImageCalls, Images>(run, "Image", {256, 256}, vmaBindImageMemory,
+                                         vmaBindImageMemory2, vmaCreateAliasingImage,
+                                         vmaCreateAliasingImage2);
+    });
+});
+
+} // namespace
+} // namespace bench

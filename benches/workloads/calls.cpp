@@ -1,0 +1,150 @@
+// The remaining calls: getters, setters, budgets, and the making of allocators and pools.
+#include "harness/churn.hpp"
+
+namespace bench {
+namespace {
+
+constexpr const char* kName = "levels/harbour/crane.vertices";
+
+void allocationCalls(Run& run) {
+    constexpr uint32_t kSize = 64 * KiB;
+    Allocator allocator(run.gpu);
+    Allocations subject(allocator, {});
+    const VmaAllocation allocation = subject.make({kSize, 256});
+    run.timeCall("`vmaGetAllocationInfo`", kTwice, kShortCalls, [&] {
+        VmaAllocationInfo info;
+        vmaGetAllocationInfo(allocator, allocation, &info);
+        expect(info.size == kSize, "wrong size");
+    });
+    run.timeCall("`vmaGetAllocationInfo2`", kTwice, kShortCalls, [&] {
+        VmaAllocationInfo2 info;
+        vmaGetAllocationInfo2(allocator, allocation, &info);
+        expect(info.blockSize >= kSize, "wrong block size");
+    });
+    run.timeCall("`vmaGetAllocationMemoryProperties`", kTwice, kShortCalls, [&] {
+        VkMemoryPropertyFlags flags;
+        vmaGetAllocationMemoryProperties(allocator, allocation, &flags);
+        expect(flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, "wrong properties");
+    });
+    run.timeCall("`vmaSetAllocationUserData`", kTwice, kShortCalls,
+                 [&] { vmaSetAllocationUserData(allocator, allocation, &run); });
+    run.timeCall("`vmaSetAllocationName`", kTwice, kShortCalls,
+                 [&] { vmaSetAllocationName(allocator, allocation, kName); });
+    VmaAllocationInfo info;
+    vmaGetAllocationInfo(allocator, allocation, &info);
+    expect(info.pUserData == &run && info.pName == std::string(kName), "a setter had no effect");
+    subject.release(allocation);
+}
+
+void allocatorCalls(Run& run) {
+    Allocator allocator(run.gpu);
+    run.timeCall("`vmaGetAllocatorInfo`", kTwice, kShortCalls, [&] {
+        VmaAllocatorInfo info;
+        vmaGetAllocatorInfo(allocator, &info);
+        expect(info.device == run.gpu.device, "wrong device");
+    });
+    run.timeCall("`vmaGetPhysicalDeviceProperties`", kTwice, kShortCalls, [&] {
+        const VkPhysicalDeviceProperties* properties;
+        vmaGetPhysicalDeviceProperties(allocator, &properties);
+        expect(properties->apiVersion >= Gpu::kApiVersion, "wrong properties");
+    });
+    run.timeCall("`vmaGetMemoryProperties`", kTwice, kShortCalls, [&] {
+        const VkPhysicalDeviceMemoryProperties* properties;
+        vmaGetMemoryProperties(allocator, &properties);
+        expect(properties->memoryTypeCount > 0, "wrong properties");
+    });
+    run.timeCall("`vmaGetMemoryTypeProperties`", kTwice, kShortCalls, [&] {
+        VkMemoryPropertyFlags flags;
+        vmaGetMemoryTypeProperties(allocator, 1, &flags);
+        expect(flags == VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, "wrong properties");
+    });
+    run.timeCall("`vmaCheckCorruption`, detection off", kTwice, kShortCalls, [&] {
+        expect(vmaCheckCorruption(allocator, UINT32_MAX) == VK_ERROR_FEATURE_NOT_PRESENT,
+               "corruption detection is on");
+    });
+}
+
+void poolCalls(Run& run) {
+    Allocator allocator(run.gpu);
+    const Pool pool(allocator, 0, 0);
+    run.timeCall("`vmaSetPoolName`", kTwice, kShortCalls,
+                 [&] { vmaSetPoolName(allocator, pool, kName); });
+    run.timeCall("`vmaGetPoolName`", kTwice, kShortCalls, [&] {
+        const char* name;
+        vmaGetPoolName(allocator, pool, &name);
+        expect(name != nullptr, "the name is lost");
+    });
+    run.timeCall("`vmaCheckPoolCorruption`, detection off", kTwice, kShortCalls, [&] {
+        expect(vmaCheckPoolCorruption(allocator, pool) == VK_ERROR_FEATURE_NOT_PRESENT,
+               "corruption detection is on");
+    });
+    VmaPoolCreateInfo info = Pool::info(allocator);
+    for (info.minBlockCount = 0; info.minBlockCount <= 1; ++info.minBlockCount) {
+        run.timeCall("`vmaCreatePool` of " + plural(info.minBlockCount, "block") +
+                         " and its destruction",
+                     kTwice, 20'000, [&] {
+                         VmaPool another;
+                         check(vmaCreatePool(allocator, &info, &another));
+                         vmaDestroyPool(allocator, another);
+                     });
+    }
+}
+
+void findMemoryType(Run& run) {
+    Allocator allocator(run.gpu);
+    const VmaAllocationCreateInfo local = deviceLocal();
+    const VmaAllocationCreateInfo staging = automatic(kStaging);
+    const VmaAllocationCreateInfo sampled = automatic();
+    const VkBufferCreateInfo buffer = bufferInfo(64 * KiB, VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
+    const VkImageCreateInfo image = textureInfo(256, 256);
+    const size_t calls = run.real() ? 20'000 : kShortCalls;
+    uint32_t type;
+    run.timeCall("`vmaFindMemoryTypeIndex`", kTwice, kShortCalls,
+                 [&] { check(vmaFindMemoryTypeIndex(allocator, UINT32_MAX, &local, &type)); });
+    run.timeCall("`vmaFindMemoryTypeIndexForBufferInfo`", run.twiceUnlessDriverBound(), calls, [&] {
+        check(vmaFindMemoryTypeIndexForBufferInfo(allocator, &buffer, &staging, &type));
+    });
+    run.timeCall("`vmaFindMemoryTypeIndexForImageInfo`", run.twiceUnlessDriverBound(), calls, [&] {
+        check(vmaFindMemoryTypeIndexForImageInfo(allocator, &image, &sampled, &type));
+    });
+}
+
+void budgets(Run& run, bool fromDriver) {
+    if (fromDriver && !run.gpu.hasMemoryBudget) {
+        return;
+    }
+    VmaAllocatorCreateInfo info{};
+    info.flags = fromDriver ? VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT : 0;
+    Allocator allocator(run.gpu, info);
+    Churn churn(Buffers(allocator, run.sizes({256, 64 * KiB})), run.random, run.count(2000),
+                10'000);
+    const std::string with = fromDriver ? " with `VK_EXT_memory_budget`" : "";
+    const bool asksRealDriver = fromDriver && run.real();
+    const Target target = asksRealDriver ? kLevel : kTwice;
+    VmaBudget budgets[VK_MAX_MEMORY_HEAPS];
+    run.timeCallAfter(
+        "`vmaGetHeapBudgets`" + with, target, asksRealDriver ? 500 : 50'000,
+        [&] { churn.advance(1); }, [&] { vmaGetHeapBudgets(allocator, budgets); });
+    expect(budgets[0].budget > 0, "no budget");
+    uint32_t frame = 0;
+    run.timeCall("`vmaSetCurrentFrameIndex`" + with, target, asksRealDriver ? 200 : kShortCalls,
+                 [&] { vmaSetCurrentFrameIndex(allocator, ++frame); });
+}
+
+void allocatorCreation(Run& run) {
+    run.timeCall("`vmaCreateAllocator` and its destruction", run.twiceUnlessDriverBound(),
+                 run.real() ? 200 : 2000, [&] { vmaDestroyAllocator(createAllocator(run.gpu)); });
+}
+
+const Registration registration([] {
+    add("allocation-calls", "calls", Drivers::Null, allocationCalls).alsoStatic();
+    add("allocator-calls", "calls", Drivers::Null, allocatorCalls);
+    add("pool-calls", "calls", Drivers::Null, poolCalls);
+    add("find-memory-type", "calls", Drivers::Both, findMemoryType);
+    add("budgets", "calls", Drivers::Null, [](Run& run) { budgets(run, false); });
+    add("budgets-from-driver", "calls", Drivers::Both, [](Run& run) { budgets(run, true); });
+    add("create-allocator", "calls", Drivers::Both, allocatorCreation);
+});
+
+} // namespace
+} // namespace bench
