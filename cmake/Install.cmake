@@ -16,6 +16,9 @@ foreach(name IN ITEMS ${static_name} ${import_name} ${link_name})
     install(FILES "${library_dir}/${name}" TYPE LIB)
 endforeach()
 install(FILES LICENSE TYPE DOC)
+install(DIRECTORY examples/demo TYPE DOC)
+install(FILES c_tests/support/device.c c_tests/support/device.h
+    DESTINATION "${CMAKE_INSTALL_DOCDIR}/demo")
 
 configure_package_config_file(cmake/Config.cmake.in VulkanMemoryAllocatorConfig.cmake
     INSTALL_DESTINATION "${package_dir}"
