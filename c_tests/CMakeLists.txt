@@ -26,3 +26,6 @@ endfunction()
 add_compile_options(-Wno-missing-field-initializers)
 
 add_subdirectory(support)
+add_subdirectory(cmake)
+add_subdirectory(dlopen)
+add_subdirectory(platforms)

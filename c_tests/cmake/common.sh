@@ -1,0 +1,64 @@
+# shellcheck shell=bash disable=SC2034 # The scripts that source this use its variables.
+# What the packaging tests share. ctest runs them in its own folder, where `work` is a link to a
+# temporary one, and passes the variables in capitals (see CMakeLists.txt).
+
+set -euo pipefail
+export PATH=$CMAKE_DIR:$PATH
+
+work=$(readlink -f work)
+source_copy=$work/source # A git repository of the checkout's files.
+prefix=$work/moved       # An installation that no longer lies where it was made.
+programs=$source_copy/c_tests/cmake
+# One Cargo folder for all builds, and for later runs, keeps the tests quick.
+share_cargo=-DVMA_RS_CARGO_TARGET_DIR=$PWD/cargo
+# Where a compiler finds Vulkan. Its folder may hold AMD's header, so it is searched last.
+vulkan_flags=(-isystem "$VULKAN_INCLUDE_DIR")
+
+fail() { echo "FAILED: $*" >&2; exit 1; }
+
+skip_without() {
+    local command
+    for command in "$@"; do
+        command -v "$command" >/dev/null || { echo "$command is not installed"; exit 77; }
+    done
+}
+
+# expect_equal WHAT ACTUAL EXPECTED
+expect_equal() { [[ $2 == "$3" ]] || fail "$1: \"$2\", expected \"$3\""; }
+
+# dynamic_entries TAG FILE: the values of an ELF file's NEEDED or SONAME entries.
+dynamic_entries() { objdump -p "$2" | awk -v tag="$1" '$1 == tag { print $2 }'; }
+
+# Leaves this shell only the given tools and those of a C compiler, and so no Cargo.
+keep_only_tools() {
+    local bin tool
+    bin=$(mktemp -d "$work/bin.XXXX")
+    for tool in as awk grep ld objdump sh uname "$@"; do
+        ln -s "$(command -v "$tool")" "$bin"
+    done
+    export PATH=$bin HOME=$bin
+    unset CARGO_HOME USERPROFILE
+}
+
+# consume METHOD GENERATOR LOCATION [CMAKE_ARGUMENT...]
+# Builds and runs consumer/ four ways: Debug and Release, static and shared. Sets `tree`.
+consume() {
+    local method=$1 generator=$2 location=$3 config shared needed
+    shift 3
+    tree=$work/$method-${generator// /-}
+    for config in Debug Release; do
+        for shared in OFF ON; do
+            echo "== $method, $generator, $config, VMA_RS_SHARED=$shared"
+            cmake -S "$programs/consumer" -B "$tree" -G "$generator" \
+                -DMETHOD="$method" -DLOCATION="$location" -DVMA_RS_SHARED=$shared \
+                -DCMAKE_BUILD_TYPE=$config -DVulkan_INCLUDE_DIR="$VULKAN_INCLUDE_DIR" \
+                -DVulkan_LIBRARY="$VULKAN_LIBRARY" "$@"
+            cmake --build "$tree" --config $config
+            "$tree/$config/game"
+            needed=$(dynamic_entries NEEDED "$tree/$config/game" | awk '/vma/')
+            expect_equal "libraries needed" "$needed" "$([[ $shared == OFF ]] || echo libvma_rs.so.0)"
+        done
+    done
+}
+
+generators=(Ninja "Unix Makefiles" "Ninja Multi-Config")

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Compiles and lints the library for the platforms that cannot be run here.
+
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+need base
+need_rust_source
+
+for target in x86_64-pc-windows-msvc i686-pc-windows-msvc aarch64-apple-darwin \
+    aarch64-linux-android armv7-linux-androideabi i686-unknown-linux-gnu; do
+    say "$target"
+    cargo clippy --locked -Zbuild-std=core,alloc --target "$target" -- -D warnings
+done
