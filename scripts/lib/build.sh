@@ -6,7 +6,7 @@ configure() {
     local tree=$build/$1 peer=""
     shift
     [[ ! -f $deps/include/vma/vk_mem_alloc.h ]] || peer=$deps/include/vma
-    cmake -S "$root" -B "$tree" -G Ninja --log-level=WARNING --no-warn-unused-cli \
+    cmake -S "$root" -B "$tree" -G Ninja --log-level=WARNING \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$deps" \
         -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$peer" "$@"
 }
