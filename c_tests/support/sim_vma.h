@@ -46,7 +46,7 @@ static inline VmaVulkanFunctions sim_direct_functions(Sim* sim) {
     SIM_FETCH(vkGetPhysicalDeviceMemoryProperties2KHR);
     SIM_FETCH(vkGetDeviceBufferMemoryRequirements);
     SIM_FETCH(vkGetDeviceImageMemoryRequirements);
-#if defined(VMA_VERSION) && VMA_VERSION >= VK_MAKE_VERSION(3, 4, 0)
+#ifdef VMA_VERSION // New in 3.4, as is this member.
     SIM_FETCH(vkGetPhysicalDeviceProperties2KHR);
 #endif
 #undef SIM_FETCH
