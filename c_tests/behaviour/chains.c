@@ -1,0 +1,128 @@
+// What is chained to vkAllocateMemory.
+#include "fixture.h"
+
+enum { ADDRESS_USAGE = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT };
+
+static VkExportMemoryAllocateInfo callers_chain = {
+    VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+    .handleTypes = VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT,
+};
+
+static bool has_address(VmaAllocation allocation) {
+    return block_of(allocation).allocate_flags & VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
+}
+
+static bool names_its_resource(VmaAllocation allocation) {
+    const SimMemoryInfo block = block_of(allocation);
+    if (!block.dedicated_buffer && !block.dedicated_image) {
+        return false;
+    }
+    CHECK_EQ(block.dedicated_buffer, buffer_of(allocation));
+    CHECK_EQ(block.dedicated_image, image_of(allocation));
+    return true;
+}
+
+static bool ends_with_callers_chain(VmaAllocation allocation) {
+    const SimMemoryInfo block = block_of(allocation);
+    return block.export_types == callers_chain.handleTypes &&
+           block.chain[block.chain_length - 1] == callers_chain.sType;
+}
+
+PROMISE(by_default_nothing_is_chained) {
+    START();
+    CHECK_EQ(block_of(TAKE(KIB)).chain_length, 0);
+    CHECK_EQ(block_of(TAKE(KIB, RAW, .flags = DEDICATED, .priority = 1)).chain_length, 0);
+}
+
+PROMISE(dedicated_memory_names_its_resource_unless_it_may_alias) {
+    for (Kind kind = BUFFER; kind <= FOR_IMAGE; ++kind) {
+        START();
+        CHECK(names_its_resource(TAKE(KIB, kind, .flags = DEDICATED)));
+        CHECK(!names_its_resource(
+            TAKE(KIB, kind, .flags = DEDICATED | VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT)));
+        CHECK(!names_its_resource(TAKE(KIB, kind)));
+    }
+}
+
+PROMISE(on_vulkan_1_0_only_the_extension_names_the_resource) {
+    START(.driver.api_version = VK_API_VERSION_1_0);
+    CHECK(!names_its_resource(TAKE(KIB, .flags = DEDICATED)));
+    START(.driver.api_version = VK_API_VERSION_1_0,
+          .info.flags = VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT);
+    CHECK(names_its_resource(TAKE(KIB, .flags = DEDICATED)));
+}
+
+PROMISE(every_block_has_a_device_address_unless_its_one_resource_needs_none) {
+    START(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+    CHECK(has_address(TAKE(KIB, OPTIMAL_IMAGE)));
+    CHECK(has_address(TAKE(KIB, .pool = POOL(.minBlockCount = 1))));
+    CHECK(has_address(TAKE(KIB, .flags = DEDICATED, .resource_usage = ADDRESS_USAGE)));
+    CHECK(has_address(TAKE(KIB, FOR_BUFFER, .flags = DEDICATED)));
+    CHECK(has_address(TAKE(KIB, RAW, .flags = DEDICATED)));
+    CHECK(!has_address(TAKE(KIB, .flags = DEDICATED)));
+    CHECK(!has_address(TAKE(KIB, OPTIMAL_IMAGE, .flags = DEDICATED)));
+}
+
+static float priority_of(VmaAllocation allocation) {
+    CHECK(block_of(allocation).has_priority);
+    return block_of(allocation).priority;
+}
+
+PROMISE(priority_is_the_pools_or_a_dedicated_allocations_or_else_a_half) {
+    START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT);
+    const VmaPool pool = POOL(.priority = 0.75F);
+    CHECK(priority_of(TAKE(KIB, .priority = 1)) == 0.5F);
+    CHECK(priority_of(TAKE(KIB, .priority = 1, .flags = DEDICATED)) == 1);
+    CHECK(priority_of(TAKE(KIB, .priority = 0, .flags = DEDICATED)) == 0);
+    CHECK(priority_of(TAKE(KIB, .priority = 1, .pool = pool)) == 0.75F);
+    CHECK(priority_of(TAKE(KIB, .priority = 1, .pool = pool, .flags = DEDICATED)) == 0.75F);
+}
+
+PROMISE(a_types_external_handle_types_reach_all_its_blocks) {
+    const VkFlags fd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+    const VkExternalMemoryHandleTypeFlags types[WINDOW_TYPE + 1] = {[LOCAL_TYPE] = fd};
+    START(DISCRETE, .info.pTypeExternalMemoryHandleTypes = types);
+    CHECK_EQ(block_of(TAKE(KIB, .required = LOCAL)).export_types, fd);
+    CHECK_EQ(block_of(TAKE(KIB, .required = LOCAL, .flags = DEDICATED)).export_types, fd);
+    CHECK_EQ(block_of(TAKE(KIB, .pool = POOL(LOCAL_TYPE))).export_types, fd);
+    CHECK_EQ(block_of(TAKE(KIB, .required = VISIBLE)).chain_length, 0);
+}
+
+PROMISE(a_pools_chain_follows_ours_on_all_its_blocks) {
+    START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT |
+                        VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+    const VmaPool pool = POOL(.pMemoryAllocateNext = &callers_chain);
+    const VmaAllocation shared = TAKE(KIB, .pool = pool);
+    const VmaAllocation dedicated =
+        TAKE(KIB, .pool = pool, .flags = DEDICATED, .resource_usage = ADDRESS_USAGE);
+    CHECK(ends_with_callers_chain(shared) && ends_with_callers_chain(dedicated));
+    CHECK_EQ(block_of(shared).chain_length, 3);
+    CHECK_EQ(block_of(dedicated).chain_length, 4);
+    CHECK_EQ(callers_chain.pNext, NULL);
+}
+
+PROMISE(the_dedicated_functions_chain_the_callers_structures_last) {
+    START();
+    const VmaAllocationCreateInfo infos[] = {{0}, {.pool = POOL()}};
+    const VkBufferCreateInfo wanted_buffer = buffer_info(KIB, 0);
+    const VkImageCreateInfo wanted_image = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+    for (size_t i = 0; i < COUNT_OF(infos); ++i) {
+        VmaAllocation three[3];
+        VkBuffer buffer;
+        VkImage image;
+        CHECK_VK(vmaAllocateDedicatedMemory(allocator, &(VkMemoryRequirements){KIB, 1, 1},
+                                            &infos[i], &callers_chain, &three[0], NULL));
+        CHECK_VK(vmaCreateDedicatedBuffer(allocator, &wanted_buffer, &infos[i], &callers_chain,
+                                          &buffer, &three[1], NULL));
+        CHECK_VK(vmaCreateDedicatedImage(allocator, &wanted_image, &infos[i], &callers_chain,
+                                         &image, &three[2], NULL));
+        for (size_t made = 0; made < 3; ++made) {
+            CHECK(is_dedicated(three[made]) && ends_with_callers_chain(three[made]));
+        }
+        CHECK_EQ(block_of(three[1]).dedicated_buffer, buffer);
+        CHECK_EQ(block_of(three[2]).dedicated_image, image);
+        vmaFreeMemory(allocator, three[0]);
+        vmaDestroyBuffer(allocator, buffer, three[1]);
+        vmaDestroyImage(allocator, image, three[2]);
+    }
+}

@@ -1,0 +1,123 @@
+// The error code of each failure. TRY also checks that handles are nulled and nothing is left.
+#include "fixture.h"
+
+static VkResult create_image(VkImageCreateInfo info) {
+    VkImage image = (VkImage)1;
+    VmaAllocation allocation = (VmaAllocation)1;
+    const VkResult result =
+        vmaCreateImage(allocator, &info, &(VmaAllocationCreateInfo){0}, &image, &allocation, NULL);
+    CHECK(!image && !allocation);
+    return result;
+}
+
+static VkResult try_pool(VmaPoolCreateInfo info) {
+    VmaPool pool = (VmaPool)1;
+    const VkResult result = vmaCreatePool(allocator, &info, &pool);
+    CHECK_EQ(pool, NULL);
+    messages_clear(messages);
+    return result;
+}
+
+PROMISE(a_size_or_extent_of_zero_is_refused_before_the_driver_sees_it) {
+    START();
+    CHECK_EQ(TRY(0), BAD_ARGUMENT);
+    CHECK_EQ(TRY(0, RAW), BAD_ARGUMENT);
+    VkImageCreateInfo info;
+    uint32_t* const members[] = {&info.extent.width, &info.extent.height, &info.extent.depth,
+                                 &info.mipLevels, &info.arrayLayers};
+    for (size_t i = 0; i < COUNT_OF(members); ++i) {
+        info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+        *members[i] = 0;
+        CHECK_EQ(create_image(info), BAD_ARGUMENT);
+    }
+    expect_complaint();
+}
+
+PROMISE(a_device_address_needs_the_allocator_flag) {
+    START();
+    CHECK_REFUSED(TRY(KIB, .resource_usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
+                  BAD_ARGUMENT);
+}
+
+PROMISE(dedicated_memory_contradicts_never_allocate_and_a_fixed_pool) {
+    START();
+    CHECK_REFUSED(TRY(KIB, .flags = DEDICATED | NEVER_ALLOCATE), NOT_PRESENT);
+    const VmaPool fixed = POOL(.blockSize = MIB);
+    CHECK_REFUSED(TRY(KIB, .flags = DEDICATED, .pool = fixed), NOT_PRESENT);
+    sim_set_resource_rules(sim, &(SimResourceRules){.requires_dedicated = true});
+    CHECK_REFUSED(TRY(KIB, .flags = NEVER_ALLOCATE), NOT_PRESENT);
+    CHECK_REFUSED(TRY(KIB, .pool = fixed), NOT_PRESENT);
+}
+
+PROMISE(only_a_flexible_pool_passes_on_the_drivers_reason_for_refusing_memory) {
+    START(DISCRETE);
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 1, true, VK_ERROR_INVALID_EXTERNAL_HANDLE});
+    for (Kind kind = BUFFER; kind <= RAW; ++kind) {
+        CHECK_EQ(TRY(KIB, kind), OUT_OF_MEMORY);
+        CHECK_EQ(TRY(KIB, kind, .flags = DEDICATED), OUT_OF_MEMORY);
+    }
+    CHECK_EQ(TRY(KIB, .pool = POOL(.blockSize = MIB)), OUT_OF_MEMORY);
+    CHECK_EQ(TRY(KIB, .pool = POOL()), VK_ERROR_INVALID_EXTERNAL_HANDLE);
+    CHECK_EQ(TRY(KIB, .pool = POOL(), .flags = DEDICATED), VK_ERROR_INVALID_EXTERNAL_HANDLE);
+}
+
+PROMISE(a_failed_create_or_bind_returns_the_drivers_error_and_frees_the_memory) {
+    START();
+    const VkResult error = VK_ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS;
+    const SimCall creations[] = {[BUFFER] = SIM_CREATE_BUFFER, [OPTIMAL_IMAGE] = SIM_CREATE_IMAGE};
+    for (Kind kind = BUFFER; kind <= OPTIMAL_IMAGE; ++kind) {
+        sim_inject(sim, (SimFault){creations[kind], 1, .result = error});
+        CHECK_EQ(TRY(KIB, kind), error);
+        sim_inject(sim, (SimFault){SIM_BIND, 1, .result = error});
+        CHECK_EQ(TRY(KIB, kind, .flags = DEDICATED), error);
+    }
+    CHECK_EQ(sim_usage(sim).memories, 0);
+}
+
+PROMISE(a_failed_aliasing_bind_nulls_its_handle) {
+    START();
+    const VmaAllocation home = TAKE(KIB, RAW);
+    const VkBufferCreateInfo wanted_buffer = buffer_info(KIB, 0);
+    const VkImageCreateInfo wanted_image = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+    VkBuffer buffer;
+    VkImage image;
+    sim_inject(sim, (SimFault){SIM_BIND, 1, .persistent = true});
+    CHECK_EQ(vmaCreateAliasingBuffer(allocator, home, &wanted_buffer, &buffer), OUT_OF_MEMORY);
+    CHECK_EQ(vmaCreateAliasingImage(allocator, home, &wanted_image, &image), OUT_OF_MEMORY);
+    CHECK(!buffer && !image);
+}
+
+PROMISE(a_pool_needs_sane_block_counts_and_a_usable_type) {
+    START("amd-navi10-radv");
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.minBlockCount = 2, .maxBlockCount = 1}), BAD_ARGUMENT);
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.memoryTypeIndex = 8}), NOT_PRESENT);
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.memoryTypeIndex = 4}), NOT_PRESENT);
+}
+
+PROMISE(a_pool_whose_first_blocks_fail_returns_that_error_and_keeps_none) {
+    START();
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 3, .result = VK_ERROR_TOO_MANY_OBJECTS});
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 3}),
+             VK_ERROR_TOO_MANY_OBJECTS);
+    CHECK_EQ(sim_usage(sim).memories, 0);
+}
+
+PROMISE(destroying_or_freeing_null_does_nothing) {
+    START();
+    TAKE(KIB);
+    VmaVirtualBlock block;
+    CHECK_VK(vmaCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){1}, &block));
+    vmaDestroyAllocator(NULL);
+    vmaDestroyPool(allocator, NULL);
+    vmaDestroyVirtualBlock(NULL);
+    vmaVirtualFree(block, VK_NULL_HANDLE);
+    vmaFreeMemory(allocator, NULL);
+    vmaFreeMemoryPages(allocator, 2, (VmaAllocation[2]){0});
+    vmaFreeStatsString(allocator, NULL);
+    vmaFreeVirtualBlockStatsString(block, NULL);
+    vmaDestroyBuffer(allocator, VK_NULL_HANDLE, NULL);
+    vmaDestroyImage(allocator, VK_NULL_HANDLE, NULL);
+    vmaDestroyVirtualBlock(block);
+    CHECK_EQ(statistics_of(NULL).statistics.allocationCount, 1);
+    CHECK_EQ(messages_count(messages), 0);
+}
