@@ -1,0 +1,26 @@
+//! What the library needs of the host: memory that may run out, locks, a clock, and a way to say
+//! what went wrong.
+
+mod error;
+mod list;
+mod lock;
+mod memory;
+mod messages;
+mod ptr;
+mod region;
+#[cfg(not(test))]
+mod runtime;
+pub mod sync;
+pub mod system;
+
+pub use error::{Error, Result, Sentence, Severity};
+pub(crate) use error::{error, failure, misuse, refusal, warning};
+pub use list::{Linked, Links, List};
+pub use lock::{Backoff, Guard, Lock};
+pub use memory::{Box, Host, Name, Vec};
+pub use messages::{Listener, Messages, Quoted};
+pub use ptr::{AtomicLink, Ptr};
+pub use region::Region;
+
+/// 2⁶⁴ ÷ φ. The top bits of a product with it are a good hash.
+pub const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;

@@ -1,0 +1,89 @@
+//! Host memory that is handed out piece by piece and freed all at once.
+
+use core::alloc::Layout;
+use core::ptr::{self, NonNull};
+
+use super::memory::exhausted;
+use super::sync::{Acquire, AtomicPtr, Relaxed, Release};
+use super::{Host, Ptr, Result};
+
+/// Pieces start on a cache line, so that no two threads' pieces share one.
+const CACHE_LINE: usize = 64;
+
+/// Precedes each piece.
+struct Header {
+    earlier: *mut Header,
+}
+
+/// Owns values that never move and are never dropped. Any thread may add to it.
+pub struct Region {
+    host: Host,
+    latest: AtomicPtr<Header>,
+}
+
+impl Region {
+    pub fn new(host: Host) -> Self {
+        Self { host, latest: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    pub fn host(&self) -> Host {
+        self.host
+    }
+
+    pub fn add<T>(&self, value: T) -> Result<Ptr<T>> {
+        let place = self.reserve::<T>(1)?;
+        // SAFETY: the place is new, and valid until `release`.
+        unsafe {
+            place.write(value);
+            Ok(Ptr::from_raw(place))
+        }
+    }
+
+    /// Adds `len` values, each made with a pointer to itself.
+    ///
+    /// # Safety
+    /// `make` may store its argument but not dereference it.
+    pub unsafe fn add_array<T>(&self, len: usize, make: impl Fn(Ptr<T>) -> T) -> Result<Ptr<[T]>> {
+        let first = self.reserve::<T>(len)?;
+        // SAFETY: the places are new and valid until `release`. Each is written before anybody
+        // reads it, as the caller promises.
+        unsafe {
+            for place in (0..len).map(|index| first.add(index)) {
+                place.write(make(Ptr::from_raw(place)));
+            }
+            Ok(Ptr::from_raw(NonNull::slice_from_raw_parts(first, len)))
+        }
+    }
+
+    fn reserve<T>(&self, len: usize) -> Result<NonNull<T>> {
+        let (layout, offset) = Layout::array::<T>(len)
+            .and_then(|values| Layout::new::<Header>().extend(values.align_to(CACHE_LINE)?))
+            .map_err(|_| exhausted(usize::MAX))?;
+        let memory = self.host.allocate_raw(layout)?;
+        let header = memory.cast::<Header>().as_ptr();
+        let link = |earlier| {
+            // SAFETY: the layout begins with a header, which no other thread sees yet.
+            unsafe { header.write(Header { earlier }) };
+            Some(header)
+        };
+        // This cannot fail, since `link` always has a new value.
+        let _ = self.latest.fetch_update(Release, Relaxed, link);
+        // SAFETY: `offset` is where the layout puts the values.
+        Ok(unsafe { memory.add(offset) }.cast())
+    }
+
+    /// Frees everything that was added.
+    ///
+    /// # Safety
+    /// No pointer into the region may be used again.
+    pub unsafe fn release(&self) {
+        let mut next = self.latest.swap(ptr::null_mut(), Acquire);
+        while let Some(header) = NonNull::new(next) {
+            // SAFETY: each header starts a piece from `host`, which the caller is done with.
+            unsafe {
+                next = header.as_ref().earlier;
+                self.host.free_raw(header.cast());
+            }
+        }
+    }
+}

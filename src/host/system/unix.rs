@@ -1,0 +1,99 @@
+//! Linux, Android and macOS.
+
+use core::ffi::{CStr, c_void};
+use core::time::Duration;
+use core::{mem, ptr};
+
+use ash::vk;
+
+#[cfg(target_vendor = "apple")]
+const LOADER_NAMES: &[&CStr] = &[c"libvulkan.1.dylib", c"libvulkan.dylib", c"libMoltenVK.dylib"];
+#[cfg(not(target_vendor = "apple"))]
+const LOADER_NAMES: &[&CStr] = &[c"libvulkan.so.1", c"libvulkan.so"];
+
+/// A `PFN_vkAllocationFunction` on the C library's heap.
+pub extern "system" fn allocate(
+    _: *mut c_void,
+    size: usize,
+    alignment: usize,
+    _: vk::SystemAllocationScope,
+) -> *mut c_void {
+    let mut memory = ptr::null_mut();
+    // SAFETY: both accept any size, and `posix_memalign` refuses an alignment that it cannot serve.
+    unsafe {
+        if alignment <= align_of::<usize>() {
+            memory = libc::malloc(size);
+        } else if libc::posix_memalign(&mut memory, alignment, size) != 0 {
+            return ptr::null_mut();
+        }
+    }
+    memory
+}
+
+/// # Safety
+/// `memory` must come from [`allocate`], and may not be used again.
+pub unsafe extern "system" fn free(_: *mut c_void, memory: *mut c_void) {
+    // SAFETY: passed on to the caller.
+    unsafe { libc::free(memory) }
+}
+
+/// A number that no other running thread has, and that is not zero.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    {
+        let id;
+        // SAFETY: the x86-64 ELF ABI keeps the thread pointer at fs:0. Reading it here spares the
+        // fast path a call, and the registers that a call clobbers.
+        unsafe {
+            core::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, readonly));
+        }
+        id
+    }
+    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe {
+        libc::pthread_self() as usize
+    }
+}
+
+/// The time since some fixed moment. It never goes back.
+pub fn now() -> Duration {
+    // SAFETY: zero is a valid `timespec`, and the call only writes one.
+    let time = unsafe {
+        let mut time: libc::timespec = mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+pub fn core_count() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1)
+}
+
+pub fn yield_now() {
+    // SAFETY: `sched_yield` has no preconditions.
+    unsafe { libc::sched_yield() };
+}
+
+/// Sleeps for about `time`, which is under a second.
+pub fn sleep(time: Duration) {
+    // SAFETY: `usleep` has no preconditions.
+    unsafe { libc::usleep(time.subsec_micros()) };
+}
+
+/// `vkGetInstanceProcAddr` of a Vulkan loader that the process has already loaded.
+///
+/// It is looked up by the loader's handle: in the global scope that name may be a variable.
+pub fn loaded_vulkan_entry() -> Option<vk::PFN_vkGetInstanceProcAddr> {
+    // SAFETY: `RTLD_NOLOAD` runs no new code, and closing only drops the reference just taken:
+    // the program keeps the loader for as long as it has a device. Vulkan fixes the symbol's type.
+    LOADER_NAMES.iter().find_map(|name| unsafe {
+        let loader = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD).as_mut()?;
+        let entry = libc::dlsym(loader, c"vkGetInstanceProcAddr".as_ptr());
+        libc::dlclose(loader);
+        mem::transmute::<*mut c_void, Option<vk::PFN_vkGetInstanceProcAddr>>(entry)
+    })
+}

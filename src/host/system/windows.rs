@@ -1,0 +1,97 @@
+//! Windows. The functions that it shares with `unix.rs` are documented there.
+
+use core::ffi::c_void;
+use core::time::Duration;
+use core::{mem, ptr};
+
+use ash::vk;
+use windows_sys::Win32::Foundation::{CloseHandle, DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
+use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
+use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
+use windows_sys::Win32::System::Threading::{
+    ALL_PROCESSOR_GROUPS, GetActiveProcessorCount, GetCurrentProcess, GetCurrentThreadId, Sleep,
+    SwitchToThread,
+};
+
+pub extern "system" fn allocate(
+    _: *mut c_void,
+    size: usize,
+    alignment: usize,
+    _: vk::SystemAllocationScope,
+) -> *mut c_void {
+    // SAFETY: any size is accepted, and callers pass a power of two as the alignment.
+    unsafe { libc::aligned_malloc(size, alignment) }
+}
+
+/// # Safety
+/// `memory` must come from [`allocate`], and may not be used again.
+pub unsafe extern "system" fn free(_: *mut c_void, memory: *mut c_void) {
+    // SAFETY: passed on to the caller.
+    unsafe { libc::aligned_free(memory) }
+}
+
+#[inline(always)]
+pub fn thread_id() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { GetCurrentThreadId() as usize }
+}
+
+pub fn now() -> Duration {
+    let (mut ticks, mut per_second) = (0, 1);
+    // SAFETY: each call writes one integer.
+    unsafe {
+        QueryPerformanceCounter(&mut ticks);
+        QueryPerformanceFrequency(&mut per_second);
+    }
+    let nanoseconds = ticks % per_second * 1_000_000_000 / per_second;
+    Duration::new((ticks / per_second) as u64, nanoseconds as u32)
+}
+
+pub fn core_count() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) as usize }
+}
+
+pub fn yield_now() {
+    // SAFETY: the call has no preconditions.
+    unsafe { SwitchToThread() };
+}
+
+pub fn sleep(time: Duration) {
+    // SAFETY: the call has no preconditions.
+    unsafe { Sleep(time.subsec_millis().max(1)) }
+}
+
+pub fn loaded_vulkan_entry() -> Option<vk::PFN_vkGetInstanceProcAddr> {
+    // SAFETY: the names are C strings, the program keeps the loader for as long as it has a
+    // device, and Vulkan fixes the symbol's type.
+    unsafe {
+        let loader = GetModuleHandleA(c"vulkan-1.dll".as_ptr().cast()).as_mut()?;
+        let entry = GetProcAddress(loader, c"vkGetInstanceProcAddr".as_ptr().cast())?;
+        Some(mem::transmute::<unsafe extern "system" fn() -> isize, vk::PFN_vkGetInstanceProcAddr>(
+            entry,
+        ))
+    }
+}
+
+/// A second handle to the same object, owned by `process`, or by this one if that is null.
+///
+/// # Safety
+/// `handle`, and `process` unless it is null, must be open.
+pub unsafe fn duplicate_handle(handle: HANDLE, process: HANDLE) -> Option<HANDLE> {
+    let mut copy = ptr::null_mut();
+    // SAFETY: the caller vouches for the handles.
+    let succeeded = unsafe {
+        let this = GetCurrentProcess();
+        let owner = if process.is_null() { this } else { process };
+        DuplicateHandle(this, handle, owner, &mut copy, 0, 0, DUPLICATE_SAME_ACCESS)
+    };
+    (succeeded != 0).then_some(copy)
+}
+
+/// # Safety
+/// `handle` must be open, and may not be used again.
+pub unsafe fn close_handle(handle: HANDLE) {
+    // SAFETY: passed on to the caller.
+    unsafe { CloseHandle(handle) };
+}
