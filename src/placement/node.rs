@@ -1,0 +1,161 @@
+//! The record of one range, which also stands for the gap after it.
+//!
+//! ```text
+//!    head             a                       b      c
+//!     │◄── gap ──►│◄ size ►│◄──── gap ────►│◄ size ►│◄ size ►│◄─ gap ─►│
+//!     0                                                            span size
+//!
+//!    head ⇄ a ⇄ b ⇄ c ⇄ head
+//! ```
+//!
+//! A span's nodes form a ring in address order, closed by a *head* of size zero that owns the
+//! leading gap. Gaps have no nodes of their own, so placing a range takes exactly one node, freeing
+//! needs none, and merging with both neighbours is one addition with no cases to tell apart.
+
+use core::cell::Cell;
+use core::iter;
+
+use super::{Alignment, Fit, Kind, Request};
+use crate::host::Ptr;
+
+pub(super) type Link<T> = Cell<Ptr<Node<T>>>;
+
+/// A range, or the head of a span. `T` is what the layer above keeps with it.
+///
+/// The fields belong to whoever may change the span's [`Space`](super::Space). Offset, size, kind
+/// and alignment change only when this very range is placed, so its user may read them freely.
+#[repr(C)]
+pub struct Node<T> {
+    // What a neighbour's arrival or departure touches comes first, to share a cache line.
+    pub(super) next: Link<T>,
+    pub(super) gap: Cell<u64>,
+    /// The next gap in the same bin.
+    pub(super) bin_next: Link<T>,
+    /// The link that points here: the bin's own, or another node's `bin_next`.
+    pub(super) bin_entry: Cell<Ptr<Link<T>>>,
+    pub(super) bin: Cell<u16>,
+    kind: Cell<Kind>,
+    /// `next.kind`, kept here so that judging a gap reads one node.
+    pub(super) next_kind: Cell<Kind>,
+    alignment_log2: Cell<u8>,
+    pub(super) prev: Link<T>,
+    offset: Cell<u64>,
+    size: Cell<u64>,
+    pub data: T,
+}
+
+impl<T: Default> Node<T> {
+    /// A node outside any span. `this` is its own address, and is not read.
+    pub(super) fn vacant(this: Ptr<Self>, bin_entry: Ptr<Link<T>>) -> Self {
+        Self {
+            next: Cell::new(this),
+            gap: Cell::new(0),
+            bin_next: Cell::new(this),
+            bin_entry: Cell::new(bin_entry),
+            bin: Cell::new(0),
+            kind: Cell::new(Kind::Edge),
+            next_kind: Cell::new(Kind::Edge),
+            alignment_log2: Cell::new(0),
+            prev: Cell::new(this),
+            offset: Cell::new(0),
+            size: Cell::new(0),
+            data: T::default(),
+        }
+    }
+}
+
+impl<T> Node<T> {
+    #[inline(always)]
+    pub fn offset(&self) -> u64 {
+        self.offset.get()
+    }
+
+    /// Zero for a head, and for a range that was freed.
+    #[inline(always)]
+    pub fn size(&self) -> u64 {
+        self.size.get()
+    }
+
+    /// Where the range ends and its gap begins.
+    #[inline(always)]
+    pub fn end(&self) -> u64 {
+        self.offset() + self.size()
+    }
+
+    /// The free bytes that follow the range.
+    #[inline(always)]
+    pub fn gap(&self) -> u64 {
+        self.gap.get()
+    }
+
+    #[inline(always)]
+    pub fn kind(&self) -> Kind {
+        self.kind.get()
+    }
+
+    /// The alignment that the range was placed with.
+    pub fn alignment(&self) -> Alignment {
+        Alignment::from_log2(self.alignment_log2.get())
+    }
+
+    /// Makes this a range at offset zero that has a span to itself and is in no space.
+    pub fn stand_alone(&self, size: u64, kind: Kind) {
+        self.offset.set(0);
+        self.size.set(size);
+        self.kind.set(kind);
+    }
+}
+
+impl<T> Ptr<Node<T>> {
+    /// Makes this the head of an empty span.
+    pub fn open_span(self, size: u64) {
+        self.stand_alone(0, Kind::Edge);
+        self.prev.set(self);
+        self.next.set(self);
+        self.next_kind.set(Kind::Edge);
+        self.gap.set(size);
+    }
+
+    /// Whether this is the head of an empty span.
+    #[inline(always)]
+    pub fn is_alone(self) -> bool {
+        self.next.get() == self
+    }
+
+    /// This head and then its span's ranges, by ascending offset.
+    pub fn span(self) -> impl Iterator<Item = Self> + Clone {
+        iter::successors(Some(self), move |node| Some(node.next.get()).filter(|&next| next != self))
+    }
+
+    /// The ranges of this head's span, by ascending offset. The last one yielded may be recycled.
+    pub fn ranges(self) -> impl Iterator<Item = Self> + Clone {
+        self.span().skip(1)
+    }
+
+    /// Enters the ring at `fit`, splitting its owner's gap.
+    #[inline(always)]
+    pub(super) fn join(self, fit: Fit<T>, request: &Request) {
+        let Fit { owner, padding } = fit;
+        let next = owner.next.replace(self);
+        next.prev.set(self);
+        self.next.set(next);
+        self.prev.set(owner);
+        self.offset.set(owner.end() + padding);
+        self.size.set(request.size);
+        self.gap.set(owner.gap.replace(padding) - padding - request.size);
+        self.kind.set(request.kind);
+        self.next_kind.set(owner.next_kind.replace(request.kind));
+        self.alignment_log2.set(request.alignment.log2());
+    }
+
+    /// Leaves the ring, and returns the node that inherits the range and its gap.
+    #[inline(always)]
+    pub(super) fn leave(self) -> Self {
+        let (prev, next) = (self.prev.get(), self.next.get());
+        prev.next.set(next);
+        next.prev.set(prev);
+        prev.gap.set(prev.gap() + self.size.replace(0) + self.gap());
+        prev.next_kind.set(self.next_kind.get());
+        prev
+    }
+}
