@@ -1,0 +1,189 @@
+//! Makes and frees memory objects, within the device's limits and the user's.
+
+use core::ffi::c_void;
+
+use ash::vk;
+
+use super::mapping::Mapping;
+use super::resources::Owner;
+use super::{Chain, Device, Features};
+use crate::host::sync::Relaxed;
+use crate::host::{Result, error, failure};
+
+pub type MemoryCallback =
+    unsafe extern "system" fn(*mut c_void, u32, vk::DeviceMemory, vk::DeviceSize, *mut c_void);
+
+/// The user's wish to hear of every memory object.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryCallbacks {
+    pub allocated: Option<MemoryCallback>,
+    pub freeing: Option<MemoryCallback>,
+    pub user_data: *mut c_void,
+}
+
+/// One `VkDeviceMemory`. Give it back with [`Device::free`].
+#[repr(C)]
+pub struct DeviceMemory {
+    pub handle: vk::DeviceMemory,
+    pub size: u64,
+    pub memory_type: u32,
+    pub properties: vk::MemoryPropertyFlags,
+    pub(super) mapping: Mapping,
+    #[cfg(windows)]
+    pub(super) exported: crate::host::Lock<super::win32::Exported>,
+}
+
+/// A memory object to make.
+#[derive(Clone, Copy)]
+pub struct Order {
+    pub memory_type: u32,
+    pub size: u64,
+    /// Whether several allocations will share it.
+    pub shared: bool,
+    /// The one resource that may be bound to it.
+    pub owner: Option<Owner>,
+    /// Whether a buffer in it might be asked for its device address.
+    pub addressable: bool,
+    pub priority: f32,
+    pub next: Chain,
+    /// The heap's usage may not pass this.
+    pub ceiling: u64,
+}
+
+impl Device {
+    /// Whether so many memory objects exist that the rest should be kept for shared blocks.
+    pub fn is_crowded(&self) -> bool {
+        self.count.load(Relaxed) > self.count_limit / 4 * 3
+    }
+
+    /// The largest memory object of a type that is worth asking for.
+    pub fn largest_block(&self, memory_type: u32) -> u64 {
+        let heap = if self.enforce_heap_size { self.heap_of(memory_type).size } else { u64::MAX };
+        heap.min(self.largest_allocation)
+    }
+
+    /// `allocator` is the handle that the user's callback expects.
+    pub fn allocate(&self, order: &Order, allocator: *mut c_void) -> Result<DeviceMemory> {
+        let &Order { memory_type, size, .. } = order;
+        self.reserve(order)?;
+        let handle = self.ask_driver(order).inspect_err(|_| self.unreserve(memory_type, size))?;
+        let memory = DeviceMemory {
+            handle,
+            size,
+            memory_type,
+            properties: self.memory_types.flags(memory_type),
+            // The owner of dedicated memory may map it directly, so we must not hold on to it.
+            mapping: Mapping::new(order.shared && self.lasting_mappings),
+            #[cfg(windows)]
+            exported: Default::default(),
+        };
+        self.notify(self.memory_callbacks.allocated, &memory, allocator);
+        Ok(memory)
+    }
+
+    /// Frees the memory, which also unmaps it.
+    pub fn free(&self, memory: &DeviceMemory, allocator: *mut c_void) {
+        self.notify(self.memory_callbacks.freeing, memory, allocator);
+        #[cfg(windows)]
+        memory.exported.lock().close();
+        // SAFETY: the memory is this device's, and its block, which is going, was its only user.
+        unsafe {
+            (self.functions.free_memory)(self.handle, memory.handle, self.allocation_callbacks());
+        }
+        self.unreserve(memory.memory_type, memory.size);
+    }
+
+    fn notify(&self, callback: Option<MemoryCallback>, memory: &DeviceMemory, who: *mut c_void) {
+        let user_data = self.memory_callbacks.user_data;
+        if let Some(callback) = callback {
+            // SAFETY: `Device::new`'s caller vouched for the callback.
+            unsafe { callback(who, memory.memory_type, memory.handle, memory.size, user_data) };
+        }
+    }
+
+    /// Counts the memory before the driver is asked, so that threads cannot overshoot together.
+    fn reserve(&self, order: &Order) -> Result {
+        let &Order { memory_type, size, ceiling, .. } = order;
+        let heap = self.memory_types.heap(memory_type);
+        if size > self.largest_block(memory_type) {
+            return Err(failure!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "{size} bytes pass the size of heap {heap}, {heap_size}, \
+                 or maxMemoryAllocationSize, {largest}",
+                size,
+                heap,
+                heap_size = self.heap_of(memory_type).size,
+                largest = self.largest_allocation,
+            ));
+        }
+        self.heap_of(memory_type).reserve(heap, size, ceiling)?;
+        let add = |count| (count < self.count_limit).then(|| count + 1);
+        self.count.fetch_update(Relaxed, Relaxed, add).map(drop).map_err(|count| {
+            self.heap_of(memory_type).unreserve(size);
+            failure!(
+                ERROR_TOO_MANY_OBJECTS,
+                "all {count} memory objects that maxMemoryAllocationCount allows exist",
+                count
+            )
+        })
+    }
+
+    fn unreserve(&self, memory_type: u32, size: u64) {
+        self.count.fetch_sub(1, Relaxed);
+        self.heap_of(memory_type).unreserve(size);
+    }
+
+    fn ask_driver(&self, order: &Order) -> Result<vk::DeviceMemory> {
+        let Owner { buffer, image } = order.owner.unwrap_or_default();
+        let handle_types = self.export_handle_types[order.memory_type as usize];
+        let mut dedicated = vk::MemoryDedicatedAllocateInfo { buffer, image, ..Default::default() };
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
+        let mut address =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let priority = if order.priority.is_nan() { 0.0 } else { order.priority.clamp(0.0, 1.0) };
+        let mut priority = vk::MemoryPriorityAllocateInfoEXT::default().priority(priority);
+
+        let mut next = order.next.0;
+        // A chain may hold each struct once, and the user's own comes before ours.
+        macro_rules! chain_if {
+            ($wanted:expr, $link:ident: $type:ident) => {
+                if $wanted && order.next.find::<vk::$type>().is_none() {
+                    $link.p_next = next;
+                    next = (&raw const $link).cast();
+                }
+            };
+        }
+        let has = |feature| self.features.contains(feature);
+        let can_dedicate = self.functions.buffer_requirements2.is_some();
+        let addressable = order.addressable && has(Features::DEVICE_ADDRESS);
+        chain_if!(order.owner.is_some() && can_dedicate, dedicated: MemoryDedicatedAllocateInfo);
+        chain_if!(addressable, address: MemoryAllocateFlagsInfo);
+        chain_if!(has(Features::MEMORY_PRIORITY), priority: MemoryPriorityAllocateInfoEXT);
+        chain_if!(!handle_types.is_empty(), export: ExportMemoryAllocateInfo);
+
+        let info = vk::MemoryAllocateInfo {
+            p_next: next,
+            allocation_size: order.size,
+            memory_type_index: order.memory_type,
+            ..Default::default()
+        };
+        let mut handle = vk::DeviceMemory::null();
+        let callbacks = self.allocation_callbacks();
+        // SAFETY: the chain holds structs of enabled features, and the user's, who vouched for them.
+        match unsafe {
+            (self.functions.allocate_memory)(self.handle, &info, callbacks, &mut handle)
+        } {
+            vk::Result::SUCCESS => Ok(handle),
+            code => Err(error!(
+                Failure,
+                code,
+                "vkAllocateMemory returned VkResult -{code} for {size} bytes of heap {heap}, \
+                 of which {usage} are in use",
+                code = code.as_raw().unsigned_abs(),
+                size = order.size,
+                heap = self.memory_types.heap(order.memory_type),
+                usage = self.heap_of(order.memory_type).usage().saturating_sub(order.size),
+            )),
+        }
+    }
+}

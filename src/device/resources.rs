@@ -1,0 +1,327 @@
+//! Buffers and images behind one trait, so that the layers above say everything once.
+
+use ash::vk;
+
+use super::{Chain, Device, DeviceMemory, Features, driver};
+use crate::host::{Error, Result, misuse, refusal};
+use crate::placement::Kind;
+
+/// What a resource is for, as far as that is known.
+#[derive(Clone, Copy)]
+pub struct Purpose {
+    pub kind: Kind,
+    /// The buffer's or image's usage flags, or zero if they are unknown.
+    pub usage: u64,
+}
+
+impl Purpose {
+    pub const UNKNOWN: Self = Self { kind: Kind::Unknown, usage: 0 };
+
+    #[inline(always)]
+    pub fn is_more_than_transfers(self) -> bool {
+        // `TRANSFER_SRC` and `TRANSFER_DST` are these two bits for buffers and for images.
+        self.usage & !0b11 != 0
+    }
+
+    /// Whether this is known to be a buffer that is only copied to or from.
+    pub fn is_staging(self) -> bool {
+        self.kind == Kind::Buffer && self.usage != 0 && !self.is_more_than_transfers()
+    }
+
+    /// Whether the resource might be asked for its device address.
+    pub fn may_need_address(self) -> bool {
+        let addressed = self.usage == 0 || self.usage & DEVICE_ADDRESS_USAGE != 0;
+        self.kind == Kind::Buffer && addressed
+    }
+}
+
+const DEVICE_ADDRESS_USAGE: u64 = vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw() as u64;
+
+/// What the driver thinks of giving a resource a memory object of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dedication {
+    Unwanted,
+    Preferred,
+    Required,
+}
+
+/// A buffer or an image. The other handle is null.
+#[derive(Clone, Copy, Default)]
+pub struct Owner {
+    pub(super) buffer: vk::Buffer,
+    pub(super) image: vk::Image,
+}
+
+/// The memory that a resource needs.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    pub requirements: vk::MemoryRequirements,
+    pub purpose: Purpose,
+    pub dedication: Dedication,
+    pub owner: Option<Owner>,
+}
+
+impl Needs {
+    /// For memory that is not tied to one resource.
+    #[inline(always)]
+    pub fn new(requirements: vk::MemoryRequirements, purpose: Purpose) -> Self {
+        Self { requirements, purpose, dedication: Dedication::Unwanted, owner: None }
+    }
+
+    /// Runs one of the `vkGet…MemoryRequirements2` family.
+    #[inline(always)]
+    fn query(purpose: Purpose, query: impl FnOnce(&mut vk::MemoryRequirements2)) -> Self {
+        let mut dedicated = vk::MemoryDedicatedRequirements::default();
+        let p_next = (&raw mut dedicated).cast();
+        let mut all = vk::MemoryRequirements2 { p_next, ..Default::default() };
+        query(&mut all);
+        let dedication = if dedicated.requires_dedicated_allocation != vk::FALSE {
+            Dedication::Required
+        } else if dedicated.prefers_dedicated_allocation != vk::FALSE {
+            Dedication::Preferred
+        } else {
+            Dedication::Unwanted
+        };
+        Self { dedication, ..Self::new(all.memory_requirements, purpose) }
+    }
+}
+
+/// A `VkBuffer` or a `VkImage`.
+///
+/// Every method is unsafe for the same reason: handles must be live and of `device`, and create
+/// infos and chains valid, as the Vulkan call behind the method demands.
+pub trait Resource: vk::Handle + Copy + Default {
+    type Info;
+    /// The purpose of a resource that somebody else created.
+    const FOREIGN: Purpose;
+
+    unsafe fn purpose(device: &Device, info: &Self::Info) -> Purpose;
+
+    /// Refuses what no driver may be asked to create, or what we could not bind.
+    unsafe fn check(device: &Device, info: &Self::Info) -> Result;
+
+    unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self>;
+
+    unsafe fn destroy(self, device: &Device);
+
+    unsafe fn needs(self, device: &Device, purpose: Purpose) -> Needs;
+
+    /// What a resource would need, if the device can tell without making one.
+    unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs>;
+
+    unsafe fn bind(self, device: &Device, memory: &DeviceMemory, at: u64, next: Chain) -> Result;
+}
+
+/// The methods in which buffers and images differ only by names.
+macro_rules! common_methods {
+    (
+        $field:ident,
+        $create:ident: $create_name:literal,
+        $destroy:ident,
+        $requirements:ident,
+        $requirements2:ident: $RequirementsInfo:ident,
+        $info_requirements:ident: $InfoRequirements:ident,
+        $bind:ident: $bind_name:literal,
+        $bind2:ident: $BindInfo:ident $(,)?
+    ) => {
+        #[inline(always)]
+        unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self> {
+            let (mut created, callbacks) = (Self::null(), device.allocation_callbacks());
+            let create = device.functions.$create;
+            // SAFETY: the trait's contract.
+            let result = unsafe { create(device.handle, info, callbacks, &mut created) };
+            driver!(result, $create_name).map(|()| created)
+        }
+
+        #[inline(always)]
+        unsafe fn destroy(self, device: &Device) {
+            // SAFETY: the trait's contract.
+            unsafe {
+                (device.functions.$destroy)(device.handle, self, device.allocation_callbacks())
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn needs(self, device: &Device, purpose: Purpose) -> Needs {
+            let needs = if let Some(query) = device.functions.$requirements2 {
+                let info = vk::$RequirementsInfo::default().$field(self);
+                // SAFETY: the trait's contract.
+                Needs::query(purpose, |all| unsafe { query(device.handle, &info, all) })
+            } else {
+                let mut requirements = vk::MemoryRequirements::default();
+                // SAFETY: the trait's contract.
+                unsafe { (device.functions.$requirements)(device.handle, self, &mut requirements) };
+                Needs::new(requirements, purpose)
+            };
+            Needs { owner: Some(Owner { $field: self, ..Owner::default() }), ..needs }
+        }
+
+        #[inline]
+        unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs> {
+            let query = device.functions.$info_requirements.filter(|_| Self::foreseeable(info))?;
+            let wrapped = vk::$InfoRequirements::default().create_info(info);
+            // SAFETY: the trait's contract.
+            unsafe {
+                let purpose = Self::purpose(device, info);
+                Some(Needs::query(purpose, |all| query(device.handle, &wrapped, all)))
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn bind(
+            self,
+            device: &Device,
+            memory: &DeviceMemory,
+            at: u64,
+            next: Chain,
+        ) -> Result {
+            let result = if next.is_empty() {
+                let bind = device.functions.$bind;
+                // SAFETY: the trait's contract; and no map or unmap overlaps the call.
+                memory.excluding_maps(|| unsafe { bind(device.handle, self, memory.handle, at) })
+            } else {
+                let bind = device.functions.$bind2.ok_or_else(no_bind2)?;
+                let info = vk::$BindInfo { p_next: next.0, ..Default::default() };
+                let info = info.$field(self).memory(memory.handle).memory_offset(at);
+                // SAFETY: as above.
+                memory.excluding_maps(|| unsafe { bind(device.handle, 1, &info) })
+            };
+            driver!(result, $bind_name)
+        }
+    };
+}
+
+fn no_bind2() -> Error {
+    refusal!(ERROR_EXTENSION_NOT_PRESENT, "a pNext needs Vulkan 1.1 or the KHR_BIND_MEMORY2 flag")
+}
+
+/// Whether the `vkGetDevice…MemoryRequirements` functions accept a create info.
+trait Foreseeable: Resource {
+    fn foreseeable(info: &Self::Info) -> bool;
+}
+
+impl Foreseeable for vk::Buffer {
+    fn foreseeable(_: &Self::Info) -> bool {
+        true
+    }
+}
+
+impl Foreseeable for vk::Image {
+    fn foreseeable(info: &Self::Info) -> bool {
+        // The layout of such an image is known only once it exists.
+        info.tiling != vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
+    }
+}
+
+impl Resource for vk::Buffer {
+    type Info = vk::BufferCreateInfo<'static>;
+    const FOREIGN: Purpose = Purpose { kind: Kind::Buffer, usage: 0 };
+
+    #[inline(always)]
+    unsafe fn purpose(device: &Device, info: &Self::Info) -> Purpose {
+        let mut usage = u64::from(info.usage.as_raw());
+        if !info.p_next.is_null() && device.features.contains(Features::MAINTENANCE5) {
+            // SAFETY: the trait's contract.
+            let chain = unsafe { Chain::new(info.p_next) };
+            let wider = chain.find::<vk::BufferUsageFlags2CreateInfoKHR>();
+            usage = wider.map_or(usage, |wider| wider.usage.as_raw());
+        }
+        Purpose { kind: Kind::Buffer, usage }
+    }
+
+    #[inline(always)]
+    unsafe fn check(device: &Device, info: &Self::Info) -> Result {
+        if info.size == 0 {
+            return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the buffer's size is 0"));
+        }
+        // SAFETY: the trait's contract.
+        let usage = unsafe { Self::purpose(device, info) }.usage;
+        if usage & DEVICE_ADDRESS_USAGE != 0 && !device.features.contains(Features::DEVICE_ADDRESS)
+        {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "usage {usage:#x} has SHADER_DEVICE_ADDRESS, \
+                 but the allocator lacks VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT",
+                usage
+            ));
+        }
+        if info.size > MAX_BUFFER_SIZE {
+            return Err(refusal!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "no heap holds a buffer of {size} bytes",
+                size = info.size
+            ));
+        }
+        Ok(())
+    }
+
+    common_methods! {
+        buffer,
+        create_buffer: "vkCreateBuffer",
+        destroy_buffer,
+        buffer_requirements,
+        buffer_requirements2: BufferMemoryRequirementsInfo2,
+        buffer_info_requirements: DeviceBufferMemoryRequirements,
+        bind_buffer: "vkBindBufferMemory",
+        bind_buffer2: BindBufferMemoryInfo,
+    }
+}
+
+/// Drivers round sizes up, and one near 2⁶⁴ would come back as a small requirement.
+const MAX_BUFFER_SIZE: u64 = i64::MAX as u64;
+
+impl Resource for vk::Image {
+    type Info = vk::ImageCreateInfo<'static>;
+    const FOREIGN: Purpose = Purpose { kind: Kind::UnknownImage, usage: 0 };
+
+    #[inline(always)]
+    unsafe fn purpose(_: &Device, info: &Self::Info) -> Purpose {
+        let kind = match info.tiling {
+            vk::ImageTiling::OPTIMAL => Kind::OptimalImage,
+            vk::ImageTiling::LINEAR => Kind::LinearImage,
+            // Vulkan counts such an image as linear only with one modifier, which the driver picks.
+            _ => Kind::UnknownImage,
+        };
+        Purpose { kind, usage: u64::from(info.usage.as_raw()) }
+    }
+
+    #[inline(always)]
+    unsafe fn check(_: &Device, info: &Self::Info) -> Result {
+        let vk::Extent3D { width, height, depth } = info.extent;
+        if width == 0 || height == 0 || depth == 0 {
+            return Err(refusal!(
+                ERROR_INITIALIZATION_FAILED,
+                "the image's extent, {width} x {height} x {depth}, is empty",
+                width,
+                height,
+                depth
+            ));
+        }
+        if info.mip_levels == 0 || info.array_layers == 0 {
+            return Err(refusal!(
+                ERROR_INITIALIZATION_FAILED,
+                "the image has {levels} mip levels and {layers} array layers",
+                levels = info.mip_levels,
+                layers = info.array_layers
+            ));
+        }
+        if info.flags.contains(vk::ImageCreateFlags::DISJOINT) {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "a DISJOINT image needs an allocation for each plane, from vmaAllocateMemory"
+            ));
+        }
+        Ok(())
+    }
+
+    common_methods! {
+        image,
+        create_image: "vkCreateImage",
+        destroy_image,
+        image_requirements,
+        image_requirements2: ImageMemoryRequirementsInfo2,
+        image_info_requirements: DeviceImageMemoryRequirements,
+        bind_image: "vkBindImageMemory",
+        bind_image2: BindImageMemoryInfo,
+    }
+}
