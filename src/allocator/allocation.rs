@@ -1,0 +1,205 @@
+//! An allocation: a placement node, and what we keep with it.
+
+#![forbid(unsafe_code)]
+
+use core::cell::Cell;
+use core::ffi::{CStr, c_char, c_void};
+use core::ptr;
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
+
+use bitflags::bitflags;
+
+use super::Allocator;
+use super::block::Block;
+use crate::device::DeviceMemory;
+use crate::host::sync::{AcqRel, Acquire, Relaxed};
+use crate::host::{AtomicLink, Name, Ptr, Result, misuse};
+use crate::placement::{Node, Request};
+
+bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub(super) struct Marks: u8 {
+        /// The user announced host access, or has been told once that they did not.
+        const MAPPABLE = 1 << 0;
+        /// Mapped for its whole life.
+        const PERSISTENT = 1 << 1;
+        /// Has a counted hold on its block's mapping.
+        const HOLDS_MAPPING = 1 << 2;
+        /// Dedicated, or made with debug aids: freeing it takes more than giving back its range.
+        const ELABORATE = 1 << 3;
+        /// The margin after it holds the guard pattern.
+        const GUARDED = 1 << 4;
+        /// The source or the destination of a move in a defragmentation pass that is open.
+        const LISTED = 1 << 5;
+        /// May be moved by a defragmentation that moves only what has opted in.
+        const MOVABLE = 1 << 6;
+    }
+}
+
+/// Its owner reads and writes a record without a lock, while dumps and defragmentation read it
+/// under its arena's. Hence the atomics, which on the fast paths are only loaded and stored.
+#[derive(Default)]
+#[repr(C)]
+pub struct Record {
+    /// `None` while the node is vacant, in which state it has no name and no maps.
+    pub(super) block: AtomicLink<Block>,
+    user_data: AtomicPtr<c_void>,
+    pub(super) name: Name,
+    /// The low half of the resource's usage flags, for dumps.
+    pub(super) usage: Cell<u32>,
+    /// Calls to `vmaMapMemory` that await their `vmaUnmapMemory`.
+    maps: AtomicU16,
+    marks: AtomicU8,
+    /// The defragmentation during which it was made, or zero.
+    pub(super) epoch: Cell<u8>,
+}
+
+// This is what an allocation costs in host memory.
+#[cfg(not(loom))]
+const _: () = assert!(size_of::<Node<Record>>() <= 96);
+
+/// A range to place, and what to write in its record.
+#[derive(Clone, Copy)]
+pub(super) struct Claim {
+    pub request: Request,
+    pub user_data: *mut c_void,
+    pub usage: u32,
+    pub marks: Marks,
+}
+
+/// A `VmaAllocation`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Allocation(pub Ptr<Node<Record>>);
+
+impl Allocation {
+    /// Brings a vacant node's record to life.
+    #[inline(always)]
+    pub(super) fn new(
+        node: Ptr<Node<Record>>,
+        block: Ptr<Block>,
+        claim: &Claim,
+        epoch: u8,
+    ) -> Self {
+        let record = &node.data;
+        record.user_data.store(claim.user_data, Relaxed);
+        record.usage.set(claim.usage);
+        record.marks.store(claim.marks.bits(), Relaxed);
+        record.epoch.set(epoch);
+        record.block.set(Some(block));
+        Self(node)
+    }
+
+    /// The block that it lies in, unless it has been freed.
+    #[inline(always)]
+    pub(super) fn block(self) -> Result<Ptr<Block>> {
+        self.0.data.block.get().ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "allocation {address:#x} has already been freed",
+                address = self.0.as_raw().addr()
+            )
+        })
+    }
+
+    /// The memory object that it lies in, unless it has been freed.
+    #[inline(always)]
+    pub fn memory(self) -> Result<Ptr<DeviceMemory>> {
+        Ok(self.block()?.part(|block| &block.memory))
+    }
+
+    #[inline(always)]
+    pub fn offset(self) -> u64 {
+        self.0.offset()
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> u64 {
+        self.0.size()
+    }
+
+    #[inline]
+    pub fn is_dedicated(self) -> bool {
+        self.block().is_ok_and(|block| block.dedicated)
+    }
+
+    #[inline(always)]
+    pub fn user_data(self) -> *mut c_void {
+        self.0.data.user_data.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set_user_data(self, user_data: *mut c_void) {
+        self.0.data.user_data.store(user_data, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn name(self) -> *const c_char {
+        self.0.data.name.as_ptr()
+    }
+
+    #[inline(always)]
+    pub fn is_mapped(self) -> bool {
+        (self.maps() != 0) | self.has(Marks::PERSISTENT)
+    }
+
+    /// Its first byte if it is mapped, and null otherwise. `memory` is its own.
+    #[inline(always)]
+    pub fn mapped_data(self, memory: &DeviceMemory) -> *mut u8 {
+        let first = memory.address().wrapping_add(self.offset() as usize);
+        if self.is_mapped() { first } else { ptr::null_mut() }
+    }
+
+    /// Checks that `size` bytes from `offset` on lie within the allocation.
+    #[inline(always)]
+    pub fn check_range(self, offset: u64, size: u64) -> Result {
+        if offset <= self.size() && size <= self.size() - offset {
+            return Ok(());
+        }
+        Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "{size} bytes at offset {offset} pass the end of an allocation of {whole}",
+            size,
+            offset,
+            whole = self.size()
+        ))
+    }
+
+    #[inline(always)]
+    pub(super) fn maps(self) -> u16 {
+        self.0.data.maps.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_maps(self, maps: u16) {
+        self.0.data.maps.store(maps, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn marks(self) -> Marks {
+        Marks::from_bits_retain(self.0.data.marks.load(Acquire))
+    }
+
+    /// Whether it has any of `marks`.
+    #[inline(always)]
+    pub(super) fn has(self, marks: Marks) -> bool {
+        self.marks().intersects(marks)
+    }
+
+    pub(super) fn set(self, marks: Marks, on: bool) {
+        match on {
+            true => self.0.data.marks.fetch_or(marks.bits(), AcqRel),
+            false => self.0.data.marks.fetch_and(!marks.bits(), AcqRel),
+        };
+    }
+}
+
+impl Allocator {
+    pub fn set_name(&self, allocation: Allocation, name: Option<&CStr>) -> Result {
+        let block = allocation.block()?;
+        let name = Name::copy(name, self.host)?;
+        // A dump may be reading the old one.
+        block.with_arena(|_, _state| allocation.0.data.name.replace(name)).free(self.host);
+        Ok(())
+    }
+}

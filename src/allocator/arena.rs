@@ -1,0 +1,214 @@
+//! An arena: whole blocks, the index of their gaps, and one lock. The fast paths end here.
+
+#![forbid(unsafe_code)]
+
+use core::cell::Cell;
+use core::time::Duration;
+
+use super::allocation::{Allocation, Claim, Record};
+use super::block::{Block, Spare};
+use super::pool::{Contention, Pool};
+use super::tally::Tally;
+use crate::host::{Linked, Links, List, Lock, Ptr};
+use crate::placement::{Effort, Fit, Node, Space, Stock};
+
+#[repr(C, align(64))]
+pub(super) struct Arena {
+    pub state: Lock<ArenaState>,
+    pub pool: Ptr<Pool>,
+    pub tally: Ptr<Tally>,
+    /// The block that stays here when it empties. Changes only under both this lock and the pool's.
+    pub kept: Cell<Option<Ptr<Block>>>,
+    // The rest belongs to the pool's lock.
+    /// The thread that is asking the driver for this arena's next block.
+    pub grower: Cell<Option<usize>>,
+    /// The tally's activity when a visitor last found it changed, and the time of that visit.
+    pub last_seen: Cell<(u32, Duration)>,
+    links: Links<Self>,
+}
+
+#[repr(C)]
+pub(super) struct ArenaState {
+    tally: Ptr<Tally>,
+    pub stock: Stock<Record>,
+    /// The defragmentation that is under way, or zero.
+    pub epoch: u8,
+    pub contention: Contention,
+    /// Holds the spans of `blocks` and `queue`.
+    pub space: Space<Record>,
+    /// Oldest first.
+    pub blocks: List<Block>,
+    /// Blocks that await their turn in a round of defragmentation.
+    pub queue: List<Block>,
+    /// Blocks that have emptied, until the pool collects them.
+    pub emptied: List<Block>,
+    pub dedicated: List<Block>,
+}
+
+/// What a free has to tell the pool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// A block became empty.
+    Emptied,
+    /// None did, but a review is due.
+    ReviewDue,
+}
+
+impl Linked for Arena {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Arena {
+    pub fn new(
+        pool: Ptr<Pool>,
+        tally: Ptr<Tally>,
+        space: Space<Record>,
+        stock: Stock<Record>,
+    ) -> Self {
+        let state = ArenaState {
+            tally,
+            stock,
+            epoch: 0,
+            contention: Contention::default(),
+            space,
+            blocks: List::default(),
+            queue: List::default(),
+            emptied: List::default(),
+            dedicated: List::default(),
+        };
+        Self {
+            state: Lock::new(state),
+            pool,
+            tally,
+            kept: Cell::new(None),
+            grower: Cell::new(None),
+            last_seen: Cell::default(),
+            links: Links::default(),
+        }
+    }
+}
+
+impl ArenaState {
+    /// Allocates in one of the arena's blocks, if there is a gap and a node for it.
+    #[inline(always)]
+    pub fn place(&mut self, claim: &Claim, effort: Effort) -> Option<Allocation> {
+        let fit = self.space.find(&claim.request, effort)?;
+        let node = self.stock.take()?;
+        Some(self.occupy(fit, claim, node))
+    }
+
+    #[inline(always)]
+    pub fn occupy(
+        &mut self,
+        fit: Fit<Record>,
+        claim: &Claim,
+        node: Ptr<Node<Record>>,
+    ) -> Allocation {
+        let block = fit.owner.data.block.get().expect("a gap's owner lies in a block");
+        let size = claim.request.size;
+        self.space.occupy(fit, &claim.request, node);
+        block.used.set(block.used.get() + size);
+        self.tally.add(1, size);
+        Allocation::new(node, block, claim, self.epoch)
+    }
+
+    /// Gives back the range of an allocation in the shared `block`.
+    #[inline(always)]
+    pub fn release(
+        &mut self,
+        arena: &Arena,
+        block: Ptr<Block>,
+        gone: Allocation,
+    ) -> Option<Outcome> {
+        let size = gone.size();
+        self.space.release(gone.0);
+        self.retire(gone, size);
+        self.deduct(arena, block, size)
+    }
+
+    /// Stops counting an allocation of `size`, and recycles its node.
+    #[inline(always)]
+    pub fn retire(&mut self, gone: Allocation, size: u64) {
+        self.tally.remove(1, size);
+        self.recycle(gone.0);
+    }
+
+    #[inline(always)]
+    pub fn recycle(&mut self, node: Ptr<Node<Record>>) {
+        node.data.block.set(None);
+        self.stock.put(node);
+    }
+
+    /// Notes that `size` bytes have left `block`.
+    #[inline(always)]
+    pub fn deduct(&mut self, arena: &Arena, block: Ptr<Block>, size: u64) -> Option<Outcome> {
+        block.used.set(block.used.get() - size);
+        if !block.is_empty() {
+            return self.tally.is_review_due().then_some(Outcome::ReviewDue);
+        }
+        if arena.kept.get() == Some(block) {
+            return self.tally.is_review_due().then_some(Outcome::Emptied);
+        }
+        self.set_aside(block);
+        Some(Outcome::Emptied)
+    }
+
+    /// Takes an empty block out of use, for the pool to collect.
+    #[cold]
+    pub fn set_aside(&mut self, block: Ptr<Block>) {
+        let overtaken = matches!(self.space, Space::Linear(_)) && self.blocks.last() != Some(block);
+        // The pool fills in the time.
+        block.spare.set(if overtaken { Spare::Overtaken } else { Spare::Since(Duration::ZERO) });
+        self.remove(block);
+        self.emptied.push(block);
+    }
+
+    /// Takes in a shared block with whatever allocations it has. `this` is the arena itself.
+    pub fn adopt(&mut self, this: Ptr<Arena>, block: Ptr<Block>) {
+        block.set_arena(this);
+        block.role.take();
+        self.space.attach(block.head);
+        self.blocks.push(block);
+    }
+
+    /// Moves a shared block, with its allocations, from the arena `from` to this one.
+    pub fn take_over(&mut self, this: Ptr<Arena>, block: Ptr<Block>, from: &mut Self) {
+        let count = block.allocations().count() as u32;
+        from.remove(block);
+        from.tally.remove(count, block.used.get());
+        self.tally.add(count, block.used.get());
+        self.adopt(this, block);
+    }
+
+    fn remove(&mut self, block: Ptr<Block>) {
+        let list = if block.role.get().is_queued() { &mut self.queue } else { &mut self.blocks };
+        list.remove(block);
+        self.space.detach(block.head, self.blocks.last().map(|newest| newest.head));
+    }
+
+    /// Takes in a dedicated block, and makes its head the allocation that `claim` describes.
+    pub fn add_dedicated(
+        &mut self,
+        this: Ptr<Arena>,
+        block: Ptr<Block>,
+        claim: &Claim,
+    ) -> Allocation {
+        block.set_arena(this);
+        block.head.stand_alone(block.size(), claim.request.kind);
+        self.dedicated.push(block);
+        self.tally.add(1, block.size());
+        Allocation::new(block.head, block, claim, self.epoch)
+    }
+
+    /// The blocks whose spans are in the space.
+    pub fn shared_blocks(&self) -> impl Iterator<Item = Ptr<Block>> + Clone + use<> {
+        self.blocks.iter().chain(self.queue.iter())
+    }
+
+    pub fn allocations(&self) -> impl Iterator<Item = Allocation> + use<> {
+        let shared = self.shared_blocks().flat_map(|block| block.allocations());
+        shared.chain(self.dedicated.iter().map(|block| Allocation(block.head)))
+    }
+}

@@ -1,0 +1,204 @@
+//! Budgets as the user sees them: figures on request, and a call when a heap fills up.
+
+use core::ffi::c_void;
+
+use super::pool::Occasion;
+use super::statistics::Counts;
+use super::supply::is_shortage;
+use super::{Allocator, Pool};
+use crate::device::Heap;
+use crate::host::sync::{AtomicBool, AtomicU32, Relaxed};
+use crate::host::{Lock, Ptr, Result, system};
+
+/// The driver's figures are fetched anew, when they are needed, after this many allocations and
+/// frees. In between, our own blocks are added to what it said.
+const ACTIVITY_PER_FETCH: u32 = 30;
+/// How many threads may be inside the watcher at once. Further ones go on without asking it.
+const MAX_WATCHED_THREADS: usize = 32;
+/// How often one request asks the watcher, in case it claims to free memory and does not.
+const MAX_EVICTIONS: u32 = 1024;
+
+/// How much of its budget a heap's usage may reach through new memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ceiling(Option<f32>);
+
+impl Ceiling {
+    pub const NONE: Self = Self(None);
+    pub const BUDGET: Self = Self(Some(1.0));
+
+    pub fn in_bytes(self, heap: &Heap) -> u64 {
+        self.0.map_or(u64::MAX, |share| (heap.budget() as f64 * f64::from(share)) as u64)
+    }
+}
+
+/// The values are those of `VmaxBudgetPressure`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pressure {
+    Near,
+    Over,
+    Exhausted,
+}
+
+#[derive(Clone, Copy)]
+pub struct BudgetEvent {
+    pub pressure: Pressure,
+    pub heap: u32,
+    pub usage: u64,
+    pub budget: u64,
+    /// Zero when a frame, not a request, brought the news.
+    pub requested: u64,
+    pub to_free: u64,
+}
+
+/// The user's budget callback.
+#[derive(Clone, Copy)]
+pub struct Watcher {
+    /// The share of the budget from which on the user wants to know. Above 0 and at most 1.
+    pub threshold: f32,
+    /// Returns whether memory was freed.
+    pub notify: fn(&Watcher, *mut c_void, &BudgetEvent) -> bool,
+    /// For `notify` to use.
+    pub callback: *const (),
+    pub user_data: *mut c_void,
+}
+
+#[derive(Default)]
+pub(super) struct Budgets {
+    activity_at_fetch: AtomicU32,
+    is_watched: AtomicBool,
+    watch: Lock<Watch>,
+}
+
+#[derive(Default)]
+struct Watch {
+    watcher: Option<Watcher>,
+    /// The threads that are inside it, so that what it allocates does not call it again.
+    threads: [usize; MAX_WATCHED_THREADS],
+}
+
+impl Allocator {
+    /// Each heap's counts, usage and budget.
+    #[inline]
+    pub fn heap_budgets(&self) -> impl Iterator<Item = (Counts, u64, u64)> {
+        self.refresh_budgets();
+        self.device.heaps().iter().zip(&self.tallies).map(|(heap, tallies)| {
+            let counts = Counts::new((heap.blocks(), heap.block_bytes()), tallies.iter());
+            (counts, heap.usage(), heap.budget())
+        })
+    }
+
+    /// Fetches the driver's figures if it has any and they may have grown old.
+    #[inline]
+    pub(super) fn refresh_budgets(&self) {
+        if self.device.reports_budgets() {
+            self.fetch_budgets_after(ACTIVITY_PER_FETCH);
+        }
+    }
+
+    fn fetch_budgets_after(&self, least_activity: u32) {
+        let tallies = self.tallies[..self.device.heaps().len()].iter().flat_map(|heap| heap.iter());
+        let activity = tallies.map(|tally| tally.activity()).fold(0, u32::wrapping_add);
+        let at_fetch = &self.budgets.activity_at_fetch;
+        if activity.wrapping_sub(at_fetch.load(Relaxed)) >= least_activity {
+            at_fetch.store(activity, Relaxed);
+            self.device.fetch_budgets();
+        }
+    }
+
+    /// Lets time pass: budgets are fetched, and spare blocks decay or give way.
+    #[inline]
+    pub fn begin_frame(&self) {
+        if self.device.reports_budgets()
+            | self.has_surplus.load(Relaxed)
+            | self.budgets.is_watched.load(Relaxed)
+        {
+            self.review_heaps();
+        }
+    }
+
+    #[inline(never)]
+    fn review_heaps(&self) {
+        if self.device.reports_budgets() {
+            self.fetch_budgets_after(0);
+        }
+        let heaps = self.device.heaps();
+        let over_budget = heaps.iter().any(|heap| heap.usage() >= heap.budget());
+        if over_budget || self.has_surplus.load(Relaxed) {
+            self.has_surplus.store(false, Relaxed);
+            self.review_where(Occasion::Routine, |_| true);
+        }
+        if let Some(watcher) = self.watcher() {
+            for heap in 0..heaps.len() as u32 {
+                self.ask(&watcher, heap, 0, false);
+            }
+        }
+    }
+
+    pub fn set_watcher(&self, watcher: Option<Watcher>) {
+        let mut watch = self.budgets.watch.lock();
+        watch.watcher = watcher;
+        self.budgets.is_watched.store(watcher.is_some(), Relaxed);
+    }
+
+    fn watcher(&self) -> Option<Watcher> {
+        self.budgets.is_watched.load(Relaxed).then(|| self.budgets.watch.lock().watcher)?
+    }
+
+    /// Runs `attempt`, which may need `size` new bytes in `pool`. While it would pass the watcher's
+    /// threshold, or fails, the watcher is asked to free memory.
+    pub(super) fn with_evictions<T>(
+        &self,
+        pool: Ptr<Pool>,
+        size: u64,
+        ceiling: Ceiling,
+        attempt: impl Fn(Ceiling) -> Result<T>,
+    ) -> Result<T> {
+        // A pool with a block size fills up for reasons that are not the heap's.
+        let Some(watcher) = self.watcher().filter(|_| !pool.fixed) else { return attempt(ceiling) };
+        let persist = |ceiling, exhausted| {
+            let mut evictions = 0;
+            loop {
+                match attempt(ceiling) {
+                    Err(error)
+                        if is_shortage(&error)
+                            && evictions < MAX_EVICTIONS
+                            && self.ask(&watcher, pool.heap_index(), size, exhausted) =>
+                    {
+                        evictions += 1
+                    }
+                    result => return result,
+                }
+            }
+        };
+        persist(Ceiling(Some(watcher.threshold)), false).or_else(|_| persist(ceiling, true))
+    }
+
+    /// Calls the watcher if a heap is under pressure, and returns whether it freed memory.
+    fn ask(&self, watcher: &Watcher, index: u32, requested: u64, exhausted: bool) -> bool {
+        let heap = &self.device.heaps()[index as usize];
+        let (usage, budget) = (heap.usage(), heap.budget());
+        let wanted = usage.saturating_add(requested);
+        let excess = wanted.saturating_sub(Ceiling(Some(watcher.threshold)).in_bytes(heap));
+        let pressure = match exhausted {
+            // No eviction makes room for more than the whole heap.
+            _ if requested > heap.size => return false,
+            true => Pressure::Exhausted,
+            false if wanted > budget => Pressure::Over,
+            false if excess > 0 => Pressure::Near,
+            false => return false,
+        };
+        let to_free = if exhausted { excess.max(requested) } else { excess };
+        let event = BudgetEvent { pressure, heap: index, usage, budget, requested, to_free };
+
+        let thread = system::thread_id();
+        let slot = self.budgets.watch.with(|Watch { threads, .. }| {
+            let slot = threads.iter().position(|&inside| inside == 0);
+            slot.filter(|_| !threads.contains(&thread)).inspect(|&slot| threads[slot] = thread)
+        });
+        slot.is_some_and(|slot| {
+            let freed = (watcher.notify)(watcher, self.handle(), &event);
+            self.budgets.watch.lock().threads[slot] = 0;
+            freed
+        })
+    }
+}

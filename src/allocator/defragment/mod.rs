@@ -1,0 +1,316 @@
+//! Defragmentation: the library proposes moves, a pass at a time, and the user carries them out.
+//!
+//! This file runs the passes. [`plan`] decides what moves where in one pool, and [`rounds`] holds
+//! the algorithms.
+
+mod plan;
+mod rounds;
+
+use core::cell::{Cell, RefCell};
+use core::ffi::c_void;
+use core::mem;
+
+pub use rounds::Algorithm;
+pub(super) use rounds::Role;
+
+use super::allocation::{Allocation, Marks};
+use super::pool::Occasion;
+use super::{Allocator, Call, Pool};
+use crate::host::sync::{AtomicBool, Relaxed};
+use crate::host::{Linked, Links, Ptr, Result, Vec, misuse, refusal, warning};
+use crate::placement::Algorithm as Placement;
+use plan::{Plan, Step};
+
+#[derive(Clone, Copy)]
+pub struct DefragmentationInfo {
+    pub algorithm: Algorithm,
+    /// `None` covers all default pools.
+    pub pool: Option<Ptr<Pool>>,
+    pub max_bytes: u64,
+    pub max_moves: u32,
+    /// Leaves alone what was not marked with [`Allocation::set_movable`].
+    pub only_movable: bool,
+    pub interrupt: Option<Interrupt>,
+}
+
+/// The user's break callback.
+#[derive(Clone, Copy)]
+pub struct Interrupt {
+    callback: unsafe extern "system" fn(*mut c_void) -> u32,
+    user_data: *mut c_void,
+}
+
+impl Interrupt {
+    /// # Safety
+    /// `callback` must accept `user_data` until the defragmentation ends.
+    pub unsafe fn new(
+        callback: unsafe extern "system" fn(*mut c_void) -> u32,
+        user_data: *mut c_void,
+    ) -> Self {
+        Self { callback, user_data }
+    }
+
+    fn is_wanted(self) -> bool {
+        // SAFETY: promised to `new`.
+        unsafe { (self.callback)(self.user_data) != 0 }
+    }
+}
+
+/// A `VmaDefragmentationMoveOperation`, or any other integer that C put in its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Operation(pub u32);
+
+impl Operation {
+    pub const COPY: Self = Self(0);
+    pub const IGNORE: Self = Self(1);
+    pub const DESTROY: Self = Self(2);
+}
+
+/// Laid out as a `VmaDefragmentationMove`, since the user writes the operation in place.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Move {
+    pub operation: Operation,
+    pub source: Allocation,
+    /// Holds the new place until the pass ends.
+    pub destination: Allocation,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub bytes_moved: u64,
+    pub bytes_freed: u64,
+    pub allocations_moved: u32,
+    pub blocks_freed: u32,
+}
+
+/// A `VmaDefragmentationContext`. One thread uses it at a time.
+pub struct Defragmentation {
+    info: DefragmentationInfo,
+    /// Its pool was destroyed, and all that `work` points to with it.
+    orphaned: AtomicBool,
+    work: RefCell<Work>,
+    totals: Cell<Totals>,
+    links: Links<Self>,
+}
+
+struct Work {
+    plans: Vec<Plan>,
+    /// Those of the open pass.
+    moves: Vec<Move>,
+}
+
+impl Linked for Defragmentation {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Defragmentation {
+    pub(super) fn forget(&self, pool: Ptr<Pool>) {
+        if self.info.pool == Some(pool) {
+            self.orphaned.store(true, Relaxed);
+        }
+    }
+
+    fn work(&self) -> Result<core::cell::RefMut<'_, Work>> {
+        if self.orphaned.load(Relaxed) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the context's pool has been destroyed"
+            ));
+        }
+        let in_use = |_| {
+            misuse!(ERROR_INITIALIZATION_FAILED, "the context is in the middle of another call")
+        };
+        self.work.try_borrow_mut().map_err(in_use)
+    }
+}
+
+impl Allocator {
+    pub fn begin_defragmentation(&self, info: DefragmentationInfo) -> Result<Ptr<Defragmentation>> {
+        if info.pool.is_some_and(|pool| pool.algorithm == Placement::Linear) {
+            return Err(refusal!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "a linear pool cannot be defragmented"
+            ));
+        }
+        let default_pools = self.default_pools.iter().filter_map(|pool| pool.get());
+        let pools = info.pool.into_iter().chain(default_pools.filter(|_| info.pool.is_none()));
+        let mut plans = Vec::new(self.host);
+        plans.reserve(pools.clone().count())?;
+        let work = RefCell::new(Work { plans, moves: Vec::new(self.host) });
+        let (orphaned, totals, links) = Default::default();
+        let this = Ptr::new(Defragmentation { info, orphaned, work, totals, links }, self.host)?;
+
+        let plans = &mut this.work.borrow_mut().plans;
+        plans.fill(pools.filter_map(|pool| Plan::new(pool, &info)).take(plans.room()));
+        self.defragmentations.lock().push(this);
+        Ok(this)
+    }
+
+    /// Lists the next moves, which stay where they are until the pass ends. There are none if the
+    /// work is done, or if `should_break`, which is asked before each candidate, said so at once.
+    pub fn begin_pass(
+        &self,
+        call: Call,
+        this: &Defragmentation,
+        mut should_break: impl FnMut() -> bool,
+    ) -> Result<*mut [Move]> {
+        let Work { plans, moves } = &mut *this.work()?;
+        if !moves.is_empty() {
+            self.messages.report(call, &warning!("the last pass was not ended; listing it again"));
+            return Ok(&raw mut **moves);
+        }
+        let mut bytes_left = this.info.max_bytes;
+        let mut list = || -> Result {
+            for plan in plans.iter_mut() {
+                while plan.has_candidate()? {
+                    if moves.len() >= this.info.max_moves as usize
+                        || should_break()
+                        || this.info.interrupt.is_some_and(Interrupt::is_wanted)
+                    {
+                        return Ok(());
+                    }
+                    moves.reserve(1)?;
+                    match plan.step(bytes_left)? {
+                        Step::Listed(listed) if self.finish(listed.destination).is_ok() => {
+                            bytes_left -= listed.source.size();
+                            moves.push(listed)?;
+                        }
+                        // The new place could not be mapped.
+                        Step::Listed(listed) => self.cancel_move(call, listed),
+                        Step::Passed => {}
+                        Step::TooLarge => return Ok(()),
+                    }
+                }
+            }
+            Ok(())
+        };
+        // Without host memory a pass ends early, and fails only if it is empty.
+        list().or_else(|error| if moves.is_empty() { Err(error) } else { Ok(()) })?;
+        Ok(&raw mut **moves)
+    }
+
+    /// Applies the operations of the open pass, and returns whether any changed the pool.
+    pub fn end_pass(&self, call: Call, this: &Defragmentation) -> Result<bool> {
+        let Work { plans, moves } = &mut *this.work()?;
+        let mut totals = this.totals.get();
+        let mut changed = false;
+        for &listed in moves.iter() {
+            let Move { operation, source, destination } = listed;
+            if !source.is_listed() || !destination.is_listed() {
+                self.messages
+                    .report(call, &warning!("an allocation was freed while the pass listed it"));
+                self.cancel_move(call, listed);
+                changed = true;
+                continue;
+            }
+            match operation {
+                Operation::COPY => {
+                    totals.allocations_moved += 1;
+                    totals.bytes_moved += source.size();
+                    self.complete_move(call, listed);
+                }
+                Operation::DESTROY => {
+                    self.dispose(call, source);
+                    self.dispose(call, destination);
+                }
+                Operation::IGNORE => self.cancel_move(call, listed),
+                Operation(operation) => {
+                    let error = misuse!(
+                        SUCCESS,
+                        "ignoring a move whose operation is {operation}",
+                        operation
+                    );
+                    self.messages.report(call, &error);
+                    self.cancel_move(call, listed);
+                }
+            }
+            changed |= matches!(operation, Operation::COPY | Operation::DESTROY);
+        }
+        moves.clear();
+        for plan in
+            plans.iter_mut().filter_map(|plan| mem::take(&mut plan.has_open_moves).then_some(plan))
+        {
+            let released = self.review(plan.arena.pool, Some(plan.arena), Occasion::Defragmented);
+            totals.blocks_freed += released.blocks;
+            totals.bytes_freed += released.bytes;
+        }
+        this.totals.set(totals);
+        Ok(changed)
+    }
+
+    /// Gives the source the destination's place, and with it the destination's hold on a mapping.
+    fn complete_move(&self, call: Call, Move { source, destination, .. }: Move) {
+        let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
+        if source.is_mapped()
+            && !destination.is_mapped()
+            && let Err(error) = self.hold_mapping(destination)
+        {
+            // It was mapped during the pass, and the user has already bound it to the new place.
+            self.messages.report(call, &error);
+            source.set_maps(0);
+        }
+        if source.has(Marks::HOLDS_MAPPING) {
+            self.device.release_mapping(&from.memory);
+        }
+        let name = from.with_arena(|arena, mut state| {
+            let inherited = Marks::HOLDS_MAPPING | Marks::GUARDED;
+            source.set(inherited | Marks::LISTED, false);
+            source.set(destination.marks() & inherited, true);
+            destination.set_maps(0);
+            let name = destination.0.data.name.replace(Default::default());
+            plan::relocate(&arena, &mut state, (source, from), (destination, to));
+            name
+        });
+        name.free(self.host);
+        self.release_idle_mapping(source);
+    }
+
+    /// Frees the destination, and leaves the source's block alone from now on.
+    fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
+        if let Ok(block) = source.block()
+            && source.is_listed()
+        {
+            source.set(Marks::LISTED, false);
+            block.with_arena(|_, _state| block.role.set(block.role.get().pinned()));
+        }
+        if destination.is_listed() {
+            self.dispose(call, destination);
+        }
+    }
+
+    /// Ends it, cancelling the moves of a pass that is still open.
+    ///
+    /// # Safety
+    /// It may not be used again.
+    pub unsafe fn end_defragmentation(&self, call: Call, this: Ptr<Defragmentation>) -> Totals {
+        let open = this.work().is_ok_and(|mut work| {
+            work.moves.iter_mut().for_each(|listed| listed.operation = Operation::IGNORE);
+            !work.moves.is_empty()
+        });
+        if open {
+            self.messages.report(call, &warning!("a pass is still open; its moves are ignored"));
+        }
+        if self.end_pass(call, &this).is_ok() {
+            this.work.borrow().plans.iter().for_each(Plan::close);
+        }
+        self.defragmentations.lock().remove(this);
+        // SAFETY: it is in no list, and the caller is done with it.
+        unsafe { this.reclaim(self.host) }.totals.get()
+    }
+}
+
+impl Allocation {
+    /// Opts in to, or out of, defragmentations that move only what is marked.
+    pub fn set_movable(self, movable: bool) {
+        self.set(Marks::MOVABLE, movable);
+    }
+
+    /// False too once it has been freed, whether or not its record is in use again.
+    fn is_listed(self) -> bool {
+        self.block().is_ok() && self.has(Marks::LISTED)
+    }
+}

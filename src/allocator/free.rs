@@ -1,0 +1,117 @@
+//! From an allocation back to a gap. Nothing here can fail, or needs host memory.
+
+#![forbid(unsafe_code)]
+
+use super::allocation::{Allocation, Marks};
+use super::arena::{Arena, Outcome};
+use super::block::Block;
+use super::pool::Occasion;
+use super::supply::Departures;
+use super::{Allocator, Call};
+use crate::host::{Name, Ptr, warning};
+
+/// An arena that has something to tell its pool.
+pub(super) type News = (Ptr<Arena>, Outcome);
+
+impl Allocation {
+    /// Its block, if giving back its range is all there is to freeing it.
+    #[inline(always)]
+    fn plain_block(self) -> Option<Ptr<Block>> {
+        let involved = self.has(Marks::ELABORATE | Marks::HOLDS_MAPPING)
+            | (self.maps() != 0)
+            | !self.name().is_null();
+        self.0.data.block.get().filter(|_| !involved)
+    }
+}
+
+impl Allocator {
+    #[inline(always)]
+    pub fn free(&self, call: Call, allocation: Allocation) {
+        let Some(block) = allocation.plain_block() else {
+            return self.free_involved(call, allocation);
+        };
+        let news = block.with_arena(|arena, mut state| {
+            Some((arena, state.release(&arena, block, allocation)?))
+        });
+        if let Some(news) = news {
+            self.tell_pool(news);
+        }
+    }
+
+    /// Frees all of `pages`, taking each arena's lock once for a run of its allocations.
+    pub fn free_pages(&self, call: Call, pages: &[Option<Allocation>]) {
+        // Last first, which lets a stack's top come down and a run of pages merge as it goes.
+        let mut pages = pages.iter().rev().flatten().copied().peekable();
+        while let Some(&first) = pages.peek() {
+            let Some(block) = first.plain_block() else {
+                self.free_involved(call, first);
+                pages.next();
+                continue;
+            };
+            let news = block.with_arena(|arena, mut state| {
+                loop {
+                    let block = pages.peek()?.plain_block().filter(|block| block.is_in(arena))?;
+                    if let Some(outcome) = state.release(&arena, block, pages.next()?) {
+                        return Some((arena, outcome));
+                    }
+                }
+            });
+            if let Some(news) = news {
+                self.tell_pool(news);
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell_pool(&self, (arena, outcome): News) {
+        let occasion = match outcome {
+            Outcome::Emptied => Occasion::Routine,
+            Outcome::ReviewDue => Occasion::Freed,
+        };
+        self.review(arena.pool, Some(arena), occasion);
+    }
+
+    #[inline(never)]
+    fn free_involved(&self, call: Call, allocation: Allocation) {
+        if let Some(news) = self.dispose(call, allocation) {
+            self.tell_pool(news);
+        }
+    }
+
+    /// Frees any allocation, but leaves it to the caller to tell the pool.
+    pub(super) fn dispose(&self, call: Call, allocation: Allocation) -> Option<News> {
+        let block =
+            allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
+        let maps = allocation.maps();
+        if maps != 0 {
+            let doubt = warning!("freeing an allocation that is still mapped, {maps} deep", maps);
+            self.messages.report(call, &doubt);
+            allocation.set_maps(0);
+        }
+        if allocation.has(Marks::ELABORATE) {
+            self.retract_debug_aids(call, allocation, &block);
+        }
+        if allocation.has(Marks::HOLDS_MAPPING) {
+            self.device.release_mapping(&block.memory);
+        }
+
+        let mut departures = Departures::default();
+        let (name, news) = block.with_arena(|arena, mut state| {
+            let name = allocation.0.data.name.replace(Name::default());
+            if !block.dedicated {
+                return (
+                    name,
+                    state.release(&arena, block, allocation).map(|outcome| (arena, outcome)),
+                );
+            }
+            state.dedicated.remove(block);
+            state.retire(allocation, block.size());
+            departures.add(&arena.pool, block);
+            (name, None)
+        });
+        name.free(self.host);
+        self.release_blocks(departures);
+        news
+    }
+}

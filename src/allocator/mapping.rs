@@ -1,0 +1,238 @@
+//! Host access to allocations: maps, flushes and copies.
+
+use core::mem::MaybeUninit;
+use core::slice;
+
+use ash::vk;
+
+use super::allocation::{Allocation, Marks};
+use super::{Allocator, Call};
+use crate::device::{DeviceMemory, Direction, Hold};
+use crate::host::{Result, Vec, misuse, warning};
+
+/// A batch of this many ranges is flushed without a call for host memory.
+const RANGES_ON_STACK: usize = 64;
+
+/// Bytes of an allocation. A size of `VK_WHOLE_SIZE` runs to its end.
+pub type Extent = (Allocation, u64, u64);
+
+impl Allocator {
+    #[inline(always)]
+    pub fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {
+        let memory = allocation.memory()?;
+        if let Some(first) = memory.lasting_address()
+            && allocation.has(Marks::MAPPABLE)
+            && let Some(maps) = allocation.maps().checked_add(1)
+        {
+            allocation.set_maps(maps);
+            return Ok(first.as_ptr().wrapping_add(allocation.offset() as usize));
+        }
+        self.map_slowly(call, allocation, &memory)
+    }
+
+    #[inline(never)]
+    fn map_slowly(
+        &self,
+        call: Call,
+        allocation: Allocation,
+        memory: &DeviceMemory,
+    ) -> Result<*mut u8> {
+        let maps = allocation.maps().checked_add(1).ok_or_else(|| {
+            misuse!(
+                ERROR_MEMORY_MAP_FAILED,
+                "the allocation is already mapped {maps} deep, which is the limit",
+                maps = u16::MAX
+            )
+        })?;
+        if !allocation.is_mapped() {
+            self.hold_mapping(allocation)?;
+        }
+        allocation.set_maps(maps);
+        self.check_announced(call, allocation);
+        Ok(allocation.mapped_data(memory))
+    }
+
+    #[inline(always)]
+    pub fn unmap(&self, allocation: Allocation) -> Result {
+        let Some(maps) = allocation.maps().checked_sub(1) else {
+            allocation.block()?;
+            return Err(misuse!(
+                ERROR_MEMORY_MAP_FAILED,
+                "the allocation has no vmaMapMemory to undo"
+            ));
+        };
+        allocation.set_maps(maps);
+        if allocation.has(Marks::HOLDS_MAPPING) {
+            self.release_idle_mapping(allocation);
+        }
+        Ok(())
+    }
+
+    /// Keeps the allocation's block mapped on its behalf.
+    pub(super) fn hold_mapping(&self, allocation: Allocation) -> Result {
+        if self.device.hold_mapping(&*allocation.memory()?)? == Hold::Counted {
+            allocation.set(Marks::HOLDS_MAPPING, true);
+        }
+        Ok(())
+    }
+
+    /// Lets go of the block's mapping if the allocation holds it and is not mapped.
+    #[inline(never)]
+    pub(super) fn release_idle_mapping(&self, allocation: Allocation) {
+        if let Ok(memory) = allocation.memory()
+            && allocation.has(Marks::HOLDS_MAPPING)
+            && !allocation.is_mapped()
+        {
+            allocation.set(Marks::HOLDS_MAPPING, false);
+            self.device.release_mapping(&memory);
+        }
+    }
+
+    /// Maps what the fast path made with `MAPPED`, or else frees it for the general path to retry.
+    #[inline(never)]
+    pub(super) fn map_new_allocation(
+        &self,
+        call: Call,
+        allocation: Allocation,
+    ) -> Option<Allocation> {
+        if allocation.has(Marks::PERSISTENT) && self.hold_mapping(allocation).is_err() {
+            self.free(call, allocation);
+            return None;
+        }
+        Some(allocation)
+    }
+
+    /// Says once that the host touches an allocation for which it asked no access.
+    #[inline]
+    fn check_announced(&self, call: Call, allocation: Allocation) {
+        if !allocation.has(Marks::MAPPABLE) {
+            allocation.set(Marks::MAPPABLE, true);
+            let doubt = warning!(
+                "the allocation has an AUTO usage and no HOST_ACCESS flag, \
+                 so on another GPU it may not be host-visible"
+            );
+            self.messages.report(call, &doubt);
+        }
+    }
+
+    /// Flushes or invalidates bytes of one allocation, if its memory needs that.
+    #[inline(always)]
+    pub fn update_caches(&self, call: Call, direction: Direction, extent: Extent) -> Result {
+        match self.stale_atoms(extent)? {
+            Some(range) if extent.0.is_mapped() => self.device.update_caches(direction, &[range]),
+            Some(range) => self.update_unmapped(call, direction, extent.0, range),
+            None => Ok(()),
+        }
+    }
+
+    /// The same for many, with one call to the driver. Nothing is done unless all are valid.
+    #[inline]
+    pub fn update_all_caches(
+        &self,
+        call: Call,
+        direction: Direction,
+        mut extents: impl ExactSizeIterator<Item = Result<Extent>> + Clone,
+    ) -> Result {
+        let mut count = 0;
+        for extent in extents.clone() {
+            count += usize::from(self.stale_atoms(extent?)?.is_some());
+        }
+        if count == 0 {
+            return Ok(());
+        }
+        let mut on_stack = [MaybeUninit::uninit(); RANGES_ON_STACK];
+        let mut on_heap = Vec::new(self.host);
+        let ranges = match on_stack.get_mut(..count) {
+            Some(ranges) => ranges,
+            None => on_heap.reserve(count).map(|()| on_heap.spare())?,
+        };
+        let mut len = 0;
+        extents.try_for_each(|extent| {
+            let extent = extent?;
+            match self.stale_atoms(extent)? {
+                Some(range) if extent.0.is_mapped() => {
+                    ranges[len].write(range);
+                    len += 1;
+                    Ok(())
+                }
+                Some(range) => self.update_unmapped(call, direction, extent.0, range),
+                None => Ok(()),
+            }
+        })?;
+        // SAFETY: the first `len` were just written.
+        let ranges = unsafe { slice::from_raw_parts(ranges.as_ptr().cast(), len) };
+        if ranges.is_empty() { Ok(()) } else { self.device.update_caches(direction, ranges) }
+    }
+
+    /// The atoms that cover the bytes, unless there are none or the memory needs no flushes.
+    #[inline(always)]
+    fn stale_atoms(
+        &self,
+        (allocation, offset, size): Extent,
+    ) -> Result<Option<vk::MappedMemoryRange<'static>>> {
+        let memory = allocation.memory()?;
+        let size =
+            if size == vk::WHOLE_SIZE { allocation.size().saturating_sub(offset) } else { size };
+        allocation.check_range(offset, size)?;
+        let stale = memory.needs_flushes() && size != 0;
+        Ok(stale.then(|| self.device.atoms(&memory, allocation.offset() + offset, size)))
+    }
+
+    /// Vulkan forbids this, but programs flush after they unmap, and their data must arrive.
+    #[cold]
+    fn update_unmapped(
+        &self,
+        call: Call,
+        direction: Direction,
+        allocation: Allocation,
+        range: vk::MappedMemoryRange,
+    ) -> Result {
+        self.messages
+            .report(call, &warning!("the allocation is not mapped; mapping it for this call"));
+        self.device.while_mapped(&*allocation.memory()?, |_| {
+            self.device.update_caches(direction, &[range])
+        })
+    }
+
+    /// Lets `access` write (`Flush`) or read (`Invalidate`) `size` bytes from `offset` on, with the
+    /// memory mapped and its caches seen to.
+    #[inline(always)]
+    pub fn access(
+        &self,
+        call: Call,
+        direction: Direction,
+        (allocation, offset, size): Extent,
+        access: impl FnOnce(*mut u8),
+    ) -> Result {
+        let memory = allocation.memory()?;
+        if size == 0 {
+            return Ok(());
+        }
+        allocation.check_range(offset, size)?;
+        self.access_memory(direction, &memory, allocation.offset() + offset, size, access)?;
+        self.check_announced(call, allocation);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn access_memory(
+        &self,
+        direction: Direction,
+        memory: &DeviceMemory,
+        offset: u64,
+        size: u64,
+        access: impl FnOnce(*mut u8),
+    ) -> Result {
+        let update_caches = |when| match memory.needs_flushes() && direction == when {
+            true => {
+                self.device.update_caches(direction, &[self.device.atoms(memory, offset, size)])
+            }
+            false => Ok(()),
+        };
+        self.device.while_mapped(memory, |first| {
+            update_caches(Direction::Invalidate)?;
+            access(first.wrapping_add(offset as usize));
+            update_caches(Direction::Flush)
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! How large a pool's next block is.
+
+#![forbid(unsafe_code)]
+
+/// What a small program holds of each memory type that it uses. A driver needs about 2 ms for this
+/// much host-visible memory, against 11 ms for VMA's first 32 MiB.
+const SMALL_FIRST_BLOCK: u64 = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Growth {
+    pub first: u64,
+    pub largest: u64,
+    /// Take each of VMA's steps in two halves.
+    gentle: bool,
+}
+
+/// What a pool holds when it needs another block.
+pub(super) struct Holdings {
+    pub bytes: u64,
+    /// The part that the arena in need holds.
+    pub own_bytes: u64,
+    /// How many arenas are in use, that one included.
+    pub arenas: u64,
+}
+
+impl Growth {
+    /// With the default of 256 MiB: 4, 4, 8, 16, 32, 32, 64, 64, 128, 128, 256, 256… The sums pass
+    /// through all of VMA's (32, 96, 224, 480…), so at no size of scene do we hold more.
+    pub fn gentle(largest: u64) -> Self {
+        Self { first: SMALL_FIRST_BLOCK.min(largest.div_ceil(8)), largest, gentle: true }
+    }
+
+    /// VMA's 32, 64, 128, 256, 256… Users who limit a pool's blocks count on these sizes.
+    pub fn doubling(largest: u64) -> Self {
+        Self { first: largest.div_ceil(8), largest, gentle: false }
+    }
+
+    pub fn fixed(size: u64) -> Self {
+        Self { first: size, largest: size, gentle: false }
+    }
+
+    /// The size of a block that is to hold `need` bytes, which are at most `largest`.
+    pub fn next_size(&self, held: &Holdings, need: u64) -> u64 {
+        let eighth = self.largest.div_ceil(8);
+        let step = match self.gentle {
+            true => held.bytes.min(power_of_two_below(held.bytes.midpoint(eighth))),
+            false => held.bytes.saturating_add(self.first),
+        };
+        // Every arena has a block that it has only begun. Together they may waste one step.
+        let share = match held.arenas {
+            1 => step,
+            arenas => power_of_two_below((step.min(self.largest) / arenas).max(held.own_bytes / 8)),
+        };
+        let roomy = match need.checked_mul(2).filter(|&twice| twice <= self.largest) {
+            Some(twice) => twice.checked_next_power_of_two().unwrap_or(twice),
+            None => need.checked_next_multiple_of(eighth).unwrap_or(need),
+        };
+        share.max(roomy).max(self.first).min(self.largest)
+    }
+}
+
+fn power_of_two_below(value: u64) -> u64 {
+    value.checked_ilog2().map_or(0, |log2| 1 << log2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    fn sizes(growth: Growth, count: usize) -> std::vec::Vec<u64> {
+        let mut bytes = 0;
+        let next = |_| {
+            let size = growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
+            bytes += size;
+            size / MIB
+        };
+        (0..count).map(next).collect()
+    }
+
+    #[test]
+    fn default_pools_take_each_step_in_halves() {
+        let expected = [4, 4, 8, 16, 32, 32, 64, 64, 128, 128, 256, 256];
+        assert_eq!(sizes(Growth::gentle(256 * MIB), 12), expected);
+    }
+
+    #[test]
+    fn custom_pools_double() {
+        assert_eq!(sizes(Growth::doubling(256 * MIB), 5), [32, 64, 128, 256, 256]);
+    }
+
+    #[test]
+    fn a_block_holds_its_request_and_respects_the_largest_size() {
+        for largest in [1, 1000, 30 * MIB + 32, u64::MAX] {
+            for need in [1, largest / 3 + 1, largest / 2 + 1, largest] {
+                let held = Holdings { bytes: 0, own_bytes: 0, arenas: 3 };
+                assert!((need..=largest).contains(&Growth::gentle(largest).next_size(&held, need)));
+            }
+        }
+    }
+}

@@ -1,0 +1,344 @@
+//! Makes, configures and destroys pools.
+
+use core::ffi::{CStr, c_char};
+use core::time::Duration;
+
+use ash::vk;
+
+use super::growth::Growth;
+use super::retention::Retention;
+use super::{Occasion, Policy, Pool, PoolState};
+use crate::allocator::allocation::Marks;
+use crate::allocator::block::Spare;
+use crate::allocator::supply::Departures;
+use crate::allocator::{AllocationFlags, Allocator, Call};
+use crate::device::Chain;
+use crate::host::sync::Relaxed;
+use crate::host::{List, Lock, Name, Ptr, Region, Result, failure, misuse, refusal};
+use crate::placement::{Algorithm, Alignment};
+
+/// Vulkan's own default.
+const DEFAULT_PRIORITY: f32 = 0.5;
+
+/// A `VmaPoolCreateInfo`, not yet checked.
+#[derive(Clone, Copy)]
+pub struct PoolInfo {
+    pub memory_type: u32,
+    pub algorithm: Algorithm,
+    pub ignore_granularity: bool,
+    /// Zero lets blocks grow, and allows dedicated ones.
+    pub block_size: u64,
+    pub min_blocks: usize,
+    /// Zero means no limit.
+    pub max_blocks: usize,
+    pub priority: f32,
+    pub min_alignment: u64,
+    pub next: Chain,
+}
+
+impl PoolInfo {
+    pub fn new(memory_type: u32) -> Self {
+        Self {
+            memory_type,
+            algorithm: Algorithm::Tlsf,
+            ignore_granularity: false,
+            block_size: 0,
+            min_blocks: 0,
+            max_blocks: 0,
+            priority: DEFAULT_PRIORITY,
+            min_alignment: 0,
+            next: Chain::default(),
+        }
+    }
+}
+
+/// A `VmaxPoolSettings`. What is zero or `None` returns to the pool's default.
+#[derive(Clone, Copy, Default)]
+pub struct PoolSettings {
+    pub first_block: u64,
+    pub largest_block: u64,
+    pub policy: Option<Policy>,
+    pub fallback_flags: AllocationFlags,
+}
+
+impl Allocator {
+    #[inline]
+    pub fn default_pool(&self, memory_type: u32) -> Result<Ptr<Pool>> {
+        let existing = self.default_pools.get(memory_type as usize).and_then(|pool| pool.get());
+        existing.map_or_else(|| self.create_default_pool(memory_type), Ok)
+    }
+
+    #[cold]
+    fn create_default_pool(&self, memory_type: u32) -> Result<Ptr<Pool>> {
+        let pool = self.new_pool(&PoolInfo::new(memory_type), false)?;
+        let slot = &self.default_pools[memory_type as usize];
+        let rival = self.pools.with(|pools| {
+            let rival = slot.get();
+            if rival.is_none() {
+                pools.push(pool);
+                slot.set(Some(pool));
+            }
+            rival
+        });
+        if rival.is_some() {
+            // SAFETY: another thread was quicker, and nobody has seen ours, which holds nothing.
+            unsafe { pool.reclaim(self.host) };
+        }
+        Ok(rival.unwrap_or(pool))
+    }
+
+    pub fn create_pool(&self, call: Call, info: &PoolInfo) -> Result<Ptr<Pool>> {
+        let pool = self.new_pool(info, true)?;
+        self.pools.lock().push(pool);
+        let fill = |_| self.add_spare(pool, u64::MAX, Spare::Since(Duration::ZERO)).map(drop);
+        (0..info.min_blocks).try_for_each(fill).inspect_err(|_| {
+            // SAFETY: the user has not seen the pool.
+            unsafe { self.dismantle_pool(call, pool) }
+        })?;
+        Ok(pool)
+    }
+
+    fn new_pool(&self, info: &PoolInfo, custom: bool) -> Result<Ptr<Pool>> {
+        let &PoolInfo { memory_type, min_blocks, min_alignment, .. } = info;
+        let max_blocks = if info.max_blocks == 0 { usize::MAX } else { info.max_blocks };
+        if min_blocks > max_blocks {
+            return Err(refusal!(
+                ERROR_INITIALIZATION_FAILED,
+                "minBlockCount {min_blocks} exceeds maxBlockCount {max_blocks}",
+                min_blocks,
+                max_blocks
+            ));
+        }
+        let types = &self.device.memory_types;
+        if types.usable.unbounded_shr(memory_type) & 1 == 0 {
+            return Err(refusal!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "memory type {memory_type} is not among the usable types, {usable:#x}",
+                memory_type,
+                usable = types.usable
+            ));
+        }
+        let alignment = Alignment::new(min_alignment).ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "minAllocationAlignment {min_alignment} is no power of two",
+                min_alignment
+            )
+        })?;
+        // Flushing one allocation must not touch another.
+        let atom = if types.needs_flushes(memory_type) { self.device.atom } else { Alignment::ONE };
+        let visible = types.flags(memory_type).contains(vk::MemoryPropertyFlags::HOST_VISIBLE);
+
+        let pool = Pool {
+            first_arena: Default::default(),
+            seats: Default::default(),
+            quick_limit: Default::default(),
+            alignment: alignment.max(atom).max(self.settings.min_alignment),
+            granularity: if info.ignore_granularity { Alignment::ONE } else { self.granularity },
+            memory_type,
+            mapped_marks: if visible { Marks::PERSISTENT } else { Marks::empty() },
+            // SAFETY: an allocator lives in host memory, and outlives its pools.
+            allocator: unsafe { Ptr::from_raw(self.into()) },
+            custom,
+            algorithm: info.algorithm,
+            fixed: info.block_size != 0,
+            min_blocks,
+            max_blocks,
+            priority: info.priority,
+            next: info.next,
+            largest_block: Default::default(),
+            fallback_flags: Default::default(),
+            region: Region::new(self.host),
+            block_count: Default::default(),
+            block_bytes: Default::default(),
+            next_block_id: Default::default(),
+            state: Lock::new(PoolState {
+                arenas: List::default(),
+                spares: List::default(),
+                blocks: 0,
+                bytes: 0,
+                defragmentations: 0,
+                epoch: 0,
+                seating: Default::default(),
+                growth: Growth::fixed(info.block_size),
+                retention: Retention::new(Policy::OneSpare),
+            }),
+            name: Name::default(),
+            links: Default::default(),
+        };
+        pool.apply(&PoolSettings::default());
+        Ptr::new(pool, self.host)
+    }
+
+    /// The size that the blocks of a memory type grow to, unless the user says otherwise.
+    pub(in crate::allocator) fn preferred_block_size(&self, memory_type: u32) -> u64 {
+        let heap = self.device.heap_of(memory_type).size;
+        let small = heap <= self.settings.small_heap_limit;
+        let size = if small { heap / 8 } else { self.settings.large_heap_block_size };
+        let rounded = size.checked_next_multiple_of(32).unwrap_or(size);
+        rounded.min(self.device.largest_block(memory_type)).max(1)
+    }
+
+    pub fn configure_pool(&self, pool: Ptr<Pool>, settings: &PoolSettings) -> Result {
+        let &PoolSettings { first_block: first, largest_block: largest, fallback_flags, .. } =
+            settings;
+        if pool.fixed && (first, largest) != (0, 0) {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "the block sizes of a pool with a blockSize cannot be set"
+            ));
+        }
+        if largest != 0 && first > largest {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "firstBlockSize {first} exceeds largestBlockSize {largest}",
+                first,
+                largest
+            ));
+        }
+        if !AllocationFlags::FALLBACKS.contains(fallback_flags) {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "fallbackFlags {bits:#x} has bits that are not about fallback",
+                bits = fallback_flags.bits()
+            ));
+        }
+        pool.apply(settings);
+        self.review(pool, None, Occasion::Routine);
+        Ok(())
+    }
+
+    /// Makes sure that `pool` has `bytes` in empty blocks, which stay until they are used.
+    pub fn reserve(&self, pool: Ptr<Pool>, bytes: u64) -> Result {
+        let heap = pool.heap();
+        let mut missing = pool.state.with(|state| {
+            state.recall_kept_blocks();
+            state.spares.iter().fold(bytes, |missing, spare| {
+                if missing > 0 {
+                    spare.spare.set(Spare::Reserved);
+                }
+                missing.saturating_sub(spare.size())
+            })
+        });
+        self.refresh_budgets();
+        // Over budget, the next review would release the blocks again.
+        let room = heap.room_below(heap.budget());
+        if missing > room {
+            return Err(failure!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "{missing} more bytes would pass the budget of heap {heap}, which has room for {room}",
+                missing,
+                heap = pool.heap_index(),
+                room
+            ));
+        }
+        while missing > 0 {
+            missing = missing.saturating_sub(self.add_spare(pool, missing, Spare::Reserved)?);
+        }
+        Ok(())
+    }
+
+    /// Adds an empty block of as nearly `wanted` bytes as the pool allows, and returns its size.
+    fn add_spare(&self, pool: Ptr<Pool>, wanted: u64, why: Spare) -> Result<u64> {
+        let (arena, head) = pool.take_node()?;
+        let block = pool.plan_spare(wanted).ok_or_else(|| pool.full(wanted)).and_then(|size| {
+            let block = self.new_shared_block(pool, size, u64::MAX, head);
+            pool.add_spare(size, block.ok(), why);
+            block.map(|_| size)
+        });
+        block.inspect_err(|_| arena.state.lock().recycle(head))
+    }
+
+    /// # Safety
+    /// Neither the pool nor its allocations may be used again, or meanwhile.
+    pub unsafe fn destroy_pool(&self, call: Call, pool: Ptr<Pool>) -> Result {
+        if !pool.custom {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the default pool of memory type {memory_type} belongs to the allocator",
+                memory_type = pool.memory_type
+            ));
+        }
+        self.defragmentations
+            .lock()
+            .iter()
+            .for_each(|defragmentation| defragmentation.forget(pool));
+        // SAFETY: passed on to the caller.
+        unsafe { self.dismantle_pool(call, pool) };
+        Ok(())
+    }
+
+    /// Reports the allocations that are left, and releases all that the pool holds.
+    ///
+    /// # Safety
+    /// That of [`Allocator::destroy_pool`].
+    pub(in crate::allocator) unsafe fn dismantle_pool(&self, call: Call, pool: Ptr<Pool>) {
+        // Only through this list can another thread reach the pool.
+        self.pools.lock().remove(pool);
+        self.report_leaks(call, pool);
+
+        let mut departures = Departures::default();
+        let mut depart = |blocks: &mut List<_>| {
+            while let Some(block) = blocks.take() {
+                departures.add(&pool, block);
+            }
+        };
+        for arena in pool.state.with(|state| state.arenas.iter()) {
+            for allocation in arena.state.with(|state| state.allocations()) {
+                allocation.0.data.name.replace(Name::default()).free(self.host);
+            }
+            let state = &mut *arena.state.lock();
+            [&mut state.blocks, &mut state.queue, &mut state.emptied, &mut state.dedicated]
+                .into_iter()
+                .for_each(&mut depart);
+            self.tallies[pool.heap_index() as usize].retire(arena.tally);
+        }
+        depart(&mut pool.state.lock().spares);
+        self.release_blocks(departures);
+        pool.name.replace(Name::default()).free(self.host);
+        // SAFETY: the blocks, which pointed into the pool, are gone; the user has promised the rest.
+        unsafe {
+            pool.region.release();
+            pool.reclaim(self.host);
+        }
+    }
+}
+
+impl Pool {
+    fn apply(&self, settings: &PoolSettings) {
+        let allocator = self.allocator;
+        let mut state = self.state.lock();
+        if !self.fixed {
+            let largest = match settings.largest_block {
+                0 => allocator.preferred_block_size(self.memory_type).max(settings.first_block),
+                largest => largest,
+            };
+            let largest = largest.min(allocator.device.largest_block(self.memory_type)).max(1);
+            state.growth =
+                if self.custom { Growth::doubling(largest) } else { Growth::gentle(largest) };
+            if settings.first_block != 0 {
+                state.growth.first = settings.first_block.min(largest);
+            }
+        }
+        let default_policy = if self.custom { Policy::OneSpare } else { Policy::Learned };
+        state.retention.policy = settings.policy.unwrap_or(default_policy);
+
+        let largest = state.growth.largest;
+        let quick_limit = if self.fixed { largest } else { largest / 2 };
+        self.quick_limit
+            .store(if allocator.settings.has_debug_aids() { 0 } else { quick_limit }, Relaxed);
+        self.largest_block.store(largest, Relaxed);
+        self.fallback_flags.store(settings.fallback_flags.bits(), Relaxed);
+    }
+
+    pub fn name(&self) -> *const c_char {
+        self.name.as_ptr()
+    }
+
+    pub fn set_name(&self, name: Option<&CStr>) -> Result {
+        let host = self.allocator.host;
+        let name = Name::copy(name, host)?;
+        self.state.with(|_| self.name.replace(name)).free(host);
+        Ok(())
+    }
+}

@@ -1,0 +1,295 @@
+//! Finds room for a request that its own arena has no gap for.
+//!
+//! In order: a spare block; a block that another arena can do without; the driver. Before a
+//! request waits, goes over budget or fails, any gap in any arena will do.
+
+#![forbid(unsafe_code)]
+
+use core::time::Duration;
+
+use super::growth::Holdings;
+use super::{Pool, PoolState};
+use crate::allocator::allocation::{Allocation, Claim, Record};
+use crate::allocator::arena::{Arena, ArenaState};
+use crate::allocator::block::{Block, Spare};
+use crate::host::{Ptr, system};
+use crate::placement::{Effort, Node};
+
+/// An arena in which nothing has happened for this long has no thread to miss its room.
+const IDLE_TIME: Duration = Duration::from_millis(20);
+
+pub enum Room {
+    Found(Allocation),
+    /// Call [`prepare`](Ptr::prepare), and ask again.
+    Unprepared,
+    /// Another thread is fetching a block for this arena. Ask again soon.
+    Pending,
+    /// Fetch a block, and report back with [`Pool::arrive`] or [`Pool::cancel`].
+    Grow(Ticket),
+    Full,
+}
+
+/// The pool's permission to add a block, which it has already counted.
+pub struct Ticket {
+    pub size: u64,
+    /// The size below which blocks are a waste of `maxMemoryAllocationCount`.
+    pub first_size: u64,
+    pub head: Ptr<Node<Record>>,
+    node: Ptr<Node<Record>>,
+    arena: Ptr<Arena>,
+}
+
+/// An arena, locked.
+struct Held<'a> {
+    arena: Ptr<Arena>,
+    state: &'a mut ArenaState,
+}
+
+impl Held<'_> {
+    /// Adopts an empty block and allocates in it. Doing both at once means that an empty block
+    /// never lies unnoticed in an arena.
+    fn start(&mut self, block: Ptr<Block>, claim: &Claim, node: Ptr<Node<Record>>) -> Allocation {
+        self.state.adopt(self.arena, block);
+        let fit = claim.request.fit(block.head).expect("the block was chosen for the request");
+        self.state.occupy(fit, claim, node)
+    }
+
+    /// Allocates in `other`, with a node of this arena's.
+    fn borrow(
+        &mut self,
+        other: &mut ArenaState,
+        claim: &Claim,
+        effort: Effort,
+    ) -> Option<Allocation> {
+        let fit = other.space.find(&claim.request, effort)?;
+        Some(other.occupy(fit, claim, self.state.stock.take()?))
+    }
+}
+
+impl Claim {
+    /// The smallest block that holds it.
+    pub fn footprint(&self) -> u64 {
+        self.request.size.saturating_add(self.request.margin.into())
+    }
+}
+
+impl Pool {
+    pub(in crate::allocator) fn find_room(&self, claim: &Claim, may_grow: bool) -> Room {
+        let mut pool = self.state.lock();
+        let Some(arena) = self.own_arena() else { return Room::Unprepared };
+        let mut own = Held { arena, state: &mut arena.state.lock() };
+        let mut others = pool.arenas.iter().filter(move |&other| other != arena);
+
+        // One node for the request, and one for the head of a new block.
+        if !own.state.stock.holds(2)
+            && !others.clone().any(|other| own.state.stock.draw_from(&mut other.state.lock().stock))
+        {
+            return Room::Unprepared;
+        }
+        // A block may have arrived since the caller looked.
+        let found = (own.state.place(claim, Effort::Quick))
+            .or_else(|| self.reuse_spare(&mut pool, &mut own, claim))
+            .or_else(|| others.clone().find_map(|other| visit(&mut pool, &mut own, other, claim)))
+            .or_else(|| self.reuse_spare(&mut pool, &mut own, claim));
+        if let Some(allocation) = found {
+            return Room::Found(allocation);
+        }
+
+        let thread = system::thread_id();
+        // A thread that is called back while it fetches a block must not wait for itself.
+        let pending = may_grow && arena.grower.get().is_some_and(|grower| grower != thread);
+        let may_grow = may_grow
+            && arena.grower.get().is_none()
+            && pool.blocks < self.max_blocks
+            && claim.footprint() <= pool.growth.largest;
+        let size =
+            may_grow.then(|| pool.growth.next_size(&holdings(&pool, &own), claim.footprint()));
+
+        let heap = self.heap();
+        if size.is_none_or(|size| size > heap.room_below(heap.budget())) {
+            let effort = if pending || may_grow { Effort::Thorough } else { Effort::Exhaustive };
+            let found = own.state.place(claim, effort).or_else(|| {
+                others.find_map(|other| own.borrow(&mut other.state.lock(), claim, effort))
+            });
+            if let Some(allocation) = found {
+                return Room::Found(allocation);
+            }
+        }
+        let Some(size) = size else { return if pending { Room::Pending } else { Room::Full } };
+
+        let mut take = || own.state.stock.take().expect("the stock was checked");
+        let (head, node) = (take(), take());
+        arena.grower.set(Some(thread));
+        pool.blocks += 1;
+        pool.bytes += size;
+        self.allocator.device.traffic.begin();
+        Room::Grow(Ticket { size, first_size: pool.growth.first, head, node, arena })
+    }
+
+    /// Allocates in the smallest spare block that is large enough. Those that are never chosen are
+    /// the ones that decay.
+    fn reuse_spare(
+        &self,
+        pool: &mut PoolState,
+        own: &mut Held,
+        claim: &Claim,
+    ) -> Option<Allocation> {
+        pool.collect(own.state);
+        let mut fitting = pool.spares.iter().filter(|spare| spare.size() >= claim.footprint());
+        let block =
+            if self.fixed { fitting.next() } else { fitting.min_by_key(|spare| spare.size()) }?;
+        let node = own.state.stock.take()?;
+        pool.spares.remove(block);
+        self.note_reuse(pool, own.arena, block);
+        Some(own.start(block, claim, node))
+    }
+
+    /// Takes in the block that `ticket` allowed, and allocates in it.
+    pub(in crate::allocator) fn arrive(
+        &self,
+        ticket: Ticket,
+        block: Ptr<Block>,
+        claim: &Claim,
+    ) -> Allocation {
+        let mut pool = self.state.lock();
+        ticket.arena.grower.set(None);
+        pool.bytes = pool.bytes - ticket.size + block.size();
+        pool.retention.note_growth(block.size());
+        // Defragmentation may have begun, and called every block to the first arena.
+        let arena = self.own_arena().unwrap_or(ticket.arena);
+        let allocation =
+            Held { arena, state: &mut arena.state.lock() }.start(block, claim, ticket.node);
+        self.allocator.device.traffic.complete();
+        allocation
+    }
+
+    pub(in crate::allocator) fn cancel(&self, ticket: Ticket) {
+        let mut pool = self.state.lock();
+        ticket.arena.grower.set(None);
+        pool.blocks -= 1;
+        pool.bytes -= ticket.size;
+        let mut arena = ticket.arena.state.lock();
+        arena.recycle(ticket.head);
+        arena.recycle(ticket.node);
+        self.allocator.device.traffic.abandon();
+    }
+
+    /// Counts a block that is about to be made ahead of need, if the pool has room for it, and
+    /// returns its size. Report back with [`Pool::add_spare`].
+    pub(super) fn plan_spare(&self, wanted: u64) -> Option<u64> {
+        let mut pool = self.state.lock();
+        let size = wanted.clamp(pool.growth.first, pool.growth.largest);
+        (pool.blocks < self.max_blocks).then(|| {
+            pool.blocks += 1;
+            pool.bytes += size;
+            self.allocator.device.traffic.begin();
+            size
+        })
+    }
+
+    /// Takes in the block that [`Pool::plan_spare`] counted, or forgets it if there is none.
+    pub(super) fn add_spare(&self, size: u64, block: Option<Ptr<Block>>, why: Spare) {
+        let mut pool = self.state.lock();
+        if let Some(block) = block {
+            block.spare.set(why);
+            pool.spares.push(block);
+        } else {
+            pool.blocks -= 1;
+            pool.bytes -= size;
+        }
+        self.allocator.device.traffic.complete();
+    }
+
+    /// Moves all shared blocks to the first arena and keeps them there until [`Pool::scatter`].
+    /// Returns that arena, and a number that tells this defragmentation from the ones before.
+    pub(in crate::allocator) fn gather(&self) -> Option<(Ptr<Arena>, u8)> {
+        let mut pool = self.state.lock();
+        let first = pool.arenas.first()?;
+        pool.defragmentations += 1;
+        pool.epoch = pool.epoch % u8::MAX + 1;
+        self.unseat_all();
+        pool.recall_kept_blocks();
+        let mut home = first.state.lock();
+        for other in pool.arenas.iter().skip(1) {
+            let mut other = other.state.lock();
+            while let Some(block) = other.blocks.first() {
+                home.take_over(first, block, &mut other);
+            }
+        }
+        home.epoch = pool.epoch;
+        Some((first, pool.epoch))
+    }
+
+    pub(in crate::allocator) fn scatter(&self) {
+        self.state.lock().defragmentations -= 1;
+    }
+}
+
+/// Allocates in `other` if it has room to spare, and then takes over its roomiest block, so that
+/// the next requests need not come here.
+fn visit(
+    pool: &mut PoolState,
+    own: &mut Held,
+    other: Ptr<Arena>,
+    claim: &Claim,
+) -> Option<Allocation> {
+    let mut state = other.state.lock();
+    pool.collect(&mut state);
+    if pool.defragmentations > 0 {
+        return None;
+    }
+    let roomiest = state.blocks.iter().max_by_key(|block| block.unused())?;
+    let (theirs, ours) = (Slack::of(&state), Slack::of(own.state));
+    let can_spare = if is_idle(&other) {
+        roomiest.unused() >= roomiest.size() / 8
+    } else {
+        // A busy arena keeps a good part of its room, and gives only to one with far less. So a
+        // block does not come straight back.
+        theirs.unused >= theirs.bytes / 4
+            && theirs.unused - roomiest.unused() >= roomiest.unused() / 2
+            && theirs.unused / 2 >= ours.unused
+    };
+    let allocation = can_spare.then(|| own.borrow(&mut state, claim, Effort::Quick))??;
+    if other.kept.get() == Some(roomiest) {
+        other.kept.set(None);
+    }
+    if roomiest.is_empty() {
+        state.set_aside(roomiest);
+        pool.collect(&mut state);
+    } else {
+        own.state.take_over(own.arena, roomiest, &mut state);
+    }
+    Some(allocation)
+}
+
+fn is_idle(arena: &Arena) -> bool {
+    let (now, activity) = (system::now(), arena.tally.activity());
+    let (seen, since) = arena.last_seen.get();
+    if seen != activity {
+        arena.last_seen.set((activity, now));
+    }
+    seen == activity && now - since >= IDLE_TIME
+}
+
+/// The bytes of an arena's shared blocks, and how many of them are free.
+#[derive(Default)]
+struct Slack {
+    bytes: u64,
+    unused: u64,
+}
+
+impl Slack {
+    fn of(arena: &ArenaState) -> Self {
+        arena.shared_blocks().fold(Self::default(), |sum, block| Self {
+            bytes: sum.bytes + block.size(),
+            unused: sum.unused + block.unused(),
+        })
+    }
+}
+
+fn holdings(pool: &PoolState, own: &Held) -> Holdings {
+    let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
+    let arenas = pool.arenas.iter().filter(in_use).count() as u64;
+    let own_bytes = if arenas == 1 { pool.bytes } else { Slack::of(own.state).bytes };
+    Holdings { bytes: pool.bytes, own_bytes, arenas }
+}

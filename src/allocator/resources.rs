@@ -1,0 +1,167 @@
+//! Buffers and images together with their memory.
+//!
+//! Every function here is unsafe for the reason that [`Resource`]'s methods are.
+
+use super::{Allocation, AllocationFlags, Allocator, Call, ToOptions};
+use crate::device::{Chain, Needs, Resource};
+use crate::host::{Result, misuse};
+
+impl Allocator {
+    /// Creates a resource, allocates its memory and binds the two; or leaves nothing behind.
+    #[inline(always)]
+    pub unsafe fn create<R: Resource>(
+        &self,
+        call: Call,
+        info: &R::Info,
+        options: impl ToOptions,
+    ) -> Result<(R, Allocation)> {
+        let device = &self.device;
+        // SAFETY: the caller vouches for `info`, and the resource is ours until it is returned.
+        unsafe {
+            self.create_with(info, |resource: R| {
+                let needs = resource.needs(device, R::purpose(device, info));
+                let allocation = self.allocate(call, &needs, options)?;
+                if !options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
+                    let bound = resource.bind(
+                        device,
+                        &*allocation.memory()?,
+                        allocation.offset(),
+                        Chain::default(),
+                    );
+                    bound.inspect_err(|_| self.undo(call, allocation))?;
+                }
+                Ok(allocation)
+            })
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn undo(&self, call: Call, allocation: Allocation) {
+        self.free(call, allocation);
+    }
+
+    /// Creates a resource in memory that is already allocated.
+    #[inline]
+    pub unsafe fn create_aliasing<R: Resource>(
+        &self,
+        allocation: Allocation,
+        offset: u64,
+        info: &R::Info,
+    ) -> Result<R> {
+        // SAFETY: as in `create`.
+        let created = unsafe {
+            self.create_with(info, |resource: R| {
+                // Vulkan's validation expects the query, and an overrun would corrupt a neighbour.
+                let needs = resource.needs(&self.device, R::FOREIGN).requirements;
+                let memory = allocation.memory()?;
+                allocation.check_range(offset, needs.size)?;
+                let at = allocation.offset() + offset;
+                if needs.memory_type_bits >> memory.memory_type & 1 == 0
+                    || at & needs.alignment.wrapping_sub(1) != 0
+                {
+                    return Err(misuse!(
+                        ERROR_FEATURE_NOT_PRESENT,
+                        "the resource needs alignment {alignment} in one of the types {bits:#x}, \
+                         but would lie at offset {at} in type {memory_type}",
+                        alignment = needs.alignment,
+                        bits = needs.memory_type_bits,
+                        at,
+                        memory_type = memory.memory_type
+                    ));
+                }
+                resource.bind(&self.device, &memory, at, Chain::default())
+            })
+        };
+        created.map(|(resource, ())| resource)
+    }
+
+    /// Creates a resource, and destroys it again unless `equip` succeeds.
+    #[inline(always)]
+    pub unsafe fn create_with<R: Resource, T>(
+        &self,
+        info: &R::Info,
+        equip: impl FnOnce(R) -> Result<T>,
+    ) -> Result<(R, T)> {
+        // SAFETY: the caller vouches for `info`, and nobody else has the resource.
+        unsafe {
+            R::check(&self.device, info)?;
+            let resource = R::create(&self.device, info)?;
+            let equipment = equip(resource).inspect_err(|_| resource.destroy(&self.device))?;
+            Ok((resource, equipment))
+        }
+    }
+
+    /// Destroys a resource, unless it is null, and then frees an allocation, if there is one.
+    #[inline(always)]
+    pub unsafe fn destroy_resource<R: Resource>(
+        &self,
+        call: Call,
+        resource: R,
+        allocation: Option<Allocation>,
+    ) -> Result {
+        // An allocation that is gone most likely means a second call, and a dead resource with it.
+        allocation.map(Allocation::block).transpose()?;
+        if !resource.is_null() {
+            // SAFETY: passed on to the caller.
+            unsafe { resource.destroy(&self.device) };
+        }
+        if let Some(allocation) = allocation {
+            self.free(call, allocation);
+        }
+        Ok(())
+    }
+
+    /// Allocates memory that suits a resource which the user made.
+    #[inline(always)]
+    pub unsafe fn allocate_for<R: Resource>(
+        &self,
+        call: Call,
+        resource: R,
+        options: impl ToOptions,
+    ) -> Result<Allocation> {
+        // SAFETY: passed on to the caller.
+        let needs = unsafe { non_null(resource)?.needs(&self.device, R::FOREIGN) };
+        self.allocate(call, &needs, options)
+    }
+
+    #[inline(always)]
+    pub unsafe fn bind<R: Resource>(
+        &self,
+        allocation: Allocation,
+        offset: u64,
+        resource: R,
+        next: Chain,
+    ) -> Result {
+        let memory = allocation.memory()?;
+        allocation.check_range(offset, 1)?;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            non_null(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
+        }
+    }
+
+    /// What a resource would need, from a query if the device has one and a trial if not.
+    #[inline]
+    pub unsafe fn foresee_needs<R: Resource>(&self, info: &R::Info) -> Result<Needs> {
+        let device = &self.device;
+        // SAFETY: the caller vouches for `info`, and nobody else has the resource.
+        unsafe {
+            if let Some(needs) = R::foresee_needs(device, info) {
+                return Ok(needs);
+            }
+            let resource = R::create(device, info)?;
+            let needs = resource.needs(device, R::purpose(device, info));
+            resource.destroy(device);
+            Ok(Needs { owner: None, ..needs })
+        }
+    }
+}
+
+#[inline(always)]
+fn non_null<R: Resource>(resource: R) -> Result<R> {
+    match resource.is_null() {
+        true => Err(misuse!(ERROR_INITIALIZATION_FAILED, "the buffer or image is null")),
+        false => Ok(resource),
+    }
+}

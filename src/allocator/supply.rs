@@ -1,0 +1,251 @@
+//! Gets blocks from the driver and gives them back. No lock is held in here.
+
+use super::allocation::{Allocation, Claim, Record};
+use super::arena::Arena;
+use super::block::Block;
+use super::budget::Ceiling;
+use super::pool::{Occasion, Room, Ticket};
+use super::{Allocator, Pool};
+use crate::device::Order;
+use crate::host::{Backoff, Box, Error, List, Ptr, Result, failure};
+use crate::placement::Node;
+
+use ash::vk;
+
+/// When memory is short, blocks shrink down to this, so that small requests still share them.
+const SMALLEST_BLOCK: u64 = 64 << 10;
+
+/// Blocks that have left their pools, on their way to [`Allocator::release_blocks`].
+#[derive(Default)]
+#[must_use]
+pub(super) struct Departures(List<Block>);
+
+impl Departures {
+    pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
+        pool.allocator.device.traffic.begin();
+        pool.discount_block(block.size());
+        self.0.push(block);
+    }
+}
+
+/// What went back to the driver.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Released {
+    pub blocks: u32,
+    pub bytes: u64,
+}
+
+impl Pool {
+    /// The error for a request that found no room in a pool that may not grow for it.
+    #[cold]
+    pub(super) fn full(&self, size: u64) -> Error {
+        let (blocks, bytes) = self.block_totals();
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "{size} bytes fit in none of the pool's {blocks} blocks, {bytes} bytes of heap {heap}, \
+             and its limits or the flags forbid another",
+            size,
+            blocks,
+            bytes,
+            heap = self.heap_index()
+        )
+    }
+
+    /// A memory object of `size` bytes, made as the pool's blocks are.
+    pub(super) fn order(&self, size: u64, ceiling: u64) -> Order {
+        Order {
+            memory_type: self.memory_type,
+            size,
+            shared: true,
+            owner: None,
+            addressable: true,
+            priority: self.priority,
+            next: self.next,
+            ceiling,
+        }
+    }
+}
+
+impl Allocator {
+    /// Allocates in a shared block. A `ceiling` permits a new one; without one, or if the pool may
+    /// not grow, the result is `None` when there is no room.
+    pub(super) fn allocate_shared(
+        &self,
+        pool: Ptr<Pool>,
+        claim: &Claim,
+        mut ceiling: Option<Ceiling>,
+    ) -> Result<Option<Allocation>> {
+        let mut backoff = Backoff::default();
+        let mut refusal = None;
+        loop {
+            match pool.find_room(claim, ceiling.is_some()) {
+                Room::Found(allocation) => return Ok(Some(allocation)),
+                Room::Full => return refusal.map_or(Ok(None), Err),
+                Room::Unprepared => pool.prepare()?,
+                Room::Pending => backoff.pause(),
+                // If this fails, the next round is a last search of every arena.
+                Room::Grow(ticket) => {
+                    match self.grow(pool, &ticket, claim, ceiling.take().unwrap_or_default()) {
+                        Ok(block) => {
+                            let allocation = pool.arrive(ticket, block, claim);
+                            self.review(pool, None, Occasion::Routine);
+                            return Ok(Some(allocation));
+                        }
+                        Err(error) => {
+                            pool.cancel(ticket);
+                            refusal = Some(error);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Makes the block that `ticket` allows or, if memory is short, a smaller one.
+    fn grow(
+        &self,
+        pool: Ptr<Pool>,
+        ticket: &Ticket,
+        claim: &Claim,
+        ceiling: Ceiling,
+    ) -> Result<Ptr<Block>> {
+        let mut size = ticket.size;
+        let ceiling = self.make_way(pool, size, ceiling);
+        let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
+        // The budget may be exceeded, so it does not justify blocks so small that they run out.
+        let modest = (size / 8).max(ticket.first_size);
+        let heap = pool.heap();
+        while size / 2 >= least
+            && (size > heap.room_below(ceiling)
+                || size / 2 >= modest && size > heap.room_below(heap.budget()))
+        {
+            size /= 2;
+        }
+        loop {
+            match self.new_shared_block(pool, size, ceiling, ticket.head) {
+                Err(error) if is_shortage(&error) && size > least => size = least.max(size / 4),
+                Err(error) if is_shortage(&error) => {
+                    return Err(error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub(super) fn new_shared_block(
+        &self,
+        pool: Ptr<Pool>,
+        size: u64,
+        ceiling: u64,
+        head: Ptr<Node<Record>>,
+    ) -> Result<Ptr<Block>> {
+        let block = self.new_block(pool, &pool.order(size, ceiling), head)?;
+        head.open_span(size);
+        head.data.block.set(Some(block));
+        Ok(block)
+    }
+
+    /// Allocates a block that holds only the allocation. `order`'s ceiling is yet to be filled in.
+    pub(super) fn allocate_dedicated(
+        &self,
+        pool: Ptr<Pool>,
+        claim: &Claim,
+        order: Order,
+        ceiling: Ceiling,
+    ) -> Result<Allocation> {
+        let (arena, node) = pool.take_node()?;
+        let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
+        self.device.traffic.begin();
+        let block = self.new_block(pool, &order, node);
+        self.device.traffic.abandon();
+        let mut state = arena.state.lock();
+        let block = block.inspect_err(|_| state.recycle(node))?;
+        Ok(state.add_dedicated(arena, block, claim))
+    }
+
+    fn new_block(
+        &self,
+        pool: Ptr<Pool>,
+        order: &Order,
+        head: Ptr<Node<Record>>,
+    ) -> Result<Ptr<Block>> {
+        let place = self.host.empty_box()?;
+        let allocate = || self.device.allocate(order, self.handle());
+        let memory = allocate().or_else(|error| {
+            // Any heap's blocks count towards the limit on objects.
+            let any_heap = error.code == vk::Result::ERROR_TOO_MANY_OBJECTS;
+            let released =
+                self.trim_where(|other| any_heap || other.heap_index() == pool.heap_index());
+            if released.blocks > 0 { allocate() } else { Err(error) }
+        });
+        let memory = memory.map_err(|error| match pool.is_custom() {
+            true => error,
+            false => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+        })?;
+        let id = pool.count_block(order.size);
+        Ok(Ptr::leak(Box::write(place, Block::new(memory, head, !order.shared, id))))
+    }
+
+    /// Releases the heap's empty blocks if `size` more bytes would not fit beside them. Returns
+    /// the ceiling in bytes.
+    fn make_way(&self, pool: Ptr<Pool>, size: u64, ceiling: Ceiling) -> u64 {
+        self.refresh_budgets();
+        let heap = pool.heap();
+        let ceiling = ceiling.in_bytes(heap);
+        if size > heap.room_below(ceiling.min(heap.budget())) {
+            self.trim_where(|other| other.heap_index() == pool.heap_index());
+        }
+        ceiling
+    }
+
+    /// Releases the empty blocks of one pool or of all, and returns their bytes.
+    pub fn trim(&self, pool: Option<Ptr<Pool>>) -> u64 {
+        self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
+    }
+
+    fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
+        self.review_where(Occasion::Trim, include)
+    }
+
+    pub(super) fn review_where(
+        &self,
+        occasion: Occasion,
+        include: impl Fn(Ptr<Pool>) -> bool,
+    ) -> Released {
+        let mut departures = Departures::default();
+        self.pools.with(|pools| {
+            let included = pools.iter().filter(|&pool| include(pool));
+            included.for_each(|pool| pool.review(None, occasion, &mut departures));
+        });
+        self.release_blocks(departures)
+    }
+
+    pub(super) fn review(
+        &self,
+        pool: Ptr<Pool>,
+        source: Option<Ptr<Arena>>,
+        occasion: Occasion,
+    ) -> Released {
+        let mut departures = Departures::default();
+        pool.review(source, occasion, &mut departures);
+        self.release_blocks(departures)
+    }
+
+    pub(super) fn release_blocks(&self, Departures(mut blocks): Departures) -> Released {
+        let mut released = Released::default();
+        while let Some(block) = blocks.take() {
+            released.blocks += 1;
+            released.bytes += block.size();
+            self.device.free(&block.memory, self.handle());
+            self.device.traffic.complete();
+            // SAFETY: the block is in no list and no record names it.
+            unsafe { block.reclaim(self.host) };
+        }
+        released
+    }
+}
+
+/// Whether another size, pool or moment might fare better.
+pub(super) fn is_shortage(error: &Error) -> bool {
+    error.code != vk::Result::ERROR_OUT_OF_HOST_MEMORY
+}
