@@ -44,10 +44,7 @@ fn main() -> Result<()> {
         if fs::read_to_string(&path).is_ok_and(|old| old.lines().eq(header.lines())) {
             continue;
         }
-        ensure!(
-            !check,
-            "include/{name} is stale: run `cargo run -p vma-headers`"
-        );
+        ensure!(!check, "include/{name} is stale: run `cargo run -p vma-headers`");
         fs::write(&path, header).with_context(|| format!("writing include/{name}"))?;
         println!("wrote include/{name}");
     }

@@ -45,10 +45,9 @@ pub fn documentation(attributes: &[Attribute]) -> impl Iterator<Item = String> {
     attributes.iter().filter_map(|attribute| {
         let pair = attribute.meta.require_name_value().ok()?;
         match &pair.value {
-            Expr::Lit(ExprLit {
-                lit: Lit::Str(line),
-                ..
-            }) if pair.path.is_ident("doc") => Some(line.value()),
+            Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) if pair.path.is_ident("doc") => {
+                Some(line.value())
+            }
             _ => None,
         }
     })
@@ -75,10 +74,8 @@ fn exported_name(item: &Item) -> Option<String> {
 /// Turns each `const A: Self = Self::B` of an enum into the enumerator `A = B`, next to `B`.
 fn add_second_names(block: &ItemImpl, exports: &mut [Export]) {
     let owner = block.self_ty.to_token_stream().to_string();
-    let Some(Export {
-        item: Item::Enum(owner),
-        ..
-    }) = exports.iter_mut().find(|export| export.name == owner)
+    let Some(Export { item: Item::Enum(owner), .. }) =
+        exports.iter_mut().find(|export| export.name == owner)
     else {
         return;
     };
@@ -86,15 +83,10 @@ fn add_second_names(block: &ItemImpl, exports: &mut [Export]) {
         if let ImplItem::Const(constant) = member
             && let Expr::Path(value) = &constant.expr
             && let Some(first) = value.path.segments.last().map(|segment| &segment.ident)
-            && let Some(index) = owner
-                .variants
-                .iter()
-                .position(|variant| variant.ident == *first)
+            && let Some(index) = owner.variants.iter().position(|variant| variant.ident == *first)
         {
             let (attributes, second) = (&constant.attrs, &constant.ident);
-            owner
-                .variants
-                .insert(index + 1, parse_quote!(#(#attributes)* #second = #first));
+            owner.variants.insert(index + 1, parse_quote!(#(#attributes)* #second = #first));
         }
     }
 }

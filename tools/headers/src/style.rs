@@ -38,13 +38,7 @@ static BITS: LazyLock<Regex> =
 pub fn apply(declaration: &str) -> String {
     let lines: Vec<_> = rewrite(&TEXT_RULES, declaration)
         .lines()
-        .map(|line| {
-            if is_comment(line) {
-                line.to_owned()
-            } else {
-                style_code(line)
-            }
-        })
+        .map(|line| if is_comment(line) { line.to_owned() } else { style_code(line) })
         .collect();
     lines.join("\n")
 }
@@ -68,10 +62,7 @@ fn style_code(line: &str) -> String {
 }
 
 fn compile(rules: &[(&str, &'static str)]) -> Vec<(Regex, &'static str)> {
-    rules
-        .iter()
-        .map(|&(pattern, with)| (Regex::new(pattern).unwrap(), with))
-        .collect()
+    rules.iter().map(|&(pattern, with)| (Regex::new(pattern).unwrap(), with)).collect()
 }
 
 fn rewrite(rules: &Rules, text: &str) -> String {

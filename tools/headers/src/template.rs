@@ -34,12 +34,8 @@ struct Expansion<'a> {
 
 /// Expands the template `name`, whose paths are relative to `root`.
 pub fn expand(root: &Path, templates: &Path, name: &str) -> Result<String> {
-    let mut expansion = Expansion {
-        root,
-        templates,
-        used_sources: HashSet::new(),
-        parts: Vec::new(),
-    };
+    let mut expansion =
+        Expansion { root, templates, used_sources: HashSet::new(), parts: Vec::new() };
     expansion.insert(name)?;
     Ok(join(&expansion.parts))
 }
@@ -52,27 +48,19 @@ impl Expansion<'_> {
                 Some(("@section", rest)) => self.section(rest)?,
                 Some(("@sections", folder)) => self.remaining_sections(folder)?,
                 _ if line.starts_with('@') => bail!("{name}: unknown directive `{line}`"),
-                _ => self.parts.push(Part {
-                    text: format!("{line}\n"),
-                    ..Part::default()
-                }),
+                _ => self.parts.push(Part { text: format!("{line}\n"), ..Part::default() }),
             }
         }
         Ok(())
     }
 
     fn section(&mut self, directive: &str) -> Result<()> {
-        let (title, paths) = directive
-            .split_once(':')
-            .context("expected `TITLE: PATH...`")?;
+        let (title, paths) = directive.split_once(':').context("expected `TITLE: PATH...`")?;
         let mut declarations = Vec::new();
         for path in paths.split_whitespace() {
             declarations.extend(self.load(self.root.join(path))?.1);
         }
-        self.parts.push(Part {
-            text: heading(&[title.to_owned()]),
-            declarations,
-        });
+        self.parts.push(Part { text: heading(&[title.to_owned()]), declarations });
         Ok(())
     }
 
@@ -82,10 +70,7 @@ impl Expansion<'_> {
             if path.extension().is_some_and(|it| it == "rs") && !self.used_sources.contains(&path) {
                 let (summary, declarations) = self.load(path)?;
                 if !declarations.is_empty() {
-                    self.parts.push(Part {
-                        text: heading(&summary),
-                        declarations,
-                    });
+                    self.parts.push(Part { text: heading(&summary), declarations });
                 }
             }
         }
@@ -143,20 +128,10 @@ mod tests {
 
     #[test]
     fn a_type_is_declared_once_and_before_its_first_use() {
-        let declarations = [
-            ("f", "// Not C.\nvoid f(B);"),
-            ("C", "C;"),
-            ("B", "A B;"),
-            ("A", "A;"),
-        ]
-        .map(|(name, text)| Declaration {
-            name: name.into(),
-            text: text.into(),
-        });
-        let header = join(&[Part {
-            text: String::new(),
-            declarations: declarations.into(),
-        }]);
+        let declarations =
+            [("f", "// Not C.\nvoid f(B);"), ("C", "C;"), ("B", "A B;"), ("A", "A;")]
+                .map(|(name, text)| Declaration { name: name.into(), text: text.into() });
+        let header = join(&[Part { text: String::new(), declarations: declarations.into() }]);
         assert_eq!(header, "A;\n\nA B;\n\n// Not C.\nvoid f(B);\n\nC;\n\n");
     }
 }

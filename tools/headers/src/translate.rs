@@ -35,10 +35,7 @@ impl Declaration {
             _ => run_cbindgen(export)?,
         };
         let name = export.name.clone();
-        ensure!(
-            text.contains(&name),
-            "cbindgen cannot express `{name}` in C"
-        );
+        ensure!(text.contains(&name), "cbindgen cannot express `{name}` in C");
         ensure!(text.starts_with("///"), "`{name}` has no documentation");
         let text = guards::add(&name, &style::apply(&text));
         Ok(Self { name, text })
@@ -56,9 +53,7 @@ impl Declaration {
 
 /// Programs forward-declare handles with Vulkan's macros, so we must declare them the same way.
 fn handle(alias: &ItemType, vulkan_macro: &str) -> String {
-    let mut lines: Vec<_> = documentation(&alias.attrs)
-        .map(|line| format!("///{line}"))
-        .collect();
+    let mut lines: Vec<_> = documentation(&alias.attrs).map(|line| format!("///{line}")).collect();
     lines.push(format!("{vulkan_macro}({})", alias.ident));
     lines.join("\n")
 }
@@ -76,9 +71,7 @@ fn run_cbindgen(export: &Export) -> Result<String> {
     config.function.args = Layout::Horizontal;
     config.function.prefix = Some("VMA_CALL_PRE".into());
     config.export.include.push(export.name.clone());
-    config
-        .defines
-        .insert("feature = abi-3-3".into(), "VMAX_ABI_3_3".into());
+    config.defines.insert("feature = abi-3-3".into(), "VMAX_ABI_3_3".into());
 
     let mut file = NamedTempFile::new()?;
     write!(file, "{}", export.item.to_token_stream())?;

@@ -1,0 +1,57 @@
+//! The two functions that a program's `VMA_IMPLEMENTATION` file replaces with its own.
+//!
+//! A linker takes an archive's member only for a symbol that is still undefined, so these must not
+//! share a member with the rest of the library. `no_builtins` keeps this crate out of link-time
+//! optimisation, and so in a member of its own.
+
+#![no_std]
+#![no_builtins]
+#![allow(non_snake_case)]
+
+use core::ffi::c_void;
+use core::ptr;
+
+// These are only passed on. The aliases give the header generator their C names.
+type VkResult = i32;
+type VmaAllocator = *mut c_void;
+type VmaAllocatorCreateInfo = c_void;
+type VmaVirtualBlock = *mut c_void;
+type VmaVirtualBlockCreateInfo = c_void;
+
+unsafe extern "C" {
+    fn vmaxCreateAllocator(
+        pCreateInfo: *const VmaAllocatorCreateInfo,
+        pConfig: *const c_void,
+        pAllocator: *mut VmaAllocator,
+    ) -> VkResult;
+
+    fn vmaxCreateVirtualBlock(
+        pCreateInfo: *const VmaVirtualBlockCreateInfo,
+        pConfig: *const c_void,
+        pVirtualBlock: *mut VmaVirtualBlock,
+    ) -> VkResult;
+}
+
+/// Creates an allocator. It takes no device memory until something is allocated.
+///
+/// Fails with `VK_ERROR_INITIALIZATION_FAILED` if a Vulkan function that it needs cannot be found.
+#[unsafe(no_mangle)]
+#[expect(clippy::missing_safety_doc, reason = "the header states the contract")]
+pub unsafe extern "C" fn vmaCreateAllocator(
+    pCreateInfo: *const VmaAllocatorCreateInfo,
+    pAllocator: *mut VmaAllocator,
+) -> VkResult {
+    // SAFETY: the contract is the same, and the config is optional.
+    unsafe { vmaxCreateAllocator(pCreateInfo, ptr::null(), pAllocator) }
+}
+
+/// Creates an empty virtual block.
+#[unsafe(no_mangle)]
+#[expect(clippy::missing_safety_doc, reason = "the header states the contract")]
+pub unsafe extern "C" fn vmaCreateVirtualBlock(
+    pCreateInfo: *const VmaVirtualBlockCreateInfo,
+    pVirtualBlock: *mut VmaVirtualBlock,
+) -> VkResult {
+    // SAFETY: the contract is the same, and the config is optional.
+    unsafe { vmaxCreateVirtualBlock(pCreateInfo, ptr::null(), pVirtualBlock) }
+}

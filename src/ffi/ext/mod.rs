@@ -1,0 +1,5 @@
+//! The functions and types of `vk_mem_alloc_ext.h`. Each file is a section of that header.
+
+mod messages;
+mod pools;
+mod structure;

@@ -1,0 +1,6 @@
+//! The values of `sType`.
+
+use crate::ffi::vma::config::VmaxStructureType;
+
+/// Opens a `VmaxPoolSettings`.
+pub const VMAX_STRUCTURE_TYPE_POOL_SETTINGS: VmaxStructureType = 2;

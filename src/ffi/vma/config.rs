@@ -1,0 +1,319 @@
+//! What VMA takes as macros, at run time. The implementation file uses this, and so may you.
+
+// The header needs every enumerator, whether or not the library reads it.
+#![allow(clippy::enum_variant_names, dead_code)]
+
+use core::ffi::{c_char, c_void};
+use core::{mem, ptr};
+
+use ash::vk;
+
+use super::convert::describe;
+use super::types::*;
+use crate::allocator::{Allocator, Call, Settings, Switches, VirtualBlock};
+use crate::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources};
+use crate::ffi::boundary::{Handle, Owner, check_tag, input, object, output, put, required};
+use crate::ffi::vulkan::*;
+use crate::host::{Host, Listener, Messages, Result, misuse};
+use crate::placement::{Algorithm, Alignment};
+
+/// Says which of our structs it opens. Its values are the `VMAX_STRUCTURE_TYPE_` constants.
+pub type VmaxStructureType = u32;
+
+/// Opens a `VmaxConfig`.
+pub const VMAX_STRUCTURE_TYPE_CONFIG: VmaxStructureType = 1;
+
+/// What a message is about.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum VmaxMessageKind {
+    /// A valid call could not be carried out, for lack of memory for example.
+    VMAX_MESSAGE_KIND_FAILURE = 0,
+    /// An invalid call was refused.
+    VMAX_MESSAGE_KIND_MISUSE = 1,
+    /// An invalid call that programs written for VMA get away with. It was carried out or refused,
+    /// as VMA does.
+    VMAX_MESSAGE_KIND_WARNING = 2,
+    /// Something was destroyed with live contents.
+    VMAX_MESSAGE_KIND_LEAK = 3,
+    /// An allocation's margin was overwritten.
+    VMAX_MESSAGE_KIND_CORRUPTION = 4,
+    VMAX_MESSAGE_KIND_MAX_ENUM = 0x7FFF_FFFF,
+}
+
+pub type RawVmaxMessageKind = u32;
+
+/// Takes one line, "vmaFunction: cause", that lives until it returns.
+///
+/// It runs on the thread of that call, with no lock held, so it may query the allocator.
+pub type PFN_vmaxMessage = Option<
+    unsafe extern "system" fn(
+        kind: RawVmaxMessageKind,
+        pLine: *const c_char,
+        pUserData: *mut c_void,
+    ),
+>;
+
+/// Switches of a `VmaxConfig`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum VmaxConfigFlagBits {
+    /// Fills mappable allocations with 0xDC when they are made and with 0xEF when they are freed.
+    VMAX_CONFIG_INITIALIZE_ALLOCATIONS_BIT = 0x0000_0001,
+    /// Writes a pattern into the margins in host-coherent memory, and checks it in every free and
+    /// in `vmaCheckCorruption`. It needs a `margin`.
+    VMAX_CONFIG_DETECT_CORRUPTION_BIT = 0x0000_0002,
+    /// Gives each allocation a `VkDeviceMemory` of its own, where its flags and pool allow that.
+    VMAX_CONFIG_ALWAYS_DEDICATED_BIT = 0x0000_0004,
+    /// Unmaps a block whenever none of its allocations is mapped.
+    VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT = 0x0000_0008,
+    /// Does not use the function tables' `vkGet*ProcAddr` to find the allocator's own functions.
+    VMAX_CONFIG_NO_DYNAMIC_FUNCTIONS_BIT = 0x0000_0010,
+    /// Leaves `maxMemoryAllocationCount` to the driver.
+    VMAX_CONFIG_IGNORE_ALLOCATION_COUNT_LIMIT_BIT = 0x0000_0020,
+    /// Leaves a request that is larger than its heap to the driver.
+    VMAX_CONFIG_IGNORE_HEAP_SIZE_BIT = 0x0000_0040,
+    /// Prints messages to standard error even though there is a callback.
+    VMAX_CONFIG_ALSO_STANDARD_ERROR_BIT = 0x0000_0080,
+    VMAX_CONFIG_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
+}
+
+/// A combination of `VmaxConfigFlagBits`.
+pub type VmaxConfigFlags = VkFlags;
+
+/// Settings of an allocator or a virtual block. They are copied, and zero is the default of each.
+///
+/// The environment variable `VMA_RS_DEBUG` overrides the debug aids.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct VmaxConfig {
+    /// `VMAX_STRUCTURE_TYPE_CONFIG`.
+    pub sType: VmaxStructureType,
+    /// Null.
+    pub pNext: *const c_void,
+    /// Switches.
+    pub flags: VmaxConfigFlags,
+    /// The bytes to leave free after each allocation in a shared block. It must be below 4 GiB.
+    pub margin: VkDeviceSize,
+    /// A power of two that every offset is a multiple of.
+    pub minAlignment: VkDeviceSize,
+    /// A power of two that raises the device's `bufferImageGranularity`.
+    pub minBufferImageGranularity: VkDeviceSize,
+    /// In a heap up to this size, by default 1 GiB, blocks grow to an eighth of it.
+    pub smallHeapMaxSize: VkDeviceSize,
+    /// Stands in for a `preferredLargeHeapBlockSize` of 0. The default is 256 MiB.
+    pub defaultLargeHeapBlockSize: VkDeviceSize,
+    /// Optional. The core Vulkan functions that the program is linked to.
+    pub pLinkedFunctions: *const VmaVulkanFunctions,
+    /// Optional. Serves host memory where a create info has no callbacks. Vulkan never gets it.
+    pub pSystemAllocator: *const VkAllocationCallbacks,
+    /// Optional. Takes all messages. Without it, all but failures go to standard error.
+    pub pfnMessage: PFN_vmaxMessage,
+    /// Passed to `pfnMessage`.
+    pub pMessageUserData: *mut c_void,
+}
+
+pub(crate) unsafe fn listener(
+    callback: PFN_vmaxMessage,
+    user_data: *mut c_void,
+) -> Option<Listener> {
+    callback.map(|callback| Listener::new(callback, user_data))
+}
+
+impl VmaxConfig {
+    fn settings(&self, call: Call) -> Result<Settings> {
+        let alignment = |value| {
+            Alignment::new(value).ok_or_else(|| {
+                misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "the config's {value} is no power of two",
+                    value
+                )
+            })
+        };
+        let or = |value, default| if value == 0 { default } else { value };
+        let (default, margin) = (Settings::default(), self.margin);
+        let mut settings = Settings {
+            switches: Switches::from_bits_truncate(self.flags),
+            margin: margin.try_into().map_err(|_| {
+                misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "a margin of {margin} is not below 4 GiB",
+                    margin
+                )
+            })?,
+            min_alignment: alignment(self.minAlignment)?,
+            min_granularity: alignment(self.minBufferImageGranularity)?,
+            small_heap_limit: or(self.smallHeapMaxSize, default.small_heap_limit),
+            large_heap_block_size: or(
+                self.defaultLargeHeapBlockSize,
+                default.large_heap_block_size,
+            ),
+        };
+        settings.read_environment(call);
+        Ok(settings)
+    }
+
+    unsafe fn messages(&self, switches: Switches) -> Messages {
+        let echo = switches.contains(Switches::ALSO_STANDARD_ERROR);
+        let listener = listener(self.pfnMessage, self.pMessageUserData);
+        Messages::new(listener, echo, switches.contains(Switches::VERBOSE))
+    }
+
+    unsafe fn host(&self, callbacks: *const VkAllocationCallbacks) -> Result<Host> {
+        let Some(callbacks) = callbacks.as_ref().or(self.pSystemAllocator.as_ref()) else {
+            return Ok(Host::SYSTEM);
+        };
+        Host::from_callbacks(callbacks).ok_or_else(|| {
+            misuse!(ERROR_INITIALIZATION_FAILED, "the callbacks' pfnAllocation or pfnFree is null")
+        })
+    }
+}
+
+/// Runs `create` with what the optional config says, and reports its error there too.
+unsafe fn configured(
+    call: Call,
+    config: *const VmaxConfig,
+    create: impl FnOnce(&VmaxConfig, Settings, Messages) -> Result,
+) -> VkResult {
+    let default = VmaxConfig { sType: VMAX_STRUCTURE_TYPE_CONFIG, ..VmaxConfig::default() };
+    let config = config.as_ref().unwrap_or(&default);
+    if let Err(error) = check_tag(config.sType, VMAX_STRUCTURE_TYPE_CONFIG) {
+        return Owner::report(&Messages::standard_error(), call, &error);
+    }
+    let settings = config.settings(call);
+    let switches = settings.map_or(Switches::from_bits_truncate(config.flags), |it| it.switches);
+    match settings.and_then(|settings| create(config, settings, config.messages(switches))) {
+        Ok(()) => VkResult::SUCCESS,
+        Err(error) => Owner::report(&config.messages(switches), call, &error),
+    }
+}
+
+/// Reads one member of a table that may be null, and that an older header may have made shorter.
+unsafe fn member(table: *const VmaVulkanFunctions, function: Function) -> vk::PFN_vkVoidFunction {
+    macro_rules! offset {
+        ($($(#[$only:meta])* $function:ident: $member:ident,)*) => {
+            match function {
+                $($(#[$only])* Function::$function => mem::offset_of!(VmaVulkanFunctions, $member),)*
+                #[cfg(feature = "abi-3-3")]
+                Function::GetPhysicalDeviceProperties2 => return None,
+            }
+        };
+    }
+    let offset = offset! {
+        GetInstanceProcAddr: vkGetInstanceProcAddr,
+        GetDeviceProcAddr: vkGetDeviceProcAddr,
+        GetPhysicalDeviceProperties: vkGetPhysicalDeviceProperties,
+        GetPhysicalDeviceMemoryProperties: vkGetPhysicalDeviceMemoryProperties,
+        #[cfg(not(feature = "abi-3-3"))]
+        GetPhysicalDeviceProperties2: vkGetPhysicalDeviceProperties2KHR,
+        GetPhysicalDeviceMemoryProperties2: vkGetPhysicalDeviceMemoryProperties2KHR,
+        AllocateMemory: vkAllocateMemory,
+        FreeMemory: vkFreeMemory,
+        MapMemory: vkMapMemory,
+        UnmapMemory: vkUnmapMemory,
+        FlushMappedMemoryRanges: vkFlushMappedMemoryRanges,
+        InvalidateMappedMemoryRanges: vkInvalidateMappedMemoryRanges,
+        BindBufferMemory: vkBindBufferMemory,
+        BindImageMemory: vkBindImageMemory,
+        GetBufferMemoryRequirements: vkGetBufferMemoryRequirements,
+        GetImageMemoryRequirements: vkGetImageMemoryRequirements,
+        CreateBuffer: vkCreateBuffer,
+        DestroyBuffer: vkDestroyBuffer,
+        CreateImage: vkCreateImage,
+        DestroyImage: vkDestroyImage,
+        GetBufferMemoryRequirements2: vkGetBufferMemoryRequirements2KHR,
+        GetImageMemoryRequirements2: vkGetImageMemoryRequirements2KHR,
+        BindBufferMemory2: vkBindBufferMemory2KHR,
+        BindImageMemory2: vkBindImageMemory2KHR,
+        GetDeviceBufferMemoryRequirements: vkGetDeviceBufferMemoryRequirements,
+        GetDeviceImageMemoryRequirements: vkGetDeviceImageMemoryRequirements,
+        #[cfg(windows)]
+        GetMemoryWin32Handle: vkGetMemoryWin32HandleKHR,
+    };
+    (!table.is_null()).then(|| table.byte_add(offset).cast::<vk::PFN_vkVoidFunction>().read())?
+}
+
+/// `vmaCreateAllocator` with an optional config.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxCreateAllocator(
+    pCreateInfo: *const VmaAllocatorCreateInfo,
+    pConfig: *const VmaxConfig,
+    pAllocator: *mut VmaAllocator,
+) -> VkResult {
+    put(pAllocator, ptr::null_mut());
+    configured("vmaCreateAllocator", pConfig, |config, mut settings, messages| {
+        let (info, output) = (input!(pCreateInfo)?, output!(pAllocator)?);
+        if info.preferredLargeHeapBlockSize != 0 {
+            settings.large_heap_block_size = info.preferredLargeHeapBlockSize;
+        }
+        let unless = |switch| !settings.switches.contains(switch);
+        let memory_callbacks = info.pDeviceMemoryCallbacks.as_ref().map(|callbacks| {
+            // The two function types differ only in what the allocator's pointer points to.
+            let cast = |callback| mem::transmute::<PFN_vmaFreeDeviceMemoryFunction, _>(callback);
+            let (allocated, freeing) = (cast(callbacks.pfnAllocate), cast(callbacks.pfnFree));
+            MemoryCallbacks { allocated, freeing, user_data: callbacks.pUserData }
+        });
+        let device = DeviceInfo {
+            instance: info.instance,
+            physical: required!(physicalDevice, non_null(info.physicalDevice))?,
+            handle: required!(device, non_null(info.device))?,
+            api_version: info.vulkanApiVersion,
+            features: Features::from_bits_truncate(info.flags),
+            functions: Sources {
+                given: &|function| member(info.pVulkanFunctions, function),
+                linked: &|function| member(config.pLinkedFunctions, function),
+                dynamic: unless(Switches::NO_DYNAMIC_FUNCTIONS),
+            },
+            allocation_callbacks: info.pAllocationCallbacks.as_ref().copied(),
+            memory_callbacks: memory_callbacks.unwrap_or_default(),
+            heap_limits: info.pHeapSizeLimit,
+            export_handle_types: info.pTypeExternalMemoryHandleTypes,
+            lasting_mappings: unless(Switches::NO_MAPPING_HYSTERESIS),
+            enforce_count_limit: unless(Switches::IGNORE_ALLOCATION_COUNT_LIMIT),
+            enforce_heap_size: unless(Switches::IGNORE_HEAP_SIZE),
+        };
+        let host = config.host(info.pAllocationCallbacks)?;
+        output.set(VmaAllocator::of(Allocator::new(&device, settings, messages, host)?));
+        Ok(())
+    })
+}
+
+fn non_null<H: vk::Handle + Copy>(handle: H) -> Option<H> {
+    Some(handle).filter(|handle| !handle.is_null())
+}
+
+/// `vmaCreateVirtualBlock` with an optional config, of which messages and host memory apply.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxCreateVirtualBlock(
+    pCreateInfo: *const VmaVirtualBlockCreateInfo,
+    pConfig: *const VmaxConfig,
+    pVirtualBlock: *mut VmaVirtualBlock,
+) -> VkResult {
+    put(pVirtualBlock, ptr::null_mut());
+    configured("vmaCreateVirtualBlock", pConfig, |config, _, messages| {
+        let (info, output) = (input!(pCreateInfo)?, output!(pVirtualBlock)?);
+        let linear = VmaVirtualBlockCreateFlagBits::VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT;
+        let algorithm =
+            if info.flags & linear as u32 != 0 { Algorithm::Linear } else { Algorithm::Tlsf };
+        let host = config.host(info.pAllocationCallbacks)?;
+        output.set(VmaVirtualBlock::of(VirtualBlock::new(info.size, algorithm, messages, host)?));
+        Ok(())
+    })
+}
+
+/// `vmaGetAllocationInfo` for a caller that has no allocator at hand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxDescribeAllocation(
+    allocation: VmaAllocation,
+    pAllocationInfo: *mut VmaAllocationInfo,
+) {
+    put(pAllocationInfo, mem::zeroed());
+    let body = || -> Result {
+        output!(pAllocationInfo)?.set(describe(object!(allocation)?)?);
+        Ok(())
+    };
+    if let Err(error) = body() {
+        Messages::standard_error().report("vmaxDescribeAllocation", &error);
+    }
+}

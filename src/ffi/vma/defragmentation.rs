@@ -1,0 +1,132 @@
+//! Defragmentation: the library proposes moves, a pass at a time, and you carry them out.
+
+use core::ptr;
+
+use super::types::*;
+use crate::allocator::{Algorithm, DefragmentationInfo, Interrupt, Move};
+use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
+use crate::ffi::vulkan::*;
+use crate::host::{Result, misuse};
+
+const _: () = assert!(size_of::<Move>() == size_of::<VmaDefragmentationMove>());
+
+const NO_MOVES: VmaDefragmentationPassMoveInfo =
+    VmaDefragmentationPassMoveInfo { moveCount: 0, pMoves: ptr::null_mut() };
+
+fn algorithm(flags: VmaDefragmentationFlags) -> Result<Algorithm> {
+    use VmaDefragmentationFlagBits::*;
+    let known = [
+        (0, Algorithm::Balanced),
+        (VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT as u32, Algorithm::Fast),
+        (VMA_DEFRAGMENTATION_FLAG_ALGORITHM_BALANCED_BIT as u32, Algorithm::Balanced),
+        (VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT as u32, Algorithm::Full),
+        (VMA_DEFRAGMENTATION_FLAG_ALGORITHM_EXTENSIVE_BIT as u32, Algorithm::Extensive),
+    ];
+    let bits = flags & VMA_DEFRAGMENTATION_FLAG_ALGORITHM_MASK as u32;
+    known.into_iter().find_map(|(bit, algorithm)| (bit == bits).then_some(algorithm)).ok_or_else(
+        || {
+            misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "flags {flags:#x} name more than one algorithm",
+                flags
+            )
+        },
+    )
+}
+
+fn progress(has_more: bool) -> VkResult {
+    if has_more { VkResult::INCOMPLETE } else { VkResult::SUCCESS }
+}
+
+/// Begins to defragment a pool, or all default pools. Other threads may go on allocating and
+/// freeing; what is allocated from now on is never moved, and nor is dedicated memory.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` for a linear pool.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaBeginDefragmentation(
+    allocator: VmaAllocator,
+    pInfo: *const VmaDefragmentationInfo,
+    pContext: *mut VmaDefragmentationContext,
+) -> VkResult {
+    put(pContext, ptr::null_mut());
+    enter("vmaBeginDefragmentation", allocator, |allocator, _| {
+        let (info, output) = (input!(pInfo)?, output!(pContext)?);
+        let interrupt = |callback| Interrupt::new(callback, info.pBreakCallbackUserData);
+        let context = allocator.begin_defragmentation(DefragmentationInfo {
+            algorithm: algorithm(info.flags)?,
+            pool: info.pool.object(),
+            max_bytes: if info.maxBytesPerPass == 0 { u64::MAX } else { info.maxBytesPerPass },
+            max_moves: if info.maxAllocationsPerPass == 0 {
+                u32::MAX
+            } else {
+                info.maxAllocationsPerPass
+            },
+            only_movable: false,
+            interrupt: info.pfnBreakCallback.map(interrupt),
+        })?;
+        output.set(VmaDefragmentationContext::of(context));
+        Ok(())
+    })
+}
+
+/// Ends a defragmentation, finished or not, and gives its optional totals. The moves of a pass that
+/// is still open are ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaEndDefragmentation(
+    allocator: VmaAllocator,
+    context: VmaDefragmentationContext,
+    pStats: *mut VmaDefragmentationStats,
+) {
+    put(pStats, VmaDefragmentationStats::default());
+    enter_void("vmaEndDefragmentation", allocator, |allocator, call| {
+        let totals = allocator.end_defragmentation(call, object!(context)?);
+        let totals = VmaDefragmentationStats {
+            bytesMoved: totals.bytes_moved,
+            bytesFreed: totals.bytes_freed,
+            allocationsMoved: totals.allocations_moved,
+            deviceMemoryBlocksFreed: totals.blocks_freed,
+        };
+        put(pStats, totals);
+        Ok(())
+    });
+}
+
+/// Lists the next moves, going on from where the last pass stopped.
+///
+/// `VK_SUCCESS` means that there are none, and no pass to end. With `VK_INCOMPLETE`, recreate each
+/// resource in its new place, copy its data, wait for that, and call `vmaEndDefragmentationPass`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaBeginDefragmentationPass(
+    allocator: VmaAllocator,
+    context: VmaDefragmentationContext,
+    pPassInfo: *mut VmaDefragmentationPassMoveInfo,
+) -> VkResult {
+    put(pPassInfo, NO_MOVES);
+    enter("vmaBeginDefragmentationPass", allocator, |allocator, call| {
+        let (context, output) = (object!(context)?, output!(pPassInfo)?);
+        let moves = allocator.begin_pass(call, &context, || false)?;
+        if !moves.is_empty() {
+            output.set(VmaDefragmentationPassMoveInfo {
+                moveCount: moves.len() as u32,
+                pMoves: moves.cast(),
+            });
+        }
+        Ok(progress(!moves.is_empty()))
+    })
+}
+
+/// Applies each move's operation, releases blocks that have emptied, and clears `pPassInfo`.
+///
+/// Returns `VK_INCOMPLETE` if anything was copied or destroyed, and otherwise `VK_SUCCESS`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaEndDefragmentationPass(
+    allocator: VmaAllocator,
+    context: VmaDefragmentationContext,
+    pPassInfo: *mut VmaDefragmentationPassMoveInfo,
+) -> VkResult {
+    enter("vmaEndDefragmentationPass", allocator, |allocator, call| {
+        let context = object!(context)?;
+        output!(pPassInfo)?.set(NO_MOVES);
+        allocator.end_pass(call, &context).map(progress)
+    })
+}

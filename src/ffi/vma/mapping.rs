@@ -1,0 +1,150 @@
+//! Reading and writing memory from the host. Offsets count from the allocation's first byte.
+
+use core::ffi::c_void;
+use core::ptr;
+
+use ash::vk;
+
+use super::types::*;
+use crate::allocator::Call;
+use crate::device::Direction;
+use crate::ffi::boundary::{enter, enter_void, input, object, output, put, required};
+use crate::ffi::vulkan::*;
+
+/// Maps an allocation and points at its first byte. Calls nest, up to 65,535 deep, and each needs
+/// its `vmaUnmapMemory`. Other allocations of the block may be mapped meanwhile.
+///
+/// It does not invalidate. Fails with `VK_ERROR_MEMORY_MAP_FAILED` unless the memory is
+/// host-visible.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaMapMemory(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    ppData: *mut *mut c_void,
+) -> VkResult {
+    put(ppData, ptr::null_mut());
+    enter("vmaMapMemory", allocator, |allocator, call| {
+        output!(ppData)?.set(allocator.map(call, object!(allocation)?)?.cast());
+        Ok(())
+    })
+}
+
+/// Undoes one `vmaMapMemory`. It does not flush. A block that is mapped again and again stays
+/// mapped, so do not call `vkMapMemory` on a shared block yourself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaUnmapMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
+    enter_void("vmaUnmapMemory", allocator, |allocator, _| allocator.unmap(object!(allocation)?));
+}
+
+/// Makes what the host wrote to a mapped allocation visible to the device. `size` may be
+/// `VK_WHOLE_SIZE`, and neither it nor `offset` need be aligned. In coherent memory it does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaFlushAllocation(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    offset: VkDeviceSize,
+    size: VkDeviceSize,
+) -> VkResult {
+    enter("vmaFlushAllocation", allocator, |allocator, call| {
+        allocator.update_caches(call, Direction::Flush, (object!(allocation)?, offset, size))
+    })
+}
+
+/// Makes what the device wrote visible to the host. The arguments are as for a flush.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaInvalidateAllocation(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    offset: VkDeviceSize,
+    size: VkDeviceSize,
+) -> VkResult {
+    enter("vmaInvalidateAllocation", allocator, |allocator, call| {
+        allocator.update_caches(call, Direction::Invalidate, (object!(allocation)?, offset, size))
+    })
+}
+
+unsafe fn update_all(
+    (call, direction): (Call, Direction),
+    allocator: VmaAllocator,
+    count: u32,
+    allocations: *const VmaAllocation,
+    offsets: *const VkDeviceSize,
+    sizes: *const VkDeviceSize,
+) -> VkResult {
+    enter(call, allocator, |allocator, call| {
+        let extents = input!(allocations, count)?.iter().enumerate().map(|(index, &allocation)| {
+            let or = |array: *const u64, default| {
+                if array.is_null() { default } else { *array.add(index) }
+            };
+            Ok((object!(allocation)?, or(offsets, 0), or(sizes, vk::WHOLE_SIZE)))
+        });
+        allocator.update_all_caches(call, direction, extents)
+    })
+}
+
+/// Flushes several allocations with one call to the driver. Null `offsets` are all 0, and null
+/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, none is flushed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaFlushAllocations(
+    allocator: VmaAllocator,
+    allocationCount: u32,
+    allocations: *const VmaAllocation,
+    offsets: *const VkDeviceSize,
+    sizes: *const VkDeviceSize,
+) -> VkResult {
+    let job = ("vmaFlushAllocations", Direction::Flush);
+    update_all(job, allocator, allocationCount, allocations, offsets, sizes)
+}
+
+/// Invalidates several allocations. The arguments are as for `vmaFlushAllocations`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaInvalidateAllocations(
+    allocator: VmaAllocator,
+    allocationCount: u32,
+    allocations: *const VmaAllocation,
+    offsets: *const VkDeviceSize,
+    sizes: *const VkDeviceSize,
+) -> VkResult {
+    let job = ("vmaInvalidateAllocations", Direction::Invalidate);
+    update_all(job, allocator, allocationCount, allocations, offsets, sizes)
+}
+
+/// Copies into a host-visible allocation, mapping and flushing it as needed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaCopyMemoryToAllocation(
+    allocator: VmaAllocator,
+    pSrcHostPointer: *const c_void,
+    dstAllocation: VmaAllocation,
+    dstAllocationLocalOffset: VkDeviceSize,
+    size: VkDeviceSize,
+) -> VkResult {
+    enter("vmaCopyMemoryToAllocation", allocator, |allocator, call| {
+        let extent = (object!(dstAllocation)?, dstAllocationLocalOffset, size);
+        let from = required!(pSrcHostPointer, bytes(pSrcHostPointer, size))?;
+        allocator.access(call, Direction::Flush, extent, |to| to.copy_from(from, size as usize))
+    })
+}
+
+/// Copies out of a host-visible allocation, mapping and invalidating it as needed. This is slow
+/// unless the memory is cached, as `VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT` prefers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaCopyAllocationToMemory(
+    allocator: VmaAllocator,
+    srcAllocation: VmaAllocation,
+    srcAllocationLocalOffset: VkDeviceSize,
+    pDstHostPointer: *mut c_void,
+    size: VkDeviceSize,
+) -> VkResult {
+    enter("vmaCopyAllocationToMemory", allocator, |allocator, call| {
+        let extent = (object!(srcAllocation)?, srcAllocationLocalOffset, size);
+        let to = required!(pDstHostPointer, bytes(pDstHostPointer, size))?;
+        allocator
+            .access(call, Direction::Invalidate, extent, |from| to.copy_from(from, size as usize))
+    })
+}
+
+/// The user's side of a copy, which may be null only if it is empty.
+#[inline(always)]
+fn bytes(first: *const c_void, size: u64) -> Option<*mut u8> {
+    (!first.is_null() || size == 0).then_some(first.cast_mut().cast())
+}

@@ -1,0 +1,15 @@
+//! The functions and types of `vk_mem_alloc.h`. Each file is a section of that header.
+
+mod allocation;
+mod allocator;
+mod binding;
+pub mod config;
+pub mod convert;
+mod defragmentation;
+mod mapping;
+mod memory_types;
+mod pool;
+mod resources;
+mod statistics;
+pub mod types;
+mod virtual_block;

@@ -1,0 +1,113 @@
+//! Custom pools. Most programs need none.
+
+use core::ffi::c_char;
+use core::ptr;
+
+use super::types::*;
+use crate::allocator::PoolInfo;
+use crate::device::Chain;
+use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put, text};
+use crate::ffi::vulkan::*;
+use crate::placement::Algorithm;
+
+/// Creates a pool, with its `minBlockCount` blocks.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory type cannot be used.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaCreatePool(
+    allocator: VmaAllocator,
+    pCreateInfo: *const VmaPoolCreateInfo,
+    pPool: *mut VmaPool,
+) -> VkResult {
+    use VmaPoolCreateFlagBits::*;
+    put(pPool, ptr::null_mut());
+    enter("vmaCreatePool", allocator, |allocator, call| {
+        let (info, output) = (input!(pCreateInfo)?, output!(pPool)?);
+        let has = |flag| info.flags & flag as u32 != 0;
+        let linear = has(VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT);
+        let info = PoolInfo {
+            memory_type: info.memoryTypeIndex,
+            algorithm: if linear { Algorithm::Linear } else { Algorithm::Tlsf },
+            ignore_granularity: has(VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT),
+            block_size: info.blockSize,
+            min_blocks: info.minBlockCount,
+            max_blocks: info.maxBlockCount,
+            priority: info.priority,
+            min_alignment: info.minAllocationAlignment,
+            next: Chain::new(info.pMemoryAllocateNext),
+        };
+        output.set(VmaPool::of(allocator.create_pool(call, &info)?));
+        Ok(())
+    })
+}
+
+/// Destroys a pool and gives its blocks back to the driver. Allocations that are left are reported
+/// as leaks, and end with it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaDestroyPool(allocator: VmaAllocator, pool: VmaPool) {
+    enter_void("vmaDestroyPool", allocator, |allocator, call| {
+        pool.object().map_or(Ok(()), |pool| allocator.destroy_pool(call, pool))
+    });
+}
+
+/// Gives a pool's counters, its dedicated allocations included.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaGetPoolStatistics(
+    allocator: VmaAllocator,
+    pool: VmaPool,
+    pPoolStats: *mut VmaStatistics,
+) {
+    enter_void("vmaGetPoolStatistics", allocator, |_, _| {
+        output!(pPoolStats)?.set(object!(pool)?.counts().into());
+        Ok(())
+    });
+}
+
+/// Gives a pool's detailed figures, at the cost that `vmaCalculateStatistics` has for it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaCalculatePoolStatistics(
+    allocator: VmaAllocator,
+    pool: VmaPool,
+    pPoolStats: *mut VmaDetailedStatistics,
+) {
+    enter_void("vmaCalculatePoolStatistics", allocator, |_, _| {
+        output!(pPoolStats)?.set(object!(pool)?.statistics().into());
+        Ok(())
+    });
+}
+
+/// `vmaCheckCorruption` for one pool.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaCheckPoolCorruption(
+    allocator: VmaAllocator,
+    pool: VmaPool,
+) -> VkResult {
+    enter("vmaCheckPoolCorruption", allocator, |allocator, _| {
+        allocator.check_corruption(!0, Some(object!(pool)?))
+    })
+}
+
+/// Gives a pool's name, or null. The string lives until the pool is renamed or destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaGetPoolName(
+    allocator: VmaAllocator,
+    pool: VmaPool,
+    ppName: *mut *const c_char,
+) {
+    put(ppName, ptr::null());
+    enter_void("vmaGetPoolName", allocator, |_, _| {
+        output!(ppName)?.set(object!(pool)?.name());
+        Ok(())
+    });
+}
+
+/// Names a pool in dumps and messages, with a copy of `pName`; null removes the name. If host
+/// memory runs out, the old name stays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaSetPoolName(
+    allocator: VmaAllocator,
+    pool: VmaPool,
+    pName: *const c_char,
+) {
+    enter_void("vmaSetPoolName", allocator, |_, _| object!(pool)?.set_name(text(pName)));
+}
