@@ -33,6 +33,8 @@ bitflags! {
         const LISTED = 1 << 5;
         /// May be moved by a defragmentation that moves only what has opted in.
         const MOVABLE = 1 << 6;
+        /// A service holds it, so no defragmentation may move it.
+        const PINNED = 1 << 7;
     }
 }
 

@@ -309,6 +309,11 @@ impl Allocation {
         self.set(Marks::MOVABLE, movable);
     }
 
+    /// Keeps it out of every defragmentation, whose user would not know what lies in it.
+    pub fn pin(self) {
+        self.set(Marks::PINNED, true);
+    }
+
     /// False too once it has been freed, whether or not its record is in use again.
     fn is_listed(self) -> bool {
         self.block().is_ok() && self.has(Marks::LISTED)

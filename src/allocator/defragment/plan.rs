@@ -198,7 +198,7 @@ impl Plan {
     fn may_move(&self, allocation: Allocation) -> bool {
         allocation.0.data.epoch.get() != self.epoch
             && allocation.size() <= self.max_bytes
-            && !allocation.has(Marks::LISTED)
+            && !allocation.has(Marks::LISTED | Marks::PINNED)
             && (!self.only_movable || allocation.has(Marks::MOVABLE))
     }
 
