@@ -6,6 +6,7 @@
 //! | Layer | Job |
 //! |---|---|
 //! | [`ffi`] | The C boundary: convert, make one call, write results. |
+//! | [`services`] | What engines build on an allocator. The only code that records commands. |
 //! | [`allocator`] | Pools, arenas, dedicated memory, retention, defragmentation, statistics. |
 //! | [`device`] | Vulkan's functions, memory types, heaps, device memory and its mappings. |
 //! | [`placement`] | Where a range goes. Knows offsets and sizes, and no Vulkan. |
@@ -19,6 +20,7 @@ mod device;
 mod ffi;
 mod host;
 mod placement;
+mod services;
 
 // Nothing here calls that crate, and one that is never named is never linked.
 use vma_rs_entry as _;

@@ -3,3 +3,4 @@
 mod messages;
 mod pools;
 mod structure;
+mod timeline;

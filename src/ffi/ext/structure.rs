@@ -4,3 +4,6 @@ use crate::ffi::vma::config::VmaxStructureType;
 
 /// Opens a `VmaxPoolSettings`.
 pub const VMAX_STRUCTURE_TYPE_POOL_SETTINGS: VmaxStructureType = 2;
+
+/// Opens a `VmaxTimelineCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO: VmaxStructureType = 10;

@@ -1,0 +1,7 @@
+//! What engines build on top of an allocator. This is the only layer that records commands.
+//!
+//! Every service learns from a [`timeline`] when the GPU is done with something, and finds the
+//! Vulkan functions that only it needs through [`functions`].
+
+pub mod functions;
+pub mod timeline;

@@ -1,0 +1,212 @@
+//! The timeline: the one place that knows how far the GPU has come.
+//!
+//! ```text
+//!   1   2   3 │ 4   5 │ 6
+//!   completed │ ended │ open
+//!             │       └ takes whatever is handed to a service now
+//!             └ submitted; each waits for its signal, and for the steps before it
+//! ```
+//!
+//! A service tags what it holds with [`Timeline::open_step`], and reuses it once
+//! [`Timeline::completed`] has got there. Neither calls the driver, so the user's fences are looked
+//! at only when the user expects it.
+
+mod garbage;
+mod queue;
+mod signal;
+
+use core::iter;
+use core::time::Duration;
+
+use ash::vk;
+
+pub use garbage::Garbage;
+pub use signal::Signal;
+
+use crate::allocator::{Allocator, Call};
+use crate::host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed};
+use crate::host::{Lock, Ptr, Result, failure, misuse, system};
+use queue::StepQueue;
+use signal::Functions;
+
+/// Steps count from 1, so step 0 is always complete.
+pub type Step = u64;
+
+/// Any thread may use it. No lock is held while it waits or destroys.
+pub struct Timeline {
+    /// Changes only under the lock of `signals`.
+    open: AtomicU64,
+    completed: AtomicU64,
+    /// Once set, the driver is not asked again: it may call a lost device's work done.
+    lost: AtomicBool,
+    /// One for each step that has ended and not completed.
+    signals: StepQueue<Signal>,
+    watch: Lock<Watch>,
+    garbage: StepQueue<Garbage>,
+    functions: Functions,
+    allocator: Ptr<Allocator>,
+}
+
+#[derive(Default)]
+struct Watch {
+    /// The threads that may have a copy of a signal.
+    watchers: u32,
+    /// What had completed when there last were none.
+    retired: Step,
+}
+
+impl Timeline {
+    pub fn new(allocator: Ptr<Allocator>) -> Result<Ptr<Self>> {
+        let timeline = Self {
+            open: AtomicU64::new(1),
+            completed: AtomicU64::new(0),
+            lost: AtomicBool::new(false),
+            signals: StepQueue::new(allocator.host),
+            watch: Lock::default(),
+            garbage: StepQueue::new(allocator.host),
+            functions: Functions::load(&allocator.device)?,
+            allocator,
+        };
+        Ptr::new(timeline, allocator.host)
+    }
+
+    /// Destroys all garbage without looking at any signal, since those may be gone already.
+    ///
+    /// # Safety
+    /// The GPU must be done with every step, and the timeline may not be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        this.collect(call, Step::MAX);
+        // SAFETY: passed on to the caller.
+        unsafe { this.reclaim(this.allocator.host) };
+    }
+
+    #[inline(always)]
+    pub fn allocator(&self) -> Ptr<Allocator> {
+        self.allocator
+    }
+
+    #[inline(always)]
+    pub fn open_step(&self) -> Step {
+        self.open.load(Acquire)
+    }
+
+    /// The latest step that is known to be done, together with all before it.
+    #[inline(always)]
+    pub fn completed(&self) -> Step {
+        self.completed.load(Acquire)
+    }
+
+    /// The latest completed step whose signal, like all before it, no thread is looking at. Its
+    /// fence may be reset even while others poll or wait.
+    pub fn retired(&self) -> Step {
+        self.watch.lock().retired
+    }
+
+    /// Makes sure that the next [`Self::end_step`] does not fail for want of host memory.
+    pub fn reserve_step(&self) -> Result {
+        self.signals.reserve_one()
+    }
+
+    /// Ends the open step, which is done when `signal` comes, and polls. Unless the error is a lost
+    /// device, a failure leaves the step open.
+    pub fn end_step(&self, call: Call, signal: Signal) -> Result<Step> {
+        signal.check(&self.functions)?;
+        if let Signal::Fence(_) = signal {
+            // Vulkan lets a fence be submitted again only when its earlier work is done.
+            self.signals.replace_all(signal, Signal::Done);
+        }
+        let step = self.signals.push(iter::once(signal), || self.open.fetch_add(1, AcqRel))?;
+        match self.poll(call) {
+            Err(error) if error.code == vk::Result::ERROR_DEVICE_LOST => Err(error),
+            // A look that failed for want of memory is repeated by the next poll.
+            _ => Ok(step),
+        }
+    }
+
+    /// Notes which steps have completed, destroys their garbage, and returns the latest.
+    pub fn poll(&self, call: Call) -> Result<Step> {
+        self.advance(call, Step::MAX, || 0).map(|()| self.completed())
+    }
+
+    /// Like [`Self::poll`], but waits for `step`. Returns false if the time ran out first.
+    pub fn wait(&self, call: Call, step: Step, timeout_ns: u64) -> Result<bool> {
+        let open = self.open_step();
+        if step >= open {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "step {step} has not been ended, so it cannot complete; the open step is {open}",
+                step,
+                open
+            ));
+        }
+        let deadline = system::now().saturating_add(Duration::from_nanos(timeout_ns));
+        let time_left = || match timeout_ns {
+            u64::MAX => u64::MAX,
+            _ => deadline.saturating_sub(system::now()).as_nanos() as u64,
+        };
+        self.advance(call, step, time_left).map(|()| self.completed() >= step)
+    }
+
+    /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
+    /// still the caller's.
+    pub fn defer(&self, garbage: Garbage) -> Result {
+        self.defer_all(iter::once(garbage))
+    }
+
+    /// [`Self::defer`], for all of `garbage` or none.
+    pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
+        for allocation in garbage.clone().filter_map(Garbage::allocation) {
+            allocation.memory()?;
+            // The user is about to forget it, and would not know what to do with a move.
+            allocation.pin();
+        }
+        self.garbage.push(garbage, || self.open_step()).map(drop)
+    }
+
+    fn advance(&self, call: Call, until: Step, time_left: impl Fn() -> u64) -> Result {
+        if self.lost.load(Relaxed) {
+            return Err(failure!(ERROR_DEVICE_LOST, "the device has been lost"));
+        }
+        let result = self.await_signals(until, time_left);
+        if result.is_err_and(|error| error.code == vk::Result::ERROR_DEVICE_LOST) {
+            self.lost.store(true, Relaxed);
+        }
+        self.collect(call, self.completed());
+        result
+    }
+
+    fn await_signals(&self, until: Step, time_left: impl Fn() -> u64) -> Result {
+        while self.watching(|| self.await_oldest(until, time_left()))? {}
+        Ok(())
+    }
+
+    /// Whether a step up to `until` was pending, and has completed.
+    fn await_oldest(&self, until: Step, timeout: u64) -> Result<bool> {
+        let Some((step, signal)) = self.signals.peek(until) else { return Ok(false) };
+        let done = signal.wait(&self.allocator.device, &self.functions, timeout)?;
+        if done {
+            // In this order, a thread that finds the signal gone also finds the step completed.
+            self.completed.fetch_max(step, AcqRel);
+            self.signals.pop(step);
+        }
+        Ok(done)
+    }
+
+    fn watching<T>(&self, look: impl FnOnce() -> T) -> T {
+        self.watch.lock().watchers += 1;
+        let seen = look();
+        let mut watch = self.watch.lock();
+        watch.watchers -= 1;
+        if watch.watchers == 0 {
+            watch.retired = self.completed();
+        }
+        seen
+    }
+
+    fn collect(&self, call: Call, until: Step) {
+        while let Some(garbage) = self.garbage.pop(until) {
+            // SAFETY: its step is done, and it has left the queue.
+            unsafe { garbage.destroy(&self.allocator, call) };
+        }
+    }
+}

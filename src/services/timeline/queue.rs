@@ -1,0 +1,121 @@
+//! A queue of things that each wait for a step, which any thread may use.
+
+use core::cell::Cell;
+
+use super::Step;
+use crate::host::{Guard, Host, Linked, Links, List, Lock, Ptr, Result};
+
+struct Entry<T> {
+    step: Cell<Step>,
+    value: Cell<Option<T>>,
+    links: Links<Self>,
+}
+
+impl<T> Linked for Entry<T> {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+struct Entries<T> {
+    /// By ascending step.
+    waiting: List<Entry<T>>,
+    /// Kept for reuse, so that a program in a steady state never calls the host.
+    spare: List<Entry<T>>,
+}
+
+impl<T> Entries<T> {
+    fn oldest(&self, until: Step) -> Option<Ptr<Entry<T>>> {
+        self.waiting.first().filter(|entry| entry.step.get() <= until)
+    }
+}
+
+pub struct StepQueue<T> {
+    entries: Lock<Entries<T>>,
+    host: Host,
+}
+
+impl<T: Copy> StepQueue<T> {
+    pub fn new(host: Host) -> Self {
+        let entries = Entries { waiting: List::default(), spare: List::default() };
+        Self { entries: Lock::new(entries), host }
+    }
+
+    /// Appends all of `values` or none, and returns their step. `step` is called under the lock,
+    /// which keeps the queue in order, and not at all if host memory runs out.
+    pub fn push(
+        &self,
+        values: impl Iterator<Item = T> + Clone,
+        step: impl FnOnce() -> Step,
+    ) -> Result<Step> {
+        let mut entries = self.reserve(values.clone().count())?;
+        let step = step();
+        for value in values {
+            let entry = entries.spare.take().expect("it was reserved");
+            entry.step.set(step);
+            entry.value.set(Some(value));
+            entries.waiting.push(entry);
+        }
+        Ok(step)
+    }
+
+    /// Makes sure that the next `push` of one value, by whichever thread, cannot fail.
+    pub fn reserve_one(&self) -> Result {
+        self.reserve(1).map(drop)
+    }
+
+    /// Locks the queue once it has `count` spare entries.
+    fn reserve(&self, count: usize) -> Result<Guard<'_, Entries<T>>> {
+        loop {
+            let entries = self.entries.lock();
+            let missing = count - entries.spare.iter().take(count).count();
+            if missing == 0 {
+                return Ok(entries);
+            }
+            drop(entries);
+            for _ in 0..missing {
+                let entry =
+                    Entry { step: Cell::new(0), value: Cell::new(None), links: Links::default() };
+                let entry = Ptr::new(entry, self.host)?;
+                self.entries.lock().spare.push(entry);
+            }
+        }
+    }
+
+    /// The oldest entry, if its step is `until` or an earlier one.
+    pub fn peek(&self, until: Step) -> Option<(Step, T)> {
+        let entries = self.entries.lock();
+        let entry = entries.oldest(until)?;
+        Some((entry.step.get(), entry.value.get()?))
+    }
+
+    /// Removes what [`Self::peek`] would return.
+    pub fn pop(&self, until: Step) -> Option<T> {
+        let mut entries = self.entries.lock();
+        let entry = entries.oldest(until)?;
+        entries.waiting.remove(entry);
+        entries.spare.push(entry);
+        entry.value.take()
+    }
+
+    pub fn replace_all(&self, old: T, new: T)
+    where
+        T: PartialEq,
+    {
+        let entries = self.entries.lock();
+        for entry in entries.waiting.iter().filter(|entry| entry.value.get() == Some(old)) {
+            entry.value.set(Some(new));
+        }
+    }
+}
+
+impl<T> Drop for StepQueue<T> {
+    fn drop(&mut self) {
+        while let Some(entry) =
+            self.entries.with(|all| all.waiting.take().or_else(|| all.spare.take()))
+        {
+            // SAFETY: entries come from this host, and only the lists point to them.
+            unsafe { entry.reclaim(self.host) };
+        }
+    }
+}
