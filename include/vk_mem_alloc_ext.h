@@ -213,6 +213,20 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
     PFN_vmaxDestroyFunction pfnDestroy,
     void* pUserData);
 
+// -------------------------------------------------------------------------------------------------
+// Virtual blocks that grow.
+// -------------------------------------------------------------------------------------------------
+
+/// Moves the end of a virtual block out to `newSize`. Every range keeps its offset and handle.
+///
+/// A linear block gets to the new room once it has no upper stack, and a ring once its lap is done.
+///
+/// Fails with `VK_ERROR_INITIALIZATION_FAILED` if the block is already larger, and may run out of
+/// host memory. It then stays as it is.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGrowVirtualBlock(
+    VmaVirtualBlock virtualBlock,
+    VkDeviceSize newSize);
+
 #ifdef __cplusplus
 } // extern "C"
 #endif

@@ -190,3 +190,42 @@ TEST(thousands_of_aligned_allocations_survive_churn_in_two_and_a_half_times_thei
         close_block();
     }
 }
+
+TEST(a_grown_block_keeps_its_ranges_and_joins_the_new_room_to_its_last_gap) {
+    for (size_t i = 0; i < COUNT_OF(ALGORITHMS); ++i) {
+        open_block(10, ALGORITHMS[i]);
+        VkDeviceSize used = 0;
+        for (VkDeviceSize size = 10; size < UINT64_MAX / 7; size *= 7) {
+            CHECK_EQ(PLACE(size - used + 1), UINT64_MAX);
+            CHECK_EQ(PLACE(size - used - 3), used);
+            used = size - 3;
+            CHECK_VK(vmaxGrowVirtualBlock(block, 7 * size));
+            VmaDetailedStatistics all;
+            vmaCalculateVirtualBlockStatistics(block, &all);
+            CHECK_EQ(all.statistics.blockBytes, 7 * size);
+            CHECK_EQ(all.unusedRangeCount, 1);
+            CHECK_EQ(all.unusedRangeSizeMax, 7 * size - used);
+        }
+        CHECK_EQ(vmaxGrowVirtualBlock(block, used), BAD_ARGUMENT);
+        CHECK_VK(vmaxGrowVirtualBlock(block, UINT64_MAX));
+        vmaClearVirtualBlock(block);
+        CHECK_EQ(PLACE(UINT64_MAX), 0);
+        close_block();
+    }
+}
+
+TEST(a_ring_that_grows_finishes_its_lap_first) {
+    open_block(8, LINEAR);
+    PLACE(4);
+    const VmaVirtualAllocation oldest = latest;
+    PLACE(4);
+    const VmaVirtualAllocation older = latest;
+    vmaVirtualFree(block, oldest);
+    CHECK_EQ(PLACE(2), 0);
+    CHECK_VK(vmaxGrowVirtualBlock(block, 16));
+    CHECK_EQ(PLACE(2), 2);
+    CHECK_EQ(PLACE(2), UINT64_MAX);
+    vmaVirtualFree(block, older);
+    CHECK_EQ(PLACE(12), 4);
+    close_block();
+}

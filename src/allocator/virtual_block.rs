@@ -170,6 +170,20 @@ impl VirtualBlock {
         Ok(())
     }
 
+    pub fn grow(&mut self, size: u64) -> Result {
+        if size < self.size {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a block of {old} units cannot shrink to {size}",
+                old = self.size,
+                size
+            ));
+        }
+        self.space.lengthen(self.head, size, &self.region)?;
+        self.size = size;
+        Ok(())
+    }
+
     pub fn clear(&mut self) {
         self.space.clear(self.head, self.size, &mut self.stock);
         (self.allocations, self.used) = (0, 0);

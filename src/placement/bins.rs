@@ -57,6 +57,10 @@ impl<T: Default> Bins<T> {
 }
 
 impl<T> Bins<T> {
+    pub fn can_file(&self, gap: u64) -> bool {
+        bin_of(gap) < self.end
+    }
+
     /// Files `node`'s gap, which is no larger than the bins were made for.
     #[inline(always)]
     pub fn insert(&mut self, node: Ptr<Node<T>>) {

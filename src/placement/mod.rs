@@ -60,6 +60,15 @@ impl<T: Default> Space<T> {
             Algorithm::Linear => Self::Linear(Linear::new()),
         })
     }
+
+    /// Moves the end of the space's only span out to `size`.
+    pub fn lengthen(&mut self, head: Ptr<Node<T>>, size: u64, region: &Region) -> Result {
+        match self {
+            Self::Tlsf(tlsf) => tlsf.lengthen(head, size, region)?,
+            Self::Linear(_) => head.lengthen_span(size),
+        }
+        Ok(())
+    }
 }
 
 impl<T> Space<T> {

@@ -116,6 +116,12 @@ impl<T> Ptr<Node<T>> {
         self.gap.set(size);
     }
 
+    /// Moves the end of this head's span out to `size`.
+    pub(super) fn lengthen_span(self, size: u64) {
+        let last = self.prev.get();
+        last.gap.set(size - last.end());
+    }
+
     /// Whether this is the head of an empty span.
     #[inline(always)]
     pub fn is_alone(self) -> bool {

@@ -23,6 +23,19 @@ impl<T: Default> Tlsf<T> {
     pub(super) fn new(largest_span: u64, region: &Region) -> Result<Self> {
         Ok(Self { census: Census::default(), bins: Bins::new(largest_span, region)? })
     }
+
+    pub(super) fn lengthen(&mut self, head: Ptr<Node<T>>, size: u64, region: &Region) -> Result {
+        if !self.bins.can_file(size) {
+            // A region frees nothing until the end, so the bins are replaced only once.
+            *self = Self::new(u64::MAX, region)?;
+            self.attach(head);
+        }
+        let last = head.prev.get();
+        self.withdraw_gap(last);
+        head.lengthen_span(size);
+        self.file_gap(last);
+        Ok(())
+    }
 }
 
 impl<T> Tlsf<T> {

@@ -4,3 +4,4 @@ mod messages;
 mod pools;
 mod structure;
 mod timeline;
+mod virtual_block;
