@@ -11,7 +11,7 @@ use bitflags::bitflags;
 
 use super::Allocator;
 use super::block::Block;
-use crate::device::DeviceMemory;
+use crate::device::{DeviceMemory, Sharing};
 use crate::host::sync::{AcqRel, Acquire, Relaxed};
 use crate::host::{AtomicLink, Name, Ptr, Result, misuse};
 use crate::placement::{Node, Request};
@@ -108,6 +108,10 @@ impl Allocation {
     #[inline(always)]
     pub fn memory(self) -> Result<Ptr<DeviceMemory>> {
         Ok(self.block()?.part(|block| &block.memory))
+    }
+
+    pub fn sharing(self) -> Result<Sharing> {
+        Ok(self.block()?.sharing)
     }
 
     #[inline(always)]

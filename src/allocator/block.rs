@@ -8,7 +8,7 @@ use core::time::Duration;
 use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
-use crate::device::DeviceMemory;
+use crate::device::{DeviceMemory, Sharing};
 use crate::host::{AtomicLink, Guard, Linked, Links, Ptr};
 use crate::placement::Node;
 
@@ -26,6 +26,7 @@ pub(super) struct Block {
     pub dedicated: bool,
     /// Unique within the pool.
     pub id: u32,
+    pub sharing: Sharing,
     pub role: Cell<Role>,
     pub spare: Cell<Spare>,
     links: Links<Self>,
@@ -49,7 +50,13 @@ impl Linked for Block {
 }
 
 impl Block {
-    pub fn new(memory: DeviceMemory, head: Ptr<Node<Record>>, dedicated: bool, id: u32) -> Self {
+    pub fn new(
+        memory: DeviceMemory,
+        head: Ptr<Node<Record>>,
+        dedicated: bool,
+        id: u32,
+        sharing: Sharing,
+    ) -> Self {
         Self {
             memory,
             arena: AtomicLink::default(),
@@ -57,6 +64,7 @@ impl Block {
             head,
             dedicated,
             id,
+            sharing,
             role: Cell::default(),
             spare: Cell::new(Spare::Reserved),
             links: Links::default(),

@@ -68,7 +68,8 @@ impl Allocator {
     }
 
     fn fill_with(&self, byte: u8, allocation: Allocation, block: &Block) -> Result {
-        let wanted = self.settings.switches.contains(Switches::INITIALIZE_ALLOCATIONS);
+        let wanted = self.settings.switches.contains(Switches::INITIALIZE_ALLOCATIONS)
+            && !block.sharing.imported;
         if !wanted || !allocation.has(Marks::MAPPABLE) || !block.memory.is_host_visible() {
             return Ok(());
         }

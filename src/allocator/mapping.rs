@@ -68,6 +68,15 @@ impl Allocator {
         Ok(())
     }
 
+    /// Does to a new allocation what the flag `MAPPED` would have done.
+    pub fn map_for_life(&self, allocation: Allocation) -> Result {
+        if allocation.memory()?.is_host_visible() {
+            self.hold_mapping(allocation)?;
+            allocation.set(Marks::PERSISTENT, true);
+        }
+        Ok(())
+    }
+
     /// Keeps the allocation's block mapped on its behalf.
     pub(super) fn hold_mapping(&self, allocation: Allocation) -> Result {
         if self.device.hold_mapping(&*allocation.memory()?)? == Hold::Counted {

@@ -178,12 +178,13 @@ impl Allocator {
                 self.trim_where(|other| any_heap || other.heap_index() == pool.heap_index());
             if released.blocks > 0 { allocate() } else { Err(error) }
         });
-        let memory = memory.map_err(|error| match pool.is_custom() {
-            true => error,
-            false => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+        let memory = memory.map_err(|error| match error.code {
+            vk::Result::ERROR_INVALID_EXTERNAL_HANDLE => error,
+            _ if pool.is_custom() => error,
+            _ => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
         })?;
-        let id = pool.count_block(order.size);
-        Ok(Ptr::leak(Box::write(place, Block::new(memory, head, !order.shared, id))))
+        let (id, sharing) = (pool.count_block(order.size), self.device.sharing(order));
+        Ok(Ptr::leak(Box::write(place, Block::new(memory, head, !order.shared, id, sharing))))
     }
 
     /// Releases the heap's empty blocks if `size` more bytes would not fit beside them. Returns
@@ -203,7 +204,7 @@ impl Allocator {
         self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
     }
 
-    fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
+    pub(super) fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
         self.review_where(Occasion::Trim, include)
     }
 

@@ -84,7 +84,7 @@ impl DeviceMemory {
 
     /// Runs `bind` while no map or unmap of this memory can be under way.
     #[inline(always)]
-    pub(super) fn excluding_maps<T>(&self, bind: impl FnOnce() -> T) -> T {
+    pub fn excluding_maps<T>(&self, bind: impl FnOnce() -> T) -> T {
         let may_change = self.is_host_visible() && self.lasting_address().is_none();
         let _guard = may_change.then(|| self.mapping.holds.lock());
         bind()

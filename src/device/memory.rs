@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use ash::vk;
+use ash::vk::{self, Handle};
 
 use super::mapping::Mapping;
 use super::resources::Owner;
@@ -50,7 +50,35 @@ pub struct Order {
     pub ceiling: u64,
 }
 
+/// What a memory object has to do with the world outside its device.
+#[derive(Clone, Copy)]
+pub struct Sharing {
+    pub exportable: vk::ExternalMemoryHandleTypeFlags,
+    /// Its contents were there before us, and may be wanted after us.
+    pub imported: bool,
+    /// The driver knows it as dedicated to a resource, which an importer must repeat.
+    pub has_owner: bool,
+}
+
 impl Device {
+    /// How the memory that `order` makes is shared.
+    pub fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
+        let by_type = self.export_handle_types[*memory_type as usize];
+        let exported = next.find::<vk::ExportMemoryAllocateInfo>();
+        let dedicated = next.find::<vk::MemoryDedicatedAllocateInfo>();
+        Sharing {
+            exportable: exported.map_or(by_type, |it| it.handle_types),
+            imported: next.find::<vk::ImportMemoryFdInfoKHR>().is_some()
+                || next.find::<vk::ImportMemoryHostPointerInfoEXT>().is_some()
+                || next.find::<vk::ImportMemoryWin32HandleInfoKHR>().is_some()
+                || next.find::<vk::ImportAndroidHardwareBufferInfoANDROID>().is_some(),
+            has_owner: match dedicated {
+                Some(it) => !it.buffer.is_null() || !it.image.is_null(),
+                None => owner.is_some() && self.functions.buffer_requirements2.is_some(),
+            },
+        }
+    }
+
     /// Whether so many memory objects exist that the rest should be kept for shared blocks.
     pub fn is_crowded(&self) -> bool {
         self.count.load(Relaxed) > self.count_limit / 4 * 3

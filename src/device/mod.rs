@@ -20,7 +20,7 @@ use bitflags::bitflags;
 pub use functions::{Function, Sources};
 pub use heaps::Heap;
 pub use mapping::{Direction, Hold};
-pub use memory::{DeviceMemory, MemoryCallbacks, Order};
+pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use resources::{Dedication, Needs, Purpose, Resource};
 pub use traffic::Traffic;
