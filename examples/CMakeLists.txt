@@ -12,3 +12,4 @@ function(add_example name)
 endfunction()
 
 add_example(demo)
+add_example(budget)

@@ -16,6 +16,154 @@ extern "C" {
 #endif
 
 // -------------------------------------------------------------------------------------------------
+// Budgets: a call when a heap fills up, so that you can evict instead of failing.
+// -------------------------------------------------------------------------------------------------
+
+/// How urgent it is to free memory.
+typedef enum VmaxBudgetPressure {
+    /// Usage, with the request, passes the threshold.
+    VMAX_BUDGET_PRESSURE_NEAR = 0,
+    /// It passes the budget as well.
+    VMAX_BUDGET_PRESSURE_OVER = 1,
+    /// The request has been refused, by the driver, a heap limit or its `WITHIN_BUDGET` flag.
+    /// Unless you free memory, it tries another memory type or fails.
+    VMAX_BUDGET_PRESSURE_EXHAUSTED = 2,
+    VMAX_BUDGET_PRESSURE_MAX_ENUM = 0x7FFFFFFF,
+} VmaxBudgetPressure;
+
+/// The state of a heap that is under pressure.
+typedef struct VmaxBudgetEvent {
+    /// How urgent it is.
+    VmaxBudgetPressure pressure;
+    /// The heap.
+    uint32_t heapIndex;
+    /// As in `VmaBudget`.
+    VkDeviceSize usage;
+    /// As in `VmaBudget`.
+    VkDeviceSize budget;
+    /// The new memory that a request needs, or 0 if `vmaSetCurrentFrameIndex` is calling.
+    VkDeviceSize requestedBytes;
+    /// By how much usage and the request pass the threshold. When exhausted, at least the request.
+    VkDeviceSize bytesToFree;
+} VmaxBudgetEvent;
+
+/// Frees memory of the event's heap if it likes, and returns whether it did. If so, the request is
+/// tried again, and it is called again if that was not enough.
+///
+/// It runs inside the call that needs memory, on that thread, and so on several threads at once.
+/// No lock is held: it may free, wait and allocate. What it allocates does not call it again.
+typedef VkBool32 (VKAPI_PTR* PFN_vmaxBudgetFunction)(
+    VmaAllocator allocator,
+    const VmaxBudgetEvent* pEvent,
+    void* pUserData);
+
+/// Describes a budget callback.
+typedef struct VmaxBudgetCallbackInfo {
+    /// `VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// The share of a heap's budget above which you want to be called, up to 1. 0 stands for 0.9.
+    float threshold;
+    /// Required.
+    PFN_vmaxBudgetFunction pfnCallback;
+    /// Passed to it.
+    void* pUserData;
+} VmaxBudgetCallbackInfo;
+
+/// Replaces the allocator's budget callback, or with null removes it.
+///
+/// It is called when a request needs new device memory that would take a heap past the threshold,
+/// when one is refused, and by `vmaSetCurrentFrameIndex` for each heap that is past it. Empty blocks
+/// are released first. A request that finds room in a block calls nothing.
+///
+/// Calls that are under way on other threads may still use the old callback after this returns.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
+    VmaAllocator allocator,
+    const VmaxBudgetCallbackInfo* pInfo);
+
+// -------------------------------------------------------------------------------------------------
+// External memory: export and import as a file descriptor, and import of host memory.
+// -------------------------------------------------------------------------------------------------
+
+/// Where external memory comes from.
+typedef enum VmaxMemoryOrigin {
+    /// It is allocated, such that `vmaxExportMemoryFd` works. Needs `VK_KHR_external_memory_fd`.
+    VMAX_MEMORY_ORIGIN_NEW = 0,
+    /// It is imported from `fd`. Needs `VK_KHR_external_memory_fd`.
+    VMAX_MEMORY_ORIGIN_FD = 1,
+    /// It is imported from `pHostPointer`. Needs `VK_EXT_external_memory_host`.
+    VMAX_MEMORY_ORIGIN_HOST = 2,
+    VMAX_MEMORY_ORIGIN_MAX_ENUM = 0x7FFFFFFF,
+} VmaxMemoryOrigin;
+
+/// Describes memory that is shared with another device, process or API. The members after
+/// `handleType` are for imports.
+typedef struct VmaxExternalMemoryInfo {
+    /// `VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Where the memory comes from.
+    VmaxMemoryOrigin origin;
+    /// `OPAQUE_FD` or `DMA_BUF`; for host memory, `HOST_ALLOCATION` or `HOST_MAPPED_FOREIGN_MEMORY`.
+    /// 0 stands for the first of each pair. `DMA_BUF` needs `VK_EXT_external_memory_dma_buf`.
+    VkExternalMemoryHandleTypeFlagsKHR handleType;
+    /// It stays yours to close, whether or not the import succeeds.
+    int fd;
+    /// A multiple of `minImportedHostPointerAlignment`. The memory must outlive the allocation.
+    void* pHostPointer;
+    /// The size of all the memory. For host memory it is a multiple of the same alignment; for a
+    /// descriptor, 0 stands for the end of the resource.
+    VkDeviceSize size;
+    /// Where the resource lies in the memory. The allocation, and its mapping, start at 0.
+    VkDeviceSize offset;
+    /// The exporter's memory type. Only `OPAQUE_FD` needs it.
+    uint32_t memoryTypeIndex;
+    /// Whether the exporter dedicated the memory to a resource, which yours must then be equal to.
+    VkBool32 dedicated;
+} VmaxExternalMemoryInfo;
+
+/// `vmaCreateBuffer` in external memory of its own. End both with `vmaDestroyBuffer`.
+///
+/// A `VkExternalMemoryBufferCreateInfo` is chained for you. An import takes no pool.
+///
+/// Also fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the extension is not enabled or the device
+/// cannot share such a buffer; with `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the memory is refused; and
+/// with `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in it.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalBuffer(
+    VmaAllocator allocator,
+    const VkBufferCreateInfo* pBufferCreateInfo,
+    const VmaAllocationCreateInfo* pAllocationCreateInfo,
+    const VmaxExternalMemoryInfo* pExternalInfo,
+    VkBuffer* pBuffer,
+    VmaAllocation* pAllocation,
+    VmaAllocationInfo* pAllocationInfo);
+
+/// `vmaxCreateExternalBuffer` for an image. End both with `vmaDestroyImage`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalImage(
+    VmaAllocator allocator,
+    const VkImageCreateInfo* pImageCreateInfo,
+    const VmaAllocationCreateInfo* pAllocationCreateInfo,
+    const VmaxExternalMemoryInfo* pExternalInfo,
+    VkImage* pImage,
+    VmaAllocation* pAllocation,
+    VmaAllocationInfo* pAllocationInfo);
+
+/// Fills all of `pExternalInfo` with what an importer needs, including a new file descriptor that is
+/// yours to close. A `handleType` of 0 stands for `OPAQUE_FD`.
+///
+/// An allocation from an exportable pool works too. Its descriptor gives access to its whole block.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that type.
+/// After any failure `fd` is -1.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
+    VmaAllocator allocator,
+    VmaAllocation allocation,
+    VkExternalMemoryHandleTypeFlagsKHR handleType,
+    VmaxExternalMemoryInfo* pExternalInfo);
+
+// -------------------------------------------------------------------------------------------------
 // Messages.
 // -------------------------------------------------------------------------------------------------
 
@@ -107,6 +255,12 @@ VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool
 
 /// Opens a `VmaxTimelineCreateInfo`.
 #define VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO 10
+
+/// Opens a `VmaxBudgetCallbackInfo`.
+#define VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO 32
+
+/// Opens a `VmaxExternalMemoryInfo`.
+#define VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO 33
 
 // -------------------------------------------------------------------------------------------------
 // The timeline, which knows how far the GPU has come, and destruction that waits for it.

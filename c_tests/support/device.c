@@ -241,6 +241,7 @@ static VkResult create_device(Device* device) {
     // Each least version is the first whose core has all that the extension depends on.
     bool budget = enable(&on, "VK_EXT_memory_budget", v1_0, never, NULL);
     bool fd = enable(&on, "VK_KHR_external_memory_fd", v1_1, never, NULL);
+    bool host_pointers = enable(&on, "VK_EXT_external_memory_host", v1_1, never, NULL);
     enable(&on, "VK_EXT_memory_priority", v1_0, never, &priority);
     enable(&on, "VK_KHR_buffer_device_address", v1_1, v1_2, &address);
     enable(&on, "VK_KHR_timeline_semaphore", v1_0, v1_2, &timeline);
@@ -265,6 +266,7 @@ static VkResult create_device(Device* device) {
         .maintenance4 = maintenance4.maintenance4,
         .maintenance5 = maintenance5.maintenance5,
         .external_memory_fd = fd,
+        .external_memory_host = host_pointers,
         .core = on.features.features,
     };
 

@@ -32,6 +32,7 @@ typedef struct DeviceFeatures {
     bool maintenance4;
     bool maintenance5;
     bool external_memory_fd;
+    bool external_memory_host;
     // Every supported core feature but robustBufferAccess: sparseBinding, sparseResidency...
     VkPhysicalDeviceFeatures core;
 } DeviceFeatures;

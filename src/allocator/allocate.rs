@@ -261,14 +261,14 @@ impl Allocator {
     fn place_elsewhere(&self, attempt: &Attempt) -> Result<Allocation> {
         let &Attempt { pool, flags, claim, .. } = attempt;
         let size = claim.request.size;
-        let place =
-            |ceiling| self.place_patiently(attempt, ceiling)?.ok_or_else(|| pool.full(size));
-        if flags.contains(Flags::NEVER_ALLOCATE) {
-            return place(None);
-        }
+        let place = |ceiling| self.place_patiently(attempt, ceiling);
         let ceiling =
             if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
-        self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling)))
+        let placed = match flags.contains(Flags::NEVER_ALLOCATE) {
+            true => place(None),
+            false => self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling))),
+        };
+        placed?.ok_or_else(|| pool.full(size))
     }
 
     /// Does not fail while memory that might change the outcome is on its way in or out.

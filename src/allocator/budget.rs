@@ -2,13 +2,14 @@
 
 use core::ffi::c_void;
 
+use ash::vk;
+
 use super::pool::Occasion;
 use super::statistics::Counts;
-use super::supply::is_shortage;
 use super::{Allocator, Pool};
 use crate::device::Heap;
 use crate::host::sync::{AtomicBool, AtomicU32, Relaxed};
-use crate::host::{Lock, Ptr, Result, system};
+use crate::host::{Lock, Ptr, Result, misuse, system};
 
 /// The driver's figures are fetched anew, when they are needed, after this many allocations and
 /// frees. In between, our own blocks are added to what it said.
@@ -17,6 +18,8 @@ const ACTIVITY_PER_FETCH: u32 = 30;
 const MAX_WATCHED_THREADS: usize = 32;
 /// How often one request asks the watcher, in case it claims to free memory and does not.
 const MAX_EVICTIONS: u32 = 1024;
+/// Leaves a tenth of the budget for what is allocated while evictions wait for the GPU.
+const DEFAULT_THRESHOLD: f32 = 0.9;
 
 /// How much of its budget a heap's usage may reach through new memory.
 #[derive(Clone, Copy, Default)]
@@ -31,7 +34,7 @@ impl Ceiling {
     }
 }
 
-/// The values are those of `VmaxBudgetPressure`.
+/// A `VmaxBudgetPressure`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pressure {
     Near,
@@ -53,13 +56,19 @@ pub struct BudgetEvent {
 /// The user's budget callback.
 #[derive(Clone, Copy)]
 pub struct Watcher {
-    /// The share of the budget from which on the user wants to know. Above 0 and at most 1.
+    /// The share of the budget from which on the user wants to know. Zero stands for the default.
     pub threshold: f32,
     /// Returns whether memory was freed.
     pub notify: fn(&Watcher, *mut c_void, &BudgetEvent) -> bool,
     /// For `notify` to use.
     pub callback: *const (),
     pub user_data: *mut c_void,
+}
+
+impl Watcher {
+    fn ceiling(&self) -> Ceiling {
+        Ceiling(Some(if self.threshold == 0.0 { DEFAULT_THRESHOLD } else { self.threshold }))
+    }
 }
 
 #[derive(Default)]
@@ -127,25 +136,34 @@ impl Allocator {
             self.has_surplus.store(false, Relaxed);
             self.review_where(Occasion::Routine, |_| true);
         }
-        if let Some(watcher) = self.watcher() {
-            for heap in 0..heaps.len() as u32 {
-                self.ask(&watcher, heap, 0, false);
+        let Some(watcher) = self.watcher() else { return };
+        for (index, heap) in (0..).zip(heaps) {
+            // Nothing of the user's should go while we hold empty blocks.
+            if heap.usage() > watcher.ceiling().in_bytes(heap) {
+                self.trim_where(|pool| pool.heap_index() == index);
+                self.ask(&watcher, index, 0, false);
             }
         }
     }
 
-    pub fn set_watcher(&self, watcher: Option<Watcher>) {
+    pub fn set_watcher(&self, watcher: Option<Watcher>) -> Result {
+        if watcher.is_some_and(|watcher| !(0.0..=1.0).contains(&watcher.threshold)) {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "threshold is not between 0 and 1"));
+        }
         let mut watch = self.budgets.watch.lock();
         watch.watcher = watcher;
         self.budgets.is_watched.store(watcher.is_some(), Relaxed);
+        Ok(())
     }
 
     fn watcher(&self) -> Option<Watcher> {
         self.budgets.is_watched.load(Relaxed).then(|| self.budgets.watch.lock().watcher)?
     }
 
-    /// Runs `attempt`, which may need `size` new bytes in `pool`. While it would pass the watcher's
-    /// threshold, or fails, the watcher is asked to free memory.
+    /// Runs `attempt` for `size` bytes of `pool`: first below the watcher's threshold and then
+    /// below `ceiling`, each for as long as it lacks memory and the watcher frees some.
+    ///
+    /// An attempt that only the pool's own limits stop must not fail, but say so in its value.
     pub(super) fn with_evictions<T>(
         &self,
         pool: Ptr<Pool>,
@@ -153,24 +171,28 @@ impl Allocator {
         ceiling: Ceiling,
         attempt: impl Fn(Ceiling) -> Result<T>,
     ) -> Result<T> {
-        // A pool with a block size fills up for reasons that are not the heap's.
-        let Some(watcher) = self.watcher().filter(|_| !pool.fixed) else { return attempt(ceiling) };
-        let persist = |ceiling, exhausted| {
-            let mut evictions = 0;
-            loop {
-                match attempt(ceiling) {
-                    Err(error)
-                        if is_shortage(&error)
-                            && evictions < MAX_EVICTIONS
-                            && self.ask(&watcher, pool.heap_index(), size, exhausted) =>
-                    {
-                        evictions += 1
-                    }
-                    result => return result,
-                }
-            }
+        let needed = if pool.fixed { pool.largest_block() } else { size };
+        // What would not fit in an empty heap is worth no eviction.
+        let is_possible = |_: &Watcher| {
+            needed <= self.device.largest_block(pool.memory_type).min(ceiling.in_bytes(pool.heap()))
         };
-        persist(Ceiling(Some(watcher.threshold)), false).or_else(|_| persist(ceiling, true))
+        let Some(watcher) = self.watcher().filter(is_possible) else { return attempt(ceiling) };
+        let persist = |ceiling, exhausted| {
+            let mut result = attempt(ceiling);
+            for _ in 0..MAX_EVICTIONS {
+                if !lacks_memory(&result)
+                    || !self
+                        .watcher()
+                        .is_some_and(|it| self.ask(&it, pool.heap_index(), needed, exhausted))
+                {
+                    break;
+                }
+                result = attempt(ceiling);
+            }
+            result
+        };
+        let result = persist(watcher.ceiling(), false);
+        if lacks_memory(&result) { persist(ceiling, true) } else { result }
     }
 
     /// Calls the watcher if a heap is under pressure, and returns whether it freed memory.
@@ -178,16 +200,13 @@ impl Allocator {
         let heap = &self.device.heaps()[index as usize];
         let (usage, budget) = (heap.usage(), heap.budget());
         let wanted = usage.saturating_add(requested);
-        let excess = wanted.saturating_sub(Ceiling(Some(watcher.threshold)).in_bytes(heap));
-        let pressure = match exhausted {
-            // No eviction makes room for more than the whole heap.
-            _ if requested > heap.size => return false,
-            true => Pressure::Exhausted,
-            false if wanted > budget => Pressure::Over,
-            false if excess > 0 => Pressure::Near,
+        let excess = wanted.saturating_sub(watcher.ceiling().in_bytes(heap));
+        let (pressure, to_free) = match exhausted {
+            true => (Pressure::Exhausted, excess.max(requested)),
+            false if wanted > budget => (Pressure::Over, excess),
+            false if excess > 0 => (Pressure::Near, excess),
             false => return false,
         };
-        let to_free = if exhausted { excess.max(requested) } else { excess };
         let event = BudgetEvent { pressure, heap: index, usage, budget, requested, to_free };
 
         let thread = system::thread_id();
@@ -201,4 +220,10 @@ impl Allocator {
             freed
         })
     }
+}
+
+/// Whether freeing device memory might change the outcome.
+fn lacks_memory<T>(result: &Result<T>) -> bool {
+    let codes = [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_TOO_MANY_OBJECTS];
+    result.as_ref().is_err_and(|error| codes.contains(&error.code))
 }

@@ -36,6 +36,7 @@ use core::ptr;
 use ash::vk;
 
 pub use allocation::Allocation;
+pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move};
 pub use options::{AllocationFlags, LentText, Options, ToOptions};
 pub use pool::{Policy, Pool, PoolInfo, PoolSettings};

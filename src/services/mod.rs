@@ -3,5 +3,6 @@
 //! Every service learns from a [`timeline`] when the GPU is done with something, and finds the
 //! Vulkan functions that only it needs through [`functions`].
 
+pub mod external;
 pub mod functions;
 pub mod timeline;

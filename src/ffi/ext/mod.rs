@@ -1,5 +1,7 @@
 //! The functions and types of `vk_mem_alloc_ext.h`. Each file is a section of that header.
 
+mod budget;
+mod external;
 mod messages;
 mod pools;
 mod structure;

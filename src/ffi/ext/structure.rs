@@ -7,3 +7,9 @@ pub const VMAX_STRUCTURE_TYPE_POOL_SETTINGS: VmaxStructureType = 2;
 
 /// Opens a `VmaxTimelineCreateInfo`.
 pub const VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO: VmaxStructureType = 10;
+
+/// Opens a `VmaxBudgetCallbackInfo`.
+pub const VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO: VmaxStructureType = 32;
+
+/// Opens a `VmaxExternalMemoryInfo`.
+pub const VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO: VmaxStructureType = 33;

@@ -11,7 +11,7 @@ use crate::ffi::boundary::{Handle, enter, enter_void, input, output, put};
 use crate::ffi::vulkan::*;
 
 /// Where a new resource, its allocation and the optional description of that go.
-type Outputs<R> = (*mut R, *mut VmaAllocation, *mut VmaAllocationInfo);
+pub(crate) type Outputs<R> = (*mut R, *mut VmaAllocation, *mut VmaAllocationInfo);
 
 #[inline(always)]
 unsafe fn create<'a, R: Resource, O: ToOptions>(
