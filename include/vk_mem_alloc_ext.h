@@ -16,6 +16,111 @@ extern "C" {
 #endif
 
 // -------------------------------------------------------------------------------------------------
+// The timeline, which knows how far the GPU has come, and destruction that waits for it.
+// -------------------------------------------------------------------------------------------------
+
+/// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
+///
+/// Whatever you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
+/// completed once its signal has come and all steps before it have completed.
+///
+/// Any thread may use a timeline. It looks at your fences and semaphores only in `vmaxEndStep`,
+/// `vmaxPollTimeline`, `vmaxWaitTimeline`, and calls of services that say that they wait.
+VK_DEFINE_HANDLE(VmaxTimeline)
+
+/// There is nothing to choose yet.
+typedef struct VmaxTimelineCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+} VmaxTimelineCreateInfo;
+
+/// What a submission signals: a timeline semaphore or a fence, not both.
+///
+/// It must stay alive until its step is known to have completed, or the timeline is destroyed.
+typedef struct VmaxSignal {
+    /// A timeline semaphore, or null.
+    VkSemaphore semaphore;
+    /// The value, above 0, that the submission gives the semaphore.
+    uint64_t value;
+    /// A fence, or null. You may reset and reuse it: giving it again proves its earlier step done.
+    /// But between the reset and that call, a wait for the earlier step would not end, so wait for
+    /// it with `vmaxWaitTimeline`, or call `vmaxPollTimeline` before you reset.
+    VkFence fence;
+} VmaxSignal;
+
+/// Destroys something of yours, such as an image view. It may call the library.
+typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(void* pUserData);
+
+/// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTimeline(
+    VmaAllocator allocator,
+    const VmaxTimelineCreateInfo* pCreateInfo,
+    VmaxTimeline* pTimeline);
+
+/// Destroys the timeline, unless it is null, and everything that still waits in it.
+///
+/// It does not wait: as before any Vulkan destruction, the GPU must be done or the device lost.
+/// Destroy the services that use the timeline first, and its allocator afterwards.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(VmaxTimeline timeline);
+
+/// Ends the open step, which is done when `pSignal` comes, and then polls the timeline.
+///
+/// Call it after the submission. A null `pSignal` says that the work is done already, as after
+/// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
+/// After any error but `VK_ERROR_DEVICE_LOST`, the step is still open.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStep(
+    VmaxTimeline timeline,
+    const VmaxSignal* pSignal,
+    uint64_t* pStep);
+
+/// Finds out, without waiting, which steps have completed, and destroys what waited for them.
+///
+/// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
+/// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(VmaxTimeline timeline, uint64_t* pCompleted);
+
+/// Waits until `step` has completed, and destroys what waited for it. Step 0 always has.
+///
+/// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
+/// been ended is refused.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTimeline(
+    VmaxTimeline timeline,
+    uint64_t step,
+    uint64_t timeout);
+
+/// Returns the number of the open step.
+VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(VmaxTimeline timeline);
+
+/// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
+///
+/// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
+/// still yours. Things go in the order in which they were handed over, in whichever thread finds
+/// their step completed.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
+    VmaxTimeline timeline,
+    VkBuffer buffer,
+    VmaAllocation allocation);
+
+/// `vmaDestroyImage`, once the open step has completed. Either handle may be null.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyImageLater(
+    VmaxTimeline timeline,
+    VkImage image,
+    VmaAllocation allocation);
+
+/// `vmaFreeMemory`, once the open step has completed. The allocation may be null.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeMemoryLater(
+    VmaxTimeline timeline,
+    VmaAllocation allocation);
+
+/// Calls `pfnDestroy` with `pUserData` once the open step has completed, with no lock held.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
+    VmaxTimeline timeline,
+    PFN_vmaxDestroyFunction pfnDestroy,
+    void* pUserData);
+
+// -------------------------------------------------------------------------------------------------
 // Budgets: a call when a heap fills up, so that you can evict instead of failing.
 // -------------------------------------------------------------------------------------------------
 
@@ -261,111 +366,6 @@ VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool
 
 /// Opens a `VmaxExternalMemoryInfo`.
 #define VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO 33
-
-// -------------------------------------------------------------------------------------------------
-// The timeline, which knows how far the GPU has come, and destruction that waits for it.
-// -------------------------------------------------------------------------------------------------
-
-/// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
-///
-/// Whatever you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
-/// completed once its signal has come and all steps before it have completed.
-///
-/// Any thread may use a timeline. It looks at your fences and semaphores only in `vmaxEndStep`,
-/// `vmaxPollTimeline`, `vmaxWaitTimeline`, and calls of services that say that they wait.
-VK_DEFINE_HANDLE(VmaxTimeline)
-
-/// There is nothing to choose yet.
-typedef struct VmaxTimelineCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
-    VmaxStructureType sType;
-    /// Null.
-    const void* pNext;
-} VmaxTimelineCreateInfo;
-
-/// What a submission signals: a timeline semaphore or a fence, not both.
-///
-/// It must stay alive until its step is known to have completed, or the timeline is destroyed.
-typedef struct VmaxSignal {
-    /// A timeline semaphore, or null.
-    VkSemaphore semaphore;
-    /// The value, above 0, that the submission gives the semaphore.
-    uint64_t value;
-    /// A fence, or null. You may reset and reuse it: giving it again proves its earlier step done.
-    /// But between the reset and that call, a wait for the earlier step would not end, so wait for
-    /// it with `vmaxWaitTimeline`, or call `vmaxPollTimeline` before you reset.
-    VkFence fence;
-} VmaxSignal;
-
-/// Destroys something of yours, such as an image view. It may call the library.
-typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(void* pUserData);
-
-/// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTimeline(
-    VmaAllocator allocator,
-    const VmaxTimelineCreateInfo* pCreateInfo,
-    VmaxTimeline* pTimeline);
-
-/// Destroys the timeline, unless it is null, and everything that still waits in it.
-///
-/// It does not wait: as before any Vulkan destruction, the GPU must be done or the device lost.
-/// Destroy the services that use the timeline first, and its allocator afterwards.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(VmaxTimeline timeline);
-
-/// Ends the open step, which is done when `pSignal` comes, and then polls the timeline.
-///
-/// Call it after the submission. A null `pSignal` says that the work is done already, as after
-/// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
-/// After any error but `VK_ERROR_DEVICE_LOST`, the step is still open.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStep(
-    VmaxTimeline timeline,
-    const VmaxSignal* pSignal,
-    uint64_t* pStep);
-
-/// Finds out, without waiting, which steps have completed, and destroys what waited for them.
-///
-/// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
-/// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(VmaxTimeline timeline, uint64_t* pCompleted);
-
-/// Waits until `step` has completed, and destroys what waited for it. Step 0 always has.
-///
-/// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
-/// been ended is refused.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTimeline(
-    VmaxTimeline timeline,
-    uint64_t step,
-    uint64_t timeout);
-
-/// Returns the number of the open step.
-VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(VmaxTimeline timeline);
-
-/// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
-///
-/// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go in the order in which they were handed over, in whichever thread finds
-/// their step completed.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
-    VmaxTimeline timeline,
-    VkBuffer buffer,
-    VmaAllocation allocation);
-
-/// `vmaDestroyImage`, once the open step has completed. Either handle may be null.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyImageLater(
-    VmaxTimeline timeline,
-    VkImage image,
-    VmaAllocation allocation);
-
-/// `vmaFreeMemory`, once the open step has completed. The allocation may be null.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeMemoryLater(
-    VmaxTimeline timeline,
-    VmaAllocation allocation);
-
-/// Calls `pfnDestroy` with `pUserData` once the open step has completed, with no lock held.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
-    VmaxTimeline timeline,
-    PFN_vmaxDestroyFunction pfnDestroy,
-    void* pUserData);
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks that grow.

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `@insert FILE` | Another template. |
 //! | `@section TITLE: PATH...` | A heading, then the declarations of those Rust files. |
-//! | `@sections FOLDER` | A section for each Rust file there that no earlier line has used. |
+//! | `@sections PATH` | A section for that Rust file, or each in that folder, unless used earlier. |
 
 use std::collections::HashSet;
 use std::fs;
