@@ -224,7 +224,7 @@ impl Allocator {
     }
 
     #[inline(always)]
-    pub(super) fn access_memory(
+    pub fn access_memory(
         &self,
         direction: Direction,
         memory: &DeviceMemory,
