@@ -22,6 +22,7 @@ include(cmake/Cargo.cmake)
 include(cmake/Targets.cmake)
 
 vma_rs_add_targets(GLOBAL
+    ABI ${VMA_RS_ABI}
     INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include"
     SHARED "${library_dir}/${shared_name}"
     IMPORT "${library_dir}/${import_name}"

@@ -3,7 +3,7 @@
 # Adds `vma_rs_shared` and `vma_rs_static` for the given files, and VMA's three target names for
 # the one that VMA_RS_SHARED selects. GLOBAL makes them visible in every directory.
 function(vma_rs_add_targets)
-    cmake_parse_arguments(PARSE_ARGV 0 arg GLOBAL "INCLUDE_DIR;SHARED;IMPORT;STATIC" SYSTEM_LIBRARIES)
+    cmake_parse_arguments(PARSE_ARGV 0 arg GLOBAL "ABI;INCLUDE_DIR;SHARED;IMPORT;STATIC" SYSTEM_LIBRARIES)
     set(scope "")
     if(arg_GLOBAL)
         set(scope GLOBAL)
@@ -39,4 +39,8 @@ function(vma_rs_add_targets)
     set_target_properties(vma_rs_shared vma_rs_static VulkanMemoryAllocator PROPERTIES
         INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE_DIR}"
         SYSTEM OFF)
+    if(arg_ABI STREQUAL "3.3")
+        set_property(TARGET vma_rs_shared vma_rs_static
+            PROPERTY INTERFACE_COMPILE_DEFINITIONS VMAX_ABI_3_3)
+    endif()
 endfunction()
