@@ -22,10 +22,18 @@ function(vma_rs_add_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS "${arg_LABELS}")
 endfunction()
 
+# vma_rs_skip_test(NAME [LABEL...]) reports a test whose tools are missing.
+function(vma_rs_skip_test name)
+    add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -E true)
+    set_tests_properties(${name} PROPERTIES DISABLED ON LABELS "${ARGN}")
+endfunction()
+
 # Vulkan's structs invite initialisers that leave members zero.
 add_compile_options(-Wno-missing-field-initializers)
 
 add_subdirectory(support)
+add_subdirectory(abi)
+add_subdirectory(drop_in)
 add_subdirectory(cmake)
 add_subdirectory(dlopen)
 add_subdirectory(platforms)

@@ -28,21 +28,10 @@ test_a_debug_project_gets_the_optimised_library_and_nothing_else() {
 test_fetch_content_works_in_every_configuration() {
     local reuse=()
     for generator in "${generators[@]}"; do
-        consume FetchContent "$generator" "$source_copy" "$share_cargo-fetched" "${reuse[@]}"
+        consume FetchContent "$generator" "$source_copy" "$share_cargo" "${reuse[@]}"
         # Cargo would compile each new clone afresh.
         ((${#reuse[@]})) || reuse=("-DFETCHCONTENT_SOURCE_DIR_VMA=$tree/_deps/vma-src")
     done
-}
-
-test_the_3_3_layouts_install_under_names_of_their_own() {
-    cmake -S "$source_copy" -B "$work/3.3" -G Ninja "$share_cargo-3.3" -DVMA_RS_ABI=3.3 \
-        -DCMAKE_INSTALL_LIBDIR=lib
-    cmake --build "$work/3.3"
-    cmake --install "$work/3.3" --prefix "$work/3.3/prefix"
-    cd "$work/3.3/prefix/lib"
-    expect_equal files "$(echo lib* pkgconfig/*)" \
-        "libvma_rs_3_3.a libvma_rs_3_3.so libvma_rs_3_3.so.0 pkgconfig/vma-rs-3-3.pc"
-    expect_equal SONAME "$(dynamic_entries SONAME libvma_rs_3_3.so)" libvma_rs_3_3.so.0
 }
 
 test_a_missing_cargo_is_explained() {

@@ -44,15 +44,6 @@ test_the_soname_is_versioned() {
     expect_equal link "$(readlink "$shared_library")" "libvma_rs.so.${VERSION%%.*}"
 }
 
-test_the_exports_are_exactly_the_declared_functions() {
-    # With a newer Vulkan's and Windows's parts in, so that the headers declare every function.
-    local declared exported
-    declared=$(grep -ohP '^[^/#]*?\b\Kvmax?[A-Z]\w*(?=\()' "$prefix"/include/*.h |
-        grep -vx vmaImportVulkanFunctionsFromVolk | sort -u)
-    exported=$(nm --dynamic --defined-only --format=just-symbols "$shared_library" | sort)
-    diff <(echo "$declared") <(echo "$exported")
-}
-
 test_the_library_needs_only_the_c_library() {
     # Before glibc 2.34, libdl and libpthread were separate parts of it.
     expect_equal "other libraries" \
