@@ -12,4 +12,5 @@ function(add_example name)
 endfunction()
 
 add_example(demo)
+add_example(aliasing)
 add_example(budget)

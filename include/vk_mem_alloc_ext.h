@@ -121,6 +121,158 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
     void* pUserData);
 
 // -------------------------------------------------------------------------------------------------
+// Aliasing: transient images and buffers share memory when they share no pass.
+// -------------------------------------------------------------------------------------------------
+
+/// Owns a frame's transient resources and their memory.
+///
+/// Made by `vmaxCreateAliasingPlanner`, ended by `vmaxDestroyAliasingPlanner`. No call on a planner
+/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
+VK_DEFINE_HANDLE(VmaxAliasingPlanner)
+
+/// Describes a planner.
+typedef struct VmaxAliasingPlannerCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Tells when the GPU is done with a plan that has been replaced.
+    VmaxTimeline timeline;
+} VmaxAliasingPlannerCreateInfo;
+
+/// An image or buffer whose contents matter only from one pass of a frame to another.
+///
+/// Passes are any numbers that rise in the order in which one queue runs them.
+typedef struct VmaxTransientResource {
+    /// The image to create, or null. It may be neither sparse nor disjoint.
+    const VkImageCreateInfo* pImageInfo;
+    /// The buffer to create, if there is no image. It may not be sparse.
+    const VkBufferCreateInfo* pBufferInfo;
+    /// The first pass that uses it, which finds its contents undefined.
+    uint32_t firstPass;
+    /// The last pass that uses it. That is `firstPass` or a later one.
+    uint32_t lastPass;
+    /// The layout in which the first pass wants an image. With `VK_IMAGE_LAYOUT_UNDEFINED` that
+    /// transition is yours to make, with `firstStages` as its source.
+    VkImageLayout firstLayout;
+    /// The stages that use it before your first barrier on it. 0 stands for all.
+    VkPipelineStageFlags firstStages;
+    /// The stages that use it after your last barrier on it. 0 stands for all.
+    VkPipelineStageFlags lastStages;
+} VmaxTransientResource;
+
+/// A combination of the `VMAX_ALIASING_PLAN_..._BIT` constants.
+typedef VkFlags VmaxAliasingPlanFlags;
+
+/// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
+#define VMAX_ALIASING_PLAN_NO_ALIASING_BIT 0x00000001
+
+/// Does not reuse memory that is larger than the new plan needs.
+#define VMAX_ALIASING_PLAN_SHRINK_BIT 0x00000002
+
+/// All of a frame's transient resources.
+typedef struct VmaxAliasingPlanInfo {
+    /// `VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Options.
+    VmaxAliasingPlanFlags flags;
+    /// With 0, the planner gives up all its memory.
+    uint32_t resourceCount;
+    /// Neither they nor their create infos are kept.
+    const VmaxTransientResource* pResources;
+} VmaxAliasingPlanInfo;
+
+/// A resource that is bound and ready. It and its memory belong to the planner.
+typedef struct VmaxPlannedResource {
+    /// Null for a buffer.
+    VkImage image;
+    /// Null for an image.
+    VkBuffer buffer;
+    /// The memory that it shares with others.
+    VmaAllocation allocation;
+    /// Where it lies in that.
+    VkDeviceSize offset;
+    /// How many bytes it takes there.
+    VkDeviceSize size;
+} VmaxPlannedResource;
+
+/// What a plan costs and saves. Lazily allocated memory counts only in `lazyBytes`.
+typedef struct VmaxAliasingStatistics {
+    /// The sum of the resources' sizes, which is what they would need without aliasing.
+    VkDeviceSize resourceBytes;
+    /// The largest sum that is alive in one pass. No plan can need less.
+    VkDeviceSize peakBytes;
+    /// What this plan needs.
+    VkDeviceSize plannedBytes;
+    /// `resourceBytes` less `plannedBytes`, or 0.
+    VkDeviceSize savedBytes;
+    /// The memory that it lies in. That is more than it needs if it reuses a larger plan's.
+    VkDeviceSize heldBytes;
+    /// Transient attachments in memory that the driver commits only if it has to.
+    VkDeviceSize lazyBytes;
+} VmaxAliasingStatistics;
+
+/// The arguments of the `vkCmdPipelineBarrier` that must precede a pass.
+typedef struct VmaxAliasingBarrier {
+    /// The stages that used the memory before, in this frame or the last. 0 if there is no barrier.
+    VkPipelineStageFlags srcStageMask;
+    /// The `firstStages` of the resources that begin in the pass.
+    VkPipelineStageFlags dstStageMask;
+    /// Covers what was written through other resources.
+    VkMemoryBarrier memoryBarrier;
+    /// How many images begin in the pass and have a `firstLayout`.
+    uint32_t imageMemoryBarrierCount;
+    /// Their transitions from `VK_IMAGE_LAYOUT_UNDEFINED`. The array lasts as long as the plan.
+    const VkImageMemoryBarrier* pImageMemoryBarriers;
+} VmaxAliasingBarrier;
+
+/// Creates a planner, with no resources and no device memory.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
+    VmaAllocator allocator,
+    const VmaxAliasingPlannerCreateInfo* pCreateInfo,
+    VmaxAliasingPlanner* pPlanner);
+
+/// Destroys a planner with its resources and memory, which the GPU must be done with. To let go of
+/// them without waiting, first plan no resources.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner planner);
+
+/// Creates and binds the resources, and fills one element of `pPlanned` for each.
+///
+/// They replace those of the last plan, whose memory they reuse if it is large enough. The old ones
+/// are destroyed when the timeline's open step has completed; submit all work on them before any on
+/// the new ones, to the same queue. The time that this takes grows with the square of the count.
+///
+/// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(
+    VmaxAliasingPlanner planner,
+    const VmaxAliasingPlanInfo* pPlanInfo,
+    VmaxPlannedResource* pPlanned);
+
+/// Gives the figures of the current plan.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingStatistics(
+    VmaxAliasingPlanner planner,
+    VmaxAliasingStatistics* pStatistics);
+
+/// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.
+///
+/// Call it in every frame before every pass, outside a render pass instance. Barriers between the
+/// uses of one resource remain yours.
+VMA_CALL_PRE void VMA_CALL_POST vmaxCmdAliasingBarrier(
+    VmaxAliasingPlanner planner,
+    VkCommandBuffer commandBuffer,
+    uint32_t pass);
+
+/// Gives what `vmaxCmdAliasingBarrier` would record, to merge it with barriers of your own.
+///
+/// Until the GPU is done with a replaced plan, the source is all stages.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingBarrier(
+    VmaxAliasingPlanner planner,
+    uint32_t pass,
+    VmaxAliasingBarrier* pBarrier);
+
+// -------------------------------------------------------------------------------------------------
 // Budgets: a call when a heap fills up, so that you can evict instead of failing.
 // -------------------------------------------------------------------------------------------------
 
@@ -360,6 +512,12 @@ VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool
 
 /// Opens a `VmaxTimelineCreateInfo`.
 #define VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO 10
+
+/// Opens a `VmaxAliasingPlannerCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO 30
+
+/// Opens a `VmaxAliasingPlanInfo`.
+#define VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO 31
 
 /// Opens a `VmaxBudgetCallbackInfo`.
 #define VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO 32

@@ -24,6 +24,7 @@ pub type VkExternalMemoryHandleTypeFlagsKHR = vk::ExternalMemoryHandleTypeFlags;
 pub type VkFormat = vk::Format;
 pub type VkImageLayout = vk::ImageLayout;
 pub type VkMemoryPropertyFlags = vk::MemoryPropertyFlags;
+pub type VkPipelineStageFlags = vk::PipelineStageFlags;
 pub type VkResult = vk::Result;
 
 // Handles.
@@ -42,6 +43,8 @@ pub type VkSemaphore = vk::Semaphore;
 pub type VkAllocationCallbacks = vk::AllocationCallbacks<'static>;
 pub type VkBufferCreateInfo = vk::BufferCreateInfo<'static>;
 pub type VkImageCreateInfo = vk::ImageCreateInfo<'static>;
+pub type VkImageMemoryBarrier = vk::ImageMemoryBarrier<'static>;
+pub type VkMemoryBarrier = vk::MemoryBarrier<'static>;
 pub type VkMemoryRequirements = vk::MemoryRequirements;
 pub type VkPhysicalDeviceMemoryProperties = vk::PhysicalDeviceMemoryProperties;
 pub type VkPhysicalDeviceProperties = vk::PhysicalDeviceProperties;

@@ -100,6 +100,13 @@ impl<T> Vec<T> {
         Self(allocator_api2::vec::Vec::new_in(host))
     }
 
+    pub fn collect(mut values: impl Iterator<Item = T>, host: Host) -> Result<Self> {
+        let mut all = Self::new(host);
+        all.reserve(values.size_hint().0)?;
+        values.try_for_each(|value| all.push(value))?;
+        Ok(all)
+    }
+
     /// Makes room for `additional` more elements.
     #[inline]
     pub fn reserve(&mut self, additional: usize) -> Result {
@@ -148,6 +155,11 @@ impl<T> Vec<T> {
 
     pub fn pop(&mut self) -> Option<T> {
         self.0.pop()
+    }
+
+    /// Takes an element out, and keeps the order of the rest.
+    pub fn remove(&mut self, index: usize) -> T {
+        self.0.remove(index)
     }
 
     pub fn clear(&mut self) {

@@ -3,6 +3,7 @@
 //! Every service learns from a [`timeline`] when the GPU is done with something, and finds the
 //! Vulkan functions that only it needs through [`functions`].
 
+pub mod aliasing;
 pub mod barriers;
 pub mod external;
 pub mod format;

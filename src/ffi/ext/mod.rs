@@ -1,5 +1,6 @@
 //! The functions and types of `vk_mem_alloc_ext.h`. Each file is a section of that header.
 
+mod aliasing;
 mod budget;
 mod external;
 mod messages;

@@ -8,6 +8,12 @@ pub const VMAX_STRUCTURE_TYPE_POOL_SETTINGS: VmaxStructureType = 2;
 /// Opens a `VmaxTimelineCreateInfo`.
 pub const VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO: VmaxStructureType = 10;
 
+/// Opens a `VmaxAliasingPlannerCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO: VmaxStructureType = 30;
+
+/// Opens a `VmaxAliasingPlanInfo`.
+pub const VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO: VmaxStructureType = 31;
+
 /// Opens a `VmaxBudgetCallbackInfo`.
 pub const VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO: VmaxStructureType = 32;
 

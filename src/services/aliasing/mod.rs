@@ -1,0 +1,145 @@
+//! The aliasing planner: transient images and buffers that share memory when they share no pass.
+//!
+//! | Module | Decides |
+//! |---|---|
+//! | [`member`] | How one resource is made, bound and ended. |
+//! | [`layout`] | Which resources can share a memory object. |
+//! | [`packing`] | Where in it each one lies. |
+//! | [`plan`] | Which memory is reused and which is new. |
+//! | [`barriers`] | What each pass must wait for. |
+
+mod barriers;
+mod layout;
+mod member;
+mod packing;
+mod plan;
+
+use core::{mem, ptr};
+
+use ash::vk;
+use bitflags::bitflags;
+
+pub use barriers::Barrier;
+pub use member::{Description, Handle, Member, Transient};
+pub use packing::Lifetime;
+pub use plan::Totals;
+
+use super::functions::functions;
+use super::timeline::{Step, Timeline};
+use crate::allocator::{Allocator, Call};
+use crate::host::{Ptr, Result, misuse};
+use plan::Plan;
+
+bitflags! {
+    /// The bits are those of `VmaxAliasingPlanFlags`.
+    #[derive(Clone, Copy)]
+    pub struct PlanFlags: u32 {
+        const NO_ALIASING = 1 << 0;
+        const SHRINK = 1 << 1;
+    }
+}
+
+functions! {
+    struct Functions {
+        pipeline_barrier: PFN_vkCmdPipelineBarrier,
+    }
+}
+
+/// It has no lock. Planning takes it mutably, and everything else only reads.
+pub struct Planner {
+    timeline: Ptr<Timeline>,
+    functions: Functions,
+    plan: Plan,
+    /// The last step that may use an earlier plan's resources, whose memory `plan` may have.
+    handover: Step,
+}
+
+impl Planner {
+    pub fn new(timeline: Ptr<Timeline>) -> Result<Ptr<Self>> {
+        let allocator = timeline.allocator();
+        let functions = Functions::load(&allocator.device)?;
+        let plan = Plan::empty(allocator.host);
+        Ptr::new(Self { timeline, functions, plan, handover: 0 }, allocator.host)
+    }
+
+    /// Destroys the resources and their memory at once.
+    ///
+    /// # Safety
+    /// Neither the planner nor its resources may be in use, or be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        let allocator = this.allocator();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            this.plan.discard(&allocator, call, &Plan::empty(allocator.host));
+            this.reclaim(allocator.host);
+        }
+    }
+
+    pub fn allocator(&self) -> Ptr<Allocator> {
+        self.timeline.allocator()
+    }
+
+    /// Replaces the plan, or on failure leaves it as it is. The old resources last until the open
+    /// step is complete.
+    ///
+    /// # Safety
+    /// The create infos must be valid for the device.
+    pub unsafe fn plan<'a>(
+        &mut self,
+        call: Call,
+        flags: PlanFlags,
+        transients: impl Iterator<Item = Result<Transient<'a>>>,
+    ) -> Result<&[Member]> {
+        if !PlanFlags::all().contains(flags) {
+            let bits = flags.bits();
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "flags {bits:#x} are unknown", bits));
+        }
+        let (allocator, old) = (self.allocator(), &self.plan);
+        let mut new = Plan::empty(allocator.host);
+        // SAFETY: the caller vouches for the create infos, and nobody has seen what is discarded.
+        unsafe {
+            new.build(&allocator, call, flags, transients, old)
+                .and_then(|()| self.timeline.defer_all(old.garbage(&new)))
+                .inspect_err(|_| new.discard(&allocator, call, old))?;
+        }
+        if !mem::replace(&mut self.plan, new).members.is_empty() {
+            self.handover = self.timeline.open_step();
+        }
+        Ok(&self.plan.members)
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.plan.totals
+    }
+
+    /// What must precede `pass`, unless no resource begins there.
+    pub fn barrier(&self, pass: u32) -> Option<Barrier<'_>> {
+        let mut barrier = self.plan.barriers.before(pass)?;
+        // The barriers know only this plan's stages, and the last plan's may still be running.
+        if self.timeline.completed() < self.handover {
+            barrier.source = vk::PipelineStageFlags::ALL_COMMANDS;
+        }
+        Some(barrier)
+    }
+
+    /// # Safety
+    /// `commands` must be recording, outside a render pass, on a queue that has the plan's stages.
+    pub unsafe fn record_barrier(&self, commands: vk::CommandBuffer, pass: u32) {
+        let Some(Barrier { source, destination, images }) = self.barrier(pass) else { return };
+        // SAFETY: passed on to the caller. The images are the plan's, and so alive.
+        unsafe {
+            (self.functions.pipeline_barrier)(
+                commands,
+                source,
+                destination,
+                vk::DependencyFlags::empty(),
+                1,
+                &Barrier::memory(),
+                0,
+                ptr::null(),
+                images.len() as u32,
+                images.as_ptr(),
+            );
+        }
+    }
+}
