@@ -45,7 +45,7 @@ pub struct Pool {
     pub(super) quick_limit: AtomicU64,
     pub(super) alignment: Alignment,
     pub(super) granularity: Alignment,
-    pub(super) memory_type: u32,
+    pub memory_type: u32,
     /// The marks of a request that is to be mapped: none if the memory cannot be.
     pub(super) mapped_marks: Marks,
 
