@@ -504,6 +504,262 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveMemory(
 VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool pool);
 
 // -------------------------------------------------------------------------------------------------
+// Sparse buffers and images, whose tiles get and lose memory while they are in use.
+// -------------------------------------------------------------------------------------------------
+
+/// Owns the memory of sparse resources, and binds it on one queue.
+///
+/// A *tile* is the smallest piece of a resource that can have memory, and a *page* is the memory
+/// behind one. A tile with a page is *resident*.
+///
+/// Use a pager and its resources from one thread at a time, and not from a callback that one of
+/// their calls has led to. A call that overlaps another is refused.
+VK_DEFINE_HANDLE(VmaxPager)
+
+/// A sparse buffer or image, and the record of which of its tiles are resident.
+VK_DEFINE_HANDLE(VmaxSparseResource)
+
+/// Describes a pager.
+typedef struct VmaxPagerCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Required. Says when a batch is done, and when a tile is no longer in use.
+    VmaxTimeline timeline;
+    /// Required, of a family with `VK_QUEUE_SPARSE_BINDING_BIT`. Only `vmaxBindSparse` uses it.
+    VkQueue queue;
+    /// The most bytes that may be resident, over all of the pager's resources; 0 means no limit.
+    VkDeviceSize residentLimit;
+    /// Optional. How the memory for pages is allocated; by default it is device-local.
+    const VmaAllocationCreateInfo* pAllocationInfo;
+    /// Optional. What the device was created with. By default, every sparse feature that the device
+    /// supports is taken to be enabled.
+    const VkPhysicalDeviceFeatures* pEnabledFeatures;
+} VmaxPagerCreateInfo;
+
+/// How to read a region.
+typedef enum VmaxSparseRegionFlagBits {
+    /// Offsets and sizes count tiles, not texels or bytes.
+    VMAX_SPARSE_REGION_IN_TILES_BIT = 0x00000001,
+    /// The region is the whole mip tail of its layer, or nothing if the image has no tail. Its
+    /// offset and extent are ignored.
+    VMAX_SPARSE_REGION_MIP_TAIL_BIT = 0x00000002,
+    /// In a commit or a share's destination: the tiles stay until they are released, whatever the
+    /// limit. A mip tail always does.
+    VMAX_SPARSE_REGION_PINNED_BIT = 0x00000004,
+    VMAX_SPARSE_REGION_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
+} VmaxSparseRegionFlagBits;
+
+/// A combination of `VmaxSparseRegionFlagBits`.
+typedef VkFlags VmaxSparseRegionFlags;
+
+/// A part of a resource that was created with `SPARSE_RESIDENCY`.
+///
+/// A commit or a query takes in every tile that the region touches; a release, only those that it
+/// covers. So a region in a level of the mip tail commits the whole tail, and releases nothing.
+typedef struct VmaxSparseRegion {
+    /// The buffer or image.
+    VmaxSparseResource resource;
+    /// Options.
+    VmaxSparseRegionFlags flags;
+    /// For an image. An `aspectMask` of 0 means all. Aspects that the driver binds together, as it
+    /// may depth and stencil, are committed and released together.
+    VkImageSubresource subresource;
+    /// For an image.
+    VkOffset3D offset;
+    /// For an image. `UINT32_MAX` runs to the level's edge, and a depth of 0 means 1.
+    VkExtent3D extent;
+    /// For a buffer.
+    VkDeviceSize bufferOffset;
+    /// For a buffer. `VK_WHOLE_SIZE` runs to its end.
+    VkDeviceSize bufferSize;
+} VmaxSparseRegion;
+
+/// Makes tiles use the pages of others, so that a write to either is a write to both.
+///
+/// Both resources need `SPARSE_ALIASED`, and both regions must be whole tiles of one aspect, outside
+/// the mip tail. A page stays for as long as any tile has it, and counts once against the limit.
+typedef struct VmaxSparseShare {
+    /// Resident tiles: as many along each axis as the destination has, or one for all of those.
+    VmaxSparseRegion source;
+    /// Tiles of the same shape and memory type. They lose any pages that they had.
+    VmaxSparseRegion destination;
+} VmaxSparseShare;
+
+/// Changes to make together: first the releases, then the commits, then the shares. Regions may
+/// overlap, and be of any of the pager's resources.
+typedef struct VmaxSparseBatch {
+    /// `VMAX_STRUCTURE_TYPE_SPARSE_BATCH`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// The length of `pReleases`.
+    uint32_t releaseCount;
+    /// Tiles that lose their pages. Make the batch wait for any work that still uses them.
+    const VmaxSparseRegion* pReleases;
+    /// The length of `pCommits`.
+    uint32_t commitCount;
+    /// Tiles that the open step uses. Those that are not resident get a page.
+    const VmaxSparseRegion* pCommits;
+    /// The length of `pShares`.
+    uint32_t shareCount;
+    /// Tiles that are to use the pages of others. Both sides count as used by the open step.
+    const VmaxSparseShare* pShares;
+    /// The length of `pWaitSemaphores`.
+    uint32_t waitSemaphoreCount;
+    /// What the batch waits for. Their signals must have been submitted before the next batch is.
+    const VkSemaphore* pWaitSemaphores;
+    /// A value for each, or null if none is a timeline semaphore.
+    const uint64_t* pWaitValues;
+    /// The length of `pSignalSemaphores`.
+    uint32_t signalSemaphoreCount;
+    /// Signalled when this batch and all earlier ones have taken effect.
+    const VkSemaphore* pSignalSemaphores;
+    /// A value for each, or null if none is a timeline semaphore.
+    const uint64_t* pSignalValues;
+    /// Optional. Signalled likewise.
+    VkFence fence;
+} VmaxSparseBatch;
+
+/// What a batch did. The arrays are the pager's, and last until its next `vmaxBindSparse`; copy them
+/// to pass them to that.
+///
+/// Each region is neighbouring tiles of one row, in texels or bytes and clipped to the resource, or
+/// a mip tail, with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and the tail's first level.
+typedef struct VmaxSparseResult {
+    /// The length of `pCommitted`.
+    uint32_t committedCount;
+    /// The tiles of your commits that got new pages. Their contents are undefined.
+    const VmaxSparseRegion* pCommitted;
+    /// The length of `pEvicted`.
+    uint32_t evictedCount;
+    /// The tiles that lost their pages to keep within the limit.
+    const VmaxSparseRegion* pEvicted;
+    /// How many binds the driver was given, after merging.
+    uint32_t bindCount;
+} VmaxSparseResult;
+
+/// How a resource is cut into tiles.
+typedef struct VmaxSparseLayout {
+    /// The bytes of a page, and of a buffer's tile.
+    VkDeviceSize pageSize;
+    /// All of the resource's, with mip tails and metadata.
+    uint32_t tileCount;
+    /// The aspects that the other members describe. Like them, it is 0 unless the resource is an
+    /// image with `SPARSE_RESIDENCY`.
+    VkImageAspectFlags aspectMask;
+    /// The texels of a tile.
+    VkExtent3D tileExtent;
+    /// The first level in the mip tail, or the number of levels if there is no tail.
+    uint32_t mipTailFirstLevel;
+    /// The bytes of one mip tail.
+    VkDeviceSize mipTailSize;
+    /// Whether all layers have one tail between them.
+    VkBool32 singleMipTail;
+} VmaxSparseLayout;
+
+/// How much of a region is resident.
+typedef struct VmaxResidency {
+    /// The tiles that it touches.
+    uint32_t tileCount;
+    /// Those of them that have a page.
+    uint32_t residentCount;
+} VmaxResidency;
+
+/// A pager's device memory.
+typedef struct VmaxPagerStatistics {
+    /// In pages that tiles have. This is what the limit applies to.
+    VkDeviceSize residentBytes;
+    /// In pages that are not yet known to be unbound.
+    VkDeviceSize retiringBytes;
+    /// Taken from the allocator: both of those, and free pages.
+    VkDeviceSize allocatedBytes;
+} VmaxPagerStatistics;
+
+/// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreatePager(
+    VmaAllocator allocator,
+    const VmaxPagerCreateInfo* pCreateInfo,
+    VmaxPager* pPager);
+
+/// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
+///
+/// It does not wait: the GPU must be done with its batches and resources, or the device lost.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(VmaxPager pager);
+
+/// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
+///
+/// The flags must have `SPARSE_BINDING`. Without `SPARSE_RESIDENCY`, the next batch commits the
+/// whole buffer for good. A feature that the flags need and the device lacks gives
+/// `VK_ERROR_FEATURE_NOT_PRESENT`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
+    VmaxPager pager,
+    const VkBufferCreateInfo* pBufferCreateInfo,
+    VkBuffer* pBuffer,
+    VmaxSparseResource* pResource);
+
+/// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
+/// one take effect before you use the image.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
+    VmaxPager pager,
+    const VkImageCreateInfo* pImageCreateInfo,
+    VkImage* pImage,
+    VmaxSparseResource* pResource);
+
+/// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
+///
+/// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
+/// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResource(VmaxSparseResource resource);
+
+/// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetSparseLayout(
+    VmaxSparseResource resource,
+    VkImageAspectFlags aspect,
+    VmaxSparseLayout* pLayout);
+
+/// Carries out a batch with one `vkQueueBindSparse`, or with none if there is nothing to bind, wait
+/// for or signal. No other thread may use the queue meanwhile. `pResult` is optional.
+///
+/// Batches take effect in order. This one belongs to the open step, whose signal must come after it:
+/// let the step's work wait on a semaphore that the batch signals. The pages that it unbinds are
+/// used again once that step has completed.
+///
+/// To keep within the limit it evicts the tiles that were committed longest ago, but none that is
+/// pinned or of a step not known to have completed. If that is not enough it returns
+/// `VK_ERROR_OUT_OF_DEVICE_MEMORY`; wait for a step, or ask for less. After any error nothing was
+/// submitted, and every tile is as it was.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBindSparse(
+    VmaxPager pager,
+    const VmaxSparseBatch* pBatch,
+    VmaxSparseResult* pResult);
+
+/// Says how much of a region is resident once the batches so far have taken effect. This does not
+/// count as using it.
+///
+/// `pMap` is optional, and has room for `mapSize` bytes. It receives 1 or 0 for each tile, with x
+/// running fastest, then y, z and the aspect.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
+    VmaxPager pager,
+    const VmaxSparseRegion* pRegion,
+    VmaxResidency* pResidency,
+    size_t mapSize,
+    uint8_t* pMap);
+
+/// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
+/// below it, and until then fail only if they would add to the resident bytes.
+VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(VmaxPager pager, VkDeviceSize residentLimit);
+
+/// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(VmaxPager pager);
+
+/// Says how much device memory the pager holds.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
+    VmaxPager pager,
+    VmaxPagerStatistics* pStatistics);
+
+// -------------------------------------------------------------------------------------------------
 // The values of `sType`.
 // -------------------------------------------------------------------------------------------------
 
@@ -524,6 +780,12 @@ VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool
 
 /// Opens a `VmaxExternalMemoryInfo`.
 #define VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO 33
+
+/// Opens a `VmaxPagerCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO 40
+
+/// Opens a `VmaxSparseBatch`.
+#define VMAX_STRUCTURE_TYPE_SPARSE_BATCH 41
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks that grow.

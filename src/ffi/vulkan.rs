@@ -22,6 +22,7 @@ pub type VkBufferUsageFlags = vk::BufferUsageFlags;
 pub type VkExternalMemoryHandleTypeFlagBits = vk::ExternalMemoryHandleTypeFlags;
 pub type VkExternalMemoryHandleTypeFlagsKHR = vk::ExternalMemoryHandleTypeFlags;
 pub type VkFormat = vk::Format;
+pub type VkImageAspectFlags = vk::ImageAspectFlags;
 pub type VkImageLayout = vk::ImageLayout;
 pub type VkMemoryPropertyFlags = vk::MemoryPropertyFlags;
 pub type VkPipelineStageFlags = vk::PipelineStageFlags;
@@ -42,10 +43,14 @@ pub type VkSemaphore = vk::Semaphore;
 // Structs.
 pub type VkAllocationCallbacks = vk::AllocationCallbacks<'static>;
 pub type VkBufferCreateInfo = vk::BufferCreateInfo<'static>;
+pub type VkExtent3D = vk::Extent3D;
 pub type VkImageCreateInfo = vk::ImageCreateInfo<'static>;
 pub type VkImageMemoryBarrier = vk::ImageMemoryBarrier<'static>;
 pub type VkMemoryBarrier = vk::MemoryBarrier<'static>;
+pub type VkImageSubresource = vk::ImageSubresource;
 pub type VkMemoryRequirements = vk::MemoryRequirements;
+pub type VkOffset3D = vk::Offset3D;
+pub type VkPhysicalDeviceFeatures = vk::PhysicalDeviceFeatures;
 pub type VkPhysicalDeviceMemoryProperties = vk::PhysicalDeviceMemoryProperties;
 pub type VkPhysicalDeviceProperties = vk::PhysicalDeviceProperties;
 

@@ -9,4 +9,5 @@ pub mod external;
 pub mod format;
 pub mod functions;
 pub mod image;
+pub mod sparse;
 pub mod timeline;

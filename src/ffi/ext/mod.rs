@@ -5,6 +5,7 @@ mod budget;
 mod external;
 mod messages;
 mod pools;
+mod sparse;
 mod structure;
 mod timeline;
 mod virtual_block;

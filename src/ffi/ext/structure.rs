@@ -19,3 +19,9 @@ pub const VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO: VmaxStructureType = 32;
 
 /// Opens a `VmaxExternalMemoryInfo`.
 pub const VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO: VmaxStructureType = 33;
+
+/// Opens a `VmaxPagerCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO: VmaxStructureType = 40;
+
+/// Opens a `VmaxSparseBatch`.
+pub const VMAX_STRUCTURE_TYPE_SPARSE_BATCH: VmaxStructureType = 41;

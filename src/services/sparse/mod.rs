@@ -1,0 +1,246 @@
+//! Sparse buffers and images, whose tiles get and lose memory while they are in use.
+//!
+//! A *tile* is a piece of a resource, and a *page* the memory behind one. A [`Pager`] owns the pages
+//! of its resources, and changes them in batches.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `support`, `resource` | What the device allows; creating and destroying. |
+//! | `layout` | Regions to tile numbers and back. |
+//! | `tiles`, `pages` | Which tile has which page; where pages come from and go. |
+//! | `batch` | Releases, commits, shares and evicts: all or nothing. |
+//! | `binds`, `queue` | Merges the changes, and submits them in order. |
+
+mod batch;
+mod binds;
+mod layout;
+mod pages;
+mod queue;
+mod recycler;
+mod resource;
+mod support;
+mod tiles;
+
+use core::mem::MaybeUninit;
+
+use ash::vk;
+use bitflags::bitflags;
+
+pub use batch::Batch;
+pub use pages::Bytes;
+pub use queue::{Semaphores, Synchronization};
+pub use resource::{Residency, SparseResource};
+
+use super::timeline::{Step, Timeline};
+use crate::allocator::{AllocationFlags, Allocator, Call, Options};
+use crate::host::{Guard, List, Lock, Ptr, Result, misuse};
+use batch::Notes;
+use binds::Binds;
+use pages::Pages;
+use queue::Queue;
+use support::Support;
+use tiles::Tiles;
+
+bitflags! {
+    /// The bits are those of `VmaxSparseRegionFlags`.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct RegionFlags: u32 {
+        const IN_TILES = 1 << 0;
+        const MIP_TAIL = 1 << 1;
+        const PINNED = 1 << 2;
+    }
+}
+
+/// A `VmaxSparseRegion`, not yet checked. It has the same layout, so lists need no converting.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Region {
+    pub resource: Option<Ptr<SparseResource>>,
+    pub flags: RegionFlags,
+    pub subresource: vk::ImageSubresource,
+    pub offset: vk::Offset3D,
+    pub extent: vk::Extent3D,
+    pub buffer_offset: u64,
+    pub buffer_size: u64,
+}
+
+/// A `VmaxSparseShare`, likewise.
+#[repr(C)]
+pub struct Share {
+    pub source: Region,
+    pub destination: Region,
+}
+
+pub struct PagerInfo<'a> {
+    pub timeline: Ptr<Timeline>,
+    pub queue: vk::Queue,
+    /// Zero means none.
+    pub limit: u64,
+    pub memory: Option<Options>,
+    pub enabled_features: Option<&'a vk::PhysicalDeviceFeatures>,
+}
+
+/// What a batch did. The lists last until the next one.
+pub struct Outcome {
+    pub committed: *const [Region],
+    pub evicted: *const [Region],
+    pub binds: usize,
+}
+
+/// For one thread at a time, like its queue.
+pub struct Pager {
+    pub allocator: Ptr<Allocator>,
+    /// Nobody waits for this lock. It turns away a second thread, and a callback that comes back in.
+    state: Lock<State>,
+}
+
+struct State {
+    /// `None` only while the pager is being made.
+    pager: Option<Ptr<Pager>>,
+    timeline: Ptr<Timeline>,
+    support: Support,
+    /// Resources whose required tiles the next batch commits.
+    newcomers: List<SparseResource>,
+    resources: List<SparseResource>,
+    /// Those that the user has destroyed and the device may still use, in order of step.
+    departed: List<SparseResource>,
+    serial: u32,
+    tiles: Tiles,
+    pages: Pages,
+    notes: Notes,
+    binds: Binds,
+    queue: Queue,
+}
+
+impl Pager {
+    /// # Safety
+    /// The queue must be one of the timeline's device that can bind sparse memory.
+    pub unsafe fn new(info: &PagerInfo) -> Result<Ptr<Self>> {
+        let allocator = info.timeline.allocator();
+        let near_device =
+            Options { preferred: vk::MemoryPropertyFlags::DEVICE_LOCAL, ..Options::default() };
+        let mut options = info.memory.unwrap_or(near_device);
+        // The name is only lent, and slabs are made long after this call.
+        options.flags.remove(AllocationFlags::NAMED);
+        let state = State {
+            pager: None,
+            timeline: info.timeline,
+            support: Support::new(&allocator.device, info.enabled_features)?,
+            newcomers: List::default(),
+            resources: List::default(),
+            departed: List::default(),
+            serial: 0,
+            tiles: Tiles::new(allocator.host),
+            pages: Pages::new(allocator, options, limit_or_none(info.limit)),
+            notes: Notes::new(allocator.host),
+            binds: Binds::new(allocator.host),
+            // SAFETY: passed on to the caller, and to that of `destroy`.
+            queue: unsafe { Queue::new(allocator, info.queue) }?,
+        };
+        let pager = Ptr::new(Self { allocator, state: Lock::new(state) }, allocator.host)?;
+        pager.state.lock().pager = Some(pager);
+        Ok(pager)
+    }
+
+    /// Reports the resources that the user left behind, and releases everything.
+    ///
+    /// # Safety
+    /// The device must be done with the batches and resources. Unless this fails, neither they nor
+    /// the pager may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
+        let allocator = this.allocator;
+        let mut state = this.enter()?;
+        while let Some(resource) = state.newcomers.first().or(state.resources.first()) {
+            allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
+            state.dismiss(resource)?;
+        }
+        state.reclaim(Step::MAX);
+        state.pages.trim(call);
+        // SAFETY: the resources are gone, and the caller gives up the rest.
+        unsafe {
+            state.tiles.release();
+            drop(state);
+            this.reclaim(allocator.host);
+        }
+        Ok(())
+    }
+
+    fn enter(&self) -> Result<Guard<'_, State>> {
+        self.state.try_lock().ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the pager is in use by another thread, or by the call that called back"
+            )
+        })
+    }
+
+    /// # Safety
+    /// `info` must be valid, apart from its features and sparse flags.
+    pub unsafe fn create_buffer(
+        this: Ptr<Self>,
+        info: &vk::BufferCreateInfo<'static>,
+    ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
+        // SAFETY: passed on to the caller.
+        unsafe { this.enter()?.create_buffer(this, info) }
+    }
+
+    /// # Safety
+    /// `info` must be valid, apart from its features and sparse flags.
+    pub unsafe fn create_image(
+        this: Ptr<Self>,
+        info: &vk::ImageCreateInfo<'static>,
+    ) -> Result<(vk::Image, Ptr<SparseResource>)> {
+        // SAFETY: passed on to the caller.
+        unsafe { this.enter()?.create_image(this, info) }
+    }
+
+    /// Destroys one of the pager's resources once the open step is complete.
+    ///
+    /// # Safety
+    /// It may not be used again.
+    pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
+        self.enter()?.dismiss(resource)
+    }
+
+    pub fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
+        let mut state = self.enter()?;
+        state.bind(call, batch)?;
+        let binds = &state.binds;
+        Ok(Outcome {
+            committed: &raw const *binds.committed,
+            evicted: &raw const *binds.evicted,
+            binds: binds.count(),
+        })
+    }
+
+    pub fn residency(
+        &self,
+        region: &Region,
+        map: Option<&mut [MaybeUninit<u8>]>,
+    ) -> Result<Residency> {
+        self.enter()?.residency(region, map)
+    }
+
+    /// Gives the allocator back what completed steps have let go.
+    pub fn trim(&self, call: Call) -> Result {
+        let mut state = self.enter()?;
+        let completed = state.timeline.completed();
+        state.reclaim(completed);
+        state.pages.trim(call);
+        Ok(())
+    }
+
+    /// Takes effect with the next batch.
+    pub fn set_limit(&self, limit: u64) -> Result {
+        self.enter().map(|mut state| state.pages.limit = limit_or_none(limit))
+    }
+
+    pub fn bytes(&self) -> Result<Bytes> {
+        self.enter().map(|state| state.pages.bytes)
+    }
+}
+
+fn limit_or_none(limit: u64) -> u64 {
+    if limit == 0 { u64::MAX } else { limit }
+}

@@ -1,0 +1,163 @@
+//! What a device can do with sparse resources, and what it says of one.
+
+use core::{iter, ptr};
+
+use ash::vk;
+
+use crate::device::Device;
+use crate::host::{Error, Host, Result, Severity, Vec, failure, misuse};
+use crate::services::functions::functions;
+
+functions! {
+    struct Functions {
+        features: PFN_vkGetPhysicalDeviceFeatures,
+        format_properties: PFN_vkGetPhysicalDeviceSparseImageFormatProperties,
+        image_requirements: PFN_vkGetImageSparseMemoryRequirements,
+    }
+}
+
+/// Fails, with the name that Vulkan gives it, unless a feature is on.
+macro_rules! require {
+    ($feature:expr, $name:literal) => {
+        match $feature {
+            vk::FALSE => Err(Error::new(
+                Severity::Failure,
+                vk::Result::ERROR_FEATURE_NOT_PRESENT,
+                [],
+                |_, formatter| {
+                    formatter.write_str(concat!("the device feature ", $name, " is not enabled"))
+                },
+            )),
+            _ => Ok(()),
+        }
+    };
+}
+
+pub struct Support {
+    features: vk::PhysicalDeviceFeatures,
+    functions: Functions,
+}
+
+impl Support {
+    /// Vulkan cannot be asked what was enabled. Without `enabled`, all that is supported counts.
+    pub fn new(device: &Device, enabled: Option<&vk::PhysicalDeviceFeatures>) -> Result<Self> {
+        let functions = Functions::load(device)?;
+        let features = enabled.copied().unwrap_or_else(|| {
+            let mut supported = vk::PhysicalDeviceFeatures::default();
+            // SAFETY: the device is live.
+            unsafe { (functions.features)(device.physical, &mut supported) };
+            supported
+        });
+        require!(features.sparse_binding, "sparseBinding")?;
+        Ok(Self { features, functions })
+    }
+
+    fn check_flags(&self, binding: bool, aliased: bool) -> Result {
+        if !binding {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the create info's flags lack SPARSE_BINDING"
+            ));
+        }
+        if aliased {
+            require!(self.features.sparse_residency_aliased, "sparseResidencyAliased")?;
+        }
+        Ok(())
+    }
+
+    pub fn check_buffer(&self, info: &vk::BufferCreateInfo) -> Result {
+        use vk::BufferCreateFlags as Flags;
+        self.check_flags(
+            info.flags.contains(Flags::SPARSE_BINDING),
+            info.flags.contains(Flags::SPARSE_ALIASED),
+        )?;
+        if info.flags.contains(Flags::SPARSE_RESIDENCY) {
+            require!(self.features.sparse_residency_buffer, "sparseResidencyBuffer")?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The members of `info` must be valid values.
+    pub unsafe fn check_image(&self, device: &Device, info: &vk::ImageCreateInfo) -> Result {
+        use vk::{ImageCreateFlags as Flags, SampleCountFlags as Samples};
+        self.check_flags(
+            info.flags.contains(Flags::SPARSE_BINDING),
+            info.flags.contains(Flags::SPARSE_ALIASED),
+        )?;
+        if !info.flags.contains(Flags::SPARSE_RESIDENCY) {
+            return Ok(());
+        }
+        let features = &self.features;
+        match info.image_type {
+            vk::ImageType::TYPE_3D => {
+                require!(features.sparse_residency_image3_d, "sparseResidencyImage3D")
+            }
+            _ => require!(features.sparse_residency_image2_d, "sparseResidencyImage2D"),
+        }?;
+        match info.samples {
+            Samples::TYPE_2 => {
+                require!(features.sparse_residency2_samples, "sparseResidency2Samples")
+            }
+            Samples::TYPE_4 => {
+                require!(features.sparse_residency4_samples, "sparseResidency4Samples")
+            }
+            Samples::TYPE_8 => {
+                require!(features.sparse_residency8_samples, "sparseResidency8Samples")
+            }
+            Samples::TYPE_16 => {
+                require!(features.sparse_residency16_samples, "sparseResidency16Samples")
+            }
+            _ => Ok(()),
+        }?;
+
+        let &vk::ImageCreateInfo { format, image_type, samples, usage, tiling, .. } = info;
+        let mut count = 0;
+        if image_type != vk::ImageType::TYPE_1D && tiling != vk::ImageTiling::LINEAR {
+            let query = self.functions.format_properties;
+            // SAFETY: passed on to the caller.
+            unsafe {
+                query(
+                    device.physical,
+                    format,
+                    image_type,
+                    samples,
+                    usage,
+                    tiling,
+                    &mut count,
+                    ptr::null_mut(),
+                )
+            };
+        }
+        if count == 0 {
+            return Err(failure!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "the device has no sparse residency for format {format} with this image type, tiling, \
+                 usage and sample count",
+                format = format.as_raw()
+            ));
+        }
+        Ok(())
+    }
+
+    /// How each of an image's aspects is bound.
+    ///
+    /// # Safety
+    /// `image` must be a live image of `device`.
+    pub unsafe fn parts(
+        &self,
+        device: &Device,
+        image: vk::Image,
+        host: Host,
+    ) -> Result<Vec<vk::SparseImageMemoryRequirements>> {
+        let (query, mut count) = (self.functions.image_requirements, 0);
+        // SAFETY: passed on to the caller.
+        unsafe { query(device.handle, image, &mut count, ptr::null_mut()) };
+        let mut parts = Vec::new(host);
+        parts.reserve(count as usize)?;
+        parts.fill(iter::repeat_n(Default::default(), count as usize));
+        // SAFETY: as above, and there is room for `count`.
+        unsafe { query(device.handle, image, &mut count, parts.as_mut_ptr()) };
+        Ok(parts)
+    }
+}
