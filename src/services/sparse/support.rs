@@ -88,6 +88,14 @@ impl Support {
         if !info.flags.contains(Flags::SPARSE_RESIDENCY) {
             return Ok(());
         }
+        let levels = info.mip_levels;
+        if levels > u32::BITS {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "no image has {levels} mip levels",
+                levels
+            ));
+        }
         let features = &self.features;
         match info.image_type {
             vk::ImageType::TYPE_3D => {

@@ -1,0 +1,106 @@
+// Sparse binding for the simulated driver. It keeps its own record of which tile has which page,
+// and fails the test for a bind that breaks Vulkan's rules or takes a page that may still be bound.
+#pragma once
+
+#include "check.h"
+#include "sim.h"
+
+#include <array>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+constexpr VkDeviceSize PAGE = 64 * KIB;
+constexpr uint32_t TAIL = UINT32_MAX; // The level of a mip tail's pages, and of metadata's.
+constexpr uint32_t TAIL_PAGES = 3;
+constexpr uint32_t METADATA_PAGES = 2;
+
+using Triple = std::array<uint32_t, 3>;
+
+// What is bound by byte offset counts its pages along x.
+struct Tile {
+    uint64_t resource = 0;
+    VkImageAspectFlags aspects = 0;
+    uint32_t level = 0;
+    uint32_t layer = 0;
+    Triple at{};
+
+    auto key() const { return std::tie(resource, aspects, level, layer, at); }
+    bool operator<(const Tile& other) const { return key() < other.key(); }
+    bool operator==(const Tile& other) const { return key() == other.key(); }
+};
+
+using Page = std::pair<VkDeviceMemory, VkDeviceSize>;
+
+// How the driver lays out the images that are created from now on.
+struct ImageTraits {
+    bool single_tail = false;
+    bool metadata = false;
+    bool separate_stencil = false; // With tiles twice as wide and high as depth's.
+};
+
+struct DriverResource {
+    bool is_image = false;
+    VkFlags flags = 0;
+    VkDeviceSize size = 0;
+    VkImageCreateInfo image{};
+    std::vector<VkSparseImageMemoryRequirements> parts;
+    uint64_t last_step = 0; // Of its latest bind.
+
+    Triple level_extent(uint32_t level) const;
+};
+
+struct Driver {
+    ImageTraits traits;
+    VkPhysicalDeviceFeatures features{};
+    bool knows_format = true;
+    // What the next calls return, if not success.
+    VkResult bind_result = VK_SUCCESS;
+    VkResult wait_result = VK_SUCCESS;
+    unsigned semaphores_left = UINT32_MAX;
+
+    // The GPU has finished `done_step`. A step's fence is its number.
+    uint64_t open_step = 1;
+    uint64_t done_step = 0;
+
+    std::map<uint64_t, DriverResource> resources;
+    std::map<Tile, Page> bound;
+    struct PageUse {
+        size_t tiles = 0;
+        uint64_t unbound_in = 0;
+    };
+    std::map<Page, PageUse> pages;
+
+    // Ours that exist, and whether each has a signal that nothing waits for yet.
+    std::map<VkSemaphore, bool> semaphores;
+    uint64_t submissions = 0;
+    struct Submission {
+        size_t binds = 0;
+        std::vector<std::pair<VkSemaphore, uint64_t>> waits, signals; // The user's, with values.
+        bool has_values = false;
+        VkFence fence = VK_NULL_HANDLE;
+    } latest;
+};
+
+// The driver of the running case.
+extern Driver driver;
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL driver_instance_function(VkInstance, const char* name);
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL driver_device_function(VkDevice, const char* name);
+
+inline Triple sides(VkExtent3D extent) {
+    return {extent.width, extent.height, extent.depth};
+}
+
+// Calls `visit` with every position from `first` up to `end`, x fastest.
+template <typename Visit>
+void for_each_in_box(Triple first, Triple end, Visit visit) {
+    for (uint32_t z = first[2]; z < end[2]; ++z) {
+        for (uint32_t y = first[1]; y < end[1]; ++y) {
+            for (uint32_t x = first[0]; x < end[0]; ++x) {
+                visit(Triple{x, y, z});
+            }
+        }
+    }
+}

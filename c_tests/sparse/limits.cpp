@@ -1,0 +1,96 @@
+// The limit on resident bytes, and who is evicted to keep it.
+#include "world.hpp"
+
+TEST(the_tiles_that_were_used_longest_ago_are_evicted_and_reported) {
+    World world(4 * PAGE);
+    const Resource buffer = world.create(buffer_info(GIB));
+    for (const uint32_t tile : {0, 1, 2, 3, 0}) {
+        world.commit({buffer.tiles(tile, 0)});
+        world.end_step();
+    }
+    CHECK_EQ(world.resident(buffer.tiles(1, 0)), 1); // Asking is not using.
+    world.commit({buffer.tiles(10, 0, 2)});
+    CHECK_EQ(world.result.evictedCount, 1);
+    const Region evicted = world.result.pEvicted[0];
+    CHECK(evicted.resource == buffer.handle && evicted.bufferOffset == PAGE);
+    CHECK(evicted.bufferSize == 2 * PAGE && world.resident(evicted) == 0);
+    CHECK(driver.bound.size() == 4 && world.statistics().residentBytes == 4 * PAGE);
+}
+
+TEST(tiles_that_the_gpu_may_be_using_are_not_evicted) {
+    World world(2 * PAGE);
+    const Resource buffer = world.create(buffer_info(GIB));
+    world.commit({buffer.tiles(0, 0, 2)});
+    world.end_step(1);
+    CHECK_EQ(world.bind({{}, {buffer.tiles(5, 0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    world.expect_message("limit is 131072");
+    world.end_step();
+    world.commit({buffer.tiles(5, 0)});
+}
+
+TEST(pinned_tiles_and_mip_tails_stay_until_they_are_released) {
+    World world((TAIL_PAGES + 2) * PAGE);
+    const Resource image = world.create(image_info({1024, 1024, 1}, 11));
+    world.commit({pinned(image.tiles(0, 0)), image.tail()});
+    for (uint32_t x = 0; x < 4; ++x) {
+        world.commit({image.tiles(x, 0)});
+        world.end_step();
+    }
+    CHECK(world.resident(image.tiles(0, 0)) == 1 && world.resident(image.tail()) == TAIL_PAGES);
+
+    CHECK_VK(world.bind({{image.tiles(0, 0)}, {image.tiles(0, 0)}}));
+    world.end_step();
+    world.commit({image.tiles(0, 5, 2)});
+    CHECK_EQ(world.resident(image.tiles(0, 0)), 0);
+}
+
+TEST(a_lowered_limit_is_approached_as_steps_complete) {
+    World world;
+    const Resource buffer = world.create(buffer_info(GIB));
+    world.commit({buffer.tiles(0, 0, 10)});
+    world.end_step();
+    world.commit({buffer.tiles(10, 0, 5)});
+    vmaxSetResidentLimit(world.pager, 2 * PAGE);
+    world.commit({});
+    CHECK_EQ(world.statistics().residentBytes, 5 * PAGE);
+    world.end_step();
+    world.commit({});
+    CHECK_EQ(world.statistics().residentBytes, 2 * PAGE);
+}
+
+TEST(a_batch_far_above_the_limit_asks_for_no_device_memory) {
+    World world(MIB);
+    const Resource image = world.create(image_info({65536, 65536, 1}));
+    CHECK_EQ(world.bind({{}, {image.level(0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    world.expect_message("limit");
+    CHECK_EQ(sim_calls(world.sim, SIM_ALLOCATE_MEMORY), 0);
+}
+
+TEST(the_last_pages_of_a_heap_are_usable) {
+    World world(0, 70 * PAGE);
+    const Resource buffer = world.create(buffer_info(GIB));
+    CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0, 71)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    world.expect_message("vmaxBindSparse");
+    CHECK_EQ(world.statistics().allocatedBytes, 0);
+    world.commit({buffer.tiles(0, 0, 70)});
+}
+
+TEST(pages_come_from_the_pool_that_is_named) {
+    World world;
+    const VmaPoolCreateInfo pool_info{0, 0, 16 * PAGE, 0, 1};
+    VmaAllocationCreateInfo memory{};
+    CHECK_VK(vmaCreatePool(world.allocator, &pool_info, &memory.pool));
+    VmaxPagerCreateInfo info = world.pager_info();
+    info.pAllocationInfo = &memory;
+    vmaxDestroyPager(world.pager);
+    CHECK_VK(vmaxCreatePager(world.allocator, &info, &world.pager));
+
+    const Resource buffer = world.create(buffer_info(GIB));
+    world.commit({buffer.tiles(0, 0, 16)});
+    CHECK_EQ(world.bind({{}, {buffer.tiles(16, 0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    world.expect_message("pool");
+    world.destroy(buffer);
+    world.end_step();
+    vmaxTrimPager(world.pager);
+    vmaDestroyPool(world.allocator, memory.pool);
+}
