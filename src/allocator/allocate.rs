@@ -83,7 +83,7 @@ impl Allocator {
         }
 
         let claim = claim(&pool, needs, options, alignment, Strategy::Good);
-        let allocation = pool.try_own_arena(|arena| arena.place(&claim, Effort::Quick))?;
+        let allocation = pool.try_own_arena(#[inline(always)] |arena| arena.place(&claim, Effort::Quick))?;
         if mapped { self.map_new_allocation(call, allocation) } else { Some(allocation) }
     }
 
@@ -239,21 +239,19 @@ impl Allocator {
         )
     }
 
-    fn place_all(&self, attempt: &Attempt, pages: &mut [Option<Allocation>]) -> Result {
-        let claim = attempt.claim;
-        let mut pages = pages.iter_mut();
+    fn place_all(&self, attempt: &Attempt, mut pages: &mut [Option<Allocation>]) -> Result {
+        let Attempt { pool, claim, route, .. } = attempt;
         loop {
-            let unplaced = match attempt.route {
-                Route::SharedOnly | Route::SharedFirst => attempt.pool.in_own_arena(|arena| {
-                    pages.find_map(|page| {
-                        *page = arena.place(&claim, Effort::Thorough);
-                        page.is_none().then_some(page)
-                    })
-                }),
+            let placed = match route {
+                Route::SharedOnly | Route::SharedFirst => pool.in_own_arena(|arena| arena.place_run(claim, pages)),
                 Route::DedicatedFirst | Route::DedicatedOnly => None,
             };
-            let Some(page) = unplaced.unwrap_or_else(|| pages.next()) else { return Ok(()) };
+            let Some((page, rest)) = pages[placed.unwrap_or(0)..].split_first_mut() else { return Ok(()) };
             *page = Some(self.place_elsewhere(attempt)?);
+            pages = rest;
+            if pages.is_empty() {
+                return Ok(());
+            }
         }
     }
 

@@ -114,6 +114,46 @@ impl ArenaState {
         Allocation::new(node, block, claim, self.epoch)
     }
 
+    /// Fills `pages` from the front, a gap at a time, and returns how many found room.
+    pub fn place_run(&mut self, claim: &Claim, pages: &mut [Option<Allocation>]) -> usize {
+        let (claim, mut placed) = (*claim, 0);
+        while placed < pages.len()
+            && self.stock.holds(1)
+            && let Some(fit) = self.space.find(&claim.request, Effort::Thorough)
+        {
+            let block = fit.owner.data.block.get().expect("a gap's owner lies in a block");
+            let before = placed;
+            self.space.occupy_run(fit, &claim.request, || {
+                let (page, node) = (pages.get_mut(placed)?, self.stock.take()?);
+                *page = Some(Allocation::new(node, block, &claim, self.epoch));
+                placed += 1;
+                Some(node)
+            });
+            let bytes = (placed - before) as u64 * claim.request.size;
+            block.used.set(block.used.get() + bytes);
+            self.tally.add((placed - before) as u32, bytes);
+        }
+        placed
+    }
+
+    /// Like [`Self::release`], and goes on with the allocation before it while `also` says so.
+    #[inline(always)]
+    pub fn release_run(
+        &mut self,
+        arena: &Arena,
+        block: Ptr<Block>,
+        first: Allocation,
+        mut also: impl FnMut(Allocation) -> bool,
+    ) -> Option<Outcome> {
+        let (mut count, mut bytes) = (0, 0);
+        self.space.release_run(first.0, |before| also(Allocation(before)), |node, size| {
+            recycle(&mut self.stock, node);
+            (count, bytes) = (count + 1, bytes + size);
+        });
+        self.tally.remove(count, bytes);
+        self.deduct(arena, block, bytes)
+    }
+
     /// Gives back the range of an allocation in the shared `block`.
     #[inline(always)]
     pub fn release(
@@ -137,8 +177,7 @@ impl ArenaState {
 
     #[inline(always)]
     pub fn recycle(&mut self, node: Ptr<Node<Record>>) {
-        node.data.block.set(None);
-        self.stock.put(node);
+        recycle(&mut self.stock, node);
     }
 
     /// Notes that `size` bytes have left `block`.
@@ -211,4 +250,10 @@ impl ArenaState {
         let shared = self.shared_blocks().flat_map(|block| block.allocations());
         shared.chain(self.dedicated.iter().map(|block| Allocation(block.head)))
     }
+}
+
+#[inline(always)]
+fn recycle(stock: &mut Stock<Record>, node: Ptr<Node<Record>>) {
+    node.data.block.set(None);
+    stock.put(node);
 }

@@ -14,7 +14,7 @@ use crate::placement::Node;
 
 /// The cells belong to the lock of whichever list the block is in: its arena's or, while it is a
 /// spare, its pool's.
-#[repr(C, align(64))]
+#[repr(C)]
 pub(super) struct Block {
     pub memory: DeviceMemory,
     /// Never `None`. Changes only while the old arena is locked, or the block is empty.

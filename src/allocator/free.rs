@@ -30,7 +30,7 @@ impl Allocator {
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };
-        let news = block.with_arena(|arena, mut state| {
+        let news = block.with_arena(#[inline(always)] |arena, mut state| {
             Some((arena, state.release(&arena, block, allocation)?))
         });
         if let Some(news) = news {
@@ -41,17 +41,23 @@ impl Allocator {
     /// Frees all of `pages`, taking each arena's lock once for a run of its allocations.
     pub fn free_pages(&self, call: Call, pages: &[Option<Allocation>]) {
         // Last first, which lets a stack's top come down and a run of pages merge as it goes.
-        let mut pages = pages.iter().rev().flatten().copied().peekable();
-        while let Some(&first) = pages.peek() {
-            let Some(block) = first.plain_block() else {
-                self.free_involved(call, first);
-                pages.next();
+        let mut left = pages;
+        while let Some((&last, rest)) = left.split_last() {
+            let Some(block) = last.and_then(Allocation::plain_block) else {
+                last.into_iter().for_each(|page| self.free_involved(call, page));
+                left = rest;
                 continue;
             };
             let news = block.with_arena(|arena, mut state| {
                 loop {
-                    let block = pages.peek()?.plain_block().filter(|block| block.is_in(arena))?;
-                    if let Some(outcome) = state.release(&arena, block, pages.next()?) {
+                    let page = (*left.last()?)?;
+                    let block = page.plain_block().filter(|block| block.is_in(arena))?;
+                    left.split_off_last();
+                    let is_next = |before: Allocation| {
+                        let is_next = left.last() == Some(&Some(before)) && before.plain_block().is_some();
+                        is_next && before.size() != 0 && left.split_off_last().is_some()
+                    };
+                    if let Some(outcome) = state.release_run(&arena, block, page, is_next) {
                         return Some((arena, outcome));
                     }
                 }

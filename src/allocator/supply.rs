@@ -123,7 +123,7 @@ impl Allocator {
         }
         loop {
             match self.new_shared_block(pool, size, ceiling, ticket.head) {
-                Err(error) if is_shortage(&error) && size > least => size = least.max(size / 4),
+                Err(error) if is_shortage(&error) && size > least => size = least.max(size / 2),
                 Err(error) if is_shortage(&error) => {
                     return Err(error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
                 }

@@ -38,7 +38,7 @@ pub struct Error {
 
 impl Error {
     #[cold]
-    #[inline]
+    #[inline(never)]
     pub fn new<const N: usize>(
         severity: Severity,
         code: vk::Result,

@@ -56,9 +56,12 @@ impl Region {
     }
 
     fn reserve<T>(&self, len: usize) -> Result<NonNull<T>> {
-        let (layout, offset) = Layout::array::<T>(len)
-            .and_then(|values| Layout::new::<Header>().extend(values.align_to(CACHE_LINE)?))
-            .map_err(|_| exhausted(usize::MAX))?;
+        const { assert!(align_of::<T>() <= CACHE_LINE) };
+        // Aligning here is several times quicker than asking the C library to.
+        let layout = (size_of::<T>().checked_mul(len))
+            .and_then(|size| size.checked_next_multiple_of(CACHE_LINE)?.checked_add(CACHE_LINE))
+            .and_then(|size| Layout::from_size_align(size, align_of::<Header>()).ok())
+            .ok_or_else(|| exhausted(usize::MAX))?;
         let memory = self.host.allocate_raw(layout)?;
         let header = memory.cast::<Header>().as_ptr();
         let link = |earlier| {
@@ -68,7 +71,8 @@ impl Region {
         };
         // This cannot fail, since `link` always has a new value.
         let _ = self.latest.fetch_update(Release, Relaxed, link);
-        // SAFETY: `offset` is where the layout puts the values.
+        let offset = CACHE_LINE - memory.addr().get() % CACHE_LINE;
+        // SAFETY: the layout has a line to spare, and the header's alignment leaves room for it.
         Ok(unsafe { memory.add(offset) }.cast())
     }
 

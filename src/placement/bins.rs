@@ -14,7 +14,7 @@
 
 use core::cell::Cell;
 use core::hint::select_unpredictable;
-use core::iter;
+use core::{iter, ptr};
 
 use super::node::{Link, Node};
 use super::stock;
@@ -68,6 +68,14 @@ impl<T> Bins<T> {
         self.firsts[0].set(self.nil);
     }
 
+    /// [`Bins::insert`] for a gap that is known to be empty.
+    #[inline(always)]
+    pub fn insert_empty(&mut self, node: Ptr<Node<T>>) {
+        node.bin_next.set(self.nil);
+        node.bin_entry.set(self.firsts.part(|firsts| &firsts[0]));
+        node.bin.set(0);
+    }
+
     /// Takes `node`'s gap out of its bin, or off the shelf.
     #[inline(always)]
     pub fn remove(&mut self, node: Ptr<Node<T>>) {
@@ -77,7 +85,9 @@ impl<T> Bins<T> {
 
         let bin = usize::from(node.bin.get());
         let word = bin / 64 % WORDS;
-        let emptied = self.firsts[bin].get() == self.nil;
+        // Reading the bin's link back would wait for the store above.
+        let was_first = ptr::eq(entry.as_raw(), self.firsts.as_ptr().wrapping_add(bin));
+        let emptied = was_first & (next == self.nil);
         self.occupied[word] &= !(u64::from(emptied) << (bin % 64));
         self.summary &= !(u32::from(self.occupied[word] == 0) << word);
     }
@@ -123,8 +133,8 @@ impl<T> Bins<T> {
         // Gaps in the size's own bin may be a little too small. Trying one is what lets a hole be
         // refilled by the next request of the same size.
         let own = self.lowest_bin_for(size);
-        let too_small = self.firsts[own].get().gap() < size;
-        self.firsts[self.occupied_from(own + usize::from(too_small))].get()
+        let (near, above) = (self.firsts[own].get(), self.firsts[self.occupied_from(own + 1)].get());
+        select_unpredictable(near.gap() >= size, near, above)
     }
 
     /// The occupied bins that may hold `size` bytes, ascending.
@@ -151,7 +161,7 @@ impl<T> Bins<T> {
     }
 
     #[inline(always)]
-    fn lowest_bin_for(&self, size: u64) -> usize {
+    pub fn lowest_bin_for(&self, size: u64) -> usize {
         bin_of(size).min(self.end - 1)
     }
 

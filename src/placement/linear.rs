@@ -55,7 +55,10 @@ impl<T> Linear<T> {
             let wrapped = !at_end && beyond == Beyond::PreviousLap;
             return if wrapped { None } else { request.fit_high(cursor) };
         }
-        request.fit_low(cursor).or_else(|| if at_end { request.fit_low(head) } else { None })
+        match request.fit_low(cursor) {
+            None if at_end => request.fit_low(head),
+            fit => fit,
+        }
     }
 
     #[inline(always)]

@@ -114,6 +114,38 @@ impl<T> Space<T> {
         }
     }
 
+    /// Like [`Space::occupy`] for as many nodes as `next_node` has, or fewer; but at least one.
+    #[inline(always)]
+    pub fn occupy_run(&mut self, fit: Fit<T>, request: &Request, mut next_node: impl FnMut() -> Option<Ptr<Node<T>>>) {
+        match self {
+            Self::Tlsf(tlsf) => tlsf.occupy_run(fit, request, next_node),
+            Self::Linear(linear) => {
+                if let Some(node) = next_node() {
+                    linear.occupy(fit, request, node);
+                }
+            }
+        }
+    }
+
+    /// Frees `node`, and may go on with the node before it, as long as `also` says so. `gone` is
+    /// called with every freed range and its size.
+    #[inline(always)]
+    pub fn release_run(
+        &mut self,
+        node: Ptr<Node<T>>,
+        also: impl FnMut(Ptr<Node<T>>) -> bool,
+        mut gone: impl FnMut(Ptr<Node<T>>, u64),
+    ) {
+        match self {
+            Self::Tlsf(tlsf) => tlsf.release_run(node, also, gone),
+            Self::Linear(linear) => {
+                let size = node.size();
+                linear.release(node);
+                gone(node, size);
+            }
+        }
+    }
+
     /// Frees every range of the space's only span, which has `size` bytes.
     pub fn clear(&mut self, head: Ptr<Node<T>>, size: u64, stock: &mut Stock<T>) {
         for range in head.ranges() {

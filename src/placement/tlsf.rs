@@ -6,8 +6,8 @@ use super::survey::Census;
 use super::{Effort, Extremes, Fit, Node, Request, Strategy, Survey};
 use crate::host::{Ptr, Region, Result};
 
-/// How many gaps [`Strategy::Tight`] tries, from the smallest up, before it settles for a good one.
-const TIGHT_TRIES: usize = 8;
+/// How many gaps [`Strategy::Tight`] tries before it settles for a good one.
+const TIGHT_TRIES: usize = 4;
 /// How many gaps of each bin [`Effort::Thorough`] tries. Freed places come first in their bins, so
 /// a few suffice to find one that was made for a request like this.
 const THOROUGH_TRIES_PER_BIN: usize = 16;
@@ -67,22 +67,26 @@ impl<T> Tlsf<T> {
             Strategy::Lowest => self.find_lowest(request),
         };
         match effort {
-            Effort::Quick => fit,
-            Effort::Thorough => fit.or_else(|| self.search(request, THOROUGH_TRIES_PER_BIN)),
-            Effort::Exhaustive => fit.or_else(|| self.search(request, usize::MAX)),
+            Effort::Thorough if fit.is_none() => self.search(request, THOROUGH_TRIES_PER_BIN),
+            Effort::Exhaustive if fit.is_none() => self.search(request, usize::MAX),
+            _ => fit,
         }
     }
 
     /// Tries the smallest gap that may do, and then the smallest that must.
     #[inline(always)]
     fn find_good(&self, request: &Request) -> Option<Fit<T>> {
-        let try_size = |size| request.fit_low(self.bins.first_holding(size));
-        try_size(request.size).or_else(|| try_size(request.worst_case()))
+        if let Some(fit) = request.fit_low(self.bins.first_holding(request.size)) {
+            return Some(fit);
+        }
+        request.fit_low(self.bins.first_holding(request.worst_case()))
     }
 
+    /// Tries a few more gaps of the request's own bin, which are the tightest that there can be.
+    #[inline]
     fn find_tight(&self, request: &Request) -> Option<Fit<T>> {
-        let mut smallest = self.candidates(request, TIGHT_TRIES / 2).take(TIGHT_TRIES);
-        smallest.find_map(|owner| request.fit_low(owner)).or_else(|| self.find_good(request))
+        let mut tightest = self.bins.gaps(self.bins.lowest_bin_for(request.size)).take(TIGHT_TRIES);
+        tightest.find_map(|owner| request.fit_low(owner)).or_else(|| self.find_good(request))
     }
 
     fn find_lowest(&mut self, request: &Request) -> Option<Fit<T>> {
@@ -129,10 +133,9 @@ impl<T> Tlsf<T> {
         accept: impl Fn(Ptr<Node<T>>) -> bool,
     ) -> Option<Fit<T>> {
         loop {
-            let fit = self.find_tight(request).or_else(|| {
-                let mut rest = self.candidates(request, THOROUGH_TRIES_PER_BIN);
-                rest.find_map(|owner| request.fit_low(owner))
-            })?;
+            let mut smallest_first = self.candidates(request, THOROUGH_TRIES_PER_BIN);
+            let fit = smallest_first.find_map(|owner| request.fit_low(owner))?;
+            drop(smallest_first);
             if accept(fit.owner) {
                 return Some(fit);
             }
@@ -154,11 +157,38 @@ impl<T> Tlsf<T> {
 
     #[inline(always)]
     pub(super) fn occupy(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
-        let owner = fit.owner;
-        self.withdraw_gap(owner);
-        node.join(fit, request);
-        self.file_gap(owner);
+        self.withdraw_gap(fit.owner);
+        self.split(fit, request, node);
         self.file_gap(node);
+    }
+
+    /// Places ranges one after another from `fit` on, while they fit its gap and there are nodes.
+    #[inline(always)]
+    pub(super) fn occupy_run(
+        &mut self,
+        fit: Fit<T>,
+        request: &Request,
+        mut next_node: impl FnMut() -> Option<Ptr<Node<T>>>,
+    ) {
+        let mut last = fit.owner;
+        self.withdraw_gap(last);
+        let mut next_fit = Some(fit);
+        while let Some(fit) = next_fit
+            && let Some(node) = next_node()
+        {
+            self.split(fit, request, node);
+            (last, next_fit) = (node, request.fit_low(node));
+        }
+        self.file_gap(last);
+    }
+
+    /// Places `node` in a gap that has been withdrawn, and leaves what remains after it unfiled.
+    #[inline(always)]
+    fn split(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
+        let Fit { owner, padding } = fit;
+        node.join(fit, request);
+        // Most programs seldom need padding, so unlike the other cases this one can be predicted.
+        if padding == 0 { self.bins.insert_empty(owner) } else { self.file_gap(owner) }
         self.census.add_range(request.size);
     }
 
@@ -170,6 +200,31 @@ impl<T> Tlsf<T> {
         let heir = node.leave();
         self.file_gap(heir);
         heir
+    }
+
+    /// Frees `node`, and then each range before it for as long as `also` says so. `gone` is called
+    /// with every freed range and its size.
+    #[inline(always)]
+    pub(super) fn release_run(
+        &mut self,
+        mut node: Ptr<Node<T>>,
+        mut also: impl FnMut(Ptr<Node<T>>) -> bool,
+        mut gone: impl FnMut(Ptr<Node<T>>, u64),
+    ) {
+        self.withdraw_gap(node);
+        loop {
+            let (size, prev) = (node.size(), node.prev.get());
+            self.census.remove_range(size);
+            if prev.gap() != 0 {
+                self.withdraw_gap(prev);
+            }
+            node.leave();
+            gone(node, size);
+            if !also(prev) {
+                return self.file_gap(prev);
+            }
+            node = prev;
+        }
     }
 
     /// Moves the range `node` to the place of `stand_in`, which was placed for the same request

@@ -34,8 +34,15 @@ use growth::Growth;
 use retention::Retention;
 use seats::{Seating, Seats};
 
-#[repr(C, align(64))]
+#[repr(C)]
 pub struct Pool {
+    // These seldom change, and keep whatever precedes the pool off the next fields' cache line.
+    links: Links<Self>,
+    /// Belongs to `state`'s lock.
+    pub(super) name: Name,
+    /// Holds the arenas, their nodes and the seats.
+    region: Region,
+
     // The fast path reads these, and nothing writes them often.
     /// The arena of every thread that has no seat.
     first_arena: AtomicLink<Arena>,
@@ -61,17 +68,12 @@ pub struct Pool {
     /// Copies of `state`'s settings, for reading without its lock.
     largest_block: AtomicU64,
     fallback_flags: AtomicU32,
-    /// Holds the arenas, their nodes and the seats.
-    region: Region,
 
     /// The blocks that exist, dedicated ones included.
     block_count: AtomicU32,
     block_bytes: AtomicU64,
     next_block_id: AtomicU32,
     pub(super) state: Lock<PoolState>,
-    /// Belongs to `state`'s lock.
-    pub(super) name: Name,
-    links: Links<Self>,
 }
 
 pub(super) struct PoolState {
