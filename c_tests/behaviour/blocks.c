@@ -125,7 +125,7 @@ PROMISE(a_default_pool_starts_small_and_grows_to_the_preferred_size) {
     CHECK_LE(blocks_in(NULL), 32);
 }
 
-PROMISE(a_refused_block_is_halved_and_then_replaced_by_dedicated_memory) {
+PROMISE(a_refused_block_is_halved_down_to_the_size_of_the_request) {
     const VkDeviceSize limit = 2 * GIB;
     START(.info.pHeapSizeLimit = &limit);
     const VmaPool pool = POOL(.minBlockCount = 1);
@@ -135,7 +135,7 @@ PROMISE(a_refused_block_is_halved_and_then_replaced_by_dedicated_memory) {
     CHECK_EQ(block_of(TAKE(100 * MIB, .pool = pool)).size, 128 * MIB);
 
     TAKE(limit - sim_usage(sim).bytes - 30 * MIB, .flags = DEDICATED);
-    CHECK(is_dedicated(TAKE(30 * MIB, .pool = pool)));
+    CHECK_EQ(block_of(TAKE(30 * MIB, .pool = pool)).size, 30 * MIB);
 }
 
 PROMISE(a_new_block_shrinks_to_stay_within_the_budget) {

@@ -83,7 +83,10 @@ impl Allocator {
         }
 
         let claim = claim(&pool, needs, options, alignment, Strategy::Good);
-        let allocation = pool.try_own_arena(#[inline(always)] |arena| arena.place(&claim, Effort::Quick))?;
+        let allocation = pool.try_own_arena(
+            #[inline(always)]
+            |arena| arena.place(&claim, Effort::Quick),
+        )?;
         if mapped { self.map_new_allocation(call, allocation) } else { Some(allocation) }
     }
 
@@ -243,10 +246,14 @@ impl Allocator {
         let Attempt { pool, claim, route, .. } = attempt;
         loop {
             let placed = match route {
-                Route::SharedOnly | Route::SharedFirst => pool.in_own_arena(|arena| arena.place_run(claim, pages)),
+                Route::SharedOnly | Route::SharedFirst => {
+                    pool.in_own_arena(|arena| arena.place_run(claim, pages))
+                }
                 Route::DedicatedFirst | Route::DedicatedOnly => None,
             };
-            let Some((page, rest)) = pages[placed.unwrap_or(0)..].split_first_mut() else { return Ok(()) };
+            let Some((page, rest)) = pages[placed.unwrap_or(0)..].split_first_mut() else {
+                return Ok(());
+            };
             *page = Some(self.place_elsewhere(attempt)?);
             pages = rest;
             if pages.is_empty() {
@@ -352,7 +359,7 @@ impl Allocator {
     }
 
     /// Which memory type a request would try first.
-    #[inline]
+    #[inline(always)]
     pub fn find_memory_type(&self, needs: &Needs, options: &Options) -> Result<u32> {
         self.device.memory_types.choose(&options.wish(needs))
     }

@@ -3,11 +3,10 @@
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
-use core::time::Duration;
 
 use super::allocation::{Allocation, Claim, Record};
 use super::block::{Block, Spare};
-use super::pool::{Contention, Pool};
+use super::pool::{Contention, Debt, Pool};
 use super::tally::Tally;
 use crate::host::{Linked, Links, List, Lock, Ptr};
 use crate::placement::{Effort, Fit, Node, Space, Stock};
@@ -22,8 +21,7 @@ pub(super) struct Arena {
     // The rest belongs to the pool's lock.
     /// The thread that is asking the driver for this arena's next block.
     pub grower: Cell<Option<usize>>,
-    /// The tally's activity when a visitor last found it changed, and the time of that visit.
-    pub last_seen: Cell<(u32, Duration)>,
+    pub debt: Cell<Debt>,
     links: Links<Self>,
 }
 
@@ -84,9 +82,18 @@ impl Arena {
             tally,
             kept: Cell::new(None),
             grower: Cell::new(None),
-            last_seen: Cell::default(),
+            debt: Cell::default(),
             links: Links::default(),
         }
+    }
+
+    /// The bytes of its blocks. This and [`Arena::unused`] need no lock, and may be a little stale.
+    pub fn capacity(&self) -> u64 {
+        self.tally.capacity()
+    }
+
+    pub fn unused(&self) -> u64 {
+        self.capacity().saturating_sub(self.tally.bytes())
     }
 }
 
@@ -146,10 +153,14 @@ impl ArenaState {
         mut also: impl FnMut(Allocation) -> bool,
     ) -> Option<Outcome> {
         let (mut count, mut bytes) = (0, 0);
-        self.space.release_run(first.0, |before| also(Allocation(before)), |node, size| {
-            recycle(&mut self.stock, node);
-            (count, bytes) = (count + 1, bytes + size);
-        });
+        self.space.release_run(
+            first.0,
+            |before| also(Allocation(before)),
+            |node, size| {
+                recycle(&mut self.stock, node);
+                (count, bytes) = (count + 1, bytes + size);
+            },
+        );
         self.tally.remove(count, bytes);
         self.deduct(arena, block, bytes)
     }
@@ -198,8 +209,11 @@ impl ArenaState {
     #[cold]
     pub fn set_aside(&mut self, block: Ptr<Block>) {
         let overtaken = matches!(self.space, Space::Linear(_)) && self.blocks.last() != Some(block);
-        // The pool fills in the time.
-        block.spare.set(if overtaken { Spare::Overtaken } else { Spare::Since(Duration::ZERO) });
+        block.spare.update(|spare| match spare {
+            _ if overtaken => Spare::Overtaken,
+            Spare::Begun(_) => spare,
+            _ => Spare::UNDATED,
+        });
         self.remove(block);
         self.emptied.push(block);
     }
@@ -210,6 +224,7 @@ impl ArenaState {
         block.role.take();
         self.space.attach(block.head);
         self.blocks.push(block);
+        self.tally.set_capacity(self.tally.capacity() + block.size());
     }
 
     /// Moves a shared block, with its allocations, from the arena `from` to this one.
@@ -224,6 +239,7 @@ impl ArenaState {
     fn remove(&mut self, block: Ptr<Block>) {
         let list = if block.role.get().is_queued() { &mut self.queue } else { &mut self.blocks };
         list.remove(block);
+        self.tally.set_capacity(self.tally.capacity() - block.size());
         self.space.detach(block.head, self.blocks.last().map(|newest| newest.head));
     }
 
@@ -237,8 +253,16 @@ impl ArenaState {
         block.set_arena(this);
         block.head.stand_alone(block.size(), claim.request.kind);
         self.dedicated.push(block);
+        self.tally.set_capacity(self.tally.capacity() + block.size());
         self.tally.add(1, block.size());
         Allocation::new(block.head, block, claim, self.epoch)
+    }
+
+    /// Undoes [`Self::add_dedicated`].
+    pub fn remove_dedicated(&mut self, block: Ptr<Block>) {
+        self.dedicated.remove(block);
+        self.tally.set_capacity(self.tally.capacity() - block.size());
+        self.retire(Allocation(block.head), block.size());
     }
 
     /// The blocks whose spans are in the space.

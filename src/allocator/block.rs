@@ -39,8 +39,16 @@ pub(super) enum Spare {
     Since(Duration),
     /// The user asked for it ahead of need.
     Reserved,
+    /// It was reserved, and has been in use since this time. If it empties soon, and no block has
+    /// been started after it, the load that it was meant for is still to come.
+    Begun(Duration),
     /// It emptied behind the newest block of a linear pool, which is a queue that will come round.
     Overtaken,
+}
+
+impl Spare {
+    /// The pool fills in the time when it collects the block.
+    pub const UNDATED: Self = Self::Since(Duration::ZERO);
 }
 
 impl Linked for Block {
@@ -66,7 +74,7 @@ impl Block {
             id,
             sharing,
             role: Cell::default(),
-            spare: Cell::new(Spare::Reserved),
+            spare: Cell::new(Spare::UNDATED),
             links: Links::default(),
         }
     }

@@ -30,9 +30,10 @@ impl Allocator {
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };
-        let news = block.with_arena(#[inline(always)] |arena, mut state| {
-            Some((arena, state.release(&arena, block, allocation)?))
-        });
+        let news = block.with_arena(
+            #[inline(always)]
+            |arena, mut state| Some((arena, state.release(&arena, block, allocation)?)),
+        );
         if let Some(news) = news {
             self.tell_pool(news);
         }
@@ -54,7 +55,8 @@ impl Allocator {
                     let block = page.plain_block().filter(|block| block.is_in(arena))?;
                     left.split_off_last();
                     let is_next = |before: Allocation| {
-                        let is_next = left.last() == Some(&Some(before)) && before.plain_block().is_some();
+                        let is_next =
+                            left.last() == Some(&Some(before)) && before.plain_block().is_some();
                         is_next && before.size() != 0 && left.split_off_last().is_some()
                     };
                     if let Some(outcome) = state.release_run(&arena, block, page, is_next) {
@@ -111,8 +113,7 @@ impl Allocator {
                     state.release(&arena, block, allocation).map(|outcome| (arena, outcome)),
                 );
             }
-            state.dedicated.remove(block);
-            state.retire(allocation, block.size());
+            state.remove_dedicated(block);
             departures.add(&arena.pool, block);
             (name, None)
         });

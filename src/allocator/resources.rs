@@ -18,20 +18,24 @@ impl Allocator {
         let device = &self.device;
         // SAFETY: the caller vouches for `info`, and the resource is ours until it is returned.
         unsafe {
-            self.create_with(info, #[inline(always)] |resource: R| {
-                let needs = resource.needs(device, R::purpose(device, info));
-                let allocation = self.allocate(call, &needs, options)?;
-                if !options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
-                    let bound = resource.bind(
-                        device,
-                        &*allocation.memory()?,
-                        allocation.offset(),
-                        Chain::default(),
-                    );
-                    bound.inspect_err(|_| self.undo(call, allocation))?;
-                }
-                Ok(allocation)
-            })
+            self.create_with(
+                info,
+                #[inline(always)]
+                |resource: R| {
+                    let needs = resource.needs(device, R::purpose(device, info));
+                    let allocation = self.allocate(call, &needs, options)?;
+                    if !options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
+                        let bound = resource.bind(
+                            device,
+                            &*allocation.memory()?,
+                            allocation.offset(),
+                            Chain::default(),
+                        );
+                        bound.inspect_err(|_| self.undo(call, allocation))?;
+                    }
+                    Ok(allocation)
+                },
+            )
         }
     }
 

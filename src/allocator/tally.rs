@@ -22,6 +22,8 @@ pub(super) struct Tally {
     made: AtomicU32,
     freed: AtomicU32,
     bytes: AtomicU64,
+    /// The bytes of the arena's blocks.
+    capacity: AtomicU64,
     /// Zero, or [`FREES_PER_REVIEW`] while the pool wants to hear of every free.
     eager_review: AtomicU32,
     next: AtomicLink<Self>,
@@ -56,6 +58,14 @@ impl Tally {
     #[inline(always)]
     pub fn bytes(&self) -> u64 {
         self.bytes.load(Relaxed)
+    }
+
+    pub fn capacity(&self) -> u64 {
+        self.capacity.load(Relaxed)
+    }
+
+    pub fn set_capacity(&self, bytes: u64) {
+        self.capacity.store(bytes, Relaxed);
     }
 
     /// A number that grows, and wraps, with every allocation and free.
@@ -103,6 +113,7 @@ impl Tallies {
     /// Takes back the tally of an arena that is going, with whatever it still counts.
     pub fn retire(&self, tally: Ptr<Tally>) {
         tally.remove(tally.count(), tally.bytes());
+        tally.set_capacity(0);
         tally.set_eager_review(false);
         self.idle.with(|idle| tally.next_idle.set(idle.replace(tally)));
     }

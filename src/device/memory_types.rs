@@ -70,7 +70,7 @@ struct Preference {
 /// Programs make a few dozen different wishes. Any that find no slot are worked out each time.
 const CACHE_SLOTS: usize = 128;
 /// How many slots, from its own on, a wish may be stored in.
-const CACHE_PROBES: usize = 4;
+const CACHE_PROBES: usize = 8;
 /// A slot holds a wish's key, with the chosen type in these bits. An empty one matches no key.
 const TYPE_MASK: u64 = vk::MAX_MEMORY_TYPES as u64 - 1;
 
@@ -131,19 +131,26 @@ impl MemoryTypes {
     #[inline(always)]
     pub fn recall(&self, wish: &Wish) -> Option<u32> {
         let key = wish.key()?;
-        let recall_from = |slot: &AtomicU64| {
+        for slot in self.slots(key, wish) {
             let memory_type = slot.load(Relaxed) ^ key;
-            (memory_type <= TYPE_MASK).then_some(memory_type as u32)
-        };
-        self.slots(key).find_map(recall_from)
+            if memory_type <= TYPE_MASK {
+                return Some(memory_type as u32);
+            }
+        }
+        None
     }
 
     /// The allowed type of the lowest cost, and among those of the lowest index.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&self, wish: &Wish) -> Result<u32> {
-        self.recall(wish).map_or_else(|| self.work_out(*wish), Ok)
+        match self.recall(wish) {
+            Some(memory_type) => Ok(memory_type),
+            None => self.work_out(*wish),
+        }
     }
 
+    #[cold]
+    #[inline(never)]
     fn work_out(&self, wish: Wish) -> Result<u32> {
         let Preference { required, preferred, avoided } = self.preference(&wish)?;
         let cost = |&memory_type: &u32| {
@@ -163,7 +170,7 @@ impl MemoryTypes {
                 )
             })?;
         if let Some(key) = wish.key().filter(|_| wish.access.is_consistent())
-            && let Some(empty) = self.slots(key).find(|slot| slot.load(Relaxed) == 0)
+            && let Some(empty) = self.slots(key, &wish).find(|slot| slot.load(Relaxed) == 0)
         {
             // If two threads take one slot, the loser's wish is stored when it next comes up.
             empty.store(key | u64::from(chosen), Relaxed);
@@ -172,8 +179,11 @@ impl MemoryTypes {
     }
 
     #[inline(always)]
-    fn slots(&self, key: u64) -> impl Iterator<Item = &AtomicU64> {
-        let own = (key.wrapping_mul(GOLDEN_RATIO) >> (64 - CACHE_SLOTS.ilog2())) as usize;
+    fn slots(&self, key: u64, wish: &Wish) -> impl Iterator<Item = &AtomicU64> + use<'_> {
+        // The allowed types come from the driver, so a hash of them would have to wait for it. They
+        // mostly follow from the kind of resource, which is known early.
+        let early = u64::from(key as u32) | wish.purpose.kind as u64;
+        let own = (early.wrapping_mul(GOLDEN_RATIO) >> (64 - CACHE_SLOTS.ilog2())) as usize;
         (0..CACHE_PROBES).map(move |probe| &self.cache[(own + probe) % CACHE_SLOTS])
     }
 

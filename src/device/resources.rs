@@ -65,6 +65,9 @@ impl Needs {
     /// For memory that is not tied to one resource.
     #[inline(always)]
     pub fn new(requirements: vk::MemoryRequirements, purpose: Purpose) -> Self {
+        // Member by member: a load that includes the padding would wait for the driver's store.
+        let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
+        let requirements = vk::MemoryRequirements { size, alignment, memory_type_bits };
         Self { requirements, purpose, dedication: Dedication::Unwanted, owner: None }
     }
 

@@ -133,7 +133,8 @@ impl<T> Bins<T> {
         // Gaps in the size's own bin may be a little too small. Trying one is what lets a hole be
         // refilled by the next request of the same size.
         let own = self.lowest_bin_for(size);
-        let (near, above) = (self.firsts[own].get(), self.firsts[self.occupied_from(own + 1)].get());
+        let (near, above) =
+            (self.firsts[own].get(), self.firsts[self.occupied_from(own + 1)].get());
         select_unpredictable(near.gap() >= size, near, above)
     }
 

@@ -116,7 +116,12 @@ impl<T> Space<T> {
 
     /// Like [`Space::occupy`] for as many nodes as `next_node` has, or fewer; but at least one.
     #[inline(always)]
-    pub fn occupy_run(&mut self, fit: Fit<T>, request: &Request, mut next_node: impl FnMut() -> Option<Ptr<Node<T>>>) {
+    pub fn occupy_run(
+        &mut self,
+        fit: Fit<T>,
+        request: &Request,
+        mut next_node: impl FnMut() -> Option<Ptr<Node<T>>>,
+    ) {
         match self {
             Self::Tlsf(tlsf) => tlsf.occupy_run(fit, request, next_node),
             Self::Linear(linear) => {

@@ -188,7 +188,11 @@ impl<T> Tlsf<T> {
         let Fit { owner, padding } = fit;
         node.join(fit, request);
         // Most programs seldom need padding, so unlike the other cases this one can be predicted.
-        if padding == 0 { self.bins.insert_empty(owner) } else { self.file_gap(owner) }
+        if padding == 0 {
+            self.bins.insert_empty(owner)
+        } else {
+            self.file_gap(owner)
+        }
         self.census.add_range(request.size);
     }
 

@@ -46,16 +46,19 @@ impl Growth {
             true => held.bytes.min(power_of_two_below(held.bytes.midpoint(eighth))),
             false => held.bytes.saturating_add(self.first),
         };
-        // Every arena has a block that it has only begun. Together they may waste one step.
+        // Every arena has a block that it has only begun. Together they may waste half a step.
         let share = match held.arenas {
-            1 => step,
-            arenas => power_of_two_below((step.min(self.largest) / arenas).max(held.own_bytes / 8)),
+            1 => step.max(self.first),
+            arenas => {
+                let share = (step.min(self.largest) / (2 * arenas)).max(held.own_bytes / 16);
+                power_of_two_below(share).max(self.first / 4)
+            }
         };
         let roomy = match need.checked_mul(2).filter(|&twice| twice <= self.largest) {
             Some(twice) => twice.checked_next_power_of_two().unwrap_or(twice),
             None => need.checked_next_multiple_of(eighth).unwrap_or(need),
         };
-        share.max(roomy).max(self.first).min(self.largest)
+        share.max(roomy).min(self.largest)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Makes, configures and destroys pools.
 
 use core::ffi::{CStr, c_char};
-use core::time::Duration;
 
 use ash::vk;
 
@@ -90,7 +89,7 @@ impl Allocator {
     pub fn create_pool(&self, call: Call, info: &PoolInfo) -> Result<Ptr<Pool>> {
         let pool = self.new_pool(info, true)?;
         self.pools.lock().push(pool);
-        let fill = |_| self.add_spare(pool, u64::MAX, Spare::Since(Duration::ZERO)).map(drop);
+        let fill = |_| self.add_spare(pool, u64::MAX, Spare::UNDATED).map(drop);
         (0..info.min_blocks).try_for_each(fill).inspect_err(|_| {
             // SAFETY: the user has not seen the pool.
             unsafe { self.dismantle_pool(call, pool) }

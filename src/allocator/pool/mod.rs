@@ -4,10 +4,12 @@
 //! |---|---|
 //! | [`seats`] | Which arena a thread allocates from. |
 //! | [`room`] | Where a request goes when that arena has no gap for it. |
+//! | [`balance`] | When arenas lend each other gaps, and hand over blocks. |
 //! | [`growth`] | How large the next block is. |
 //! | [`retention`] | Which empty blocks go back to the driver, and when. |
 //! | [`lifecycle`] | How pools are made, configured and destroyed. |
 
+mod balance;
 mod growth;
 mod lifecycle;
 mod retention;
@@ -16,6 +18,7 @@ mod seats;
 
 use core::fmt;
 
+pub(super) use balance::Debt;
 pub use lifecycle::{PoolInfo, PoolSettings};
 pub(super) use retention::Occasion;
 pub use retention::Policy;

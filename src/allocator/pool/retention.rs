@@ -113,9 +113,12 @@ impl PoolState {
     /// Makes spares of the blocks that have emptied in an arena.
     pub(super) fn collect(&mut self, arena: &mut ArenaState) {
         while let Some(block) = arena.emptied.take() {
-            if block.spare.get() != Spare::Overtaken {
-                block.spare.set(Spare::Since(system::now()));
-            }
+            let now = system::now();
+            block.spare.update(|spare| match spare {
+                Spare::Overtaken => spare,
+                Spare::Begun(since) if now - since < REGRET_TIME => Spare::Reserved,
+                _ => Spare::Since(now),
+            });
             self.spares.push(block);
         }
     }
@@ -176,8 +179,9 @@ impl Pool {
         if pool.retention.policy == Policy::Learned {
             pool.retention.needed_at = system::now();
         }
-        if arena.kept.get().is_none() && block.spare.get() != Spare::Reserved && self.may_keep(pool)
-        {
+        if block.spare.get() == Spare::Reserved {
+            block.spare.set(Spare::Begun(system::now()));
+        } else if arena.kept.get().is_none() && self.may_keep(pool) {
             arena.kept.set(Some(block));
         }
     }

@@ -1,11 +1,9 @@
 //! Finds room for a request that its own arena has no gap for.
 //!
-//! In order: a spare block; a block that another arena can do without; the driver. Before a
-//! request waits, goes over budget or fails, any gap in any arena will do.
+//! In order: a spare block; a gap in another arena, as [`balance`](super::balance) allows; the
+//! driver. Before a request waits, goes over budget or fails, any gap in any arena will do.
 
 #![forbid(unsafe_code)]
-
-use core::time::Duration;
 
 use super::growth::Holdings;
 use super::{Pool, PoolState};
@@ -14,9 +12,6 @@ use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
 use crate::host::{Ptr, system};
 use crate::placement::{Effort, Node};
-
-/// An arena in which nothing has happened for this long has no thread to miss its room.
-const IDLE_TIME: Duration = Duration::from_millis(20);
 
 pub enum Room {
     Found(Allocation),
@@ -40,22 +35,23 @@ pub struct Ticket {
 }
 
 /// An arena, locked.
-struct Held<'a> {
-    arena: Ptr<Arena>,
-    state: &'a mut ArenaState,
+pub(super) struct Held<'a> {
+    pub arena: Ptr<Arena>,
+    pub state: &'a mut ArenaState,
 }
 
 impl Held<'_> {
     /// Adopts an empty block and allocates in it. Doing both at once means that an empty block
     /// never lies unnoticed in an arena.
     fn start(&mut self, block: Ptr<Block>, claim: &Claim, node: Ptr<Node<Record>>) -> Allocation {
+        self.state.blocks.last().inspect(|filled| filled.spare.set(Spare::UNDATED));
         self.state.adopt(self.arena, block);
         let fit = claim.request.fit(block.head).expect("the block was chosen for the request");
         self.state.occupy(fit, claim, node)
     }
 
     /// Allocates in `other`, with a node of this arena's.
-    fn borrow(
+    pub fn borrow(
         &mut self,
         other: &mut ArenaState,
         claim: &Claim,
@@ -89,8 +85,7 @@ impl Pool {
         // A block may have arrived since the caller looked.
         let found = (own.state.place(claim, Effort::Quick))
             .or_else(|| self.reuse_spare(&mut pool, &mut own, claim))
-            .or_else(|| others.clone().find_map(|other| visit(&mut pool, &mut own, other, claim)))
-            .or_else(|| self.reuse_spare(&mut pool, &mut own, claim));
+            .or_else(|| pool.borrow(&mut own, claim));
         if let Some(allocation) = found {
             return Room::Found(allocation);
         }
@@ -108,9 +103,14 @@ impl Pool {
         let heap = self.heap();
         if size.is_none_or(|size| size > heap.room_below(heap.budget())) {
             let effort = if pending || may_grow { Effort::Thorough } else { Effort::Exhaustive };
-            let found = own.state.place(claim, effort).or_else(|| {
-                others.find_map(|other| own.borrow(&mut other.state.lock(), claim, effort))
-            });
+            let in_other = |other: Ptr<Arena>| {
+                let mut other = other.state.lock();
+                pool.collect(&mut other);
+                own.borrow(&mut other, claim, effort)
+            };
+            let found = (others.find_map(in_other))
+                .or_else(|| own.state.place(claim, effort))
+                .or_else(|| self.reuse_spare(&mut pool, &mut own, claim));
             if let Some(allocation) = found {
                 return Room::Found(allocation);
             }
@@ -120,6 +120,7 @@ impl Pool {
         let mut take = || own.state.stock.take().expect("the stock was checked");
         let (head, node) = (take(), take());
         arena.grower.set(Some(thread));
+        arena.debt.take();
         pool.blocks += 1;
         pool.bytes += size;
         self.allocator.device.traffic.begin();
@@ -225,71 +226,9 @@ impl Pool {
     }
 }
 
-/// Allocates in `other` if it has room to spare, and then takes over its roomiest block, so that
-/// the next requests need not come here.
-fn visit(
-    pool: &mut PoolState,
-    own: &mut Held,
-    other: Ptr<Arena>,
-    claim: &Claim,
-) -> Option<Allocation> {
-    let mut state = other.state.lock();
-    pool.collect(&mut state);
-    if pool.defragmentations > 0 {
-        return None;
-    }
-    let roomiest = state.blocks.iter().max_by_key(|block| block.unused())?;
-    let (theirs, ours) = (Slack::of(&state), Slack::of(own.state));
-    let can_spare = if is_idle(&other) {
-        roomiest.unused() >= roomiest.size() / 8
-    } else {
-        // A busy arena keeps a good part of its room, and gives only to one with far less. So a
-        // block does not come straight back.
-        theirs.unused >= theirs.bytes / 4
-            && theirs.unused - roomiest.unused() >= roomiest.unused() / 2
-            && theirs.unused / 2 >= ours.unused
-    };
-    let allocation = can_spare.then(|| own.borrow(&mut state, claim, Effort::Quick))??;
-    if other.kept.get() == Some(roomiest) {
-        other.kept.set(None);
-    }
-    if roomiest.is_empty() {
-        state.set_aside(roomiest);
-        pool.collect(&mut state);
-    } else {
-        own.state.take_over(own.arena, roomiest, &mut state);
-    }
-    Some(allocation)
-}
-
-fn is_idle(arena: &Arena) -> bool {
-    let (now, activity) = (system::now(), arena.tally.activity());
-    let (seen, since) = arena.last_seen.get();
-    if seen != activity {
-        arena.last_seen.set((activity, now));
-    }
-    seen == activity && now - since >= IDLE_TIME
-}
-
-/// The bytes of an arena's shared blocks, and how many of them are free.
-#[derive(Default)]
-struct Slack {
-    bytes: u64,
-    unused: u64,
-}
-
-impl Slack {
-    fn of(arena: &ArenaState) -> Self {
-        arena.shared_blocks().fold(Self::default(), |sum, block| Self {
-            bytes: sum.bytes + block.size(),
-            unused: sum.unused + block.unused(),
-        })
-    }
-}
-
 fn holdings(pool: &PoolState, own: &Held) -> Holdings {
     let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
     let arenas = pool.arenas.iter().filter(in_use).count() as u64;
-    let own_bytes = if arenas == 1 { pool.bytes } else { Slack::of(own.state).bytes };
+    let own_bytes = if arenas == 1 { pool.bytes } else { own.arena.capacity() };
     Holdings { bytes: pool.bytes, own_bytes, arenas }
 }
