@@ -1,5 +1,6 @@
 // Virtual blocks: placement in any units, with no allocator.
 #include "fixture.h"
+#include "host_memory.h"
 
 enum { LINEAR = VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT };
 static const VkFlags ALGORITHMS[] = {0, LINEAR};
@@ -228,4 +229,17 @@ TEST(a_ring_that_grows_finishes_its_lap_first) {
     vmaVirtualFree(block, older);
     CHECK_EQ(PLACE(12), 4);
     close_block();
+}
+
+TEST(a_block_that_cannot_grow_for_lack_of_host_memory_stays_as_it_was) {
+    HostMemory* host = host_memory_create();
+    const VmaVirtualBlockCreateInfo info = {8, 0, host_memory_callbacks(host)};
+    CHECK_VK(vmaCreateVirtualBlock(&info, &block));
+    CHECK_EQ(PLACE(4), 0);
+    host_memory_fail(host, 1, true);
+    CHECK_EQ(vmaxGrowVirtualBlock(block, GIB), VK_ERROR_OUT_OF_HOST_MEMORY);
+    CHECK_EQ(PLACE(5), UINT64_MAX);
+    CHECK_EQ(PLACE(4), 4);
+    close_block();
+    host_memory_destroy(host);
 }

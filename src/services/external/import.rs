@@ -50,7 +50,7 @@ struct Offer {
 }
 
 enum Link {
-    Fd(vk::ImportMemoryFdInfoKHR<'static>, Descriptor),
+    Fd { link: vk::ImportMemoryFdInfoKHR<'static>, _closed_unless_imported: Descriptor },
     Host(vk::ImportMemoryHostPointerInfoEXT<'static>),
 }
 
@@ -105,7 +105,7 @@ impl Import {
             driver!(result, "vkGetMemoryFdPropertiesKHR")?;
         }
         let link = vk::ImportMemoryFdInfoKHR::default().handle_type(self.handle_type);
-        let link = Link::Fd(link.fd(copy.number()), copy);
+        let link = Link::Fd { link: link.fd(copy.number()), _closed_unless_imported: copy };
         Ok(Offer { memory_type_bits: answer.memory_type_bits, link })
     }
 
@@ -216,7 +216,7 @@ impl Offer {
     ) -> Result<Allocation> {
         let pool = allocator.default_pool(allocator.find_memory_type(needs, options)?)?;
         let link = match &self.link {
-            Link::Fd(link, _) => (&raw const *link).cast(),
+            Link::Fd { link, .. } => (&raw const *link).cast(),
             Link::Host(link) => (&raw const *link).cast(),
         };
         let options = Options {
