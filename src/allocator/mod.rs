@@ -37,7 +37,7 @@ use ash::vk;
 
 pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
-pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move};
+pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
 pub use options::{AllocationFlags, LentText, Options, ToOptions};
 pub use pool::{Policy, Pool, PoolInfo, PoolSettings};
 pub use settings::{Settings, Switches};

@@ -23,6 +23,11 @@ impl Purpose {
         self.usage & !0b11 != 0
     }
 
+    /// Whether it can be both the source and the destination of a copy.
+    pub fn can_be_copied(self) -> bool {
+        self.usage & 0b11 == 0b11
+    }
+
     /// Whether this is known to be a buffer that is only copied to or from.
     pub fn is_staging(self) -> bool {
         self.kind == Kind::Buffer && self.usage != 0 && !self.is_more_than_transfers()

@@ -240,6 +240,14 @@ impl<T> Tlsf<T> {
         self.occupy(Fit { owner, padding: offset - owner.end() }, request, node);
     }
 
+    /// [`Self::relocate`] to another span, but `stand_in` takes the place that `node` leaves.
+    pub fn exchange(&mut self, node: Ptr<Node<T>>, stand_in: Ptr<Node<T>>, request: &Request) {
+        let owner = node.prev.get();
+        let vacated = Fit { owner, padding: node.offset() - owner.end() };
+        self.relocate(node, stand_in, request);
+        self.occupy(vacated, request, stand_in);
+    }
+
     #[inline(always)]
     fn file_gap(&mut self, node: Ptr<Node<T>>) {
         self.census.gaps += usize::from(node.gap() != 0);

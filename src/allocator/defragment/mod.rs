@@ -1,8 +1,9 @@
 //! Defragmentation: the library proposes moves, a pass at a time, and the user carries them out.
 //!
 //! This file runs the passes. [`plan`] decides what moves where in one pool, and [`rounds`] holds
-//! the algorithms.
+//! the algorithms. [`eager`] runs the same plans for automatic defragmentation.
 
+mod eager;
 mod plan;
 mod rounds;
 
@@ -10,6 +11,7 @@ use core::cell::{Cell, RefCell};
 use core::ffi::c_void;
 use core::mem;
 
+pub use eager::Next;
 pub use rounds::Algorithm;
 pub(super) use rounds::Role;
 
@@ -136,8 +138,7 @@ impl Allocator {
                 "a linear pool cannot be defragmented"
             ));
         }
-        let default_pools = self.default_pools.iter().filter_map(|pool| pool.get());
-        let pools = info.pool.into_iter().chain(default_pools.filter(|_| info.pool.is_none()));
+        let pools = self.pools_covered_by(info.pool);
         let mut plans = Vec::new(self.host);
         plans.reserve(pools.clone().count())?;
         let work = RefCell::new(Work { plans, moves: Vec::new(self.host) });
@@ -148,6 +149,11 @@ impl Allocator {
         plans.fill(pools.filter_map(|pool| Plan::new(pool, &info)).take(plans.room()));
         self.defragmentations.lock().push(this);
         Ok(this)
+    }
+
+    fn pools_covered_by(&self, pool: Option<Ptr<Pool>>) -> impl Iterator<Item = Ptr<Pool>> + Clone {
+        let default_pools = self.default_pools.iter().filter_map(|pool| pool.get());
+        pool.into_iter().chain(default_pools.filter(move |_| pool.is_none()))
     }
 
     /// Lists the next moves, which stay where they are until the pass ends. There are none if the
@@ -174,13 +180,11 @@ impl Allocator {
                         return Ok(());
                     }
                     moves.reserve(1)?;
-                    match plan.step(bytes_left)? {
-                        Step::Listed(listed) if self.finish(listed.destination).is_ok() => {
+                    match self.propose(call, plan, bytes_left)? {
+                        Step::Listed(listed) => {
                             bytes_left -= listed.source.size();
                             moves.push(listed)?;
                         }
-                        // The new place could not be mapped.
-                        Step::Listed(listed) => self.cancel_move(call, listed),
                         Step::Passed => {}
                         Step::TooLarge => return Ok(()),
                     }
@@ -191,6 +195,17 @@ impl Allocator {
         // Without host memory a pass ends early, and fails only if it is empty.
         list().or_else(|error| if moves.is_empty() { Err(error) } else { Ok(()) })?;
         Ok(&raw mut **moves)
+    }
+
+    /// [`Plan::step`], with a new place that is ready for use.
+    fn propose(&self, call: Call, plan: &mut Plan, bytes_left: u64) -> Result<Step> {
+        Ok(match plan.step(bytes_left)? {
+            Step::Listed(unmappable) if self.finish(unmappable.destination).is_err() => {
+                self.cancel_move(call, unmappable);
+                Step::Passed
+            }
+            step => step,
+        })
     }
 
     /// Applies the operations of the open pass, and returns whether any changed the pool.
@@ -270,7 +285,7 @@ impl Allocator {
     }
 
     /// Frees the destination, and leaves the source's block alone from now on.
-    fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
+    pub fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
         if let Ok(block) = source.block()
             && source.is_listed()
         {

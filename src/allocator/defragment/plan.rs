@@ -310,6 +310,19 @@ pub(super) fn relocate(
     state.deduct(arena, from, request.size);
 }
 
+/// Puts each of two allocations in different blocks where the other is. They have the same size.
+pub(super) fn exchange(
+    arena: &Arena,
+    state: &mut ArenaState,
+    (source, from): (Allocation, Ptr<Block>),
+    (destination, to): (Allocation, Ptr<Block>),
+) {
+    debug_assert!(from != to);
+    tlsf(state).exchange(source.0, destination.0, &claim_like(source, &arena.pool).request);
+    source.0.data.block.set(Some(to));
+    destination.0.data.block.set(Some(from));
+}
+
 fn tlsf(state: &mut ArenaState) -> &mut Tlsf<Record> {
     match &mut state.space {
         Space::Tlsf(tlsf) => tlsf,

@@ -1,0 +1,74 @@
+//! Moves that take effect at once, for a caller that moves the contents itself.
+//!
+//! In VMA's passes an allocation keeps its old place until the GPU has copied it, and nobody may
+//! free or map it meanwhile. Here it trades places with the move's destination as soon as the copy
+//! is recorded. It is then an allocation like any other, and the destination stands in the old
+//! place until the caller frees it. A pass is one round of such moves, however long that takes.
+
+#![forbid(unsafe_code)]
+
+use super::plan::{self, Step};
+use super::{Defragmentation, Move};
+use crate::allocator::allocation::Marks;
+use crate::allocator::{Allocator, Call, Pool};
+use crate::host::{Ptr, Result};
+
+pub enum Next {
+    /// The caller owes [`Allocator::trade_places`] or [`Allocator::cancel_move`].
+    Move(Move),
+    /// There is a candidate, but no time or too few bytes for it.
+    Postponed,
+    /// Nothing more can be planned until the old places are freed and the pass is ended. If there
+    /// was no move in this pass, the work is done.
+    PassIsOver,
+}
+
+impl Allocator {
+    /// For [`Algorithm::WholeBlocks`](super::Algorithm::WholeBlocks) only.
+    pub fn next_move(
+        &self,
+        call: Call,
+        this: &Defragmentation,
+        bytes_left: u64,
+        mut is_late: impl FnMut() -> bool,
+    ) -> Result<Next> {
+        for plan in this.work()?.plans.iter_mut() {
+            while plan.has_candidate()? {
+                if is_late() {
+                    return Ok(Next::Postponed);
+                }
+                match self.propose(call, plan, bytes_left)? {
+                    Step::Listed(listed) => return Ok(Next::Move(listed)),
+                    Step::Passed => {}
+                    Step::TooLarge => return Ok(Next::Postponed),
+                }
+            }
+        }
+        Ok(Next::PassIsOver)
+    }
+
+    /// Gives source and destination each other's place, and what belongs to the place.
+    pub fn trade_places(&self, Move { source, destination, .. }: Move) {
+        let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
+        from.with_arena(|arena, mut state| {
+            let of_place = Marks::HOLDS_MAPPING | Marks::GUARDED;
+            for (allocation, inherited) in
+                [(source, destination.marks()), (destination, source.marks())]
+            {
+                allocation.set(of_place | Marks::LISTED, false);
+                allocation.set(inherited & of_place, true);
+            }
+            plan::exchange(&arena, &mut state, (source, from), (destination, to));
+        });
+    }
+
+    /// The bytes that a defragmentation of `pool` covers, and how many of those are unused.
+    pub fn held_and_unused(&self, pool: Option<Ptr<Pool>>) -> (u64, u64) {
+        self.pools_covered_by(pool).map(|pool| pool.counts()).fold(
+            (0, 0),
+            |(held, unused), counts| {
+                (held + counts.block_bytes, unused + counts.block_bytes - counts.allocation_bytes)
+            },
+        )
+    }
+}
