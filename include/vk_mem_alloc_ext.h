@@ -340,6 +340,136 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
     const VmaxBudgetCallbackInfo* pInfo);
 
 // -------------------------------------------------------------------------------------------------
+// Automatic defragmentation: one call a frame moves resources until blocks can be released.
+// -------------------------------------------------------------------------------------------------
+
+/// Moves the resources that were added to it, to empty whole blocks.
+///
+/// Use it from one thread at a time. Other threads may allocate and free meanwhile, but must leave
+/// movable resources and their allocations alone during `vmaxDefragment`.
+VK_DEFINE_HANDLE(VmaxDefragmenter)
+
+/// Only `timeline` is required.
+typedef struct VmaxDefragmenterCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Says when old resources may be destroyed.
+    VmaxTimeline timeline;
+    /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
+    VmaPool pool;
+    /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
+    VkDeviceSize maxBytesPerCall;
+    /// The host time that one call aims at; 0 is 300. A call does not stop in the middle of a move,
+    /// or of planning a block.
+    uint32_t maxMicrosecondsPerCall;
+    /// Nothing is done until this many bytes are unused, and a tenth of the memory; 0 is 4 MiB.
+    VkDeviceSize minUnusedBytes;
+} VmaxDefragmenterCreateInfo;
+
+/// The `VMAX_MOVABLE_..._BIT` constants.
+typedef VkFlags VmaxMovableFlags;
+
+/// Moves it even while it is mapped. Take the new pointer from the move.
+#define VMAX_MOVABLE_MAPPED_BIT 0x00000001
+
+/// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
+#define VMAX_MOVABLE_DEVICE_ADDRESS_BIT 0x00000002
+
+/// Moves it although its memory can be exported. Export it again afterwards.
+#define VMAX_MOVABLE_EXPORTED_BIT 0x00000004
+
+/// The create info's `pNext` chain stays valid for as long as the resource is movable.
+#define VMAX_MOVABLE_LASTING_CHAIN_BIT 0x00000008
+
+/// A buffer or an image that is the only resource in its allocation.
+///
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`.
+typedef struct VmaxMovableInfo {
+    /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Without them, what is mapped, has a device address or is exported is added but stays put.
+    VmaxMovableFlags flags;
+    /// Names the resource from now on, since it stays the same through moves.
+    VmaAllocation allocation;
+    /// Null for an image.
+    VkBuffer buffer;
+    /// What the buffer was created with. It is copied, but for its `pNext` chain.
+    const VkBufferCreateInfo* pBufferCreateInfo;
+    /// Null for a buffer.
+    VkImage image;
+    /// What the image was created with. It is copied, but for its `pNext` chain.
+    const VkImageCreateInfo* pImageCreateInfo;
+    /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
+    /// after a move. If that changes, add the image again.
+    VkImageLayout imageLayout;
+} VmaxMovableInfo;
+
+/// A resource that has a new handle. The handles of the other kind are null.
+typedef struct VmaxMove {
+    /// It already describes the new place.
+    VmaAllocation allocation;
+    /// The allocation's.
+    void* pUserData;
+    /// It is destroyed for you when the open step has completed.
+    VkBuffer oldBuffer;
+    /// Likewise. Its views are yours to destroy, for instance with `vmaxDestroyLater`.
+    VkImage oldImage;
+    /// For all commands after the call.
+    VkBuffer newBuffer;
+    /// Likewise.
+    VkImage newImage;
+    /// Null unless it is mapped. The contents are there once the open step has completed, and
+    /// until then the host may neither read nor write any resource that has moved.
+    void* pMappedData;
+} VmaxMove;
+
+/// Creates a defragmenter. A pool should have only one, and no manual defragmentation beside it.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateDefragmenter(
+    VmaAllocator allocator,
+    const VmaxDefragmenterCreateInfo* pCreateInfo,
+    VmaxDefragmenter* pDefragmenter);
+
+/// Destroys the defragmenter, unless it is null, at any stage of its work. Resources stay yours,
+/// under their latest handles.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(VmaxDefragmenter defragmenter);
+
+/// Lets a resource be moved. Adding an allocation again replaces what was said of it.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
+    VmaxDefragmenter defragmenter,
+    const VmaxMovableInfo* pInfo);
+
+/// Leaves a resource where it is from now on. A copy into it may still be in flight.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRemoveMovable(
+    VmaxDefragmenter defragmenter,
+    VmaAllocation allocation);
+
+/// Removes a resource, and destroys it with its allocation once the open step has completed. This
+/// is right at any time, also just after a move. After a failure it is still movable, and yours.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovable(
+    VmaxDefragmenter defragmenter,
+    VmaAllocation allocation);
+
+/// Does a frame's share of the work: recreates some resources, and records their copies and
+/// barriers. With little to gain it records nothing.
+///
+/// `commandBuffer` must be outside a render pass, for a queue that owns the resources, and be
+/// submitted in the open step: after all commands that use the old handles, and before any that use
+/// the new ones. Multisampled images, and those with depth or stencil, need a graphics queue.
+///
+/// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
+/// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
+/// moved, and you may call again.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
+    VmaxDefragmenter defragmenter,
+    VkCommandBuffer commandBuffer,
+    uint32_t* pMoveCount,
+    const VmaxMove** ppMoves);
+
+// -------------------------------------------------------------------------------------------------
 // External memory: export and import as a file descriptor, and import of host memory.
 // -------------------------------------------------------------------------------------------------
 
@@ -419,6 +549,90 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
     VmaAllocation allocation,
     VkExternalMemoryHandleTypeFlagsKHR handleType,
     VmaxExternalMemoryInfo* pExternalInfo);
+
+// -------------------------------------------------------------------------------------------------
+// Per-frame memory: mapped ranges for uniforms and dynamic vertices, which you never free.
+// -------------------------------------------------------------------------------------------------
+
+/// Hands out ranges that last until the timeline's open step has completed.
+///
+/// It grows instead of failing or waiting. Its buffers stay until you trim or destroy it, so you
+/// may keep a descriptor set for each. Any thread may use it.
+VK_DEFINE_HANDLE(VmaxFrameMemory)
+
+/// `timeline` and `usage` are required.
+typedef struct VmaxFrameMemoryCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Says when ranges may be reused.
+    VmaxTimeline timeline;
+    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
+    VkBufferUsageFlags usage;
+    /// A power of two that every offset and device address is a multiple of, or 0.
+    VkDeviceSize minAlignment;
+    /// Of the first buffer; 0 is 1 MiB. If it holds all frames in flight, it stays the only one.
+    VkDeviceSize bufferSize;
+    /// The buffers' memory, which is always mapped. Null is coherent memory for sequential writes,
+    /// device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
+    const VmaAllocationCreateInfo* pAllocationCreateInfo;
+    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    uint32_t queueFamilyIndexCount;
+    /// The families that share the buffers.
+    const uint32_t* pQueueFamilyIndices;
+} VmaxFrameMemoryCreateInfo;
+
+/// Creates per-frame memory and its first buffer.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateFrameMemory(
+    VmaAllocator allocator,
+    const VmaxFrameMemoryCreateInfo* pCreateInfo,
+    VmaxFrameMemory* pFrameMemory);
+
+/// Destroys per-frame memory, unless it is null, with all its buffers. The GPU must be done.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyFrameMemory(VmaxFrameMemory frameMemory);
+
+/// Names a range to its buffer pool.
+VK_DEFINE_HANDLE(VmaxRange)
+
+/// Where a range is. It never moves: defragmentation leaves shared buffers alone.
+typedef struct VmaxBufferRange {
+    /// The library's. Do not destroy it.
+    VkBuffer buffer;
+    /// Within `buffer`.
+    VkDeviceSize offset;
+    /// As it was asked for.
+    VkDeviceSize size;
+    /// The range's first byte, or null if it is not mapped.
+    void* pMappedData;
+    /// Of the range's first byte, or 0 without `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
+    VkDeviceAddress deviceAddress;
+    /// To free or flush it by. Null in per-frame memory.
+    VmaxRange handle;
+} VmaxBufferRange;
+
+/// Allocates `size` mapped bytes for the open step. Most calls take no lock.
+///
+/// `alignment` is 0, or a power of two that the offset must be a multiple of besides that of the
+/// create info. After a failure `*pRange` is all zero.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRange(
+    VmaxFrameMemory frameMemory,
+    VkDeviceSize size,
+    VkDeviceSize alignment,
+    VmaxBufferRange* pRange);
+
+/// Flushes all ranges of the open step. Call it after writing them and before the submission.
+/// Coherent memory, which is the default, does not need it.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushFrameMemory(VmaxFrameMemory frameMemory);
+
+/// Destroys every buffer that no step in flight uses, as after an unusually large frame.
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimFrameMemory(VmaxFrameMemory frameMemory);
+
+/// Counts the buffers as blocks, and as allocations the slices, of 32 KiB or of one large range,
+/// that threads have taken for steps that have not completed.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetFrameMemoryStatistics(
+    VmaxFrameMemory frameMemory,
+    VmaStatistics* pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Messages.
@@ -502,6 +716,85 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveMemory(
 /// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
 /// that `minBlockCount` keeps. Returns their bytes.
 VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool pool);
+
+// -------------------------------------------------------------------------------------------------
+// Buffer ranges: parts of shared buffers, for data too small to deserve a `VkBuffer` each.
+// -------------------------------------------------------------------------------------------------
+
+/// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
+///
+/// It makes buffers as it needs them. Of those that become empty, it keeps one.
+VK_DEFINE_HANDLE(VmaxBufferPool)
+
+/// Only `usage` is required.
+typedef struct VmaxBufferPoolCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// For `vmaxFreeRangeLater`, or null.
+    VmaxTimeline timeline;
+    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
+    VkBufferUsageFlags usage;
+    /// A power of two that every offset and device address is a multiple of, or 0.
+    VkDeviceSize minAlignment;
+    /// Of the first buffer; 0 is 1 MiB. Later ones grow from this size up to 64 MiB, and a larger
+    /// range gets a buffer of its own size.
+    VkDeviceSize bufferSize;
+    /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
+    /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
+    const VmaAllocationCreateInfo* pAllocationCreateInfo;
+    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    uint32_t queueFamilyIndexCount;
+    /// The families that share the buffers.
+    const uint32_t* pQueueFamilyIndices;
+} VmaxBufferPoolCreateInfo;
+
+/// Creates a buffer pool and its first buffer.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferPool(
+    VmaAllocator allocator,
+    const VmaxBufferPoolCreateInfo* pCreateInfo,
+    VmaxBufferPool* pBufferPool);
+
+/// Destroys the pool, unless it is null, with all its buffers. The GPU must be done with them.
+/// Ranges that were never freed are reported as a leak.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(VmaxBufferPool bufferPool);
+
+/// Allocates `size` bytes, without a call to the driver unless the buffers are full.
+///
+/// `alignment` is 0, or a power of two that the offset must be a multiple of besides the pool's.
+/// After a failure `*pRange` is all zero.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateRange(
+    VmaxBufferPool bufferPool,
+    VkDeviceSize size,
+    VkDeviceSize alignment,
+    VmaxBufferRange* pRange);
+
+/// Frees a range, unless it is null. The GPU must be done with it.
+VMA_CALL_PRE void VMA_CALL_POST vmaxFreeRange(VmaxBufferPool bufferPool, VmaxRange range);
+
+/// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
+///
+/// It fails only if it is misused. If the range leaves a buffer empty, that goes at a later
+/// allocation, free or trim.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeRangeLater(VmaxBufferPool bufferPool, VmaxRange range);
+
+/// Makes what the host wrote to a range available to the GPU. Coherent memory does not need it.
+///
+/// In memory that does, no two ranges share an atom, so a neighbour is never affected.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushRange(VmaxBufferPool bufferPool, VmaxRange range);
+
+/// Makes what the GPU wrote to a range visible to the host. Coherent memory does not need it.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(VmaxBufferPool bufferPool, VmaxRange range);
+
+/// Destroys every buffer of the pool that is empty.
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(VmaxBufferPool bufferPool);
+
+/// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
+/// wait for their step.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
+    VmaxBufferPool bufferPool,
+    VmaStatistics* pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Sparse buffers and images, whose tiles get and lose memory while they are in use.
@@ -786,6 +1079,18 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
 
 /// Opens a `VmaxSparseBatch`.
 #define VMAX_STRUCTURE_TYPE_SPARSE_BATCH 41
+
+/// Opens a `VmaxBufferPoolCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO 11
+
+/// Opens a `VmaxFrameMemoryCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO 12
+
+/// Opens a `VmaxDefragmenterCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO 50
+
+/// Opens a `VmaxMovableInfo`.
+#define VMAX_STRUCTURE_TYPE_MOVABLE_INFO 51
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks that grow.

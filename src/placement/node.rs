@@ -122,6 +122,12 @@ impl<T> Ptr<Node<T>> {
         last.gap.set(size - last.end());
     }
 
+    /// Whether this is the head of an empty span.
+    #[inline(always)]
+    pub fn is_alone(self) -> bool {
+        self.next.get() == self
+    }
+
     /// This head and then its span's ranges, by ascending offset.
     pub fn span(self) -> impl Iterator<Item = Self> + Clone {
         iter::successors(Some(self), move |node| Some(node.next.get()).filter(|&next| next != self))

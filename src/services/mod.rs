@@ -5,9 +5,11 @@
 
 pub mod aliasing;
 pub mod barriers;
+pub mod defragmenter;
 pub mod external;
 pub mod format;
 pub mod functions;
 pub mod image;
+pub mod ranges;
 pub mod sparse;
 pub mod timeline;

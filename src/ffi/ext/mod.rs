@@ -2,9 +2,12 @@
 
 mod aliasing;
 mod budget;
+mod defragmenter;
 mod external;
+mod frames;
 mod messages;
 mod pools;
+mod ranges;
 mod sparse;
 mod structure;
 mod timeline;

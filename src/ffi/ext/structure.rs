@@ -25,3 +25,12 @@ pub const VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO: VmaxStructureType = 40;
 
 /// Opens a `VmaxSparseBatch`.
 pub const VMAX_STRUCTURE_TYPE_SPARSE_BATCH: VmaxStructureType = 41;
+/// Opens a `VmaxBufferPoolCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO: VmaxStructureType = 11;
+/// Opens a `VmaxFrameMemoryCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO: VmaxStructureType = 12;
+
+/// Opens a `VmaxDefragmenterCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO: VmaxStructureType = 50;
+/// Opens a `VmaxMovableInfo`.
+pub const VMAX_STRUCTURE_TYPE_MOVABLE_INFO: VmaxStructureType = 51;

@@ -23,7 +23,7 @@ use ash::vk;
 pub use garbage::Garbage;
 pub use signal::Signal;
 
-use crate::allocator::{Allocator, Call};
+use crate::allocator::{Allocation, Allocator, Call};
 use crate::host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed};
 use crate::host::{Lock, Ptr, Result, failure, misuse, system};
 use queue::StepQueue;
@@ -155,12 +155,14 @@ impl Timeline {
 
     /// [`Self::defer`], for all of `garbage` or none.
     pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
-        for allocation in garbage.clone().filter_map(Garbage::allocation) {
-            allocation.memory()?;
-            // The user is about to forget it, and would not know what to do with a move.
-            allocation.pin();
-        }
-        self.garbage.push(garbage, || self.open_step()).map(drop)
+        let allocations = garbage.clone().filter_map(Garbage::allocation);
+        allocations.clone().try_for_each(|allocation| allocation.memory().map(drop))?;
+        let take_over = || {
+            // The user is about to forget them, and would not know what to do with a move.
+            allocations.for_each(Allocation::pin);
+            self.open_step()
+        };
+        self.garbage.push(garbage, take_over).map(drop)
     }
 
     fn advance(&self, call: Call, until: Step, time_left: impl Fn() -> u64) -> Result {

@@ -1,0 +1,252 @@
+//! Automatic defragmentation: one call a frame moves resources until blocks can be released.
+
+use core::ffi::c_void;
+use core::mem::offset_of;
+use core::ptr;
+use core::time::Duration;
+
+use super::structure::{
+    VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+};
+use super::timeline::{VmaxTimeline, timeline_of};
+use crate::allocator::Call;
+use crate::ffi::boundary::{
+    Handle, Owner, enter, handle, input, object, output, put, required, tagged,
+};
+use crate::ffi::vma::config::VmaxStructureType;
+use crate::ffi::vma::types::*;
+use crate::ffi::vulkan::*;
+use crate::host::{Error, Result, misuse};
+use crate::services::defragmenter::{
+    Blueprint, Consent, Defragmenter, DefragmenterInfo, Handles, Movable, Moved,
+};
+
+/// Moves the resources that were added to it, to empty whole blocks.
+///
+/// Use it from one thread at a time. Other threads may allocate and free meanwhile, but must leave
+/// movable resources and their allocations alone during `vmaxDefragment`.
+pub type VmaxDefragmenter = *mut VmaxDefragmenter_T;
+pub struct VmaxDefragmenter_T;
+
+handle!(VmaxDefragmenter => Defragmenter);
+
+impl Owner for Defragmenter {
+    fn report(&self, call: Call, error: &Error) -> VkResult {
+        self.allocator.report(call, error)
+    }
+}
+
+/// Only `timeline` is required.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VmaxDefragmenterCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
+    pub sType: VmaxStructureType,
+    /// Null.
+    pub pNext: *const c_void,
+    /// Says when old resources may be destroyed.
+    pub timeline: VmaxTimeline,
+    /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
+    pub pool: VmaPool,
+    /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
+    pub maxBytesPerCall: VkDeviceSize,
+    /// The host time that one call aims at; 0 is 300. A call does not stop in the middle of a move,
+    /// or of planning a block.
+    pub maxMicrosecondsPerCall: u32,
+    /// Nothing is done until this many bytes are unused, and a tenth of the memory; 0 is 4 MiB.
+    pub minUnusedBytes: VkDeviceSize,
+}
+
+/// The `VMAX_MOVABLE_..._BIT` constants.
+pub type VmaxMovableFlags = VkFlags;
+
+/// Moves it even while it is mapped. Take the new pointer from the move.
+pub const VMAX_MOVABLE_MAPPED_BIT: VmaxMovableFlags = 0x1;
+/// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
+pub const VMAX_MOVABLE_DEVICE_ADDRESS_BIT: VmaxMovableFlags = 0x2;
+/// Moves it although its memory can be exported. Export it again afterwards.
+pub const VMAX_MOVABLE_EXPORTED_BIT: VmaxMovableFlags = 0x4;
+/// The create info's `pNext` chain stays valid for as long as the resource is movable.
+pub const VMAX_MOVABLE_LASTING_CHAIN_BIT: VmaxMovableFlags = 0x8;
+
+/// A buffer or an image that is the only resource in its allocation.
+///
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VmaxMovableInfo {
+    /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
+    pub sType: VmaxStructureType,
+    /// Null.
+    pub pNext: *const c_void,
+    /// Without them, what is mapped, has a device address or is exported is added but stays put.
+    pub flags: VmaxMovableFlags,
+    /// Names the resource from now on, since it stays the same through moves.
+    pub allocation: VmaAllocation,
+    /// Null for an image.
+    pub buffer: VkBuffer,
+    /// What the buffer was created with. It is copied, but for its `pNext` chain.
+    pub pBufferCreateInfo: *const VkBufferCreateInfo,
+    /// Null for a buffer.
+    pub image: VkImage,
+    /// What the image was created with. It is copied, but for its `pNext` chain.
+    pub pImageCreateInfo: *const VkImageCreateInfo,
+    /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
+    /// after a move. If that changes, add the image again.
+    pub imageLayout: VkImageLayout,
+}
+
+impl VmaxMovableInfo {
+    unsafe fn decode(&self) -> Result<(Handles, Blueprint, Consent)> {
+        let &Self { flags, buffer, image, pBufferCreateInfo, pImageCreateInfo, .. } = self;
+        let blueprint = match (buffer != VkBuffer::null(), image != VkImage::null()) {
+            (true, false) => Blueprint::Buffer(*input!(pBufferCreateInfo)?),
+            (false, true) => Blueprint::Image(*input!(pImageCreateInfo)?, self.imageLayout),
+            _ => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a movable is either a buffer or an image"
+            ))?,
+        };
+        let consent = Consent::from_bits(flags).ok_or_else(|| {
+            misuse!(ERROR_INITIALIZATION_FAILED, "flags {flags:#x} have unknown bits", flags)
+        })?;
+        Ok((Handles { buffer, image }, blueprint, consent))
+    }
+}
+
+/// A resource that has a new handle. The handles of the other kind are null.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VmaxMove {
+    /// It already describes the new place.
+    pub allocation: VmaAllocation,
+    /// The allocation's.
+    pub pUserData: *mut c_void,
+    /// It is destroyed for you when the open step has completed.
+    pub oldBuffer: VkBuffer,
+    /// Likewise. Its views are yours to destroy, for instance with `vmaxDestroyLater`.
+    pub oldImage: VkImage,
+    /// For all commands after the call.
+    pub newBuffer: VkBuffer,
+    /// Likewise.
+    pub newImage: VkImage,
+    /// Null unless it is mapped. The contents are there once the open step has completed, and
+    /// until then the host may neither read nor write any resource that has moved.
+    pub pMappedData: *mut c_void,
+}
+
+const _: () = assert!(
+    size_of::<VmaxMove>() == size_of::<Moved>()
+        && offset_of!(VmaxMove, pUserData) == offset_of!(Moved, user_data)
+        && offset_of!(VmaxMove, oldImage) == offset_of!(Moved, old.image)
+        && offset_of!(VmaxMove, newImage) == offset_of!(Moved, new.image)
+        && VMAX_MOVABLE_MAPPED_BIT == Consent::MAPPED.bits()
+        && VMAX_MOVABLE_DEVICE_ADDRESS_BIT == Consent::DEVICE_ADDRESS.bits()
+        && VMAX_MOVABLE_EXPORTED_BIT == Consent::EXPORTED.bits()
+        && VMAX_MOVABLE_LASTING_CHAIN_BIT == Consent::LASTING_CHAIN.bits()
+);
+
+/// Creates a defragmenter. A pool should have only one, and no manual defragmentation beside it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxCreateDefragmenter(
+    allocator: VmaAllocator,
+    pCreateInfo: *const VmaxDefragmenterCreateInfo,
+    pDefragmenter: *mut VmaxDefragmenter,
+) -> VkResult {
+    put(pDefragmenter, ptr::null_mut());
+    enter("vmaxCreateDefragmenter", allocator, |allocator, call| {
+        let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO)?;
+        let info = DefragmenterInfo {
+            timeline: required!(timeline, timeline_of(allocator, info.timeline)?)?,
+            pool: info.pool.object(),
+            max_bytes: info.maxBytesPerCall,
+            max_time: Duration::from_micros(info.maxMicrosecondsPerCall.into()),
+            min_unused: info.minUnusedBytes,
+        };
+        output!(pDefragmenter)?.set(VmaxDefragmenter::of(Defragmenter::new(call, info)?));
+        Ok(())
+    })
+}
+
+/// Destroys the defragmenter, unless it is null, at any stage of its work. Resources stay yours,
+/// under their latest handles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxDestroyDefragmenter(defragmenter: VmaxDefragmenter) {
+    if let Some(defragmenter) = defragmenter.object() {
+        Defragmenter::destroy(defragmenter, "vmaxDestroyDefragmenter");
+    }
+}
+
+/// Lets a resource be moved. Adding an allocation again replaces what was said of it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxAddMovable(
+    defragmenter: VmaxDefragmenter,
+    pInfo: *const VmaxMovableInfo,
+) -> VkResult {
+    enter("vmaxAddMovable", defragmenter, |defragmenter, _| {
+        let info = tagged!(pInfo, VMAX_STRUCTURE_TYPE_MOVABLE_INFO)?;
+        let (handles, blueprint, consent) = info.decode()?;
+        defragmenter.add(Movable::new(
+            &defragmenter.allocator,
+            object!(info.allocation)?,
+            handles,
+            blueprint,
+            consent,
+        )?)
+    })
+}
+
+/// Leaves a resource where it is from now on. A copy into it may still be in flight.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxRemoveMovable(
+    defragmenter: VmaxDefragmenter,
+    allocation: VmaAllocation,
+) -> VkResult {
+    enter("vmaxRemoveMovable", defragmenter, |defragmenter, _| {
+        defragmenter.remove(object!(allocation)?)
+    })
+}
+
+/// Removes a resource, and destroys it with its allocation once the open step has completed. This
+/// is right at any time, also just after a move. After a failure it is still movable, and yours.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxDestroyMovable(
+    defragmenter: VmaxDefragmenter,
+    allocation: VmaAllocation,
+) -> VkResult {
+    enter("vmaxDestroyMovable", defragmenter, |defragmenter, _| {
+        defragmenter.destroy_later(object!(allocation)?)
+    })
+}
+
+/// Does a frame's share of the work: recreates some resources, and records their copies and
+/// barriers. With little to gain it records nothing.
+///
+/// `commandBuffer` must be outside a render pass, for a queue that owns the resources, and be
+/// submitted in the open step: after all commands that use the old handles, and before any that use
+/// the new ones. Multisampled images, and those with depth or stencil, need a graphics queue.
+///
+/// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
+/// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
+/// moved, and you may call again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxDefragment(
+    defragmenter: VmaxDefragmenter,
+    commandBuffer: VkCommandBuffer,
+    pMoveCount: *mut u32,
+    ppMoves: *mut *const VmaxMove,
+) -> VkResult {
+    put(pMoveCount, 0);
+    put(ppMoves, ptr::null());
+    enter("vmaxDefragment", defragmenter, |defragmenter, call| {
+        let (count, first) = (output!(pMoveCount)?, output!(ppMoves)?);
+        let commands = required!(
+            commandBuffer,
+            Some(commandBuffer).filter(|&it| it != VkCommandBuffer::null())
+        )?;
+        let (moves, is_under_way) = defragmenter.advance(call, commands)?;
+        count.set(moves.len() as u32);
+        first.set(moves.cast());
+        Ok(if is_under_way { VkResult::INCOMPLETE } else { VkResult::SUCCESS })
+    })
+}

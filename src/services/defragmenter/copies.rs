@@ -1,0 +1,118 @@
+//! Records the copies of one call's moves, between two barriers.
+
+use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
+
+use super::movable::Blueprint;
+use super::{Handles, Moved};
+use crate::services::barriers::Barriers;
+use crate::services::format::copy_aspects;
+use crate::services::functions::functions;
+use crate::services::image::{level_extent, transition, whole_range};
+
+functions! {
+    pub(super) struct Functions {
+        barrier: PFN_vkCmdPipelineBarrier,
+        copy_buffer: PFN_vkCmdCopyBuffer,
+        copy_image: PFN_vkCmdCopyImage,
+    }
+}
+
+/// # Safety
+/// `commands` must be recording, outside a render pass and on this thread alone. Each of
+/// `blueprints` must describe both resources of the move at its index.
+pub(super) unsafe fn record(
+    functions: &Functions,
+    commands: vk::CommandBuffer,
+    moves: &[Moved],
+    blueprints: &[Blueprint],
+) {
+    let all = moves.iter().zip(blueprints);
+    let images = all.clone().filter_map(|(moved, blueprint)| match blueprint {
+        Blueprint::Buffer(_) => None,
+        Blueprint::Image(info, layout) => Some((moved, whole_range(info.format), *layout)),
+    });
+    // SAFETY: passed on to the caller.
+    unsafe {
+        Barriers::record(
+            functions.barrier,
+            commands,
+            (Stages::ALL_COMMANDS, Stages::TRANSFER),
+            |barriers| {
+                for (moved, range, layout) in images.clone() {
+                    barriers.image(transition(
+                        moved.old.image,
+                        range,
+                        layout,
+                        Layout::TRANSFER_SRC_OPTIMAL,
+                    ));
+                    barriers.image(transition(
+                        moved.new.image,
+                        range,
+                        Layout::UNDEFINED,
+                        Layout::TRANSFER_DST_OPTIMAL,
+                    ));
+                }
+            },
+        );
+        for (moved, blueprint) in all {
+            copy(functions, commands, (moved.old, moved.new), blueprint);
+        }
+        Barriers::record(
+            functions.barrier,
+            commands,
+            (Stages::TRANSFER, Stages::ALL_COMMANDS),
+            |barriers| {
+                for (moved, range, layout) in images {
+                    barriers.image(transition(
+                        moved.new.image,
+                        range,
+                        Layout::TRANSFER_DST_OPTIMAL,
+                        layout,
+                    ));
+                }
+            },
+        );
+        // Whether mapped now or not, any of them may be read by the host once the step is done.
+        Barriers::record(functions.barrier, commands, (Stages::TRANSFER, Stages::HOST), |_| ());
+    }
+}
+
+/// # Safety
+/// That of [`record`].
+unsafe fn copy(
+    functions: &Functions,
+    commands: vk::CommandBuffer,
+    (old, new): (Handles, Handles),
+    blueprint: &Blueprint,
+) {
+    match blueprint {
+        Blueprint::Buffer(info) => {
+            let whole = vk::BufferCopy::default().size(info.size);
+            // SAFETY: passed on to the caller.
+            unsafe { (functions.copy_buffer)(commands, old.buffer, new.buffer, 1, &whole) };
+        }
+        Blueprint::Image(info, _) => {
+            let (from, to) = (Layout::TRANSFER_SRC_OPTIMAL, Layout::TRANSFER_DST_OPTIMAL);
+            for region in regions(info) {
+                // SAFETY: passed on to the caller.
+                unsafe {
+                    (functions.copy_image)(commands, old.image, from, new.image, to, 1, &region)
+                };
+            }
+        }
+    }
+}
+
+/// One for each aspect of each mip level, with all layers.
+fn regions(info: &vk::ImageCreateInfo) -> impl Iterator<Item = vk::ImageCopy> {
+    copy_aspects(info.format).flat_map(move |aspect| {
+        (0..info.mip_levels).map(move |level| {
+            let layers = vk::ImageSubresourceLayers::default()
+                .aspect_mask(aspect.bit)
+                .mip_level(level)
+                .layer_count(info.array_layers);
+            let extent = aspect.extent(level_extent(info.extent, level));
+            vk::ImageCopy::default().src_subresource(layers).dst_subresource(layers).extent(extent)
+        })
+    })
+}

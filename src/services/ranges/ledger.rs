@@ -1,0 +1,191 @@
+//! Which parts of a buffer pool's buffers are taken. Nothing here calls the driver or the host.
+
+#![forbid(unsafe_code)]
+
+use core::cell::Cell;
+
+use super::Place;
+use crate::allocator::Allocation;
+use crate::host::{Linked, Links, List, Ptr, Region, Result, misuse};
+use crate::placement::{Algorithm, Batch, Effort, Node, Request, Space, Stock};
+use crate::services::timeline::Step;
+
+/// One `VkBuffer`, which is one span.
+pub struct SharedBuffer {
+    pub place: Place,
+    pub allocation: Allocation,
+    pub size: u64,
+    /// The address of its pool, to recognise a range that is handed to another.
+    pub owner: usize,
+    pub links: Links<Self>,
+    /// `None` until it is in a ledger.
+    pub head: Cell<Option<Range>>,
+}
+
+/// What we keep with a node.
+#[derive(Default)]
+pub struct Tag {
+    /// Set for ranges and heads alike, so that a fit tells its buffer.
+    buffer: Cell<Option<Ptr<SharedBuffer>>>,
+    /// The step after which it is freed, or zero while the user has it.
+    expiry: Cell<Step>,
+    links: Links<Node<Self>>,
+}
+
+pub type RangeNode = Node<Tag>;
+/// A `VmaxRange`.
+pub type Range = Ptr<RangeNode>;
+
+impl Linked for SharedBuffer {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Linked for RangeNode {
+    fn links(&self) -> &Links<Self> {
+        &self.data.links
+    }
+}
+
+impl RangeNode {
+    #[inline(always)]
+    pub fn buffer(&self) -> Ptr<SharedBuffer> {
+        self.data.buffer.get().expect("a node that was ever placed has a buffer")
+    }
+
+    #[inline(always)]
+    pub fn place(&self) -> Place {
+        self.buffer().place.advanced(self.offset())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub buffers: u32,
+    pub ranges: u32,
+    pub buffer_bytes: u64,
+    pub range_bytes: u64,
+}
+
+#[repr(C)]
+pub(super) struct Ledger {
+    pub stock: Stock<Tag>,
+    /// Expiring ranges count until they are freed.
+    pub totals: Totals,
+    /// Ranges that wait for their step, oldest first.
+    expiring: List<RangeNode>,
+    buffers: List<SharedBuffer>,
+    /// A buffer has emptied since [`Self::take_empty`] last found none.
+    pub has_emptied: bool,
+    space: Space<Tag>,
+}
+
+impl Ledger {
+    pub fn new(largest_buffer: u64, region: &Region) -> Result<Self> {
+        Ok(Self {
+            stock: Stock::new(Batch::new(0, region)?),
+            totals: Totals::default(),
+            expiring: List::default(),
+            buffers: List::default(),
+            has_emptied: false,
+            space: Space::new(Algorithm::Tlsf, largest_buffer, region)?,
+        })
+    }
+
+    /// Needs a node from the stock.
+    pub fn add(&mut self, buffer: Ptr<SharedBuffer>) {
+        let head = self.stock.take().expect("the caller saw to the stock");
+        head.open_span(buffer.size);
+        head.data.buffer.set(Some(buffer));
+        buffer.head.set(Some(head));
+        self.space.attach(head);
+        self.buffers.push(buffer);
+        self.totals.buffers += 1;
+        self.totals.buffer_bytes += buffer.size;
+    }
+
+    /// `None` if there is no gap, or no node.
+    #[inline(always)]
+    pub fn place(&mut self, request: &Request, effort: Effort) -> Option<Range> {
+        let fit = self.space.find(request, effort)?;
+        let range = self.stock.take()?;
+        range.data.buffer.set(fit.owner.data.buffer.get());
+        range.data.expiry.set(0);
+        self.space.occupy(fit, request, range);
+        self.totals.ranges += 1;
+        self.totals.range_bytes += request.size;
+        Some(range)
+    }
+
+    /// Refuses a range that the user of the pool at `owner` does not hold.
+    #[inline(always)]
+    pub fn check(&self, owner: usize, range: Range) -> Result {
+        if range.size() == 0 || range.data.expiry.get() != 0 {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the range has already been freed"));
+        }
+        if range.buffer().owner != owner {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the range is of another buffer pool"
+            ));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, range: Range) {
+        self.totals.ranges -= 1;
+        self.totals.range_bytes -= range.size();
+        self.has_emptied |= self.space.release(range).is_alone();
+        self.stock.put(range);
+    }
+
+    /// `step` is no earlier than any before.
+    #[inline]
+    pub fn expire_after(&mut self, range: Range, step: Step) {
+        range.data.expiry.set(step);
+        self.expiring.push(range);
+    }
+
+    #[inline(always)]
+    pub fn has_expired(&self, completed: impl FnOnce() -> Step) -> bool {
+        self.expiring.first().is_some_and(|range| range.data.expiry.get() <= completed())
+    }
+
+    pub fn release_expired(&mut self, completed: Step) {
+        while self.has_expired(|| completed)
+            && let Some(range) = self.expiring.take()
+        {
+            self.release(range);
+        }
+    }
+
+    pub fn expiring_after(&self, step: Step) -> impl Iterator<Item = Range> {
+        self.expiring.iter().filter(move |range| range.data.expiry.get() == step)
+    }
+
+    /// Removes an empty buffer, but spares the largest of those up to `keep_up_to` bytes.
+    pub fn take_empty(&mut self, keep_up_to: u64) -> Option<Ptr<SharedBuffer>> {
+        let mut empty =
+            self.buffers.iter().filter(|buffer| buffer.head.get().is_some_and(Ptr::is_alone));
+        let kept = empty
+            .clone()
+            .filter(|buffer| buffer.size <= keep_up_to)
+            .max_by_key(|buffer| buffer.size);
+        let surplus = empty.find(|&buffer| Some(buffer) != kept);
+        self.has_emptied = surplus.is_some();
+        let (buffer, head) = (surplus?, surplus?.head.take()?);
+        self.space.detach(head, None);
+        self.stock.put(head);
+        self.buffers.remove(buffer);
+        self.totals.buffers -= 1;
+        self.totals.buffer_bytes -= buffer.size;
+        Some(buffer)
+    }
+
+    /// Removes a buffer whatever is in it, after which the ledger is good for nothing else.
+    pub fn take_any(&mut self) -> Option<Ptr<SharedBuffer>> {
+        self.buffers.take()
+    }
+}

@@ -1,0 +1,293 @@
+//! Buffer ranges: parts of shared `VkBuffer`s, placed as allocations are placed in blocks.
+//!
+//! [`recipe`] makes the buffers and [`ledger`] keeps their books. This file puts a lock around the
+//! books, and calls the driver and the host while it is not held. [`frames`] builds on all three.
+
+mod frames;
+mod ledger;
+mod recipe;
+
+use core::cell::Cell;
+use core::ptr;
+
+use ash::vk;
+
+pub use frames::FrameMemory;
+pub use ledger::{Range, RangeNode, Totals};
+pub use recipe::{BufferKind, Place};
+
+use super::timeline::{Garbage, Step, Timeline};
+use crate::allocator::{Allocator, Call};
+use crate::device::Direction;
+use crate::host::{Box, Guard, Links, Lock, Ptr, Region, Result, failure, misuse};
+use crate::placement::{Batch, Effort, Request, Strategy};
+use ledger::{Ledger, SharedBuffer};
+use recipe::Recipe;
+
+/// Unless the user sets a size, the first buffer has this many bytes, and each later one as many as
+/// all before it together.
+const FIRST_BUFFER: u64 = 1 << 20;
+/// Where that stops: a quarter of a default block, so that buffers still share blocks.
+const LARGEST_BUFFER: u64 = 64 << 20;
+
+pub struct BufferPoolInfo<'a> {
+    pub kind: BufferKind<'a>,
+    /// Of the first buffer, and the least of any other. Zero is [`FIRST_BUFFER`].
+    pub buffer_size: u64,
+    pub timeline: Option<Ptr<Timeline>>,
+    /// Buffers that empty stay until [`BufferPool::trim`]. Otherwise only one does.
+    pub keeps_buffers: bool,
+}
+
+/// A `VmaxBufferPool`. Any thread may use it.
+#[repr(C)]
+pub struct BufferPool {
+    pub allocator: Ptr<Allocator>,
+    timeline: Option<Ptr<Timeline>>,
+    keeps_buffers: bool,
+    buffer_size: u64,
+    /// No buffer can be larger.
+    size_limit: u64,
+    recipe: Recipe,
+    ledger: Lock<Ledger>,
+    /// Holds the ledger's nodes and bins.
+    region: Region,
+}
+
+impl BufferPool {
+    /// Makes the first buffer too, so that a request that no memory suits fails here.
+    pub fn new(allocator: Ptr<Allocator>, call: Call, info: &BufferPoolInfo) -> Result<Ptr<Self>> {
+        let recipe = Recipe::new(&allocator, &info.kind)?;
+        let heaps = allocator.device.memory_types.properties.memory_heaps_as_slice();
+        let largest_heap = heaps.iter().map(|heap| heap.size).max().unwrap_or(0);
+        let size_limit = largest_heap.min(allocator.device.largest_allocation);
+        let buffer_size =
+            if info.buffer_size == 0 { FIRST_BUFFER.min(size_limit) } else { info.buffer_size };
+
+        let place = allocator.host.empty_box()?;
+        let region = Region::new(allocator.host);
+        // SAFETY: on failure, what pointed into the region has been dropped.
+        let ledger =
+            Ledger::new(size_limit, &region).inspect_err(|_| unsafe { region.release() })?;
+        let &BufferPoolInfo { timeline, keeps_buffers, .. } = info;
+        let ledger = Lock::new(ledger);
+        let pool = Self {
+            allocator,
+            timeline,
+            keeps_buffers,
+            buffer_size,
+            size_limit,
+            recipe,
+            ledger,
+            region,
+        };
+        let mut pool = Box::write(place, pool);
+
+        // SAFETY: as above.
+        let first = pool
+            .make_buffer(call, buffer_size)
+            .inspect_err(|_| unsafe { pool.region.release() })?;
+        pool.recipe.settle(&allocator.device, &*first.allocation.memory()?);
+        pool.ledger.lock().add(first);
+        Ok(Ptr::leak(pool))
+    }
+
+    /// Reports the ranges that were never freed, and destroys all buffers.
+    ///
+    /// # Safety
+    /// The GPU must be done with every range, and neither they nor the pool may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        this.ledger.lock().release_expired(Step::MAX);
+        let Totals { ranges, range_bytes, .. } = this.totals();
+        if ranges != 0 {
+            let leak = format_args!(
+                "the buffer pool still has {ranges} ranges, {range_bytes} bytes in all"
+            );
+            this.allocator.report_leak(call, leak);
+        }
+        // SAFETY: passed on to the caller.
+        unsafe {
+            while let Some(buffer) = this.ledger.with(Ledger::take_any) {
+                this.destroy_buffer(call, buffer);
+            }
+            this.region.release();
+            this.reclaim(this.allocator.host);
+        }
+    }
+
+    #[inline(always)]
+    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Range> {
+        let request = self.request(size, alignment)?;
+        let placed = self.ledger.with(|ledger| match ledger.has_expired(|| self.completed()) {
+            true => None,
+            false => ledger.place(&request, Effort::Quick),
+        });
+        placed.map_or_else(|| self.allocate_slowly(call, &request), Ok)
+    }
+
+    #[inline(always)]
+    fn request(&self, size: u64, alignment: u64) -> Result<Request> {
+        if size == 0 {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
+        }
+        let alignment = recipe::checked(alignment)?.max(self.recipe.alignment);
+        Ok(Request::plain(size, alignment, Strategy::Good))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn allocate_slowly(&self, call: Call, request: &Request) -> Result<Range> {
+        let mut ledger = self.lock_with_nodes()?;
+        ledger.release_expired(self.completed());
+        if let Some(range) = ledger.place(request, Effort::Thorough) {
+            self.shed_surplus(call, ledger);
+            return Ok(range);
+        }
+        let held = ledger.totals.buffer_bytes;
+        self.shed_surplus(call, ledger);
+
+        let mut grown = self.make_buffer_for(call, request.size, held).map(Some);
+        let placed = self.lock_with_nodes().map(|mut ledger| {
+            // Another thread may have added a buffer meanwhile, which makes ours needless.
+            ledger
+                .place(request, if grown.is_ok() { Effort::Thorough } else { Effort::Exhaustive })
+                .or_else(|| {
+                    ledger.add(grown.as_mut().ok()?.take()?);
+                    ledger.place(request, Effort::Exhaustive)
+                })
+        });
+        if let Ok(Some(unused)) = grown {
+            // SAFETY: nobody has seen it.
+            unsafe { self.destroy_buffer(call, unused) };
+        }
+        placed?.ok_or_else(|| grown.err().expect("a new buffer holds its request"))
+    }
+
+    /// Locks the ledger once it has nodes for a buffer and a range.
+    fn lock_with_nodes(&self) -> Result<Guard<'_, Ledger>> {
+        let mut ledger = self.ledger.lock();
+        if !ledger.stock.holds(2) {
+            let in_use = ledger.totals.ranges as usize;
+            drop(ledger);
+            let batch = Batch::new(in_use, &self.region)?;
+            ledger = self.ledger.lock();
+            ledger.stock.add(batch);
+        }
+        Ok(ledger)
+    }
+
+    /// Makes the next buffer, and settles for smaller ones while memory is short.
+    fn make_buffer_for(&self, call: Call, need: u64, held: u64) -> Result<Ptr<SharedBuffer>> {
+        let mut size =
+            held.min(LARGEST_BUFFER).max(self.buffer_size).min(self.size_limit).max(need);
+        loop {
+            match self.make_buffer(call, size) {
+                Err(error)
+                    if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY && size > need =>
+                {
+                    size = need.max(size / 2);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
+        if size > self.size_limit {
+            return Err(failure!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "no buffer on this device holds {size} bytes; the most is {limit}",
+                size,
+                limit = self.size_limit
+            ));
+        }
+        let record = self.allocator.host.empty_box()?;
+        let (place, allocation) = self.recipe.make(&self.allocator, call, size)?;
+        let (owner, links, head) = (self.address(), Links::default(), Cell::new(None));
+        Ok(Ptr::leak(Box::write(
+            record,
+            SharedBuffer { place, allocation, size, owner, links, head },
+        )))
+    }
+
+    /// # Safety
+    /// The buffer must be in no ledger, and neither the GPU nor the user may use it again.
+    unsafe fn destroy_buffer(&self, call: Call, buffer: Ptr<SharedBuffer>) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let buffer = buffer.reclaim(self.allocator.host);
+            Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation))
+                .destroy(&self.allocator, call);
+        }
+    }
+
+    #[inline(always)]
+    pub fn release(&self, call: Call, range: Range) -> Result {
+        let mut ledger = self.ledger.lock();
+        ledger.check(self.address(), range)?;
+        ledger.release(range);
+        self.shed_surplus(call, ledger);
+        Ok(())
+    }
+
+    /// Frees `range` once the open step has completed, which it returns. The range's own node
+    /// queues it, so this needs no host memory.
+    pub fn release_later(&self, range: Range) -> Result<Step> {
+        let timeline = self.timeline.ok_or_else(|| {
+            misuse!(ERROR_INITIALIZATION_FAILED, "the buffer pool was created without a timeline")
+        })?;
+        let mut ledger = self.ledger.lock();
+        ledger.check(self.address(), range)?;
+        let step = timeline.open_step();
+        ledger.expire_after(range, step);
+        Ok(step)
+    }
+
+    /// Flushes or invalidates a range, if its memory needs that.
+    pub fn update_caches(&self, call: Call, direction: Direction, range: Range) -> Result {
+        self.ledger.lock().check(self.address(), range)?;
+        let extent = (range.buffer().allocation, range.offset(), range.size());
+        self.allocator.update_caches(call, direction, extent)
+    }
+
+    /// Frees the ranges whose step has completed, and destroys every buffer that is empty.
+    pub fn trim(&self, call: Call) {
+        self.ledger.lock().release_expired(self.completed());
+        self.shed_empty(call, 0);
+    }
+
+    /// Unlocks the ledger, and destroys the empty buffers that are not worth keeping.
+    #[inline(always)]
+    fn shed_surplus(&self, call: Call, ledger: Guard<Ledger>) {
+        let has_emptied = ledger.has_emptied;
+        drop(ledger);
+        if has_emptied && !self.keeps_buffers {
+            self.shed_empty(call, LARGEST_BUFFER.max(self.buffer_size));
+        }
+    }
+
+    #[inline(never)]
+    fn shed_empty(&self, call: Call, keep_up_to: u64) {
+        while let Some(buffer) = self.ledger.with(|ledger| ledger.take_empty(keep_up_to)) {
+            // SAFETY: it has left the ledger, and has no range that anybody could use.
+            unsafe { self.destroy_buffer(call, buffer) };
+        }
+    }
+
+    /// Does not count ranges whose step has completed.
+    pub fn totals(&self) -> Totals {
+        let mut ledger = self.ledger.lock();
+        ledger.release_expired(self.completed());
+        ledger.totals
+    }
+
+    #[inline(always)]
+    fn completed(&self) -> Step {
+        self.timeline.map_or(0, |timeline| timeline.completed())
+    }
+
+    #[inline(always)]
+    fn address(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+}

@@ -1,0 +1,172 @@
+//! How a buffer pool's buffers are made, and how its ranges must be aligned.
+
+use core::ptr;
+
+use ash::vk::{self, BufferUsageFlags as Usage};
+
+use crate::allocator::{Allocation, AllocationFlags as Flags, Allocator, Call, Options};
+use crate::device::{Device, DeviceMemory};
+use crate::host::{Result, Vec, misuse};
+use crate::placement::Alignment;
+use crate::services::functions::functions;
+
+/// Suits every vertex format, index type and indirect command, copies of any power-of-two texel
+/// block, and what GLSL assumes of a `buffer_reference`.
+const LEAST_ALIGNMENT: u64 = 16;
+
+/// Vulkan asks 256 for the offsets of these, or a limit that it caps at 256.
+const COARSE_USAGES: Usage = Usage::from_raw(
+    Usage::ACCELERATION_STRUCTURE_STORAGE_KHR.as_raw()
+        | Usage::SHADER_BINDING_TABLE_KHR.as_raw()
+        | Usage::MICROMAP_STORAGE_EXT.as_raw()
+        | Usage::MICROMAP_BUILD_INPUT_READ_ONLY_EXT.as_raw()
+        | Usage::SAMPLER_DESCRIPTOR_BUFFER_EXT.as_raw()
+        | Usage::RESOURCE_DESCRIPTOR_BUFFER_EXT.as_raw(),
+);
+
+functions! {
+    struct Functions {
+        buffer_address: PFN_vkGetBufferDeviceAddress,
+    }
+}
+
+/// What the user says about the buffers.
+pub struct BufferKind<'a> {
+    pub usage: Usage,
+    pub min_alignment: u64,
+    pub options: Options,
+    /// With fewer than two, the buffers are exclusive.
+    pub queue_families: &'a [u32],
+}
+
+/// A buffer or a part of one, as the GPU and the host find it.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub buffer: vk::Buffer,
+    pub offset: u64,
+    /// Null unless it is mapped.
+    pub data: *mut u8,
+    /// Zero without the usage `SHADER_DEVICE_ADDRESS`.
+    pub address: vk::DeviceAddress,
+}
+
+impl Place {
+    /// The place `bytes` further on.
+    #[inline(always)]
+    pub fn advanced(self, bytes: u64) -> Self {
+        Self {
+            buffer: self.buffer,
+            offset: self.offset + bytes,
+            data: if self.data.is_null() {
+                self.data
+            } else {
+                self.data.wrapping_add(bytes as usize)
+            },
+            address: if self.address == 0 { 0 } else { self.address + bytes },
+        }
+    }
+}
+
+pub(super) struct Recipe {
+    /// The least that any range gets.
+    pub alignment: Alignment,
+    usage: Usage,
+    options: Options,
+    queue_families: Vec<u32>,
+    /// `None` unless the buffers have addresses.
+    functions: Option<Functions>,
+}
+
+impl Recipe {
+    pub fn new(allocator: &Allocator, kind: &BufferKind) -> Result<Self> {
+        let &BufferKind { usage, min_alignment, mut options, .. } = kind;
+        if usage.is_empty() {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the usage is 0"));
+        }
+        if options.flags.intersects(Flags::DONT_BIND | Flags::NAMED) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "shared buffers cannot have the flags DONT_BIND and USER_DATA_COPY_STRING"
+            ));
+        }
+        let alignment = alignment_for(&allocator.device, usage).max(checked(min_alignment)?);
+        // So that pointers and addresses are as aligned as offsets.
+        options.min_alignment = alignment.max(checked(options.min_alignment)?).get();
+        options.user_data = ptr::null_mut();
+        if !options.flags.host_access().is_empty() {
+            options.flags |= Flags::MAPPED;
+        }
+
+        let mut queue_families = Vec::new(allocator.host);
+        if kind.queue_families.len() > 1 {
+            queue_families.extend_from_slice(kind.queue_families)?;
+        }
+        let addressed = usage.contains(Usage::SHADER_DEVICE_ADDRESS);
+        let functions = addressed.then(|| Functions::load(&allocator.device)).transpose()?;
+        Ok(Self { alignment, usage, options, queue_families, functions })
+    }
+
+    /// Learns from the first buffer's memory. A range's alignment is chosen before its buffer is,
+    /// so either all ranges keep to whole atoms, or no buffer may be in memory that needs it.
+    pub fn settle(&mut self, device: &Device, memory: &DeviceMemory) {
+        if memory.needs_flushes() {
+            self.alignment = self.alignment.max(device.atom);
+            return;
+        }
+        let types = &device.memory_types;
+        let coherent = (0..types.count()).filter(|&index| !types.needs_flushes(index));
+        let wanted =
+            if self.options.memory_type_bits == 0 { !0 } else { self.options.memory_type_bits };
+        self.options.memory_type_bits = wanted & coherent.map(|index| 1 << index).sum::<u32>();
+    }
+
+    pub fn make(
+        &self,
+        allocator: &Allocator,
+        call: Call,
+        size: u64,
+    ) -> Result<(Place, Allocation)> {
+        let info = vk::BufferCreateInfo {
+            size,
+            usage: self.usage,
+            sharing_mode: match self.queue_families.len() {
+                0 => vk::SharingMode::EXCLUSIVE,
+                _ => vk::SharingMode::CONCURRENT,
+            },
+            queue_family_index_count: self.queue_families.len() as u32,
+            p_queue_family_indices: self.queue_families.as_ptr(),
+            ..Default::default()
+        };
+        // SAFETY: the info is complete, and its one pointer outlives the call.
+        let (buffer, allocation) = unsafe { allocator.create(call, &info, self.options) }?;
+        allocation.pin();
+        let address = self.functions.map_or(0, |functions| {
+            let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
+            // SAFETY: the buffer is bound, and has the usage that this needs.
+            unsafe { (functions.buffer_address)(allocator.device.handle, &info) }
+        });
+        let data = allocation.mapped_data(&*allocation.memory()?);
+        Ok((Place { buffer, offset: 0, data, address }, allocation))
+    }
+}
+
+#[inline(always)]
+pub(super) fn checked(alignment: u64) -> Result<Alignment> {
+    Alignment::new(alignment).ok_or_else(|| {
+        misuse!(ERROR_INITIALIZATION_FAILED, "alignment {alignment} is no power of two", alignment)
+    })
+}
+
+/// What Vulkan asks of the offset at which a buffer is bound for any of `usage`.
+fn alignment_for(device: &Device, usage: Usage) -> Alignment {
+    let limits = &device.properties.limits;
+    let texels = Usage::UNIFORM_TEXEL_BUFFER | Usage::STORAGE_TEXEL_BUFFER;
+    let rules = [
+        (Usage::UNIFORM_BUFFER, limits.min_uniform_buffer_offset_alignment),
+        (Usage::STORAGE_BUFFER, limits.min_storage_buffer_offset_alignment),
+        (texels, limits.min_texel_buffer_offset_alignment),
+        (COARSE_USAGES, 256),
+    ];
+    let demands = rules.into_iter().filter(|&(usages, _)| usage.intersects(usages));
+    Alignment::at_least(demands.map(|(_, alignment)| alignment).fold(LEAST_ALIGNMENT, u64::max))
+}
