@@ -1,0 +1,327 @@
+// Automatic defragmentation of buffers, whose copies run only when their step completes.
+#include "queue.h"
+
+#define INFO(...)                                                                                  \
+    (&(VmaxDefragmenterCreateInfo){VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, NULL, timeline,   \
+                                   __VA_ARGS__})
+#define COPYABLE (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
+#define OPAQUE_FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+#define POPULATE(...) populate((Scene){__VA_ARGS__})
+
+enum { ITEMS = 500, LATENCY = 2, BLOCK = 128 * KIB, LARGEST = 16 * KIB };
+
+typedef struct Item {
+    VkBuffer buffer;
+    VmaAllocation allocation;
+    VkDeviceSize size;
+    unsigned char mark;
+} Item;
+
+typedef struct Scene {
+    VkBufferUsageFlags usage;
+    bool exported;
+    VmaAllocationCreateFlags flags;
+    VmaxMovableFlags consent;
+    VkDeviceSize max_bytes;
+    uint32_t max_microseconds;
+    int kept_of_5; // By default 2.
+} Scene;
+
+static VmaxDefragmenter defragmenter;
+static VmaPool pool;
+static Item items[ITEMS];
+static Random dice;
+static uint32_t moved;
+
+static void destroy_item(Item* item) {
+    if (item->allocation) {
+        CHECK_VK(vmaxDestroyMovable(defragmenter, item->allocation));
+        item->allocation = NULL;
+    }
+}
+
+static void create_item(Item* item, Scene scene) {
+    *item = (Item){.size = 256 + random_below(&dice, LARGEST - 256)};
+    item->mark = (unsigned char)(1 + random_below(&dice, 255));
+    VkBufferCreateInfo info = buffer_info(item->size, COPYABLE | scene.usage);
+    static const VkExternalMemoryBufferCreateInfo external = {
+        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, OPAQUE_FD};
+    info.pNext = scene.exported ? &external : NULL;
+    const VmaAllocationCreateInfo where = {scene.flags, .pool = pool, .pUserData = item};
+    CHECK_VK(vmaCreateBuffer(allocator, &info, &where, &item->buffer, &item->allocation, NULL));
+    memset(device_bytes(item->buffer), item->mark, item->size);
+    CHECK_VK(vmaxAddMovable(defragmenter, &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, NULL,
+                                                             scene.consent, item->allocation,
+                                                             item->buffer, &info}));
+}
+
+// Fills a pool of small blocks, and frees some of each.
+static void populate(Scene scene) {
+    dice = (Random){1};
+    moved = 0;
+    static VkExportMemoryAllocateInfo exported = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                                  NULL, OPAQUE_FD};
+    pool = POOL(.blockSize = BLOCK, .pMemoryAllocateNext = scene.exported ? &exported : NULL);
+    const uint32_t microseconds = scene.max_microseconds ? scene.max_microseconds : UINT32_MAX;
+    CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, scene.max_bytes, microseconds, BLOCK),
+                                    &defragmenter));
+    for (int i = 0; i < ITEMS; ++i) {
+        create_item(&items[i], scene);
+    }
+    for (int i = 0; i < ITEMS; ++i) {
+        if (i % 5 >= (scene.kept_of_5 ? scene.kept_of_5 : 2)) {
+            destroy_item(&items[i]);
+        }
+    }
+    complete(submit());
+}
+
+// Checks all contents, and destroys everything.
+static void conclude(void) {
+    complete(submit());
+    for (Item* item = items; item < items + ITEMS; ++item) {
+        if (item->allocation) {
+            CHECK(all_equal(device_bytes(item->buffer), item->mark, item->size));
+            vmaDestroyBuffer(allocator, item->buffer, item->allocation);
+        }
+    }
+    vmaxDestroyDefragmenter(defragmenter);
+    CHECK_EQ(sim_usage(sim).buffers, 0);
+    destroy_pool(pool);
+}
+
+static VkResult defragment(void) {
+    const uint64_t commands = queue.commands;
+    const VmaxMove* moves;
+    uint32_t count;
+    const VkResult result = vmaxDefragment(defragmenter, COMMANDS, &count, &moves);
+    CHECK_EQ(queue.commands == commands, count == 0);
+    CHECK(result >= 0 || count == 0);
+    for (const VmaxMove* move = moves; count > 0; ++move, --count, ++moved) {
+        Item* const item = move->pUserData;
+        CHECK(move->allocation == item->allocation && move->oldBuffer == item->buffer);
+        item->buffer = move->newBuffer;
+        const SimBinding binding = sim_buffer_binding(sim, item->buffer);
+        const VmaAllocationInfo info = info_of(item->allocation);
+        CHECK(binding.memory == info.deviceMemory && binding.offset == info.offset);
+        CHECK_EQ(move->pMappedData, info.pMappedData);
+    }
+    return result;
+}
+
+static void end_frame(void) {
+    const uint64_t step = submit();
+    if (step > LATENCY + queue.semaphore_value) {
+        complete(step - LATENCY);
+    }
+}
+
+static void settle(void) {
+    for (int frames = 0; defragment() != VK_SUCCESS; ++frames) {
+        CHECK_LT(frames, 1000);
+        end_frame();
+    }
+}
+
+static bool is_compact(void) {
+    const VmaStatistics totals = statistics_of(pool).statistics;
+    return totals.blockBytes <= totals.allocationBytes + totals.allocationBytes / 10 + BLOCK;
+}
+
+TIMELINE_PROMISE(a_fragmented_pool_shrinks_within_the_byte_limit_and_is_then_left_alone) {
+    OPEN();
+    POPULATE(.max_bytes = 4 * LARGEST);
+    CHECK(!is_compact());
+    for (VkResult result = VK_INCOMPLETE; result != VK_SUCCESS; end_frame()) {
+        queue.copied_bytes = 0;
+        result = defragment();
+        CHECK(result >= 0 && queue.copied_bytes <= 4 * LARGEST);
+    }
+    CHECK(is_compact());
+    const uint64_t host_calls = host_memory_counts(host).calls;
+    CHECK_VK(defragment());
+    CHECK_EQ(host_memory_counts(host).calls, host_calls);
+    conclude();
+}
+
+TIMELINE_PROMISE(the_shortest_time_limit_still_makes_progress) {
+    OPEN();
+    POPULATE(.max_microseconds = 1);
+    CHECK_EQ(defragment(), VK_INCOMPLETE);
+    CHECK_EQ(moved, 1);
+    settle();
+    CHECK(is_compact());
+    conclude();
+}
+
+TIMELINE_PROMISE(nothing_moves_when_there_is_little_to_gain) {
+    OPEN();
+    POPULATE(.kept_of_5 = 5);
+    for (int i = 0; i < ITEMS; i += 25) {
+        destroy_item(&items[i]);
+    }
+    complete(submit());
+    CHECK_VK(defragment());
+    CHECK_EQ(moved, 0);
+    conclude();
+}
+
+TIMELINE_PROMISE(mapped_addressed_and_exported_buffers_move_only_with_consent) {
+    const Scene scenes[] = {
+        {.flags = MAPPED, .consent = VMAX_MOVABLE_MAPPED_BIT},
+        {.usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+         .consent = VMAX_MOVABLE_DEVICE_ADDRESS_BIT},
+        {.exported = true, .consent = VMAX_MOVABLE_EXPORTED_BIT | VMAX_MOVABLE_LASTING_CHAIN_BIT},
+    };
+    OPEN(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+    for (size_t i = 0; i < COUNT_OF(scenes); ++i) {
+        Scene forbidden = scenes[i];
+        forbidden.consent ^= 0xF;
+        populate(forbidden);
+        settle();
+        CHECK_EQ(moved, 0);
+        conclude();
+
+        populate(scenes[i]);
+        settle();
+        CHECK(is_compact());
+        for (Item* item = items; scenes[i].flags && item < items + ITEMS; ++item) {
+            CHECK(!item->allocation ||
+                  all_equal(info_of(item->allocation).pMappedData, item->mark, item->size));
+        }
+        conclude();
+    }
+}
+
+TIMELINE_PROMISE(what_was_removed_or_mapped_after_being_added_stays) {
+    OPEN();
+    POPULATE();
+    void* data;
+    for (int i = 0; i < ITEMS; i += 5) {
+        CHECK_VK(vmaxRemoveMovable(defragmenter, items[i].allocation));
+        CHECK_VK(vmaMapMemory(allocator, items[i + 1].allocation, &data));
+    }
+    settle();
+    CHECK_EQ(moved, 0);
+    for (int i = 0; i < ITEMS; i += 5) {
+        vmaUnmapMemory(allocator, items[i + 1].allocation);
+    }
+    conclude();
+}
+
+TIMELINE_PROMISE(resources_may_come_and_go_while_their_copies_are_in_flight) {
+    const VmaxConfig configs[] = {{0}, {.margin = 16, .flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT}};
+    for (size_t i = 0; i < COUNT_OF(configs); ++i) {
+        OPEN(.config = configs[i]);
+        POPULATE(.max_bytes = 8 * LARGEST);
+        for (int frame = 0; frame < 300; ++frame, end_frame()) {
+            CHECK(defragment() >= 0);
+            // Waves of destruction and creation, so that there is always something to do.
+            for (int change = 0; change < 25; ++change) {
+                Item* const item = &items[random_below(&dice, ITEMS)];
+                if (frame / 30 % 2 == 0) {
+                    destroy_item(item);
+                } else if (!item->allocation) {
+                    create_item(item, (Scene){0});
+                }
+            }
+        }
+        CHECK_GT(moved, ITEMS / 2);
+        conclude();
+    }
+}
+
+TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
+    OPEN();
+    POPULATE(.max_bytes = 4 * LARGEST);
+    CHECK_EQ(defragment(), VK_INCOMPLETE);
+    vmaxDestroyDefragmenter(defragmenter);
+    defragmenter = NULL;
+    conclude();
+}
+
+TIMELINE_PROMISE(a_failure_at_any_point_of_a_call_loses_no_contents) {
+    for (uint64_t nth = 1; nth <= 24; ++nth) {
+        for (int kind = 0; kind < 3; ++kind) {
+            test_context("failure %u of kind %d", (unsigned)nth, kind);
+            OPEN();
+            POPULATE(.kept_of_5 = 1);
+            // A step's worth of garbage uses up the entries that the timeline has to spare.
+            for (int i = 0; i < ITEMS; ++i) {
+                CHECK_VK(vmaxDestroyBufferLater(timeline, VK_NULL_HANDLE, NULL));
+            }
+            host_memory_fail(host, kind == 0 ? nth : 0, false);
+            sim_inject(sim, (SimFault){kind == 1 ? SIM_CREATE_BUFFER : SIM_BIND, kind ? nth : 0});
+            const VkResult result = defragment();
+            CHECK_EQ(host_memory_counts(host).refusals + sim_injected_failures(sim), 1);
+            CHECK(result == VK_INCOMPLETE ||
+                  result == (kind ? OUT_OF_MEMORY : VK_ERROR_OUT_OF_HOST_MEMORY));
+            settle();
+            CHECK(is_compact());
+            conclude();
+        }
+    }
+}
+
+static VkResult create_and_add(void) {
+    VkResult result = vmaxCreateDefragmenter(allocator, INFO(pool), &defragmenter);
+    if (result == VK_SUCCESS) {
+        VkBufferCreateInfo info = buffer_info(KIB, COPYABLE);
+        info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        info.queueFamilyIndexCount = 2;
+        info.pQueueFamilyIndices = (uint32_t[]){0, 1};
+        result = vmaxAddMovable(defragmenter,
+                                &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, NULL, 0,
+                                                   items->allocation, items->buffer, &info});
+    }
+    vmaxDestroyDefragmenter(defragmenter);
+    return result;
+}
+
+TIMELINE_PROMISE(creating_and_adding_survive_every_host_failure) {
+    OPEN();
+    pool = POOL();
+    items->allocation = TAKE(KIB, .resource_usage = COPYABLE, .pool = pool);
+    items->buffer = buffer_of(items->allocation);
+    with_each_host_failure(create_and_add);
+}
+
+TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
+    OPEN();
+    CHECK_EQ(vmaxCreateDefragmenter(allocator, INFO(POOL(.flags = LINEAR_POOL)), &defragmenter),
+             NOT_PRESENT);
+    VmaxDefragmenterCreateInfo untimed = *INFO();
+    untimed.timeline = NULL;
+    CHECK_REFUSED(vmaxCreateDefragmenter(allocator, &untimed, &defragmenter), BAD_ARGUMENT);
+    CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(), &defragmenter));
+
+    const VmaAllocation allocation = TAKE(KIB, .resource_usage = COPYABLE);
+    const VkBuffer buffer = buffer_of(allocation);
+    const VkImage image = image_of(TAKE(KIB, OPTIMAL_IMAGE));
+    const VkBufferCreateInfo good = buffer_info(KIB, COPYABLE), uncopyable = buffer_info(KIB, 0);
+    VkBufferCreateInfo chained = good;
+    chained.pNext = &(VkBaseInStructure){VK_STRUCTURE_TYPE_APPLICATION_INFO};
+    const VkImageCreateInfo picture = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, COPYABLE);
+    const VmaxStructureType type = VMAX_STRUCTURE_TYPE_MOVABLE_INFO;
+    const VmaxMovableInfo bad[] = {
+        {0, NULL, 0, allocation, buffer, &good},
+        {type, NULL, 0x10, allocation, buffer, &good},
+        {type, NULL, 0, NULL, buffer, &good},
+        {type, NULL, 0, allocation},
+        {type, NULL, 0, allocation, buffer},
+        {type, NULL, 0, allocation, buffer, &good, image, &picture, VK_IMAGE_LAYOUT_GENERAL},
+        {type, NULL, 0, allocation, buffer, &uncopyable},
+        {type, NULL, 0, allocation, buffer, &chained},
+        {type, NULL, 0, allocation, .image = image, &picture, VK_IMAGE_LAYOUT_UNDEFINED},
+    };
+    for (size_t i = 0; i < COUNT_OF(bad); ++i) {
+        CHECK_REFUSED(vmaxAddMovable(defragmenter, &bad[i]), BAD_ARGUMENT);
+    }
+    CHECK_REFUSED(vmaxRemoveMovable(defragmenter, allocation), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxDestroyMovable(defragmenter, allocation), BAD_ARGUMENT);
+    uint32_t count;
+    const VmaxMove* moves;
+    CHECK_REFUSED(vmaxDefragment(defragmenter, NULL, &count, &moves), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxDefragment(defragmenter, COMMANDS, &count, NULL), BAD_ARGUMENT);
+    vmaxDestroyDefragmenter(defragmenter);
+}

@@ -1,0 +1,155 @@
+// Per-frame memory.
+#include "queue.h"
+
+#include <stdatomic.h>
+
+#define INFO(...)                                                                                  \
+    (&(VmaxFrameMemoryCreateInfo){VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO, NULL, timeline,    \
+                                  VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, __VA_ARGS__})
+
+enum { IN_FLIGHT = 3, UNIFORM_ALIGNMENT = 256 };
+
+static VmaxFrameMemory frames;
+
+static VmaxBufferRange filled(VkDeviceSize size, VkDeviceSize alignment, unsigned char mark) {
+    VmaxBufferRange range;
+    CHECK_VK(vmaxAllocateFrameRange(frames, size, alignment, &range));
+    CHECK(range.size == size && !range.handle);
+    CHECK_EQ(range.offset % (alignment > UNIFORM_ALIGNMENT ? alignment : UNIFORM_ALIGNMENT), 0);
+    CHECK_LE(range.offset + size, sim_buffer_binding(sim, range.buffer).requirements.size);
+    memset(range.pMappedData, mark, size);
+    return range;
+}
+
+static bool arrived(VmaxBufferRange range, unsigned char mark) {
+    return all_equal(device_bytes(range.buffer) + range.offset, mark, range.size);
+}
+
+static VmaStatistics totals(void) {
+    VmaStatistics statistics;
+    vmaxGetFrameMemoryStatistics(frames, &statistics);
+    return statistics;
+}
+
+// The device must find each range as it was written, just before its step completes.
+static void run_frames(int count, bool flush) {
+    enum { RANGES = 60 };
+    VmaxBufferRange ranges[IN_FLIGHT][RANGES] = {0};
+    Random random = {1};
+    for (int frame = 0; frame < count; ++frame) {
+        const int slot = frame % IN_FLIGHT;
+        for (int i = 0; i < RANGES; ++i) {
+            const VkDeviceSize size = 1 + random_below(&random, 1 << random_below(&random, 17));
+            ranges[slot][i] = filled(size, 1 << random_below(&random, 13), slot * RANGES + i);
+        }
+        if (flush) {
+            CHECK_VK(vmaxFlushFrameMemory(frames));
+        }
+        const uint64_t step = submit();
+        if (frame >= IN_FLIGHT - 1) {
+            const int oldest = (frame + 1) % IN_FLIGHT;
+            for (int i = 0; i < RANGES; ++i) {
+                CHECK(arrived(ranges[oldest][i], oldest * RANGES + i));
+            }
+            complete(step - (IN_FLIGHT - 1));
+        }
+    }
+}
+
+TIMELINE_PROMISE(by_default_frame_ranges_arrive_without_a_flush_on_every_gpu) {
+    for (const SimGpu* gpu = SIM_GPUS; gpu < SIM_GPUS + SIM_GPU_COUNT; ++gpu) {
+        OPEN(.custom_gpu = gpu);
+        CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
+        run_frames(6, false);
+        vmaxDestroyFrameMemory(frames);
+    }
+}
+
+TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
+    OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
+    CHECK_VK(vmaxCreateFrameMemory(
+        allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
+    CHECK(!arrived(filled(64, 0, 7), 7));
+    run_frames(10, true);
+    sim_inject(sim, (SimFault){SIM_FLUSH, 1});
+    filled(64, 0, 7);
+    CHECK_EQ(vmaxFlushFrameMemory(frames), OUT_OF_MEMORY);
+    vmaxDestroyFrameMemory(frames);
+}
+
+TIMELINE_PROMISE(frame_memory_grows_to_what_is_in_flight_and_keeps_it_until_a_trim) {
+    OPEN();
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(.bufferSize = 64 * KIB), &frames));
+    run_frames(300, false); // About 240 KiB each.
+    CHECK(totals().blockCount > 1 && totals().blockBytes <= 4 * MIB);
+    CHECK_EQ(sim_calls(sim, SIM_DESTROY_BUFFER), 0);
+    complete(submit());
+    const VmaxBufferRange last = filled(64, 0, 9);
+    vmaxTrimFrameMemory(frames);
+    CHECK(totals().blockCount == 1 && arrived(last, 9));
+    vmaxDestroyFrameMemory(frames);
+}
+
+static void* fill_and_check(void* threads) {
+    const unsigned char mark = (unsigned char)atomic_fetch_add((atomic_int*)threads, 1);
+    VmaxBufferRange ranges[200];
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        ranges[i] = filled(100, 0, mark);
+    }
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        CHECK(arrived(ranges[i], mark));
+    }
+    return NULL;
+}
+
+TIMELINE_PROMISE(more_threads_than_lanes_get_frame_ranges_of_their_own) {
+    enum { THREADS = 300 };
+    OPEN();
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
+    for (int frame = 0; frame < 2; ++frame) {
+        atomic_int threads = 0;
+        on_threads(THREADS, fill_and_check, &threads);
+        CHECK_GE(totals().allocationBytes, THREADS * 200 * UNIFORM_ALIGNMENT);
+        complete(submit());
+        CHECK_EQ(totals().allocationBytes, 0);
+    }
+    vmaxDestroyFrameMemory(frames);
+}
+
+static VkResult fill_a_frame(void) {
+    VkResult result = vmaxCreateFrameMemory(allocator, INFO(), &frames);
+    CHECK_EQ(!frames, result != VK_SUCCESS);
+    for (int i = 0; i < 700 && result == VK_SUCCESS; ++i) {
+        VmaxBufferRange range;
+        result = vmaxAllocateFrameRange(frames, 8000, 0, &range);
+        CHECK_EQ(!range.pMappedData, result != VK_SUCCESS);
+    }
+    vmaxDestroyFrameMemory(frames);
+    CHECK_EQ(sim_usage(sim).buffers, 0);
+    return result;
+}
+
+TIMELINE_PROMISE(frame_memory_survives_every_failure) {
+    OPEN();
+    with_each_host_failure(fill_a_frame);
+    with_each_driver_failure(fill_a_frame);
+}
+
+TIMELINE_PROMISE(misused_frame_memory_complains_on_the_fast_path_too) {
+    OPEN();
+    VmaxFrameMemoryCreateInfo info = *INFO();
+    info.timeline = NULL;
+    CHECK_REFUSED(vmaxCreateFrameMemory(allocator, &info, &frames), BAD_ARGUMENT);
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
+    VmaxBufferRange range = filled(1, 0, 0);
+    CHECK_REFUSED(vmaxAllocateFrameRange(frames, 0, 0, &range), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxAllocateFrameRange(frames, 1, 3, &range), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxAllocateFrameRange(frames, 1, 0, NULL), BAD_ARGUMENT);
+    CHECK_EQ(vmaxAllocateFrameRange(frames, VK_WHOLE_SIZE, 0, &range), OUT_OF_MEMORY);
+    CHECK(!range.buffer && !range.pMappedData);
+    CHECK_EQ(filled(1, 1ULL << 63, 0).offset, 0);
+    vmaxDestroyFrameMemory(frames);
+
+    OPEN(.custom_gpu = one_type(LOCAL));
+    CHECK_EQ(vmaxCreateFrameMemory(allocator, INFO(), &frames), NOT_PRESENT);
+}

@@ -1,0 +1,307 @@
+// Frames in flight on a real device. The validation layer objects to whatever goes too early.
+#include "rig.h"
+
+#include <string.h>
+#include <vk_mem_alloc_ext.h>
+
+enum { IN_FLIGHT = 3 };
+
+// A frame loop that signals fences, or else one timeline semaphore.
+static struct {
+    VmaxTimeline timeline;
+    VkSemaphore semaphore;
+    VkFence fences[IN_FLIGHT];
+    VkCommandBuffer commands;
+} loop;
+
+static void start_loop(bool with_semaphore) {
+    memset(&loop, 0, sizeof loop);
+    CHECK_VK(vmaxCreateTimeline(allocator, NULL, &loop.timeline));
+    const VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, NULL,
+                                            VK_SEMAPHORE_TYPE_TIMELINE};
+    const VkSemaphoreCreateInfo semaphore = {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
+    if (with_semaphore) {
+        CHECK_VK(vkCreateSemaphore(device.device, &semaphore, NULL, &loop.semaphore));
+    }
+    for (int i = 0; i < IN_FLIGHT && !with_semaphore; ++i) {
+        const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+        CHECK_VK(vkCreateFence(device.device, &fence, NULL, &loop.fences[i]));
+    }
+}
+
+static void begin_frame(void) {
+    const uint64_t step = vmaxGetOpenStep(loop.timeline);
+    CHECK_VK(vmaxWaitTimeline(loop.timeline, step > IN_FLIGHT ? step - IN_FLIGHT : 0, UINT64_MAX));
+    loop.commands = device_begin(&device, &device.general);
+}
+
+static void VKAPI_PTR free_commands(void* user_data) {
+    const VkCommandBuffer commands = user_data;
+    vkFreeCommandBuffers(device.device, device.general.command_pool, 1, &commands);
+}
+
+static void end_frame(void) {
+    const uint64_t step = vmaxGetOpenStep(loop.timeline);
+    const VmaxSignal signal = {loop.semaphore, step, loop.fences[step % IN_FLIGHT]};
+    const VkTimelineSemaphoreSubmitInfo values = {VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                                                  .signalSemaphoreValueCount = 1, &step};
+    const VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, loop.semaphore ? &values : NULL,
+                                 .commandBufferCount = 1,       &loop.commands,
+                                 loop.semaphore ? 1 : 0,        &loop.semaphore};
+    if (signal.fence) {
+        CHECK_VK(vkResetFences(device.device, 1, &signal.fence));
+    }
+    CHECK_VK(vkEndCommandBuffer(loop.commands));
+    CHECK_VK(vkQueueSubmit(device.general.queue, 1, &submit, signal.fence));
+    CHECK_VK(vmaxDestroyLater(loop.timeline, free_commands, loop.commands));
+    CHECK_VK(vmaxEndStep(loop.timeline, &signal, NULL));
+}
+
+static void drain_loop(void) {
+    CHECK_VK(vmaxWaitTimeline(loop.timeline, vmaxGetOpenStep(loop.timeline) - 1, UINT64_MAX));
+}
+
+static void stop_loop(void) {
+    vmaxDestroyTimeline(loop.timeline);
+    vkDestroySemaphore(device.device, loop.semaphore, NULL);
+    for (int i = 0; i < IN_FLIGHT; ++i) {
+        vkDestroyFence(device.device, loop.fences[i], NULL);
+    }
+}
+
+static VmaStatistics totals(void) {
+    VmaTotalStatistics statistics;
+    vmaCalculateStatistics(allocator, &statistics);
+    return statistics.total.statistics;
+}
+
+static void barrier(VkCommandBuffer commands, VkImageMemoryBarrier* image) {
+    const VkAccessFlags all = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
+    const VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, all, all};
+    if (image) {
+        image->sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER;
+        image->srcAccessMask = image->dstAccessMask = all;
+    }
+    const VkPipelineStageFlags stages = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+    vkCmdPipelineBarrier(commands, stages, stages, 0, 1, &memory, 0, NULL, image != NULL, image);
+}
+
+// Each frame's pattern goes through a frame range, a buffer range, a buffer and an image, all of
+// which are given up at once.
+static void stream_patterns(bool with_semaphore) {
+    enum { FRAMES = 24, SIDE = 128, BYTES = SIDE * SIDE * 4 };
+    const VkBufferUsageFlags usage =
+        VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+        (device.features.buffer_device_address ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0);
+    start_loop(with_semaphore);
+    VmaxFrameMemory frames;
+    VmaxBufferPool pool;
+    CHECK_VK(vmaxCreateFrameMemory(
+        allocator,
+        &(VmaxFrameMemoryCreateInfo){VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO, NULL,
+                                     loop.timeline, usage, .bufferSize = BYTES},
+        &frames));
+    CHECK_VK(vmaxCreateBufferPool(
+        allocator,
+        &(VmaxBufferPoolCreateInfo){VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO, NULL,
+                                    loop.timeline, usage, .bufferSize = 2 * BYTES},
+        &pool));
+
+    Resource results[FRAMES];
+    for (int frame = 0; frame < FRAMES; ++frame) {
+        begin_frame();
+        VmaxBufferRange written, passed;
+        CHECK_VK(vmaxAllocateFrameRange(frames, BYTES, 0, &written));
+        CHECK_VK(vmaxAllocateRange(pool, BYTES, 0, &passed));
+        write_pattern(written.pMappedData, BYTES, frame);
+        if (device.features.buffer_device_address) {
+            const VkBufferDeviceAddressInfo info = {VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                                    NULL, passed.buffer};
+            CHECK_EQ(passed.deviceAddress,
+                     vkGetBufferDeviceAddress(device.device, &info) + passed.offset);
+        }
+        const Resource buffer = create(describe_buffer(BYTES, 0), AUTOMATIC());
+        const Resource image = create(describe_image(SIDE), AUTOMATIC());
+        results[frame] = create(describe_buffer(BYTES, 0), AUTOMATIC());
+        vkCmdCopyBuffer(loop.commands, written.buffer, passed.buffer, 1,
+                        &(VkBufferCopy){written.offset, passed.offset, BYTES});
+        barrier(loop.commands, NULL);
+        vkCmdCopyBuffer(loop.commands, passed.buffer, buffer.buffer, 1,
+                        &(VkBufferCopy){passed.offset, 0, BYTES});
+        record_copy(loop.commands, &buffer, &image);
+        record_copy(loop.commands, &image, &results[frame]);
+        CHECK_VK(vmaxFreeRangeLater(pool, passed.handle));
+        CHECK_VK(vmaxDestroyBufferLater(loop.timeline, buffer.buffer, buffer.allocation));
+        CHECK_VK(vmaxDestroyImageLater(loop.timeline, image.image, image.allocation));
+        end_frame();
+    }
+    drain_loop();
+    VmaStatistics held;
+    vmaxGetFrameMemoryStatistics(frames, &held);
+    CHECK_LE(held.blockBytes, 2 * IN_FLIGHT * BYTES);
+    vmaxDestroyFrameMemory(frames);
+    vmaxDestroyBufferPool(pool);
+    CHECK_EQ(totals().allocationCount, FRAMES);
+    for (int frame = 0; frame < FRAMES; ++frame) {
+        check_download(&results[frame], frame);
+        destroy(results[frame]);
+    }
+    stop_loop();
+}
+
+TEST(frames_stream_with_fences_on_vulkan_1_0) {
+    if (!open_device(VK_API_VERSION_1_0)) {
+        SKIP("no Vulkan device");
+    }
+    create_allocator(allocator_info(), NULL);
+    stream_patterns(false);
+    vmaDestroyAllocator(allocator);
+    CHECK(device_close(&device));
+}
+
+DEVICE_TEST(frames_stream_with_a_timeline_semaphore) {
+    stream_patterns(device.features.timeline_semaphore);
+}
+
+// An image, and how much one aspect of one texel takes in a buffer.
+typedef struct Shape {
+    VkFormat format;
+    VkImageType type;
+    VkExtent3D extent;
+    uint32_t levels, layers;
+    VkImageAspectFlags aspects;
+    uint32_t texel_bytes;
+} Shape;
+
+#define COLOR VK_IMAGE_ASPECT_COLOR_BIT
+#define DEPTH VK_IMAGE_ASPECT_DEPTH_BIT
+#define STENCIL VK_IMAGE_ASPECT_STENCIL_BIT
+#define RESTING VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
+
+static const Shape SHAPES[] = {
+    {VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_TYPE_2D, {100, 36, 1}, 7, 3, COLOR, 4},
+    {VK_FORMAT_R32_UINT, VK_IMAGE_TYPE_3D, {20, 12, 33}, 6, 1, COLOR, 4},
+    {VK_FORMAT_D16_UNORM, VK_IMAGE_TYPE_2D, {128, 64, 1}, 3, 2, DEPTH, 2},
+    // Only the stencil is compared, since not every bit pattern is a depth.
+    {VK_FORMAT_D32_SFLOAT_S8_UINT, VK_IMAGE_TYPE_2D, {64, 64, 1}, 2, 1, DEPTH | STENCIL, 1},
+};
+
+static uint32_t halved(uint32_t length, uint32_t level) {
+    return length >> level ? length >> level : 1;
+}
+
+// Copies all levels to or from a packed buffer, and returns their bytes.
+static VkDeviceSize transfer_image(const Shape* shape, VkImage image, VkBuffer buffer, bool up) {
+    const VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL;
+    const VkCommandBuffer commands = device_begin(&device, &device.general);
+    VkImageMemoryBarrier layouts = {
+        .oldLayout = up ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING,
+        .newLayout = general,
+        .image = image,
+        .subresourceRange = {shape->aspects, 0, shape->levels, 0, shape->layers}};
+    barrier(commands, &layouts);
+    VkDeviceSize bytes = 0;
+    for (uint32_t level = 0; level < shape->levels; ++level) {
+        const VkExtent3D size = {halved(shape->extent.width, level),
+                                 halved(shape->extent.height, level),
+                                 halved(shape->extent.depth, level)};
+        const VkImageAspectFlags aspect = shape->aspects & STENCIL ? STENCIL : shape->aspects;
+        const VkBufferImageCopy region = {bytes, 0,   0, {aspect, level, 0, shape->layers},
+                                          {0},   size};
+        if (up) {
+            vkCmdCopyBufferToImage(commands, buffer, image, general, 1, &region);
+        } else {
+            vkCmdCopyImageToBuffer(commands, image, general, buffer, 1, &region);
+        }
+        bytes += size.width * size.height * size.depth * shape->layers * shape->texel_bytes;
+    }
+    layouts.oldLayout = general;
+    layouts.newLayout = RESTING;
+    barrier(commands, &layouts);
+    device_submit_and_wait(&device, &device.general, commands);
+    return bytes;
+}
+
+static void move_images(const Shape* shape) {
+    enum { IMAGES = 30, STAGED = 128 * KIB };
+    Resource description = describe_image(1);
+    VkImageCreateInfo* const info = &description.image_info;
+    info->format = shape->format;
+    info->imageType = shape->type;
+    info->extent = shape->extent;
+    info->mipLevels = shape->levels;
+    info->arrayLayers = shape->layers;
+    VkImageFormatProperties limits;
+    if (vkGetPhysicalDeviceImageFormatProperties(device.physical_device, info->format,
+                                                 info->imageType, info->tiling, info->usage, 0,
+                                                 &limits)) {
+        return;
+    }
+
+    const Resource probe = create(description, AUTOMATIC());
+    VmaPool pool;
+    CHECK_VK(vmaCreatePool(allocator,
+                           &(VmaPoolCreateInfo){info_of(probe.allocation).memoryType,
+                                                .blockSize = 4 * info_of(probe.allocation).size},
+                           &pool));
+    destroy(probe);
+    start_loop(false);
+    VmaxDefragmenter defragmenter;
+    CHECK_VK(vmaxCreateDefragmenter(
+        allocator,
+        &(VmaxDefragmenterCreateInfo){VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, NULL,
+                                      loop.timeline, pool, .minUnusedBytes = 1},
+        &defragmenter));
+
+    const Resource staging = create(describe_buffer(STAGED, 0), AUTOMATIC(.flags = READ | MAPPED));
+    void* const staged = info_of(staging.allocation).pMappedData;
+    Resource images[IMAGES];
+    for (int i = 0; i < IMAGES; ++i) {
+        images[i] = create(description, AUTOMATIC(.pool = pool, .pUserData = &images[i]));
+    }
+    for (int i = 0; i < IMAGES; ++i) {
+        if (i % 3 != 0) {
+            destroy(images[i]);
+            continue;
+        }
+        write_pattern(staged, STAGED, i);
+        CHECK_VK(vmaFlushAllocation(allocator, staging.allocation, 0, VK_WHOLE_SIZE));
+        transfer_image(shape, images[i].image, staging.buffer, true);
+        CHECK_VK(vmaxAddMovable(defragmenter,
+                                &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+                                                   .allocation = images[i].allocation,
+                                                   .image = images[i].image, info, RESTING}));
+    }
+
+    const VkDeviceSize before = totals().blockBytes;
+    for (VkResult result = VK_INCOMPLETE; result != VK_SUCCESS; end_frame()) {
+        begin_frame();
+        const VmaxMove* moves;
+        uint32_t count;
+        result = vmaxDefragment(defragmenter, loop.commands, &count, &moves);
+        CHECK(result >= 0);
+        for (uint32_t i = 0; i < count; ++i) {
+            ((Resource*)moves[i].pUserData)->image = moves[i].newImage;
+        }
+    }
+    drain_loop();
+    CHECK_LE(totals().blockBytes + 12 * info_of(images->allocation).size, before);
+
+    for (int i = 0; i < IMAGES; i += 3) {
+        const VkDeviceSize bytes = transfer_image(shape, images[i].image, staging.buffer, false);
+        CHECK_VK(vmaInvalidateAllocation(allocator, staging.allocation, 0, VK_WHOLE_SIZE));
+        check_pattern(staged, bytes, i);
+        CHECK_VK(vmaxDestroyMovable(defragmenter, images[i].allocation));
+    }
+    destroy(staging);
+    vmaxDestroyDefragmenter(defragmenter);
+    stop_loop();
+    vmaDestroyPool(allocator, pool);
+}
+
+DEVICE_TEST(moved_images_keep_their_layout_and_every_level_layer_and_aspect) {
+    for (size_t i = 0; i < COUNT_OF(SHAPES); ++i) {
+        test_context("format %d", (int)SHAPES[i].format);
+        move_images(&SHAPES[i]);
+    }
+}

@@ -1,0 +1,180 @@
+// The entry points that queue.h adds, and the timeline of the running promise.
+#include "queue.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { MOST_COPIES = 4096 };
+
+typedef struct Copy {
+    uint64_t step;
+    VkBuffer from, to;
+    VkBufferCopy region;
+} Copy;
+
+VmaxTimeline timeline;
+HostMemory* host;
+Queue queue;
+
+static Copy copies[MOST_COPIES];
+static size_t copies_recorded, copies_run;
+
+static VkResult wait(bool done, uint64_t timeout) {
+    ++queue.waits;
+    queue.last_timeout = timeout;
+    CHECK(done || queue.wait_error || timeout != UINT64_MAX);
+    return queue.wait_error ? queue.wait_error : done ? VK_SUCCESS : VK_TIMEOUT;
+}
+
+static VkResult VKAPI_CALL wait_for_fences(VkDevice device, uint32_t count, const VkFence* fences,
+                                           VkBool32 all, uint64_t timeout) {
+    CHECK(device == sim_device(sim) && count == 1 && all);
+    return wait(queue.signalled[(uintptr_t)*fences - 1], timeout);
+}
+
+static VkResult VKAPI_CALL wait_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info,
+                                           uint64_t timeout) {
+    CHECK(device == sim_device(sim) && info->semaphoreCount == 1);
+    CHECK_EQ(*info->pSemaphores, SEMAPHORE);
+    return wait(queue.semaphore_value >= *info->pValues, timeout);
+}
+
+VkDeviceAddress address_of(VkBuffer buffer) {
+    return ((VkDeviceAddress)(uintptr_t)buffer << 32) + sim_buffer_binding(sim, buffer).offset;
+}
+
+static VkDeviceAddress VKAPI_CALL get_address(VkDevice device,
+                                              const VkBufferDeviceAddressInfo* info) {
+    CHECK_EQ(device, sim_device(sim));
+    return address_of(info->buffer);
+}
+
+static void VKAPI_CALL copy_buffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to,
+                                   uint32_t count, const VkBufferCopy* region) {
+    CHECK(commands == COMMANDS && count == 1 && copies_recorded - copies_run < MOST_COPIES);
+    copies[copies_recorded++ % MOST_COPIES] = (Copy){vmaxGetOpenStep(timeline), from, to, *region};
+    queue.copied_bytes += region->size;
+    ++queue.commands;
+}
+
+// Barriers and image copies are checked on a real device, by the validation layer.
+static void VKAPI_CALL count_command(void) {
+    ++queue.commands;
+}
+
+static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) {
+    static const struct {
+        const char* name;
+        PFN_vkVoidFunction function;
+    } added[] = {
+        {"vkWaitForFences", (PFN_vkVoidFunction)wait_for_fences},
+        {"vkWaitSemaphoresKHR", (PFN_vkVoidFunction)wait_semaphores},
+        {"vkGetBufferDeviceAddress", (PFN_vkVoidFunction)get_address},
+        {"vkCmdCopyBuffer", (PFN_vkVoidFunction)copy_buffer},
+        {"vkCmdCopyImage", count_command},
+        {"vkCmdPipelineBarrier", count_command},
+    };
+    if (queue.unknown && strncmp(name, queue.unknown, strlen(queue.unknown)) == 0) {
+        return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(added); ++i) {
+        if (strcmp(name, added[i].name) == 0) {
+            return added[i].function;
+        }
+    }
+    return sim_get_device_proc_addr(device, name);
+}
+
+void open_timeline(Setup setup) {
+    static const VmaVulkanFunctions lookups = {sim_get_instance_proc_addr, look_up};
+    close_timeline();
+    queue = (Queue){0};
+    copies_recorded = copies_run = 0;
+    host = host_memory_create();
+    setup.info.pVulkanFunctions = &lookups;
+    setup.info.pAllocationCallbacks = host_memory_callbacks(host);
+    setup.driver.forbid_aliasing = true;
+    start(setup);
+    CHECK_VK(vmaxCreateTimeline(allocator, NULL, &timeline));
+}
+
+void close_timeline(void) {
+    if (host) {
+        vmaxDestroyTimeline(timeline);
+        finish();
+        host_memory_destroy(host);
+        host = NULL;
+    }
+}
+
+uint64_t submit(void) {
+    const VmaxSignal signal = {.semaphore = SEMAPHORE, .value = vmaxGetOpenStep(timeline)};
+    uint64_t step;
+    CHECK_VK(vmaxEndStep(timeline, &signal, &step));
+    CHECK_EQ(step, signal.value);
+    return step;
+}
+
+unsigned char* device_bytes(VkBuffer buffer) {
+    const SimBinding binding = sim_buffer_binding(sim, buffer);
+    return sim_device_bytes(sim, binding.memory) + binding.offset;
+}
+
+void complete(uint64_t step) {
+    for (; copies_run < copies_recorded; ++copies_run) {
+        const Copy copy = copies[copies_run % MOST_COPIES];
+        if (copy.step > step) {
+            break;
+        }
+        memcpy(device_bytes(copy.to) + copy.region.dstOffset,
+               device_bytes(copy.from) + copy.region.srcOffset, copy.region.size);
+    }
+    queue.semaphore_value = step;
+    CHECK_VK(vmaxPollTimeline(timeline, NULL));
+}
+
+void with_each_host_failure(VkResult (*attempt)(void)) {
+    for (uint64_t nth = 1;; ++nth) {
+        test_context("host request %u refused", (unsigned)nth);
+        const uint64_t refusals = host_memory_counts(host).refusals;
+        host_memory_fail(host, nth, false);
+        const VkResult result = attempt();
+        host_memory_fail(host, 0, false);
+        if (host_memory_counts(host).refusals == refusals) {
+            CHECK_VK(result);
+            CHECK_GT(nth, 1);
+            return;
+        }
+        CHECK(result == VK_SUCCESS || result == VK_ERROR_OUT_OF_HOST_MEMORY);
+    }
+}
+
+void with_each_driver_failure(VkResult (*attempt)(void)) {
+    const SimCall calls[] = {SIM_ALLOCATE_MEMORY, SIM_MAP_MEMORY, SIM_CREATE_BUFFER, SIM_BIND};
+    for (size_t i = 0; i < COUNT_OF(calls); ++i) {
+        bool struck = true;
+        for (uint64_t nth = 1; struck; ++nth) {
+            test_context("call %d fails from number %u on", (int)calls[i], (unsigned)nth);
+            vmaxTrim(allocator, NULL);
+            const uint64_t failures = sim_injected_failures(sim);
+            sim_inject(sim, (SimFault){calls[i], nth, true});
+            const VkResult result = attempt();
+            sim_clear_faults(sim);
+            struck = sim_injected_failures(sim) != failures;
+            CHECK(struck ? result == VK_SUCCESS || result == OUT_OF_MEMORY ||
+                               result == VK_ERROR_MEMORY_MAP_FAILED
+                         : result == VK_SUCCESS && nth > 1);
+        }
+    }
+}
+
+void on_threads(unsigned count, void* (*work)(void*), void* argument) {
+    pthread_t* const threads = calloc(count, sizeof *threads);
+    for (unsigned i = 0; i < count; ++i) {
+        CHECK_EQ(pthread_create(&threads[i], NULL, work, argument), 0);
+    }
+    for (unsigned i = 0; i < count; ++i) {
+        CHECK_EQ(pthread_join(threads[i], NULL), 0);
+    }
+    free(threads);
+}
