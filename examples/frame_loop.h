@@ -1,0 +1,68 @@
+// An engine's frame loop, cut down to what a timeline needs: two frames in flight, a fence each.
+#pragma once
+
+#include "example.h"
+
+enum { FRAMES_IN_FLIGHT = 2 };
+
+typedef struct FrameLoop {
+    const Device* device;
+    VmaxTimeline timeline;
+    VkFence fences[FRAMES_IN_FLIGHT];
+} FrameLoop;
+
+static inline FrameLoop create_frame_loop(const Device* device, VmaAllocator allocator) {
+    FrameLoop loop = {.device = device};
+    REQUIRE(vmaxCreateTimeline(allocator, NULL, &loop.timeline));
+    const VkFenceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    for (int i = 0; i < FRAMES_IN_FLIGHT; ++i) {
+        REQUIRE(vkCreateFence(device->device, &info, NULL, &loop.fences[i]));
+    }
+    return loop;
+}
+
+// Waits for the frame that last used this one's fence. Its command buffer is freed with the device.
+static inline VkCommandBuffer begin_frame(const FrameLoop* loop) {
+    const uint64_t step = vmaxGetOpenStep(loop->timeline);
+    if (step > FRAMES_IN_FLIGHT) {
+        REQUIRE(vmaxWaitTimeline(loop->timeline, step - FRAMES_IN_FLIGHT, UINT64_MAX));
+    }
+    return device_begin(loop->device, &loop->device->general);
+}
+
+static inline void end_frame(const FrameLoop* loop, VkCommandBuffer commands) {
+    REQUIRE(vkEndCommandBuffer(commands));
+    const VkSubmitInfo submit = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .commandBufferCount = 1,
+        .pCommandBuffers = &commands,
+    };
+    const VkFence fence = loop->fences[vmaxGetOpenStep(loop->timeline) % FRAMES_IN_FLIGHT];
+    REQUIRE(vkResetFences(loop->device->device, 1, &fence));
+    REQUIRE(vkQueueSubmit(loop->device->general.queue, 1, &submit, fence));
+    REQUIRE(vmaxEndStep(loop->timeline, &(VmaxSignal){.fence = fence}, NULL));
+}
+
+static inline void wait_for_all_frames(const FrameLoop* loop) {
+    REQUIRE(vmaxWaitTimeline(loop->timeline, vmaxGetOpenStep(loop->timeline) - 1, UINT64_MAX));
+}
+
+// Makes what the copies so far wrote visible to later ones, and to the host.
+static inline void record_copy_barrier(VkCommandBuffer commands) {
+    const VkMemoryBarrier barrier = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT,
+        .dstAccessMask = VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_HOST_READ_BIT,
+    };
+    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                         VK_PIPELINE_STAGE_TRANSFER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
+                         &barrier, 0, NULL, 0, NULL);
+}
+
+// The GPU must be done.
+static inline void destroy_frame_loop(const FrameLoop* loop) {
+    vmaxDestroyTimeline(loop->timeline);
+    for (int i = 0; i < FRAMES_IN_FLIGHT; ++i) {
+        vkDestroyFence(loop->device->device, loop->fences[i], NULL);
+    }
+}
