@@ -121,6 +121,423 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
     void* pUserData);
 
 // -------------------------------------------------------------------------------------------------
+// The transfer context, through which uploads and readbacks reach the GPU.
+// -------------------------------------------------------------------------------------------------
+
+/// Moves data to and from the GPU. It submits to a queue that you lend it, or else records into
+/// your command buffers.
+///
+/// An upload copies your data before it returns, and leaves the GPU's part *pending* until
+/// `vmaxSubmitTransfers` or `vmaxRecordTransfers`. Transfers to one resource take effect in the
+/// order of their calls, after all earlier commands of the queue and before all later ones. Keep a
+/// resource alive, and where it is, until the step of its last transfer has completed.
+///
+/// Any number of threads may use a context. A call that it refuses changes nothing. Once the
+/// driver has reported a lost device, every submission and wait returns `VK_ERROR_DEVICE_LOST`.
+VK_DEFINE_HANDLE(VmaxTransferContext)
+
+/// Options of a transfer context.
+typedef enum VmaxTransferContextCreateFlagBits {
+    /// You have enabled the `hostImageCopy` feature. New images are then written by the CPU,
+    /// wherever the driver reports that this costs the GPU nothing.
+    VMAX_TRANSFER_CONTEXT_CREATE_HOST_IMAGE_COPY_BIT = 0x00000001,
+    /// What is uploaded is for queues of `receivingQueueFamilyIndex`, which take it over with
+    /// `vmaxReceiveTransfers`. If that is the context's own family, the flag does nothing.
+    VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT = 0x00000002,
+    /// Never writes a resource from the host.
+    VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT = 0x00000004,
+    /// Fails with `VK_ERROR_OUT_OF_POOL_MEMORY` rather than exceed `stagingSize`.
+    VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT = 0x00000008,
+    VMAX_TRANSFER_CONTEXT_CREATE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
+} VmaxTransferContextCreateFlagBits;
+
+/// A combination of `VmaxTransferContextCreateFlagBits`.
+typedef VkFlags VmaxTransferContextCreateFlags;
+
+/// Calls `vkQueueSubmit` with one submission, under whatever lock guards your queue.
+///
+/// A context makes one such call at a time. It must not call that context.
+typedef VkResult (VKAPI_PTR* PFN_vmaxSubmitFunction)(
+    void* pUserData,
+    VkQueue queue,
+    const VkSubmitInfo* pSubmit,
+    VkFence fence);
+
+/// Describes a transfer context. Give either `queue` or `timeline`.
+typedef struct VmaxTransferContextCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// Options.
+    VmaxTransferContextCreateFlags flags;
+    /// The family of `queue`, or of the command buffers for `vmaxRecordTransfers`.
+    uint32_t queueFamilyIndex;
+    /// The queue to submit to. Any upload may submit, and so may a look at a readback. If other
+    /// threads use the queue meanwhile, give `pfnSubmit` too.
+    VkQueue queue;
+    /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded.
+    VmaxTimeline timeline;
+    /// For `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
+    uint32_t receivingQueueFamilyIndex;
+    /// The size that the staging ring may grow to: at least 4 KiB, and 64 MiB by default.
+    ///
+    /// With a queue, an upload that finds the ring full waits for the GPU, and a large one goes
+    /// through in pieces. Where waiting cannot help, as without a queue, the ring *overflows* into
+    /// more memory, which is freed after use. As much readback memory is kept for reuse.
+    VkDeviceSize stagingSize;
+    /// Optional. Stands in for `vkQueueSubmit`.
+    PFN_vmaxSubmitFunction pfnSubmit;
+    /// For `pfnSubmit`.
+    void* pUserData;
+} VmaxTransferContextCreateInfo;
+
+/// Which way a context's data has gone, and what it holds now.
+typedef struct VmaxTransferStatistics {
+    /// Written straight into buffers and linear images.
+    uint64_t directBytes;
+    /// Written into images by host image copy.
+    uint64_t hostCopiedBytes;
+    /// Uploaded through staging memory.
+    uint64_t stagedBytes;
+    /// Read back.
+    uint64_t readBytes;
+    /// The size of the staging ring, with its overflow.
+    VkDeviceSize stagingMemorySize;
+    /// The size of the memory for readbacks.
+    VkDeviceSize readbackMemorySize;
+} VmaxTransferStatistics;
+
+/// Creates a transfer context. It allocates device memory only when it needs some.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTransferContext(
+    VmaAllocator allocator,
+    const VmaxTransferContextCreateInfo* pCreateInfo,
+    VmaxTransferContext* pContext);
+
+/// Destroys the context, unless it is null.
+///
+/// It waits for its own submissions, but the GPU must be done with what it recorded for you.
+/// Pending uploads, and uploads and readbacks that you still hold, are dropped and reported.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(VmaxTransferContext context);
+
+/// Submits the pending transfers to the context's queue, and does not wait.
+///
+/// What you submit to that queue afterwards sees their results. For another queue, give a
+/// `semaphore` to signal: a timeline semaphore with its `value`, or a binary one with 0.
+/// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
+/// queue counts its own steps. After an error the transfers are still pending.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSubmitTransfers(
+    VmaxTransferContext context,
+    VkSemaphore semaphore,
+    uint64_t value,
+    uint64_t* pStep);
+
+/// Waits until a step from `vmaxSubmitTransfers`, or of the context's timeline, has completed.
+///
+/// Returns `VK_TIMEOUT` after `timeout` nanoseconds. With 0 it only looks.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTransfers(
+    VmaxTransferContext context,
+    uint64_t step,
+    uint64_t timeout);
+
+/// Submits the pending transfers to the context's queue, and waits for them and all before.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFinishTransfers(VmaxTransferContext context);
+
+/// Records the pending transfers of a context without a queue, with all their barriers.
+///
+/// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
+/// step. After an error nothing is recorded, and the transfers are still pending.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRecordTransfers(
+    VmaxTransferContext context,
+    VkCommandBuffer commandBuffer);
+
+/// Records, for the receiving queue family, the take-over of all that was uploaded up to `step`.
+///
+/// It acquires the resources and makes their mip levels. Leave a region alone from its upload
+/// until then. The command buffer must run after the step: wait for that on the host, or for its
+/// semaphore in the submission. A context that hands nothing over records nothing.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReceiveTransfers(
+    VmaxTransferContext context,
+    VkCommandBuffer commandBuffer,
+    uint64_t step);
+
+/// Tells which way the context's data has gone since it was created.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetTransferStatistics(
+    VmaxTransferContext context,
+    VmaxTransferStatistics* pStatistics);
+
+// -------------------------------------------------------------------------------------------------
+// The regions of buffers and images that are uploaded to and read back.
+// -------------------------------------------------------------------------------------------------
+
+/// What you know of a region, and want of it.
+typedef enum VmaxRegionFlagBits {
+    /// The GPU is not using the region, and no earlier transfer of it is pending or under way. An
+    /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
+    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`.
+    VMAX_REGION_IDLE_BIT = 0x00000001,
+    /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
+    VMAX_REGION_CONCURRENT_BIT = 0x00000002,
+    /// An upload with `oldLayout` `VK_IMAGE_LAYOUT_UNDEFINED` may cover only part of its mip level
+    /// and aspects. The rest becomes undefined.
+    VMAX_REGION_DISCARD_BIT = 0x00000004,
+    /// After an upload, all smaller mip levels of its layers are made from the region's level, and
+    /// left in `newLayout` too. The image needs `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
+    VMAX_REGION_GENERATE_MIPS_BIT = 0x00000008,
+    VMAX_REGION_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
+} VmaxRegionFlagBits;
+
+/// A combination of `VmaxRegionFlagBits`.
+typedef VkFlags VmaxRegionFlags;
+
+/// Bytes of a buffer.
+typedef struct VmaxBufferRegion {
+    /// `VMAX_STRUCTURE_TYPE_BUFFER_REGION`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// `IDLE` and `CONCURRENT` apply.
+    VmaxRegionFlags flags;
+    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
+    VkBuffer buffer;
+    /// The first byte.
+    VkDeviceSize offset;
+    /// How many bytes. Neither 0 nor `VK_WHOLE_SIZE`.
+    VkDeviceSize size;
+    /// Optional. The size that the buffer was created with. Without it, the region is checked
+    /// against the buffer's memory requirements, which may be a little larger.
+    VkDeviceSize bufferSize;
+    /// Optional. What the buffer is bound to, for `VMAX_REGION_IDLE_BIT`.
+    VmaAllocation allocation;
+    /// Where in `allocation` the buffer starts.
+    VkDeviceSize allocationOffset;
+} VmaxBufferRegion;
+
+/// A box of texels in one mip level of an image. With only the image named, it is all of level 0.
+///
+/// In memory its texels go by aspect, then by layer or depth, then by row; compressed formats go
+/// by rows of blocks. Depth takes 2 or 4 bytes a texel, and stencil 1.
+typedef struct VmaxImageRegion {
+    /// `VMAX_STRUCTURE_TYPE_IMAGE_REGION`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// `IDLE`, `DISCARD` and `GENERATE_MIPS` apply.
+    VmaxRegionFlags flags;
+    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
+    VkImage image;
+    /// What the image was created with. It is not kept, and its pointers are not followed.
+    const VkImageCreateInfo* pImageInfo;
+    /// Colour, depth, stencil or planes. The default is all that the format has. Only
+    /// `vmaxUploadImage` takes more than one.
+    VkImageAspectFlags aspectMask;
+    /// The mip level.
+    uint32_t mipLevel;
+    /// The first array layer.
+    uint32_t baseArrayLayer;
+    /// How many layers. The default is the rest.
+    uint32_t layerCount;
+    /// The box's corner, in texels of the aspect.
+    VkOffset3D offset;
+    /// The box's size. Along each axis, the default is the rest.
+    VkExtent3D extent;
+    /// The layout that the subresources are in when the transfer runs. `VK_IMAGE_LAYOUT_UNDEFINED`
+    /// is refused where it would lose texels.
+    VkImageLayout oldLayout;
+    /// The layout to leave them in. The default is `oldLayout`; or, if that is undefined,
+    /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
+    VkImageLayout newLayout;
+} VmaxImageRegion;
+
+// -------------------------------------------------------------------------------------------------
+// Uploads: textures, buffers and images with their data, updates, and writing into staging memory.
+// -------------------------------------------------------------------------------------------------
+
+/// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
+typedef struct VmaxTexture {
+    /// The image.
+    VkImage image;
+    /// Its memory.
+    VmaAllocation allocation;
+    /// What it was created with, for views and for a `VmaxImageRegion`.
+    VkImageCreateInfo info;
+} VmaxTexture;
+
+/// Texels in your memory, in the order that `VmaxImageRegion` describes.
+typedef struct VmaxPixels {
+    /// The first texel.
+    const void* pData;
+    /// How many bytes there are. Too few are refused.
+    size_t size;
+    /// Bytes from one row to the next. The default leaves no gap. Both pitches must be 0 for data
+    /// of several mip levels or aspects.
+    size_t rowPitch;
+    /// Bytes from one layer or depth slice to the next. The default is a whole number of rows.
+    size_t slicePitch;
+} VmaxPixels;
+
+/// What a new image holds.
+typedef struct VmaxImageContents {
+    /// `VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// All mip levels from the largest on, each with all its layers, and without gaps.
+    VmaxPixels pixels;
+    /// If true, `pixels` is level 0 alone, and the GPU makes the others from it.
+    VkBool32 generateMips;
+    /// The layout to leave the image in. The default is that of `VmaxImageRegion::newLayout`.
+    VkImageLayout layout;
+} VmaxImageContents;
+
+/// Staging memory that you are filling. One thread at a time may use it.
+VK_DEFINE_HANDLE(VmaxUpload)
+
+/// Makes a texture from `size` bytes of rows without gaps.
+///
+/// It has all mip levels if the GPU can make them, and otherwise one, as with compressed formats.
+/// A context with a queue submits at once, so the texture is ready for that queue's next commands.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTexture(
+    VmaxTransferContext context,
+    VkFormat format,
+    uint32_t width,
+    uint32_t height,
+    const void* pData,
+    size_t size,
+    VmaxTexture* pTexture);
+
+/// `vmaCreateBuffer`, and an upload of the whole buffer from `pData`.
+///
+/// The usage `TRANSFER_DST` is added. A null `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`.
+/// With that or `AUTO_PREFER_DEVICE`, and no pool, type bits or host access, the buffer goes to
+/// the mappable part of the GPU's main heap if there is one. Mappable memory is written directly.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferWithData(
+    VmaxTransferContext context,
+    const VkBufferCreateInfo* pBufferCreateInfo,
+    const VmaAllocationCreateInfo* pAllocationCreateInfo,
+    const void* pData,
+    VkBuffer* pBuffer,
+    VmaAllocation* pAllocation);
+
+/// `vmaCreateImage`, and an upload of the whole image.
+///
+/// The usage that this needs is added; name yourself what later transfers need. A null
+/// `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`. Fails with
+/// `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device has no such image or cannot make its mip levels,
+/// and with `VK_ERROR_FEATURE_NOT_PRESENT` if that, or depth or stencil, lacks a graphics queue.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
+    VmaxTransferContext context,
+    const VkImageCreateInfo* pImageCreateInfo,
+    const VmaAllocationCreateInfo* pAllocationCreateInfo,
+    const VmaxImageContents* pContents,
+    VkImage* pImage,
+    VmaAllocation* pAllocation);
+
+/// Uploads `pRegion->size` bytes from `pData`.
+///
+/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. If
+/// memory runs out between them, the earlier pieces still arrive.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
+    VmaxTransferContext context,
+    const VmaxBufferRegion* pRegion,
+    const void* pData);
+
+/// Uploads a region of an image.
+///
+/// It is split as in `vmaxUploadBuffer`, and also by aspect. A failure between pieces leaves the
+/// subresources in `VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
+    VmaxTransferContext context,
+    const VmaxImageRegion* pRegion,
+    const VmaxPixels* pPixels);
+
+/// Gives you staging memory for a region, so that a decoder or a file read can fill it in place.
+///
+/// Write all of `*ppData` and do not read it, since it may be uncached.
+/// Follow with `vmaxEndUpload` or `vmaxCancelUpload`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginBufferUpload(
+    VmaxTransferContext context,
+    const VmaxBufferRegion* pRegion,
+    VmaxUpload* pUpload,
+    void** ppData);
+
+/// `vmaxBeginBufferUpload` for one aspect of an image, whose texels you write without gaps.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginImageUpload(
+    VmaxTransferContext context,
+    const VmaxImageRegion* pRegion,
+    VmaxUpload* pUpload,
+    void** ppData);
+
+/// Makes the upload pending, and ends the handle. After an error the upload is still open.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndUpload(VmaxUpload upload);
+
+/// Ends an upload without effect, unless it is null.
+VMA_CALL_PRE void VMA_CALL_POST vmaxCancelUpload(VmaxUpload upload);
+
+// -------------------------------------------------------------------------------------------------
+// Readback: buffers, images, and ranges that your own commands fill.
+// -------------------------------------------------------------------------------------------------
+
+/// Data on its way from the GPU into cached host memory. One thread at a time may use it.
+///
+/// Its copy is pending and ordered like an upload's. End it with `vmaxDestroyReadback`.
+VK_DEFINE_HANDLE(VmaxReadback)
+
+/// Starts to read a region of a buffer. It never waits.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadBuffer(
+    VmaxTransferContext context,
+    const VmaxBufferRegion* pRegion,
+    VmaxReadback* pReadback);
+
+/// Starts to read a region of one aspect of an image. Its texels arrive without gaps.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadImage(
+    VmaxTransferContext context,
+    const VmaxImageRegion* pRegion,
+    VmaxReadback* pReadback);
+
+/// Reserves `size` bytes for your own commands to fill, such as `vkCmdCopyQueryPoolResults`.
+///
+/// They lie in `*pBuffer` at `*pOffset`, a multiple of 256. The buffer has the usages
+/// `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the context's queue. Follow with
+/// `vmaxCommitReadback`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveReadback(
+    VmaxTransferContext context,
+    VkDeviceSize size,
+    VmaxReadback* pReadback,
+    VkBuffer* pBuffer,
+    VkDeviceSize* pOffset);
+
+/// Says that the commands which fill a reserved readback precede the context's next ones.
+///
+/// With a queue, you have submitted them to it. Without, you have recorded them, and will call
+/// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCommitReadback(VmaxReadback readback);
+
+/// Gives the data if it has arrived, and otherwise returns `VK_NOT_READY`. It never waits.
+///
+/// The data stays until the readback is destroyed. `pSize` is optional. A context with a queue
+/// submits the copy if it is still pending; one without goes by what its timeline last saw.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollReadback(
+    VmaxReadback readback,
+    const void** ppData,
+    size_t* pSize);
+
+/// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
+///
+/// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
+/// step that has not been ended.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitReadback(
+    VmaxReadback readback,
+    uint64_t timeout,
+    const void** ppData,
+    size_t* pSize);
+
+/// Destroys a readback, unless it is null. It does not wait, and the copy still runs.
+///
+/// If your own commands fill it, commit it first.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyReadback(VmaxReadback readback);
+
+// -------------------------------------------------------------------------------------------------
 // Aliasing: transient images and buffers share memory when they share no pass.
 // -------------------------------------------------------------------------------------------------
 
@@ -1091,6 +1508,18 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
 
 /// Opens a `VmaxMovableInfo`.
 #define VMAX_STRUCTURE_TYPE_MOVABLE_INFO 51
+
+/// Opens a `VmaxTransferContextCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO 20
+
+/// Opens a `VmaxBufferRegion`.
+#define VMAX_STRUCTURE_TYPE_BUFFER_REGION 21
+
+/// Opens a `VmaxImageRegion`.
+#define VMAX_STRUCTURE_TYPE_IMAGE_REGION 22
+
+/// Opens a `VmaxImageContents`.
+#define VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS 23
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks that grow.

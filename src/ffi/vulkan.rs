@@ -53,6 +53,7 @@ pub type VkOffset3D = vk::Offset3D;
 pub type VkPhysicalDeviceFeatures = vk::PhysicalDeviceFeatures;
 pub type VkPhysicalDeviceMemoryProperties = vk::PhysicalDeviceMemoryProperties;
 pub type VkPhysicalDeviceProperties = vk::PhysicalDeviceProperties;
+pub type VkSubmitInfo = vk::SubmitInfo<'static>;
 
 // Functions.
 pub type PFN_vkAllocateMemory = Option<vk::PFN_vkAllocateMemory>;

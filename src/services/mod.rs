@@ -13,3 +13,4 @@ pub mod image;
 pub mod ranges;
 pub mod sparse;
 pub mod timeline;
+pub mod transfers;

@@ -11,4 +11,8 @@ mod ranges;
 mod sparse;
 mod structure;
 mod timeline;
+mod transfer_context;
+mod transfer_readback;
+mod transfer_regions;
+mod transfer_uploads;
 mod virtual_block;

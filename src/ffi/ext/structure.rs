@@ -34,3 +34,15 @@ pub const VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO: VmaxStructureType = 12;
 pub const VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO: VmaxStructureType = 50;
 /// Opens a `VmaxMovableInfo`.
 pub const VMAX_STRUCTURE_TYPE_MOVABLE_INFO: VmaxStructureType = 51;
+
+/// Opens a `VmaxTransferContextCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO: VmaxStructureType = 20;
+
+/// Opens a `VmaxBufferRegion`.
+pub const VMAX_STRUCTURE_TYPE_BUFFER_REGION: VmaxStructureType = 21;
+
+/// Opens a `VmaxImageRegion`.
+pub const VMAX_STRUCTURE_TYPE_IMAGE_REGION: VmaxStructureType = 22;
+
+/// Opens a `VmaxImageContents`.
+pub const VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS: VmaxStructureType = 23;

@@ -1,0 +1,107 @@
+//! A batch: the jobs that were dispatched together. This file follows it until it is reused.
+
+use core::cell::{Cell, RefCell};
+
+use ash::vk;
+
+use super::Transfers;
+use super::job::Job;
+use super::queue::Submission;
+use crate::allocator::Call;
+use crate::host::sync::Relaxed;
+use crate::host::{Backoff, Box, Linked, Links, Ptr, Result, Vec, failure};
+use crate::services::timeline::Step;
+
+/// While it is in the list of batches, its cells belong to that list's lock.
+pub struct Batch {
+    pub jobs: RefCell<Vec<Job>>,
+    /// Null handles, unless we have a queue.
+    pub submission: Submission,
+    pub step: Cell<Step>,
+    /// The receiving family has yet to take its uploads, so the jobs are still needed.
+    pub awaits_receipt: Cell<bool>,
+    links: Links<Self>,
+}
+
+impl Linked for Batch {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Transfers {
+    /// A batch without jobs, which is in no list.
+    pub(super) fn empty_batch(&self) -> Result<Ptr<Batch>> {
+        // The user's command buffer needs nothing of the batch once it is recorded.
+        let retired = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.retired());
+        let is_spent =
+            |batch: &Ptr<Batch>| batch.step.get() <= retired && !batch.awaits_receipt.get();
+        let spent =
+            self.batches.with(|all| all.iter().find(is_spent).inspect(|&it| all.remove(it)));
+        if let Some(batch) = spent {
+            batch.jobs.borrow_mut().clear();
+            return Ok(batch);
+        }
+        let (host, device) = (self.allocator.host, &self.allocator.device);
+        let place = host.empty_box()?;
+        let submission =
+            self.queue.as_ref().map(|queue| queue.create_submission(device, self.family.index));
+        let batch = Batch {
+            jobs: RefCell::new(Vec::new(host)),
+            submission: submission.transpose()?.unwrap_or_default(),
+            step: Cell::new(0),
+            awaits_receipt: Cell::new(false),
+            links: Links::default(),
+        };
+        Ok(Ptr::leak(Box::write(place, batch)))
+    }
+
+    /// # Safety
+    /// It may not be in a list, in flight, or used again.
+    pub(super) unsafe fn destroy_batch(&self, batch: Ptr<Batch>) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if let Some(queue) = self.queue.as_ref() {
+                queue.destroy_submission(&self.allocator.device, batch.submission);
+            }
+            batch.reclaim(self.allocator.host);
+        }
+    }
+
+    /// Whether `step` is done within `timeout` nanoseconds.
+    pub fn wait(&self, call: Call, step: Step, timeout: u64) -> Result<bool> {
+        let done = self.unless_lost(|| self.timeline.wait(call, step, timeout))?;
+        self.trim(call);
+        Ok(done)
+    }
+
+    /// Waits for all of our own submissions. Returns false if the device is lost.
+    pub(super) fn drain(&self, call: Call) -> bool {
+        use vk::Result as Code;
+        let step = self.queue.as_ref().map_or(0, |_| self.timeline.open_step() - 1);
+        let mut backoff = Backoff::default();
+        loop {
+            match self.timeline.wait(call, step, u64::MAX).map_err(|error| error.code) {
+                // Our caller is about to destroy what they use, and cannot do without the answer.
+                Err(Code::ERROR_OUT_OF_HOST_MEMORY | Code::ERROR_OUT_OF_DEVICE_MEMORY) => {
+                    backoff.pause()
+                }
+                result => return result.is_ok(),
+            }
+        }
+    }
+
+    pub(super) fn trim(&self, call: Call) {
+        self.staging.trim(call, self.timeline.completed());
+        self.readback.trim(call, self.timeline.completed());
+    }
+
+    pub(super) fn unless_lost<T>(&self, use_device: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.lost.load(Relaxed) {
+            return Err(failure!(ERROR_DEVICE_LOST, "the device has been lost"));
+        }
+        use_device().inspect_err(|error| {
+            self.lost.fetch_or(error.code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! The ring: mapped buffers that are filled front to back, and reused once nothing needs them.
+//!
+//! It is made of chunks, not one buffer, so that it costs only what is used, and so that a claim
+//! which is held for long blocks its own chunk and no more.
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use ash::vk::{self, BufferUsageFlags as Usage};
+
+use super::job::Flow;
+use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, LentText, Options};
+use crate::device::{Direction, MemoryUsage};
+use crate::host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
+use crate::host::{Box, Linked, Links, List, Lock, Ptr, Result};
+use crate::services::timeline::Step;
+
+/// With eight, the host can be several chunks ahead of the GPU, and several threads each fill one.
+const CHUNKS_PER_RING: u64 = 8;
+/// Larger staging chunks would only delay the GPU's start.
+const MAX_STAGING_CHUNK: u64 = 8 << 20;
+/// Most readbacks are a few query results, and one that the user keeps holds its whole chunk.
+const MAX_READBACK_CHUNK: u64 = 1 << 20;
+
+pub struct Chunk {
+    pub buffer: vk::Buffer,
+    pub flow: Flow,
+    allocation: Allocation,
+    first: NonNull<u8>,
+    size: u64,
+    /// Belongs to the ring's lock.
+    used: Cell<u64>,
+    /// Claims that have not been released. It leaves zero only under the ring's lock.
+    holds: AtomicU32,
+    /// Those of them that the user ends, so that no waiting of ours will.
+    pins: AtomicU32,
+    /// The latest step in which the GPU uses it.
+    step: AtomicU64,
+    links: Links<Self>,
+}
+
+impl Linked for Chunk {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Chunk {
+    fn is_idle(&self, completed: Step) -> bool {
+        self.holds.load(Acquire) == 0 && self.step.load(Acquire) <= completed
+    }
+
+    fn is_pinned(&self) -> bool {
+        self.pins.load(Relaxed) != 0
+    }
+}
+
+/// Bytes of a chunk. The chunk stays until each claim, and each share of one, has been released.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub chunk: Ptr<Chunk>,
+    pub offset: u64,
+    pub size: u64,
+}
+
+impl Claim {
+    #[inline]
+    fn new(chunk: Ptr<Chunk>, offset: u64, size: u64) -> Self {
+        chunk.used.set(offset + size);
+        Self { chunk, offset, size }.share()
+    }
+
+    #[inline]
+    pub fn share(self) -> Self {
+        self.chunk.holds.fetch_add(1, Relaxed);
+        self
+    }
+
+    /// Gives it up, from the completion of `step` on.
+    pub fn release(self, step: Step) {
+        self.chunk.step.fetch_max(step, AcqRel);
+        self.chunk.holds.fetch_sub(1, AcqRel);
+    }
+
+    pub fn set_pinned(self, pinned: bool) {
+        match pinned {
+            true => self.chunk.pins.fetch_add(1, Relaxed),
+            false => self.chunk.pins.fetch_sub(1, Relaxed),
+        };
+    }
+
+    pub fn data(self) -> *mut u8 {
+        self.chunk.first.as_ptr().wrapping_add(self.offset as usize)
+    }
+
+    /// Makes what one side has written visible to the other, if the memory is not coherent.
+    #[inline]
+    pub fn update_caches(self, allocator: &Allocator, call: Call) -> Result {
+        let direction = match self.chunk.flow {
+            Flow::Upload => Direction::Flush,
+            Flow::Readback => Direction::Invalidate,
+        };
+        allocator.update_caches(call, direction, (self.chunk.allocation, self.offset, self.size))
+    }
+}
+
+#[derive(Default)]
+struct Ring {
+    /// The last is the one being filled.
+    chunks: List<Chunk>,
+    /// Bytes of these chunks, and of those that are being made.
+    held: u64,
+}
+
+pub struct Chunks {
+    ring: Lock<Ring>,
+    allocator: Ptr<Allocator>,
+    flow: Flow,
+    /// What is held beyond this is overflow, and goes as soon as it is idle.
+    pub capacity: u64,
+    /// Only a claim that cannot be split gets a larger chunk.
+    pub chunk_size: u64,
+}
+
+impl Chunks {
+    pub fn new(allocator: Ptr<Allocator>, flow: Flow, capacity: u64) -> Self {
+        let most = if flow == Flow::Upload { MAX_STAGING_CHUNK } else { MAX_READBACK_CHUNK };
+        let chunk_size = most.min(capacity / CHUNKS_PER_RING);
+        Self { ring: Lock::default(), allocator, flow, capacity, chunk_size }
+    }
+
+    pub fn held(&self) -> u64 {
+        self.ring.lock().held
+    }
+
+    /// Claims from the chunk that is being filled.
+    #[inline]
+    pub fn claim_next(&self, size: u64, alignment: u64) -> Option<Claim> {
+        let ring = self.ring.lock();
+        let chunk = ring.chunks.last()?;
+        let offset = chunk.used.get().next_multiple_of(alignment);
+        (size <= chunk.size.checked_sub(offset)?).then(|| Claim::new(chunk, offset, size))
+    }
+
+    /// Starts over in the smallest idle chunk that is large enough.
+    pub fn claim_idle(&self, size: u64, completed: Step) -> Option<Claim> {
+        let mut ring = self.ring.lock();
+        let suits = |chunk: &Ptr<Chunk>| chunk.size >= size && chunk.is_idle(completed);
+        let chunk = ring.chunks.iter().filter(suits).min_by_key(|chunk| chunk.size)?;
+        ring.chunks.remove(chunk);
+        ring.chunks.push(chunk);
+        Some(Claim::new(chunk, 0, size))
+    }
+
+    /// Adds a chunk, in place of idle ones if need be, unless more than `limit` would be held.
+    pub fn claim_new(
+        &self,
+        call: Call,
+        size: u64,
+        completed: Step,
+        limit: u64,
+    ) -> Result<Option<Claim>> {
+        let chunk_size = size.max(self.chunk_size);
+        self.shrink_to(call, self.capacity.saturating_sub(chunk_size), completed);
+        let reserved = self.ring.with(|ring| {
+            let held = ring.held.checked_add(chunk_size).filter(|&held| held <= limit);
+            held.inspect(|&held| ring.held = held)
+        });
+        if reserved.is_none() {
+            return Ok(None);
+        }
+        let chunk = self.create(call, chunk_size);
+        let mut ring = self.ring.lock();
+        let chunk = chunk.inspect_err(|_| ring.held -= chunk_size)?;
+        ring.chunks.push(chunk);
+        Ok(Some(Claim::new(chunk, 0, size)))
+    }
+
+    /// Whether a chunk for `size` bytes will become idle without the user's help.
+    pub fn will_recycle(&self, size: u64) -> bool {
+        self.ring.lock().chunks.iter().any(|chunk| chunk.size >= size && !chunk.is_pinned())
+    }
+
+    /// Whether one would fit once all others that can become idle are gone.
+    pub fn will_have_room(&self, size: u64) -> bool {
+        let ring = self.ring.lock();
+        let pinned = ring.chunks.iter().filter(|chunk| chunk.is_pinned()).map(|chunk| chunk.size);
+        size.max(self.chunk_size) <= self.capacity.saturating_sub(pinned.sum())
+    }
+
+    /// Gives back the overflow that is idle.
+    pub fn trim(&self, call: Call, completed: Step) {
+        self.shrink_to(call, self.capacity, completed);
+    }
+
+    fn shrink_to(&self, call: Call, bytes: u64, completed: Step) {
+        let surplus = |ring: &mut Ring| {
+            let idle = ring.chunks.iter().filter(|chunk| chunk.is_idle(completed));
+            let chunk = (ring.held > bytes).then(|| idle.max_by_key(|chunk| chunk.size))??;
+            ring.chunks.remove(chunk);
+            Some(chunk)
+        };
+        while let Some(chunk) = self.ring.with(surplus) {
+            self.ring.lock().held -= chunk.size;
+            // SAFETY: it is idle, and out of the list through which claims are made.
+            unsafe { self.destroy_chunk(call, chunk) };
+        }
+    }
+
+    /// # Safety
+    /// The GPU must be done with every chunk, and no claim may be used again.
+    pub unsafe fn destroy(&self, call: Call) {
+        while let Some(chunk) = self.ring.with(|ring| ring.chunks.take()) {
+            // SAFETY: passed on to the caller.
+            unsafe { self.destroy_chunk(call, chunk) };
+        }
+    }
+
+    fn create(&self, call: Call, size: u64) -> Result<Ptr<Chunk>> {
+        let (usage, access, name) = match self.flow {
+            Flow::Upload => {
+                (Usage::TRANSFER_SRC, AllocationFlags::SEQUENTIAL_WRITE, c"vmax staging")
+            }
+            Flow::Readback => (
+                Usage::TRANSFER_DST | Usage::STORAGE_BUFFER,
+                AllocationFlags::RANDOM_ACCESS,
+                c"vmax readback",
+            ),
+        };
+        let flags = access | AllocationFlags::MAPPED | AllocationFlags::NAMED;
+        // SAFETY: the name is a literal.
+        let name = unsafe { LentText::new(name.as_ptr()) };
+        let options =
+            Options { flags, usage: MemoryUsage::PREFER_HOST, name, ..Options::default() };
+        let info = vk::BufferCreateInfo::default().size(size).usage(usage);
+        let place = self.allocator.host.empty_box()?;
+        // SAFETY: the create info is valid.
+        let (buffer, allocation) =
+            unsafe { self.allocator.create::<vk::Buffer>(call, &info, options) }?;
+        allocation.pin();
+        let first = allocation.mapped_data(&*allocation.memory()?);
+        let chunk = Chunk {
+            buffer,
+            flow: self.flow,
+            allocation,
+            first: NonNull::new(first).expect("memory for host access is mapped when asked to be"),
+            size,
+            used: Cell::new(0),
+            holds: AtomicU32::new(0),
+            pins: AtomicU32::new(0),
+            step: AtomicU64::new(0),
+            links: Links::default(),
+        };
+        Ok(Ptr::leak(Box::write(place, chunk)))
+    }
+
+    /// # Safety
+    /// Neither the GPU nor anybody else may use it again.
+    unsafe fn destroy_chunk(&self, call: Call, chunk: Ptr<Chunk>) {
+        // SAFETY: passed on to the caller. It cannot fail, since the allocation is live.
+        unsafe {
+            let _ = self.allocator.destroy_resource(call, chunk.buffer, Some(chunk.allocation));
+            chunk.reclaim(self.allocator.host);
+        }
+    }
+}

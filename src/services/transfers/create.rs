@@ -1,0 +1,97 @@
+//! Creates buffers together with their contents, and holds what that shares with images.
+
+use ash::vk;
+
+use super::job::Target;
+use super::{BufferRegion, RegionFlags, Transfers};
+use crate::allocator::{Allocation, AllocationFlags, Call, Options};
+use crate::device::{MemoryUsage, Resource};
+use crate::host::{Result, misuse};
+
+impl Transfers {
+    /// Without options, the buffer gets the memory that is best for the GPU. `data` fills it.
+    ///
+    /// # Safety
+    /// `info` must be valid, as for `vkCreateBuffer`.
+    pub unsafe fn create_buffer(
+        &self,
+        call: Call,
+        info: &vk::BufferCreateInfo<'static>,
+        options: Option<Options>,
+        data: &[u8],
+    ) -> Result<(vk::Buffer, Allocation)> {
+        const DESTINATION: vk::BufferUsageFlags = vk::BufferUsageFlags::TRANSFER_DST;
+        let (info, options) = (info.usage(info.usage | DESTINATION), check_options(options)?);
+        // SAFETY: passed on to the caller.
+        let usage = unsafe { vk::Buffer::purpose(&self.allocator.device, &info) }.usage;
+        if usage & u64::from(DESTINATION.as_raw()) == 0 {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the chained VkBufferUsageFlags2CreateInfo must include TRANSFER_DST"
+            ));
+        }
+        // SAFETY: as above.
+        let (buffer, allocation) = unsafe {
+            match self.create_in(call, &info, &options, self.direct_types) {
+                Some(created) => created,
+                None => self.allocator.create(call, &info, options)?,
+            }
+        };
+        let mut flags = RegionFlags::IDLE;
+        flags.set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
+        let (size, memory) = (info.size, Some((allocation, 0)));
+        let region = BufferRegion { flags, buffer, offset: 0, size, buffer_size: size, memory };
+        self.upload_buffer(call, &region, data)
+            .inspect_err(|_| self.undo(call, buffer, Target::Buffer, allocation))?;
+        Ok((buffer, allocation))
+    }
+
+    /// Creates a resource in one of `types`, if the user has left the choice to us and it works.
+    ///
+    /// # Safety
+    /// `info` must be valid.
+    pub(super) unsafe fn create_in<R: Resource>(
+        &self,
+        call: Call,
+        info: &R::Info,
+        options: &Options,
+        types: u32,
+    ) -> Option<(R, Allocation)> {
+        let is_our_choice = [MemoryUsage::AUTO, MemoryUsage::PREFER_DEVICE]
+            .contains(&options.usage)
+            && options.flags.host_access().is_empty()
+            && options.pool.is_none()
+            && options.memory_type_bits == 0;
+        if !is_our_choice || types == 0 {
+            return None;
+        }
+        let options = Options { memory_type_bits: types, ..*options };
+        // SAFETY: passed on to the caller.
+        unsafe { self.allocator.create(call, info, options) }.ok()
+    }
+
+    /// Destroys a resource that the user has not seen, some of whose upload may be under way.
+    #[cold]
+    pub(super) fn undo<R: Resource>(
+        &self,
+        call: Call,
+        resource: R,
+        target: fn(u64) -> Target,
+        allocation: Allocation,
+    ) {
+        self.forget(call, target(resource.as_raw()));
+        // SAFETY: nothing uses it any more. It cannot fail, since the allocation is live.
+        let _ = unsafe { self.allocator.destroy_resource(call, resource, Some(allocation)) };
+    }
+}
+
+pub(super) fn check_options(options: Option<Options>) -> Result<Options> {
+    let options = options.unwrap_or(Options { usage: MemoryUsage::AUTO, ..Options::default() });
+    if options.flags.contains(AllocationFlags::DONT_BIND) {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "a resource that is not bound holds no data"
+        ));
+    }
+    Ok(options)
+}

@@ -1,0 +1,198 @@
+//! Creates images together with their contents, by the shortest way that the device has.
+
+use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
+
+use super::create::check_options;
+use super::job::{Flow, Target};
+use super::region::ImagePlan;
+use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
+use crate::allocator::{Allocation, Call, Options};
+use crate::device::{Resource, driver};
+use crate::host::{Result, misuse};
+use crate::services::image::full_level_count;
+
+type Info = vk::ImageCreateInfo<'static>;
+
+/// A sampled 2D image, in `SHADER_READ_ONLY_OPTIMAL`.
+pub struct Texture {
+    pub image: vk::Image,
+    pub allocation: Allocation,
+    pub info: vk::ImageCreateInfo<'static>,
+}
+
+impl Transfers {
+    /// The texels are those of level 0 if `makes_mips`, and otherwise of all levels.
+    ///
+    /// # Safety
+    /// `info` must be valid, as for `vkCreateImage`, apart from what the device's limits say.
+    pub unsafe fn create_image(
+        &self,
+        call: Call,
+        info: &Info,
+        options: Option<Options>,
+        pixels: Pixels,
+        new_layout: Layout,
+        makes_mips: bool,
+    ) -> Result<(vk::Image, Allocation)> {
+        let options = check_options(options)?;
+        let makes_mips = makes_mips && info.mip_levels > 1;
+        let source = if makes_mips { Usage::TRANSFER_SRC } else { Usage::empty() };
+        let info = info.usage(info.usage | Usage::TRANSFER_DST | source);
+        // SAFETY: passed on to the caller.
+        unsafe { vk::Image::check(&self.allocator.device, &info) }?;
+
+        let mut top = ImageRegion { new_layout, ..ImageRegion::fresh(&info) };
+        top.flags.set(RegionFlags::GENERATE_MIPS, makes_mips);
+        let levels = 0..if makes_mips { 1 } else { info.mip_levels };
+        let plan =
+            |image, level| self.plan_any_image(&ImageRegion { image, level, ..top }, Flow::Upload);
+        // Everything is checked before the image is made. The plans cannot fail a second time.
+        levels.clone().try_for_each(|level| plan(top.image, level).map(drop))?;
+        let plans = |image| levels.clone().filter_map(move |level| plan(image, level).ok());
+        pixels.check(plans(top.image).flat_map(ImagePlan::parts))?;
+        self.check_support(&info)?;
+
+        // SAFETY: as above.
+        let (on_host, (image, allocation)) = unsafe {
+            if let Some(created) =
+                self.create_mapped(call, &info, &options, plan(top.image, 0)?, pixels)
+            {
+                return Ok(created);
+            }
+            let layout = (!makes_mips).then(|| top.final_layout());
+            match layout.and_then(|it| self.create_for_host_copy(call, &info, &options, it)) {
+                Some(created) => (true, created),
+                None => {
+                    (self.allows_host_copy(&info), self.allocator.create(call, &info, options)?)
+                }
+            }
+        };
+        self.upload_plans(call, plans(image), pixels, on_host)
+            .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
+        Ok((image, allocation))
+    }
+
+    /// Makes all mip levels if the device can, and submits if we have a queue.
+    pub fn create_texture(
+        &self,
+        call: Call,
+        format: vk::Format,
+        size: vk::Extent2D,
+        texels: &[u8],
+    ) -> Result<Texture> {
+        let mut info = vk::ImageCreateInfo::default()
+            .image_type(vk::ImageType::TYPE_2D)
+            .format(format)
+            .extent(size.into())
+            .mip_levels(1)
+            .array_layers(1)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        // This refuses an unknown format before the driver is asked about it.
+        self.plan_any_image(&ImageRegion::fresh(&info), Flow::Upload)?;
+        if self.plan_mips(&info).is_ok() {
+            info.mip_levels = full_level_count(info.extent);
+        }
+        let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
+        // SAFETY: the create info is ours.
+        let (image, allocation) =
+            unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
+        if self.queue.is_some() {
+            self.submit(call, None)
+                .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
+        }
+        Ok(Texture { image, allocation, info })
+    }
+
+    /// Creates and writes a plain linear image in the GPU's mappable memory, if all of that works.
+    ///
+    /// # Safety
+    /// `info` must be valid, and `plan` be its first level's.
+    unsafe fn create_mapped(
+        &self,
+        call: Call,
+        info: &Info,
+        options: &Options,
+        mut plan: ImagePlan,
+        mut pixels: Pixels,
+    ) -> Option<(vk::Image, Allocation)> {
+        let is_plain = info.p_next.is_null() && info.mip_levels == 1;
+        if info.tiling != vk::ImageTiling::LINEAR || !is_plain {
+            return None;
+        }
+        let rows = pixels.take(plan.only_part().ok().filter(|it| it.slices() == 1)?).ok()?;
+        let info = info.initial_layout(Layout::PREINITIALIZED);
+        // SAFETY: passed on to the caller. Any linear image without a chain may start so.
+        let (image, allocation) =
+            unsafe { self.create_in(call, &info, options, self.direct_types) }?;
+        (plan.visit.image, plan.visit.before) = (image, Some(Layout::PREINITIALIZED));
+        self.write_linear_image(plan.visit, allocation, &rows)
+            .inspect_err(|_| self.undo(call, image, Target::Image, allocation))
+            .ok()?;
+        Some((image, allocation))
+    }
+
+    /// Creates an image that the host can write in `layout`, if that is optimal and works.
+    ///
+    /// # Safety
+    /// `info` must be valid.
+    unsafe fn create_for_host_copy(
+        &self,
+        call: Call,
+        info: &Info,
+        options: &Options,
+        layout: Layout,
+    ) -> Option<(vk::Image, Allocation)> {
+        let device = &self.allocator.device;
+        self.host_copy.as_ref().filter(|it| it.is_optimal(device, info, layout))?;
+        // Drivers may confine such an image to memory that the host can reach, however scarce.
+        let types = direct::main_memory(device, vk::MemoryPropertyFlags::empty());
+        let info = info.usage(info.usage | Usage::HOST_TRANSFER_EXT);
+        // SAFETY: passed on to the caller; the device has just been asked about the added usage.
+        unsafe { self.create_in(call, &info, options, types) }
+    }
+
+    /// Refuses an image that the device does not support.
+    fn check_support(&self, info: &vk::ImageCreateInfo) -> Result {
+        if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT {
+            return Ok(());
+        }
+        let (query, physical) =
+            (self.functions.image_format_properties, self.allocator.device.physical);
+        let mut limits = vk::ImageFormatProperties::default();
+        // SAFETY: the device is live, the format known, and the tiling one that this query takes.
+        let result = unsafe {
+            query(
+                physical,
+                info.format,
+                info.image_type,
+                info.tiling,
+                info.usage,
+                info.flags,
+                &mut limits,
+            )
+        };
+        if result != vk::Result::ERROR_FORMAT_NOT_SUPPORTED {
+            driver!(result, "vkGetPhysicalDeviceImageFormatProperties")?;
+        }
+        if result == vk::Result::SUCCESS && is_within(info, &limits) {
+            return Ok(());
+        }
+        Err(misuse!(
+            ERROR_FORMAT_NOT_SUPPORTED,
+            "the device has no image of format {format} and usage {usage:#x} \
+             with this type, tiling, extent and number of levels and layers",
+            format = info.format.as_raw(),
+            usage = info.usage.as_raw()
+        ))
+    }
+}
+
+pub(super) fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {
+    let (extent, most) = (info.extent, limits.max_extent);
+    extent.width <= most.width
+        && extent.height <= most.height
+        && extent.depth <= most.depth
+        && info.mip_levels <= limits.max_mip_levels
+        && info.array_layers <= limits.max_array_layers
+}

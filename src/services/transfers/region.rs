@@ -1,0 +1,341 @@
+//! The regions that the user names, and the checks that turn them into work.
+
+use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout, ImageUsageFlags as Usage};
+use bitflags::bitflags;
+
+use super::Transfers;
+use super::job::{BufferCopy, Farewell, Flow, Visit};
+use super::part::Part;
+use crate::allocator::Allocation;
+use crate::device::Resource;
+use crate::host::{Error, Result, misuse};
+use crate::services::format::{Aspect, barrier_aspects, copy_aspects};
+use crate::services::image::{full_level_count, level_extent};
+
+bitflags! {
+    /// The bits are those of `VmaxRegionFlags`.
+    #[derive(Clone, Copy, Default)]
+    pub struct RegionFlags: u32 {
+        const IDLE = 1 << 0;
+        const CONCURRENT = 1 << 1;
+        const DISCARD = 1 << 2;
+        const GENERATE_MIPS = 1 << 3;
+    }
+}
+
+/// Whoever makes one vouches that the buffer is null or live, and bound to the allocation.
+#[derive(Clone, Copy, Default)]
+pub struct BufferRegion {
+    pub flags: RegionFlags,
+    pub buffer: vk::Buffer,
+    pub offset: u64,
+    pub size: u64,
+    /// Zero if unknown.
+    pub buffer_size: u64,
+    /// The allocation, and where in it the buffer starts.
+    pub memory: Option<(Allocation, u64)>,
+}
+
+/// Whoever makes one vouches that the image is null, or live and made from `info`.
+#[derive(Clone, Copy)]
+pub struct ImageRegion<'a> {
+    pub flags: RegionFlags,
+    pub image: vk::Image,
+    pub info: &'a vk::ImageCreateInfo<'a>,
+    /// Empty means all.
+    pub aspect: Aspects,
+    pub level: u32,
+    pub first_layer: u32,
+    /// Here and in the extent, zero means the rest.
+    pub layer_count: u32,
+    pub offset: vk::Offset3D,
+    pub extent: vk::Extent3D,
+    pub old_layout: Layout,
+    pub new_layout: Layout,
+}
+
+/// An image region that has passed its checks.
+#[derive(Clone, Copy)]
+pub struct ImagePlan {
+    pub visit: Visit,
+    /// One for each aspect, from the front.
+    parts: [Option<Part>; 3],
+}
+
+impl ImagePlan {
+    pub fn parts(self) -> impl Iterator<Item = Part> + Clone {
+        self.parts.into_iter().flatten()
+    }
+
+    pub fn only_part(self) -> Result<Part> {
+        match self.parts {
+            [Some(part), None, _] => Ok(part),
+            _ => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the format has several aspects, and the region must name one"
+            )),
+        }
+    }
+}
+
+impl<'a> ImageRegion<'a> {
+    /// All of level 0 of an image that is yet to be made.
+    pub(super) fn fresh(info: &'a vk::ImageCreateInfo) -> Self {
+        Self {
+            flags: RegionFlags::IDLE,
+            image: vk::Image::null(),
+            info,
+            aspect: Aspects::empty(),
+            level: 0,
+            first_layer: 0,
+            layer_count: 0,
+            offset: vk::Offset3D::default(),
+            extent: vk::Extent3D::default(),
+            old_layout: Layout::UNDEFINED,
+            new_layout: Layout::UNDEFINED,
+        }
+    }
+
+    /// The layout that it is left in.
+    pub(super) fn final_layout(&self) -> Layout {
+        let is_sampled = self.info.usage.contains(Usage::SAMPLED);
+        let usual = if is_sampled { Layout::SHADER_READ_ONLY_OPTIMAL } else { Layout::GENERAL };
+        let can_be_entered =
+            |layout: &_| ![Layout::UNDEFINED, Layout::PREINITIALIZED].contains(layout);
+        [self.new_layout, self.old_layout].into_iter().find(can_be_entered).unwrap_or(usual)
+    }
+
+    /// Its first layer and their number, once its level is known to exist.
+    fn layers(&self) -> Result<(u32, u32)> {
+        let (info, level) = (self.info, self.level);
+        if level >= info.mip_levels || info.mip_levels > full_level_count(info.extent) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "mip level {level} of {levels} is asked for, and the image's extent allows {most}",
+                level,
+                levels = info.mip_levels,
+                most = full_level_count(info.extent)
+            ));
+        }
+        let count =
+            if self.layer_count == vk::REMAINING_ARRAY_LAYERS { 0 } else { self.layer_count };
+        let (first, all) = (self.first_layer, info.array_layers);
+        let count = stretch(first, count, all).ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "{count} layers from layer {first} on are not among the image's {all}",
+                count,
+                first,
+                all
+            )
+        })?;
+        Ok((first, count))
+    }
+
+    /// Its box in one aspect, and whether that is all of the level.
+    fn part(&self, aspect: Aspect, granularity: [u32; 3]) -> Result<(Part, bool)> {
+        let whole = aspect.extent(level_extent(self.info.extent, self.level));
+        let whole = [whole.width, whole.height, whole.depth];
+        // A negative offset becomes one that is past the end.
+        let mut start = [self.offset.x, self.offset.y, self.offset.z].map(i32::cast_unsigned);
+        let mut size = [self.extent.width, self.extent.height, self.extent.depth];
+        let block = [aspect.block.width, aspect.block.height, 1];
+        for axis in 0..3 {
+            let grain = block[axis] * granularity[axis];
+            size[axis] = check_axis(start[axis], size[axis], whole[axis], grain)?;
+        }
+        let is_whole = size == whole;
+        let is_volume = self.info.image_type == vk::ImageType::TYPE_3D;
+        if !is_volume {
+            (start[2], size[2]) = self.layers()?;
+        }
+        let (level, block) = (self.level, aspect.block);
+        Ok((Part { aspect: aspect.bit, block, level, is_volume, start, size }, is_whole))
+    }
+
+    /// Its boxes, and whether they cover every aspect of its subresources entirely.
+    fn parts(&self, granularity: [u32; 3]) -> Result<([Option<Part>; 3], bool)> {
+        let all = copy_aspects(self.info.format);
+        let format = self.info.format.as_raw().cast_unsigned();
+        let present = all.clone().fold(Aspects::empty(), |bits, aspect| bits | aspect.bit);
+        if present.is_empty() {
+            return Err(misuse!(ERROR_FORMAT_NOT_SUPPORTED, "format {format} is unknown", format));
+        }
+        let wanted = if self.aspect.is_empty() { present } else { self.aspect };
+        if !present.contains(wanted) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "format {format} has the aspects {present:#x}, and the region names {wanted:#x}",
+                format,
+                present = present.as_raw(),
+                wanted = wanted.as_raw()
+            ));
+        }
+        let (mut parts, mut covers) = ([None; 3], wanted == present);
+        for (place, aspect) in parts.iter_mut().zip(all.filter(|it| wanted.contains(it.bit))) {
+            let (part, is_whole) = self.part(aspect, granularity)?;
+            if !is_whole && aspect.subsampling != [1, 1] && wanted != aspect.bit {
+                return Err(misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "the format's planes differ in size, so a box must be given for each"
+                ));
+            }
+            (*place, covers) = (Some(part), covers && is_whole);
+        }
+        Ok((parts, covers))
+    }
+
+    fn check_image(&self, flow: Flow) -> Result {
+        let (usage, samples) = (self.info.usage, self.info.samples);
+        let mut needed = match flow {
+            Flow::Upload => Usage::TRANSFER_DST,
+            Flow::Readback => Usage::TRANSFER_SRC,
+        };
+        if self.flags.contains(RegionFlags::GENERATE_MIPS) {
+            needed |= Usage::TRANSFER_SRC;
+        }
+        if !usage.contains(needed) || samples != vk::SampleCountFlags::TYPE_1 {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the copy needs usage {needed:#x} and one sample, \
+                 but the image has usage {usage:#x} and {samples}",
+                needed = needed.as_raw(),
+                usage = usage.as_raw(),
+                samples = samples.as_raw()
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// `count`, or with zero the rest, if that many from `first` on are some of `all`.
+fn stretch(first: u32, count: u32, all: u32) -> Option<u32> {
+    let rest = all.checked_sub(first).filter(|&rest| rest != 0 && count <= rest)?;
+    Some(if count == 0 { rest } else { count })
+}
+
+/// Returns the length of a box along one axis.
+fn check_axis(start: u32, size: u32, whole: u32, grain: u32) -> Result<u32> {
+    let size = stretch(start, size, whole.min(i32::MAX as u32)).ok_or_else(|| {
+        misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "{size} texels from {start} on do not lie within the mip level's {whole}",
+            size,
+            start,
+            whole
+        )
+    })?;
+    if start.is_multiple_of(grain) && (size.is_multiple_of(grain) || start + size == whole) {
+        return Ok(size);
+    }
+    Err(misuse!(
+        ERROR_INITIALIZATION_FAILED,
+        "{size} texels from {start} on do not start and end at the edge or at multiples of \
+         {grain}, as the format's blocks and the queue family's granularity demand",
+        size,
+        start,
+        grain
+    ))
+}
+
+fn null_handle() -> Error {
+    misuse!(ERROR_INITIALIZATION_FAILED, "the region's buffer or image is null")
+}
+
+impl Transfers {
+    pub(super) fn plan_buffer(&self, region: &BufferRegion, flow: Flow) -> Result<BufferCopy> {
+        let BufferRegion { buffer, offset, size, .. } = *region;
+        if buffer == vk::Buffer::null() {
+            return Err(null_handle());
+        }
+        let device = &self.allocator.device;
+        // SAFETY: the region's maker vouched for the buffer.
+        let needs = || unsafe { buffer.needs(device, vk::Buffer::FOREIGN) };
+        let whole = match region.buffer_size {
+            0 => needs().requirements.size,
+            told => told,
+        };
+        if size == 0 || offset > whole || size > whole - offset {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "{size} bytes at offset {offset} are none, or pass the end of a buffer of {whole}",
+                size,
+                offset,
+                whole
+            ));
+        }
+        if let Some((allocation, start)) = region.memory {
+            allocation.memory()?;
+            allocation.check_range(start.saturating_add(offset), size)?;
+        }
+        let is_shared = region.flags.contains(RegionFlags::CONCURRENT);
+        let changes_owner = self.changes_owner(is_shared, flow == Flow::Readback)?;
+        Ok(BufferCopy { buffer, offset, size, changes_owner })
+    }
+
+    pub(super) fn plan_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
+        if region.image == vk::Image::null() {
+            return Err(null_handle());
+        }
+        self.plan_any_image(region, flow)
+    }
+
+    /// The same, for an image that need not exist yet.
+    pub(super) fn plan_any_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
+        let info = region.info;
+        region.check_image(flow)?;
+        let (first_layer, layer_count) = region.layers()?;
+        let (parts, covers) = region.parts(self.family.granularity)?;
+
+        let aspect_mask = barrier_aspects(info.format);
+        if aspect_mask != Aspects::COLOR && !self.family.has_graphics {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "depth and stencil are copied by graphics queues, which family {index} has not",
+                index = self.family.index
+            ));
+        }
+        let keeps_contents = region.old_layout != Layout::UNDEFINED;
+        let may_discard =
+            flow == Flow::Upload && (covers || region.flags.contains(RegionFlags::DISCARD));
+        if !keeps_contents && !may_discard {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "oldLayout is UNDEFINED, which would discard texels; give the image's layout, \
+                 or VMAX_REGION_DISCARD_BIT to an upload"
+            ));
+        }
+        let is_shared = info.sharing_mode == vk::SharingMode::CONCURRENT;
+        let makes_mips = flow == Flow::Upload
+            && region.flags.contains(RegionFlags::GENERATE_MIPS)
+            && region.level + 1 < info.mip_levels;
+        let after = Farewell {
+            layout: region.final_layout(),
+            changes_owner: self.changes_owner(is_shared, keeps_contents)?,
+            mips: makes_mips.then(|| self.plan_mips(info)).transpose()?,
+        };
+        let range = vk::ImageSubresourceRange {
+            aspect_mask,
+            base_mip_level: region.level,
+            level_count: 1,
+            base_array_layer: first_layer,
+            layer_count,
+        };
+        let (image, before) = (region.image, Some(region.old_layout));
+        Ok(ImagePlan { visit: Visit { image, range, before, after: Some(after) }, parts })
+    }
+
+    /// Whether a resource passes to the receiving family. Nothing ever passes back, so what that
+    /// family has written is out of our reach.
+    fn changes_owner(&self, is_shared: bool, needs_contents: bool) -> Result<bool> {
+        match self.receiver.filter(|_| !is_shared) {
+            Some(receiver) if needs_contents => Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "the resource's contents belong to queue family {index}; \
+                 use a transfer context of that family, or concurrent sharing",
+                index = receiver.index
+            )),
+            receiver => Ok(receiver.is_some()),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds room in a ring: by reuse, by growth, by waiting for the GPU, and last by overflow.
+
+#![forbid(unsafe_code)]
+
+use ash::vk;
+
+use super::chunks::{Chunks, Claim};
+use super::job::{Flow, Work};
+use super::{TransferFlags, Transfers};
+use crate::allocator::Call;
+use crate::host::{Backoff, Result, failure};
+
+/// Threads that fill neighbouring claims share no cache line.
+const STAGING_ALIGNMENT: u64 = 64;
+/// The most that Vulkan lets a device demand of a storage buffer's offset.
+const READBACK_ALIGNMENT: u64 = 256;
+
+impl Transfers {
+    #[inline]
+    pub(super) fn claim(&self, call: Call, flow: Flow, work: &Work, size: u64) -> Result<Claim> {
+        let (chunks, mut alignment) = match flow {
+            Flow::Upload => (&self.staging, STAGING_ALIGNMENT),
+            Flow::Readback => (&self.readback, READBACK_ALIGNMENT),
+        };
+        if let Work::Image(copy) = work {
+            let limits = &self.allocator.device.properties.limits;
+            // The offset must be a multiple of the block's size, whose only odd factor is 3.
+            let bytes = copy.part.block.bytes;
+            let odd_factor = u64::from(bytes >> bytes.trailing_zeros());
+            alignment = alignment.max(limits.optimal_buffer_copy_offset_alignment) * odd_factor;
+        }
+        match chunks.claim_next(size, alignment) {
+            Some(claim) => Ok(claim),
+            None if flow == Flow::Upload && self.queue.is_some() => {
+                self.claim_by_waiting(call, size, alignment)
+            }
+            None => self.claim_at_once(call, chunks, flow, size),
+        }
+    }
+
+    /// The ring is ours to drain, so it stays within its bound if at all possible.
+    #[cold]
+    fn claim_by_waiting(&self, call: Call, size: u64, alignment: u64) -> Result<Claim> {
+        let (chunks, mut limit) = (&self.staging, self.staging.capacity);
+        let mut backoff = Backoff::default();
+        loop {
+            // The GPU empties the full chunk while the host fills the next.
+            let submitted = self.submit(call, None)?;
+            let completed = self.timeline.completed();
+            let reused = chunks.claim_next(size, alignment);
+            if let Some(claim) = reused.or_else(|| chunks.claim_idle(size, completed)) {
+                return Ok(claim);
+            }
+            if limit != 0 {
+                if !chunks.will_have_room(size) && !chunks.will_recycle(size) {
+                    return self.claim_at_once(call, chunks, Flow::Upload, size);
+                }
+                match chunks.claim_new(call, size, completed, limit) {
+                    Ok(Some(claim)) => return Ok(claim),
+                    Ok(None) => {}
+                    // A smaller ring will do.
+                    Err(error)
+                        if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+                            && chunks.will_recycle(size) =>
+                    {
+                        limit = 0;
+                    }
+                    Err(error) => return Err(error),
+                }
+            } else if !chunks.will_recycle(size) {
+                limit = chunks.capacity;
+            }
+            if completed < submitted {
+                self.wait(call, completed + 1, u64::MAX)?;
+            } else {
+                // Other threads are still filling their claims.
+                backoff.pause();
+            }
+        }
+    }
+
+    /// Only the user can make room, so the ring overflows unless that is forbidden.
+    #[cold]
+    fn claim_at_once(&self, call: Call, chunks: &Chunks, flow: Flow, size: u64) -> Result<Claim> {
+        let completed = self.timeline.completed();
+        if let Some(claim) = chunks.claim_idle(size, completed) {
+            return Ok(claim);
+        }
+        let is_bounded = flow == Flow::Upload && self.flags.contains(TransferFlags::NO_OVERFLOW);
+        let limit = if is_bounded { chunks.capacity } else { u64::MAX };
+        chunks.claim_new(call, size, completed, limit)?.ok_or_else(|| {
+            failure!(
+                ERROR_OUT_OF_POOL_MEMORY,
+                "the ring of {capacity} bytes has no room for {size} more, and may not overflow",
+                capacity = chunks.capacity,
+                size
+            )
+        })
+    }
+}

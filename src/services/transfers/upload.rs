@@ -1,0 +1,127 @@
+//! Uploads into resources that exist.
+
+use core::iter;
+
+use super::job::{BufferCopy, Flow, ImageCopy, Job, Work};
+use super::region::ImagePlan;
+use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers};
+use crate::allocator::Call;
+use crate::host::sync::Relaxed;
+use crate::host::{Result, Vec};
+
+impl Transfers {
+    /// `data` is as long as the region.
+    #[inline]
+    pub fn upload_buffer(&self, call: Call, region: &BufferRegion, data: &[u8]) -> Result {
+        let copy = self.plan_buffer(region, Flow::Upload)?;
+        debug_assert_eq!(data.len() as u64, region.size);
+        if self.write_directly(region, data) {
+            return Ok(());
+        }
+        let limit = self.staging.chunk_size as usize;
+        let mut draft = Draft::new(self, call, data.len() > limit);
+        for (index, piece) in data.chunks(limit).enumerate() {
+            let (offset, size) = (copy.offset + (index * limit) as u64, piece.len() as u64);
+            draft.stage(
+                Work::Buffer(BufferCopy { offset, size, ..copy }),
+                size,
+                iter::once(piece),
+            )?;
+        }
+        draft.finish(region.size)
+    }
+
+    pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
+        let plans = iter::once(self.plan_image(region, Flow::Upload)?);
+        let on_host =
+            region.flags.contains(RegionFlags::IDLE) && self.allows_host_copy(region.info);
+        self.upload_plans(call, plans, pixels, on_host)
+    }
+
+    /// Uploads several levels of an image, whose texels follow each other.
+    pub(super) fn upload_plans(
+        &self,
+        call: Call,
+        plans: impl Iterator<Item = ImagePlan> + Clone,
+        mut pixels: Pixels,
+        try_host_copy: bool,
+    ) -> Result {
+        let bytes = pixels.check(plans.clone().flat_map(ImagePlan::parts))?;
+        if try_host_copy && self.copy_on_host(plans.clone(), pixels) {
+            self.counters.host_copied.fetch_add(bytes, Relaxed);
+            return Ok(());
+        }
+        let (limit, granularity) = (self.staging.chunk_size, self.family.granularity);
+        let mut draft = Draft::new(self, call, true);
+        for plan in plans {
+            let mut left: u64 = plan.parts().map(|part| part.bytes()).sum();
+            let mut is_first = true;
+            for part in plan.parts() {
+                let rows = pixels.take(part)?;
+                for piece in part.pieces(limit, granularity) {
+                    left -= piece.bytes();
+                    let visit = plan.visit.of_piece(is_first, left == 0);
+                    let work = Work::Image(ImageCopy { visit, part: piece });
+                    draft.stage(work, piece.bytes(), rows.runs(piece))?;
+                    is_first = false;
+                }
+            }
+        }
+        draft.finish(bytes)
+    }
+}
+
+/// The pieces of one upload.
+struct Draft<'a> {
+    transfers: &'a Transfers,
+    call: Call,
+    /// Where the user records, pieces are held back, so that a failure leaves none behind. Our own
+    /// queue takes each at once, since the next may need its room.
+    held_back: Option<Vec<Job>>,
+}
+
+impl<'a> Draft<'a> {
+    #[inline]
+    fn new(transfers: &'a Transfers, call: Call, may_have_pieces: bool) -> Self {
+        let holds_back = may_have_pieces && transfers.queue.is_none();
+        Self { transfers, call, held_back: holds_back.then(|| Vec::new(transfers.allocator.host)) }
+    }
+
+    /// Copies `runs`, which have `size` bytes together, to staging memory for `work`.
+    #[inline]
+    fn stage<'b>(&mut self, work: Work, size: u64, runs: impl Iterator<Item = &'b [u8]>) -> Result {
+        let claim = self.transfers.claim(self.call, Flow::Upload, &work, size)?;
+        let mut filled = 0;
+        for run in runs {
+            assert!((filled + run.len()) as u64 <= size);
+            // SAFETY: the claim is mapped, ours alone, and was just seen to have the room.
+            unsafe { claim.data().add(filled).copy_from_nonoverlapping(run.as_ptr(), run.len()) };
+            filled += run.len();
+        }
+        let job = Job::new(work, claim);
+        claim
+            .update_caches(&self.transfers.allocator, self.call)
+            .and_then(|()| match &mut self.held_back {
+                Some(jobs) => jobs.push(job),
+                None => self.transfers.enqueue(&[job]),
+            })
+            .inspect_err(|_| claim.release(0))
+    }
+
+    #[inline]
+    fn finish(mut self, bytes: u64) -> Result {
+        if let Some(jobs) = &mut self.held_back {
+            self.transfers.enqueue(jobs)?;
+            jobs.clear();
+        }
+        self.transfers.counters.staged.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for Draft<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.held_back.iter().flat_map(|jobs| jobs.iter()).for_each(|job| job.release(0));
+    }
+}
