@@ -1,0 +1,220 @@
+// Uploads to buffers: the way they take, their order, and the ring that they go through.
+#include "rig.h"
+
+#define NO_OVERFLOW VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT
+
+static uint32_t type_of(Buffer buffer) {
+    VmaAllocationInfo info;
+    vmaGetAllocationInfo(allocator, buffer.allocation, &info);
+    return info.memoryType;
+}
+
+static VkResult upload(Buffer buffer, VkDeviceSize offset, VkDeviceSize size, const uint8_t* all) {
+    const VmaxBufferRegion region = bytes_of(buffer, offset, size);
+    return vmaxUploadBuffer(context, &region, all + offset);
+}
+
+DEVICE_TEST(a_new_buffer_holds_its_data_by_every_way) {
+    const VkDeviceSize sizes[] = {1, 4099, 3 * SMALL_RING + 5};
+    for (unsigned way = 0; way < 12; ++way) {
+        const Gpu gpu = way % 3;
+        const bool must_stage = way / 6;
+        set_up(gpu, way / 3 % 2, must_stage ? ALWAYS_STAGE : 0, SMALL_RING);
+        uint64_t total = 0;
+        for (size_t i = 0; i < COUNT_OF(sizes); ++i) {
+            uint8_t* data = pattern(sizes[i], way + i);
+            const Buffer buffer = create_buffer(sizes[i], data);
+            finish();
+            check_buffer(buffer, data);
+            CHECK(gpu != SMALL_BAR || type_of(buffer) == SHIM_TYPE_LOCAL);
+            destroy_buffer(buffer);
+            free(data);
+            total += sizes[i];
+        }
+        CHECK_EQ(statistics().directBytes + statistics().stagedBytes, total);
+        if (gpu != REAL || must_stage) {
+            CHECK_EQ(statistics().directBytes, gpu == RESIZABLE_BAR && !must_stage ? total : 0);
+        }
+        tear_down();
+    }
+}
+
+DEVICE_TEST(a_new_buffer_is_staged_when_the_bar_is_full) {
+    set_up(RESIZABLE_BAR, QUEUED, 0, SMALL_RING);
+    shim.full_types = 1 << SHIM_TYPE_BAR;
+    uint8_t* data = pattern(KIB, 1);
+    const Buffer buffer = create_buffer(KIB, data);
+    finish();
+    CHECK_EQ(statistics().stagedBytes, KIB);
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}
+
+DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle) {
+    set_up(RESIZABLE_BAR, QUEUED, 0, 0);
+    uint8_t *data = pattern(4 * KIB, 1), *other = pattern(4 * KIB, 2);
+    const Buffer buffer = create_buffer(4 * KIB, data);
+
+    VmaxBufferRegion region = bytes_of(buffer, 100, 1000);
+    region.flags = VMAX_REGION_IDLE_BIT;
+    CHECK_VK(vmaxUploadBuffer(context, &region, other + 100));
+    memcpy(data + 100, other + 100, 1000);
+    check_buffer(buffer, data);
+    CHECK_EQ(statistics().stagingMemorySize, 0);
+
+    CHECK_VK(upload(buffer, 2000, 1000, other));
+    check_buffer(buffer, data);
+    finish();
+    memcpy(data + 2000, other + 2000, 1000);
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data), free(other);
+    tear_down();
+}
+
+DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
+    enum { SIZE = 20000, READS = 40 };
+    for (unsigned seed = 0; seed < 4; ++seed) {
+        set_up(seed / 2 ? SMALL_BAR : REAL, seed % 2, 0, SMALL_RING);
+        Random random = {seed};
+        uint8_t* models[] = {pattern(SIZE, 1), pattern(SIZE, 2)};
+        const Buffer buffers[] = {create_buffer(SIZE, models[0]), create_buffer(SIZE, models[1])};
+        VmaxReadback readbacks[READS];
+        uint8_t* expected[READS];
+        size_t sizes[READS];
+        for (unsigned call = 0; call < 8 * READS; ++call) {
+            const size_t which = random_below(&random, 2), offset = random_below(&random, SIZE - 1);
+            const size_t size =
+                1 +
+                random_below(&random, (SIZE - offset) / (call % 5 ? 16 : 1) + 1) % (SIZE - offset);
+            const VmaxBufferRegion region = bytes_of(buffers[which], offset, size);
+            uint8_t* data = pattern(size, call);
+            if (call % 8 == 7) {
+                CHECK_VK(vmaxReadBuffer(context, &region, &readbacks[call / 8]));
+                expected[call / 8] = memcpy(data, models[which] + offset, sizes[call / 8] = size);
+                continue;
+            }
+            if (call % 8 == 3) {
+                VmaxUpload open;
+                void* staging;
+                CHECK_VK(vmaxBeginBufferUpload(context, &region, &open, &staging));
+                memcpy(staging, data, size);
+                CHECK_VK(vmaxEndUpload(open));
+            } else {
+                CHECK_VK(vmaxUploadBuffer(context, &region, data));
+            }
+            memcpy(models[which] + offset, data, size);
+            free(data);
+        }
+        finish();
+        for (unsigned i = 0; i < READS; ++i) {
+            check_readback(readbacks[i], expected[i], sizes[i]);
+            free(expected[i]);
+        }
+        for (unsigned i = 0; i < 2; ++i) {
+            check_buffer(buffers[i], models[i]);
+            destroy_buffer(buffers[i]);
+            free(models[i]);
+        }
+        tear_down();
+    }
+}
+
+DEVICE_TEST(uploads_that_do_not_meet_share_their_commands) {
+    set_up(SMALL_BAR, QUEUED, 0, 0);
+    uint8_t* data = pattern(640 * 10, 1);
+    const Buffer buffer = create_buffer(640 * 10, NULL);
+    for (unsigned i = 0; i < 640; ++i) {
+        CHECK_VK(upload(buffer, i * 7 % 640 * 10, 10, data));
+    }
+    finish();
+    CHECK_EQ(shim.submissions, 1);
+    CHECK_EQ(shim.barrier_commands, 2);
+    CHECK_LE(shim.copy_commands, 10);
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}
+
+DEVICE_TEST(with_a_queue_the_ring_stays_within_its_size) {
+    set_up(SMALL_BAR, QUEUED, NO_OVERFLOW, SMALL_RING);
+    uint8_t* data = pattern(MIB, 1);
+    const Buffer buffer = create_buffer(MIB, data);
+    CHECK_LE(statistics().stagingMemorySize, SMALL_RING);
+
+    // One piece of the ring's whole size takes the place of the small ones.
+    const VmaxBufferRegion region = bytes_of(buffer, 0, SMALL_RING);
+    VmaxUpload open;
+    void* staging;
+    CHECK_VK(vmaxBeginBufferUpload(context, &region, &open, &staging));
+    CHECK_EQ(statistics().stagingMemorySize, SMALL_RING);
+    // Waiting could not free what this thread holds.
+    CHECK_EQ(upload(buffer, 0, 1, data), VK_ERROR_OUT_OF_POOL_MEMORY);
+    check_message("may not overflow");
+    memset(staging, 0, SMALL_RING);
+    vmaxCancelUpload(open);
+    finish();
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}
+
+DEVICE_TEST(the_ring_makes_do_with_what_it_has_when_memory_runs_out) {
+    set_up(SMALL_BAR, QUEUED, 0, 32 * MIB);
+    uint8_t* data = pattern(9 * MIB, 1);
+    const Buffer buffer = create_buffer(9 * MIB, NULL);
+    CHECK_VK(upload(buffer, 0, 1, data));
+    shim.full_types = UINT32_MAX;
+    CHECK_VK(upload(buffer, 0, 9 * MIB, data));
+    finish();
+    CHECK_EQ(statistics().stagingMemorySize, 4 * MIB);
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}
+
+DEVICE_TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
+    set_up(SMALL_BAR, RECORDED, 0, SMALL_RING);
+    uint8_t* data = pattern(4 * SMALL_RING, 1);
+    const Buffer buffer = create_buffer(4 * SMALL_RING, data);
+    VkCommandBuffer commands = device_begin(&device, &device.general);
+    CHECK_VK(vmaxRecordTransfers(context, commands));
+
+    // This may not reuse what the commands above have yet to read.
+    uint8_t* other = pattern(SMALL_RING, 2);
+    const Buffer second = create_buffer(SMALL_RING, other);
+    CHECK_EQ(statistics().stagingMemorySize, 5 * SMALL_RING);
+    device_submit_and_wait(&device, &device.general, commands);
+    finish();
+    finish();
+    CHECK_EQ(statistics().stagingMemorySize, SMALL_RING);
+    CHECK_EQ(shim.submissions, 0);
+    check_buffer(buffer, data);
+    check_buffer(second, other);
+    destroy_buffer(buffer), destroy_buffer(second);
+    free(data), free(other);
+    tear_down();
+}
+
+DEVICE_TEST(an_upload_that_may_not_overflow_records_nothing) {
+    set_up(SMALL_BAR, RECORDED, NO_OVERFLOW, SMALL_RING);
+    uint8_t* data = pattern(2 * SMALL_RING, 1);
+    const Buffer buffer = create_buffer(2 * SMALL_RING, NULL);
+    CHECK_EQ(upload(buffer, 0, 2 * SMALL_RING, data), VK_ERROR_OUT_OF_POOL_MEMORY);
+    check_message("may not overflow");
+    finish();
+    CHECK_EQ(shim.copy_commands + shim.barrier_commands, 0);
+    for (VkDeviceSize offset = 0; offset < buffer.size; offset += SMALL_RING) {
+        CHECK_VK(upload(buffer, offset, SMALL_RING, data));
+        finish();
+    }
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}

@@ -1,0 +1,128 @@
+// Every host allocation and driver call fails in turn, and the device is lost.
+#include "rig.h"
+
+enum { SIDE = 24, SIZE = SIDE * SIDE * 4, RING = 8 * KIB };
+
+static unsigned failed_calls;
+
+static bool has_failed(VkResult result) {
+    if (result != VK_SUCCESS) {
+        CHECK(result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
+              result == VK_ERROR_MEMORY_MAP_FAILED);
+        check_message("vmax");
+        ++failed_calls;
+    }
+    return result != VK_SUCCESS;
+}
+
+// Only one thing fails in a run, so a second try must work, with nothing lost by the first.
+#define RETRY(call, outputs_are_null)                                                              \
+    if (has_failed(call)) {                                                                        \
+        CHECK(outputs_are_null);                                                                   \
+        CHECK_VK(call);                                                                            \
+    }
+
+static void use_everything(const VmaxTransferContextCreateInfo* info, const uint8_t* data) {
+    RETRY(vmaxCreateTransferContext(allocator, info, &context), !context);
+    const VkBufferCreateInfo description = buffer_info(SIZE);
+    Buffer buffer = {.size = SIZE};
+    RETRY(vmaxCreateBufferWithData(context, &description, NULL, data + 1, &buffer.handle,
+                                   &buffer.allocation),
+          !buffer.handle && !buffer.allocation);
+    VmaxTexture texture;
+    RETRY(vmaxCreateTexture(context, VK_FORMAT_R8G8B8A8_UNORM, SIDE, SIDE, data, SIZE, &texture),
+          !texture.image && !texture.allocation);
+    const Image image = {texture.image, texture.allocation, texture.info};
+
+    VmaxBufferRegion bytes = bytes_of(buffer, 0, SIZE - 100);
+    RETRY(vmaxUploadBuffer(context, &bytes, data), true);
+    bytes = bytes_of(buffer, SIZE - 100, 100);
+    VmaxUpload upload;
+    void* staging;
+    RETRY(vmaxBeginBufferUpload(context, &bytes, &upload, &staging), !upload && !staging);
+    memcpy(staging, data + SIZE - 100, 100);
+    RETRY(vmaxEndUpload(upload), true);
+
+    bytes = bytes_of(buffer, 0, SIZE);
+    const VmaxImageRegion texels = level_of(&image, 0);
+    VmaxReadback readbacks[2];
+    RETRY(vmaxReadBuffer(context, &bytes, &readbacks[0]), !readbacks[0]);
+    RETRY(vmaxReadImage(context, &texels, &readbacks[1]), !readbacks[1]);
+    if (timeline) {
+        VkCommandBuffer commands = device_begin(&device, &device.general);
+        RETRY(vmaxRecordTransfers(context, commands), shim.barrier_commands == 0);
+        device_submit_and_wait(&device, &device.general, commands);
+        RETRY(vmaxEndStep(timeline, NULL, NULL), true);
+    }
+    for (int i = 0; i < 2; ++i) {
+        const void* found;
+        RETRY(vmaxWaitReadback(readbacks[i], UINT64_MAX, &found, NULL), !found);
+        check_readback(readbacks[i], data, SIZE);
+    }
+    destroy_buffer(buffer), destroy_image(image);
+}
+
+static void fail_each(bool on_host) {
+    uint8_t* data = pattern(SIZE + 1, 1);
+    for (Route route = QUEUED; route <= RECORDED; ++route) {
+        failed_calls = 0;
+        bool struck = true;
+        for (unsigned nth = 1; struck; ++nth) {
+            test_context("route %d, call %u", route, nth);
+            create_allocator(route == QUEUED ? SMALL_BAR : RESIZABLE_BAR);
+            const VmaxTransferContextCreateInfo info = context_info(route, 0, RING);
+            host_memory_fail(host, on_host ? nth : 0, false);
+            shim.fail_in = on_host ? 0 : nth;
+            use_everything(&info, data);
+            struck = on_host ? host_memory_counts(host).refusals != 0 : shim.fail_in == 0;
+            host_memory_fail(host, 1, true); // Destruction needs no memory.
+            tear_down();
+        }
+        CHECK_GT(failed_calls, 10);
+    }
+    free(data);
+}
+
+DEVICE_TEST(nothing_is_lost_when_any_host_allocation_fails) {
+    fail_each(true);
+}
+
+DEVICE_TEST(nothing_is_lost_when_any_driver_call_fails) {
+    fail_each(false);
+}
+
+DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
+    // It is first noticed by a wait, or by a submission.
+    for (int by_wait = 0; by_wait < 2; ++by_wait) {
+        set_up(SMALL_BAR, QUEUED, 0, RING);
+        uint8_t* data = pattern(4 * RING, 1);
+        const Buffer buffer = create_buffer(4 * RING, NULL);
+        const VmaxBufferRegion all = bytes_of(buffer, 0, 4 * RING);
+        VmaxReadback readback;
+        CHECK_VK(vmaxReadBuffer(context, &all, &readback));
+        if (by_wait) {
+            shim.stalled = true;
+            CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
+            CHECK_VK(vkDeviceWaitIdle(device.device));
+        }
+        shim.lost = true;
+        const void* found;
+        CHECK_EQ(vmaxWaitReadback(readback, UINT64_MAX, &found, NULL), VK_ERROR_DEVICE_LOST);
+        check_message(by_wait ? "vkWaitForFences" : "vkQueueSubmit");
+
+        // A driver may go on to call the work done.
+        shim.lost = shim.stalled = false;
+        VmaxTexture texture;
+        CHECK_EQ(vmaxPollReadback(readback, &found, NULL), VK_ERROR_DEVICE_LOST);
+        CHECK_EQ(vmaxUploadBuffer(context, &all, data), VK_ERROR_DEVICE_LOST);
+        CHECK_EQ(vmaxCreateTexture(context, VK_FORMAT_R8_UNORM, 1, 1, data, 1, &texture),
+                 VK_ERROR_DEVICE_LOST);
+        CHECK_EQ(vmaxFinishTransfers(context), VK_ERROR_DEVICE_LOST);
+        CHECK_EQ(messages_count(messages), 4);
+        messages_clear(messages);
+        vmaxDestroyReadback(readback);
+        destroy_buffer(buffer);
+        free(data);
+        tear_down();
+    }
+}

@@ -1,0 +1,93 @@
+// A transfer context on a real device, and a way to look at resources that does not go through it.
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+#include <vk_mem_alloc_ext.h>
+
+#include "check.h"
+#include "host_memory.h"
+#include "messages.h"
+#include "shim.h"
+
+#define READ_ONLY VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
+#define ALWAYS_STAGE VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT
+#define SMALL_RING (64 * KIB)
+
+extern Device device;
+extern VmaAllocator allocator;
+extern VmaxTimeline timeline; // Null if the context has a queue.
+extern VmaxTransferContext context;
+extern Messages* messages;
+extern HostMemory* host; // Null without the shim.
+
+#define DEVICE_TEST(name)                                                                          \
+    static void on_device_##name(void);                                                            \
+    TEST(name) {                                                                                   \
+        if (!open_device()) {                                                                      \
+            SKIP("no Vulkan device");                                                              \
+        }                                                                                          \
+        on_device_##name();                                                                        \
+        close_device();                                                                            \
+    }                                                                                              \
+    static void on_device_##name(void)
+
+bool open_device(void);
+void close_device(void);
+
+// The device as it is, or behind the shim.
+typedef enum Gpu { REAL, SMALL_BAR, RESIZABLE_BAR } Gpu;
+typedef enum Route { QUEUED, RECORDED } Route;
+
+void create_allocator(Gpu gpu);
+// For the general queue. It creates the timeline that the route needs.
+VmaxTransferContextCreateInfo context_info(Route route, VkFlags flags, VkDeviceSize ring);
+// Creates the allocator and a context.
+void set_up(Gpu gpu, Route route, VkFlags flags, VkDeviceSize ring);
+// Destroys both. A message that was not cleared, or anything that is left, fails the test.
+void tear_down(void);
+// Runs the pending transfers to their end, by either route.
+void finish(void);
+VmaxTransferStatistics statistics(void);
+
+// Expects one message, which contains `part`, and clears it.
+void check_message(const char* part);
+
+// Random bytes for the caller to free. They are also depths between 0 and 1, and finite floats.
+uint8_t* pattern(size_t size, uint64_t seed);
+void check_bytes(const void* found, const void* expected, size_t size);
+
+typedef struct Buffer {
+    VkBuffer handle;
+    VmaAllocation allocation;
+    VkDeviceSize size;
+} Buffer;
+
+VkBufferCreateInfo buffer_info(VkDeviceSize size);
+// With `data` if that is not null.
+Buffer create_buffer(VkDeviceSize size, const void* data);
+void destroy_buffer(Buffer buffer);
+VmaxBufferRegion bytes_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size);
+void check_buffer(Buffer buffer, const void* expected);
+
+typedef struct Image {
+    VkImage handle;
+    VmaAllocation allocation;
+    VkImageCreateInfo info;
+} Image;
+
+// It is 3D if it has depth.
+Image describe_image(VkFormat format, VkExtent3D extent, uint32_t levels, uint32_t layers);
+// With all levels from `data`, or with `generate_mips` the first.
+VkResult try_create_image(Image* image, const void* data, size_t size, bool generate_mips);
+void destroy_image(Image image);
+VkExtent3D level_extent(const Image* image, uint32_t level);
+// Of an image in the layout READ_ONLY, as it is for the functions below.
+VmaxImageRegion level_of(const Image* image, uint32_t level);
+// One aspect of a level, for the caller to free.
+uint8_t* download(const Image* image, uint32_t level, VkImageAspectFlags aspect, size_t size);
+void check_level(const Image* image, uint32_t level, VkImageAspectFlags aspect,
+                 const void* expected, size_t size);
+
+// Waits for a readback, compares it and destroys it.
+void check_readback(VmaxReadback readback, const void* expected, size_t size);
