@@ -150,7 +150,7 @@ impl PoolState {
         let mut spares = self.ordinary_spares();
         match (self.retention.policy, occasion) {
             (_, Occasion::Trim) => self.spares.first(),
-            (Policy::Learned, Occasion::Defragmented) => spares.next(),
+            (Policy::Learned | Policy::OneSpare, Occasion::Defragmented) => spares.next(),
             (Policy::OneSpare, _) if !self.retention.permits(self.retained()) => spares.last(),
             (Policy::OneSpare, Occasion::Freed) => {
                 spares.find(|spare| spare.spare.get() != Spare::Overtaken)
