@@ -108,7 +108,8 @@ impl Allocator {
         let types = &self.device.memory_types;
         let bits = only.map_or(memory_type_bits, |pool| 1 << pool.memory_type) & types.usable;
         let checked = |memory_type: u32| bits >> memory_type & 1 == 1 && self.guards(memory_type);
-        if !(0..types.count()).any(checked) {
+        let detects = self.settings.switches.contains(Switches::DETECT_CORRUPTION);
+        if !detects || !(0..types.count()).any(checked) {
             return Err(failure!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "only host-coherent memory is guarded, and only with a margin and corruption detection"

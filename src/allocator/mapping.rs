@@ -134,7 +134,7 @@ impl Allocator {
         }
     }
 
-    /// The same for many, with one call to the driver. Nothing is done unless all are valid.
+    /// The same for many, with one call to the driver. It is not made unless all are valid.
     #[inline]
     pub fn update_all_caches(
         &self,
@@ -142,13 +142,13 @@ impl Allocator {
         direction: Direction,
         mut extents: impl ExactSizeIterator<Item = Result<Extent>> + Clone,
     ) -> Result {
-        let mut count = 0;
-        for extent in extents.clone() {
-            count += usize::from(self.stale_atoms(extent?)?.is_some());
-        }
-        if count == 0 {
-            return Ok(());
-        }
+        let count = match extents.len() {
+            few @ ..=RANGES_ON_STACK => few,
+            _ => extents
+                .clone()
+                .filter(|extent| matches!(extent.and_then(|it| self.stale_atoms(it)), Ok(Some(_))))
+                .count(),
+        };
         let mut on_stack = [MaybeUninit::uninit(); RANGES_ON_STACK];
         let mut on_heap = Vec::new(self.host);
         let ranges = match on_stack.get_mut(..count) {

@@ -8,6 +8,7 @@ pub type Result<T = ()> = core::result::Result<T, Error>;
 
 /// Who is at fault and what came of it. The values are those of `VmaxMessageKind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Severity {
     /// A valid call could not be carried out.
     Failure,

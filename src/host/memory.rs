@@ -144,13 +144,28 @@ impl<T> Vec<T> {
         T: Copy,
     {
         self.reserve(values.len())?;
-        let len = self.len();
-        // SAFETY: the room was just reserved, and `values` cannot overlap a mutable borrow.
-        unsafe {
-            self.0.as_mut_ptr().add(len).copy_from_nonoverlapping(values.as_ptr(), values.len());
-            self.0.set_len(len + values.len());
-        }
+        self.append_within_room(values);
         Ok(())
+    }
+
+    /// Appends all of `values` if they fit without a call to the host, and says whether they did.
+    #[inline(always)]
+    pub fn append_within_room(&mut self, values: &[T]) -> bool
+    where
+        T: Copy,
+    {
+        let (len, fits) = (self.len(), values.len() <= self.room());
+        if fits {
+            // SAFETY: there is room, and `values` cannot overlap a mutable borrow.
+            unsafe {
+                self.0
+                    .as_mut_ptr()
+                    .add(len)
+                    .copy_from_nonoverlapping(values.as_ptr(), values.len());
+                self.0.set_len(len + values.len());
+            }
+        }
+        fits
     }
 
     pub fn pop(&mut self) -> Option<T> {

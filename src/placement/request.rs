@@ -179,10 +179,12 @@ impl Request {
             select_unpredictable(conflict, self.granularity, Alignment::ONE)
         };
         let margin = u64::from(self.margin);
-        let owed = if owner.size() == 0 { 0 } else { margin };
         let start = owner.end();
-        let before = self.alignment.max(page(owner.kind())).padding(start.wrapping_add(owed));
+        let mut before = self.alignment.max(page(owner.kind())).padding(start);
+        if margin != 0 && owner.size() != 0 {
+            before = before.max(margin + self.alignment.padding(start.wrapping_add(margin)));
+        }
         let after = (start + owner.gap()) & page(owner.next_kind.get()).0;
-        (owed + before, after.max(margin))
+        (before, after.max(margin))
     }
 }

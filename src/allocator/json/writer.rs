@@ -42,7 +42,7 @@ impl Json {
 
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        if self.text.room() < bytes.len() || self.text.extend_from_slice(bytes).is_err() {
+        if !self.text.append_within_room(bytes) {
             self.missing += bytes.len();
         }
     }
@@ -148,6 +148,7 @@ impl Json {
         (0..digits).rev().for_each(|digit| self.raw(&[alphabet[value >> (4 * digit) & 15]]));
     }
 
+    #[inline(always)]
     pub fn object(&mut self, members: impl FnOnce(&mut Self)) {
         self.bracket(b"{}", members);
     }

@@ -209,7 +209,8 @@ impl Pool {
             pool.arenas.iter().filter(|&arena| Some(arena) == source || occasion == Occasion::Trim);
         emptiers.for_each(|arena| pool.collect(&mut arena.state.lock()));
 
-        if pool.blocks > self.min_blocks {
+        let has_empties = !pool.spares.is_empty() || pool.retained().next().is_some();
+        if has_empties && pool.blocks > self.min_blocks {
             self.shed(&mut pool, occasion, departures);
         }
 

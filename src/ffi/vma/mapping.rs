@@ -83,7 +83,7 @@ unsafe fn update_all(
 }
 
 /// Flushes several allocations with one call to the driver. Null `offsets` are all 0, and null
-/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, none is flushed.
+/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, that call is not made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFlushAllocations(
     allocator: VmaAllocator,
