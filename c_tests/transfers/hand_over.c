@@ -89,6 +89,30 @@ DEVICE_TEST(uploads_arrive_from_the_devices_own_transfer_queue) {
     check_hand_over(REAL, queue, queue->family);
 }
 
+DEVICE_TEST(a_concurrent_buffer_is_not_handed_over_and_can_be_read) {
+    shim_reset(&device);
+    set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
+    // The real queue behind both families is the same, so the buffer need only be called shared.
+    const Buffer buffer = create_buffer(5, NULL);
+    VmaxBufferRegion region = bytes_of(buffer, 0, 5);
+    region.flags = VMAX_REGION_CONCURRENT_BIT;
+    CHECK_VK(vmaxUploadBuffer(context, &region, "bytes"));
+    VmaxReadback readback;
+    CHECK_VK(vmaxReadBuffer(context, &region, &readback));
+    check_readback(readback, "bytes", 5);
+    CHECK_EQ(shim.open_releases, 0);
+
+    // Nothing waits for a receipt that will never come.
+    const int objects = shim.live_objects;
+    for (int i = 0; i < 5; ++i) {
+        CHECK_VK(vmaxUploadBuffer(context, &region, "again"));
+        finish();
+    }
+    CHECK_EQ(shim.live_objects, objects);
+    destroy_buffer(buffer);
+    tear_down();
+}
+
 DEVICE_TEST(a_transfer_family_refuses_what_it_cannot_do) {
     shim_reset(&device);
     set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());

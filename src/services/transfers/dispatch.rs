@@ -143,7 +143,8 @@ impl Transfers {
 
     fn note_sent(&self, batch: Ptr<Batch>, step: Step) {
         batch.step.set(step);
-        batch.awaits_receipt.set(self.receiver.is_some());
+        let needs_receipt = || batch.jobs.borrow().iter().any(Job::needs_receipt);
+        batch.awaits_receipt.set(self.receiver.is_some() && needs_receipt());
         // The jobs come first: once it is listed, another thread may find the batch spent.
         for job in batch.jobs.borrow().iter() {
             job.release(step);

@@ -126,6 +126,26 @@ impl Job {
         }
     }
 
+    pub fn visit(&self) -> Option<&Visit> {
+        match &self.work {
+            Work::Image(copy) => Some(&copy.visit),
+            _ => None,
+        }
+    }
+
+    pub fn changes_owner(&self) -> bool {
+        match &self.work {
+            Work::Nothing => false,
+            Work::Buffer(copy) => copy.changes_owner,
+            Work::Image(copy) => copy.visit.after.is_some_and(|after| after.changes_owner),
+        }
+    }
+
+    /// Whether a receiving family would have something to record for it.
+    pub fn needs_receipt(&self) -> bool {
+        self.changes_owner() || self.visit().is_some_and(|visit| visit.mips().is_some())
+    }
+
     /// Covers all that it touches of its target: bytes, or subresources counted level by level.
     pub fn span(&self) -> Range<u64> {
         match &self.work {

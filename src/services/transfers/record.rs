@@ -1,5 +1,7 @@
 //! Turns scheduled jobs into commands.
 
+use core::mem::MaybeUninit;
+
 use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
 use super::job::{BufferCopy, Flow, ImageCopy, Job, Visit, Work};
@@ -42,7 +44,7 @@ impl<'a> Recorder<'a> {
             commands.flat_map(|run| run.chunks(REGIONS_PER_COMMAND)).for_each(|run| self.copy(run));
             self.barriers(AFTER_COPIES, |all| wave.iter().for_each(|job| self.leave(job, all)));
             if self.hand_over.is_none() {
-                wave.iter().filter_map(visit).for_each(|visit| self.mips(visit));
+                wave.iter().filter_map(Job::visit).for_each(|visit| self.mips(visit));
             }
         }
         if jobs.iter().any(|job| job.flow() == Flow::Readback) {
@@ -54,9 +56,9 @@ impl<'a> Recorder<'a> {
     pub fn receipt(&self, jobs: &[Job]) {
         for wave in jobs.chunk_by(|one, other| one.slot.wave == other.slot.wave) {
             // An acquisition repeats its release.
-            let released = wave.iter().filter(|job| changes_owner(job));
+            let released = wave.iter().filter(|job| job.changes_owner());
             self.barriers(ON_RECEIPT, |all| released.for_each(|job| self.leave(job, all)));
-            wave.iter().filter_map(visit).for_each(|visit| self.mips(visit));
+            wave.iter().filter_map(Job::visit).for_each(|visit| self.mips(visit));
         }
     }
 
@@ -73,7 +75,8 @@ impl<'a> Recorder<'a> {
         match run[0].work {
             Work::Nothing => {}
             Work::Buffer(BufferCopy { buffer, .. }) => {
-                let regions = regions(run, |work, in_chunk| {
+                let mut room = [MaybeUninit::uninit(); _];
+                let first = regions(run, &mut room, |work, in_chunk| {
                     let Work::Buffer(copy) = work else { return None };
                     let (src_offset, dst_offset) = along(flow, in_chunk, copy.offset);
                     Some(vk::BufferCopy { src_offset, dst_offset, size: copy.size })
@@ -81,14 +84,15 @@ impl<'a> Recorder<'a> {
                 let (from, to) = along(flow, chunk, buffer);
                 // SAFETY: promised to `new`; the regions were checked, and the schedule keeps
                 // those of one wave apart.
-                unsafe { copy_buffer(commands, from, to, count, regions.as_ptr()) }
+                unsafe { copy_buffer(commands, from, to, count, first) }
             }
             Work::Image(ImageCopy { visit: Visit { image, .. }, .. }) => {
-                let regions = regions(run, |work, in_chunk| {
+                let mut room = [MaybeUninit::uninit(); _];
+                let first = regions(run, &mut room, |work, in_chunk| {
                     let Work::Image(copy) = work else { return None };
                     Some(copy.part.copy(in_chunk))
                 });
-                let (layout, first) = (flow.layout(), regions.as_ptr());
+                let layout = flow.layout();
                 // SAFETY: as above.
                 unsafe {
                     if flow == Flow::Upload {
@@ -103,7 +107,7 @@ impl<'a> Recorder<'a> {
 
     /// Adds the barrier that follows a job's copy, if it needs one of its own.
     fn leave(&self, job: &Job, barriers: &mut Barriers) {
-        let families = self.hand_over.filter(|_| changes_owner(job));
+        let families = self.hand_over.filter(|_| job.changes_owner());
         let (from, to) = families.unwrap_or((vk::QUEUE_FAMILY_IGNORED, vk::QUEUE_FAMILY_IGNORED));
         match job.work {
             Work::Buffer(copy) if families.is_some() => barriers.buffer(
@@ -131,25 +135,10 @@ impl<'a> Recorder<'a> {
 
 /// Adds the barrier that precedes a job's copy, if it needs one of its own.
 fn enter(job: &Job, barriers: &mut Barriers) {
-    if let Some(&Visit { image, range, before: Some(before), .. }) = visit(job)
+    if let Some(&Visit { image, range, before: Some(before), .. }) = job.visit()
         && !job.slot.joins_earlier
     {
         barriers.image(transition(image, range, before, job.flow().layout()));
-    }
-}
-
-fn visit(job: &Job) -> Option<&Visit> {
-    match &job.work {
-        Work::Image(copy) => Some(&copy.visit),
-        _ => None,
-    }
-}
-
-fn changes_owner(job: &Job) -> bool {
-    match &job.work {
-        Work::Nothing => false,
-        Work::Buffer(copy) => copy.changes_owner,
-        Work::Image(copy) => copy.visit.after.is_some_and(|after| after.changes_owner),
     }
 }
 
@@ -161,11 +150,16 @@ fn along<T>(flow: Flow, ours: T, theirs: T) -> (T, T) {
     }
 }
 
-/// A region for each job, made from its work and the offset of its claim.
+/// Writes a region for each job, made from its work and the offset of its claim. Most runs are of
+/// one job, so the rest of `room` is not even cleared.
 fn regions<T: Default>(
     run: &[Job],
+    room: &mut [MaybeUninit<T>; REGIONS_PER_COMMAND],
     region: impl Fn(&Work, u64) -> Option<T>,
-) -> [T; REGIONS_PER_COMMAND] {
-    let of_job = |job: &Job| region(&job.work, job.claim?.offset);
-    core::array::from_fn(|index| run.get(index).and_then(of_job).unwrap_or_default())
+) -> *const T {
+    for (place, job) in room.iter_mut().zip(run) {
+        place
+            .write(job.claim.and_then(|claim| region(&job.work, claim.offset)).unwrap_or_default());
+    }
+    room.as_ptr().cast()
 }
