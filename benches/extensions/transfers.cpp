@@ -13,6 +13,7 @@ namespace bench {
 namespace {
 
 constexpr VkBufferUsageFlags kSource = VK_BUFFER_USAGE_TRANSFER_SRC_BIT;
+constexpr uint32_t kLargeUpload = 64 * MiB;
 
 #if BENCH_VMA_RS
 
@@ -131,61 +132,83 @@ double timeUploads(Run& run, VmaAllocator allocator, const Targets& targets, siz
     });
 }
 
-void smallUploads(Run& run) {
-    const Range range = run.sizes({KiB, 64 * KiB});
-    std::vector<uint32_t> sizes(run.count(10'000));
-    std::generate(sizes.begin(), sizes.end(), [&] { return run.random.logUniform(range); });
-    Allocator allocator(run.gpu);
-    const Targets targets(allocator, sizes);
-    run.reportTime("One of " + numberText(double(sizes.size())) + " uploads of " + range.asBytes() +
-                       ", against a staging buffer each",
-                   faster(5), timeUploads(run, allocator, targets, sizes.size()));
+/// What the hardware needs for the same bytes: the two halves of an upload, each by itself.
+struct Bounds {
+    double onHost;
+    double onGpu;
+};
+
+#if BENCH_VMA_RS
+
+/// Our uploads are held against the bounds that the other side measures.
+Bounds measureBounds(Run&, VmaAllocator, const Targets&, size_t, double uploads) {
+    return {uploads, uploads};
 }
 
-#if !BENCH_VMA_RS
-/// The longer of two times: that of `memcpy` into staging memory, and that of the GPU's copy.
-double timeBound(Run& run, VmaAllocator allocator, const Targets& targets, uint32_t size) {
+#else
+
+Bounds measureBounds(Run& run, VmaAllocator allocator, const Targets& targets, size_t operations,
+                     double) {
     Buffers staging(allocator, {}, automatic(kStaging), kSource);
-    const Buffer source = staging.make(size);
+    const Buffer ring = staging.make(kLargeUpload);
     VmaAllocationInfo mapped;
-    vmaGetAllocationInfo(allocator, source.allocation, &mapped);
-    const double onHost = timeAgain(run, 1, [&] {
-        targets.forEach([&](VkBuffer, const char* data, uint32_t bytes) {
-            std::memcpy(mapped.pMappedData, data, bytes);
+    vmaGetAllocationInfo(allocator, ring.allocation, &mapped);
+    size_t end = 0;
+    const auto place = [&](uint32_t size) {
+        const size_t start = end + size <= kLargeUpload ? end : 0;
+        end = (start + size + 63) / 64 * 64;
+        return start;
+    };
+    const double onHost = timeAgain(run, operations, [&] {
+        targets.forEach([&](VkBuffer, const char* data, uint32_t size) {
+            std::memcpy(static_cast<char*>(mapped.pMappedData) + place(size), data, size);
         });
     });
 
     Commands commands(run.gpu, run.gpu.transferQueue);
     const auto copy = BENCH_VK(run.gpu, vkCmdCopyBuffer);
-    const double onGpu = timeAgain(run, 1, [&] {
+    const double onGpu = timeAgain(run, operations, [&] {
         const VkCommandBuffer recording = commands.begin();
-        targets.forEach([&](VkBuffer buffer, const char*, uint32_t bytes) {
-            const VkBufferCopy region{0, 0, bytes};
-            copy(recording, source.handle, buffer, 1, &region);
+        targets.forEach([&](VkBuffer buffer, const char*, uint32_t size) {
+            const VkBufferCopy region{place(size), 0, size};
+            copy(recording, ring.handle, buffer, 1, &region);
         });
         commands.submitAndWait();
     });
-    staging.release(source);
-    return std::max(onHost, onGpu);
+    staging.release(ring);
+    return {onHost, onGpu};
 }
+
 #endif
 
-void largeUploads(Run& run) {
-    const uint32_t size = run.quick() ? MiB : 64 * MiB;
-    const std::vector<uint32_t> sizes(16, size);
+/// Reports a row for each rival: staging by hand, and the two bounds.
+void compare(Run& run, const std::string& label, const std::vector<uint32_t>& sizes,
+             size_t operations, Target byHand, Target ofBound) {
     Allocator allocator(run.gpu);
     const Targets targets(allocator, sizes);
-    const double time = timeUploads(run, allocator, targets, 1);
-#if BENCH_VMA_RS
-    const double bound = time;
-#else
-    const double bound = timeBound(run, allocator, targets, size);
-#endif
+    const double time = timeUploads(run, allocator, targets, operations);
+    const Bounds bounds = measureBounds(run, allocator, targets, operations, time);
+    run.reportTime(label + ", against a staging buffer each", byHand, time);
+    run.reportTime(label + ", against `memcpy` alone", kNoTarget, bounds.onHost);
+    run.reportTime(label + ", against the GPU's copy alone", kNoTarget, bounds.onGpu);
+    run.reportTime(label + ", against the slower of those two", ofBound,
+                   std::max(bounds.onHost, bounds.onGpu));
+}
+
+void smallUploads(Run& run) {
+    const Range range = run.sizes({KiB, 64 * KiB});
+    std::vector<uint32_t> sizes(run.count(10'000));
+    std::generate(sizes.begin(), sizes.end(), [&] { return run.random.logUniform(range); });
     const std::string label =
-        bytesText(double(size) * double(sizes.size())) + " in uploads of " + bytesText(size);
-    run.reportTime(label + ", against a staging buffer each", kNoTarget, time);
-    run.reportTime(label + ", against the slower of `memcpy` and the bare GPU copy", faster(0.9),
-                   bound);
+        "One of " + numberText(double(sizes.size())) + " uploads of " + range.asBytes();
+    compare(run, label, sizes, sizes.size(), faster(5), kNoTarget);
+}
+
+void largeUploads(Run& run) {
+    const std::vector<uint32_t> sizes(16, run.quick() ? MiB : kLargeUpload);
+    const std::string label = bytesText(double(sizes[0]) * double(sizes.size())) +
+                              " in uploads of " + bytesText(sizes[0]);
+    compare(run, label, sizes, 1, kNoTarget, faster(0.9));
 }
 
 const Registration registration([] {
