@@ -68,6 +68,19 @@ static void destroy_effect(VmaAllocator allocator, const Effect* effect) {
     destroy_image(allocator, &effect->sprite);
 }
 
+// Whether the user deletes an effect: in runs, and more often among the newer ones.
+static bool is_deleted(uint32_t index) {
+    return index / 16 * 1237 % EFFECT_COUNT < index * index / EFFECT_COUNT;
+}
+
+static void destroy_effects(VmaAllocator allocator, bool deleted) {
+    for (uint32_t i = 0; i < EFFECT_COUNT; ++i) {
+        if (is_deleted(i) == deleted) {
+            destroy_effect(allocator, &effects[i]);
+        }
+    }
+}
+
 static VmaStatistics total_statistics(VmaAllocator allocator) {
     VmaTotalStatistics statistics;
     vmaCalculateStatistics(allocator, &statistics);
@@ -108,11 +121,14 @@ bool load_scene(const Device* device, VmaAllocator allocator, const char* dump_p
            MIB(loaded.blockBytes));
     printf("  loaded in %.1f ms, the driver's %stime included\n", elapsed,
            device->validated ? "and the validation layer's " : "");
+
+    destroy_effects(allocator, true);
+    const VmaStatistics edited = total_statistics(allocator);
+    printf("  after deleting some effects: %u allocations, %.1f MiB in %.1f MiB of memory\n",
+           edited.allocationCount, MIB(edited.allocationBytes), MIB(edited.blockBytes));
     const bool dumped = write_dump(allocator, dump_path);
 
-    for (uint32_t i = 0; i < EFFECT_COUNT; ++i) {
-        destroy_effect(allocator, &effects[i]);
-    }
+    destroy_effects(allocator, false);
     const VmaStatistics unloaded = total_statistics(allocator);
     printf("  after unloading: %u allocations, %.1f MiB kept for reuse\n", unloaded.allocationCount,
            MIB(unloaded.blockBytes));
