@@ -24,3 +24,10 @@ run_ctest() {
 # The workspace's packages. Each is built alone: together, their features would add `std` to the
 # library.
 cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }
+
+# Builds tools/vma-tool, and sets `vma_tool` to the program.
+build_vma_tool() {
+    cargo build --locked --release --package vma-tool --target-dir "$build/cargo"
+    # shellcheck disable=SC2034 # The caller reads it.
+    vma_tool=$build/cargo/release/vma-tool
+}

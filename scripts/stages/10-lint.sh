@@ -18,7 +18,7 @@ say "Generated headers"
 cargo run --locked --package vma-headers -- --check
 
 skip_without shellcheck clang-format-14
-sources() { find . \( -name .git -o -name .deps -o -name build -o -name target \) -prune -o -type f "$@" -print; }
+sources() { find . \( -name .git -o -name .deps -o -name build -o -name target -o -name node_modules \) -prune -o -type f "$@" -print; }
 
 say shellcheck
 mapfile -t scripts < <(sources \( -name '*.sh' -o -regex './scripts/[^/]*' -o -path ./.ci/run \))

@@ -1,0 +1,134 @@
+// Writes a dump's report with the real program, and drives it in headless Chromium as a user would.
+//
+//   VMA_TOOL   the program
+//   CHROMIUM   the browser
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after } from "node:test";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+/** @import { TestContext } from "node:test" */
+/** @import { Page } from "playwright-core" */
+
+const { VMA_TOOL, CHROMIUM } = process.env;
+assert(VMA_TOOL && CHROMIUM, "set VMA_TOOL and CHROMIUM, or run `scripts/test page`");
+const tool = VMA_TOOL;
+
+const folder = mkdtempSync(join(tmpdir(), "vma-tool-"));
+const browser = await chromium.launch({ executablePath: CHROMIUM });
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+/**
+ * Opens a dump's report. The test fails if the page logs an error or loads anything.
+ * @param {TestContext} test
+ * @param {string} dump
+ * @param {string[]} options For `vma-tool report`.
+ */
+export async function openReport(test, dump, ...options) {
+  const [input, output] = [join(folder, "dump.json"), join(folder, "report.html")];
+  writeFileSync(input, dump);
+  const start = performance.now();
+  execFileSync(tool, ["report", input, "-o", output, ...options]);
+  const writingTime = performance.now() - start;
+
+  const address = pathToFileURL(output).href;
+  const page = await browser.newPage({ viewport: { width: 1400, height: 1000 }, offline: true });
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => faults.push(message.text()));
+  page.on("request", (request) => {
+    if (request.url() !== address && !request.url().startsWith("data:")) faults.push(request.url());
+  });
+  test.after(async () => {
+    await page.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(address);
+  return new Report(page, writingTime);
+}
+
+/** A place on the map: a row of the first pool, and how far across its strip. */
+/** @typedef {[row: number, fraction: number]} Place */
+
+class Report {
+  /**
+   * @param {Page} page
+   * @param {number} writingTime The program's, in milliseconds.
+   */
+  constructor(page, writingTime) {
+    this.page = page;
+    this.writingTime = writingTime;
+  }
+
+  /**
+   * The text of each match of a selector, with white space collapsed.
+   * @param {string} selector
+   */
+  async texts(selector) {
+    const texts = await this.page.locator(selector).allInnerTexts();
+    return texts.map((text) => text.replace(/\s+/g, " ").trim());
+  }
+
+  /** @param {string} selector */
+  async text(selector) {
+    return (await this.texts(selector)).join();
+  }
+
+  /** @param {Place} place */
+  async point(place) {
+    const { x, y, left, top } = await this.#locate(place);
+    await this.page.mouse.move(left + x, top + y);
+  }
+
+  /**
+   * The name in the tooltip.
+   * @param {Place} place
+   */
+  async nameAt(place) {
+    await this.point(place);
+    return this.text("#tooltip:visible h3");
+  }
+
+  /**
+   * Checks that the canvas has the colour of one of the style sheet's variables at a place.
+   * @param {Place} place
+   * @param {string} variable
+   */
+  async assertColour(place, variable) {
+    const [drawn, wanted] = await this.page.evaluate(
+      async ({ x, y, variable }) => {
+        for (const _ of ["notice changes", "draw them"]) await new Promise(requestAnimationFrame);
+        const probe = new OffscreenCanvas(2, 1).getContext("2d", { willReadFrequently: true });
+        const canvas = document.querySelector("canvas");
+        if (!probe || !canvas) throw new Error("no canvas");
+        probe.drawImage(canvas, x, y, 1, 1, 0, 0, 1, 1);
+        probe.fillStyle = getComputedStyle(document.body).getPropertyValue(variable);
+        probe.fillRect(1, 0, 1, 1);
+        return [0, 1].map((column) => probe.getImageData(column, 0, 1, 1).data.join());
+      },
+      { ...(await this.#locate(place)), variable },
+    );
+    assert.equal(drawn, wanted, `${variable} at ${place}`);
+  }
+
+  /**
+   * A pixel near the strip's lower edge, clear of any name. The numbers are those of src/map.js.
+   * @param {Place} place
+   */
+  async #locate([row, fraction]) {
+    const { left, top, width } = await this.page.locator("#map").evaluate((map) => {
+      const { left, top } = map.getBoundingClientRect();
+      return { left, top, width: map.clientWidth };
+    });
+    return { left, top, x: Math.floor(132 + fraction * (width - 136)), y: 30 + 38 * row + 27 };
+  }
+}

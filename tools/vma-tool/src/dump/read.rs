@@ -1,0 +1,49 @@
+//! Reads a dump from a file, and names the cause when the file is not one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::error::Category;
+
+use super::Dump;
+
+/// The largest dump in bytes: about 6 million named allocations.
+const SIZE_LIMIT: u64 = 1 << 30;
+
+impl Dump {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = read_within_limit(path)?;
+        // Follows a byte order mark. Names are arbitrary bytes, so invalid ones are replaced.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        // An editor's last line end would hide that the file stops inside a string.
+        let text = text.trim_end();
+        ensure!(!text.is_empty(), "the file is empty");
+        Self::from_json(serde_json::from_str(text).map_err(explain)?)
+    }
+}
+
+fn read_within_limit(path: &Path) -> Result<Vec<u8>> {
+    let too_large = || format!("the file is larger than the limit of {} GiB", SIZE_LIMIT >> 30);
+    let file = File::open(path)?;
+    let stated_size = file.metadata()?.len();
+    ensure!(stated_size <= SIZE_LIMIT, too_large());
+
+    // A pipe states no size.
+    let mut bytes = Vec::with_capacity(stated_size as usize);
+    let size = file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
+    ensure!(size as u64 <= SIZE_LIMIT, too_large());
+    Ok(bytes)
+}
+
+fn explain(error: serde_json::Error) -> anyhow::Error {
+    match error.classify() {
+        Category::Eof => anyhow!(
+            "the dump is cut off at line {}; the program may have stopped while writing it",
+            error.line()
+        ),
+        Category::Data => anyhow!("{}: {error}", super::convert::FOREIGN),
+        Category::Syntax | Category::Io => anyhow!("not valid JSON: {error}"),
+    }
+}

@@ -1,0 +1,94 @@
+//! The common uses of memory, and the type that the library picks for each.
+
+use anyhow::{Context, Result};
+use ash::vk::{self, BufferUsageFlags as Buffer, ImageUsageFlags as Image};
+use serde::Serialize;
+
+use super::allocator::{Allocator, Request};
+use crate::ffi::VmaAllocationCreateFlagBits::*;
+use crate::ffi::VmaMemoryUsage::*;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Choice {
+    pub name: &'static str,
+    /// What a program asks for to get this choice, without the prefixes of the names.
+    pub request: &'static str,
+    /// None if no type suits.
+    pub memory_type: Option<u32>,
+}
+
+enum Resource {
+    Buffer(Buffer),
+    Image(vk::Format, Image),
+}
+
+const SEQUENTIAL_WRITE: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT as u32;
+const RANDOM: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT as u32;
+const TRANSFER_INSTEAD: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_ALLOW_TRANSFER_INSTEAD_BIT as u32;
+
+pub fn choices(allocator: &Allocator) -> Result<Vec<Choice>> {
+    let auto = |spelling, flags| (spelling, Request { usage: VMA_MEMORY_USAGE_AUTO, flags });
+    let gpu_only = auto("AUTO", 0);
+    let written = auto("AUTO, SEQUENTIAL_WRITE", SEQUENTIAL_WRITE);
+    let written_or_staged =
+        auto("AUTO, SEQUENTIAL_WRITE, ALLOW_TRANSFER_INSTEAD", SEQUENTIAL_WRITE | TRANSFER_INSTEAD);
+    let read = auto("AUTO, RANDOM", RANDOM);
+    let lazy = (
+        "GPU_LAZILY_ALLOCATED",
+        Request { usage: VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED, flags: 0 },
+    );
+
+    // Vulkan requires every device to support these formats for these usages.
+    let colour = |usage| Resource::Image(vk::Format::R8G8B8A8_UNORM, usage);
+    let depth = |usage| Resource::Image(vk::Format::D16_UNORM, usage);
+    let buffer = Resource::Buffer;
+
+    [
+        ("Vertex buffer", buffer(Buffer::VERTEX_BUFFER | Buffer::TRANSFER_DST), gpu_only),
+        ("Texture", colour(Image::SAMPLED | Image::TRANSFER_DST), gpu_only),
+        ("Colour target", colour(Image::COLOR_ATTACHMENT), gpu_only),
+        ("Depth target", depth(Image::DEPTH_STENCIL_ATTACHMENT), gpu_only),
+        ("Transient target", colour(Image::COLOR_ATTACHMENT | Image::TRANSIENT_ATTACHMENT), lazy),
+        ("Staging buffer", buffer(Buffer::TRANSFER_SRC), written),
+        ("Uniform buffer", buffer(Buffer::UNIFORM_BUFFER), written),
+        (
+            "Streamed buffer",
+            buffer(Buffer::STORAGE_BUFFER | Buffer::TRANSFER_DST),
+            written_or_staged,
+        ),
+        ("Readback buffer", buffer(Buffer::TRANSFER_DST), read),
+    ]
+    .into_iter()
+    .map(|(name, resource, (spelling, request))| {
+        let memory_type = ask(allocator, resource, request).context(name)?;
+        Ok(Choice { name, request: spelling, memory_type })
+    })
+    .collect()
+}
+
+fn ask(allocator: &Allocator, resource: Resource, request: Request) -> Result<Option<u32>> {
+    let answer = match resource {
+        Resource::Buffer(usage) => {
+            let buffer = vk::BufferCreateInfo::default().size(1 << 16).usage(usage);
+            // SAFETY: Every device can create a small buffer of a Vulkan 1.0 usage.
+            unsafe { allocator.type_for_buffer(&buffer, request) }
+        }
+        Resource::Image(format, usage) => {
+            let image = vk::ImageCreateInfo::default()
+                .image_type(vk::ImageType::TYPE_2D)
+                .format(format)
+                .extent(vk::Extent3D { width: 1024, height: 1024, depth: 1 })
+                .mip_levels(1)
+                .array_layers(1)
+                .samples(vk::SampleCountFlags::TYPE_1)
+                .usage(usage);
+            // SAFETY: The format and the extent are within what Vulkan requires of every device.
+            unsafe { allocator.type_for_image(&image, request) }
+        }
+    };
+    match answer {
+        Err(vk::Result::ERROR_FEATURE_NOT_PRESENT) => Ok(None),
+        answer => Ok(Some(answer?)),
+    }
+}

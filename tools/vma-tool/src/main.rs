@@ -1,0 +1,150 @@
+//! The command line: parses arguments, runs one command and prints its result.
+
+mod analysis;
+mod diff;
+mod dump;
+mod ffi;
+mod info;
+mod page;
+mod summary;
+mod text;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser};
+
+use analysis::Grouping;
+use dump::Dump;
+
+/// Shows what memory a GPU has, and what a Vulkan program does with it.
+#[derive(Parser)]
+#[command(version, after_help = DUMP_HELP)]
+enum Command {
+    /// Show each GPU's heaps, memory types and limits, and the type picked for each common use
+    Info {
+        /// Also time allocating, writing and reading each memory type
+        #[arg(long)]
+        measure: bool,
+        /// Print JSON, with sizes in bytes
+        #[arg(long)]
+        json: bool,
+    },
+    /// Summarise a statistics dump, or turn it into a page with a map of every block
+    #[command(after_help = DUMP_HELP)]
+    Report {
+        /// A detailed statistics dump, from vma-rs or VMA 3
+        dump: PathBuf,
+        /// Write a self-contained HTML page to this file
+        #[arg(short, long, value_name = "PAGE", conflicts_with = "top")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Show what grew between two statistics dumps, by name and pool
+    #[command(after_help = DUMP_HELP)]
+    Diff {
+        /// The earlier dump
+        before: PathBuf,
+        /// The later dump
+        after: PathBuf,
+        #[command(flatten)]
+        listing: Listing,
+    },
+}
+
+const DUMP_HELP: &str = "\
+To get a dump, save the string from vmaBuildStatsString(allocator, &json, VK_TRUE), or run a
+program that uses vma-rs with VMA_RS_DUMP=PREFIX. A dump may be up to 1 GiB.";
+
+/// How allocations are listed by name.
+#[derive(Args)]
+struct Listing {
+    /// List at most this many names in a table
+    #[arg(long, value_name = "N", default_value_t = 15)]
+    top: usize,
+    /// Count names that differ only in their numbers, such as "mesh 1" and "mesh 2", as one
+    #[arg(short, long)]
+    merge_numbers: bool,
+}
+
+impl Listing {
+    fn grouping(&self) -> Grouping {
+        if self.merge_numbers { Grouping::MergeNumbers } else { Grouping::Exact }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()).and_then(|output| print(&output)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            complain("error", &format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<String> {
+    match command {
+        Command::Info { measure, json } => describe_gpus(measure, json),
+        Command::Report { dump, output, listing } => match output {
+            Some(page) => write_page(&dump, &page, listing.grouping()),
+            None => Ok(summary::render(&load(&dump)?, listing.grouping(), listing.top)),
+        },
+        Command::Diff { before, after, listing } => {
+            let (before, after) = (load(&before)?, load(&after)?);
+            if before.source != after.source {
+                complain("warning", "the dumps come from different devices or drivers");
+            }
+            Ok(diff::render(&before, &after, listing.grouping(), listing.top))
+        }
+    }
+}
+
+fn describe_gpus(measure: bool, json: bool) -> Result<String> {
+    let mut gpus = Vec::new();
+    for gpu in info::examine_gpus(measure)? {
+        match gpu {
+            Ok(gpu) => gpus.push(gpu),
+            Err(error) => complain("warning", &format!("{error:#}")),
+        }
+    }
+    ensure!(!gpus.is_empty(), "no GPU could be examined");
+    Ok(if json { serde_json::to_string_pretty(&gpus)? } else { info::render(&gpus) })
+}
+
+fn write_page(dump: &Path, page: &Path, grouping: Grouping) -> Result<String> {
+    ensure!(
+        !same_file::is_same_file(dump, page).unwrap_or(false),
+        "{} is the dump itself; give the page another name",
+        page.display()
+    );
+    let title = dump.file_name().unwrap_or_default().to_string_lossy();
+    let html = page::render(&load(dump)?, &title, grouping)?;
+    fs::write(page, html).with_context(|| format!("cannot write {}", page.display()))?;
+    Ok(format!("Wrote {}", text::printable(&page.to_string_lossy())))
+}
+
+fn load(path: &Path) -> Result<Dump> {
+    let dump = Dump::read(path).with_context(|| path.display().to_string())?;
+    if let Some(caveat) = dump.caveat() {
+        complain("warning", &format!("{}: {caveat}", path.display()));
+    }
+    Ok(dump)
+}
+
+fn print(output: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{output}") {
+        // A reader such as `head` has all that it wants.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Messages quote paths and parts of files, so they are escaped as names are.
+fn complain(severity: &str, message: &str) {
+    eprintln!("{severity}: {}", text::printable(message));
+}
