@@ -1208,7 +1208,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(VmaxBufferPool bufferPoo
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(VmaxBufferPool bufferPool);
 
 /// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step.
+/// wait for their step. A range's size is rounded up to the pool's alignment.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
     VmaxBufferPool bufferPool,
     VmaStatistics* pStatistics);
