@@ -444,8 +444,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
 
 /// Uploads a region of an image.
 ///
-/// It is split as in `vmaxUploadBuffer`, and also by aspect. A failure between pieces leaves the
-/// subresources in `VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL`.
+/// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
+/// repeated as it is.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
     VmaxTransferContext context,
     const VmaxImageRegion* pRegion,

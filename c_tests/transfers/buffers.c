@@ -122,6 +122,22 @@ DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
     }
 }
 
+DEVICE_TEST(the_callers_commands_need_no_barriers_around_an_upload) {
+    set_up(REAL, RECORDED, 0, 0);
+    uint8_t* data = pattern(KIB, 1);
+    const Buffer buffer = create_buffer(KIB, NULL), copy = create_buffer(KIB, NULL);
+    VkCommandBuffer commands = device_begin(&device, &device.general);
+    vkCmdFillBuffer(commands, buffer.handle, 0, KIB, 0);
+    CHECK_VK(upload(buffer, 0, KIB, data));
+    CHECK_VK(vmaxRecordTransfers(context, commands));
+    vkCmdCopyBuffer(commands, buffer.handle, copy.handle, 1, &(VkBufferCopy){0, 0, KIB});
+    device_submit_and_wait(&device, &device.general, commands);
+    check_buffer(copy, data);
+    destroy_buffer(buffer), destroy_buffer(copy);
+    free(data);
+    tear_down();
+}
+
 DEVICE_TEST(uploads_that_do_not_meet_share_their_commands) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     uint8_t* data = pattern(640 * 10, 1);

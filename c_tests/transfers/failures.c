@@ -30,10 +30,14 @@ static void use_everything(const VmaxTransferContextCreateInfo* info, const uint
                                    &buffer.allocation),
           !buffer.handle && !buffer.allocation);
     VmaxTexture texture;
-    RETRY(vmaxCreateTexture(context, VK_FORMAT_R8G8B8A8_UNORM, SIDE, SIDE, data, SIZE, &texture),
-          !texture.image && !texture.allocation);
+    RETRY(
+        vmaxCreateTexture(context, VK_FORMAT_R8G8B8A8_UNORM, SIDE, SIDE, data + 1, SIZE, &texture),
+        !texture.image && !texture.allocation);
     const Image image = {texture.image, texture.allocation, texture.info};
 
+    const VmaxImageRegion texels = level_of(&image, 0);
+    const VmaxPixels pixels = {data, SIZE};
+    RETRY(vmaxUploadImage(context, &texels, &pixels), true);
     VmaxBufferRegion bytes = bytes_of(buffer, 0, SIZE - 100);
     RETRY(vmaxUploadBuffer(context, &bytes, data), true);
     bytes = bytes_of(buffer, SIZE - 100, 100);
@@ -44,7 +48,6 @@ static void use_everything(const VmaxTransferContextCreateInfo* info, const uint
     RETRY(vmaxEndUpload(upload), true);
 
     bytes = bytes_of(buffer, 0, SIZE);
-    const VmaxImageRegion texels = level_of(&image, 0);
     VmaxReadback readbacks[2];
     RETRY(vmaxReadBuffer(context, &bytes, &readbacks[0]), !readbacks[0]);
     RETRY(vmaxReadImage(context, &texels, &readbacks[1]), !readbacks[1]);

@@ -193,7 +193,6 @@ VmaxBufferRegion bytes_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size)
                               buffer.allocation};
 }
 
-// It has no barrier, since a transfer must be visible to whatever follows it on the queue.
 void check_buffer(Buffer buffer, const void* expected) {
     const Buffer to = begin_download(buffer.size);
     VkCommandBuffer commands = device_begin(&device, &device.general);

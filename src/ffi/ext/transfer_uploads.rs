@@ -185,8 +185,8 @@ pub unsafe extern "C" fn vmaxUploadBuffer(
 
 /// Uploads a region of an image.
 ///
-/// It is split as in `vmaxUploadBuffer`, and also by aspect. A failure between pieces leaves the
-/// subresources in `VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL`.
+/// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
+/// repeated as it is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadImage(
     context: VmaxTransferContext,

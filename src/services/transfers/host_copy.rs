@@ -79,8 +79,9 @@ impl HostCopy {
     fn write(&self, device: &Device, plan: ImagePlan, pixels: &mut Pixels) -> Option<()> {
         let (image, before, after) = (plan.visit.image, plan.visit.before?, plan.visit.after?);
         // With these old layouts, staging can still start afresh if a call below fails.
-        let can_enter = before == Layout::UNDEFINED || before == after.layout;
-        (can_enter && after.mips.is_none() && self.layouts.contains(&after.layout)).then_some(())?;
+        let can_restart = before == Layout::UNDEFINED || before == after.layout;
+        (can_restart && after.mips.is_none() && self.layouts.contains(&after.layout))
+            .then_some(())?;
         if before != after.layout {
             let change = vk::HostImageLayoutTransitionInfoEXT::default()
                 .image(image)

@@ -75,7 +75,7 @@ pub struct Visit {
     pub range: vk::ImageSubresourceRange,
     /// The layout that they come from, unless an earlier piece of the upload has left them ready.
     pub before: Option<vk::ImageLayout>,
-    /// What becomes of them, unless a later piece follows.
+    /// What becomes of them, unless they stay ready for a later piece.
     pub after: Option<Farewell>,
 }
 
@@ -165,10 +165,22 @@ impl Visit {
         self.after?.mips
     }
 
-    /// The share of one piece, when the copy is made in several.
-    pub fn of_piece(self, first: bool, last: bool) -> Self {
-        Self { before: self.before.filter(|_| first), after: self.after.filter(|_| last), ..self }
+    /// The share of one piece, when the copy is made in several. Between them the image returns to
+    /// its old layout if it can, so that this still holds when a later piece fails.
+    pub fn of_piece(self, is_first: bool, is_last: bool) -> Self {
+        let between = self.before.filter(|&layout| can_enter(layout));
+        let pause = between.map(|layout| Farewell { layout, changes_owner: false, mips: None });
+        Self {
+            before: if is_first { self.before } else { between },
+            after: if is_last { self.after } else { pause },
+            ..self
+        }
     }
+}
+
+/// Whether a barrier may name `layout` as the new one.
+pub fn can_enter(layout: vk::ImageLayout) -> bool {
+    layout != vk::ImageLayout::UNDEFINED && layout != vk::ImageLayout::PREINITIALIZED
 }
 
 impl Flow {

@@ -4,7 +4,7 @@ use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout, ImageUsa
 use bitflags::bitflags;
 
 use super::Transfers;
-use super::job::{BufferCopy, Farewell, Flow, Visit};
+use super::job::{BufferCopy, Farewell, Flow, Visit, can_enter};
 use super::part::Part;
 use crate::allocator::Allocation;
 use crate::device::Resource;
@@ -100,9 +100,7 @@ impl<'a> ImageRegion<'a> {
     pub(super) fn final_layout(&self) -> Layout {
         let is_sampled = self.info.usage.contains(Usage::SAMPLED);
         let usual = if is_sampled { Layout::SHADER_READ_ONLY_OPTIMAL } else { Layout::GENERAL };
-        let can_be_entered =
-            |layout: &_| ![Layout::UNDEFINED, Layout::PREINITIALIZED].contains(layout);
-        [self.new_layout, self.old_layout].into_iter().find(can_be_entered).unwrap_or(usual)
+        [self.new_layout, self.old_layout].into_iter().find(|&it| can_enter(it)).unwrap_or(usual)
     }
 
     /// Its first layer and their number, once its level is known to exist.
