@@ -110,6 +110,12 @@ impl<T> Vec<T> {
     /// Makes room for `additional` more elements.
     #[inline]
     pub fn reserve(&mut self, additional: usize) -> Result {
+        if additional <= self.room() { Ok(()) } else { self.grow(additional) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, additional: usize) -> Result {
         let bytes = self.len().saturating_add(additional).saturating_mul(size_of::<T>());
         self.0.try_reserve(additional).map_err(|_| exhausted(bytes))
     }
@@ -125,11 +131,10 @@ impl<T> Vec<T> {
         self.0.spare_capacity_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: T) -> Result {
         self.reserve(1)?;
-        self.0.push(value);
-        Ok(())
+        self.0.push_within_capacity(value).map_err(|_| exhausted(size_of::<T>()))
     }
 
     /// Appends what fits without a call to the host, and counts what did not. This is how a
