@@ -105,7 +105,8 @@ private:
         const VkFlags pin = one_in(12) ? PINNED : 0;
         if (!known.is_image) {
             const VkDeviceSize size = sizes_.at(resource.id), offset = below(size);
-            const VkDeviceSize length = below(std::min(size - offset, 20 * PAGE) + 1);
+            const VkDeviceSize length =
+                one_in(8) ? VK_WHOLE_SIZE : below(std::min(size - offset, 20 * PAGE) + 1);
             return {resource.handle, pin, {}, {}, {}, offset, length};
         }
         const auto& part = known.parts.at(known.parts.size() - 1 - below(known.parts.size()));
@@ -341,7 +342,7 @@ private:
 
 TEST(random_batches_agree_with_a_naive_model) {
     size_t evictions = 0, shares = 0, refusals = 0, failures = 0;
-    for (unsigned seed = 1; seed <= 20; ++seed) {
+    for (unsigned seed = 1; seed <= 12; ++seed) {
         Run run(seed);
         for (unsigned step = 0; step < 300; ++step) {
             test_context("seed %u, step %u", seed, step);

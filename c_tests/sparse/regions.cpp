@@ -146,7 +146,7 @@ TEST(host_memory_follows_what_is_resident) {
     const uint64_t before = host_memory_counts(world.host).live_bytes;
     const Resource image = world.create(image_info({65536, 65536, 1}, 17));
     CHECK_EQ(layout_of(image).tileCount, 349525 + TAIL_PAGES);
-    CHECK_LT(host_memory_counts(world.host).live_bytes - before, 24 * KIB);
+    CHECK_LT(host_memory_counts(world.host).live_bytes - before, 4 * KIB);
 
     // A window that has crossed the whole image costs what it did at the start.
     vmaxSetResidentLimit(world.pager, 256 * PAGE);
@@ -157,5 +157,5 @@ TEST(host_memory_follows_what_is_resident) {
         early = at == 160 ? host_memory_counts(world.host).live_bytes : early;
     }
     CHECK_LE(host_memory_counts(world.host).live_bytes, early + 8 * KIB);
-    CHECK_LT(early - before, 256 * KIB);
+    CHECK_LT(early - before, 128 * KIB);
 }

@@ -9,12 +9,13 @@
 use core::ops::Range;
 
 use super::layout::{Area, Content, Rounding, Shape};
-use super::pages::Page;
+use super::notes::Change;
+use super::pages::{Bookmark, Page};
 use super::queue::Synchronization;
 use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, Share, SparseResource, State};
 use crate::allocator::Call;
-use crate::host::{Error, Host, Ptr, Result, Vec, failure, misuse};
+use crate::host::{Error, Ptr, Result, failure, misuse};
 use crate::services::timeline::Step;
 
 /// Its three lists take effect in this order.
@@ -25,31 +26,10 @@ pub struct Batch<'a> {
     pub synchronization: Synchronization<'a>,
 }
 
-/// A tile that the batch names or evicts.
-#[derive(Clone, Copy)]
-pub struct Change {
-    /// The resource's serial number and the tile's number: sorting by it brings neighbours together.
-    pub key: u64,
-    pub tile: Ptr<Tile>,
-    pub old: Option<Ptr<Page>>,
-}
-
-/// Empty between batches, and kept for its capacity.
-pub struct Notes {
-    changes: Vec<Change>,
-    /// The pages of the share in hand.
-    sources: Vec<Ptr<Page>>,
-}
-
-impl Notes {
-    pub fn new(host: Host) -> Self {
-        Self { changes: Vec::new(host), sources: Vec::new(host) }
-    }
-}
-
 struct Transaction<'a> {
     state: &'a mut State,
     call: Call,
+    step: Step,
     /// The most bytes that may be resident afterwards. A batch need not get below a lowered limit.
     allowance: u64,
     /// Of the tiles that are marked fresh.
@@ -62,11 +42,12 @@ impl State {
         self.reclaim(completed);
         self.binds.clear();
         let allowance = self.pages.limit.max(self.pages.bytes.resident);
-        let mut transaction = Transaction { state: self, call, allowance, fresh_bytes: 0 };
+        let bookmark = self.pages.bookmark();
+        let mut transaction = Transaction { state: self, call, step, allowance, fresh_bytes: 0 };
         let result = transaction.attempt(batch, completed);
         match result {
-            Ok(()) => transaction.settle(step),
-            Err(_) => transaction.undo(),
+            Ok(()) => transaction.settle(),
+            Err(_) => transaction.undo(bookmark),
         }
         self.notes.changes.clear();
         self.pages.trim(call);
@@ -76,75 +57,48 @@ impl State {
 
 impl Transaction<'_> {
     fn attempt(&mut self, batch: &Batch, completed: Step) -> Result {
+        // Unbinds never merge with binds, so each kind of change is sorted on its own.
         batch.releases.iter().try_for_each(|region| self.release(region))?;
+        let released = self.state.notes.sort_from(0)?;
+
         for resource in self.state.newcomers.iter() {
             self.commit_row(resource, resource.layout.required.clone(), Marks::TO_PIN)?;
         }
         batch.commits.iter().try_for_each(|region| self.commit(region))?;
         // Pages are dealt in order, so that neighbouring tiles get neighbouring pages.
-        self.sort_from(0);
+        let committed = self.state.notes.sort_from(released)?;
         self.deal_pages()?;
-        if !batch.shares.is_empty() {
-            batch.shares.iter().try_for_each(|share| self.share(share))?;
-            self.sort_from(0);
-        }
-        let named = self.state.notes.changes.len();
+
+        batch.shares.iter().try_for_each(|share| self.share(share))?;
+        let shared = self.state.notes.sort_from(committed)?;
+
         self.evict(completed)?;
-        self.sort_from(named);
+        self.state.notes.sort_from(shared)?;
 
         let State { notes, binds, queue, .. } = self.state;
         binds.gather(&notes.changes)?;
         queue.submit(binds.seal()?, &batch.synchronization)
     }
 
-    fn sort_from(&mut self, first: usize) {
-        self.state.notes.changes[first..].sort_unstable_by_key(|change| change.key);
+    #[inline(always)]
+    fn stage(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
+        let State { notes, tiles, .. } = self.state;
+        notes.stage(|| tiles.find_or_add(resource, number))
     }
 
-    /// Notes a tile before anything is done to it. The notes must have room.
-    #[inline]
-    fn stage(&mut self, tile: Ptr<Tile>) {
-        if !tile.has(Marks::STAGED) {
-            let key = u64::from(tile.resource().serial) << u32::BITS | u64::from(tile.number.get());
-            let change = Change { key, tile, old: tile.page.get() };
-            let missed = self.state.notes.changes.fill([change].into_iter());
-            debug_assert_eq!(missed, 0);
-            tile.mark(Marks::STAGED);
-        }
-    }
-
-    /// Stages a tile that is resident, or staged already.
-    #[inline]
-    fn stage_known(&mut self, tile: Ptr<Tile>) -> Result {
-        self.state.notes.changes.reserve(1)?;
-        self.stage(tile);
-        Ok(())
-    }
-
-    /// Stages any tile.
-    #[inline]
-    fn stage_number(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
-        // Room comes first: a new record that was not noted would never be removed.
-        self.state.notes.changes.reserve(1)?;
-        let tile = self.state.tiles.find_or_add(resource, number)?;
-        self.stage(tile);
-        Ok(tile)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, tile: Ptr<Tile>, page: Option<Ptr<Page>>) {
         if let Some(new) = page {
             self.state.pages.join(new);
         }
         if let Some(old) = tile.page.replace(page) {
-            self.state.pages.leave(old);
+            self.state.pages.leave(old, self.step);
         }
     }
 
-    /// Takes the page of a tile that is resident, or staged already.
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, tile: Ptr<Tile>, reason: Marks) -> Result {
-        self.stage_known(tile)?;
+        self.state.notes.stage(|| Ok(tile))?;
         tile.mark(reason);
         self.assign(tile, None);
         Ok(())
@@ -154,7 +108,7 @@ impl Transaction<'_> {
         let resource = self.state.resource_of(region)?;
         resource.layout.select(region, Rounding::Inward, |area| {
             area.for_rows(|row| {
-                resource.table.within(row).try_for_each(|tile| self.vacate(tile, Marks::RELEASED))
+                resource.table.borrow().for_each_in(row, |tile| self.vacate(tile, Marks::RELEASED))
             })
         })
     }
@@ -177,7 +131,7 @@ impl Transaction<'_> {
         marks: Marks,
     ) -> Result {
         for number in row {
-            let tile = self.stage_number(resource, number)?;
+            let tile = self.stage(resource, number)?;
             tile.mark(marks);
             if tile.page.get().is_none() && !tile.has(Marks::FRESH) {
                 tile.mark(Marks::FRESH);
@@ -224,7 +178,7 @@ impl Transaction<'_> {
         self.state.notes.sources.clear();
         from.for_rows(|mut row| {
             row.try_for_each(|number| {
-                let page = self.stage_number(giver, number)?.page.get().ok_or_else(|| {
+                let page = self.stage(giver, number)?.page.get().ok_or_else(|| {
                     misuse!(ERROR_INITIALIZATION_FAILED, "a tile to be shared is not resident")
                 })?;
                 self.state.notes.sources.push(page)
@@ -233,7 +187,7 @@ impl Transaction<'_> {
         let mut next = 0;
         to.for_rows(|row| {
             for number in row {
-                let tile = self.stage_number(taker, number)?;
+                let tile = self.stage(taker, number)?;
                 let page = Some(self.state.notes.sources[next]);
                 next = (next + 1) % self.state.notes.sources.len();
                 if tile.page.get() != page {
@@ -272,8 +226,8 @@ impl Transaction<'_> {
         )
     }
 
-    fn settle(self, step: Step) {
-        let State { notes, tiles, pages, newcomers, resources, .. } = self.state;
+    fn settle(self) {
+        let State { notes, tiles, newcomers, resources, .. } = self.state;
         for &Change { tile, old, .. } in notes.changes.iter() {
             if old.is_some() && !tile.has(Marks::PINNED) {
                 tiles.by_age.remove(tile);
@@ -286,11 +240,10 @@ impl Transaction<'_> {
                 tile.marks.set(Marks::PINNED);
             } else {
                 tile.marks.set(Marks::empty());
-                tile.used.set(step);
+                tile.used.set(self.step);
                 tiles.by_age.push(tile);
             }
         }
-        pages.retire_dropped(step);
         while let Some(resource) = newcomers.take() {
             resource.is_new.set(false);
             resources.push(resource);
@@ -298,7 +251,7 @@ impl Transaction<'_> {
     }
 
     #[cold]
-    fn undo(mut self) {
+    fn undo(mut self, bookmark: Bookmark) {
         while let Some(Change { tile, old, .. }) = self.state.notes.changes.pop() {
             self.assign(tile, old);
             tile.marks.set(tile.marks.get() & Marks::PINNED);
@@ -306,7 +259,8 @@ impl Transaction<'_> {
                 self.state.tiles.remove(tile);
             }
         }
-        self.state.pages.free_dropped();
+        // The old pages are in use again, which leaves those that the batch took.
+        self.state.pages.free_since(bookmark);
         self.state.binds.clear();
     }
 }

@@ -7,8 +7,8 @@
 
 use ash::vk;
 
-use super::batch::Change;
 use super::layout::{Content, Place, Shape};
+use super::notes::Change;
 use super::resource::Handle;
 use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, SparseResource};
@@ -217,13 +217,6 @@ impl<R: Copy + Eq, Bind, Info> Section<R, Bind, Info> {
             binds = &binds[count as usize..];
         }
         Ok(&self.infos)
-    }
-}
-
-impl Change {
-    #[inline]
-    fn rebinds(&self) -> bool {
-        self.tile.page.get() != self.old
     }
 }
 

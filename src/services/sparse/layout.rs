@@ -266,7 +266,7 @@ impl Layout {
         Ok(Area { grid, layer: 0, spans: [span, 0..1, 0..1] })
     }
 
-    #[inline]
+    #[inline(always)]
     fn select_texels(
         &self,
         aspect: &Aspect,
@@ -287,14 +287,18 @@ impl Layout {
         if x < 0 || y < 0 || z < 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "a region's offset is negative"));
         }
-        let span = |i: usize, offset: i32, size: u32| {
-            let axis =
-                Axis { length: extent[i].into(), tile: tile[i].into(), tiles: grid.tiles[i] };
-            let size = (size != u32::MAX).then_some(size.into());
-            axis.span(offset as u64, size, region.flags, rounding)
+        let axis = |i: usize| Axis {
+            length: extent[i].into(),
+            tile: tile[i].into(),
+            tiles: grid.tiles[i],
         };
+        let size = |side: u32| (side != u32::MAX).then_some(side.into());
         let vk::Extent3D { width, height, depth } = region.extent;
-        let spans = [span(0, x, width)?, span(1, y, height)?, span(2, z, depth.max(1))?];
+        let spans = [
+            axis(0).span(x as u64, size(width), region.flags, rounding)?,
+            axis(1).span(y as u64, size(height), region.flags, rounding)?,
+            axis(2).span(z as u64, size(depth.max(1)), region.flags, rounding)?,
+        ];
         Ok(Area { grid, layer, spans })
     }
 
@@ -323,7 +327,7 @@ struct Axis {
 
 impl Axis {
     /// The tiles of a stretch. One without a size runs to the edge.
-    #[inline]
+    #[inline(always)]
     fn span(
         &self,
         offset: u64,

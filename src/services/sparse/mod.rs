@@ -8,15 +8,15 @@
 //! | `support`, `resource` | What the device allows; creating and destroying. |
 //! | `layout` | Regions to tile numbers and back. |
 //! | `tiles`, `pages` | Which tile has which page; where pages come from and go. |
-//! | `batch` | Releases, commits, shares and evicts: all or nothing. |
+//! | `batch`, `notes` | Releases, commits, shares and evicts: all or nothing. |
 //! | `binds`, `queue` | Merges the changes, and submits them in order. |
 
 mod batch;
 mod binds;
 mod layout;
+mod notes;
 mod pages;
 mod queue;
-mod recycler;
 mod resource;
 mod support;
 mod tiles;
@@ -34,8 +34,8 @@ pub use resource::{Residency, SparseResource};
 use super::timeline::{Step, Timeline};
 use crate::allocator::{AllocationFlags, Allocator, Call, Options};
 use crate::host::{Guard, List, Lock, Ptr, Result, misuse};
-use batch::Notes;
 use binds::Binds;
+use notes::Notes;
 use pages::Pages;
 use queue::Queue;
 use support::Support;

@@ -3,9 +3,7 @@
 //! A *slab* is one ordinary allocation, cut into up to 64 pages. A page goes round these states:
 //!
 //! ```text
-//! free ──take──▶ used by tiles ──last tile leaves──▶ dropped ──batch submitted──▶ retiring
-//!   ▲                                                   │                            │
-//!   └───────────────────batch failed────────────────────┴──────step complete─────────┘
+//! free ──take──▶ used by tiles ──last tile leaves──▶ retiring ──its step completes──▶ free
 //! ```
 
 use core::array;
@@ -23,7 +21,7 @@ const MOST_PAGES_PER_SLAB: usize = u64::BITS as usize;
 const MOST_BYTES_PER_SLAB: u64 = 4 << 20;
 
 pub struct Page {
-    /// In the list of dropped or of retiring pages.
+    /// In the list of retiring pages.
     links: Links<Page>,
     /// `None` only while the slab is being made.
     slab: Cell<Option<Ptr<Slab>>>,
@@ -69,12 +67,15 @@ pub struct Bytes {
     pub allocated: u64,
 }
 
+/// How far the list of retiring pages reached at some time.
+#[derive(Clone, Copy)]
+pub struct Bookmark(Option<Ptr<Page>>);
+
 pub struct Pages {
     pub bytes: Bytes,
     /// The most bytes that should be resident.
     pub limit: u64,
     shelves: Vec<Shelf>,
-    dropped: List<Page>,
     /// In order of step.
     retiring: List<Page>,
     allocator: Ptr<Allocator>,
@@ -113,7 +114,6 @@ impl Pages {
             bytes: Bytes::default(),
             limit,
             shelves: Vec::new(allocator.host),
-            dropped: List::default(),
             retiring: List::default(),
             allocator,
             options,
@@ -215,43 +215,40 @@ impl Pages {
         }
     }
 
-    /// Counts one more tile for a page that is used or dropped.
+    /// Counts one more tile for a page that is used, or that the batch in hand has retired.
     #[inline]
     pub fn join(&mut self, page: Ptr<Page>) {
         if page.tiles.replace(page.tiles.get() + 1) == 0 {
-            self.dropped.remove(page);
+            self.retiring.remove(page);
+            self.bytes.retiring -= page.slab().page_size;
             self.bytes.resident += page.slab().page_size;
         }
     }
 
+    /// Counts one tile less, which is unbound once `step` is complete.
     #[inline]
-    pub fn leave(&mut self, page: Ptr<Page>) {
+    pub fn leave(&mut self, page: Ptr<Page>, step: Step) {
         if page.tiles.replace(page.tiles.get() - 1) == 1 {
-            self.dropped.push(page);
+            page.step.set(step);
+            self.retiring.push(page);
+            self.bytes.retiring += page.slab().page_size;
             self.bytes.resident -= page.slab().page_size;
         }
     }
 
-    /// The dropped pages will be unbound once `step` is complete.
-    pub fn retire_dropped(&mut self, step: Step) {
-        while let Some(page) = self.dropped.take() {
-            page.step.set(step);
-            self.bytes.retiring += page.slab().page_size;
-            self.retiring.push(page);
-        }
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(self.retiring.last())
     }
 
-    /// The dropped pages were never bound.
-    pub fn free_dropped(&mut self) {
-        while let Some(page) = self.dropped.take() {
+    /// Frees the pages that have retired since `bookmark`, none of which was ever bound.
+    pub fn free_since(&mut self, bookmark: Bookmark) {
+        while let Some(page) = self.retiring.last().filter(|&last| Some(last) != bookmark.0) {
             self.free(page);
         }
     }
 
     pub fn reclaim(&mut self, completed: Step) {
         while let Some(page) = self.retiring.first().filter(|page| page.step.get() <= completed) {
-            self.retiring.remove(page);
-            self.bytes.retiring -= page.slab().page_size;
             self.free(page);
         }
     }
@@ -259,11 +256,14 @@ impl Pages {
     #[inline]
     fn free(&mut self, page: Ptr<Page>) {
         let slab = page.slab();
-        let shelf = &mut self.shelves[slab.shelf.0];
-        if slab.free.replace(slab.free.get() | 1 << page.slot) == 0 {
-            shelf.partial.push(slab);
+        self.retiring.remove(page);
+        self.bytes.retiring -= slab.page_size;
+        let free = slab.free.get() | 1 << page.slot;
+        if slab.free.replace(free) == 0 {
+            self.shelves[slab.shelf.0].partial.push(slab);
         }
-        if slab.free.get() == slab.all {
+        if free == slab.all {
+            let shelf = &mut self.shelves[slab.shelf.0];
             shelf.partial.remove(slab);
             shelf.empty.push(slab);
         }

@@ -1,6 +1,6 @@
 //! Sparse buffers and images, from their creation until the device is done with them.
 
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use core::mem::MaybeUninit;
 
 use ash::vk;
@@ -25,7 +25,7 @@ pub struct SparseResource {
     pub pager: Ptr<Pager>,
     pub(super) handle: Handle,
     pub layout: Layout,
-    pub(super) table: Table,
+    pub(super) table: RefCell<Table>,
     pub(super) shelf: ShelfId,
     /// Orders the binds of different resources the same way in every run.
     pub(super) serial: u32,
@@ -125,7 +125,7 @@ impl State {
             links: Links::default(),
             pager,
             handle,
-            table: Table::new(layout.tile_count(), host)?,
+            table: RefCell::new(Table::new(host)?),
             layout,
             shelf: self.pages.shelf_for(page, needs.purpose)?,
             serial: self.serial,
@@ -158,17 +158,16 @@ impl State {
                 "the sparse resource has already been destroyed"
             ));
         }
-        for tile in resource.table.within(0..resource.layout.tile_count()) {
+        let step = self.timeline.open_step();
+        for tile in resource.table.borrow().all() {
             if !tile.has(Marks::PINNED) {
                 self.tiles.by_age.remove(tile);
             }
             if let Some(page) = tile.page.take() {
-                self.pages.leave(page);
+                self.pages.leave(page, step);
             }
-            self.tiles.remove(tile);
+            self.tiles.recycle(tile);
         }
-        let step = self.timeline.open_step();
-        self.pages.retire_dropped(step);
         resource.departure.set(Some(step));
         let list = if resource.is_new.get() { &mut self.newcomers } else { &mut self.resources };
         list.remove(resource);
@@ -223,12 +222,13 @@ impl State {
         let mut earlier = 0;
         resource.layout.select(region, Rounding::Outward, |area| {
             area.for_rows(|row| {
-                for tile in resource.table.within(row.clone()) {
+                resource.table.borrow().for_each_in(row.clone(), |tile| {
                     total.resident += 1;
                     if let Some(map) = &mut map {
                         map[earlier + (tile.number.get() - row.start) as usize].write(1);
                     }
-                }
+                    Ok(())
+                })?;
                 earlier += row.len();
                 Ok(())
             })

@@ -161,9 +161,7 @@ impl Support {
         let (query, mut count) = (self.functions.image_requirements, 0);
         // SAFETY: passed on to the caller.
         unsafe { query(device.handle, image, &mut count, ptr::null_mut()) };
-        let mut parts = Vec::new(host);
-        parts.reserve(count as usize)?;
-        parts.fill(iter::repeat_n(Default::default(), count as usize));
+        let mut parts = Vec::collect(iter::repeat_n(Default::default(), count as usize), host)?;
         // SAFETY: as above, and there is room for `count`.
         unsafe { query(device.handle, image, &mut count, parts.as_mut_ptr()) };
         Ok(parts)

@@ -1,7 +1,7 @@
 //! Which tiles have a page, and in what order they were used.
 //!
-//! Only a resident tile has a record. A resource's [`Table`] finds it in two steps, through a leaf
-//! that exists while any of its tiles is resident, so an absent tile costs half a bit.
+//! Only a resident tile has a record, which its resource's [`Table`] finds by hashing. So the size
+//! of a resource costs no host memory, and tiles that lie far apart still share cache lines here.
 
 use core::cell::Cell;
 use core::iter;
@@ -11,12 +11,16 @@ use bitflags::bitflags;
 
 use super::SparseResource;
 use super::pages::Page;
-use super::recycler::Recycler;
-use crate::host::{Host, Linked, Links, List, Ptr, Result, Vec};
+use crate::host::{GOLDEN_RATIO, Host, Linked, Links, List, Ptr, Region, Result, Vec};
 use crate::services::timeline::Step;
 
-/// A leaf takes 1 KiB, which is what a lone resident tile costs at worst.
-const LEAF_TILES: u32 = 128;
+/// How many records are asked of the host at once.
+const RECORDS_PER_BATCH: usize = 128;
+const FEWEST_BUCKETS: usize = 64;
+/// A look-up is quick while its bucket is likely to hold no other tile.
+const BUCKETS_PER_TILE: usize = 4;
+/// This many neighbouring tiles go to neighbouring buckets.
+const GROUP_TILES: u32 = 16;
 
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -33,11 +37,15 @@ bitflags! {
     }
 }
 
+type Link = Cell<Option<Ptr<Tile>>>;
+
 #[derive(Default)]
 pub struct Tile {
-    /// In [`Tiles::by_age`], or in the recycler.
+    /// In [`Tiles::by_age`].
     links: Links<Tile>,
-    /// `None` only during a batch, and in the recycler.
+    /// The next in its bucket, or the next vacant record.
+    next: Link,
+    /// `None` only during a batch, and while the record is vacant.
     pub page: Cell<Option<Ptr<Page>>>,
     resource: Cell<Option<Ptr<SparseResource>>>,
     /// The step of the latest batch that named it.
@@ -46,39 +54,24 @@ pub struct Tile {
     pub marks: Cell<Marks>,
 }
 
-struct Leaf {
-    links: Links<Leaf>,
-    count: Cell<u32>,
-    tiles: [Cell<Option<Ptr<Tile>>>; LEAF_TILES as usize],
+/// The records of one resource's tiles, by number.
+pub struct Table {
+    /// Their number is a power of two.
+    buckets: Vec<Link>,
+    len: usize,
 }
 
-/// The records of one resource's tiles, by number.
-pub struct Table(Vec<Cell<Option<Ptr<Leaf>>>>);
-
-/// The records of all of a pager's resources.
+/// The records of all of a pager's resources: as many as were ever in use together.
 pub struct Tiles {
     /// Those that may be evicted, least recently used first.
     pub by_age: List<Tile>,
-    records: Recycler<Tile>,
-    leaves: Recycler<Leaf>,
+    vacant: Link,
+    region: Region,
 }
 
 impl Linked for Tile {
     fn links(&self) -> &Links<Self> {
         &self.links
-    }
-}
-
-impl Linked for Leaf {
-    fn links(&self) -> &Links<Self> {
-        &self.links
-    }
-}
-
-impl Default for Leaf {
-    fn default() -> Self {
-        let tiles = [const { Cell::new(None) }; _];
-        Self { links: Links::default(), count: Cell::new(0), tiles }
     }
 }
 
@@ -99,90 +92,129 @@ impl Tile {
     }
 }
 
-impl Table {
-    pub fn new(tile_count: u32, host: Host) -> Result<Self> {
-        let count = tile_count.div_ceil(LEAF_TILES) as usize;
-        let mut leaves = Vec::new(host);
-        leaves.reserve(count)?;
-        leaves.fill(iter::repeat_n(Cell::new(None), count));
-        Ok(Self(leaves))
-    }
-
-    #[inline]
-    fn leaf(&self, number: u32) -> &Cell<Option<Ptr<Leaf>>> {
-        &self.0[(number / LEAF_TILES) as usize]
-    }
-
-    /// The records among `numbers`. The one last yielded may be removed meanwhile.
-    #[inline]
-    pub fn within(&self, mut numbers: Range<u32>) -> impl Iterator<Item = Ptr<Tile>> {
-        iter::from_fn(move || {
-            loop {
-                let number = numbers.next()?;
-                match self.leaf(number).get().map(|leaf| leaf.slot(number).get()) {
-                    Some(Some(tile)) => return Some(tile),
-                    Some(None) => {}
-                    None => numbers.start = (number | (LEAF_TILES - 1)).saturating_add(1),
-                }
-            }
-        })
-    }
+/// The records from `first` on. The one last yielded may be put elsewhere meanwhile.
+#[inline]
+fn chain(first: &Link) -> impl Iterator<Item = Ptr<Tile>> {
+    iter::successors(first.get(), |tile| tile.next.get())
 }
 
-impl Leaf {
+#[inline]
+fn prepend(first: &Link, tile: Ptr<Tile>) {
+    tile.next.set(first.replace(Some(tile)));
+}
+
+impl Table {
+    pub fn new(host: Host) -> Result<Self> {
+        Self::with_buckets(FEWEST_BUCKETS, host)
+    }
+
+    fn with_buckets(count: usize, host: Host) -> Result<Self> {
+        Ok(Self { buckets: Vec::collect(iter::repeat_n(Cell::new(None), count), host)?, len: 0 })
+    }
+
     #[inline]
-    fn slot(&self, number: u32) -> &Cell<Option<Ptr<Tile>>> {
-        &self.tiles[(number % LEAF_TILES) as usize]
+    fn bucket(&self, number: u32) -> &Link {
+        let group = u64::from(number / GROUP_TILES).wrapping_mul(GOLDEN_RATIO);
+        let first = (group >> u32::BITS) as u32;
+        &self.buckets[first.wrapping_add(number) as usize & (self.buckets.len() - 1)]
+    }
+
+    #[inline]
+    fn find(&self, number: u32) -> Option<Ptr<Tile>> {
+        chain(self.bucket(number)).find(|tile| tile.number.get() == number)
+    }
+
+    /// In no particular order.
+    pub fn all(&self) -> impl Iterator<Item = Ptr<Tile>> {
+        self.buckets.iter().flat_map(chain)
+    }
+
+    /// Visits the records among `numbers`, in no particular order.
+    #[inline]
+    pub fn for_each_in(
+        &self,
+        numbers: Range<u32>,
+        mut visit: impl FnMut(Ptr<Tile>) -> Result,
+    ) -> Result {
+        // A buffer is one row, which may have far more tiles than are resident.
+        if numbers.len() > self.buckets.len() {
+            return self
+                .all()
+                .filter(|tile| numbers.contains(&tile.number.get()))
+                .try_for_each(visit);
+        }
+        numbers.filter_map(|number| self.find(number)).try_for_each(&mut visit)
+    }
+
+    #[cold]
+    fn grow(&mut self, host: Host) -> Result {
+        let larger = Self::with_buckets(self.buckets.len() * 2, host)?;
+        self.all().for_each(|tile| prepend(larger.bucket(tile.number.get()), tile));
+        self.buckets = larger.buckets;
+        Ok(())
     }
 }
 
 impl Tiles {
     pub fn new(host: Host) -> Self {
-        Self { by_age: List::default(), records: Recycler::new(host), leaves: Recycler::new(host) }
+        Self { by_age: List::default(), vacant: Link::default(), region: Region::new(host) }
     }
 
     /// A tile's record. A new one has no page and no marks.
-    #[inline]
+    #[inline(always)]
     pub fn find_or_add(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
-        let entry = resource.table.leaf(number);
-        if let Some(tile) = entry.get().and_then(|leaf| leaf.slot(number).get()) {
+        let mut table = resource.table.borrow_mut();
+        if let Some(tile) = table.find(number) {
             return Ok(tile);
         }
-        let tile = self.records.take()?;
-        let leaf = match entry.get() {
-            Some(leaf) => leaf,
-            None => self.leaves.take().inspect_err(|_| self.records.put(tile))?,
-        };
-        entry.set(Some(leaf));
-        leaf.count.set(leaf.count.get() + 1);
-        leaf.slot(number).set(Some(tile));
+        if table.len >= table.buckets.len() / BUCKETS_PER_TILE {
+            table.grow(self.region.host())?;
+        }
+        let tile = self.vacant.get().map_or_else(|| self.add_records(), Ok)?;
+        self.vacant.set(tile.next.get());
+        prepend(table.bucket(number), tile);
+        table.len += 1;
         tile.resource.set(Some(resource));
         tile.number.set(number);
         tile.marks.set(Marks::empty());
         Ok(tile)
     }
 
+    /// Returns the first of the new vacant records.
+    #[cold]
+    fn add_records(&mut self) -> Result<Ptr<Tile>> {
+        // SAFETY: the closure ignores its argument.
+        let records = unsafe { self.region.add_array(RECORDS_PER_BATCH, |_| Tile::default()) }?;
+        let record = |index: usize| records.part(|all| &all[index]);
+        (0..RECORDS_PER_BATCH).rev().for_each(|index| self.recycle(record(index)));
+        Ok(record(0))
+    }
+
     /// Forgets a tile that has no page and is not in [`Self::by_age`].
     #[inline]
     pub fn remove(&mut self, tile: Ptr<Tile>) {
-        let (resource, number) = (tile.resource(), tile.number.get());
-        let entry = resource.table.leaf(number);
-        let leaf = entry.get().expect("a record keeps its leaf");
-        leaf.slot(number).set(None);
-        if leaf.count.replace(leaf.count.get() - 1) == 1 {
-            entry.set(None);
-            self.leaves.put(leaf);
+        let resource = tile.resource();
+        let mut table = resource.table.borrow_mut();
+        let bucket = table.bucket(tile.number.get());
+        if bucket.get() == Some(tile) {
+            bucket.set(tile.next.get());
+        } else if let Some(before) = chain(bucket).find(|other| other.next.get() == Some(tile)) {
+            before.next.set(tile.next.get());
         }
-        self.records.put(tile);
+        table.len -= 1;
+        self.recycle(tile);
+    }
+
+    /// [`Self::remove`] for a tile whose table is not used again.
+    #[inline]
+    pub fn recycle(&mut self, tile: Ptr<Tile>) {
+        prepend(&self.vacant, tile);
     }
 
     /// # Safety
     /// Neither this nor any table that it has added to may be used again.
     pub unsafe fn release(&self) {
-        // SAFETY: only those point to records and leaves.
-        unsafe {
-            self.records.release();
-            self.leaves.release();
-        }
+        // SAFETY: only those point to records.
+        unsafe { self.region.release() }
     }
 }
