@@ -27,6 +27,8 @@ impl Allocation {
 impl Allocator {
     #[inline(always)]
     pub fn free(&self, call: Call, allocation: Allocation) {
+        // The links are a cache line before the record, and the lock would keep their miss waiting.
+        allocation.0.prefetch();
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };

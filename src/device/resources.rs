@@ -1,5 +1,7 @@
 //! Buffers and images behind one trait, so that the layers above say everything once.
 
+use core::ptr;
+
 use ash::vk;
 
 use super::{Chain, Device, DeviceMemory, Features, driver};
@@ -70,10 +72,17 @@ impl Needs {
     /// For memory that is not tied to one resource.
     #[inline(always)]
     pub fn new(requirements: vk::MemoryRequirements, purpose: Purpose) -> Self {
-        // Member by member: a load that includes the padding would wait for the driver's store.
-        let vk::MemoryRequirements { size, alignment, memory_type_bits } = requirements;
-        let requirements = vk::MemoryRequirements { size, alignment, memory_type_bits };
         Self { requirements, purpose, dedication: Dedication::Unwanted, owner: None }
+    }
+
+    /// [`Needs::new`] for requirements that were written a moment ago. A load of the bits together
+    /// with their padding, as the compiler would have it, waits some 5 ns for that store.
+    #[inline(always)]
+    pub fn reported(requirements: &vk::MemoryRequirements, purpose: Purpose) -> Self {
+        // SAFETY: the pointer comes from a reference.
+        let memory_type_bits = unsafe { ptr::read_volatile(&requirements.memory_type_bits) };
+        let &vk::MemoryRequirements { size, alignment, .. } = requirements;
+        Self::new(vk::MemoryRequirements { size, alignment, memory_type_bits }, purpose)
     }
 
     /// Runs one of the `vkGet…MemoryRequirements2` family.
@@ -90,7 +99,7 @@ impl Needs {
         } else {
             Dedication::Unwanted
         };
-        Self { dedication, ..Self::new(all.memory_requirements, purpose) }
+        Self { dedication, ..Self::reported(&all.memory_requirements, purpose) }
     }
 }
 
@@ -159,7 +168,7 @@ macro_rules! common_methods {
                 let mut requirements = vk::MemoryRequirements::default();
                 // SAFETY: the trait's contract.
                 unsafe { (device.functions.$requirements)(device.handle, self, &mut requirements) };
-                Needs::new(requirements, purpose)
+                Needs::reported(&requirements, purpose)
             };
             Needs { owner: Some(Owner { $field: self, ..Owner::default() }), ..needs }
         }

@@ -34,6 +34,17 @@ impl<T> Ptr<T> {
         unsafe { Box::from_raw_in(self.0.as_ptr(), host) }
     }
 
+    /// Starts to load the target's first bytes into the cache.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 has SSE, and a prefetch has no effect that a program can see.
+        unsafe {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.as_raw().cast());
+        }
+    }
+
     pub fn as_raw(self) -> *mut T {
         self.0.as_ptr()
     }

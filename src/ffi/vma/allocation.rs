@@ -44,7 +44,7 @@ pub unsafe extern "C" fn vmaAllocateMemory(
 ) -> VkResult {
     let outputs = (pAllocation, pAllocationInfo);
     allocate("vmaAllocateMemory", allocator, pCreateInfo, outputs, |allocator, call, create| {
-        let needs = Needs::new(*input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
+        let needs = Needs::reported(input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
         allocator.allocate(call, &needs, create)
     })
 }
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn vmaAllocateDedicatedMemory(
 ) -> VkResult {
     let (call, outputs) = ("vmaAllocateDedicatedMemory", (pAllocation, pAllocationInfo));
     allocate(call, allocator, pCreateInfo, outputs, |allocator, call, create| {
-        let needs = Needs::new(*input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
+        let needs = Needs::reported(input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
         allocator.allocate(call, &needs, create.dedicated(pMemoryAllocateNext))
     })
 }
@@ -89,7 +89,7 @@ pub unsafe extern "C" fn vmaAllocateMemoryPages(
         // A handle has the layout of an `Option<Allocation>`.
         let pages =
             slice::from_raw_parts_mut(pAllocations.cast::<Option<Allocation>>(), allocationCount);
-        let needs = Needs::new(*input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
+        let needs = Needs::reported(input!(pVkMemoryRequirements)?, Purpose::UNKNOWN);
         allocator.allocate_pages(call, &needs, &input!(pCreateInfo)?.to_options(), pages)?;
         if !pAllocationInfo.is_null() {
             for (index, &page) in pages.iter().flatten().enumerate() {
