@@ -163,7 +163,10 @@ impl Allocator {
         let doubt = if !Flags::all().contains(flags) {
             warning!("ignoring the unknown bits of flags {bits:#x}", bits)
         } else if !flags.host_access().is_consistent() {
-            warning!("flags {bits:#x} should name exactly one way of host access", bits)
+            warning!(
+                "flags {bits:#x} need just one of HOST_ACCESS_SEQUENTIAL_WRITE and _RANDOM",
+                bits
+            )
         } else if flags.contains(Flags::MAPPED) && !options.announces_host_access() {
             warning!("flags {bits:#x} have MAPPED, for which AUTO needs a HOST_ACCESS flag", bits)
         } else {
@@ -269,11 +272,11 @@ impl Allocator {
         let place = |ceiling| self.place_patiently(attempt, ceiling);
         let ceiling =
             if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
-        let placed = match flags.contains(Flags::NEVER_ALLOCATE) {
-            true => place(None),
-            false => self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling))),
-        };
-        placed?.ok_or_else(|| pool.full(size))
+        if flags.contains(Flags::NEVER_ALLOCATE) {
+            return place(None)?.ok_or_else(|| pool.no_gap(size));
+        }
+        let placed = self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling)))?;
+        placed.ok_or_else(|| pool.full(claim.footprint()))
     }
 
     /// Does not fail while memory that might change the outcome is on its way in or out.

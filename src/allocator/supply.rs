@@ -36,17 +36,44 @@ pub(super) struct Released {
 }
 
 impl Pool {
-    /// The error for a request that found no room in a pool that may not grow for it.
+    /// The error for a request that found no room in a pool that cannot grow for it.
     #[cold]
     pub(super) fn full(&self, size: u64) -> Error {
-        let (blocks, bytes) = self.block_totals();
+        let (largest, heap) = (self.largest_block(), self.heap_index());
+        if size <= largest {
+            return self.at_block_limit(size);
+        }
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "{size} bytes fit in none of the pool's {blocks} blocks, {bytes} bytes of heap {heap}, \
-             and its limits or the flags forbid another",
+            "{size} bytes exceed the pool's block size, {largest}, in heap {heap}",
             size,
-            blocks,
-            bytes,
+            largest,
+            heap
+        )
+    }
+
+    #[cold]
+    pub(super) fn at_block_limit(&self, size: u64) -> Error {
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
+             and its maxBlockCount is {limit}",
+            size,
+            bytes = self.block_totals().1,
+            heap = self.heap_index(),
+            limit = self.max_blocks
+        )
+    }
+
+    /// The error for a request that found no room, and did not let the pool grow.
+    #[cold]
+    pub(super) fn no_gap(&self, size: u64) -> Error {
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
+             and NEVER_ALLOCATE forbids more",
+            size,
+            bytes = self.block_totals().1,
             heap = self.heap_index()
         )
     }

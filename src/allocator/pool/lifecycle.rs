@@ -240,11 +240,12 @@ impl Allocator {
     /// Adds an empty block of as nearly `wanted` bytes as the pool allows, and returns its size.
     fn add_spare(&self, pool: Ptr<Pool>, wanted: u64, why: Spare) -> Result<u64> {
         let (arena, head) = pool.take_node()?;
-        let block = pool.plan_spare(wanted).ok_or_else(|| pool.full(wanted)).and_then(|size| {
-            let block = self.new_shared_block(pool, size, u64::MAX, head);
-            pool.add_spare(size, block.ok(), why);
-            block.map(|_| size)
-        });
+        let block =
+            pool.plan_spare(wanted).ok_or_else(|| pool.at_block_limit(wanted)).and_then(|size| {
+                let block = self.new_shared_block(pool, size, u64::MAX, head);
+                pool.add_spare(size, block.ok(), why);
+                block.map(|_| size)
+            });
         block.inspect_err(|_| arena.state.lock().recycle(head))
     }
 
