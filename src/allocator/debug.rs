@@ -57,14 +57,13 @@ impl Allocator {
 
     /// Checks the margin of an allocation that is being freed, and fills it.
     pub(super) fn retract_debug_aids(&self, call: Call, allocation: Allocation, block: &Block) {
-        let results = [
-            self.check_margin(allocation, block),
-            self.fill_with(FILL_WHEN_FREED, allocation, block),
-        ];
-        results
-            .iter()
-            .filter_map(|result| result.err())
-            .for_each(|error| self.messages.report(call, &error));
+        if let Err(error) = self.check_margin(allocation, block)
+            && error.severity == Severity::Corruption
+        {
+            self.messages.report(call, &error);
+        }
+        // A free succeeds even if the driver keeps the aids from their work.
+        let _ = self.fill_with(FILL_WHEN_FREED, allocation, block);
     }
 
     fn fill_with(&self, byte: u8, allocation: Allocation, block: &Block) -> Result {
