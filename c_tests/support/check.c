@@ -1,4 +1,4 @@
-// Runs the registered cases and reports failed checks.
+// Reports failed checks, and draws random numbers.
 #include "check.h"
 
 #include <inttypes.h>
@@ -7,26 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CASES = 1024, EXIT_SKIPPED = 77 };
-
-static struct {
-    const char* name;
-    void (*body)(void);
-} cases[MAX_CASES];
-static int case_count;
-static const char* current_case = "(no case)";
-static const char* skip_reason;
+const char* test_current_case;
 static _Thread_local char context[512];
-
-void test_register(const char* name, void (*body)(void)) {
-    CHECK(case_count < MAX_CASES);
-    cases[case_count].name = name;
-    cases[case_count++].body = body;
-}
-
-void test_skip(const char* reason) {
-    skip_reason = reason;
-}
 
 void test_context(const char* format, ...) {
     va_list arguments;
@@ -36,18 +18,17 @@ void test_context(const char* format, ...) {
 }
 
 void test_fail(const char* file, int line, const char* format, ...) {
-    printf("FAILED %s\n  %s:%d: ", current_case, file, line);
+    printf("FAILED %s\n  %s:%d: ", test_current_case ? test_current_case : "", file, line);
     va_list arguments;
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
     printf(context[0] ? "\n  at: %s\n" : "\n", context);
     fflush(stdout);
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-    abort(); // Makes the fuzzer save the input.
-#else
+    if (!test_current_case) {
+        abort(); // A fuzzer is in charge, and this makes it save its input.
+    }
     _Exit(EXIT_FAILURE); // Other threads may still be running, so no destructors.
-#endif
 }
 
 void test_compare(const char* file, int line, const char* text, uint64_t left, const char* op,
@@ -84,47 +65,3 @@ uint64_t random_next(Random* random) {
 uint64_t random_below(Random* random, uint64_t bound) {
     return random_next(random) % bound;
 }
-
-#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION // The fuzzer brings its own main().
-
-static bool is_selected(const char* name, int argc, char** argv) {
-    for (int i = 1; i < argc; ++i) {
-        if (strstr(name, argv[i])) {
-            return true;
-        }
-    }
-    return argc == 1;
-}
-
-int main(int argc, char** argv) {
-    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
-        for (int i = 0; i < case_count; ++i) {
-            puts(cases[i].name);
-        }
-        return EXIT_SUCCESS;
-    }
-    int passed = 0;
-    int skipped = 0;
-    for (int i = 0; i < case_count; ++i) {
-        if (!is_selected(cases[i].name, argc, argv)) {
-            continue;
-        }
-        current_case = cases[i].name;
-        skip_reason = NULL;
-        context[0] = '\0';
-        printf("%s ... ", current_case);
-        fflush(stdout); // So that a crash leaves the name of its case.
-        cases[i].body();
-        if (skip_reason) {
-            printf("skipped: %s\n", skip_reason);
-            ++skipped;
-        } else {
-            puts("ok");
-            ++passed;
-        }
-    }
-    printf("%d passed, %d skipped\n", passed, skipped);
-    return passed ? EXIT_SUCCESS : skipped ? EXIT_SKIPPED : EXIT_FAILURE;
-}
-
-#endif

@@ -1,4 +1,4 @@
-// The test framework: named cases and checks, for C and C++. check.c supplies main().
+// The test framework: named cases and checks, for C and C++. main.c supplies main().
 //
 //     TEST(freeing_returns_the_block) { CHECK_EQ(block_count(), 0); }
 //
@@ -70,7 +70,8 @@ uint64_t random_next(Random* random);
 // A number in [0, bound).
 uint64_t random_below(Random* random, uint64_t bound);
 
-// What the macros call.
+// What the macros and main.c use.
+extern const char* test_current_case;
 void test_register(const char* name, void (*body)(void));
 void test_skip(const char* reason);
 __attribute__((noreturn)) void test_fail(const char* file, int line, const char* format, ...)
