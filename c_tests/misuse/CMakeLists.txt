@@ -1,0 +1,12 @@
+# A caller's mistake is refused or tolerated, is told in one line, and harms nothing.
+
+vma_rs_add_test(misuse arguments.c lifetimes.c mapping.c null_pointers.c)
+if(TARGET vma_rs_jansson)
+    target_sources(misuse PRIVATE names.c)
+    target_link_libraries(misuse PRIVATE vma_rs_jansson)
+endif()
+
+# A program of its own, since it uses up the process's allowance of lines.
+if(UNIX)
+    vma_rs_add_test(standard_error standard_error.c)
+endif()
