@@ -1,0 +1,122 @@
+// One thread runs passes while another allocates and frees in the same pool, with no lock between
+// them at all.
+#include "crew.h"
+
+// The visitor's short-lived allocations are larger than a pass may move, so no pass lists them.
+enum { SETTLERS = 600, SETTLER_BYTES = 4096, PASS_BYTES = 4 * SETTLER_BYTES, VISITORS = 8 };
+
+typedef struct Settler {
+    VmaAllocation allocation;
+    atomic_bool ready;
+} Settler;
+
+typedef struct Town {
+    Rig* rig;
+    VmaPool pool;
+    Settler settlers[SETTLERS];
+    atomic_bool finished;
+} Town;
+
+static void settle(Town* town, size_t index) {
+    Settler* settler = &town->settlers[index];
+    VmaAllocationCreateInfo create = {index % 3 ? 0 : VMA_ALLOCATION_CREATE_MAPPED_BIT,
+                                      .pool = town->pool, .pUserData = settler};
+    settler->allocation = rig_memory(town->rig, SETTLER_BYTES, create).allocation;
+    rig_stamp(town->rig, settler->allocation, (unsigned char)index);
+    atomic_store(&settler->ready, true);
+}
+
+static void allocate_and_free(void* shared, unsigned unused) {
+    (void)unused;
+    Town* town = shared;
+    Random random = {7};
+    Resource visitors[VISITORS] = {0};
+    for (size_t step = 0; step < 10 * SETTLERS / 2; ++step) {
+        if (step % 10 == 0) {
+            settle(town, SETTLERS / 2 + step / 10);
+            sched_yield();
+        }
+        Resource* visitor = &visitors[step % VISITORS];
+        if (visitor->allocation) {
+            rig_check_stamp(town->rig, visitor->allocation, 0xFF);
+            rig_release(town->rig, *visitor);
+        }
+        *visitor = rig_buffer(town->rig, PASS_BYTES + 1 + random_below(&random, PASS_BYTES),
+                              WITH(.pool = town->pool));
+        rig_stamp(town->rig, visitor->allocation, 0xFF);
+    }
+    rig_release_all(town->rig, visitors, VISITORS);
+    atomic_store(&town->finished, true);
+}
+
+static uint32_t defragment(Town* town, VmaDefragmentationFlags algorithm) {
+    VmaAllocator allocator = town->rig->allocator;
+    VmaDefragmentationInfo info = {algorithm, town->pool, .maxBytesPerPass = PASS_BYTES};
+    VmaDefragmentationContext context;
+    CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
+    VmaDefragmentationPassMoveInfo pass;
+    while (vmaBeginDefragmentationPass(allocator, context, &pass) == VK_INCOMPLETE) {
+        for (VmaDefragmentationMove* move = pass.pMoves; move < pass.pMoves + pass.moveCount;
+             ++move) {
+            // Callers find their object through the user data, so it must be there as soon as a
+            // pass can list the allocation, even if the call that makes it has yet to return.
+            Settler* settler = rig_info(town->rig, move->srcAllocation).pUserData;
+            CHECK(settler >= town->settlers && settler < town->settlers + SETTLERS);
+            if (atomic_load(&settler->ready)) {
+                rig_copy_move(town->rig, move);
+            } else {
+                move->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
+            }
+        }
+        sched_yield();
+        CHECK(vmaEndDefragmentationPass(allocator, context, &pass) >= VK_SUCCESS);
+    }
+    VmaDefragmentationStats stats;
+    vmaEndDefragmentation(allocator, context, &stats);
+    return stats.allocationsMoved;
+}
+
+static void run(VmaDefragmentationFlags algorithm, bool in_custom_pool) {
+    test_context("algorithm %u, %s pool", algorithm, in_custom_pool ? "custom" : "default");
+    Town town = {rig_prepare(sim_gpu("mali-g76"), NULL)};
+    Rig* rig = town.rig;
+    rig->info.preferredLargeHeapBlockSize = 256 * KIB;
+    CHECK_VK(rig_start(rig));
+    yield_inside_driver(rig);
+    town.pool = in_custom_pool ? rig_pool(rig, (VmaPoolCreateInfo){.blockSize = 256 * KIB}) : NULL;
+    Resource gaps[SETTLERS / 2];
+    for (size_t i = 0; i < COUNT_OF(gaps); ++i) {
+        gaps[i] = rig_memory(rig, 2 * SETTLER_BYTES, WITH(.pool = town.pool));
+        settle(&town, i);
+    }
+    rig_release_all(rig, gaps, COUNT_OF(gaps));
+
+    Crew visitor;
+    crew_start(&visitor, 1, allocate_and_free, &town);
+    uint32_t moved = 0;
+    do {
+        moved += defragment(&town, algorithm);
+    } while (!atomic_load(&town.finished));
+    crew_join(&visitor);
+
+    CHECK_GT(moved + defragment(&town, algorithm), 0);
+    CHECK_EQ(rig_statistics(rig).allocationBytes, SETTLERS * SETTLER_BYTES);
+    for (size_t i = 0; i < SETTLERS; ++i) {
+        VmaAllocation allocation = town.settlers[i].allocation;
+        rig_check_stamp(rig, allocation, (unsigned char)i);
+        CHECK_EQ(rig_info(rig, allocation).pUserData, &town.settlers[i]);
+        CHECK_EQ(rig_info(rig, allocation).pMappedData,
+                 i % 3 ? NULL : rig_device_bytes(rig, allocation));
+        vmaFreeMemory(rig->allocator, allocation);
+    }
+    vmaDestroyPool(rig->allocator, town.pool);
+    rig_close(rig);
+}
+
+TEST(every_algorithm_defragments_a_pool_that_is_in_use) {
+    for (VmaDefragmentationFlags algorithm = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT;
+         algorithm <= VMA_DEFRAGMENTATION_FLAG_ALGORITHM_EXTENSIVE_BIT; algorithm <<= 1) {
+        run(algorithm, false);
+        run(algorithm, true);
+    }
+}
