@@ -1,0 +1,379 @@
+// Calls with any values, while the driver and the host fail at any time.
+//
+// Nothing is predicted. Whatever a call answers, the driver's rules hold, allocations stay apart
+// and keep their bytes, the statistics are exact, and nothing leaks.
+#include "rig.h"
+#include "target.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SLOTS = 24, POOLS = 4, MOST_PAGES = 4, HOST_BYTES = 512 };
+
+struct Wild {
+    Choices choices;
+    Rig* rig;
+    VmaPool pools[POOLS];
+    Resource slots[SLOTS]; // Each is stamped with its index.
+    VmaPool pool_of[SLOTS];
+    VmaVirtualBlock virtual_block;
+    VmaVirtualAllocation virtual_slots[SLOTS];
+};
+
+static uint32_t below(Wild* wild, uint64_t bound) {
+    return (uint32_t)wild->choices.below(wild->choices.state, bound);
+}
+
+static bool rarely(Wild* wild) {
+    return below(wild, 8) == 7;
+}
+
+// Mostly modest, and otherwise at or beside any power of two, 2^64 included.
+static uint64_t number(Wild* wild) {
+    if (!rarely(wild)) {
+        uint64_t units = below(wild, 256);
+        return units << below(wild, 12);
+    }
+    uint64_t power = 2ULL << below(wild, 64);
+    return power + below(wild, 5) - 3;
+}
+
+static uint64_t alignment(Wild* wild) {
+    return rarely(wild) ? number(wild) : 1u << below(wild, 10);
+}
+
+// Up to three of the bits below `count`, and rarely any bit.
+static uint32_t bits(Wild* wild, unsigned count) {
+    uint32_t chosen = 0;
+    for (uint32_t left = below(wild, 4); left > 0; --left) {
+        chosen |= 1u << below(wild, rarely(wild) ? 32 : count);
+    }
+    return chosen;
+}
+
+static uint32_t rare_bits(Wild* wild, unsigned count) {
+    return rarely(wild) ? bits(wild, count) : 0;
+}
+
+static float priority(Wild* wild) {
+    const float values[] = {0, 0.5f, 1, -1, 2, NAN};
+    return values[below(wild, COUNT_OF(values))];
+}
+
+// A custom pool, a default one, or none.
+static VmaPool any_pool(Wild* wild) {
+    VmaPool pool = NULL;
+    if (rarely(wild)) {
+        vmaxGetDefaultPool(wild->rig->allocator, below(wild, 4), &pool);
+    } else if (below(wild, 2)) {
+        pool = wild->pools[below(wild, POOLS)];
+    }
+    return pool;
+}
+
+static VmaAllocationCreateInfo any_create_info(Wild* wild) {
+    VmaAllocationCreateInfo create = {.pUserData = "also a \"name\"\xFF"};
+    create.flags = bits(wild, 19);
+    create.usage = (VmaMemoryUsage)(rarely(wild) ? below(wild, 12) : 0);
+    create.requiredFlags = rare_bits(wild, 8);
+    create.preferredFlags = rare_bits(wild, 8);
+    create.memoryTypeBits = rare_bits(wild, 8);
+    create.pool = any_pool(wild);
+    create.priority = priority(wild);
+    create.minAlignment = rarely(wild) ? alignment(wild) : 0;
+    return create;
+}
+
+static void keep(Wild* wild, size_t slot, Resource resource, VmaPool pool) {
+    wild->slots[slot] = resource;
+    wild->pool_of[slot] = pool;
+    if (resource.allocation) {
+        rig_stamp(wild->rig, resource.allocation, (unsigned char)slot);
+    }
+}
+
+static void free_slot(Wild* wild, size_t slot) {
+    rig_release(wild->rig, wild->slots[slot]);
+    if (rarely(wild)) {
+        vmaFreeMemory(wild->rig->allocator, wild->slots[slot].allocation);
+    }
+    wild->slots[slot] = (Resource){0};
+}
+
+// For an allocation that moves, or that the allocator is about to free by itself.
+static void destroy_resource(Wild* wild, size_t slot) {
+    Resource* resource = &wild->slots[slot];
+    rig_release(wild->rig, (Resource){.buffer = resource->buffer, .image = resource->image});
+    *resource = (Resource){.allocation = resource->allocation};
+}
+
+static void allocate(Wild* wild, size_t slot) {
+    free_slot(wild, slot);
+    VmaAllocationCreateInfo create = any_create_info(wild);
+    VkDeviceSize size = number(wild);
+    uint32_t kind = below(wild, 3);
+    Resource made = kind == 0   ? rig_try_buffer(wild->rig, rig_buffer_info(size), create)
+                    : kind == 1 ? rig_try_image(wild->rig, rig_image_info(size), create)
+                                : rig_try_memory(wild->rig, size, alignment(wild), create);
+    keep(wild, slot, made, create.pool);
+}
+
+static void allocate_pages(Wild* wild, size_t first_slot) {
+    VmaAllocationCreateInfo create = any_create_info(wild);
+    VkMemoryRequirements needs = {number(wild), .memoryTypeBits = UINT32_MAX};
+    needs.alignment = alignment(wild);
+    VmaAllocation pages[MOST_PAGES];
+    size_t count = below(wild, MOST_PAGES + 1);
+    VkResult result =
+        vmaAllocateMemoryPages(wild->rig->allocator, &needs, &create, count, pages, NULL);
+    for (size_t i = 0; i < count; ++i) {
+        CHECK_EQ(pages[i] != NULL, result == VK_SUCCESS);
+        free_slot(wild, (first_slot + i) % SLOTS);
+        keep(wild, (first_slot + i) % SLOTS, (Resource){.allocation = pages[i]}, create.pool);
+    }
+}
+
+static void use(Wild* wild, size_t slot) {
+    VmaAllocator allocator = wild->rig->allocator;
+    VmaAllocation allocation = wild->slots[slot].allocation;
+    VkDeviceSize offset = below(wild, 2) ? number(wild) : 0;
+    VkDeviceSize size = below(wild, 2) ? number(wild) : VK_WHOLE_SIZE;
+    // The size of the caller's own memory is the one thing here that the allocator cannot check.
+    VkDeviceSize copied = size > GIB ? size : size % HOST_BYTES;
+    char host[HOST_BYTES] = "a name";
+    void* bytes;
+    switch (below(wild, 7)) {
+    case 0:
+        vmaMapMemory(allocator, allocation, &bytes);
+        break;
+    case 1:
+        vmaUnmapMemory(allocator, allocation);
+        break;
+    case 2:
+        vmaFlushAllocation(allocator, allocation, offset, size);
+        break;
+    case 3:
+        vmaInvalidateAllocations(allocator, 1, &allocation, &offset, &size);
+        break;
+    case 4:
+        vmaCopyMemoryToAllocation(allocator, host, allocation, offset, copied);
+        break;
+    case 5:
+        vmaCopyAllocationToMemory(allocator, allocation, offset, host, copied);
+        break;
+    default:
+        vmaSetAllocationName(allocator, allocation, offset ? NULL : host);
+    }
+    keep(wild, slot, wild->slots[slot], wild->pool_of[slot]);
+}
+
+// The old pool goes with whatever it holds.
+static void replace_pool(Wild* wild, size_t slot) {
+    VmaPool* pool = &wild->pools[slot % POOLS];
+    for (size_t i = 0; *pool && i < SLOTS; ++i) {
+        if (wild->pool_of[i] == *pool) {
+            destroy_resource(wild, i);
+            keep(wild, i, (Resource){0}, NULL);
+        }
+    }
+    vmaDestroyPool(wild->rig->allocator, *pool);
+    VmaPoolCreateInfo info = {below(wild, rarely(wild) ? 40 : 3)};
+    // Ignoring the granularity is a promise that these calls would break.
+    info.flags = bits(wild, 3) & ~VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT;
+    info.blockSize = below(wild, 2) ? number(wild) : 0;
+    info.minBlockCount = rarely(wild) ? number(wild) : below(wild, 2);
+    info.maxBlockCount = rarely(wild) ? number(wild) : below(wild, 3);
+    info.priority = priority(wild);
+    info.minAllocationAlignment = rarely(wild) ? alignment(wild) : 0;
+    vmaCreatePool(wild->rig->allocator, &info, pool);
+}
+
+static void manage(Wild* wild, size_t slot) {
+    VmaAllocator allocator = wild->rig->allocator;
+    VmaPool pool = any_pool(wild);
+    VmaxPoolSettings settings = {VMAX_STRUCTURE_TYPE_POOL_SETTINGS};
+    char* dump;
+    switch (below(wild, 6)) {
+    case 0:
+        settings.firstBlockSize = number(wild);
+        settings.largestBlockSize = number(wild);
+        settings.retention = (VmaxRetention)below(wild, 4);
+        settings.retainedBytes = number(wild);
+        settings.fallbackFlags = rare_bits(wild, 32);
+        vmaxConfigurePool(allocator, pool, &settings);
+        break;
+    case 1:
+        vmaxReserveMemory(allocator, pool, number(wild));
+        break;
+    case 2:
+        vmaxTrim(allocator, pool);
+        break;
+    case 3:
+        settings.retainedBytes = number(wild);
+        sim_set_budget(wild->rig->sim, slot % 2, settings.retainedBytes, number(wild));
+        vmaSetCurrentFrameIndex(allocator, (uint32_t)slot);
+        break;
+    case 4:
+        CHECK_NE(vmaCheckCorruption(allocator, UINT32_MAX), VK_ERROR_UNKNOWN);
+        break;
+    default:
+        vmaBuildStatsString(allocator, &dump, slot % 2);
+        vmaFreeStatsString(allocator, dump);
+    }
+}
+
+static void decide_move(Wild* wild, VmaDefragmentationMove* move) {
+    size_t slot = 0;
+    while (wild->slots[slot].allocation != move->srcAllocation) {
+        CHECK_LT(++slot, SLOTS);
+    }
+    move->operation = (VmaDefragmentationMoveOperation)(rarely(wild) ? below(wild, 4) : 0);
+    destroy_resource(wild, slot);
+    if (move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
+        rig_copy_move(wild->rig, move);
+    } else if (move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY) {
+        wild->slots[slot] = (Resource){0};
+    }
+}
+
+static void defragment(Wild* wild, size_t passes) {
+    VmaAllocator allocator = wild->rig->allocator;
+    VmaDefragmentationInfo info = {bits(wild, 4)};
+    info.pool = any_pool(wild);
+    info.maxBytesPerPass = rarely(wild) ? number(wild) : 0;
+    info.maxAllocationsPerPass = rarely(wild) ? (uint32_t)number(wild) : below(wild, 3);
+    VmaDefragmentationContext context;
+    if (vmaBeginDefragmentation(allocator, &info, &context) != VK_SUCCESS) {
+        return;
+    }
+    VmaDefragmentationPassMoveInfo pass;
+    while (passes-- > 0 &&
+           vmaBeginDefragmentationPass(allocator, context, &pass) == VK_INCOMPLETE &&
+           !rarely(wild)) {
+        for (uint32_t i = 0; i < pass.moveCount; ++i) {
+            decide_move(wild, &pass.pMoves[i]);
+        }
+        vmaEndDefragmentationPass(allocator, context, &pass);
+    }
+    vmaEndDefragmentation(allocator, context, NULL);
+}
+
+static void arm_fault(Wild* wild, size_t slot) {
+    const SimCall calls[] = {SIM_ALLOCATE_MEMORY, SIM_MAP_MEMORY,   SIM_FLUSH, SIM_INVALIDATE,
+                             SIM_CREATE_BUFFER,   SIM_CREATE_IMAGE, SIM_BIND};
+    const VkResult results[] = {VK_SUCCESS, VK_ERROR_OUT_OF_HOST_MEMORY, VK_ERROR_DEVICE_LOST};
+    uint32_t nth = below(wild, 5), kind = below(wild, COUNT_OF(calls) + 3);
+    if (kind < COUNT_OF(calls)) {
+        sim_inject(wild->rig->sim, (SimFault){calls[kind], nth, rarely(wild), results[slot % 3]});
+    } else {
+        host_memory_fail(wild->rig->host, nth, rarely(wild));
+    }
+}
+
+static bool are_apart(VkDeviceSize offset, VkDeviceSize size, VkDeviceSize other_offset,
+                      VkDeviceSize other_size) {
+    return offset + size <= other_offset || other_offset + other_size <= offset;
+}
+
+static void use_virtual_block(Wild* wild, size_t slot) {
+    if (!wild->virtual_block || below(wild, 32) == 31) {
+        vmaDestroyVirtualBlock(wild->virtual_block);
+        memset(wild->virtual_slots, 0, sizeof wild->virtual_slots);
+        VmaVirtualBlockCreateInfo info = {number(wild), slot % 2,
+                                          wild->rig->info.pAllocationCallbacks};
+        vmaxCreateVirtualBlock(&info, &wild->rig->config, &wild->virtual_block);
+        return;
+    }
+    for (int frees = 1 + rarely(wild); frees > 0; --frees) {
+        vmaVirtualFree(wild->virtual_block, wild->virtual_slots[slot]);
+    }
+    VmaVirtualAllocationCreateInfo create = {number(wild)};
+    create.alignment = alignment(wild);
+    create.flags = bits(wild, 19);
+    VkDeviceSize offset;
+    if (vmaVirtualAllocate(wild->virtual_block, &create, &wild->virtual_slots[slot], &offset) < 0) {
+        return;
+    }
+    CHECK(offset + create.size > offset && (!create.alignment || offset % create.alignment == 0));
+    for (size_t i = 0; i < SLOTS; ++i) {
+        if (i != slot && wild->virtual_slots[i]) {
+            VmaVirtualAllocationInfo other;
+            vmaGetVirtualAllocationInfo(wild->virtual_block, wild->virtual_slots[i], &other);
+            CHECK(are_apart(offset, create.size, other.offset, other.size));
+        }
+    }
+}
+
+static void check_whole(Wild* wild) {
+    VmaAllocationInfo live[SLOTS];
+    size_t count = 0;
+    VkDeviceSize bytes = 0;
+    for (size_t slot = 0; slot < SLOTS; ++slot) {
+        if (wild->slots[slot].allocation) {
+            rig_check_stamp(wild->rig, wild->slots[slot].allocation, (unsigned char)slot);
+            VmaAllocationInfo info = rig_info(wild->rig, wild->slots[slot].allocation);
+            for (const VmaAllocationInfo* other = live; other < live + count; ++other) {
+                CHECK(other->deviceMemory != info.deviceMemory ||
+                      are_apart(info.offset, info.size, other->offset, other->size));
+            }
+            live[count++] = info;
+            bytes += info.size;
+        }
+    }
+    VmaStatistics statistics = rig_statistics(wild->rig);
+    CHECK_EQ(statistics.allocationCount, count);
+    CHECK_EQ(statistics.allocationBytes, bytes);
+    CHECK_EQ(messages_count_of(wild->rig->messages, VMAX_MESSAGE_KIND_CORRUPTION), 0);
+    messages_clear(wild->rig->messages);
+}
+
+Wild* wild_create(SimGpu gpu, Choices choices) {
+    Wild* wild = calloc(1, sizeof *wild);
+    wild->choices = choices;
+    // Small limits are reached often, and keep fills and copies quick.
+    for (uint32_t heap = 0; heap < gpu.heap_count; ++heap) {
+        gpu.heaps[heap].size = 8 * MIB >> below(wild, 6);
+    }
+    gpu.max_allocation_count = 128 >> below(wild, 7);
+    SimOptions options = {VK_MAKE_API_VERSION(0, 1, below(wild, 5), 0), .forbid_aliasing = true};
+    options.resources.prefers_dedicated = rarely(wild);
+    Rig* rig = wild->rig = rig_prepare(gpu, &options);
+    rig->info.flags = bits(wild, 9);
+    rig->config.flags = below(wild, 4) | (rarely(wild) ? VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT : 0);
+    rig->config.margin = rarely(wild) ? number(wild) : 0;
+    rig->config.minAlignment = rarely(wild) ? alignment(wild) : 0;
+    rig->config.minBufferImageGranularity = rarely(wild) ? alignment(wild) : 0;
+    rig->config.smallHeapMaxSize = rarely(wild) ? number(wild) : 0;
+    rig->info.preferredLargeHeapBlockSize = number(wild);
+    VkDeviceSize limits[VK_MAX_MEMORY_HEAPS];
+    for (uint32_t heap = 0; heap < gpu.heap_count; ++heap) {
+        limits[heap] = rarely(wild) ? number(wild) : VK_WHOLE_SIZE;
+    }
+    rig->info.pHeapSizeLimit = limits;
+    rig_start(rig);
+    return wild;
+}
+
+void wild_step(Wild* wild) {
+    void (*const operations[])(Wild*, size_t) = {
+        allocate, allocate,     allocate, allocate_pages, free_slot, use,
+        use,      replace_pool, manage,   defragment,     arm_fault, use_virtual_block};
+    size_t operation = below(wild, COUNT_OF(operations));
+    if (wild->rig->allocator) {
+        operations[operation](wild, below(wild, SLOTS));
+        check_whole(wild);
+    }
+}
+
+// Everything that is left is leaked, for the allocator to release.
+void wild_destroy(Wild* wild) {
+    for (size_t slot = 0; wild->rig->allocator && slot < SLOTS; ++slot) {
+        destroy_resource(wild, slot);
+    }
+    vmaDestroyVirtualBlock(wild->virtual_block);
+    vmaDestroyAllocator(wild->rig->allocator);
+    wild->rig->allocator = NULL;
+    messages_clear(wild->rig->messages);
+    rig_close(wild->rig);
+    free(wild);
+}
