@@ -9,7 +9,7 @@ use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
 use crate::device::{DeviceMemory, Sharing};
-use crate::host::{AtomicLink, Guard, Linked, Links, Ptr};
+use crate::host::{AtomicLink, Guard, Linked, Links, Ptr, sync};
 use crate::placement::Node;
 
 /// The cells belong to the lock of whichever list the block is in: its arena's or, while it is a
@@ -20,7 +20,7 @@ pub(super) struct Block {
     /// Never `None`. Changes only while the old arena is locked, or the block is empty.
     arena: AtomicLink<Arena>,
     /// The sum of its allocations' sizes.
-    pub used: Cell<u64>,
+    pub used: sync::Cell<u64>,
     /// The head of its span or, in a dedicated block, its one allocation.
     pub head: Ptr<Node<Record>>,
     pub dedicated: bool,
@@ -68,7 +68,7 @@ impl Block {
         Self {
             memory,
             arena: AtomicLink::default(),
-            used: Cell::new(0),
+            used: sync::Cell::new(0),
             head,
             dedicated,
             id,

@@ -81,7 +81,12 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
+        #[cfg(not(loom))]
         self.0.taken.store(false, Release);
+        // Loom lets a waiter's exchange read the value before a store and yet overwrite that
+        // store, which the memory model forbids.
+        #[cfg(loom)]
+        self.0.taken.swap(false, Release);
     }
 }
 
@@ -94,7 +99,7 @@ pub struct Backoff {
 impl Backoff {
     /// Spins double in length. Together they last some microseconds, which is longer than any
     /// section on an allocation's path unless its thread was preempted.
-    const SPINS: u32 = 8;
+    const SPINS: u32 = if cfg!(loom) { 0 } else { 8 };
     const YIELDS: u32 = 24;
     /// Yielding does not reach an owner of lower priority or in another core's queue; sleep does.
     const SLEEP: Duration = Duration::from_micros(100);

@@ -65,7 +65,7 @@ impl PoolState {
         Some(allocation)
     }
 
-    fn hand_over(
+    pub(super) fn hand_over(
         &mut self,
         block: Ptr<Block>,
         (lender, state): (Ptr<Arena>, &mut ArenaState),

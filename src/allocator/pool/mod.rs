@@ -11,6 +11,8 @@
 
 mod balance;
 mod growth;
+#[cfg(all(test, loom))]
+mod interleavings;
 mod lifecycle;
 mod retention;
 mod room;

@@ -148,7 +148,7 @@ impl Ptr<Pool> {
     }
 
     /// Without host memory for it, the thread stays where it is, which is only slower.
-    fn move_thread(self, thread: usize, rival: usize) -> Option<()> {
+    pub(super) fn move_thread(self, thread: usize, rival: usize) -> Option<()> {
         let most = (system::core_count() + SPARE_ARENAS).min(MAX_ARENAS);
         let wants = |state: &mut PoolState| {
             let wants = (state.seating.table.is_none(), state.arenas.iter().count() < most);

@@ -2,10 +2,16 @@
 
 use core::ffi::CStr;
 
+#[cfg_attr(loom, allow(dead_code))]
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+#[cfg(loom)]
+mod model;
+
+#[cfg(loom)]
+pub use model::{now, sleep, thread_id, yield_now};
 pub use platform::*;
 
 /// Calls `read` with the value of an environment variable, if it is set and not empty.
