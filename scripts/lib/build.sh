@@ -21,6 +21,15 @@ run_ctest() {
     done < <(sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
 }
 
+# build_and_run_ctest NAME CTEST_ARGUMENT...: builds only the tests that are selected, and runs them.
+build_and_run_ctest() {
+    local tests
+    mapfile -t tests < <(ctest --test-dir "$build/$1" --show-only "${@:2}" 2>/dev/null |
+        sed -nE 's/^ *Test +#[0-9]+: //p')
+    cmake --build "$build/$1" --target "${tests[@]}"
+    run_ctest "$@"
+}
+
 # The workspace's packages. Each is built alone: together, their features would add `std` to the
 # library.
 cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }

@@ -9,5 +9,5 @@ use_test_driver
 # The same tree as the release run, so that the tests are linked again but not compiled again.
 configure test -DVMA_RS_BUILD_TESTS=ON -DVMA_RS_BUILD_EXAMPLES=ON -DVMA_RS_CARGO_PROFILE=checked
 cmake --build "$build/test"
-# Tests with these labels only compile, or build a library of their own.
-run_ctest test --label-exclude '^(compile|packaging)$'
+# Tests with these labels only compile, build a library of their own, or count instructions.
+run_ctest test --label-exclude '^(compile|packaging|cost)$'

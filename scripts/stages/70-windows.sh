@@ -23,8 +23,4 @@ configure windows --toolchain "$root/c_tests/platforms/mingw.cmake" -DVMA_RS_BUI
     -DVMA_RS_SHARED=ON -DVMA_RS_CARGO_FLAGS=-Zbuild-std=core,alloc \
     -DVulkan_INCLUDE_DIR="$vulkan" -DVulkan_LIBRARY=vulkan-1
 
-selection=(--label-regex '^simulated$')
-mapfile -t tests < <(ctest --test-dir "$build/windows" --show-only "${selection[@]}" 2>/dev/null |
-    sed -nE 's/^ *Test +#[0-9]+: //p')
-cmake --build "$build/windows" --target "${tests[@]}"
-run_ctest windows "${selection[@]}"
+build_and_run_ctest windows --label-regex '^simulated$'
