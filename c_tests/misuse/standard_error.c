@@ -97,9 +97,9 @@ TEST(a_flood_of_misuse_prints_a_burst_and_then_a_line_a_second) {
     for (int i = 0; i < 20000; ++i) {
         misuse(rig);
     }
-    size_t lines = count_lines(stop_capture());
-    CHECK_GT(lines, 0);
+    const char* text = stop_capture();
+    CHECK_CONTAINS(text, "dropping lines");
     // A slow machine is allowed more lines, so load cannot fail this.
-    CHECK_LE(lines, BURST + 1 + (time(NULL) - start));
+    CHECK_LE(count_lines(text), BURST + 1 + (time(NULL) - start));
     rig_close(rig);
 }

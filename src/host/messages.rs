@@ -13,8 +13,9 @@ const LINE_BYTES: usize = 512;
 /// The most bytes of a user's name that a line quotes.
 const QUOTED_BYTES: usize = 96;
 /// Standard error takes this many lines at once, and then one every [`LINE_INTERVAL`].
-const BURST_LINES: u32 = 32;
+const BURST_LINES: u64 = 32;
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
+const LIMIT_NOTICE: &str = " [dropping lines; VMA_RS_DEBUG=verbose shows all]";
 
 /// The user's message callback.
 #[derive(Clone, Copy)]
@@ -77,8 +78,11 @@ impl Messages {
         let listener = *self.listener.lock();
         let printable = severity != Severity::Failure && (self.echo || listener.is_none());
         // Printing comes first, as the listener may be an assertion that does not return.
-        if self.verbose || (printable && standard_error_has_room()) {
-            let mut line = Line::new(format_args!("vma-rs: {text}"));
+        let allowance =
+            if self.verbose { Some(u64::MAX) } else { printable.then(take_line).flatten() };
+        if let Some(lines_left) = allowance {
+            let notice = if lines_left == 0 { LIMIT_NOTICE } else { "" };
+            let mut line = Line::new(format_args!("vma-rs: {text}{notice}"));
             system::write_standard_error(line.ending_in(b'\n'));
         }
         if let Some(Listener { callback, user_data }) = listener {
@@ -90,17 +94,17 @@ impl Messages {
 }
 
 /// Takes one line from the allowance that the whole process shares, as it shares the stream.
-fn standard_error_has_room() -> bool {
+/// Returns how many are left, or `None` if there was none to take.
+fn take_line() -> Option<u64> {
     /// When, in milliseconds, the lines so far would have been printed at the steady rate.
     static PAID_UNTIL: AtomicU64 = AtomicU64::new(0);
 
     let now = system::now().as_millis() as u64;
     let interval = LINE_INTERVAL.as_millis() as u64;
-    let pay = |until: u64| {
-        let until = until.max(now) + interval;
-        (until - now <= u64::from(BURST_LINES) * interval).then_some(until)
-    };
-    PAID_UNTIL.fetch_update(Relaxed, Relaxed, pay).is_ok()
+    let left_after =
+        |until: u64| BURST_LINES.checked_sub(1 + until.saturating_sub(now).div_ceil(interval));
+    let pay = |until: u64| left_after(until).map(|_| until.max(now) + interval);
+    left_after(PAID_UNTIL.fetch_update(Relaxed, Relaxed, pay).ok()?)
 }
 
 /// Text on the stack, since host memory may be what ran out.
