@@ -265,16 +265,23 @@ TEST(a_move_whose_operation_is_no_enumerator_is_ignored) {
 }
 
 TEST(freeing_an_allocation_that_a_pass_lists_loses_nothing) {
-    OpenPass open = open_pass();
-    vmaFreeMemory(open.rig->allocator, open.movable);
-    // It may reuse the freed record, and must not be taken for the move's source.
-    Resource newcomer = rig_memory(open.rig, 2 * KIB, WITH(0));
-    CHECK(vmaEndDefragmentationPass(open.rig->allocator, open.context, &open.pass) >= 0);
-    vmaEndDefragmentation(open.rig->allocator, open.context, NULL);
-    CHECK_EQ(rig_statistics(open.rig).allocationBytes, 2 * KIB);
-    CHECK_EQ(rig_info(open.rig, newcomer.allocation).offset, newcomer.info.offset);
-    CHECK_LE(messages_count(open.rig->messages), 1);
-    messages_clear(open.rig->messages);
-    rig_release(open.rig, newcomer);
-    rig_close(open.rig);
+    // The freed record must not pass for the move's when it is next needed: for the newcomer, or
+    // for the head of the newcomer's block.
+    const VkDeviceSize sizes[] = {2 * KIB, 32 * MIB};
+    for (unsigned variant = 0; variant < 2 * COUNT_OF(sizes); ++variant) {
+        test_context("variant %u", variant);
+        const bool frees_source = variant % 2;
+        OpenPass open = open_pass();
+        VmaAllocator allocator = open.rig->allocator;
+        vmaFreeMemory(allocator, frees_source ? open.movable : open.pass.pMoves->dstTmpAllocation);
+        Resource newcomer = rig_memory(open.rig, sizes[variant / 2], WITH(0));
+        CHECK(vmaEndDefragmentationPass(allocator, open.context, &open.pass) >= 0);
+        CHECK_TOLD(open.rig, WARNING, "vmaEndDefragmentationPass", "freed");
+        vmaEndDefragmentation(allocator, open.context, NULL);
+        CHECK_EQ(rig_statistics(open.rig).allocationCount, frees_source ? 1 : 2);
+        CHECK_EQ(rig_info(open.rig, newcomer.allocation).offset, newcomer.info.offset);
+        rig_release(open.rig, newcomer);
+        vmaFreeMemory(allocator, frees_source ? NULL : open.movable);
+        rig_close(open.rig);
+    }
 }

@@ -17,7 +17,7 @@ impl Allocation {
     /// Its block, if giving back its range is all there is to freeing it.
     #[inline(always)]
     fn plain_block(self) -> Option<Ptr<Block>> {
-        let involved = self.has(Marks::ELABORATE | Marks::HOLDS_MAPPING)
+        let involved = self.has(Marks::ELABORATE | Marks::HOLDS_MAPPING | Marks::LISTED)
             | (self.maps() != 0)
             | !self.name().is_null();
         self.0.data.block.get().filter(|_| !involved)
@@ -110,10 +110,13 @@ impl Allocator {
         let (name, news) = block.with_arena(|arena, mut state| {
             let name = allocation.0.data.name.replace(Name::default());
             if !block.dedicated {
-                return (
-                    name,
-                    state.release(&arena, block, allocation).map(|outcome| (arena, outcome)),
-                );
+                let outcome = state.release(&arena, block, allocation);
+                if allocation.has(Marks::LISTED) {
+                    // The pass must find the record vacant, and recycles it when it ends.
+                    let withheld = state.stock.take();
+                    debug_assert!(withheld == Some(allocation.0));
+                }
+                return (name, outcome.map(|outcome| (arena, outcome)));
             }
             state.remove_dedicated(block);
             departures.add(&arena.pool, block);

@@ -215,7 +215,7 @@ impl Allocator {
         let mut changed = false;
         for &listed in moves.iter() {
             let Move { operation, source, destination } = listed;
-            if !source.is_listed() || !destination.is_listed() {
+            if source.block().and(destination.block()).is_err() {
                 self.messages
                     .report(call, &warning!("an allocation was freed while the pass listed it"));
                 self.cancel_move(call, listed);
@@ -229,8 +229,8 @@ impl Allocator {
                     self.complete_move(call, listed);
                 }
                 Operation::DESTROY => {
-                    self.dispose(call, source);
-                    self.dispose(call, destination);
+                    self.dispose_listed(call, source);
+                    self.dispose_listed(call, destination);
                 }
                 Operation::IGNORE => self.cancel_move(call, listed),
                 Operation(operation) => {
@@ -284,17 +284,29 @@ impl Allocator {
         self.release_idle_mapping(source);
     }
 
-    /// Frees the destination, and leaves the source's block alone from now on.
+    /// Frees the destination, and leaves the source's block alone from now on. The user may have
+    /// freed either; with both gone, their records lie unused until the pool goes.
     pub fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
-        if let Ok(block) = source.block()
-            && source.is_listed()
-        {
-            source.set(Marks::LISTED, false);
-            block.with_arena(|_, _state| block.role.set(block.role.get().pinned()));
+        let Ok(block) = source.block().or(destination.block()) else { return };
+        let (has_source, has_destination) = (source.block().is_ok(), destination.block().is_ok());
+        source.set(Marks::LISTED, false);
+        block.with_arena(|_, mut state| {
+            match has_source {
+                true => block.role.set(block.role.get().pinned()),
+                false => state.recycle(source.0),
+            }
+            if !has_destination {
+                state.recycle(destination.0);
+            }
+        });
+        if has_destination {
+            self.dispose_listed(call, destination);
         }
-        if destination.is_listed() {
-            self.dispose(call, destination);
-        }
+    }
+
+    fn dispose_listed(&self, call: Call, allocation: Allocation) {
+        allocation.set(Marks::LISTED, false);
+        self.dispose(call, allocation);
     }
 
     /// Ends it, cancelling the moves of a pass that is still open.
@@ -327,10 +339,5 @@ impl Allocation {
     /// Keeps it out of every defragmentation, whose user would not know what lies in it.
     pub fn pin(self) {
         self.set(Marks::PINNED, true);
-    }
-
-    /// False too once it has been freed, whether or not its record is in use again.
-    fn is_listed(self) -> bool {
-        self.block().is_ok() && self.has(Marks::LISTED)
     }
 }
