@@ -8,7 +8,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { SLOTS = 24, POOLS = 4, MOST_PAGES = 4, HOST_BYTES = 512 };
+enum { SLOTS = 24, POOLS = 4, DEFRAGMENTERS = 2, MOST_PAGES = 4, HOST_BYTES = 512 };
+
+typedef struct Defragmenter {
+    VmaDefragmentationContext context;
+    VmaPool pool;
+    VmaDefragmentationPassMoveInfo pass; // Empty between passes.
+} Defragmenter;
 
 struct Wild {
     Choices choices;
@@ -16,6 +22,8 @@ struct Wild {
     VmaPool pools[POOLS];
     Resource slots[SLOTS]; // Each is stamped with its index.
     VmaPool pool_of[SLOTS];
+    VmaDefragmentationMove* move_of[SLOTS];
+    Defragmenter defragmenters[DEFRAGMENTERS];
     VmaVirtualBlock virtual_block;
     VmaVirtualAllocation virtual_slots[SLOTS];
 };
@@ -55,7 +63,7 @@ static uint32_t rare_bits(Wild* wild, unsigned count) {
     return rarely(wild) ? bits(wild, count) : 0;
 }
 
-static float priority(Wild* wild) {
+static float fraction(Wild* wild) {
     const float values[] = {0, 0.5f, 1, -1, 2, NAN};
     return values[below(wild, COUNT_OF(values))];
 }
@@ -79,7 +87,7 @@ static VmaAllocationCreateInfo any_create_info(Wild* wild) {
     create.preferredFlags = rare_bits(wild, 8);
     create.memoryTypeBits = rare_bits(wild, 8);
     create.pool = any_pool(wild);
-    create.priority = priority(wild);
+    create.priority = fraction(wild);
     create.minAlignment = rarely(wild) ? alignment(wild) : 0;
     return create;
 }
@@ -98,6 +106,7 @@ static void free_slot(Wild* wild, size_t slot) {
         vmaFreeMemory(wild->rig->allocator, wild->slots[slot].allocation);
     }
     wild->slots[slot] = (Resource){0};
+    wild->move_of[slot] = NULL;
 }
 
 // For an allocation that moves, or that the allocator is about to free by itself.
@@ -130,6 +139,22 @@ static void allocate_pages(Wild* wild, size_t first_slot) {
         CHECK_EQ(pages[i] != NULL, result == VK_SUCCESS);
         free_slot(wild, (first_slot + i) % SLOTS);
         keep(wild, (first_slot + i) % SLOTS, (Resource){.allocation = pages[i]}, create.pool);
+    }
+}
+
+// In any order, and perhaps with one page twice.
+static void free_pages(Wild* wild, size_t first_slot) {
+    VmaAllocation pages[MOST_PAGES];
+    size_t slots[MOST_PAGES];
+    for (size_t i = 0; i < MOST_PAGES; ++i) {
+        slots[i] = (first_slot + (rarely(wild) ? below(wild, SLOTS) : i)) % SLOTS;
+        destroy_resource(wild, slots[i]);
+        pages[i] = wild->slots[slots[i]].allocation;
+    }
+    vmaFreeMemoryPages(wild->rig->allocator, MOST_PAGES, pages);
+    for (size_t i = 0; i < MOST_PAGES; ++i) {
+        wild->slots[slots[i]] = (Resource){0};
+        wild->move_of[slots[i]] = NULL;
     }
 }
 
@@ -167,6 +192,17 @@ static void use(Wild* wild, size_t slot) {
     keep(wild, slot, wild->slots[slot], wild->pool_of[slot]);
 }
 
+static void forget_pass(Wild* wild, Defragmenter* it) {
+    for (size_t slot = 0; slot < SLOTS; ++slot) {
+        for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
+            if (wild->move_of[slot] == &it->pass.pMoves[i]) {
+                wild->move_of[slot] = NULL;
+            }
+        }
+    }
+    it->pass.moveCount = 0;
+}
+
 // The old pool goes with whatever it holds.
 static void replace_pool(Wild* wild, size_t slot) {
     VmaPool* pool = &wild->pools[slot % POOLS];
@@ -176,6 +212,11 @@ static void replace_pool(Wild* wild, size_t slot) {
             keep(wild, i, (Resource){0}, NULL);
         }
     }
+    for (size_t i = 0; *pool && i < DEFRAGMENTERS; ++i) {
+        if (wild->defragmenters[i].pool == *pool) {
+            forget_pass(wild, &wild->defragmenters[i]);
+        }
+    }
     vmaDestroyPool(wild->rig->allocator, *pool);
     VmaPoolCreateInfo info = {below(wild, rarely(wild) ? 40 : 3)};
     // Ignoring the granularity is a promise that these calls would break.
@@ -183,17 +224,26 @@ static void replace_pool(Wild* wild, size_t slot) {
     info.blockSize = below(wild, 2) ? number(wild) : 0;
     info.minBlockCount = rarely(wild) ? number(wild) : below(wild, 2);
     info.maxBlockCount = rarely(wild) ? number(wild) : below(wild, 3);
-    info.priority = priority(wild);
+    info.priority = fraction(wild);
     info.minAllocationAlignment = rarely(wild) ? alignment(wild) : 0;
     vmaCreatePool(wild->rig->allocator, &info, pool);
+}
+
+// Frees memory from inside the call that needs some, or only claims to.
+static VkBool32 VKAPI_PTR evict(VmaAllocator allocator, const VmaxBudgetEvent* event, void* wild) {
+    (void)allocator, (void)event;
+    free_slot(wild, below(wild, SLOTS));
+    return below(wild, 2);
 }
 
 static void manage(Wild* wild, size_t slot) {
     VmaAllocator allocator = wild->rig->allocator;
     VmaPool pool = any_pool(wild);
     VmaxPoolSettings settings = {VMAX_STRUCTURE_TYPE_POOL_SETTINGS};
+    VmaxBudgetCallbackInfo watcher = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO, NULL, 0, evict,
+                                      wild};
     char* dump;
-    switch (below(wild, 6)) {
+    switch (below(wild, 7)) {
     case 0:
         settings.firstBlockSize = number(wild);
         settings.largestBlockSize = number(wild);
@@ -216,6 +266,10 @@ static void manage(Wild* wild, size_t slot) {
     case 4:
         CHECK_NE(vmaCheckCorruption(allocator, UINT32_MAX), VK_ERROR_UNKNOWN);
         break;
+    case 5:
+        watcher.threshold = fraction(wild);
+        vmaxSetBudgetCallback(allocator, slot % 2 ? &watcher : NULL);
+        break;
     default:
         vmaBuildStatsString(allocator, &dump, slot % 2);
         vmaFreeStatsString(allocator, dump);
@@ -223,39 +277,65 @@ static void manage(Wild* wild, size_t slot) {
 }
 
 static void decide_move(Wild* wild, VmaDefragmentationMove* move) {
-    size_t slot = 0;
-    while (wild->slots[slot].allocation != move->srcAllocation) {
-        CHECK_LT(++slot, SLOTS);
-    }
     move->operation = (VmaDefragmentationMoveOperation)(rarely(wild) ? below(wild, 4) : 0);
-    destroy_resource(wild, slot);
-    if (move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
-        rig_copy_move(wild->rig, move);
-    } else if (move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY) {
-        wild->slots[slot] = (Resource){0};
+    const bool is_withdrawn = rarely(wild);
+    if (is_withdrawn) {
+        vmaFreeMemory(wild->rig->allocator, move->dstTmpAllocation);
+    }
+    // No slot has the move if its source was freed.
+    for (size_t slot = 0; slot < SLOTS; ++slot) {
+        if (wild->move_of[slot] == move) {
+            wild->move_of[slot] = NULL;
+            destroy_resource(wild, slot);
+            if (!is_withdrawn && move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
+                rig_copy_move(wild->rig, move);
+            }
+            if (!is_withdrawn && move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY) {
+                wild->slots[slot] = (Resource){0};
+            }
+        }
     }
 }
 
-static void defragment(Wild* wild, size_t passes) {
-    VmaAllocator allocator = wild->rig->allocator;
+static void begin_defragmentation(Wild* wild, Defragmenter* it) {
     VmaDefragmentationInfo info = {bits(wild, 4)};
-    info.pool = any_pool(wild);
+    info.pool = it->pool = any_pool(wild);
     info.maxBytesPerPass = rarely(wild) ? number(wild) : 0;
     info.maxAllocationsPerPass = rarely(wild) ? (uint32_t)number(wild) : below(wild, 3);
-    VmaDefragmentationContext context;
-    if (vmaBeginDefragmentation(allocator, &info, &context) != VK_SUCCESS) {
-        return;
-    }
-    VmaDefragmentationPassMoveInfo pass;
-    while (passes-- > 0 &&
-           vmaBeginDefragmentationPass(allocator, context, &pass) == VK_INCOMPLETE &&
-           !rarely(wild)) {
-        for (uint32_t i = 0; i < pass.moveCount; ++i) {
-            decide_move(wild, &pass.pMoves[i]);
+    vmaBeginDefragmentation(wild->rig->allocator, &info, &it->context);
+}
+
+static void begin_pass(Wild* wild, Defragmenter* it) {
+    vmaBeginDefragmentationPass(wild->rig->allocator, it->context, &it->pass);
+    for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
+        size_t slot = 0;
+        while (wild->slots[slot].allocation != it->pass.pMoves[i].srcAllocation) {
+            CHECK_LT(++slot, SLOTS);
         }
-        vmaEndDefragmentationPass(allocator, context, &pass);
+        CHECK(!wild->move_of[slot]);
+        wild->move_of[slot] = &it->pass.pMoves[i];
     }
-    vmaEndDefragmentation(allocator, context, NULL);
+}
+
+// Takes one step, so that any other call may come in the middle of a pass.
+static void defragment(Wild* wild, size_t slot) {
+    Defragmenter* it = &wild->defragmenters[slot % 8 == 7];
+    if (!it->context) {
+        begin_defragmentation(wild, it);
+    }
+    if (!it->context || rarely(wild)) {
+        forget_pass(wild, it);
+        vmaEndDefragmentation(wild->rig->allocator, it->context, NULL);
+        *it = (Defragmenter){0};
+    } else if (it->pass.moveCount == 0) {
+        begin_pass(wild, it);
+    } else {
+        for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
+            decide_move(wild, &it->pass.pMoves[i]);
+        }
+        CHECK(vmaEndDefragmentationPass(wild->rig->allocator, it->context, &it->pass) >= 0);
+        forget_pass(wild, it);
+    }
 }
 
 static void arm_fault(Wild* wild, size_t slot) {
@@ -284,6 +364,9 @@ static void use_virtual_block(Wild* wild, size_t slot) {
         vmaxCreateVirtualBlock(&info, &wild->rig->config, &wild->virtual_block);
         return;
     }
+    if (rarely(wild)) {
+        vmaxGrowVirtualBlock(wild->virtual_block, number(wild));
+    }
     for (int frees = 1 + rarely(wild); frees > 0; --frees) {
         vmaVirtualFree(wild->virtual_block, wild->virtual_slots[slot]);
     }
@@ -304,21 +387,33 @@ static void use_virtual_block(Wild* wild, size_t slot) {
     }
 }
 
-static void check_whole(Wild* wild) {
-    VmaAllocationInfo live[SLOTS];
+// The allocations in slots, and the destinations of moves. Returns how many there are.
+static size_t list_live(Wild* wild, VmaAllocationInfo* live) {
     size_t count = 0;
-    VkDeviceSize bytes = 0;
     for (size_t slot = 0; slot < SLOTS; ++slot) {
         if (wild->slots[slot].allocation) {
             rig_check_stamp(wild->rig, wild->slots[slot].allocation, (unsigned char)slot);
-            VmaAllocationInfo info = rig_info(wild->rig, wild->slots[slot].allocation);
-            for (const VmaAllocationInfo* other = live; other < live + count; ++other) {
-                CHECK(other->deviceMemory != info.deviceMemory ||
-                      are_apart(info.offset, info.size, other->offset, other->size));
-            }
-            live[count++] = info;
-            bytes += info.size;
+            live[count++] = rig_info(wild->rig, wild->slots[slot].allocation);
         }
+    }
+    for (Defragmenter* it = wild->defragmenters; it < wild->defragmenters + DEFRAGMENTERS; ++it) {
+        for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
+            live[count++] = rig_info(wild->rig, it->pass.pMoves[i].dstTmpAllocation);
+        }
+    }
+    return count;
+}
+
+static void check_whole(Wild* wild) {
+    VmaAllocationInfo live[SLOTS * (1 + DEFRAGMENTERS)];
+    const size_t count = list_live(wild, live);
+    VkDeviceSize bytes = 0;
+    for (const VmaAllocationInfo* one = live; one < live + count; ++one) {
+        for (const VmaAllocationInfo* other = live; other < one; ++other) {
+            CHECK(other->deviceMemory != one->deviceMemory ||
+                  are_apart(one->offset, one->size, other->offset, other->size));
+        }
+        bytes += one->size;
     }
     VmaStatistics statistics = rig_statistics(wild->rig);
     CHECK_EQ(statistics.allocationCount, count);
@@ -356,8 +451,9 @@ Wild* wild_create(SimGpu gpu, Choices choices) {
 
 void wild_step(Wild* wild) {
     void (*const operations[])(Wild*, size_t) = {
-        allocate, allocate,     allocate, allocate_pages, free_slot, use,
-        use,      replace_pool, manage,   defragment,     arm_fault, use_virtual_block};
+        allocate,   allocate,  allocate,          allocate_pages, free_slot,
+        use,        use,       replace_pool,      manage,         defragment,
+        defragment, arm_fault, use_virtual_block, free_pages};
     size_t operation = below(wild, COUNT_OF(operations));
     if (wild->rig->allocator) {
         operations[operation](wild, below(wild, SLOTS));
