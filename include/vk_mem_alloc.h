@@ -708,7 +708,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaInvalidateAllocation(
     VkDeviceSize size);
 
 /// Flushes several allocations with one call to the driver. Null `offsets` are all 0, and null
-/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, none is flushed.
+/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, that call is not made.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFlushAllocations(
     VmaAllocator allocator,
     uint32_t allocationCount,

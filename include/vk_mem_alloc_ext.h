@@ -1459,6 +1459,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
 
 /// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
 /// below it, and until then fail only if they would add to the resident bytes.
+///
+/// Unlike the other functions, any thread or callback may call this one at any time.
 VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(VmaxPager pager, VkDeviceSize residentLimit);
 
 /// Gives the allocator back the memory that completed steps have let go. Every batch does so too.

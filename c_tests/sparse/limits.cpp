@@ -58,6 +58,20 @@ TEST(a_lowered_limit_is_approached_as_steps_complete) {
     CHECK_EQ(world.statistics().residentBytes, 2 * PAGE);
 }
 
+TEST(a_callback_may_set_the_limit_for_the_next_batch) {
+    World world;
+    const Resource buffer = world.create(buffer_info(GIB));
+    const SimHook lower = [](SimCall, void* pager) {
+        vmaxSetResidentLimit(VmaxPager(pager), PAGE);
+    };
+    sim_set_hook(world.sim, lower, world.pager);
+    world.commit({buffer.tiles(0, 0, 10)});
+    sim_set_hook(world.sim, nullptr, nullptr);
+    world.end_step();
+    world.commit({});
+    CHECK_EQ(world.statistics().residentBytes, PAGE);
+}
+
 TEST(a_batch_far_above_the_limit_asks_for_no_device_memory) {
     World world(MIB);
     const Resource image = world.create(image_info({65536, 65536, 1}));

@@ -429,9 +429,14 @@ pub unsafe extern "C" fn vmaxGetResidency(
 
 /// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
 /// below it, and until then fail only if they would add to the resident bytes.
+///
+/// Unlike the other functions, any thread or callback may call this one at any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSetResidentLimit(pager: VmaxPager, residentLimit: VkDeviceSize) {
-    enter_void("vmaxSetResidentLimit", pager, |pager, _| pager.set_limit(residentLimit));
+    enter_void("vmaxSetResidentLimit", pager, |pager, _| {
+        pager.set_limit(residentLimit);
+        Ok(())
+    });
 }
 
 /// Gives the allocator back the memory that completed steps have let go. Every batch does so too.

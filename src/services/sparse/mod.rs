@@ -33,6 +33,7 @@ pub use resource::{Residency, SparseResource};
 
 use super::timeline::{Step, Timeline};
 use crate::allocator::{AllocationFlags, Allocator, Call, Options};
+use crate::host::sync::{AtomicU64, Relaxed};
 use crate::host::{Guard, List, Lock, Ptr, Result, misuse};
 use binds::Binds;
 use notes::Notes;
@@ -91,6 +92,8 @@ pub struct Outcome {
 /// For one thread at a time, like its queue.
 pub struct Pager {
     pub allocator: Ptr<Allocator>,
+    /// As the user gave it. It is outside the lock so that a budget callback can always change it.
+    limit: AtomicU64,
     /// Nobody waits for this lock. It turns away a second thread, and a callback that comes back in.
     state: Lock<State>,
 }
@@ -132,13 +135,16 @@ impl Pager {
             departed: List::default(),
             serial: 0,
             tiles: Tiles::new(allocator.host),
-            pages: Pages::new(allocator, options, limit_or_none(info.limit)),
+            pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),
             binds: Binds::new(allocator.host),
             // SAFETY: passed on to the caller, and to that of `destroy`.
             queue: unsafe { Queue::new(allocator, info.queue) }?,
         };
-        let pager = Ptr::new(Self { allocator, state: Lock::new(state) }, allocator.host)?;
+        let pager = Ptr::new(
+            Self { allocator, limit: AtomicU64::new(info.limit), state: Lock::new(state) },
+            allocator.host,
+        )?;
         pager.state.lock().pager = Some(pager);
         Ok(pager)
     }
@@ -205,6 +211,10 @@ impl Pager {
 
     pub fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
         let mut state = self.enter()?;
+        state.pages.limit = match self.limit.load(Relaxed) {
+            0 => u64::MAX,
+            limit => limit,
+        };
         state.bind(call, batch)?;
         let binds = &state.binds;
         Ok(Outcome {
@@ -232,15 +242,11 @@ impl Pager {
     }
 
     /// Takes effect with the next batch.
-    pub fn set_limit(&self, limit: u64) -> Result {
-        self.enter().map(|mut state| state.pages.limit = limit_or_none(limit))
+    pub fn set_limit(&self, limit: u64) {
+        self.limit.store(limit, Relaxed);
     }
 
     pub fn bytes(&self) -> Result<Bytes> {
         self.enter().map(|state| state.pages.bytes)
     }
-}
-
-fn limit_or_none(limit: u64) -> u64 {
-    if limit == 0 { u64::MAX } else { limit }
 }

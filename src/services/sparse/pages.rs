@@ -73,7 +73,7 @@ pub struct Bookmark(Option<Ptr<Page>>);
 
 pub struct Pages {
     pub bytes: Bytes,
-    /// The most bytes that should be resident.
+    /// The most bytes that should be resident after the batch in hand.
     pub limit: u64,
     shelves: Vec<Shelf>,
     /// In order of step.
@@ -109,10 +109,10 @@ impl Page {
 }
 
 impl Pages {
-    pub fn new(allocator: Ptr<Allocator>, options: Options, limit: u64) -> Self {
+    pub fn new(allocator: Ptr<Allocator>, options: Options) -> Self {
         Self {
             bytes: Bytes::default(),
-            limit,
+            limit: u64::MAX,
             shelves: Vec::new(allocator.host),
             retiring: List::default(),
             allocator,
