@@ -107,10 +107,16 @@ impl Transaction<'_> {
     fn release(&mut self, region: &Region) -> Result {
         let resource = self.state.resource_of(region)?;
         resource.layout.select(region, Rounding::Inward, |area| {
-            area.for_rows(|row| {
-                resource.table.borrow().for_each_in(row, |tile| self.vacate(tile, Marks::RELEASED))
-            })
+            area.for_rows(|row| self.release_row(&resource, row))
         })
+    }
+
+    #[inline]
+    fn release_row(&mut self, resource: &SparseResource, row: Range<u32>) -> Result {
+        for tile in resource.table.borrow().within(row) {
+            self.vacate(tile, Marks::RELEASED)?;
+        }
+        Ok(())
     }
 
     fn commit(&mut self, region: &Region) -> Result {

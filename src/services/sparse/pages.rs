@@ -253,7 +253,7 @@ impl Pages {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn free(&mut self, page: Ptr<Page>) {
         let slab = page.slab();
         self.retiring.remove(page);

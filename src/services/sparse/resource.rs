@@ -222,13 +222,12 @@ impl State {
         let mut earlier = 0;
         resource.layout.select(region, Rounding::Outward, |area| {
             area.for_rows(|row| {
-                resource.table.borrow().for_each_in(row.clone(), |tile| {
+                for tile in resource.table.borrow().within(row.clone()) {
                     total.resident += 1;
                     if let Some(map) = &mut map {
                         map[earlier + (tile.number.get() - row.start) as usize].write(1);
                     }
-                    Ok(())
-                })?;
+                }
                 earlier += row.len();
                 Ok(())
             })

@@ -129,21 +129,16 @@ impl Table {
         self.buckets.iter().flat_map(chain)
     }
 
-    /// Visits the records among `numbers`, in no particular order.
+    /// The records among `numbers`, in no particular order.
     #[inline]
-    pub fn for_each_in(
-        &self,
-        numbers: Range<u32>,
-        mut visit: impl FnMut(Ptr<Tile>) -> Result,
-    ) -> Result {
-        // A buffer is one row, which may have far more tiles than are resident.
-        if numbers.len() > self.buckets.len() {
-            return self
-                .all()
-                .filter(|tile| numbers.contains(&tile.number.get()))
-                .try_for_each(visit);
-        }
-        numbers.filter_map(|number| self.find(number)).try_for_each(&mut visit)
+    pub fn within(&self, numbers: Range<u32>) -> impl Iterator<Item = Ptr<Tile>> {
+        // A buffer is one row, which may have far more tiles than the table has buckets.
+        let mut to_find = numbers.clone();
+        let mut to_sift = (numbers.len() > self.buckets.len()).then(|| self.all());
+        iter::from_fn(move || match &mut to_sift {
+            None => to_find.find_map(|number| self.find(number)),
+            Some(all) => all.find(|tile| numbers.contains(&tile.number.get())),
+        })
     }
 
     #[cold]
