@@ -785,20 +785,21 @@ typedef struct VmaxDefragmenterCreateInfo {
     VkDeviceSize minUnusedBytes;
 } VmaxDefragmenterCreateInfo;
 
-/// The `VMAX_MOVABLE_..._BIT` constants.
+/// What you allow of a movable resource, and promise of it.
+typedef enum VmaxMovableFlagBits {
+    /// Moves it even while it is mapped. Take the new pointer from the move.
+    VMAX_MOVABLE_MAPPED_BIT = 0x00000001,
+    /// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
+    VMAX_MOVABLE_DEVICE_ADDRESS_BIT = 0x00000002,
+    /// Moves it although its memory can be exported. Export it again afterwards.
+    VMAX_MOVABLE_EXPORTED_BIT = 0x00000004,
+    /// The create info's `pNext` chain stays valid for as long as the resource is movable.
+    VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x00000008,
+    VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
+} VmaxMovableFlagBits;
+
+/// A set of `VmaxMovableFlagBits`.
 typedef VkFlags VmaxMovableFlags;
-
-/// Moves it even while it is mapped. Take the new pointer from the move.
-#define VMAX_MOVABLE_MAPPED_BIT 0x00000001
-
-/// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
-#define VMAX_MOVABLE_DEVICE_ADDRESS_BIT 0x00000002
-
-/// Moves it although its memory can be exported. Export it again afterwards.
-#define VMAX_MOVABLE_EXPORTED_BIT 0x00000004
-
-/// The create info's `pNext` chain stays valid for as long as the resource is movable.
-#define VMAX_MOVABLE_LASTING_CHAIN_BIT 0x00000008
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
@@ -1208,7 +1209,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(VmaxBufferPool bufferPoo
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(VmaxBufferPool bufferPool);
 
 /// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step.
+/// wait for their step. A range's size is rounded up to the pool's alignment.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
     VmaxBufferPool bufferPool,
     VmaStatistics* pStatistics);

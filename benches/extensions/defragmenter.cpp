@@ -70,7 +70,6 @@ public:
     Mover(const Gpu& gpu, VmaAllocator allocator, const std::vector<Mesh>&)
         : gpu_(gpu), allocator_(allocator) {
         VmaDefragmentationInfo info{};
-        info.flags = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT;
         info.maxBytesPerPass = kBytesPerFrame;
         check(vmaBeginDefragmentation(allocator, &info, &context_));
     }

@@ -57,17 +57,34 @@ pub struct VmaxDefragmenterCreateInfo {
     pub minUnusedBytes: VkDeviceSize,
 }
 
-/// The `VMAX_MOVABLE_..._BIT` constants.
-pub type VmaxMovableFlags = VkFlags;
+/// What you allow of a movable resource, and promise of it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum VmaxMovableFlagBits {
+    /// Moves it even while it is mapped. Take the new pointer from the move.
+    VMAX_MOVABLE_MAPPED_BIT = 0x0000_0001,
+    /// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
+    VMAX_MOVABLE_DEVICE_ADDRESS_BIT = 0x0000_0002,
+    /// Moves it although its memory can be exported. Export it again afterwards.
+    VMAX_MOVABLE_EXPORTED_BIT = 0x0000_0004,
+    /// The create info's `pNext` chain stays valid for as long as the resource is movable.
+    VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x0000_0008,
+    #[expect(dead_code, reason = "it gives C's enum 32 bits")]
+    VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
+}
 
-/// Moves it even while it is mapped. Take the new pointer from the move.
-pub const VMAX_MOVABLE_MAPPED_BIT: VmaxMovableFlags = 0x1;
-/// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
-pub const VMAX_MOVABLE_DEVICE_ADDRESS_BIT: VmaxMovableFlags = 0x2;
-/// Moves it although its memory can be exported. Export it again afterwards.
-pub const VMAX_MOVABLE_EXPORTED_BIT: VmaxMovableFlags = 0x4;
-/// The create info's `pNext` chain stays valid for as long as the resource is movable.
-pub const VMAX_MOVABLE_LASTING_CHAIN_BIT: VmaxMovableFlags = 0x8;
+const _: () = {
+    use VmaxMovableFlagBits::*;
+    assert!(
+        VMAX_MOVABLE_MAPPED_BIT as u32 == Consent::MAPPED.bits()
+            && VMAX_MOVABLE_DEVICE_ADDRESS_BIT as u32 == Consent::DEVICE_ADDRESS.bits()
+            && VMAX_MOVABLE_EXPORTED_BIT as u32 == Consent::EXPORTED.bits()
+            && VMAX_MOVABLE_LASTING_CHAIN_BIT as u32 == Consent::LASTING_CHAIN.bits()
+    );
+};
+
+/// A set of `VmaxMovableFlagBits`.
+pub type VmaxMovableFlags = VkFlags;
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
@@ -140,10 +157,6 @@ const _: () = assert!(
         && offset_of!(VmaxMove, pUserData) == offset_of!(Moved, user_data)
         && offset_of!(VmaxMove, oldImage) == offset_of!(Moved, old.image)
         && offset_of!(VmaxMove, newImage) == offset_of!(Moved, new.image)
-        && VMAX_MOVABLE_MAPPED_BIT == Consent::MAPPED.bits()
-        && VMAX_MOVABLE_DEVICE_ADDRESS_BIT == Consent::DEVICE_ADDRESS.bits()
-        && VMAX_MOVABLE_EXPORTED_BIT == Consent::EXPORTED.bits()
-        && VMAX_MOVABLE_LASTING_CHAIN_BIT == Consent::LASTING_CHAIN.bits()
 );
 
 /// Creates a defragmenter. A pool should have only one, and no manual defragmentation beside it.

@@ -14,7 +14,7 @@ use crate::allocator::{AllocationFlags, Allocator, Call};
 use crate::device::Direction;
 use crate::host::sync::{AtomicU64, Relaxed};
 use crate::host::{Box, GOLDEN_RATIO, Lock, Ptr, Result, misuse, system};
-use crate::placement::{Alignment, Request};
+use crate::placement::Alignment;
 use crate::services::timeline::{Step, Timeline};
 
 /// At 256 bytes a range, the pool's lock is taken for one in 128.
@@ -121,20 +121,18 @@ impl FrameMemory {
         if let Some(place) = self.with_slice(|slice| slice.cut(open, size, request.alignment)) {
             return Ok(place);
         }
-        let mut slice = match size <= LARGEST_CUT {
-            true => self.take_slice(call, &Request { size: SLICE, ..request })?,
-            false => self.take_slice(call, &request)?,
-        };
+        let is_cut = size <= LARGEST_CUT;
+        let mut slice = self.take_slice(call, if is_cut { SLICE } else { size }, alignment)?;
         let place =
             slice.cut(slice.step, size, request.alignment).expect("a slice holds its first range");
-        if slice.cursor < slice.end {
+        if is_cut {
             self.with_slice(|old| *old = slice);
         }
         Ok(place)
     }
 
-    fn take_slice(&self, call: Call, request: &Request) -> Result<Slice> {
-        let range = self.pool.allocate(call, request.size, request.alignment.get())?;
+    fn take_slice(&self, call: Call, size: u64, alignment: u64) -> Result<Slice> {
+        let range = self.pool.allocate(call, size, alignment)?;
         let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
         Ok(Slice { origin, cursor, end, step: self.pool.release_later(range)? })
     }

@@ -117,12 +117,14 @@ impl BufferPool {
 
     #[inline(always)]
     pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Range> {
-        let request = self.request(size, alignment)?;
-        let placed = self.ledger.with(|ledger| match ledger.has_expired(|| self.completed()) {
-            true => None,
-            false => ledger.place(&request, Effort::Quick),
-        });
-        placed.map_or_else(|| self.allocate_slowly(call, &request), Ok)
+        if let Ok(request) = self.request(size, alignment)
+            && let mut ledger = self.ledger.lock()
+            && !ledger.has_expired(|| self.completed())
+            && let Some(range) = ledger.place(&request, Effort::Quick)
+        {
+            return Ok(range);
+        }
+        self.allocate_slowly(call, size, alignment)
     }
 
     #[inline(always)]
@@ -131,12 +133,14 @@ impl BufferPool {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
         let alignment = recipe::checked(alignment)?.max(self.recipe.alignment);
-        Ok(Request::plain(size, alignment, Strategy::Good))
+        // With every gap aligned from its start, the first that is large enough always fits.
+        Ok(Request::plain(self.recipe.alignment.round_up(size), alignment, Strategy::Good))
     }
 
     #[cold]
     #[inline(never)]
-    fn allocate_slowly(&self, call: Call, request: &Request) -> Result<Range> {
+    fn allocate_slowly(&self, call: Call, size: u64, alignment: u64) -> Result<Range> {
+        let request = &self.request(size, alignment)?;
         let mut ledger = self.lock_with_nodes()?;
         ledger.release_expired(self.completed());
         if let Some(range) = ledger.place(request, Effort::Thorough) {
