@@ -12,6 +12,8 @@ function(add_example name)
 endfunction()
 
 add_example(demo)
+add_example(memory_uses)
+add_example(pools)
 add_example(aliasing)
 add_example(budget)
 if(UNIX)
