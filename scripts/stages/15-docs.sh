@@ -17,6 +17,6 @@ for page in README.md docs/*.md; do
 
     while read -r target; do
         [[ -e $(dirname "$page")/$target ]] || complain "$page: there is no $target"
-    done < <(grep -oP '\]\(\K(?!https?:|#)[^)#]+' "$page")
+    done < <(grep -oP '\]\(\K(?!https?:|#)[^)# ]+(?=[)#])' "$page")
 done
 ((faults == 0)) || fail "the manual has $faults faults"
