@@ -778,7 +778,7 @@ typedef struct VmaxDefragmenterCreateInfo {
     VmaPool pool;
     /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
     VkDeviceSize maxBytesPerCall;
-    /// The host time that one call aims at; 0 is 300. A call does not stop in the middle of a move,
+    /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
     /// or of planning a block.
     uint32_t maxMicrosecondsPerCall;
     /// Nothing is done until this many bytes are unused, and a tenth of the memory; 0 is 4 MiB.
@@ -1209,7 +1209,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(VmaxBufferPool bufferPoo
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(VmaxBufferPool bufferPool);
 
 /// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step. A range's size is rounded up to the pool's alignment.
+/// wait for their step. Their bytes include what sizes were rounded up by.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
     VmaxBufferPool bufferPool,
     VmaStatistics* pStatistics);

@@ -93,6 +93,24 @@ TIMELINE_PROMISE(ranges_of_many_threads_never_overlap_and_one_empty_buffer_stays
     vmaxDestroyBufferPool(pool);
 }
 
+TIMELINE_PROMISE(freed_ranges_of_one_size_serve_another_before_the_pool_grows) {
+    OPEN();
+    const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
+    VmaxRange eighths[8];
+    for (size_t i = 0; i < COUNT_OF(eighths); ++i) {
+        eighths[i] = range_of(pool, MIB / 8, 0).handle;
+    }
+    for (size_t i = 1; i < COUNT_OF(eighths); ++i) {
+        vmaxFreeRange(pool, eighths[i]);
+    }
+    vmaxFreeRange(pool, eighths[1]);
+    expect_complaint();
+    vmaxFreeRange(pool, range_of(pool, MIB / 8 * 7, 0).handle);
+    CHECK_EQ(sim_calls(sim, SIM_CREATE_BUFFER), 1);
+    vmaxFreeRange(pool, eighths[0]);
+    vmaxDestroyBufferPool(pool);
+}
+
 TIMELINE_PROMISE(a_huge_range_has_a_buffer_that_goes_with_it) {
     OPEN();
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES));

@@ -50,7 +50,7 @@ pub struct VmaxDefragmenterCreateInfo {
     pub pool: VmaPool,
     /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
     pub maxBytesPerCall: VkDeviceSize,
-    /// The host time that one call aims at; 0 is 300. A call does not stop in the middle of a move,
+    /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
     /// or of planning a block.
     pub maxMicrosecondsPerCall: u32,
     /// Nothing is done until this many bytes are unused, and a tenth of the memory; 0 is 4 MiB.

@@ -211,7 +211,7 @@ pub unsafe extern "C" fn vmaxTrimBufferPool(bufferPool: VmaxBufferPool) {
 }
 
 /// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step. A range's size is rounded up to the pool's alignment.
+/// wait for their step. Their bytes include what sizes were rounded up by.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetBufferPoolStatistics(
     bufferPool: VmaxBufferPool,

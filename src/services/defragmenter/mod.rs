@@ -31,8 +31,9 @@ use registry::Registry;
 
 /// A discrete GPU copies this in under a millisecond, and it admits a 4,096² texture of 4 bytes.
 const DEFAULT_BYTES: u64 = 64 << 20;
-/// Destroying the old resources, some frames later, brings this to less than half a millisecond.
-const DEFAULT_TIME: Duration = Duration::from_micros(300);
+/// Destroying the old resources and releasing blocks come on top. On an H100 they about double it,
+/// on average, and the whole should stay under half a millisecond a frame.
+const DEFAULT_TIME: Duration = Duration::from_micros(150);
 /// No less can be gained, since it is the smallest block of a default pool.
 const DEFAULT_MIN_UNUSED: u64 = 4 << 20;
 /// Nothing is done until one part in this many of the memory is unused.

@@ -5,6 +5,7 @@
 use core::cell::Cell;
 
 use super::Place;
+use super::recent::Recent;
 use crate::allocator::Allocation;
 use crate::host::{Linked, Links, List, Ptr, Region, Result, misuse};
 use crate::placement::{Algorithm, Batch, Effort, Node, Request, Space, Stock};
@@ -20,6 +21,8 @@ pub struct SharedBuffer {
     pub links: Links<Self>,
     /// `None` until it is in a ledger.
     pub head: Cell<Option<Range>>,
+    /// Its ranges, without the recent ones. While that is none, it has no recent ones either.
+    pub ranges: Cell<u32>,
 }
 
 /// What we keep with a node.
@@ -27,10 +30,12 @@ pub struct SharedBuffer {
 pub struct Tag {
     /// Set for ranges and heads alike, so that a fit tells its buffer.
     buffer: Cell<Option<Ptr<SharedBuffer>>>,
-    /// The step after which it is freed, or zero while the user has it.
+    /// Zero while the user has it, then the step after which it is freed, and then [`FREED`].
     expiry: Cell<Step>,
     links: Links<Node<Self>>,
 }
+
+const FREED: Step = Step::MAX;
 
 pub type RangeNode = Node<Tag>;
 /// A `VmaxRange`.
@@ -79,6 +84,8 @@ pub(super) struct Ledger {
     /// A buffer has emptied since [`Self::take_empty`] last found none.
     pub has_emptied: bool,
     space: Space<Tag>,
+    /// Free, but still placed in `space`.
+    recent: Recent,
 }
 
 impl Ledger {
@@ -90,6 +97,7 @@ impl Ledger {
             buffers: List::default(),
             has_emptied: false,
             space: Space::new(Algorithm::Tlsf, largest_buffer, region)?,
+            recent: Recent::new(),
         })
     }
 
@@ -108,20 +116,38 @@ impl Ledger {
     /// `None` if there is no gap, or no node.
     #[inline(always)]
     pub fn place(&mut self, request: &Request, effort: Effort) -> Option<Range> {
+        let range = match self.recent.take(request) {
+            Some(range) => range,
+            None => self.carve(request, effort)?,
+        };
+        range.data.expiry.set(0);
+        range.buffer().ranges.update(|count| count + 1);
+        self.totals.ranges += 1;
+        self.totals.range_bytes += request.size;
+        Some(range)
+    }
+
+    /// [`Self::place`], for when the alternative is a new buffer or a failure.
+    pub fn place_at_any_cost(&mut self, request: &Request, effort: Effort) -> Option<Range> {
+        self.place(request, effort).or_else(|| {
+            self.merge_recent();
+            self.place(request, effort)
+        })
+    }
+
+    #[inline(always)]
+    fn carve(&mut self, request: &Request, effort: Effort) -> Option<Range> {
         let fit = self.space.find(request, effort)?;
         let range = self.stock.take()?;
         range.data.buffer.set(fit.owner.data.buffer.get());
-        range.data.expiry.set(0);
         self.space.occupy(fit, request, range);
-        self.totals.ranges += 1;
-        self.totals.range_bytes += request.size;
         Some(range)
     }
 
     /// Refuses a range that the user of the pool at `owner` does not hold.
     #[inline(always)]
     pub fn check(&self, owner: usize, range: Range) -> Result {
-        if range.size() == 0 || range.data.expiry.get() != 0 {
+        if range.data.expiry.get() != 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the range has already been freed"));
         }
         if range.buffer().owner != owner {
@@ -137,8 +163,27 @@ impl Ledger {
     pub fn release(&mut self, range: Range) {
         self.totals.ranges -= 1;
         self.totals.range_bytes -= range.size();
-        self.has_emptied |= self.space.release(range).is_alone();
+        range.data.expiry.set(FREED);
+        let buffer = range.buffer();
+        buffer.ranges.update(|count| count - 1);
+        let is_last = buffer.ranges.get() == 0;
+        if !is_last && self.recent.put(range).is_some() {
+            return;
+        }
+        let heir = self.space.release(range);
         self.stock.put(range);
+        self.has_emptied |= is_last;
+        if is_last && !heir.is_alone() {
+            self.merge_recent();
+        }
+    }
+
+    #[cold]
+    fn merge_recent(&mut self) {
+        for range in self.recent.drain() {
+            self.space.release(range);
+            self.stock.put(range);
+        }
     }
 
     /// `step` is no earlier than any before.
@@ -167,8 +212,7 @@ impl Ledger {
 
     /// Removes an empty buffer, but spares the largest of those up to `keep_up_to` bytes.
     pub fn take_empty(&mut self, keep_up_to: u64) -> Option<Ptr<SharedBuffer>> {
-        let mut empty =
-            self.buffers.iter().filter(|buffer| buffer.head.get().is_some_and(Ptr::is_alone));
+        let mut empty = self.buffers.iter().filter(|buffer| buffer.ranges.get() == 0);
         let kept = empty
             .clone()
             .filter(|buffer| buffer.size <= keep_up_to)

@@ -5,9 +5,9 @@
 
 mod frames;
 mod ledger;
+mod recent;
 mod recipe;
 
-use core::cell::Cell;
 use core::ptr;
 
 use ash::vk;
@@ -19,7 +19,7 @@ pub use recipe::{BufferKind, Place};
 use super::timeline::{Garbage, Step, Timeline};
 use crate::allocator::{Allocator, Call};
 use crate::device::Direction;
-use crate::host::{Box, Guard, Links, Lock, Ptr, Region, Result, failure, misuse};
+use crate::host::{Box, Guard, Lock, Ptr, Region, Result, failure, misuse};
 use crate::placement::{Batch, Effort, Request, Strategy};
 use ledger::{Ledger, SharedBuffer};
 use recipe::Recipe;
@@ -134,7 +134,7 @@ impl BufferPool {
         }
         let alignment = recipe::checked(alignment)?.max(self.recipe.alignment);
         // With every gap aligned from its start, the first that is large enough always fits.
-        Ok(Request::plain(self.recipe.alignment.round_up(size), alignment, Strategy::Good))
+        Ok(Request::plain(recent::rounded(size, self.recipe.alignment), alignment, Strategy::Good))
     }
 
     #[cold]
@@ -143,7 +143,7 @@ impl BufferPool {
         let request = &self.request(size, alignment)?;
         let mut ledger = self.lock_with_nodes()?;
         ledger.release_expired(self.completed());
-        if let Some(range) = ledger.place(request, Effort::Thorough) {
+        if let Some(range) = ledger.place_at_any_cost(request, Effort::Thorough) {
             self.shed_surplus(call, ledger);
             return Ok(range);
         }
@@ -154,7 +154,10 @@ impl BufferPool {
         let placed = self.lock_with_nodes().map(|mut ledger| {
             // Another thread may have added a buffer meanwhile, which makes ours needless.
             ledger
-                .place(request, if grown.is_ok() { Effort::Thorough } else { Effort::Exhaustive })
+                .place_at_any_cost(
+                    request,
+                    if grown.is_ok() { Effort::Thorough } else { Effort::Exhaustive },
+                )
                 .or_else(|| {
                     ledger.add(grown.as_mut().ok()?.take()?);
                     ledger.place(request, Effort::Exhaustive)
@@ -207,10 +210,10 @@ impl BufferPool {
         }
         let record = self.allocator.host.empty_box()?;
         let (place, allocation) = self.recipe.make(&self.allocator, call, size)?;
-        let (owner, links, head) = (self.address(), Links::default(), Cell::new(None));
+        let (owner, (links, head, ranges)) = (self.address(), Default::default());
         Ok(Ptr::leak(Box::write(
             record,
-            SharedBuffer { place, allocation, size, owner, links, head },
+            SharedBuffer { place, allocation, size, owner, links, head, ranges },
         )))
     }
 
