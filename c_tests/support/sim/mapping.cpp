@@ -8,6 +8,14 @@
 #include <cinttypes>
 #include <cstring>
 
+#ifdef __SANITIZE_THREAD__
+extern "C" void AnnotateIgnoreReadsBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
+#else
+static void AnnotateIgnoreReadsBegin(const char*, int) {}
+static void AnnotateIgnoreReadsEnd(const char*, int) {}
+#endif
+
 namespace sim {
 namespace {
 
@@ -20,9 +28,12 @@ unsigned char* open_host_view(Memory& memory) {
     if (!view || !memory.bytes()) {
         return nullptr;
     }
+    // Like a real cache, this may read bytes that the device is writing for another allocation.
+    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
     for (auto [start, end] : memory.published) {
         memcpy(view + start, memory.bytes() + start, end - start);
     }
+    AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
     return view;
 }
 
