@@ -8,6 +8,7 @@ use super::region::ImagePlan;
 use super::{Pixels, Transfers};
 use crate::device::Device;
 use crate::host::Result;
+use crate::services::format::copy_aspects;
 use crate::services::functions::functions;
 
 /// More than Vulkan has.
@@ -44,7 +45,7 @@ impl HostCopy {
     /// Whether an image can have the usage for host copies, and be no slower on the GPU for it.
     pub fn is_optimal(&self, device: &Device, info: &vk::ImageCreateInfo, layout: Layout) -> bool {
         // What a chain would change about the answer is beyond us.
-        if !info.p_next.is_null() || !self.layouts.contains(&layout) {
+        if !info.p_next.is_null() || !suits(info.format) || !self.layouts.contains(&layout) {
             return false;
         }
         let mut features = vk::FormatProperties3::default();
@@ -102,6 +103,11 @@ impl HostCopy {
     }
 }
 
+/// NVIDIA's driver 580 writes a second plane over the first, so planar images are staged.
+fn suits(format: vk::Format) -> bool {
+    copy_aspects(format).all(|aspect| aspect.bit != vk::ImageAspectFlags::PLANE_0)
+}
+
 /// Vulkan counts pitches in texels, so they must be whole blocks and whole rows.
 fn region(rows: &Rows) -> Option<vk::MemoryToImageCopyEXT<'static>> {
     let texels = |pitch: u64, unit: u64, per_unit: u32| {
@@ -124,7 +130,9 @@ fn region(rows: &Rows) -> Option<vk::MemoryToImageCopyEXT<'static>> {
 
 impl Transfers {
     pub(super) fn allows_host_copy(&self, info: &vk::ImageCreateInfo) -> bool {
-        self.host_copy.is_some() && info.usage.contains(Usage::HOST_TRANSFER_EXT)
+        self.host_copy.is_some()
+            && suits(info.format)
+            && info.usage.contains(Usage::HOST_TRANSFER_EXT)
     }
 
     /// Writes an idle image that allows host copies. If that fails, it can be staged instead.
