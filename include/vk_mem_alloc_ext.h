@@ -144,7 +144,7 @@ typedef enum VmaxTransferContextCreateFlagBits {
     /// What is uploaded is for queues of `receivingQueueFamilyIndex`, which take it over with
     /// `vmaxReceiveTransfers`. If that is the context's own family, the flag does nothing.
     VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT = 0x00000002,
-    /// Never writes a resource from the host.
+    /// Never writes a resource from the host, and keeps the staging ring in host memory.
     VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT = 0x00000004,
     /// Fails with `VK_ERROR_OUT_OF_POOL_MEMORY` rather than exceed `stagingSize`.
     VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT = 0x00000008,

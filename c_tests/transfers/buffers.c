@@ -52,6 +52,21 @@ DEVICE_TEST(a_new_buffer_is_staged_when_the_bar_is_full) {
     tear_down();
 }
 
+DEVICE_TEST(the_ring_lies_in_the_bar_only_if_that_is_large_and_allowed) {
+    for (unsigned way = 0; way < 3; ++way) {
+        set_up(way == 0 ? SMALL_BAR : RESIZABLE_BAR, QUEUED, way == 1 ? ALWAYS_STAGE : 0, 0);
+        const Buffer buffer = create_buffer(5, NULL);
+        CHECK_VK(upload(buffer, 0, 5, (const uint8_t*)"bytes"));
+        VmaTotalStatistics all;
+        vmaCalculateStatistics(allocator, &all);
+        CHECK_EQ(all.memoryType[SHIM_TYPE_BAR].statistics.allocationCount, way == 2);
+        finish();
+        check_buffer(buffer, "bytes");
+        destroy_buffer(buffer);
+        tear_down();
+    }
+}
+
 DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle) {
     set_up(RESIZABLE_BAR, QUEUED, 0, 0);
     uint8_t *data = pattern(4 * KIB, 1), *other = pattern(4 * KIB, 2);

@@ -116,6 +116,10 @@ pub struct Chunks {
     ring: Lock<Ring>,
     allocator: Ptr<Allocator>,
     flow: Flow,
+    /// One bit for each memory type to try before host memory. Staging prefers the GPU's own, if
+    /// it is mappable: an H100 starts each copy from there in 1.9 µs instead of 3.3, and its host
+    /// writes there no slower.
+    preferred_types: u32,
     /// What is held beyond this is overflow, and goes as soon as it is idle.
     pub capacity: u64,
     /// Only a claim that cannot be split gets a larger chunk.
@@ -123,10 +127,10 @@ pub struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(allocator: Ptr<Allocator>, flow: Flow, capacity: u64) -> Self {
+    pub fn new(allocator: Ptr<Allocator>, flow: Flow, capacity: u64, preferred_types: u32) -> Self {
         let most = if flow == Flow::Upload { MAX_STAGING_CHUNK } else { MAX_READBACK_CHUNK };
         let chunk_size = most.min(capacity / CHUNKS_PER_RING);
-        Self { ring: Lock::default(), allocator, flow, capacity, chunk_size }
+        Self { ring: Lock::default(), allocator, flow, preferred_types, capacity, chunk_size }
     }
 
     pub fn held(&self) -> u64 {
@@ -234,9 +238,14 @@ impl Chunks {
             Options { flags, usage: MemoryUsage::PREFER_HOST, name, ..Options::default() };
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         let place = self.allocator.host.empty_box()?;
-        // SAFETY: the create info is valid.
-        let (buffer, allocation) =
-            unsafe { self.allocator.create::<vk::Buffer>(call, &info, options) }?;
+        let create_in = |memory_type_bits| {
+            // SAFETY: the create info is valid.
+            unsafe { self.allocator.create(call, &info, Options { memory_type_bits, ..options }) }
+        };
+        let (buffer, allocation) = match self.preferred_types {
+            0 => create_in(0),
+            types => create_in(types).or_else(|_| create_in(0)),
+        }?;
         allocation.pin();
         let first = allocation.mapped_data(&*allocation.memory()?);
         let chunk = Chunk {

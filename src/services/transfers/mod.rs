@@ -119,7 +119,7 @@ pub struct Transfers {
     family: Family,
     /// The other family that uploads are handed over to, if there is one.
     receiver: Option<Family>,
-    /// One bit for each memory type that a new buffer should try first, to be written directly.
+    /// One bit for each memory type that a new resource tries first, to be written directly.
     direct_types: u32,
     host_copy: Option<HostCopy>,
     staging: Chunks,
@@ -162,6 +162,7 @@ impl Transfers {
         let receiver = hands_over.then(|| family(info.receiving_family)).transpose()?;
         let family = family(info.family)?;
         let host_copy = copies_on_host.then(|| HostCopy::new(device)).transpose()?;
+        let direct_types = if stages { 0 } else { direct::mappable_main_memory(device) };
         let place = allocator.host.empty_box()?;
         let (queue, timeline) = match route {
             Route::Queue(queue) => (Some(queue), Timeline::new(allocator)?),
@@ -175,10 +176,10 @@ impl Transfers {
             timeline,
             family,
             receiver,
-            direct_types: if stages { 0 } else { direct::mappable_main_memory(device) },
+            direct_types,
             host_copy,
-            staging: Chunks::new(allocator, Flow::Upload, capacity),
-            readback: Chunks::new(allocator, Flow::Readback, capacity),
+            staging: Chunks::new(allocator, Flow::Upload, capacity, direct_types),
+            readback: Chunks::new(allocator, Flow::Readback, capacity, 0),
             pending: Lock::new(Vec::new(allocator.host)),
             turn: Lock::default(),
             batches: Lock::default(),

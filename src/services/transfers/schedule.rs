@@ -2,13 +2,18 @@
 
 #![forbid(unsafe_code)]
 
-use super::job::{Job, Slot, Work};
+use super::job::{Job, Slot, Target, Work};
+use crate::host::GOLDEN_RATIO;
 
 /// How many jobs that may meet are compared in pairs before a barrier is the cheaper answer.
 const MAX_COMPARED: usize = 64;
 
+/// Many times the small uploads that fill a chunk, so that few of their targets share a bucket.
+const BUCKETS: usize = 4096;
+
 /// Leaves the jobs by wave, and within one so that those which can share a command are adjacent.
 pub fn schedule(jobs: &mut [Job]) {
+    let jobs = set_aside_loners(jobs);
     jobs.sort_unstable_by_key(|job| (job.target(), job.span().start));
     let mut rest = &mut *jobs;
     while !rest.is_empty() {
@@ -17,6 +22,31 @@ pub fn schedule(jobs: &mut [Job]) {
         assign_waves(cluster);
     }
     jobs.sort_unstable_by_key(|job| (job.slot.wave, job.target(), job.chunk()));
+}
+
+/// Moves to the front, as part of the first wave, jobs that are surely alone with their target, and
+/// returns the others. While a level loads that is nearly all, and sorting them would cost as much
+/// as recording them.
+fn set_aside_loners(jobs: &mut [Job]) -> &mut [Job] {
+    let bucket = |job: &Job| {
+        let (Target::Buffer(handle) | Target::Image(handle)) =
+            job.target().unwrap_or(Target::Buffer(0));
+        (handle.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BUCKETS.ilog2())) as usize
+    };
+    let mut counts = [0_u8; BUCKETS];
+    for bucket in jobs.iter().map(bucket) {
+        counts[bucket] = counts[bucket].saturating_add(1);
+    }
+    let mut loners = jobs.len();
+    for index in (0..jobs.len()).rev() {
+        if counts[bucket(&jobs[index])] > 1 {
+            loners -= 1;
+            jobs.swap(index, loners);
+        } else {
+            jobs[index].slot = Slot { order: jobs[index].slot.order, ..Slot::default() };
+        }
+    }
+    &mut jobs[loners..]
 }
 
 /// How many of the first jobs are chained together by overlapping spans of one target.
