@@ -18,6 +18,14 @@ static VkResult try_pool(Rig* rig, VmaPoolCreateInfo info) {
     return result;
 }
 
+static VkResult try_virtual(VmaVirtualBlock block, VmaVirtualAllocationCreateInfo create) {
+    VmaVirtualAllocation allocation = STALE(VmaVirtualAllocation);
+    VkDeviceSize offset = 0;
+    VkResult result = vmaVirtualAllocate(block, &create, &allocation, &offset);
+    CHECK(result == VK_SUCCESS || (!allocation && offset == UINT64_MAX));
+    return result;
+}
+
 TEST(zero_sizes_are_refused) {
     Rig* rig = rig_open(rig_plain_gpu());
     CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(0), WITH(0)).result, BAD_ARGUMENT);
@@ -178,11 +186,32 @@ TEST(host_access_flags_that_vma_only_asserts_on_still_work) {
 }
 
 TEST(unknown_flag_bits_are_ignored_with_a_warning) {
-    Rig* rig = rig_open(rig_plain_gpu());
+    enum { UNKNOWN = 0x1000000 };
+    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
+    rig->info.flags = UNKNOWN;
+    CHECK_VK(rig_start(rig));
+    CHECK_TOLD(rig, WARNING, "vmaCreateAllocator", "0x1000000");
+
     // The first request makes a block, so that the second could take the fast path.
-    Resource made[] = {rig_buffer(rig, KIB, WITH(0)), rig_buffer(rig, KIB, WITH(1 << 24))};
+    Resource made[] = {rig_buffer(rig, KIB, WITH(0)), rig_buffer(rig, KIB, WITH(UNKNOWN))};
     CHECK_TOLD(rig, WARNING, "vmaCreateBuffer", "0x1000000");
     rig_release_all(rig, made, COUNT_OF(made));
+
+    CHECK_VK(try_pool(rig, (VmaPoolCreateInfo){.flags = UNKNOWN}));
+    CHECK_TOLD(rig, WARNING, "vmaCreatePool", "0x1000000");
+    VmaDefragmentationContext context;
+    CHECK_VK(vmaBeginDefragmentation(rig->allocator, &(VmaDefragmentationInfo){UNKNOWN}, &context));
+    CHECK_TOLD(rig, WARNING, "vmaBeginDefragmentation", "0x1000000");
+    vmaEndDefragmentation(rig->allocator, context, NULL);
+
+    VmaVirtualBlock block;
+    CHECK_VK(
+        vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){KIB, UNKNOWN}, &rig->config, &block));
+    CHECK_TOLD(rig, WARNING, "vmaCreateVirtualBlock", "0x1000000");
+    CHECK_VK(try_virtual(block, (VmaVirtualAllocationCreateInfo){1, .flags = UNKNOWN}));
+    CHECK_TOLD(rig, WARNING, "vmaVirtualAllocate", "0x1000000");
+    vmaClearVirtualBlock(block);
+    vmaDestroyVirtualBlock(block);
     rig_close(rig);
 }
 
@@ -212,14 +241,6 @@ TEST(a_bind_offset_past_the_allocation_is_refused) {
     CHECK_EQ(sim_calls(rig->sim, SIM_BIND), 0);
     rig_release(rig, unbound);
     rig_close(rig);
-}
-
-static VkResult try_virtual(VmaVirtualBlock block, VmaVirtualAllocationCreateInfo create) {
-    VmaVirtualAllocation allocation = STALE(VmaVirtualAllocation);
-    VkDeviceSize offset = 0;
-    VkResult result = vmaVirtualAllocate(block, &create, &allocation, &offset);
-    CHECK(result == VK_SUCCESS || (!allocation && offset == UINT64_MAX));
-    return result;
 }
 
 TEST(virtual_blocks_refuse_bad_sizes_alignments_and_flags) {

@@ -160,9 +160,8 @@ impl Allocator {
         })?;
 
         let bits = flags.bits();
-        let doubt = if !Flags::all().contains(flags) {
-            warning!("ignoring the unknown bits of flags {bits:#x}", bits)
-        } else if !flags.host_access().is_consistent() {
+        self.messages.check_flags(call, bits, Flags::all().bits());
+        let doubt = if !flags.host_access().is_consistent() {
             warning!(
                 "flags {bits:#x} need just one of HOST_ACCESS_SEQUENTIAL_WRITE and _RANDOM",
                 bits

@@ -85,24 +85,26 @@ impl VirtualBlock {
     #[inline(always)]
     pub fn allocate(
         &mut self,
+        call: Call,
         size: u64,
         alignment: u64,
         flags: Flags,
     ) -> Result<VirtualAllocation> {
         if let Some(alignment) = Alignment::new(alignment)
             && size != 0
-            && !flags.intersects(Flags::STRATEGIES)
+            && Flags::MIN_TIME.contains(flags)
             && let Some(allocation) =
                 self.place(&Request::plain(size, alignment, Strategy::Good), Effort::Quick)
         {
             return Ok(allocation);
         }
-        self.allocate_generally(size, alignment, flags)
+        self.allocate_generally(call, size, alignment, flags)
     }
 
     #[inline(never)]
     fn allocate_generally(
         &mut self,
+        call: Call,
         size: u64,
         alignment: u64,
         flags: Flags,
@@ -117,6 +119,7 @@ impl VirtualBlock {
                 alignment
             )
         })?;
+        self.messages.check_flags(call, flags.bits(), (Flags::STRATEGIES | Flags::MIN_TIME).bits());
         let request = Request::plain(size, checked, flags.strategy());
         if request.strategy == Strategy::Upper && matches!(self.space, Space::Tlsf(_)) {
             return Err(refusal!(

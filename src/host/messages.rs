@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU64;
 use core::time::Duration;
 
 use super::sync::{AtomicBool, Relaxed};
-use super::{Error, Lock, Severity, system};
+use super::{Error, Lock, Severity, system, warning};
 
 /// The longest line, in bytes. Longer ones are cut.
 const LINE_BYTES: usize = 512;
@@ -70,6 +70,15 @@ impl Messages {
     pub fn report(&self, call: &str, error: &Error) {
         if error.severity != Severity::Failure || self.hears_failures.load(Relaxed) {
             self.send(error.severity, format_args!("{call}: {error}"));
+        }
+    }
+
+    /// Warns if `flags` has bits beyond `known`, which the call goes on to ignore.
+    #[inline]
+    pub fn check_flags(&self, call: &str, flags: u32, known: u32) {
+        let unknown = flags & !known;
+        if unknown != 0 {
+            self.report(call, &warning!("ignoring the unknown flags {unknown:#x}", unknown));
         }
     }
 

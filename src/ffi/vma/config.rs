@@ -242,8 +242,10 @@ pub unsafe extern "C" fn vmaxCreateAllocator(
     pAllocator: *mut VmaAllocator,
 ) -> VkResult {
     put(pAllocator, ptr::null_mut());
-    configured("vmaCreateAllocator", pConfig, |config, mut settings, messages| {
+    let call = "vmaCreateAllocator";
+    configured(call, pConfig, |config, mut settings, messages| {
         let (info, output) = (input!(pCreateInfo)?, output!(pAllocator)?);
+        messages.check_flags(call, info.flags, Features::all().bits());
         if info.preferredLargeHeapBlockSize != 0 {
             settings.large_heap_block_size = info.preferredLargeHeapBlockSize;
         }
@@ -291,9 +293,11 @@ pub unsafe extern "C" fn vmaxCreateVirtualBlock(
     pVirtualBlock: *mut VmaVirtualBlock,
 ) -> VkResult {
     put(pVirtualBlock, ptr::null_mut());
-    configured("vmaCreateVirtualBlock", pConfig, |config, _, messages| {
+    let call = "vmaCreateVirtualBlock";
+    configured(call, pConfig, |config, _, messages| {
         let (info, output) = (input!(pCreateInfo)?, output!(pVirtualBlock)?);
         let linear = VmaVirtualBlockCreateFlagBits::VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT;
+        messages.check_flags(call, info.flags, linear as u32);
         let algorithm =
             if info.flags & linear as u32 != 0 { Algorithm::Linear } else { Algorithm::Tlsf };
         let host = config.host(info.pAllocationCallbacks)?;

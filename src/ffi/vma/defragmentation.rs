@@ -49,8 +49,10 @@ pub unsafe extern "C" fn vmaBeginDefragmentation(
     pContext: *mut VmaDefragmentationContext,
 ) -> VkResult {
     put(pContext, ptr::null_mut());
-    enter("vmaBeginDefragmentation", allocator, |allocator, _| {
+    enter("vmaBeginDefragmentation", allocator, |allocator, call| {
         let (info, output) = (input!(pInfo)?, output!(pContext)?);
+        let known = VmaDefragmentationFlagBits::VMA_DEFRAGMENTATION_FLAG_ALGORITHM_MASK;
+        allocator.messages.check_flags(call, info.flags, known as u32);
         let interrupt = |callback| Interrupt::new(callback, info.pBreakCallbackUserData);
         let context = allocator.begin_defragmentation(DefragmentationInfo {
             algorithm: algorithm(info.flags)?,

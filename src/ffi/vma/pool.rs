@@ -23,6 +23,9 @@ pub unsafe extern "C" fn vmaCreatePool(
     put(pPool, ptr::null_mut());
     enter("vmaCreatePool", allocator, |allocator, call| {
         let (info, output) = (input!(pCreateInfo)?, output!(pPool)?);
+        let known = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT as u32
+            | VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT as u32;
+        allocator.messages.check_flags(call, info.flags, known);
         let has = |flag| info.flags & flag as u32 != 0;
         let linear = has(VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT);
         let info = PoolInfo {

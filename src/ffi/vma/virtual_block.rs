@@ -55,10 +55,10 @@ pub unsafe extern "C" fn vmaVirtualAllocate(
 ) -> VkResult {
     put(pAllocation, 0);
     put(pOffset, u64::MAX);
-    enter("vmaVirtualAllocate", virtualBlock, |block, _| {
+    enter("vmaVirtualAllocate", virtualBlock, |block, call| {
         let (info, output) = (input!(pCreateInfo)?, output!(pAllocation)?);
         let flags = AllocationFlags::from_bits_retain(info.flags);
-        let allocation = exclusive(block).allocate(info.size, info.alignment, flags)?;
+        let allocation = exclusive(block).allocate(call, info.size, info.alignment, flags)?;
         allocation.data.set(info.pUserData);
         output.set(VmaVirtualAllocation::of(allocation));
         put(pOffset, allocation.offset());
