@@ -38,6 +38,7 @@ function(vma_rs_add_targets)
     # searched before system ones, so ours wins whichever target a program names first.
     set_target_properties(vma_rs_shared vma_rs_static VulkanMemoryAllocator PROPERTIES
         INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE_DIR}"
+        IMPORTED_NO_SYSTEM ON # What CMake 3.23 and 3.24 call the next property.
         SYSTEM OFF)
     if(arg_ABI STREQUAL "3.3")
         set_property(TARGET vma_rs_shared vma_rs_static

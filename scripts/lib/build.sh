@@ -26,8 +26,26 @@ build_and_run_ctest() {
     local tests
     mapfile -t tests < <(ctest --test-dir "$build/$1" --show-only "${@:2}" 2>/dev/null |
         sed -nE 's/^ *Test +#[0-9]+: //p')
-    cmake --build "$build/$1" --target "${tests[@]}"
+    cmake --build "$build/$1" --target "${tests[@]}" -- -k 0
     run_ctest "$@"
+}
+
+# test_other_platform NAME REGEX [CMAKE_ARGUMENT...]: builds the simulated-driver tests that match,
+# in build/NAME, and runs them. The caller has called need_rust_source.
+test_other_platform() {
+    local name=$1 regex=$2
+    shift 2
+
+    # Vulkan's headers without the host's that lie beside them.
+    local vulkan=$build/$name/vulkan installed=$deps/include
+    [[ -d $installed/vulkan ]] || installed=/usr/include
+    mkdir -p "$vulkan"
+    ln -sfn "$installed/vulkan" "$installed/vk_video" "$vulkan"
+
+    # Optimising the tests would cost more time than it saves, and none of them links the loader.
+    configure "$name" -DVMA_RS_BUILD_TESTS=ON -DVMA_RS_CARGO_FLAGS=-Zbuild-std=core,alloc \
+        -DCMAKE_BUILD_TYPE=None -DVulkan_INCLUDE_DIR="$vulkan" -DVulkan_LIBRARY=unused "$@"
+    build_and_run_ctest "$name" --label-regex '^simulated$' --tests-regex "$regex"
 }
 
 # The workspace's packages. Each is built alone: together, their features would add `std` to the

@@ -6,8 +6,6 @@ source "$(dirname "$0")/../lib/common.sh"
 need base
 need_rust_source
 
-for target in x86_64-pc-windows-msvc i686-pc-windows-msvc aarch64-apple-darwin \
-    aarch64-linux-android armv7-linux-androideabi i686-unknown-linux-gnu; do
-    say "$target"
-    cargo clippy --locked -Zbuild-std=core,alloc --target "$target" -- -D warnings
-done
+targets=(x86_64-pc-windows-msvc i686-pc-windows-msvc aarch64-apple-darwin aarch64-linux-android
+    armv7-linux-androideabi)
+cargo clippy --locked --keep-going -Zbuild-std=core,alloc "${targets[@]/#/--target=}" -- -D warnings
