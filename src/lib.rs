@@ -13,7 +13,6 @@
 //! | [`host`] | Fallible host memory, locks, the clock, errors and messages. |
 
 #![cfg_attr(not(test), no_std)]
-#![allow(dead_code)]
 
 mod allocator;
 mod device;

@@ -75,8 +75,6 @@ pub struct Device {
     pub features: Features,
     pub instance: vk::Instance,
     pub physical: vk::PhysicalDevice,
-    /// The version that the program uses, which may be lower than the device's.
-    pub api_version: u32,
     pub atom: Alignment,
     /// No memory object may be larger.
     pub largest_allocation: u64,
@@ -142,7 +140,6 @@ impl Device {
             features: info.features,
             instance: info.instance,
             physical: info.physical,
-            api_version,
             atom: Alignment::at_least(limits.non_coherent_atom_size),
             largest_allocation: match maintenance3.max_memory_allocation_size {
                 0 => u64::MAX,

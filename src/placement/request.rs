@@ -125,13 +125,6 @@ pub struct Fit<T> {
     pub(super) padding: u64,
 }
 
-impl<T> Fit<T> {
-    #[inline(always)]
-    pub fn offset(&self) -> u64 {
-        self.owner.end() + self.padding
-    }
-}
-
 impl Request {
     /// A request with no margin, and no conflicts with its neighbours.
     #[inline(always)]
