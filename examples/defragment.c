@@ -118,7 +118,7 @@ int main(void) {
         load_mesh(allocator, defragmenter, &meshes[i]);
         vkCmdFillBuffer(commands, meshes[i].buffer, 0, VK_WHOLE_SIZE, i);
         if (i % 5 < 3) {
-            REQUIRE(vmaxDestroyMovable(defragmenter, meshes[i].allocation));
+            REQUIRE(vmaxDestroyMovableLater(defragmenter, meshes[i].allocation));
             meshes[i].allocation = NULL;
         }
     }
@@ -139,7 +139,7 @@ int main(void) {
 
     for (uint32_t i = 0; i < MESHES; ++i) {
         if (meshes[i].allocation) {
-            REQUIRE(vmaxDestroyMovable(defragmenter, meshes[i].allocation));
+            REQUIRE(vmaxDestroyMovableLater(defragmenter, meshes[i].allocation));
         }
     }
     vmaxDestroyDefragmenter(defragmenter);

@@ -278,7 +278,7 @@ int main(void) {
     printf("%llu of %llu texels were read back wrong.\n", (unsigned long long)totals.wrong_texels,
            (unsigned long long)totals.checked_texels);
 
-    vmaxDestroySparseResource(texture);
+    vmaxDestroySparseResourceLater(texture);
     vmaxDestroyPager(pager);
     vmaxDestroyTransferContext(transfers);
     destroy_frame_loop(&loop);

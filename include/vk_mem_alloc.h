@@ -17,10 +17,9 @@
 //             VK_ERROR_INITIALIZATION_FAILED  an argument is null, misaligned or out of range;
 //             VK_ERROR_FEATURE_NOT_PRESENT    flags contradict each other, or are unsupported.
 //
-// Threads   Any thread may call any function at any time, with three exceptions: calls on the same
-//           allocation, virtual block or defragmentation context must not overlap; nothing may use
-//           an object while it is destroyed; and no calls may overlap on an allocator that has
-//           VMA_ALLOCATOR_CREATE_EXTERNALLY_SYNCHRONIZED_BIT.
+// Threads   Any thread may call any function at any time, with two exceptions: calls on the same
+//           allocation, virtual block or defragmentation context must not overlap, and nothing may
+//           use an object while it is destroyed.
 //
 // Messages  Misuse, leaks and corruption are each reported in one line, "vmaFunction: cause". It
 //           goes to standard error, or to the macros of the last section of this file.
@@ -303,7 +302,7 @@ typedef struct VmaVulkanFunctions {
 
 /// Options of an allocator. Most of them tell it what you enabled on the device.
 typedef enum VmaAllocatorCreateFlagBits {
-    /// You promise that no two calls on this allocator or its objects overlap in time.
+    /// Accepted and ignored: an allocator is always safe to use from several threads.
     VMA_ALLOCATOR_CREATE_EXTERNALLY_SYNCHRONIZED_BIT = 0x00000001,
     /// `VK_KHR_dedicated_allocation` and `VK_KHR_get_memory_requirements2` are enabled, so the
     /// driver can ask that a resource have memory of its own. Vulkan 1.1 implies this.
@@ -1025,7 +1024,7 @@ VMA_CALL_PRE void VMA_CALL_POST vmaGetPoolStatistics(
     VmaPool pool,
     VmaStatistics* pPoolStats);
 
-/// Figures that take a walk over every allocation.
+/// The counters, and figures that take longer to find.
 ///
 /// Where there is nothing to measure, a minimum is `VK_WHOLE_SIZE` and a maximum is 0.
 typedef struct VmaDetailedStatistics {

@@ -91,7 +91,7 @@ public:
         check(vmaxCreateSparseImage(pager_, &info, &image, &resource_));
     }
     ~Texture() {
-        vmaxDestroySparseResource(resource_);
+        vmaxDestroySparseResourceLater(resource_);
         vmaxDestroyPager(pager_);
         vmaxDestroyTimeline(timeline_);
     }

@@ -270,7 +270,7 @@ PLANNER_PROMISE(a_pass_waits_for_just_the_stages_that_used_its_memory) {
     CHECK_VK(plan(0));
 
     barriers_recorded = 0;
-    vmaxCmdAliasingBarrier(planner, (VkCommandBuffer)sim, 0);
+    vmaxRecordAliasingBarrier(planner, (VkCommandBuffer)sim, 0);
     // The buffer comes later in the frame, and so earlier in the one before.
     CHECK_EQ(recorded.srcStageMask, FRAGMENT | COMPUTE);
     CHECK_EQ(recorded.dstStageMask, COLOUR);
@@ -289,7 +289,7 @@ PLANNER_PROMISE(a_pass_waits_for_just_the_stages_that_used_its_memory) {
     CHECK_EQ(barrier_before(1).imageMemoryBarrierCount, 0);
     CHECK_EQ(barrier_before(2).dstStageMask, TRANSFER);
     CHECK_EQ(barrier_before(3).srcStageMask, 0);
-    vmaxCmdAliasingBarrier(planner, (VkCommandBuffer)sim, 3);
+    vmaxRecordAliasingBarrier(planner, (VkCommandBuffer)sim, 3);
     CHECK_EQ(barriers_recorded, 1);
 }
 

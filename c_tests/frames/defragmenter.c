@@ -35,7 +35,7 @@ static uint32_t moved;
 
 static void destroy_item(Item* item) {
     if (item->allocation) {
-        CHECK_VK(vmaxDestroyMovable(defragmenter, item->allocation));
+        CHECK_VK(vmaxDestroyMovableLater(defragmenter, item->allocation));
         item->allocation = NULL;
     }
 }
@@ -318,7 +318,7 @@ TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
         CHECK_REFUSED(vmaxAddMovable(defragmenter, &bad[i]), BAD_ARGUMENT);
     }
     CHECK_REFUSED(vmaxRemoveMovable(defragmenter, allocation), BAD_ARGUMENT);
-    CHECK_REFUSED(vmaxDestroyMovable(defragmenter, allocation), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxDestroyMovableLater(defragmenter, allocation), BAD_ARGUMENT);
     uint32_t count;
     const VmaxMove* moves;
     CHECK_REFUSED(vmaxDefragment(defragmenter, NULL, &count, &moves), BAD_ARGUMENT);

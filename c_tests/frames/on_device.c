@@ -291,7 +291,7 @@ static void move_images(const Shape* shape) {
         const VkDeviceSize bytes = transfer_image(shape, images[i].image, staging.buffer, false);
         CHECK_VK(vmaInvalidateAllocation(allocator, staging.allocation, 0, VK_WHOLE_SIZE));
         check_pattern(staged, bytes, i);
-        CHECK_VK(vmaxDestroyMovable(defragmenter, images[i].allocation));
+        CHECK_VK(vmaxDestroyMovableLater(defragmenter, images[i].allocation));
     }
     destroy(staging);
     vmaxDestroyDefragmenter(defragmenter);

@@ -195,7 +195,7 @@ SPARSE_TEST(a_buffer_keeps_its_contents_as_pages_move_on, VK_API_VERSION_1_0,
     check_region(buffer, bytes(buffer, 10, 40), 1);
     check_region(buffer, bytes(buffer, 60, 50), 2);
     check_region(buffer, bytes(buffer, 1000, 30), 3);
-    vmaxDestroySparseResource(buffer.resource);
+    vmaxDestroySparseResourceLater(buffer.resource);
 }
 
 // This holds only if the driver deals a merged bind's pages to its tiles as we think it does.
@@ -211,7 +211,7 @@ SPARSE_TEST(a_tile_of_a_merged_bind_gives_up_its_own_page, 0, core.sparseResiden
     for (uint32_t i = 0; i < 16; i += i == 0 ? 3 : 1) {
         check_region(image, tiles(image, i % 8, i / 8, 1, 1), i);
     }
-    vmaxDestroySparseResource(image.resource);
+    vmaxDestroySparseResourceLater(image.resource);
 }
 
 // Commits, writes and reads back every level and layer, with edges that are no whole tiles.
@@ -236,7 +236,7 @@ static void check_all_levels(VkExtent3D extent, uint32_t levels, uint32_t layers
     VmaxPagerStatistics statistics;
     vmaxGetPagerStatistics(pager, &statistics);
     CHECK_EQ(statistics.residentBytes, image.layout.tileCount * image.layout.pageSize);
-    vmaxDestroySparseResource(image.resource);
+    vmaxDestroySparseResourceLater(image.resource);
 }
 
 SPARSE_TEST(levels_layers_and_tails_hold_their_texels, 0, core.sparseResidencyImage2D) {
@@ -256,8 +256,8 @@ SPARSE_TEST(resources_without_residency_are_usable_after_a_batch, 0, core.sparse
     write_region(image, all_texels, 2);
     check_region(buffer, all_bytes, 1);
     check_region(image, all_texels, 2);
-    vmaxDestroySparseResource(buffer.resource);
-    vmaxDestroySparseResource(image.resource);
+    vmaxDestroySparseResourceLater(buffer.resource);
+    vmaxDestroySparseResourceLater(image.resource);
 }
 
 static void check_sharing(Sparse one, VmaxSparseRegion source, Sparse other,
@@ -269,8 +269,8 @@ static void check_sharing(Sparse one, VmaxSparseRegion source, Sparse other,
     check_region(other, destination, 1);
     release(source);
     check_region(other, destination, 1);
-    vmaxDestroySparseResource(one.resource);
-    vmaxDestroySparseResource(other.resource);
+    vmaxDestroySparseResourceLater(one.resource);
+    vmaxDestroySparseResourceLater(other.resource);
 }
 
 SPARSE_TEST(tiles_that_share_pages_share_contents, 0, core.sparseResidencyAliased) {
@@ -318,6 +318,6 @@ SPARSE_TEST(batches_take_effect_in_order_behind_a_timeline_semaphore, 0, timelin
     CHECK_VK(vmaxWaitTimeline(timeline, step, UINT64_MAX));
     write_region(buffer, region, 1);
     check_region(buffer, region, 1);
-    vmaxDestroySparseResource(buffer.resource);
+    vmaxDestroySparseResourceLater(buffer.resource);
     vkDestroySemaphore(device.device, semaphore, NULL);
 }

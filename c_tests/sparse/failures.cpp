@@ -11,7 +11,7 @@ VkResult try_create(World& world, const VkImageCreateInfo& info) {
     VmaxSparseResource resource = VmaxSparseResource(1);
     const VkResult result = vmaxCreateSparseImage(world.pager, &info, &image, &resource);
     CHECK((result == VK_SUCCESS) == bool(image) && bool(image) == bool(resource));
-    vmaxDestroySparseResource(resource);
+    vmaxDestroySparseResourceLater(resource);
     return result;
 }
 
@@ -20,7 +20,7 @@ VkResult try_create(World& world, const VkBufferCreateInfo& info) {
     VmaxSparseResource resource = VmaxSparseResource(1);
     const VkResult result = vmaxCreateSparseBuffer(world.pager, &info, &buffer, &resource);
     CHECK((result == VK_SUCCESS) == bool(buffer) && bool(buffer) == bool(resource));
-    vmaxDestroySparseResource(resource);
+    vmaxDestroySparseResourceLater(resource);
     return result;
 }
 
@@ -142,7 +142,7 @@ TEST(a_bad_region_or_share_fails_the_whole_batch) {
     VmaxSparseBatch null_array{VMAX_STRUCTURE_TYPE_SPARSE_BATCH, nullptr, 1};
     CHECK_EQ(vmaxBindSparse(world.pager, &null_array, nullptr), REFUSED);
     world.expect_message("pReleases is null");
-    vmaxDestroySparseResource(gone.handle);
+    vmaxDestroySparseResourceLater(gone.handle);
     world.expect_message("already been destroyed");
 
     const VmaxPagerCreateInfo info = world.pager_info();

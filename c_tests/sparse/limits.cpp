@@ -95,7 +95,7 @@ TEST(pages_come_from_the_pool_that_is_named) {
     VmaAllocationCreateInfo memory{};
     CHECK_VK(vmaCreatePool(world.allocator, &pool_info, &memory.pool));
     VmaxPagerCreateInfo info = world.pager_info();
-    info.pAllocationInfo = &memory;
+    info.pAllocationCreateInfo = &memory;
     vmaxDestroyPager(world.pager);
     CHECK_VK(vmaxCreatePager(world.allocator, &info, &world.pager));
 

@@ -53,7 +53,7 @@ World::World(VkDeviceSize limit, VkDeviceSize heap_size) {
 World::~World() {
     driver.done_step = UINT64_MAX;
     for (VmaxSparseResource resource : live) {
-        vmaxDestroySparseResource(resource);
+        vmaxDestroySparseResourceLater(resource);
     }
     vmaxDestroyPager(pager);
     vmaxDestroyTimeline(timeline);
@@ -86,7 +86,7 @@ Resource World::create(const VkBufferCreateInfo& info) {
 }
 
 void World::destroy(Resource resource) {
-    vmaxDestroySparseResource(resource.handle);
+    vmaxDestroySparseResourceLater(resource.handle);
     live.erase(resource.handle);
 }
 

@@ -90,7 +90,7 @@ static VkDeviceSize render(const Device* device, VmaAllocator allocator,
         }
         VkCommandBuffer commands = device_begin(device, &device->general);
         for (uint32_t pass = 0; pass < FRAME_PASSES; ++pass) {
-            vmaxCmdAliasingBarrier(planner, commands, pass);
+            vmaxRecordAliasingBarrier(planner, commands, pass);
             record_pass(&frame, commands, pass, time, outputs[time].buffer);
         }
         submit(device, commands, outputs[time].fence);

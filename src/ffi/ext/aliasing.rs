@@ -90,19 +90,26 @@ impl VmaxTransientResource {
     }
 }
 
-/// A combination of the `VMAX_ALIASING_PLAN_..._BIT` constants.
+/// Options of a plan.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum VmaxAliasingPlanFlagBits {
+    /// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
+    VMAX_ALIASING_PLAN_NO_ALIASING_BIT = 0x0000_0001,
+    /// Does not reuse memory that is larger than the new plan needs.
+    VMAX_ALIASING_PLAN_SHRINK_BIT = 0x0000_0002,
+    #[expect(dead_code, reason = "it gives C's enum 32 bits")]
+    VMAX_ALIASING_PLAN_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
+}
+
+/// A combination of `VmaxAliasingPlanFlagBits`.
 pub type VmaxAliasingPlanFlags = VkFlags;
 
-/// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
-pub const VMAX_ALIASING_PLAN_NO_ALIASING_BIT: VmaxAliasingPlanFlags = 0x0000_0001;
-
-/// Does not reuse memory that is larger than the new plan needs.
-pub const VMAX_ALIASING_PLAN_SHRINK_BIT: VmaxAliasingPlanFlags = 0x0000_0002;
-
-const _: () = assert!(
-    VMAX_ALIASING_PLAN_NO_ALIASING_BIT == PlanFlags::NO_ALIASING.bits()
-        && VMAX_ALIASING_PLAN_SHRINK_BIT == PlanFlags::SHRINK.bits()
-);
+const _: () = {
+    use VmaxAliasingPlanFlagBits::*;
+    assert!(VMAX_ALIASING_PLAN_NO_ALIASING_BIT as u32 == PlanFlags::NO_ALIASING.bits());
+    assert!(VMAX_ALIASING_PLAN_SHRINK_BIT as u32 == PlanFlags::SHRINK.bits());
+};
 
 /// All of a frame's transient resources.
 #[repr(C)]
@@ -271,19 +278,19 @@ pub unsafe extern "C" fn vmaxGetAliasingStatistics(
 /// Call it in every frame before every pass, outside a render pass instance. Barriers between the
 /// uses of one resource remain yours.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vmaxCmdAliasingBarrier(
+pub unsafe extern "C" fn vmaxRecordAliasingBarrier(
     planner: VmaxAliasingPlanner,
     commandBuffer: VkCommandBuffer,
     pass: u32,
 ) {
-    enter_void("vmaxCmdAliasingBarrier", planner, |planner, _| {
+    enter_void("vmaxRecordAliasingBarrier", planner, |planner, _| {
         let commands = Some(commandBuffer).filter(|&it| it != VkCommandBuffer::null());
         planner.record_barrier(required!(commandBuffer, commands)?, pass);
         Ok(())
     });
 }
 
-/// Gives what `vmaxCmdAliasingBarrier` would record, to merge it with barriers of your own.
+/// Gives what `vmaxRecordAliasingBarrier` would record, to merge it with barriers of your own.
 ///
 /// Until the GPU is done with a replaced plan, the source is all stages.
 #[unsafe(no_mangle)]

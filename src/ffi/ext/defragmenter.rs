@@ -36,7 +36,7 @@ impl Owner for Defragmenter {
     }
 }
 
-/// Only `timeline` is required.
+/// Describes a defragmenter. Only `timeline` is required.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxDefragmenterCreateInfo {
@@ -223,11 +223,11 @@ pub unsafe extern "C" fn vmaxRemoveMovable(
 /// Removes a resource, and destroys it with its allocation once the open step has completed. This
 /// is right at any time, also just after a move. After a failure it is still movable, and yours.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vmaxDestroyMovable(
+pub unsafe extern "C" fn vmaxDestroyMovableLater(
     defragmenter: VmaxDefragmenter,
     allocation: VmaAllocation,
 ) -> VkResult {
-    enter("vmaxDestroyMovable", defragmenter, |defragmenter, _| {
+    enter("vmaxDestroyMovableLater", defragmenter, |defragmenter, _| {
         defragmenter.destroy_later(object!(allocation)?)
     })
 }

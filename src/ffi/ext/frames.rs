@@ -32,7 +32,7 @@ impl Owner for FrameMemory {
     }
 }
 
-/// `timeline` and `usage` are required.
+/// Describes per-frame memory. `timeline` and `usage` are required.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxFrameMemoryCreateInfo {

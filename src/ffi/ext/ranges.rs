@@ -35,7 +35,7 @@ impl Owner for BufferPool {
     }
 }
 
-/// Only `usage` is required.
+/// Describes a buffer pool. Only `usage` is required.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBufferPoolCreateInfo {

@@ -63,7 +63,7 @@ pub struct VmaxPagerCreateInfo {
     /// The most bytes that may be resident, over all of the pager's resources; 0 means no limit.
     pub residentLimit: VkDeviceSize,
     /// Optional. How the memory for pages is allocated; by default it is device-local.
-    pub pAllocationInfo: *const VmaAllocationCreateInfo,
+    pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
     /// Optional. What the device was created with. By default, every sparse feature that the device
     /// supports is taken to be enabled.
     pub pEnabledFeatures: *const VkPhysicalDeviceFeatures,
@@ -254,7 +254,7 @@ pub unsafe extern "C" fn vmaxCreatePager(
             timeline: required!(timeline, timeline_of(allocator, info.timeline)?)?,
             queue: required!(queue, Some(info.queue).filter(|&queue| queue != VkQueue::null()))?,
             limit: info.residentLimit,
-            memory: info.pAllocationInfo.as_ref().map(ToOptions::to_options),
+            memory: info.pAllocationCreateInfo.as_ref().map(ToOptions::to_options),
             enabled_features: info.pEnabledFeatures.as_ref(),
         };
         output!(pPager)?.set(VmaxPager::of(Pager::new(&info)?));
@@ -320,9 +320,9 @@ pub unsafe extern "C" fn vmaxCreateSparseImage(
 /// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
 /// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vmaxDestroySparseResource(resource: VmaxSparseResource) {
+pub unsafe extern "C" fn vmaxDestroySparseResourceLater(resource: VmaxSparseResource) {
     if !resource.is_null() {
-        enter_void("vmaxDestroySparseResource", resource, |resource, _| {
+        enter_void("vmaxDestroySparseResourceLater", resource, |resource, _| {
             resource.pager.destroy_resource(resource)
         });
     }

@@ -43,7 +43,7 @@ pub unsafe fn timeline_of(
     }
 }
 
-/// There is nothing to choose yet.
+/// Describes a timeline. It has no settings of its own.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTimelineCreateInfo {

@@ -9,7 +9,7 @@ use crate::ffi::vulkan::*;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaAllocatorCreateFlagBits {
-    /// You promise that no two calls on this allocator or its objects overlap in time.
+    /// Accepted and ignored: an allocator is always safe to use from several threads.
     VMA_ALLOCATOR_CREATE_EXTERNALLY_SYNCHRONIZED_BIT = 0x0000_0001,
     /// `VK_KHR_dedicated_allocation` and `VK_KHR_get_memory_requirements2` are enabled, so the
     /// driver can ask that a resource have memory of its own. Vulkan 1.1 implies this.

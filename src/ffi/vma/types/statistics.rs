@@ -16,7 +16,7 @@ pub struct VmaStatistics {
     pub allocationBytes: VkDeviceSize,
 }
 
-/// Figures that take a walk over every allocation.
+/// The counters, and figures that take longer to find.
 ///
 /// Where there is nothing to measure, a minimum is `VK_WHOLE_SIZE` and a maximum is 0.
 #[repr(C)]
