@@ -136,6 +136,8 @@ double timeUploads(Run& run, VmaAllocator allocator, const Targets& targets, siz
 struct Bounds {
     double onHost;
     double onGpu;
+
+    double slower() const { return std::max(onHost, onGpu); }
 };
 
 #if BENCH_VMA_RS
@@ -147,9 +149,11 @@ Bounds measureBounds(Run&, VmaAllocator, const Targets&, size_t, double uploads)
 
 #else
 
-Bounds measureBounds(Run& run, VmaAllocator allocator, const Targets& targets, size_t operations,
-                     double) {
-    Buffers staging(allocator, {}, automatic(kStaging), kSource);
+Bounds boundsThrough(VmaMemoryUsage usage, Run& run, VmaAllocator allocator, const Targets& targets,
+                     size_t operations) {
+    VmaAllocationCreateInfo memory = automatic(kStaging);
+    memory.usage = usage;
+    Buffers staging(allocator, {}, memory, kSource);
     const Buffer ring = staging.make(kLargeUpload);
     VmaAllocationInfo mapped;
     vmaGetAllocationInfo(allocator, ring.allocation, &mapped);
@@ -179,6 +183,16 @@ Bounds measureBounds(Run& run, VmaAllocator allocator, const Targets& targets, s
     return {onHost, onGpu};
 }
 
+/// The ring may lie in the host's memory or in the GPU's, so it is held against the better.
+Bounds measureBounds(Run& run, VmaAllocator allocator, const Targets& targets, size_t operations,
+                     double) {
+    const Bounds host =
+        boundsThrough(VMA_MEMORY_USAGE_AUTO_PREFER_HOST, run, allocator, targets, operations);
+    const Bounds device =
+        boundsThrough(VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE, run, allocator, targets, operations);
+    return host.slower() < device.slower() ? host : device;
+}
+
 #endif
 
 /// Reports a row for each rival: staging by hand, and the two bounds.
@@ -191,8 +205,7 @@ void compare(Run& run, const std::string& label, const std::vector<uint32_t>& si
     run.reportTime(label + ", against a staging buffer each", byHand, time);
     run.reportTime(label + ", against `memcpy` alone", kNoTarget, bounds.onHost);
     run.reportTime(label + ", against the GPU's copy alone", kNoTarget, bounds.onGpu);
-    run.reportTime(label + ", against the slower of those two", ofBound,
-                   std::max(bounds.onHost, bounds.onGpu));
+    run.reportTime(label + ", against the slower of those two", ofBound, bounds.slower());
 }
 
 void smallUploads(Run& run) {
