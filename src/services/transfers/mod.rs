@@ -31,6 +31,7 @@ mod record;
 mod region;
 mod room;
 mod schedule;
+mod stream;
 mod ticket;
 mod upload;
 

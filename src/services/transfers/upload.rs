@@ -4,7 +4,7 @@ use core::iter;
 
 use super::job::{BufferCopy, Flow, ImageCopy, Job, Work};
 use super::region::ImagePlan;
-use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers};
+use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers, stream};
 use crate::allocator::Call;
 use crate::host::sync::Relaxed;
 use crate::host::{Result, Vec};
@@ -95,7 +95,7 @@ impl<'a> Draft<'a> {
         for run in runs {
             assert!((filled + run.len()) as u64 <= size);
             // SAFETY: the claim is mapped, ours alone, and was just seen to have the room.
-            unsafe { claim.data().add(filled).copy_from_nonoverlapping(run.as_ptr(), run.len()) };
+            unsafe { stream::write(claim.data().add(filled), run) };
             filled += run.len();
         }
         let job = Job::new(work, claim);
