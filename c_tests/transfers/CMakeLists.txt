@@ -1,4 +1,7 @@
 # Uploads and readback on a real driver, which a shim makes fail and look like other GPUs.
+#
+# Each case opens the device, and NVIDIA's driver allows that only about thirty times in a process.
 
-vma_rs_add_test(transfers
-    buffers.c failures.c hand_over.c images.c misuse.c readback.c rig.c shim.c threads.c REAL_DEVICE)
+vma_rs_add_test(transfers buffers.c images.c readback.c rig.c shim.c REAL_DEVICE)
+vma_rs_add_test(transfers_in_engines
+    failures.c hand_over.c misuse.c rig.c shim.c threads.c REAL_DEVICE)
