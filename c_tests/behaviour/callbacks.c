@@ -104,6 +104,29 @@ PROMISE(each_device_memory_callback_sees_every_block_while_it_is_live) {
     }
 }
 
+static void VKAPI_PTR dump_on_free(VmaAllocator owner, uint32_t type, VkDeviceMemory memory,
+                                   VkDeviceSize size, void* dumps) {
+    (void)type, (void)memory, (void)size;
+    char* text;
+    vmaBuildStatsString(owner, &text, VK_TRUE);
+    CHECK_CONTAINS(text, "DefaultPools");
+    vmaFreeStatsString(owner, text);
+    *(unsigned*)dumps += 1;
+}
+
+// The host scribbles on what is freed, so a dump that visited a pool that is gone would not return.
+PROMISE(a_callback_may_dump_an_allocator_that_has_lost_some_of_its_pools) {
+    HostMemory* host = host_memory_create();
+    unsigned dumps = 0;
+    START(DISCRETE, .info.pAllocationCallbacks = host_memory_callbacks(host),
+          .info.pDeviceMemoryCallbacks = &(VmaDeviceMemoryCallbacks){NULL, dump_on_free, &dumps});
+    TAKE(KIB, .types = 1 << LOCAL_TYPE);
+    TAKE(KIB, .types = 1 << UPLOAD_TYPE);
+    finish();
+    CHECK_EQ(dumps, 2);
+    host_memory_destroy(host);
+}
+
 enum { THREADS = 16, PER_THREAD = 200 };
 static VmaAllocation made[THREADS][PER_THREAD];
 static VmaPool shared_pool;

@@ -273,8 +273,13 @@ impl Allocator {
     /// # Safety
     /// That of [`Allocator::destroy_pool`].
     pub(in crate::allocator) unsafe fn dismantle_pool(&self, call: Call, pool: Ptr<Pool>) {
-        // Only through this list can another thread reach the pool.
-        self.pools.lock().remove(pool);
+        // Only through these can another thread, or a callback that dumps, reach the pool.
+        self.pools.with(|pools| {
+            pools.remove(pool);
+            if !pool.custom {
+                self.default_pools[pool.memory_type as usize].set(None);
+            }
+        });
         self.report_leaks(call, pool);
 
         let mut departures = Departures::default();
