@@ -197,6 +197,19 @@ PROMISE(a_defragmentation_may_end_between_passes_and_another_take_over) {
     CHECK_EQ(DEFRAGMENT(FAST, pool).stats.allocationsMoved, 3);
 }
 
+PROMISE(what_was_made_during_one_defragmentation_may_move_in_every_later_one) {
+    START();
+    const VmaPool pool = POOL(.blockSize = MIB, .minBlockCount = 1);
+    CHECK_VK(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){0, pool}, &context));
+    const VmaAllocation mover = behind_a_gap((Want){KIB, .pool = pool});
+    CHECK_VK(vmaBeginDefragmentationPass(allocator, context, &pass));
+    vmaEndDefragmentation(allocator, context, NULL);
+    for (int later = 0; later < 600; ++later) {
+        begin_moving(pool, mover)->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
+        end_moving(VK_SUCCESS);
+    }
+}
+
 PROMISE(whole_blocks_may_come_and_go_between_passes) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);

@@ -182,7 +182,7 @@ impl Allocator {
                     moves.reserve(1)?;
                     match self.propose(call, plan, bytes_left)? {
                         Step::Listed(listed) => {
-                            bytes_left -= listed.source.size();
+                            bytes_left -= listed.destination.size();
                             moves.push(listed)?;
                         }
                         Step::Passed => {}

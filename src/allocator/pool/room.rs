@@ -207,6 +207,7 @@ impl Pool {
         let mut pool = self.state.lock();
         let first = pool.arenas.first()?;
         pool.defragmentations += 1;
+        let came_round = pool.epoch == u8::MAX;
         pool.epoch = pool.epoch % u8::MAX + 1;
         self.unseat_all();
         pool.recall_kept_blocks();
@@ -216,6 +217,10 @@ impl Pool {
             while let Some(block) = other.blocks.first() {
                 home.take_over(first, block, &mut other);
             }
+        }
+        if came_round {
+            // What bears a number from the last time round would pass for new, and not be moved.
+            home.allocations().for_each(|allocation| allocation.0.data.epoch.set(0));
         }
         home.epoch = pool.epoch;
         Some((first, pool.epoch))
