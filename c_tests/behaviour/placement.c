@@ -149,3 +149,19 @@ PROMISE(the_one_aligned_gap_is_found_among_misaligned_ones) {
         CHECK_EQ(try_take(aligned, NULL), OUT_OF_MEMORY);
     }
 }
+
+// Some of these counts use up the pool's spare records, which sends the request another way.
+PROMISE(an_aligned_gap_is_preferred_to_a_new_block_however_many_allocations_there_are) {
+    for (size_t count = 0; count < 64; ++count) {
+        START();
+        const VmaPool pool = POOL(.blockSize = 64 * KIB + 64);
+        VmaAllocation slots[64];
+        TAKE_EACH(slots, KIB, .pool = pool);
+        release(slots[32]);
+        release(slots[2]);
+        for (size_t i = 0; i < count; ++i) {
+            TAKE(1, RAW, .alignment = 1, .pool = pool);
+        }
+        CHECK_EQ(offset_of(TAKE(KIB, .alignment = 4 * KIB, .pool = pool)), 32 * KIB);
+    }
+}

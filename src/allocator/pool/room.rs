@@ -82,8 +82,8 @@ impl Pool {
         {
             return Room::Unprepared;
         }
-        // A block may have arrived since the caller looked.
-        let found = (own.state.place(claim, Effort::Quick))
+        // The caller may have had no node to look with, or a block may have arrived since.
+        let found = (own.state.place(claim, Effort::Thorough))
             .or_else(|| self.reuse_spare(&mut pool, &mut own, claim))
             .or_else(|| pool.borrow(&mut own, claim));
         if let Some(allocation) = found {
