@@ -148,6 +148,7 @@ impl Allocator {
     /// What a resource would need, from a query if the device has one and a trial if not.
     #[inline]
     pub unsafe fn foresee_needs<R: Resource>(&self, info: &R::Info) -> Result<Needs> {
+        R::check_whole(info)?;
         let device = &self.device;
         // SAFETY: the caller vouches for `info`, and nobody else has the resource.
         unsafe {

@@ -105,7 +105,7 @@ impl Needs {
 
 /// A `VkBuffer` or a `VkImage`.
 ///
-/// Every method is unsafe for the same reason: handles must be live and of `device`, and create
+/// The unsafe methods are so for one reason: handles must be live and of `device`, and create
 /// infos and chains valid, as the Vulkan call behind the method demands.
 pub trait Resource: vk::Handle + Copy + Default {
     type Info;
@@ -116,6 +116,11 @@ pub trait Resource: vk::Handle + Copy + Default {
 
     /// Refuses what no driver may be asked to create, or what we could not bind.
     unsafe fn check(device: &Device, info: &Self::Info) -> Result;
+
+    /// The part of that check which refuses a resource that has no requirements as a whole.
+    fn check_whole(_: &Self::Info) -> Result {
+        Ok(())
+    }
 
     unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self>;
 
@@ -322,6 +327,11 @@ impl Resource for vk::Image {
                 layers = info.array_layers
             ));
         }
+        Self::check_whole(info)
+    }
+
+    #[inline(always)]
+    fn check_whole(info: &Self::Info) -> Result {
         if info.flags.contains(vk::ImageCreateFlags::DISJOINT) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,

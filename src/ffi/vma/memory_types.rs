@@ -56,7 +56,7 @@ pub unsafe extern "C" fn vmaFindMemoryTypeIndexForBufferInfo(
     })
 }
 
-/// The same for `vmaCreateImage`.
+/// The same for `vmaCreateImage`, and like it refuses a disjoint image.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFindMemoryTypeIndexForImageInfo(
     allocator: VmaAllocator,
