@@ -33,6 +33,19 @@ PROMISE(a_size_or_extent_of_zero_is_refused_before_the_driver_sees_it) {
     expect_complaint();
 }
 
+PROMISE(no_memory_type_is_sought_for_a_whole_disjoint_image) {
+    const uint32_t versions[] = {VK_API_VERSION_1_1, VK_API_VERSION_1_3};
+    for (size_t i = 0; i < COUNT_OF(versions); ++i) {
+        START(.driver.api_version = versions[i]);
+        VkImageCreateInfo info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+        info.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
+        const VmaAllocationCreateInfo any = {0};
+        uint32_t type;
+        CHECK_REFUSED(vmaFindMemoryTypeIndexForImageInfo(allocator, &info, &any, &type),
+                      NOT_PRESENT);
+    }
+}
+
 PROMISE(a_device_address_needs_the_allocator_flag) {
     START();
     CHECK_REFUSED(TRY(KIB, .resource_usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
@@ -59,6 +72,30 @@ PROMISE(only_a_flexible_pool_passes_on_the_drivers_reason_for_refusing_memory) {
     CHECK_EQ(TRY(KIB, .pool = POOL(.blockSize = MIB)), OUT_OF_MEMORY);
     CHECK_EQ(TRY(KIB, .pool = POOL()), VK_ERROR_INVALID_EXTERNAL_HANDLE);
     CHECK_EQ(TRY(KIB, .pool = POOL(), .flags = DEDICATED), VK_ERROR_INVALID_EXTERNAL_HANDLE);
+}
+
+// Stands for another thread, whose block goes back to the driver while a request is being refused.
+static void release_meanwhile(SimCall call, void* allocation) {
+    if (call == SIM_ALLOCATE_MEMORY) {
+        sim_set_hook(sim, NULL, NULL);
+        release(allocation);
+    }
+}
+
+static VkResult try_while_a_block_leaves(uint32_t type) {
+    sim_set_hook(sim, release_meanwhile, TAKE(KIB, RAW, .flags = DEDICATED, .types = 1u << type));
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 1});
+    return TRY(KIB, RAW, .flags = DEDICATED, .types = 1 << WINDOW_TYPE);
+}
+
+PROMISE(a_refused_request_starts_again_only_for_blocks_that_could_be_in_its_way) {
+    START(DISCRETE, .max_allocation_count = 8);
+    CHECK_VK(try_while_a_block_leaves(WINDOW_TYPE));
+    CHECK_EQ(try_while_a_block_leaves(UPLOAD_TYPE), OUT_OF_MEMORY);
+    // Near the limit on their number, the blocks of any heap could.
+    VmaAllocation crowd[5];
+    TAKE_EACH(crowd, KIB, RAW, .flags = DEDICATED);
+    CHECK_VK(try_while_a_block_leaves(UPLOAD_TYPE));
 }
 
 PROMISE(a_failed_create_or_bind_returns_the_drivers_error_and_frees_the_memory) {

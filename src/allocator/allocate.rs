@@ -284,15 +284,12 @@ impl Allocator {
         attempt: &Attempt,
         ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
-        let traffic = &self.device.traffic;
         let mut retries = 0;
         loop {
-            let mark = traffic.mark();
+            let mark = self.device.mark_traffic(attempt.pool.memory_type);
             match self.follow_route(attempt, ceiling) {
                 Err(error)
-                    if is_shortage(&error)
-                        && retries < MAX_RETRIES
-                        && traffic.has_moved_since(mark) =>
+                    if is_shortage(&error) && retries < MAX_RETRIES && mark.is_overtaken() =>
                 {
                     retries += 1
                 }

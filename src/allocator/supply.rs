@@ -22,7 +22,7 @@ pub(super) struct Departures(List<Block>);
 
 impl Departures {
     pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
-        pool.allocator.device.traffic.begin();
+        pool.heap().traffic.begin();
         pool.discount_block(block.size());
         self.0.push(block);
     }
@@ -182,9 +182,9 @@ impl Allocator {
     ) -> Result<Allocation> {
         let (arena, node) = pool.take_node()?;
         let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
-        self.device.traffic.begin();
+        pool.heap().traffic.begin();
         let block = self.new_block(pool, &order, node);
-        self.device.traffic.abandon();
+        pool.heap().traffic.abandon();
         let mut state = arena.state.lock();
         let block = block.inspect_err(|_| state.recycle(node))?;
         Ok(state.add_dedicated(arena, block, claim))
@@ -265,7 +265,7 @@ impl Allocator {
             released.blocks += 1;
             released.bytes += block.size();
             self.device.free(&block.memory, self.handle());
-            self.device.traffic.complete();
+            self.device.heap_of(block.memory.memory_type).traffic.complete();
             // SAFETY: the block is in no list and no record names it.
             unsafe { block.reclaim(self.host) };
         }

@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::traffic::Traffic;
 use super::{Device, Features};
 use crate::host::sync::{AtomicU32, AtomicU64, Relaxed};
 use crate::host::{Result, failure};
@@ -18,6 +19,7 @@ pub struct Heap {
     other_usage: AtomicU64,
     /// Above zero, and at most `size`.
     budget: AtomicU64,
+    pub traffic: Traffic,
 }
 
 impl Heap {

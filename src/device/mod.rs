@@ -23,7 +23,6 @@ pub use mapping::{Direction, Hold};
 pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use resources::{Dedication, Needs, Purpose, Resource};
-pub use traffic::Traffic;
 
 use crate::host::sync::AtomicU32;
 use crate::host::{Error, Result, Sentence, Severity};
@@ -84,7 +83,6 @@ pub struct Device {
     /// How many memory objects there may be, and how many there are or are about to be.
     count_limit: u32,
     count: AtomicU32,
-    pub traffic: Traffic,
     heaps: [Heap; vk::MAX_MEMORY_HEAPS],
     export_handle_types: [vk::ExternalMemoryHandleTypeFlags; vk::MAX_MEMORY_TYPES],
     pub memory_types: MemoryTypes,
@@ -154,7 +152,6 @@ impl Device {
                 _ => u32::MAX,
             },
             count: AtomicU32::new(0),
-            traffic: Traffic::default(),
             heaps,
             export_handle_types,
             memory_types: MemoryTypes::new(memory, properties.device_type, info.features),

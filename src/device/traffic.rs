@@ -3,23 +3,22 @@
 //! Those calls take milliseconds and are made without a lock, so a request may find no room only
 //! because another thread has not finished one. It asks here before it fails.
 
+use core::slice;
 use core::time::Duration;
 
+use super::{Device, Heap};
 use crate::host::sync::{AtomicU32, SeqCst};
 use crate::host::{Backoff, system};
 
 /// A driver call that takes longer is taken to be stuck, or to be waiting for the one who waits.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
+/// That of one heap.
 #[derive(Default)]
 pub struct Traffic {
     under_way: AtomicU32,
     completed: AtomicU32,
 }
-
-/// A moment to compare later traffic with.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Mark(u32);
 
 impl Traffic {
     /// Announces a memory object that is about to be made or freed.
@@ -37,20 +36,39 @@ impl Traffic {
     pub fn abandon(&self) {
         self.under_way.fetch_sub(1, SeqCst);
     }
+}
 
-    pub fn mark(&self) -> Mark {
-        Mark(self.completed.load(SeqCst))
+/// A moment to compare the later traffic of some heaps with.
+pub struct Mark<'a> {
+    heaps: &'a [Heap],
+    completed: u32,
+}
+
+impl Device {
+    /// Marks the traffic that could be in the way of a request for `memory_type`. A request that
+    /// falls back from a full heap must not wait for each block that is streamed into another.
+    pub fn mark_traffic(&self, memory_type: u32) -> Mark<'_> {
+        // Any heap's blocks count towards the limit on objects.
+        let heaps = match self.is_crowded() {
+            true => self.heaps(),
+            false => slice::from_ref(self.heap_of(memory_type)),
+        };
+        Mark { heaps, completed: completed_in(heaps) }
     }
+}
 
-    /// Whether an attempt that began at `mark` might fare better now. If that depends on a call
+impl Mark<'_> {
+    /// Whether an attempt that began at the mark might fare better now. If that depends on a call
     /// that is under way, waits for it.
-    pub fn has_moved_since(&self, mark: Mark) -> bool {
-        if self.under_way.load(SeqCst) == 0 {
-            return self.mark() != mark;
+    pub fn is_overtaken(&self) -> bool {
+        let is_busy = || self.heaps.iter().any(|heap| heap.traffic.under_way.load(SeqCst) != 0);
+        let has_moved = || completed_in(self.heaps) != self.completed;
+        if !is_busy() {
+            return has_moved();
         }
         let deadline = system::now() + LONGEST_WAIT;
         let mut backoff = Backoff::default();
-        while self.under_way.load(SeqCst) != 0 && self.mark() == mark {
+        while is_busy() && !has_moved() {
             if system::now() > deadline {
                 return false;
             }
@@ -58,4 +76,8 @@ impl Traffic {
         }
         true
     }
+}
+
+fn completed_in(heaps: &[Heap]) -> u32 {
+    heaps.iter().map(|heap| heap.traffic.completed.load(SeqCst)).fold(0, u32::wrapping_add)
 }

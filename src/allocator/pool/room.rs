@@ -123,7 +123,7 @@ impl Pool {
         arena.debt.take();
         pool.blocks += 1;
         pool.bytes += size;
-        self.allocator.device.traffic.begin();
+        self.heap().traffic.begin();
         Room::Grow(Ticket { size, first_size: pool.growth.first, head, node, arena })
     }
 
@@ -160,7 +160,7 @@ impl Pool {
         let arena = self.own_arena().unwrap_or(ticket.arena);
         let allocation =
             Held { arena, state: &mut arena.state.lock() }.start(block, claim, ticket.node);
-        self.allocator.device.traffic.complete();
+        self.heap().traffic.complete();
         allocation
     }
 
@@ -172,7 +172,7 @@ impl Pool {
         let mut arena = ticket.arena.state.lock();
         arena.recycle(ticket.head);
         arena.recycle(ticket.node);
-        self.allocator.device.traffic.abandon();
+        self.heap().traffic.abandon();
     }
 
     /// Counts a block that is about to be made ahead of need, if the pool has room for it, and
@@ -183,7 +183,7 @@ impl Pool {
         (pool.blocks < self.max_blocks).then(|| {
             pool.blocks += 1;
             pool.bytes += size;
-            self.allocator.device.traffic.begin();
+            self.heap().traffic.begin();
             size
         })
     }
@@ -198,7 +198,7 @@ impl Pool {
             pool.blocks -= 1;
             pool.bytes -= size;
         }
-        self.allocator.device.traffic.complete();
+        self.heap().traffic.complete();
     }
 
     /// Moves all shared blocks to the first arena and keeps them there until [`Pool::scatter`].
