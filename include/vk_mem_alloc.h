@@ -797,7 +797,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForImage(
 
 /// Frees an allocation that the GPU is done with. This cannot fail and needs no host memory.
 ///
-/// A second free is reported and ignored, unless the handle has been given out again meanwhile.
+/// A second free is reported and ignored, unless its pool has allocated anything in between.
 VMA_CALL_PRE void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocation);
 
 /// Frees any allocations, however they were made. Null elements are skipped.
@@ -987,7 +987,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForBufferInfo(
     const VmaAllocationCreateInfo* pAllocationCreateInfo,
     uint32_t* pMemoryTypeIndex);
 
-/// The same for `vmaCreateImage`.
+/// The same for `vmaCreateImage`, and like it refuses a disjoint image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForImageInfo(
     VmaAllocator allocator,
     const VkImageCreateInfo* pImageCreateInfo,
@@ -1206,8 +1206,9 @@ typedef struct VmaDefragmentationStats {
     uint32_t deviceMemoryBlocksFreed;
 } VmaDefragmentationStats;
 
-/// Begins to defragment a pool, or all default pools. Other threads may go on allocating and
-/// freeing; what is allocated from now on is never moved, and nor is dedicated memory.
+/// Begins to defragment a pool, or all default pools. What is allocated from now on is never moved,
+/// and nor is dedicated memory, so any thread may go on making and freeing those. An older
+/// allocation may not be freed during `vmaBeginDefragmentationPass`, nor while a pass lists it.
 ///
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` for a linear pool.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBeginDefragmentation(

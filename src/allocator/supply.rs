@@ -1,4 +1,4 @@
-//! Gets blocks from the driver and gives them back. No lock is held in here.
+//! Gets blocks from the driver and gives them back. No lock is held across those calls.
 
 use super::allocation::{Allocation, Claim, Record};
 use super::arena::Arena;

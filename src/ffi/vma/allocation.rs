@@ -132,7 +132,7 @@ pub unsafe extern "C" fn vmaAllocateMemoryForImage(
 
 /// Frees an allocation that the GPU is done with. This cannot fail and needs no host memory.
 ///
-/// A second free is reported and ignored, unless the handle has been given out again meanwhile.
+/// A second free is reported and ignored, unless its pool has allocated anything in between.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFreeMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
     enter_void("vmaFreeMemory", allocator, |allocator, call| {

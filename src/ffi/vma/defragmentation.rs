@@ -38,8 +38,9 @@ fn progress(has_more: bool) -> VkResult {
     if has_more { VkResult::INCOMPLETE } else { VkResult::SUCCESS }
 }
 
-/// Begins to defragment a pool, or all default pools. Other threads may go on allocating and
-/// freeing; what is allocated from now on is never moved, and nor is dedicated memory.
+/// Begins to defragment a pool, or all default pools. What is allocated from now on is never moved,
+/// and nor is dedicated memory, so any thread may go on making and freeing those. An older
+/// allocation may not be freed during `vmaBeginDefragmentationPass`, nor while a pass lists it.
 ///
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` for a linear pool.
 #[unsafe(no_mangle)]
