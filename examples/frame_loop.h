@@ -30,10 +30,15 @@ static inline VkCommandBuffer begin_frame(const FrameLoop* loop) {
     return device_begin(loop->device, &loop->device->general);
 }
 
-static inline void end_frame(const FrameLoop* loop, VkCommandBuffer commands) {
+// Submits the frame, to run once a binary semaphore is signalled, unless that is null.
+static inline void end_frame_after(const FrameLoop* loop, VkCommandBuffer commands,
+                                   VkSemaphore semaphore) {
     REQUIRE(vkEndCommandBuffer(commands));
     const VkSubmitInfo submit = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+        .waitSemaphoreCount = semaphore ? 1 : 0,
+        .pWaitSemaphores = &semaphore,
+        .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
         .commandBufferCount = 1,
         .pCommandBuffers = &commands,
     };
@@ -41,6 +46,10 @@ static inline void end_frame(const FrameLoop* loop, VkCommandBuffer commands) {
     REQUIRE(vkResetFences(loop->device->device, 1, &fence));
     REQUIRE(vkQueueSubmit(loop->device->general.queue, 1, &submit, fence));
     REQUIRE(vmaxEndStep(loop->timeline, &(VmaxSignal){.fence = fence}, NULL));
+}
+
+static inline void end_frame(const FrameLoop* loop, VkCommandBuffer commands) {
+    end_frame_after(loop, commands, VK_NULL_HANDLE);
 }
 
 static inline void wait_for_all_frames(const FrameLoop* loop) {
