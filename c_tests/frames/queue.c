@@ -29,6 +29,9 @@ static VkResult wait(bool done, uint64_t timeout) {
 static VkResult VKAPI_CALL wait_for_fences(VkDevice device, uint32_t count, const VkFence* fences,
                                            VkBool32 all, uint64_t timeout) {
     CHECK(device == sim_device(sim) && count == 1 && all);
+    if (queue.wait_for_fence) {
+        return queue.wait_for_fence(timeout) ? VK_SUCCESS : VK_TIMEOUT;
+    }
     return wait(queue.signalled[(uintptr_t)*fences - 1], timeout);
 }
 

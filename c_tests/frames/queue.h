@@ -31,6 +31,7 @@ typedef struct Queue {
     uint64_t semaphore_value;
     VkResult wait_error;   // What every wait returns, unless it is zero.
     const char* unknown;   // Functions whose names start with this are not found.
+    bool (*wait_for_fence)(uint64_t timeout); // Optional. Answers in place of `signalled`.
     uint64_t waits;        // Calls so far.
     uint64_t last_timeout; // A wait never blocks; an endless one that would fails the test.
     uint64_t commands;     // Recorded so far.

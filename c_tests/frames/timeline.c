@@ -1,6 +1,7 @@
 // Steps, their signals, and destruction that waits for them.
 #include "queue.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 
 static uint64_t completed(void) {
@@ -208,4 +209,38 @@ TIMELINE_PROMISE(threads_share_a_timeline_and_everything_goes_once) {
     on_threads(THREADS, defer_and_end_steps, &count);
     CHECK_EQ(completed(), THREADS * ROUNDS);
     CHECK_EQ(atomic_load(&count), THREADS * ROUNDS);
+}
+
+static atomic_int in_driver, entries, returns;
+
+// The first thread to wait is slow to wake: it gives the second every chance to get ahead.
+static bool wake_the_first_late(uint64_t timeout) {
+    if (timeout == 0) {
+        return false;
+    }
+    ++in_driver;
+    if (entries++ == 0) {
+        while (entries < 2) {
+            sched_yield();
+        }
+        for (int i = 0; i < 1000 && returns == 0; ++i) {
+            sched_yield();
+        }
+    }
+    --in_driver;
+    return true;
+}
+
+static void* wait_and_reset(void* unused) {
+    CHECK_VK(vmaxWaitTimeline(timeline, 1, UINT64_MAX));
+    CHECK_EQ(atomic_load(&in_driver), 0);
+    ++returns;
+    return unused;
+}
+
+TIMELINE_PROMISE(no_thread_still_waits_for_the_fence_of_a_completed_step) {
+    OPEN();
+    queue.wait_for_fence = wake_the_first_late;
+    end_with_fence(0);
+    on_threads(2, wait_and_reset, NULL);
 }

@@ -24,8 +24,8 @@ pub use garbage::Garbage;
 pub use signal::Signal;
 
 use crate::allocator::{Allocation, Allocator, Call};
-use crate::host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed};
-use crate::host::{Lock, Ptr, Result, failure, misuse, system};
+use crate::host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed, Release};
+use crate::host::{Backoff, Lock, Ptr, Result, failure, misuse, system};
 use queue::StepQueue;
 use signal::Functions;
 
@@ -36,6 +36,7 @@ pub type Step = u64;
 pub struct Timeline {
     /// Changes only under the lock of `signals`.
     open: AtomicU64,
+    /// Changes only under the lock of `watch`, which is taken before that of `signals`.
     completed: AtomicU64,
     /// Once set, the driver is not asked again: it may call a lost device's work done.
     lost: AtomicBool,
@@ -47,12 +48,14 @@ pub struct Timeline {
     allocator: Ptr<Allocator>,
 }
 
+/// Who is looking at the signal of the oldest step that has not completed. The step completes only
+/// when nobody is, since its fence may be reset or destroyed from then on.
 #[derive(Default)]
 struct Watch {
-    /// The threads that may have a copy of a signal.
+    /// The threads that have taken the signal to the driver.
     watchers: u32,
-    /// What had completed when there last were none.
-    retired: Step,
+    /// One of them has seen it come, so the others are on their way back and no more set out.
+    has_come: bool,
 }
 
 impl Timeline {
@@ -90,16 +93,19 @@ impl Timeline {
         self.open.load(Acquire)
     }
 
-    /// The latest step that is known to be done, together with all before it.
+    /// The latest step that is known to be done, together with all before it. No thread is looking
+    /// at their signals any more.
     #[inline(always)]
     pub fn completed(&self) -> Step {
         self.completed.load(Acquire)
     }
 
-    /// The latest completed step whose signal, like all before it, no thread is looking at. Its
-    /// fence may be reset even while others poll or wait.
-    pub fn retired(&self) -> Step {
-        self.watch.lock().retired
+    /// Fails once the driver has reported a lost device to this timeline.
+    pub fn check_alive(&self) -> Result {
+        match self.lost.load(Relaxed) {
+            true => Err(failure!(ERROR_DEVICE_LOST, "the device has been lost")),
+            false => Ok(()),
+        }
     }
 
     /// Makes sure that the next [`Self::end_step`] does not fail for want of host memory.
@@ -166,9 +172,7 @@ impl Timeline {
     }
 
     fn advance(&self, call: Call, until: Step, time_left: impl Fn() -> u64) -> Result {
-        if self.lost.load(Relaxed) {
-            return Err(failure!(ERROR_DEVICE_LOST, "the device has been lost"));
-        }
+        self.check_alive()?;
         let result = self.await_signals(until, time_left);
         if result.is_err_and(|error| error.code == vk::Result::ERROR_DEVICE_LOST) {
             self.lost.store(true, Relaxed);
@@ -177,32 +181,34 @@ impl Timeline {
         result
     }
 
+    /// Completes the steps up to `until` in turn, and stops at one whose signal does not come.
     fn await_signals(&self, until: Step, time_left: impl Fn() -> u64) -> Result {
-        while self.watching(|| self.await_oldest(until, time_left()))? {}
-        Ok(())
-    }
-
-    /// Whether a step up to `until` was pending, and has completed.
-    fn await_oldest(&self, until: Step, timeout: u64) -> Result<bool> {
-        let Some((step, signal)) = self.signals.peek(until) else { return Ok(false) };
-        let done = signal.wait(&self.allocator.device, &self.functions, timeout)?;
-        if done {
-            // In this order, a thread that finds the signal gone also finds the step completed.
-            self.completed.fetch_max(step, AcqRel);
-            self.signals.pop(step);
+        let mut backoff = Backoff::default();
+        loop {
+            let mut watch = self.watch.lock();
+            let Some((step, signal)) = self.signals.peek(until) else { return Ok(()) };
+            if signal == Signal::Done || (watch.has_come && watch.watchers == 0) {
+                *watch = Watch::default();
+                self.completed.store(step, Release);
+                self.signals.pop(step);
+            } else if watch.has_come {
+                drop(watch);
+                backoff.pause();
+            } else {
+                watch.watchers += 1;
+                drop(watch);
+                let seen = signal.wait(&self.allocator.device, &self.functions, time_left());
+                let mut watch = self.watch.lock();
+                // A fence that is given again completes its step without waiting for its watchers.
+                if self.completed() < step {
+                    watch.watchers -= 1;
+                    watch.has_come |= seen?;
+                    if !watch.has_come {
+                        return Ok(());
+                    }
+                }
+            }
         }
-        Ok(done)
-    }
-
-    fn watching<T>(&self, look: impl FnOnce() -> T) -> T {
-        self.watch.lock().watchers += 1;
-        let seen = look();
-        let mut watch = self.watch.lock();
-        watch.watchers -= 1;
-        if watch.watchers == 0 {
-            watch.retired = self.completed();
-        }
-        seen
     }
 
     fn collect(&self, call: Call, until: Step) {

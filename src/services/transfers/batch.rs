@@ -33,9 +33,9 @@ impl Transfers {
     /// A batch without jobs, which is in no list.
     pub(super) fn empty_batch(&self) -> Result<Ptr<Batch>> {
         // The user's command buffer needs nothing of the batch once it is recorded.
-        let retired = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.retired());
+        let done = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.completed());
         let is_spent =
-            |batch: &Ptr<Batch>| batch.step.get() <= retired && !batch.awaits_receipt.get();
+            |batch: &Ptr<Batch>| batch.step.get() <= done && !batch.awaits_receipt.get();
         let spent =
             self.batches.with(|all| all.iter().find(is_spent).inspect(|&it| all.remove(it)));
         if let Some(batch) = spent {
