@@ -338,7 +338,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetTransferStatistics(
 typedef enum VmaxRegionFlagBits {
     /// The GPU is not using the region, and no earlier transfer of it is pending or under way. An
     /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
-    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`.
+    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
+    /// level of the region's layers, since they have one layout.
     VMAX_REGION_IDLE_BIT = 0x00000001,
     /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
     VMAX_REGION_CONCURRENT_BIT = 0x00000002,

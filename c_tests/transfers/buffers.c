@@ -67,15 +67,15 @@ DEVICE_TEST(the_ring_lies_in_the_bar_only_if_that_is_large_and_allowed) {
     }
 }
 
-DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle) {
+DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
     set_up(RESIZABLE_BAR, QUEUED, 0, 0);
     uint8_t *data = pattern(4 * KIB, 1), *other = pattern(4 * KIB, 2);
     const Buffer buffer = create_buffer(4 * KIB, data);
 
-    VmaxBufferRegion region = bytes_of(buffer, 100, 1000);
+    VmaxBufferRegion region = bytes_of(buffer, 256, 768);
     region.flags = VMAX_REGION_IDLE_BIT;
-    CHECK_VK(vmaxUploadBuffer(context, &region, other + 100));
-    memcpy(data + 100, other + 100, 1000);
+    CHECK_VK(vmaxUploadBuffer(context, &region, other + 256));
+    memcpy(data + 256, other + 256, 768);
     check_buffer(buffer, data);
     CHECK_EQ(statistics().stagingMemorySize, 0);
 
@@ -84,6 +84,17 @@ DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle) {
     finish();
     memcpy(data + 2000, other + 2000, 1000);
     check_buffer(buffer, data);
+
+    // The host's cache still has the old bytes on either side of these.
+    const VkDeviceSize neighbours[][2] = {{1792, 2001}, {2999, 3072}};
+    for (size_t i = 0; i < COUNT_OF(neighbours); ++i) {
+        const VkDeviceSize start = neighbours[i][0], size = neighbours[i][1] - start;
+        region.offset = start, region.size = size;
+        CHECK_VK(vmaxUploadBuffer(context, &region, other));
+        finish();
+        memcpy(data + start, other, size);
+        check_buffer(buffer, data);
+    }
     destroy_buffer(buffer);
     free(data), free(other);
     tear_down();

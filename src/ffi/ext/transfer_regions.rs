@@ -16,7 +16,8 @@ use crate::services::transfers::{BufferRegion, ImageRegion, RegionFlags};
 pub enum VmaxRegionFlagBits {
     /// The GPU is not using the region, and no earlier transfer of it is pending or under way. An
     /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
-    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`.
+    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
+    /// level of the region's layers, since they have one layout.
     VMAX_REGION_IDLE_BIT = 0x0000_0001,
     /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
     VMAX_REGION_CONCURRENT_BIT = 0x0000_0002,
@@ -115,6 +116,7 @@ pub unsafe fn buffer_region(pRegion: *const VmaxBufferRegion) -> Result<BufferRe
         size: region.size,
         buffer_size: region.bufferSize,
         memory: region.allocation.object().map(|allocation| (allocation, region.allocationOffset)),
+        is_new: false,
     })
 }
 

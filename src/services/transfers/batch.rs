@@ -34,8 +34,7 @@ impl Transfers {
     pub(super) fn empty_batch(&self) -> Result<Ptr<Batch>> {
         // The user's command buffer needs nothing of the batch once it is recorded.
         let done = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.completed());
-        let is_spent =
-            |batch: &Ptr<Batch>| batch.step.get() <= done && !batch.awaits_receipt.get();
+        let is_spent = |batch: &Ptr<Batch>| batch.step.get() <= done && !batch.awaits_receipt.get();
         let spent =
             self.batches.with(|all| all.iter().find(is_spent).inspect(|&it| all.remove(it)));
         if let Some(batch) = spent {

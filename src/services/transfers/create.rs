@@ -40,7 +40,15 @@ impl Transfers {
         let mut flags = RegionFlags::IDLE;
         flags.set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
         let (size, memory) = (info.size, Some((allocation, 0)));
-        let region = BufferRegion { flags, buffer, offset: 0, size, buffer_size: size, memory };
+        let region = BufferRegion {
+            flags,
+            buffer,
+            offset: 0,
+            size,
+            buffer_size: size,
+            memory,
+            is_new: true,
+        };
         self.upload_buffer(call, &region, data)
             .inspect_err(|_| self.undo(call, buffer, Target::Buffer, allocation))?;
         Ok((buffer, allocation))

@@ -37,8 +37,15 @@ impl Transfers {
                 let at = allocation.offset() + start + region.offset;
                 // SAFETY: `plan_buffer` has found these bytes to lie within the allocation.
                 let write = |to: *mut u8| unsafe { to.copy_from(data.as_ptr(), data.len()) };
+                // A flush writes back whole atoms, over whatever the GPU has put in the rest.
+                let has_whole_atoms = || {
+                    let (atom, end) = (self.allocator.device.atom, at + region.size);
+                    let is_last = region.is_new || end == allocation.offset() + allocation.size();
+                    atom.padding(at) == 0 && (is_last || atom.padding(end) == 0)
+                };
                 allocation.memory().is_ok_and(|memory| {
                     memory.is_host_visible()
+                        && (!memory.needs_flushes() || has_whole_atoms())
                         && self
                             .allocator
                             .access_memory(Direction::Flush, &memory, at, region.size, write)

@@ -34,6 +34,8 @@ pub struct BufferRegion {
     pub buffer_size: u64,
     /// The allocation, and where in it the buffer starts.
     pub memory: Option<(Allocation, u64)>,
+    /// The allocation was just made for this region, and holds nothing else.
+    pub is_new: bool,
 }
 
 /// Whoever makes one vouches that the image is null, or live and made from `info`.
