@@ -407,7 +407,8 @@ typedef struct VmaxImageRegion {
     /// The box's size. Along each axis, the default is the rest.
     VkExtent3D extent;
     /// The layout that the subresources are in when the transfer runs. `VK_IMAGE_LAYOUT_UNDEFINED`
-    /// is refused where it would lose texels.
+    /// is refused where it would lose texels. Depth and stencil change their layout together,
+    /// unless this or `newLayout` is a layout of the region's aspect alone.
     VkImageLayout oldLayout;
     /// The layout to leave them in. The default is `oldLayout`; or, if that is undefined,
     /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.

@@ -234,6 +234,8 @@ static VkResult create_device(Device* device) {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SYNCHRONIZATION_2_FEATURES};
     VkPhysicalDeviceHostImageCopyFeaturesEXT host_copy = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_IMAGE_COPY_FEATURES_EXT};
+    VkPhysicalDeviceSeparateDepthStencilLayoutsFeatures layouts = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SEPARATE_DEPTH_STENCIL_LAYOUTS_FEATURES};
     VkPhysicalDeviceMaintenance4Features maintenance4 = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES};
     VkPhysicalDeviceMaintenance5FeaturesKHR maintenance5 = {
@@ -246,6 +248,7 @@ static VkResult create_device(Device* device) {
     enable(&on, "VK_KHR_buffer_device_address", v1_1, v1_2, &address);
     enable(&on, "VK_KHR_timeline_semaphore", v1_0, v1_2, &timeline);
     enable(&on, "VK_KHR_synchronization2", v1_0, v1_3, &synchronization2);
+    enable(&on, "VK_KHR_separate_depth_stencil_layouts", v1_2, v1_2, &layouts);
     enable(&on, "VK_KHR_maintenance4", v1_1, v1_3, &maintenance4);
     enable(&on, "VK_KHR_maintenance5", v1_3, v1_4, &maintenance5);
     enable(&on, "VK_EXT_host_image_copy", v1_3, v1_4, &host_copy);
@@ -263,6 +266,7 @@ static VkResult create_device(Device* device) {
         .timeline_semaphore = timeline.timelineSemaphore,
         .synchronization2 = synchronization2.synchronization2,
         .host_image_copy = host_copy.hostImageCopy,
+        .separate_depth_stencil_layouts = layouts.separateDepthStencilLayouts,
         .maintenance4 = maintenance4.maintenance4,
         .maintenance5 = maintenance5.maintenance5,
         .external_memory_fd = fd,

@@ -29,6 +29,7 @@ typedef struct DeviceFeatures {
     bool timeline_semaphore;
     bool synchronization2;
     bool host_image_copy;
+    bool separate_depth_stencil_layouts;
     bool maintenance4;
     bool maintenance5;
     bool external_memory_fd;

@@ -291,3 +291,48 @@ DEVICE_TEST(a_texture_is_ready_after_one_call) {
     }
     tear_down();
 }
+
+// The validation layer objects to a barrier that would cover only the first slice on some devices.
+DEVICE_TEST(all_slices_of_a_volume_change_their_layout_and_get_mips) {
+    set_up(REAL, QUEUED, 0, 0);
+    uint32_t texels[8 * 8 * 8];
+    memset(texels, 0x55, sizeof texels);
+    Image image = describe_image(RGBA, (VkExtent3D){8, 8, 8}, 4, 1);
+    if (device.api_version >= VK_API_VERSION_1_1) {
+        image.info.flags = VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT;
+    }
+    CHECK_VK(try_create_image(&image, texels, sizeof texels, true));
+    finish();
+    check_level(&image, 0, COLOR, texels, sizeof texels);
+    check_level(&image, 2, COLOR, texels, sizeof texels / 64);
+    destroy_image(image);
+    tear_down();
+}
+
+DEVICE_TEST(a_layout_of_depth_alone_leaves_the_stencil_as_it_is) {
+    enum { TEXELS = 8 * 8 };
+    Image image = describe_image(VK_FORMAT_D32_SFLOAT_S8_UINT, (VkExtent3D){8, 8, 1}, 1, 1);
+    image.info.usage |= VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
+    if (!device.features.separate_depth_stencil_layouts || !is_supported(&image.info)) {
+        return;
+    }
+    set_up(REAL, QUEUED, 0, 0);
+    uint8_t* data = pattern(5 * TEXELS, 1);
+    CHECK_VK(try_create_image(&image, data, 5 * TEXELS, false));
+    VmaxImageRegion region = level_of(&image, 0);
+    region.newLayout = VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL;
+    const VmaxPixels pixels = {data + 4, 4 * TEXELS};
+    CHECK_EQ(vmaxUploadImage(context, &region, &pixels), VK_ERROR_INITIALIZATION_FAILED);
+    check_message("just that aspect");
+
+    region.aspectMask = DEPTH;
+    CHECK_VK(vmaxUploadImage(context, &region, &pixels));
+    region.oldLayout = region.newLayout, region.newLayout = READ_ONLY;
+    VmaxReadback readback;
+    CHECK_VK(vmaxReadImage(context, &region, &readback));
+    check_readback(readback, pixels.pData, pixels.size);
+    check_level(&image, 0, VK_IMAGE_ASPECT_STENCIL_BIT, data + 4 * TEXELS, TEXELS);
+    destroy_image(image);
+    free(data);
+    tear_down();
+}

@@ -14,6 +14,8 @@ pub struct Mips {
     /// Of level 0.
     extent: vk::Extent3D,
     levels: u32,
+    /// Of the whole image.
+    layers: u32,
     filter: vk::Filter,
 }
 
@@ -46,7 +48,7 @@ impl Transfers {
         let blends = features.contains(Features::SAMPLED_IMAGE_FILTER_LINEAR)
             && barrier_aspects(info.format) == vk::ImageAspectFlags::COLOR;
         let filter = if blends { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
-        Ok(Mips { extent: info.extent, levels: info.mip_levels, filter })
+        Ok(Mips { extent: info.extent, levels: info.mip_levels, layers: info.array_layers, filter })
     }
 }
 
@@ -68,7 +70,7 @@ impl Recorder<'_> {
                 .aspect_mask(range.aspect_mask)
                 .mip_level(level)
                 .base_array_layer(range.base_array_layer)
-                .layer_count(range.layer_count);
+                .layer_count(range.layer_count.min(mips.layers));
             (layers, [vk::Offset3D::default(), corner])
         };
 

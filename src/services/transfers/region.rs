@@ -105,6 +105,27 @@ impl<'a> ImageRegion<'a> {
         [self.new_layout, self.old_layout].into_iter().find(|&it| can_enter(it)).unwrap_or(usual)
     }
 
+    /// The aspects that its layouts speak of: all, unless a layout is one of depth or of stencil
+    /// alone. Without such a layout we cannot know that the device lets the two differ.
+    fn aspects_with_layout(&self) -> Result<Aspects> {
+        let all = barrier_aspects(self.info.format);
+        let of_layout = |layout| match layout {
+            Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => Aspects::DEPTH,
+            Layout::STENCIL_ATTACHMENT_OPTIMAL | Layout::STENCIL_READ_ONLY_OPTIMAL => {
+                Aspects::STENCIL
+            }
+            _ => all,
+        };
+        let aspects = all & of_layout(self.old_layout) & of_layout(self.new_layout);
+        if aspects == all || (aspects == self.aspect && !aspects.is_empty()) {
+            return Ok(aspects);
+        }
+        Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "a layout of depth alone or of stencil alone needs a region of just that aspect"
+        ))
+    }
+
     /// Its first layer and their number, once its level is known to exist.
     fn layers(&self) -> Result<(u32, u32)> {
         let (info, level) = (self.info, self.level);
@@ -287,7 +308,7 @@ impl Transfers {
         let (first_layer, layer_count) = region.layers()?;
         let (parts, covers) = region.parts(self.family.granularity)?;
 
-        let aspect_mask = barrier_aspects(info.format);
+        let aspect_mask = region.aspects_with_layout()?;
         if aspect_mask != Aspects::COLOR && !self.family.has_graphics {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
@@ -319,7 +340,11 @@ impl Transfers {
             base_mip_level: region.level,
             level_count: 1,
             base_array_layer: first_layer,
-            layer_count,
+            // With `maintenance9`, a barrier may count a volume's slices as layers.
+            layer_count: match info.image_type {
+                vk::ImageType::TYPE_3D => vk::REMAINING_ARRAY_LAYERS,
+                _ => layer_count,
+            },
         };
         let (image, before) = (region.image, Some(region.old_layout));
         Ok(ImagePlan { visit: Visit { image, range, before, after: Some(after) }, parts })
