@@ -127,7 +127,19 @@ DEVICE_TEST(bad_image_regions_are_refused) {
                       region.flags = VMAX_REGION_GENERATE_MIPS_BIT),
                      VK_ERROR_FORMAT_NOT_SUPPORTED, "cannot blit");
 
+    const VkFormat planar = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM;
+    CHECK_BAD_UPLOAD((image.info.format = planar, region.extent = (VkExtent3D){8, 8}), INVALID,
+                     "planes differ in size");
+    // The whole level may be spelt out: the box passes, and only the data is too short.
+    CHECK_BAD_UPLOAD(
+        (image.info.format = planar, region.extent = image.info.extent, pixels.size = 1), INVALID,
+        "take 1152 bytes");
+
     VmaxTexture texture;
+    CHECK_REFUSED(vmaxCreateTexture(context, planar, 4, 3, DATA, 64, &texture), INVALID, "4 x 3");
+    CHECK_REFUSED(
+        vmaxCreateTexture(context, VK_FORMAT_G8B8G8R8_422_UNORM, 3, 4, DATA, 64, &texture), INVALID,
+        "3 x 4");
     CHECK_REFUSED(vmaxCreateTexture(context, RGBA, 0, 4, DATA, 64, &texture), INVALID, "0");
     CHECK_REFUSED(vmaxCreateTexture(context, RGBA, 4, 4, DATA, 63, &texture), INVALID, "only 63");
     CHECK_REFUSED(vmaxCreateTexture(context, 0, 4, 4, DATA, 64, &texture),

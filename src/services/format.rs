@@ -52,6 +52,15 @@ pub fn copy_aspects(format: F) -> impl Iterator<Item = Aspect> + Clone {
     aspects.into_iter().flatten()
 }
 
+/// How many texels across and down share their chroma. An image's extent is a multiple of that.
+pub fn chroma_subsampling(format: F) -> [u32; 2] {
+    copy_aspects(format).last().map_or([1, 1], |aspect| match aspect.block {
+        // No compressed format has blocks of one row.
+        TexelBlock { width: 2, height: 1, .. } => [2, 1],
+        _ => aspect.subsampling,
+    })
+}
+
 const fn texel(bytes: u32) -> TexelBlock {
     TexelBlock { bytes, width: 1, height: 1 }
 }

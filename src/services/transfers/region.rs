@@ -9,7 +9,7 @@ use super::part::Part;
 use crate::allocator::Allocation;
 use crate::device::Resource;
 use crate::host::{Error, Result, misuse};
-use crate::services::format::{Aspect, barrier_aspects, copy_aspects};
+use crate::services::format::{Aspect, barrier_aspects, chroma_subsampling, copy_aspects};
 use crate::services::image::{full_level_count, level_extent};
 
 bitflags! {
@@ -192,15 +192,34 @@ impl<'a> ImageRegion<'a> {
                 wanted = wanted.as_raw()
             ));
         }
+        let vk::Extent3D { width, height, .. } = self.info.extent;
+        let [across, down] = chroma_subsampling(self.info.format);
+        if !width.is_multiple_of(across) || !height.is_multiple_of(down) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "format {format} halves its chroma, and cannot have {width} x {height} texels",
+                format,
+                width,
+                height
+            ));
+        }
         let (mut parts, mut covers) = ([None; 3], wanted == present);
-        for (place, aspect) in parts.iter_mut().zip(all.filter(|it| wanted.contains(it.bit))) {
-            let (part, is_whole) = self.part(aspect, granularity)?;
-            if !is_whole && aspect.subsampling != [1, 1] && wanted != aspect.bit {
+        // One box cannot count the texels of planes of two sizes, but it can be all of the first.
+        let mut planes = all.clone().filter(|it| wanted.contains(it.bit));
+        let mut region = *self;
+        if let Some(first) = planes.next()
+            && planes.any(|other| other.subsampling != first.subsampling)
+        {
+            if !self.part(first, granularity)?.1 {
                 return Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
                     "the format's planes differ in size, so a box must be given for each"
                 ));
             }
+            region.extent = vk::Extent3D::default();
+        }
+        for (place, aspect) in parts.iter_mut().zip(all.filter(|it| wanted.contains(it.bit))) {
+            let (part, is_whole) = region.part(aspect, granularity)?;
             (*place, covers) = (Some(part), covers && is_whole);
         }
         Ok((parts, covers))
