@@ -129,3 +129,22 @@ DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
         tear_down();
     }
 }
+
+DEVICE_TEST(a_recorded_readback_is_not_polled_for_ever_on_a_lost_device) {
+    set_up(SMALL_BAR, RECORDED, 0, RING);
+    const Buffer buffer = create_buffer(5, "bytes");
+    const VmaxBufferRegion all = bytes_of(buffer, 0, 5);
+    finish();
+    VmaxReadback readback;
+    CHECK_VK(vmaxReadBuffer(context, &all, &readback));
+    shim.lost = true; // So the fence never reaches the driver.
+    const VmaxSignal signal = {.fence = (VkFence)(uintptr_t)1};
+    CHECK_EQ(vmaxEndStep(timeline, &signal, NULL), VK_ERROR_DEVICE_LOST);
+    check_message("vkWaitForFences");
+    const void* found;
+    CHECK_EQ(vmaxPollReadback(readback, &found, NULL), VK_ERROR_DEVICE_LOST);
+    check_message("lost");
+    vmaxDestroyReadback(readback);
+    destroy_buffer(buffer);
+    tear_down();
+}

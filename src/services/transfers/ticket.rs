@@ -156,12 +156,15 @@ impl Ticket {
 
     /// Whether a readback's data is there, without blocking or looking at the user's signals.
     pub fn poll(&self, call: Call) -> Result<bool> {
-        match self.transfers.queue {
-            Some(_) => self.wait(call, 0),
-            None => {
-                self.arrive_if(call, self.step.load(Acquire) <= self.transfers.timeline.completed())
-            }
+        let Transfers { queue, timeline, .. } = &*self.transfers;
+        if queue.is_some() {
+            return self.wait(call, 0);
         }
+        let is_done = self.step.load(Acquire) <= timeline.completed();
+        if !is_done {
+            timeline.check_alive()?;
+        }
+        self.arrive_if(call, is_done)
     }
 
     /// Whether a readback's data is there within `timeout` nanoseconds.
