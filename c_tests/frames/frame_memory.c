@@ -152,4 +152,10 @@ TIMELINE_PROMISE(misused_frame_memory_complains_on_the_fast_path_too) {
 
     OPEN(.custom_gpu = one_type(LOCAL));
     CHECK_EQ(vmaxCreateFrameMemory(allocator, INFO(), &frames), NOT_PRESENT);
+    // A pool's memory type overrides what is required of the memory.
+    const VmaAllocationCreateInfo unmappable = {.pool = POOL(0)};
+    CHECK_REFUSED(
+        vmaxCreateFrameMemory(allocator, INFO(.pAllocationCreateInfo = &unmappable), &frames),
+        BAD_ARGUMENT);
+    destroy_pool(unmappable.pool);
 }

@@ -74,11 +74,19 @@ impl FrameMemory {
         call: Call,
         mut info: BufferPoolInfo,
     ) -> Result<Ptr<Self>> {
+        const VISIBLE: vk::MemoryPropertyFlags = vk::MemoryPropertyFlags::HOST_VISIBLE;
         let timeline = info
             .timeline
             .ok_or_else(|| misuse!(ERROR_INITIALIZATION_FAILED, "the timeline is null"))?;
         let options = &mut info.kind.options;
-        options.required |= vk::MemoryPropertyFlags::HOST_VISIBLE;
+        options.required |= VISIBLE;
+        let is_mappable = |index| allocator.device.memory_types.flags(index).contains(VISIBLE);
+        if options.pool.is_some_and(|pool| !is_mappable(pool.memory_type)) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "per-frame memory is mapped, and the pool's memory type cannot be"
+            ));
+        }
         if options.flags.host_access().is_empty() {
             options.flags |= AllocationFlags::SEQUENTIAL_WRITE;
         }
