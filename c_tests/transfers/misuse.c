@@ -32,7 +32,9 @@ DEVICE_TEST(a_context_needs_one_route_a_family_and_a_ring) {
     CHECK_BAD_CONTEXT(queueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, "queue family");
     CHECK_BAD_CONTEXT(stagingSize = 64, "stagingSize");
 
-    CHECK_VK(vmaxCreateTransferContext(allocator, &good, &context));
+    info = good, info.flags = 0x100;
+    CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
+    check_message("unknown flags 0x100");
     CHECK_REFUSED(vmaxFinishTransfers(context), INVALID, "no queue");
     CHECK_REFUSED(vmaxRecordTransfers(context, VK_NULL_HANDLE), INVALID, "commandBuffer is null");
     tear_down();

@@ -163,8 +163,9 @@ pub unsafe extern "C" fn vmaxCreateTransferContext(
     pContext: *mut VmaxTransferContext,
 ) -> VkResult {
     put(pContext, ptr::null_mut());
-    enter("vmaxCreateTransferContext", allocator, |allocator, _| {
+    enter("vmaxCreateTransferContext", allocator, |allocator, call| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO)?;
+        allocator.messages.check_flags(call, info.flags, TransferFlags::all().bits());
         let (output, info) = (output!(pContext)?, info.decode(allocator)?);
         output.set(VmaxTransferContext::of(Transfers::new(allocator, info)?));
         Ok(())
