@@ -6,7 +6,8 @@
 
 Driver driver;
 
-Triple DriverResource::level_extent(uint32_t level) const {
+Triple DriverResource::level_extent(uint32_t level, VkImageAspectFlags aspects) const {
+    level += aspects == VK_IMAGE_ASPECT_PLANE_1_BIT; // The chroma of a 4:2:0 format.
     Triple extent = sides(image.extent);
     for (uint32_t& side : extent) {
         side = std::max(side >> level, 1u);
@@ -28,7 +29,7 @@ void add_part(DriverResource& image, VkImageAspectFlags aspects, VkExtent3D tile
         return extent[0] >= tile.width && extent[1] >= tile.height && extent[2] >= tile.depth;
     };
     while (aspects != METADATA && part.imageMipTailFirstLod < image.image.mipLevels &&
-           fills_a_tile(image.level_extent(part.imageMipTailFirstLod))) {
+           fills_a_tile(image.level_extent(part.imageMipTailFirstLod, aspects))) {
         ++part.imageMipTailFirstLod;
     }
     // As on some GPUs, a size is given even if no level is in the tail.
@@ -47,6 +48,9 @@ void add_parts(DriverResource& image) {
     }
     if (image.image.imageType == VK_IMAGE_TYPE_3D) {
         add_part(image, VK_IMAGE_ASPECT_COLOR_BIT, {32, 32, 16});
+    } else if (image.image.format == VK_FORMAT_G8_B8R8_2PLANE_420_UNORM) {
+        add_part(image, VK_IMAGE_ASPECT_PLANE_0_BIT, {256, 256, 1});
+        add_part(image, VK_IMAGE_ASPECT_PLANE_1_BIT, {256, 128, 1});
     } else if (image.image.format != VK_FORMAT_D24_UNORM_S8_UINT) {
         add_part(image, VK_IMAGE_ASPECT_COLOR_BIT, {128, 128, 1});
     } else if (driver.traits.separate_stencil) {
@@ -60,7 +64,7 @@ void add_parts(DriverResource& image) {
 VKAPI_ATTR VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateInfo* info,
                                              const VkAllocationCallbacks* host, VkBuffer* buffer) {
     VkBufferCreateInfo rounded = *info;
-    rounded.size = (info->size + PAGE - 1) / PAGE * PAGE;
+    rounded.size = (info->size + driver.buffer_padding + PAGE - 1) / PAGE * PAGE;
     const VkResult result = SIM_FN(vkCreateBuffer)(device, &rounded, host, buffer);
     if (result == VK_SUCCESS) {
         driver.resources[uint64_t(*buffer)] = {false, info->flags, rounded.size};
@@ -171,7 +175,7 @@ public:
         CHECK(part != image.parts.end() && level < part->imageMipTailFirstLod);
         CHECK(layer < image.image.arrayLayers && bind.flags == 0);
         const Triple tile = sides(part->formatProperties.imageGranularity);
-        const Triple edge = image.level_extent(level), size = sides(bind.extent);
+        const Triple edge = image.level_extent(level, aspects), size = sides(bind.extent);
         Triple first{uint32_t(bind.offset.x), uint32_t(bind.offset.y), uint32_t(bind.offset.z)},
             end;
         for (size_t i = 0; i < 3; ++i) {

@@ -48,13 +48,14 @@ struct DriverResource {
     std::vector<VkSparseImageMemoryRequirements> parts;
     uint64_t last_step = 0; // Of its latest bind.
 
-    Triple level_extent(uint32_t level) const;
+    Triple level_extent(uint32_t level, VkImageAspectFlags aspects = 0) const;
 };
 
 struct Driver {
     ImageTraits traits;
     VkPhysicalDeviceFeatures features{};
     bool knows_format = true;
+    VkDeviceSize buffer_padding = 0; // What a buffer needs beyond its size.
     // What the next calls return, if not success.
     VkResult bind_result = VK_SUCCESS;
     VkResult wait_result = VK_SUCCESS;

@@ -125,6 +125,23 @@ TEST(a_resource_without_residency_is_bound_whole_by_the_next_batch) {
     world.expect_message("without SPARSE_RESIDENCY");
 }
 
+TEST(a_buffer_without_residency_is_bound_with_its_padding) {
+    World world;
+    driver.buffer_padding = 4;
+    world.create(buffer_info(2 * PAGE, SPARSE));
+    world.commit({});
+    CHECK_EQ(driver.bound.size(), 3);
+}
+
+TEST(a_chroma_plane_has_the_tiles_of_its_own_size) {
+    World world;
+    VkImageCreateInfo info = image_info({1024, 1024, 1});
+    info.format = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM;
+    const Resource image = world.create(info);
+    world.commit({image.level(0)});
+    CHECK_EQ(driver.bound.size(), 4 * 4 + 2 * 4);
+}
+
 TEST(a_residency_map_has_a_byte_for_each_tile) {
     World world;
     const Resource image = world.create(image_info({1024, 1024, 1}));

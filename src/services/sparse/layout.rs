@@ -18,6 +18,8 @@ use ash::vk;
 
 use super::{Region, RegionFlags};
 use crate::host::{Host, Result, Vec, failure, misuse};
+use crate::services::format::copy_aspects;
+use crate::services::image::level_extent;
 
 /// What a stretch of bytes holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,34 +104,47 @@ pub struct Place<'a> {
 }
 
 impl Layout {
-    fn new(page_size: u64, levels: u32, layers: u32, host: Host) -> Self {
+    fn new(needs: &vk::MemoryRequirements, levels: u32, layers: u32, host: Host) -> Self {
+        let page_size = needs.alignment.max(1);
         let (aspects, grids) = (Vec::new(host), Vec::new(host));
         Self { page_size, required: 0..0, aspects, grids, levels, layers }
     }
 
-    /// For a resource that is nothing but `size` bytes.
-    pub fn of_bytes(content: Content, size: u64, page_size: u64, host: Host) -> Result<Self> {
-        let mut layout = Self::new(page_size, 1, 1, host);
+    /// For a resource without `SPARSE_RESIDENCY`, all of which must be bound: padding included.
+    pub fn of_whole(needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
+        Self::of_bytes(Content::Everything, needs.size, needs, host)
+    }
+
+    pub fn of_buffer(size: u64, needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
+        let mut layout = Self::of_bytes(Content::Buffer, size, needs, host)?;
+        layout.required.start = layout.tile_count();
+        Ok(layout)
+    }
+
+    fn of_bytes(
+        content: Content,
+        size: u64,
+        needs: &vk::MemoryRequirements,
+        host: Host,
+    ) -> Result<Self> {
+        let mut layout = Self::new(needs, 1, 1, host);
         let shape = Shape::Bytes { content, offset: 0, stride: 0, size };
         layout.add_grid(vk::ImageAspectFlags::empty(), 0, 1, shape)?;
-        if content == Content::Buffer {
-            layout.required.start = layout.tile_count();
-        }
         Ok(layout)
     }
 
     pub fn of_image(
         info: &vk::ImageCreateInfo,
         parts: &[vk::SparseImageMemoryRequirements],
-        page_size: u64,
+        needs: &vk::MemoryRequirements,
         host: Host,
     ) -> Result<Self> {
         let is_metadata = |part: &&vk::SparseImageMemoryRequirements| {
             part.format_properties.aspect_mask.contains(vk::ImageAspectFlags::METADATA)
         };
-        let mut layout = Self::new(page_size, info.mip_levels, info.array_layers, host);
+        let mut layout = Self::new(needs, info.mip_levels, info.array_layers, host);
         for part in parts.iter().filter(|part| !is_metadata(part)) {
-            layout.add_aspect(info.extent, part)?;
+            layout.add_aspect(info, part)?;
         }
         layout.required.start = layout.tile_count();
         for part in parts.iter().filter(is_metadata) {
@@ -140,7 +155,7 @@ impl Layout {
 
     fn add_aspect(
         &mut self,
-        extent: vk::Extent3D,
+        info: &vk::ImageCreateInfo,
         part: &vk::SparseImageMemoryRequirements,
     ) -> Result {
         let mask = part.format_properties.aspect_mask;
@@ -151,8 +166,11 @@ impl Layout {
         let (single_tail, first_grid) = (has_single_tail(part), self.grids.len());
         self.aspects.push(Aspect { mask, tile, tail_level, tail_size, single_tail, first_grid })?;
 
+        // A plane of chroma may be smaller than its image.
+        let plane = copy_aspects(info.format).find(|aspect| aspect.bit == mask);
         for level in 0..tail_level {
-            let extent = sides(extent).map(|side| side.unbounded_shr(level).max(1));
+            let whole = level_extent(info.extent, level);
+            let extent = sides(plane.map_or(whole, |plane| plane.extent(whole)));
             let tile = sides(tile).map(|side| side.max(1));
             self.add_grid(mask, level, self.layers, Shape::Texels { tile, extent })?;
         }

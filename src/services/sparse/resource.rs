@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 
 use ash::vk;
 
-use super::layout::{Content, Layout, Rounding};
+use super::layout::{Layout, Rounding};
 use super::pages::ShelfId;
 use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
@@ -63,12 +63,11 @@ impl State {
         unsafe {
             allocator.create_with(info, |buffer: vk::Buffer| {
                 let needs = buffer.needs(device, vk::Buffer::purpose(device, info));
-                let content = match info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY) {
-                    true => Content::Buffer,
-                    false => Content::Everything,
-                };
-                let layout =
-                    Layout::of_bytes(content, info.size, page_size(&needs), allocator.host)?;
+                let layout = if info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY) {
+                    Layout::of_buffer(info.size, &needs.requirements, allocator.host)
+                } else {
+                    Layout::of_whole(&needs.requirements, allocator.host)
+                }?;
                 let aliased = info.flags.contains(vk::BufferCreateFlags::SPARSE_ALIASED);
                 self.admit(pager, Handle::Buffer(buffer), &needs, layout, aliased)
             })
@@ -90,19 +89,10 @@ impl State {
             allocator.create_with(info, |image: vk::Image| {
                 let needs = image.needs(device, vk::Image::purpose(device, info));
                 let layout = if info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
-                    Layout::of_image(
-                        info,
-                        &self.support.parts(device, image, host)?,
-                        page_size(&needs),
-                        host,
-                    )
+                    let parts = self.support.parts(device, image, host)?;
+                    Layout::of_image(info, &parts, &needs.requirements, host)
                 } else {
-                    Layout::of_bytes(
-                        Content::Everything,
-                        needs.requirements.size,
-                        page_size(&needs),
-                        host,
-                    )
+                    Layout::of_whole(&needs.requirements, host)
                 }?;
                 let aliased = info.flags.contains(vk::ImageCreateFlags::SPARSE_ALIASED);
                 self.admit(pager, Handle::Image(image), &needs, layout, aliased)
@@ -234,8 +224,4 @@ impl State {
         })?;
         Ok(total)
     }
-}
-
-fn page_size(needs: &Needs) -> u64 {
-    needs.requirements.alignment.max(1)
 }
