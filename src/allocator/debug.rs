@@ -62,6 +62,10 @@ impl Allocator {
         {
             self.messages.report(call, &error);
         }
+        // Whoever has imported the memory keeps it alive, and wants its contents.
+        if block.dedicated && !block.sharing.exportable.is_empty() {
+            return;
+        }
         // A free succeeds even if the driver keeps the aids from their work.
         let _ = self.fill_with(FILL_WHEN_FREED, allocation, block);
     }

@@ -63,7 +63,7 @@ pub struct Sharing {
 impl Device {
     /// How the memory that `order` makes is shared.
     pub fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
-        let by_type = self.export_handle_types[*memory_type as usize];
+        let by_type = self.exports_of(*memory_type);
         let exported = next.find::<vk::ExportMemoryAllocateInfo>();
         let dedicated = next.find::<vk::MemoryDedicatedAllocateInfo>();
         Sharing {
@@ -74,9 +74,19 @@ impl Device {
                 || next.find::<vk::ImportAndroidHardwareBufferInfoANDROID>().is_some(),
             has_owner: match dedicated {
                 Some(it) => !it.buffer.is_null() || !it.image.is_null(),
-                None => owner.is_some() && self.functions.buffer_requirements2.is_some(),
+                None => owner.is_some() && self.can_dedicate(),
             },
         }
+    }
+
+    /// Whether the driver can be told that a memory object is for one resource.
+    pub fn can_dedicate(&self) -> bool {
+        self.functions.buffer_requirements2.is_some()
+    }
+
+    /// What memory of a type is exportable as, unless its order's chain says otherwise.
+    pub fn exports_of(&self, memory_type: u32) -> vk::ExternalMemoryHandleTypeFlags {
+        self.export_handle_types[memory_type as usize]
     }
 
     /// Whether so many memory objects exist that the rest should be kept for shared blocks.
@@ -163,7 +173,7 @@ impl Device {
 
     fn ask_driver(&self, order: &Order) -> Result<vk::DeviceMemory> {
         let Owner { buffer, image } = order.owner.unwrap_or_default();
-        let handle_types = self.export_handle_types[order.memory_type as usize];
+        let handle_types = self.exports_of(order.memory_type);
         let mut dedicated = vk::MemoryDedicatedAllocateInfo { buffer, image, ..Default::default() };
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
         let mut address =
@@ -182,7 +192,7 @@ impl Device {
             };
         }
         let has = |feature| self.features.contains(feature);
-        let can_dedicate = self.functions.buffer_requirements2.is_some();
+        let can_dedicate = self.can_dedicate();
         let addressable = order.addressable && has(Features::DEVICE_ADDRESS);
         chain_if!(order.owner.is_some() && can_dedicate, dedicated: MemoryDedicatedAllocateInfo);
         chain_if!(addressable, address: MemoryAllocateFlagsInfo);

@@ -6,7 +6,7 @@ use core::mem;
 use ash::vk::{self, ExternalMemoryFeatureFlags as Ability};
 
 use super::descriptor::Descriptor;
-use super::{FD_TYPES, FdFunctions, HOST_TYPES, HandleType, Shareable, one_of};
+use super::{FD_TYPES, FdFunctions, HOST_TYPES, HandleType, Shareable, one_of, require_dedication};
 use crate::allocator::{Allocation, AllocationFlags as Flags, Allocator, Call, Options};
 use crate::device::{Chain, Dedication, Device, Needs, driver};
 use crate::host::{Result, failure, misuse};
@@ -72,6 +72,9 @@ impl Import {
             ));
         }
         let device = &allocator.device;
+        if self.dedicated {
+            require_dedication(device)?;
+        }
         let offer = match source {
             Source::Fd(fd) => self.offer_descriptor(device, fd),
             // SAFETY: passed on to the caller.
@@ -214,16 +217,23 @@ impl Offer {
         needs: &Needs,
         options: &Options,
     ) -> Result<Allocation> {
-        let pool = allocator.default_pool(allocator.find_memory_type(needs, options)?)?;
-        let link = match &self.link {
+        let memory_type = allocator.find_memory_type(needs, options)?;
+        let pool = allocator.default_pool(memory_type)?;
+        let mut link = match &self.link {
             Link::Fd { link, .. } => (&raw const *link).cast(),
             Link::Host(link) => (&raw const *link).cast(),
         };
+        // The resource names only the handle type that it is imported from, so it could not be
+        // bound to memory that `pTypeExternalMemoryHandleTypes` had made exportable as another.
+        let no_export = vk::ExportMemoryAllocateInfo { p_next: link, ..Default::default() };
+        if !allocator.device.exports_of(memory_type).is_empty() {
+            link = (&raw const no_export).cast();
+        }
         let options = Options {
             flags: (options.flags - Flags::MAPPED - Flags::NAMED - Flags::CAN_ALIAS)
                 | Flags::DEDICATED,
             pool: Some(pool),
-            // SAFETY: `self` outlives the chain.
+            // SAFETY: `self` and `no_export` outlive the chain.
             next: unsafe { Chain::new(link) },
             ..*options
         };

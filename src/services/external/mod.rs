@@ -99,6 +99,18 @@ pub fn export(
     Ok((fd, import))
 }
 
+/// Without this check the memory would quietly not be dedicated, and the two sides might lay an
+/// image out differently.
+fn require_dedication(device: &Device) -> Result {
+    device.can_dedicate().then_some(()).ok_or_else(|| {
+        misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "the memory must be dedicated, which needs a vulkanApiVersion of 1.1 \
+             or VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT"
+        )
+    })
+}
+
 /// Checks that `given` is one of `known`, the first of which is the default.
 fn one_of(known: [HandleType; 2], given: HandleType) -> Result<HandleType> {
     if given.is_empty() {

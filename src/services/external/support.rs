@@ -2,7 +2,7 @@
 
 use ash::vk::{self, ExternalMemoryFeatureFlags as Ability};
 
-use super::HandleType;
+use super::{HandleType, require_dedication};
 use crate::device::{Chain, Device, Resource, driver};
 use crate::host::{Result, failure, misuse};
 use crate::services::functions::functions;
@@ -34,7 +34,7 @@ pub trait Shareable: Resource {
 }
 
 macro_rules! shareable {
-    ($Resource:ident, $Declaration:ident, $abilities:ident) => {
+    ($Resource:ident, $Declaration:ident, $abilities:ident $(, $check:ident)?) => {
         impl Shareable for vk::$Resource {
             unsafe fn declared<T>(
                 device: &Device,
@@ -43,6 +43,7 @@ macro_rules! shareable {
                 wanted: Ability,
                 create: impl FnOnce(&Self::Info) -> Result<T>,
             ) -> Result<T> {
+                $($check(info)?;)?
                 // SAFETY: the caller vouches for `info` and its chain.
                 let chain = unsafe { Chain::new(info.p_next) };
                 if let Some(own) = chain.find::<vk::$Declaration>() {
@@ -55,7 +56,7 @@ macro_rules! shareable {
                         Self::check(device, info)
                             .and_then(|()| $abilities(device, info, handle_type))
                     }?;
-                    check_able(abilities, wanted, handle_type)?;
+                    check_able(device, abilities, wanted, handle_type)?;
                 }
                 let declaration = vk::$Declaration { p_next: info.p_next, ..Default::default() };
                 let declaration = declaration.handle_types(handle_type);
@@ -68,7 +69,7 @@ macro_rules! shareable {
 }
 
 shareable!(Buffer, ExternalMemoryBufferCreateInfo, buffer_abilities);
-shareable!(Image, ExternalMemoryImageCreateInfo, image_abilities);
+shareable!(Image, ExternalMemoryImageCreateInfo, image_abilities, check_initial_layout);
 
 /// # Safety
 /// `info` must be valid for the device.
@@ -106,10 +107,32 @@ unsafe fn image_abilities(
     let mut all = vk::ImageFormatProperties2::default().push_next(&mut answer);
     // SAFETY: the question repeats what the caller vouches for.
     match unsafe { query(device.physical, &question, &mut all) } {
-        vk::Result::ERROR_FORMAT_NOT_SUPPORTED => Ok(Ability::empty()),
-        result => driver!(result, "vkGetPhysicalDeviceImageFormatProperties2")
-            .map(|()| answer.external_memory_properties.external_memory_features),
+        vk::Result::ERROR_FORMAT_NOT_SUPPORTED => return Ok(Ability::empty()),
+        result => driver!(result, "vkGetPhysicalDeviceImageFormatProperties2")?,
     }
+    // A shared image may be allowed less than another, such as only one level and layer.
+    Ok(match is_within(info, &all.image_format_properties) {
+        true => answer.external_memory_properties.external_memory_features,
+        false => Ability::empty(),
+    })
+}
+
+fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {
+    info.extent.width <= limits.max_extent.width
+        && info.extent.height <= limits.max_extent.height
+        && info.extent.depth <= limits.max_extent.depth
+        && info.mip_levels <= limits.max_mip_levels
+        && info.array_layers <= limits.max_array_layers
+        && limits.sample_counts.contains(info.samples)
+}
+
+fn check_initial_layout(info: &vk::ImageCreateInfo) -> Result {
+    (info.initial_layout == vk::ImageLayout::UNDEFINED).then_some(()).ok_or_else(|| {
+        misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "the initialLayout of an image in external memory must be UNDEFINED"
+        )
+    })
 }
 
 fn check_declared(declared: HandleType, handle_type: HandleType) -> Result {
@@ -123,7 +146,15 @@ fn check_declared(declared: HandleType, handle_type: HandleType) -> Result {
     })
 }
 
-fn check_able(abilities: Ability, wanted: Ability, handle_type: HandleType) -> Result {
+fn check_able(
+    device: &Device,
+    abilities: Ability,
+    wanted: Ability,
+    handle_type: HandleType,
+) -> Result {
+    if abilities.contains(Ability::DEDICATED_ONLY) {
+        require_dedication(device)?;
+    }
     let bits = handle_type.as_raw();
     match wanted {
         _ if abilities.contains(wanted) => Ok(()),
