@@ -773,7 +773,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetFrameMemoryStatistics(
 /// Owns a frame's transient resources and their memory.
 ///
 /// Made by `vmaxCreateAliasingPlanner`, ended by `vmaxDestroyAliasingPlanner`. No call on a planner
-/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
+/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other. A callback that
+/// planning leads to still sees the last plan, and is refused if it plans or destroys the planner.
 VK_DEFINE_HANDLE(VmaxAliasingPlanner)
 
 /// Describes a planner.

@@ -390,6 +390,30 @@ PLANNER_PROMISE(a_lack_of_host_memory_changes_nothing_and_destruction_needs_none
     host_memory_destroy(host);
 }
 
+static VkBool32 VKAPI_PTR give_up_the_plan(VmaAllocator owner, const VmaxBudgetEvent* event,
+                                           void* calls) {
+    (void)owner, (void)event;
+    ++*(int*)calls;
+    CHECK_EQ(statistics().resourceBytes, 3 * MIB);
+    const VmaxAliasingPlanInfo nothing = {VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO};
+    CHECK_REFUSED(vmaxPlanAliasing(planner, &nothing, NULL), BAD_ARGUMENT);
+    vmaxDestroyAliasingPlanner(planner);
+    expect_complaint();
+    return VK_FALSE;
+}
+
+PLANNER_PROMISE(a_budget_callback_cannot_free_the_memory_that_the_next_plan_is_reusing) {
+    open_before_resize(NULL);
+    int calls = 0;
+    const VmaxBudgetCallbackInfo watcher = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO, NULL, 1e-9f,
+                                            give_up_the_plan, &calls};
+    CHECK_VK(vmaxSetBudgetCallback(allocator, &watcher));
+    CHECK_VK(plan(0));
+    CHECK_GT(calls, 0);
+    complete_step();
+    CHECK(sim_memory_is_live(sim, sim_image_binding(sim, planned[0].image).memory));
+}
+
 PLANNER_PROMISE(bad_descriptions_are_refused_by_their_index) {
     open_before_resize(NULL);
     const VkBufferCreateInfo sparse = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,

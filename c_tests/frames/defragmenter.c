@@ -240,6 +240,24 @@ TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
     conclude();
 }
 
+static void destroy_defragmenter(SimCall call, void* unused) {
+    (void)unused;
+    if (call == SIM_CREATE_BUFFER) {
+        vmaxDestroyDefragmenter(defragmenter);
+        expect_complaint();
+    }
+}
+
+TIMELINE_PROMISE(the_defragmenter_cannot_be_destroyed_from_inside_its_own_call) {
+    OPEN();
+    POPULATE();
+    sim_set_hook(sim, destroy_defragmenter, NULL);
+    settle();
+    sim_set_hook(sim, NULL, NULL);
+    CHECK(is_compact());
+    conclude();
+}
+
 TIMELINE_PROMISE(a_failure_at_any_point_of_a_call_loses_no_contents) {
     for (uint64_t nth = 1; nth <= 24; ++nth) {
         for (int kind = 0; kind < 3; ++kind) {

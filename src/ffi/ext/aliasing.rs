@@ -22,7 +22,8 @@ use crate::services::aliasing::{
 /// Owns a frame's transient resources and their memory.
 ///
 /// Made by `vmaxCreateAliasingPlanner`, ended by `vmaxDestroyAliasingPlanner`. No call on a planner
-/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
+/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other. A callback that
+/// planning leads to still sees the last plan, and is refused if it plans or destroys the planner.
 pub type VmaxAliasingPlanner = *mut VmaxAliasingPlanner_T;
 pub struct VmaxAliasingPlanner_T;
 
@@ -221,8 +222,10 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
 /// them without waiting, first plan no resources.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
-    if let Some(planner) = planner.object() {
-        Planner::destroy(planner, "vmaxDestroyAliasingPlanner");
+    if !planner.is_null() {
+        enter_void("vmaxDestroyAliasingPlanner", planner, |planner, call| {
+            Planner::destroy(planner, call)
+        });
     }
 }
 
@@ -247,7 +250,7 @@ pub unsafe extern "C" fn vmaxPlanAliasing(
         let transients = input!(pResources, count)?.iter().enumerate();
         let transients = transients.map(|(index, resource)| resource.decode(index));
         let flags = PlanFlags::from_bits_retain(info.flags);
-        let members = (*planner.as_raw()).plan(call, flags, transients)?;
+        let members = planner.plan(call, flags, transients)?;
         members.iter().enumerate().for_each(|(index, it)| put(pPlanned.add(index), it.into()));
         Ok(())
     })

@@ -11,7 +11,7 @@ use super::structure::{
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::Call;
 use crate::ffi::boundary::{
-    Handle, Owner, enter, handle, input, object, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, handle, input, object, output, put, required, tagged,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -185,8 +185,10 @@ pub unsafe extern "C" fn vmaxCreateDefragmenter(
 /// under their latest handles.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyDefragmenter(defragmenter: VmaxDefragmenter) {
-    if let Some(defragmenter) = defragmenter.object() {
-        Defragmenter::destroy(defragmenter, "vmaxDestroyDefragmenter");
+    if !defragmenter.is_null() {
+        enter_void("vmaxDestroyDefragmenter", defragmenter, |defragmenter, call| {
+            Defragmenter::destroy(defragmenter, call)
+        });
     }
 }
 

@@ -14,7 +14,8 @@ mod member;
 mod packing;
 mod plan;
 
-use core::{mem, ptr};
+use core::cell::{Cell, UnsafeCell};
+use core::ptr;
 
 use ash::vk;
 use bitflags::bitflags;
@@ -27,7 +28,7 @@ pub use plan::Totals;
 use super::functions::functions;
 use super::timeline::{Step, Timeline};
 use crate::allocator::{Allocator, Call};
-use crate::host::{Ptr, Result, misuse};
+use crate::host::{Guard, Lock, Ptr, Result, misuse};
 use plan::Plan;
 
 bitflags! {
@@ -45,34 +46,51 @@ functions! {
     }
 }
 
-/// It has no lock. Planning takes it mutably, and everything else only reads.
+/// Only planning changes it, which no other thread's call may overlap.
 pub struct Planner {
     timeline: Ptr<Timeline>,
     functions: Functions,
-    plan: Plan,
+    /// Nobody waits for this lock. It turns away a callback that comes back in while the next plan
+    /// is borrowing this one's memory.
+    busy: Lock<()>,
+    plan: UnsafeCell<Plan>,
     /// The last step that may use an earlier plan's resources, whose memory `plan` may have.
-    handover: Step,
+    handover: Cell<Step>,
 }
 
 impl Planner {
     pub fn new(timeline: Ptr<Timeline>) -> Result<Ptr<Self>> {
         let allocator = timeline.allocator();
         let functions = Functions::load(&allocator.device)?;
-        let plan = Plan::empty(allocator.host);
-        Ptr::new(Self { timeline, functions, plan, handover: 0 }, allocator.host)
+        let (busy, handover) = Default::default();
+        let plan = UnsafeCell::new(Plan::empty(allocator.host));
+        Ptr::new(Self { timeline, functions, busy, plan, handover }, allocator.host)
     }
 
     /// Destroys the resources and their memory at once.
     ///
     /// # Safety
-    /// Neither the planner nor its resources may be in use, or be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        let allocator = this.allocator();
+    /// The resources may not be in use. Unless this fails, nothing of it may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
+        let (allocator, busy) = (this.allocator(), this.enter()?);
         // SAFETY: passed on to the caller.
         unsafe {
-            this.plan.discard(&allocator, call, &Plan::empty(allocator.host));
+            this.current().discard(&allocator, call, &Plan::empty(allocator.host));
+            drop(busy);
             this.reclaim(allocator.host);
         }
+        Ok(())
+    }
+
+    fn enter(&self) -> Result<Guard<'_, ()>> {
+        self.busy.try_lock().ok_or_else(|| {
+            misuse!(ERROR_INITIALIZATION_FAILED, "the planner is in the middle of another call")
+        })
+    }
+
+    fn current(&self) -> &Plan {
+        // SAFETY: only `plan` writes it, whose caller promises that no such borrow is left.
+        unsafe { &*self.plan.get() }
     }
 
     pub fn allocator(&self) -> Ptr<Allocator> {
@@ -83,9 +101,10 @@ impl Planner {
     /// step is complete.
     ///
     /// # Safety
-    /// The create infos must be valid for the device.
+    /// The create infos must be valid for the device. No other thread may be using the planner, and
+    /// nothing that was borrowed from it may be used again.
     pub unsafe fn plan<'a>(
-        &mut self,
+        &self,
         call: Call,
         flags: PlanFlags,
         transients: impl Iterator<Item = Result<Transient<'a>>>,
@@ -94,7 +113,8 @@ impl Planner {
             let bits = flags.bits();
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "flags {bits:#x} are unknown", bits));
         }
-        let (allocator, old) = (self.allocator(), &self.plan);
+        let _busy = self.enter()?;
+        let (allocator, old) = (self.allocator(), self.current());
         let mut new = Plan::empty(allocator.host);
         // SAFETY: the caller vouches for the create infos, and nobody has seen what is discarded.
         unsafe {
@@ -102,21 +122,23 @@ impl Planner {
                 .and_then(|()| self.timeline.defer_all(old.garbage(&new)))
                 .inspect_err(|_| new.discard(&allocator, call, old))?;
         }
-        if !mem::replace(&mut self.plan, new).members.is_empty() {
-            self.handover = self.timeline.open_step();
+        if !old.members.is_empty() {
+            self.handover.set(self.timeline.open_step());
         }
-        Ok(&self.plan.members)
+        // SAFETY: callbacks that read the old plan have returned, and the caller vouches for the rest.
+        drop(unsafe { self.plan.get().replace(new) });
+        Ok(&self.current().members)
     }
 
     pub fn totals(&self) -> Totals {
-        self.plan.totals
+        self.current().totals
     }
 
     /// What must precede `pass`, unless no resource begins there.
     pub fn barrier(&self, pass: u32) -> Option<Barrier<'_>> {
-        let mut barrier = self.plan.barriers.before(pass)?;
+        let mut barrier = self.current().barriers.before(pass)?;
         // The barriers know only this plan's stages, and the last plan's may still be running.
-        if self.timeline.completed() < self.handover {
+        if self.timeline.completed() < self.handover.get() {
             barrier.source = vk::PipelineStageFlags::ALL_COMMANDS;
         }
         Some(barrier)

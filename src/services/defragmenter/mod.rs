@@ -124,11 +124,12 @@ impl Defragmenter {
     /// The resources stay, as the user's.
     ///
     /// # Safety
-    /// It may not be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.end_run(call, &mut this.state.borrow_mut());
+    /// Unless this fails, it may not be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
+        this.end_run(call, &mut *this.state()?);
         // SAFETY: passed on to the caller.
         unsafe { this.reclaim(this.allocator.host) };
+        Ok(())
     }
 
     /// The user's callbacks run inside our calls, and might come back.
