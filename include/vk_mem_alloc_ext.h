@@ -1280,6 +1280,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateDefragmenter(
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(VmaxDefragmenter defragmenter);
 
 /// Lets a resource be moved. Adding an allocation again replaces what was said of it.
+///
+/// One that you map only for each write may move in between, and a write that comes before the
+/// move's step has completed is lost. Do not add what the host writes at any time.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
     VmaxDefragmenter defragmenter,
     const VmaxMovableInfo* pInfo);

@@ -193,6 +193,9 @@ pub unsafe extern "C" fn vmaxDestroyDefragmenter(defragmenter: VmaxDefragmenter)
 }
 
 /// Lets a resource be moved. Adding an allocation again replaces what was said of it.
+///
+/// One that you map only for each write may move in between, and a write that comes before the
+/// move's step has completed is lost. Do not add what the host writes at any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAddMovable(
     defragmenter: VmaxDefragmenter,
