@@ -957,6 +957,95 @@ typedef struct VmaxPagerCreateInfo {
     const VkPhysicalDeviceFeatures* pEnabledFeatures;
 } VmaxPagerCreateInfo;
 
+/// How a resource is cut into tiles.
+typedef struct VmaxSparseLayout {
+    /// The bytes of a page, and of a buffer's tile.
+    VkDeviceSize pageSize;
+    /// All of the resource's, with mip tails and metadata.
+    uint32_t tileCount;
+    /// The aspects that the other members describe. Like them, it is 0 unless the resource is an
+    /// image with `SPARSE_RESIDENCY`.
+    VkImageAspectFlags aspectMask;
+    /// The texels of a tile.
+    VkExtent3D tileExtent;
+    /// The first level in the mip tail, or the number of levels if there is no tail.
+    uint32_t mipTailFirstLevel;
+    /// The bytes of one mip tail.
+    VkDeviceSize mipTailSize;
+    /// Whether all layers have one tail between them.
+    VkBool32 singleMipTail;
+} VmaxSparseLayout;
+
+/// A pager's device memory.
+typedef struct VmaxPagerStatistics {
+    /// In pages that tiles have. This is what the limit applies to.
+    VkDeviceSize residentBytes;
+    /// In pages that are not yet known to be unbound.
+    VkDeviceSize retiringBytes;
+    /// Taken from the allocator: both of those, and free pages.
+    VkDeviceSize allocatedBytes;
+} VmaxPagerStatistics;
+
+/// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreatePager(
+    VmaAllocator allocator,
+    const VmaxPagerCreateInfo* pCreateInfo,
+    VmaxPager* pPager);
+
+/// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
+///
+/// It does not wait: the GPU must be done with its batches and resources, or the device lost.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(VmaxPager pager);
+
+/// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
+///
+/// The flags must have `SPARSE_BINDING`. Without `SPARSE_RESIDENCY`, the next batch commits the
+/// whole buffer for good. A feature that the flags need and the device lacks gives
+/// `VK_ERROR_FEATURE_NOT_PRESENT`.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
+    VmaxPager pager,
+    const VkBufferCreateInfo* pBufferCreateInfo,
+    VkBuffer* pBuffer,
+    VmaxSparseResource* pResource);
+
+/// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
+/// one take effect before you use the image.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
+    VmaxPager pager,
+    const VkImageCreateInfo* pImageCreateInfo,
+    VkImage* pImage,
+    VmaxSparseResource* pResource);
+
+/// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
+///
+/// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
+/// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(VmaxSparseResource resource);
+
+/// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetSparseLayout(
+    VmaxSparseResource resource,
+    VkImageAspectFlags aspect,
+    VmaxSparseLayout* pLayout);
+
+/// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
+/// below it, and until then fail only if they would add to the resident bytes.
+///
+/// Unlike the other functions, any thread or callback may call this one at any time.
+VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(VmaxPager pager, VkDeviceSize residentLimit);
+
+/// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(VmaxPager pager);
+
+/// Says how much device memory the pager holds.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
+    VmaxPager pager,
+    VmaxPagerStatistics* pStatistics);
+
+// -------------------------------------------------------------------------------------------------
+// Committing, releasing and sharing regions of sparse resources, and asking what is resident.
+// -------------------------------------------------------------------------------------------------
+
 /// How to read a region.
 typedef enum VmaxSparseRegionFlagBits {
     /// Offsets and sizes count tiles, not texels or bytes.
@@ -1059,25 +1148,6 @@ typedef struct VmaxSparseResult {
     uint32_t bindCount;
 } VmaxSparseResult;
 
-/// How a resource is cut into tiles.
-typedef struct VmaxSparseLayout {
-    /// The bytes of a page, and of a buffer's tile.
-    VkDeviceSize pageSize;
-    /// All of the resource's, with mip tails and metadata.
-    uint32_t tileCount;
-    /// The aspects that the other members describe. Like them, it is 0 unless the resource is an
-    /// image with `SPARSE_RESIDENCY`.
-    VkImageAspectFlags aspectMask;
-    /// The texels of a tile.
-    VkExtent3D tileExtent;
-    /// The first level in the mip tail, or the number of levels if there is no tail.
-    uint32_t mipTailFirstLevel;
-    /// The bytes of one mip tail.
-    VkDeviceSize mipTailSize;
-    /// Whether all layers have one tail between them.
-    VkBool32 singleMipTail;
-} VmaxSparseLayout;
-
 /// How much of a region is resident.
 typedef struct VmaxResidency {
     /// The tiles that it touches.
@@ -1085,58 +1155,6 @@ typedef struct VmaxResidency {
     /// Those of them that have a page.
     uint32_t residentCount;
 } VmaxResidency;
-
-/// A pager's device memory.
-typedef struct VmaxPagerStatistics {
-    /// In pages that tiles have. This is what the limit applies to.
-    VkDeviceSize residentBytes;
-    /// In pages that are not yet known to be unbound.
-    VkDeviceSize retiringBytes;
-    /// Taken from the allocator: both of those, and free pages.
-    VkDeviceSize allocatedBytes;
-} VmaxPagerStatistics;
-
-/// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreatePager(
-    VmaAllocator allocator,
-    const VmaxPagerCreateInfo* pCreateInfo,
-    VmaxPager* pPager);
-
-/// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
-///
-/// It does not wait: the GPU must be done with its batches and resources, or the device lost.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(VmaxPager pager);
-
-/// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
-///
-/// The flags must have `SPARSE_BINDING`. Without `SPARSE_RESIDENCY`, the next batch commits the
-/// whole buffer for good. A feature that the flags need and the device lacks gives
-/// `VK_ERROR_FEATURE_NOT_PRESENT`.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
-    VmaxPager pager,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    VkBuffer* pBuffer,
-    VmaxSparseResource* pResource);
-
-/// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
-/// one take effect before you use the image.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
-    VmaxPager pager,
-    const VkImageCreateInfo* pImageCreateInfo,
-    VkImage* pImage,
-    VmaxSparseResource* pResource);
-
-/// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
-///
-/// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
-/// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(VmaxSparseResource resource);
-
-/// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetSparseLayout(
-    VmaxSparseResource resource,
-    VkImageAspectFlags aspect,
-    VmaxSparseLayout* pLayout);
 
 /// Carries out a batch with one `vkQueueBindSparse`, or with none if there is nothing to bind, wait
 /// for or signal. No other thread may use the queue meanwhile. `pResult` is optional.
@@ -1165,20 +1183,6 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
     VmaxResidency* pResidency,
     size_t mapSize,
     uint8_t* pMap);
-
-/// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
-/// below it, and until then fail only if they would add to the resident bytes.
-///
-/// Unlike the other functions, any thread or callback may call this one at any time.
-VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(VmaxPager pager, VkDeviceSize residentLimit);
-
-/// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
-VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(VmaxPager pager);
-
-/// Says how much device memory the pager holds.
-VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
-    VmaxPager pager,
-    VmaxPagerStatistics* pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Automatic defragmentation: one call a frame moves resources until blocks can be released.

@@ -9,6 +9,7 @@ mod messages;
 mod pools;
 mod ranges;
 mod sparse;
+mod sparse_batches;
 mod structure;
 mod timeline;
 mod transfer_context;
