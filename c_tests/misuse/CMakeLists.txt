@@ -2,8 +2,10 @@
 
 vma_rs_add_test(misuse arguments.c lifetimes.c mapping.c null_pointers.c)
 if(TARGET vma_rs_jansson)
-    target_sources(misuse PRIVATE names.c)
-    target_link_libraries(misuse PRIVATE vma_rs_jansson)
+    vma_rs_add_test(misuse_names names.c)
+    target_link_libraries(misuse_names PRIVATE vma_rs_jansson)
+else()
+    vma_rs_skip_test(misuse_names)
 endif()
 
 # A program of its own, since it uses up the process's allowance of lines.
