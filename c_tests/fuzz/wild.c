@@ -192,6 +192,28 @@ static void use(Wild* wild, size_t slot) {
     keep(wild, slot, wild->slots[slot], wild->pool_of[slot]);
 }
 
+// Puts a resource of any size at any offset of new memory, where nothing else is bound.
+static void alias(Wild* wild, size_t slot) {
+    free_slot(wild, slot);
+    VmaAllocator allocator = wild->rig->allocator;
+    VmaAllocationCreateInfo create = any_create_info(wild);
+    Resource made = rig_try_memory(wild->rig, number(wild), 256, create);
+    keep(wild, slot, made, create.pool);
+    const VkDeviceSize offset = below(wild, 2) ? number(wild) : 0, size = number(wild);
+    uint32_t type;
+    if (below(wild, 2)) {
+        const VkBufferCreateInfo info = rig_buffer_info(size);
+        vmaFindMemoryTypeIndexForBufferInfo(allocator, &info, &create, &type);
+        vmaCreateAliasingBuffer2(allocator, made.allocation, offset, &info,
+                                 &wild->slots[slot].buffer);
+    } else {
+        const VkImageCreateInfo info = rig_image_info(size);
+        vmaFindMemoryTypeIndexForImageInfo(allocator, &info, &create, &type);
+        vmaCreateAliasingImage2(allocator, made.allocation, offset, &info,
+                                &wild->slots[slot].image);
+    }
+}
+
 static void forget_pass(Wild* wild, Defragmenter* it) {
     for (size_t slot = 0; slot < SLOTS; ++slot) {
         for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
@@ -366,6 +388,9 @@ static void use_virtual_block(Wild* wild, size_t slot) {
     }
     if (rarely(wild)) {
         vmaxGrowVirtualBlock(wild->virtual_block, number(wild));
+        char* dump;
+        vmaBuildVirtualBlockStatsString(wild->virtual_block, &dump, VK_TRUE);
+        vmaFreeVirtualBlockStatsString(wild->virtual_block, dump);
     }
     for (int frees = 1 + rarely(wild); frees > 0; --frees) {
         vmaVirtualFree(wild->virtual_block, wild->virtual_slots[slot]);
@@ -453,7 +478,7 @@ void wild_step(Wild* wild) {
     void (*const operations[])(Wild*, size_t) = {
         allocate,   allocate,  allocate,          allocate_pages, free_slot,
         use,        use,       replace_pool,      manage,         defragment,
-        defragment, arm_fault, use_virtual_block, free_pages};
+        defragment, arm_fault, use_virtual_block, free_pages,     alias};
     size_t operation = below(wild, COUNT_OF(operations));
     if (wild->rig->allocator) {
         operations[operation](wild, below(wild, SLOTS));
