@@ -43,6 +43,28 @@ TEST(zero_sizes_are_refused) {
     rig_close(rig);
 }
 
+TEST(finding_a_memory_type_takes_any_size_and_shows_the_driver_a_valid_one) {
+    // The one version makes a resource to ask about, and the other does not.
+    const uint32_t versions[] = {VK_API_VERSION_1_0, VK_API_VERSION_1_3};
+    for (size_t i = 0; i < COUNT_OF(versions); ++i) {
+        Rig* rig = rig_prepare(rig_plain_gpu(), &(SimOptions){versions[i]});
+        CHECK_VK(rig_start(rig));
+        uint32_t type;
+        VkBufferCreateInfo buffer = rig_buffer_info(0);
+        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(rig->allocator, &buffer, &WITH(0), &type));
+        buffer.size = UINT64_MAX;
+        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(rig->allocator, &buffer, &WITH(0), &type));
+        VkImageCreateInfo image = rig_image_info(0);
+        image.mipLevels = image.arrayLayers = 0;
+        CHECK_VK(vmaFindMemoryTypeIndexForImageInfo(rig->allocator, &image, &WITH(0), &type));
+        image.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
+        CHECK_EQ(vmaFindMemoryTypeIndexForImageInfo(rig->allocator, &image, &WITH(0), &type),
+                 UNSUPPORTED);
+        CHECK_TOLD(rig, MISUSE, "vmaFindMemoryTypeIndexForImageInfo", "DISJOINT");
+        rig_close(rig);
+    }
+}
+
 TEST(sizes_near_the_top_of_the_range_never_wrap_around) {
     // A margin, an atom and a granularity: everything that is added to a size.
     Rig* rig = rig_prepare(sim_gpu("mali-g76"), NULL);

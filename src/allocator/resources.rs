@@ -149,7 +149,7 @@ impl Allocator {
     #[inline]
     pub unsafe fn foresee_needs<R: Resource>(&self, info: &R::Info) -> Result<Needs> {
         R::check_whole(info)?;
-        let device = &self.device;
+        let (device, info) = (&self.device, &R::example(info));
         // SAFETY: the caller vouches for `info`, and nobody else has the resource.
         unsafe {
             if let Some(needs) = R::foresee_needs(device, info) {

@@ -122,6 +122,10 @@ pub trait Resource: vk::Handle + Copy + Default {
         Ok(())
     }
 
+    /// `info` with sizes that a driver may be asked about. Programs that only want a memory type
+    /// may leave them zero, and Vulkan lets no size change which types a resource allows.
+    fn example(info: &Self::Info) -> Self::Info;
+
     unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self>;
 
     unsafe fn destroy(self, device: &Device);
@@ -277,6 +281,11 @@ impl Resource for vk::Buffer {
         Ok(())
     }
 
+    #[inline(always)]
+    fn example(info: &Self::Info) -> Self::Info {
+        if (1..=MAX_BUFFER_SIZE).contains(&info.size) { *info } else { info.size(1) }
+    }
+
     common_methods! {
         buffer,
         create_buffer: "vkCreateBuffer",
@@ -339,6 +348,14 @@ impl Resource for vk::Image {
             ));
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn example(info: &Self::Info) -> Self::Info {
+        let vk::Extent3D { width, height, depth } = info.extent;
+        let [width, height, depth, levels, layers] =
+            [width, height, depth, info.mip_levels, info.array_layers].map(|count| count.max(1));
+        info.extent(vk::Extent3D { width, height, depth }).mip_levels(levels).array_layers(layers)
     }
 
     common_methods! {
