@@ -158,3 +158,17 @@ PROMISE(destroying_or_freeing_null_does_nothing) {
     CHECK_EQ(statistics_of(NULL).statistics.allocationCount, 1);
     CHECK_EQ(messages_count(messages), 0);
 }
+
+PROMISE(a_chain_that_the_driver_has_taken_is_not_offered_to_it_again) {
+    START(.gpu = "mali-g76");
+    const VkMemoryRequirements needs = {MIB, 1, UINT32_MAX};
+    const VmaAllocationCreateInfo mapped = {VMA_ALLOCATION_CREATE_MAPPED_BIT,
+                                            .requiredFlags = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT};
+    VkMemoryDedicatedAllocateInfo chain = {VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO};
+    VmaAllocation allocation;
+    sim_inject(sim, (SimFault){SIM_MAP_MEMORY, 1});
+    CHECK_EQ(vmaAllocateDedicatedMemory(allocator, &needs, &mapped, &chain, &allocation, NULL),
+             VK_ERROR_MEMORY_MAP_FAILED);
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 1);
+    messages_clear(messages);
+}

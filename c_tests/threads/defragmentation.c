@@ -120,3 +120,41 @@ TEST(every_algorithm_defragments_a_pool_that_is_in_use) {
         run(algorithm, true);
     }
 }
+
+static void free_settlers(void* shared, unsigned unused) {
+    (void)unused;
+    Town* town = shared;
+    for (size_t i = 0; i < SETTLERS; ++i) {
+        vmaFreeMemory(town->rig->allocator, town->settlers[i].allocation);
+    }
+}
+
+// The caller cannot know what the pass will list, so this is misuse; but it must do no harm.
+TEST(freeing_old_allocations_while_a_pass_is_planned_loses_nothing) {
+    Town town = {rig_open(rig_plain_gpu())};
+    Rig* rig = town.rig;
+    town.pool = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = 256 * KIB});
+    for (int round = 0; round < 50; ++round) {
+        static Resource gaps[SETTLERS];
+        for (size_t i = 0; i < SETTLERS; ++i) {
+            gaps[i] = rig_memory(rig, 2 * SETTLER_BYTES, WITH(.pool = town.pool));
+            town.settlers[i].allocation =
+                rig_memory(rig, SETTLER_BYTES, WITH(.pool = town.pool)).allocation;
+        }
+        rig_release_all(rig, gaps, SETTLERS);
+        VmaDefragmentationContext context;
+        CHECK_VK(vmaBeginDefragmentation(rig->allocator,
+                                         &(VmaDefragmentationInfo){.pool = town.pool}, &context));
+        Crew thief;
+        crew_start(&thief, 1, free_settlers, &town);
+        VmaDefragmentationPassMoveInfo pass;
+        CHECK(vmaBeginDefragmentationPass(rig->allocator, context, &pass) >= VK_SUCCESS);
+        crew_join(&thief);
+        CHECK(vmaEndDefragmentationPass(rig->allocator, context, &pass) >= VK_SUCCESS);
+        vmaEndDefragmentation(rig->allocator, context, NULL);
+        CHECK_EQ(rig_statistics(rig).allocationCount, 0);
+        messages_clear(rig->messages);
+    }
+    vmaDestroyPool(rig->allocator, town.pool);
+    rig_close(rig);
+}

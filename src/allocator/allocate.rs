@@ -113,7 +113,7 @@ impl Allocator {
     ) -> Result {
         let alignment = self.check(call, needs, options)?;
         if let Some(pool) = options.pool {
-            return self.fill(call, &self.plan(pool, needs, options, alignment)?, pages);
+            return self.fill(call, &self.plan(pool, needs, options, alignment)?, pages)?;
         }
 
         let types = &self.device.memory_types;
@@ -122,7 +122,7 @@ impl Allocator {
         let mut first_error = None;
         loop {
             let attempt = self.plan(self.default_pool(memory_type)?, needs, options, alignment)?;
-            let error = match self.fill(call, &attempt, pages) {
+            let error = match self.fill(call, &attempt, pages)? {
                 // What was in the way of the best type is what the user needs to hear.
                 Err(error) if is_shortage(&error) => *first_error.get_or_insert(error),
                 result => return result,
@@ -232,16 +232,21 @@ impl Allocator {
         Ok(Attempt { pool, needs, options, flags, claim, route })
     }
 
-    fn fill(&self, call: Call, attempt: &Attempt, pages: &mut [Option<Allocation>]) -> Result {
-        self.place_all(attempt, pages).and_then(|()| self.finish_all(attempt, pages)).inspect_err(
-            |_| {
-                pages
-                    .iter_mut()
-                    .rev()
-                    .filter_map(Option::take)
-                    .for_each(|page| self.free(call, page));
-            },
-        )
+    /// Makes all of `pages` or none. After the inner error, another memory type may be tried.
+    fn fill(
+        &self,
+        call: Call,
+        attempt: &Attempt,
+        pages: &mut [Option<Allocation>],
+    ) -> Result<Result> {
+        let placed = self.place_all(attempt, pages);
+        // The user's chain may have imported a file descriptor, which that has used up.
+        let irrevocable = placed.is_ok() && !attempt.options.next.is_empty();
+        let Err(error) = placed.and_then(|()| self.finish_all(attempt, pages)) else {
+            return Ok(Ok(()));
+        };
+        pages.iter_mut().rev().filter_map(Option::take).for_each(|page| self.free(call, page));
+        if irrevocable { Err(error) } else { Ok(Err(error)) }
     }
 
     fn place_all(&self, attempt: &Attempt, mut pages: &mut [Option<Allocation>]) -> Result {

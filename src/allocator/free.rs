@@ -32,12 +32,20 @@ impl Allocator {
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };
-        let news = block.with_arena(
+        let released = block.with_arena(
             #[inline(always)]
-            |arena, mut state| Some((arena, state.release(&arena, block, allocation)?)),
+            |arena, mut state| {
+                // A pass may have listed it while we waited for the lock.
+                if allocation.has(Marks::LISTED) {
+                    return None;
+                }
+                Some((arena, state.release(&arena, block, allocation)))
+            },
         );
-        if let Some(news) = news {
-            self.tell_pool(news);
+        match released {
+            Some((_, None)) => {}
+            Some((arena, Some(outcome))) => self.tell_pool((arena, outcome)),
+            None => self.free_involved(call, allocation),
         }
     }
 

@@ -150,7 +150,10 @@ impl Allocator {
         }
         loop {
             match self.new_shared_block(pool, size, ceiling, ticket.head) {
-                Err(error) if is_shortage(&error) && size > least => size = least.max(size / 2),
+                // A refusal can take the driver long, so after three halvings the steps grow.
+                Err(error) if is_shortage(&error) && size > least => {
+                    size = least.max(size / if size > ticket.size / 8 { 2 } else { 16 });
+                }
                 Err(error) if is_shortage(&error) => {
                     return Err(error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
                 }
