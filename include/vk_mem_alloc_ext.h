@@ -1247,7 +1247,8 @@ typedef struct VmaxMovableInfo {
     const VkBufferCreateInfo* pBufferCreateInfo;
     /// Null for a buffer.
     VkImage image;
-    /// What the image was created with. It is copied, but for its `pNext` chain.
+    /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
+    /// but for its `pNext` chain.
     const VkImageCreateInfo* pImageCreateInfo;
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
     /// after a move. If that changes, add the image again.

@@ -222,6 +222,21 @@ static VkDeviceSize transfer_image(const Shape* shape, VkImage image, VkBuffer b
     return bytes;
 }
 
+// Defragments images whose user data is their Resource.
+static void settle(VmaxDefragmenter defragmenter) {
+    for (VkResult result = VK_INCOMPLETE; result != VK_SUCCESS; end_frame()) {
+        begin_frame();
+        const VmaxMove* moves;
+        uint32_t count;
+        result = vmaxDefragment(defragmenter, loop.commands, &count, &moves);
+        CHECK(result >= 0);
+        for (uint32_t i = 0; i < count; ++i) {
+            ((Resource*)moves[i].pUserData)->image = moves[i].newImage;
+        }
+    }
+    drain_loop();
+}
+
 static void move_images(const Shape* shape) {
     enum { IMAGES = 30, STAGED = 128 * KIB };
     Resource description = describe_image(1);
@@ -274,17 +289,7 @@ static void move_images(const Shape* shape) {
     }
 
     const VkDeviceSize before = totals().blockBytes;
-    for (VkResult result = VK_INCOMPLETE; result != VK_SUCCESS; end_frame()) {
-        begin_frame();
-        const VmaxMove* moves;
-        uint32_t count;
-        result = vmaxDefragment(defragmenter, loop.commands, &count, &moves);
-        CHECK(result >= 0);
-        for (uint32_t i = 0; i < count; ++i) {
-            ((Resource*)moves[i].pUserData)->image = moves[i].newImage;
-        }
-    }
-    drain_loop();
+    settle(defragmenter);
     CHECK_LE(totals().blockBytes + 12 * info_of(images->allocation).size, before);
 
     for (int i = 0; i < IMAGES; i += 3) {
@@ -304,4 +309,81 @@ DEVICE_TEST(moved_images_keep_their_layout_and_every_level_layer_and_aspect) {
         test_context("format %d", (int)SHAPES[i].format);
         move_images(&SHAPES[i]);
     }
+}
+
+static VkImageUsageFlags latest_usage;
+static unsigned images_created;
+
+static VkResult VKAPI_CALL note_usage(VkDevice owner, const VkImageCreateInfo* info,
+                                      const VkAllocationCallbacks* callbacks, VkImage* image) {
+    latest_usage = info->usage;
+    ++images_created;
+    return vkCreateImage(owner, info, callbacks, image);
+}
+
+// Host image copy adds a usage, on which an image's size and memory types may depend.
+TEST(an_uploaded_image_is_reported_and_moved_with_the_usage_that_it_was_given) {
+    enum { IMAGES = 48, SIDE = 256 };
+    if (!open_device(0)) {
+        SKIP("no Vulkan device");
+    }
+    VmaAllocatorCreateInfo info = allocator_info();
+    info.pVulkanFunctions = &(VmaVulkanFunctions){vkGetInstanceProcAddr, vkGetDeviceProcAddr,
+                                                  .vkCreateImage = note_usage};
+    create_allocator(info, NULL);
+    start_loop(false);
+    const VmaxTransferContextCreateInfo transfer_info = {
+        VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO, NULL,
+        device.features.host_image_copy ? VMAX_TRANSFER_CONTEXT_CREATE_HOST_IMAGE_COPY_BIT : 0,
+        device.general.family, device.general.queue};
+    VmaxTransferContext transfers;
+    CHECK_VK(vmaxCreateTransferContext(allocator, &transfer_info, &transfers));
+    static const uint32_t texels[SIDE * SIDE];
+    VmaxTexture texture;
+    CHECK_VK(vmaxCreateTexture(transfers, VK_FORMAT_R8G8B8A8_UNORM, 1, 1, texels, 4, &texture));
+    CHECK_EQ(texture.info.usage, latest_usage);
+
+    const VmaxImageContents contents = {VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS,
+                                        NULL,
+                                        {texels, sizeof texels},
+                                        .layout = VK_IMAGE_LAYOUT_GENERAL};
+    Resource images[IMAGES];
+    for (Resource* it = images; it < images + IMAGES; ++it) {
+        *it = describe_image(SIDE);
+        CHECK_VK(vmaxCreateImageWithData(transfers, &it->image_info, &AUTOMATIC(.pUserData = it),
+                                         &contents, &it->image, &it->allocation));
+    }
+    const VkImageUsageFlags given = latest_usage;
+    CHECK_VK(vmaxFinishTransfers(transfers));
+    vmaxDestroyTransferContext(transfers);
+    vmaDestroyImage(allocator, texture.image, texture.allocation);
+
+    VmaxDefragmenter defragmenter;
+    CHECK_VK(vmaxCreateDefragmenter(
+        allocator,
+        &(VmaxDefragmenterCreateInfo){VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, NULL,
+                                      loop.timeline},
+        &defragmenter));
+    for (int i = 0; i < IMAGES; ++i) {
+        CHECK_VK(vmaxAddMovable(
+            defragmenter,
+            &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, .allocation = images[i].allocation,
+                               .image = images[i].image, &images[i].image_info, contents.layout}));
+        if (i % 4 != 0) {
+            CHECK_VK(vmaxDestroyMovableLater(defragmenter, images[i].allocation));
+        }
+    }
+    CHECK_VK(vmaxEndStep(loop.timeline, NULL, NULL));
+    images_created = 0;
+    settle(defragmenter);
+    CHECK_GT(images_created, 0);
+    CHECK_EQ(latest_usage, given);
+
+    for (int i = 0; i < IMAGES; i += 4) {
+        CHECK_VK(vmaxDestroyMovableLater(defragmenter, images[i].allocation));
+    }
+    vmaxDestroyDefragmenter(defragmenter);
+    stop_loop();
+    vmaDestroyAllocator(allocator);
+    CHECK(device_close(&device));
 }

@@ -7,6 +7,7 @@ use core::ffi::{CStr, c_char, c_void};
 use core::ptr;
 use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
 
+use ash::vk;
 use bitflags::bitflags;
 
 use super::Allocator;
@@ -14,7 +15,7 @@ use super::block::Block;
 use crate::device::{DeviceMemory, Sharing};
 use crate::host::sync::{AcqRel, Acquire, Relaxed};
 use crate::host::{AtomicLink, Name, Ptr, Result, misuse};
-use crate::placement::{Node, Request};
+use crate::placement::{Kind, Node, Request};
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub struct Record {
     pub(super) block: AtomicLink<Block>,
     user_data: AtomicPtr<c_void>,
     pub(super) name: Name,
-    /// The low half of the resource's usage flags, for dumps.
+    /// The low half of the resource's usage flags.
     pub(super) usage: Cell<u32>,
     /// Calls to `vmaMapMemory` that await their `vmaUnmapMemory`.
     maps: AtomicU16,
@@ -122,6 +123,12 @@ impl Allocation {
     #[inline(always)]
     pub fn size(self) -> u64 {
         self.0.size()
+    }
+
+    /// The usage of the image that it was made for. Empty if it was made for anything else.
+    pub fn image_usage(self) -> vk::ImageUsageFlags {
+        let is_buffer = self.0.kind() == Kind::Buffer;
+        vk::ImageUsageFlags::from_raw(if is_buffer { 0 } else { self.0.data.usage.get() })
     }
 
     #[inline]

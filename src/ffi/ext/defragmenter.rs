@@ -106,7 +106,8 @@ pub struct VmaxMovableInfo {
     pub pBufferCreateInfo: *const VkBufferCreateInfo,
     /// Null for a buffer.
     pub image: VkImage,
-    /// What the image was created with. It is copied, but for its `pNext` chain.
+    /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
+    /// but for its `pNext` chain.
     pub pImageCreateInfo: *const VkImageCreateInfo,
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
     /// after a move. If that changes, add the image again.

@@ -91,6 +91,8 @@ impl Movable {
         }
         if let Blueprint::Image(info, _) = &mut blueprint {
             info.initial_layout = Layout::UNDEFINED;
+            // An upload adds this unbeknown to the user, and without it the image may not fit.
+            info.usage |= allocation.image_usage() & vk::ImageUsageFlags::HOST_TRANSFER_EXT;
         }
         Ok(Self { allocation, handles, blueprint, consent, _queue_families: queue_families, stays })
     }

@@ -101,7 +101,7 @@ impl Transfers {
             self.submit(call, None)
                 .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
         }
-        Ok(Texture { image, allocation, info })
+        Ok(Texture { image, allocation, info: info.usage(allocation.image_usage()) })
     }
 
     /// Creates and writes a plain linear image in the GPU's mappable memory, if all of that works.
