@@ -167,17 +167,6 @@ static void make_resident(const Frame* frame, uint32_t count, const VmaxSparseRe
         now.allocatedBytes > totals.most_allocated ? now.allocatedBytes : totals.most_allocated;
 }
 
-// Everything that the queue is given from now on runs after the frame's batch.
-static void wait_until_bound(const Frame* frame) {
-    const VkSubmitInfo wait = {
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-        .waitSemaphoreCount = 1,
-        .pWaitSemaphores = &frame->bound,
-        .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
-    };
-    REQUIRE(vkQueueSubmit(device.general.queue, 1, &wait, VK_NULL_HANDLE));
-}
-
 static void record_first_layout(VkCommandBuffer commands) {
     const VkImageMemoryBarrier barrier = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
@@ -193,7 +182,6 @@ static void draw(Frame* frame, uint32_t number, VkCommandBuffer commands) {
     VmaxSparseRegion seen[32];
     const uint32_t count = look(number, seen);
     make_resident(frame, count, seen);
-    wait_until_bound(frame);
 
     // Mostly a view, and every fourth frame any of the regions.
     frame->read = seen[number % 4 < DETAIL_LEVELS ? number % 4 : number / 4 % count];
@@ -236,7 +224,7 @@ static void fly(void) {
         VkCommandBuffer commands = begin_frame(&loop);
         check(frame);
         draw(frame, number, commands);
-        end_frame(&loop, commands);
+        end_frame_after(&loop, commands, frame->bound);
     }
     wait_for_all_frames(&loop);
     for (size_t i = 0; i < FRAMES_IN_FLIGHT; ++i) {
