@@ -55,6 +55,8 @@ void create_sprites(const Gpu* gpu) {
     const VmaxDefragmenterCreateInfo info = {
         .sType = VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO,
         .timeline = timeline,
+        .maxBytesPerCall = 2 * MIB,
+        .maxMicrosecondsPerCall = UINT32_MAX, // So that every run is alike.
     };
     REQUIRE(vmaxCreateDefragmenter(gpu->allocator, &info, &defragmenter));
 
