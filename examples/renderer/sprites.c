@@ -14,6 +14,7 @@ typedef struct Sprite {
 
 static VmaxTimeline timeline;
 static VmaxDefragmenter defragmenter;
+static VmaPool pool;
 static uint32_t sprite_heap;
 static Sprite sprites[MAX_SPRITES];
 static uint32_t loaded, evicted;
@@ -50,21 +51,28 @@ static VkBool32 VKAPI_PTR evict_sprites(VmaAllocator allocator, const VmaxBudget
     return freed > 0;
 }
 
+// In a default pool, the other services' memory would hold blocks that are otherwise empty.
+static void create_pool(const Gpu* gpu) {
+    const VkImageCreateInfo image_info = sprite_info();
+    const VmaAllocationCreateInfo memory = {.usage = VMA_MEMORY_USAGE_AUTO};
+    VmaPoolCreateInfo info = {.blockSize = 4 * MIB};
+    REQUIRE(vmaFindMemoryTypeIndexForImageInfo(gpu->allocator, &image_info, &memory,
+                                               &info.memoryTypeIndex));
+    REQUIRE(vmaCreatePool(gpu->allocator, &info, &pool));
+    sprite_heap = gpu->device.memory.memoryTypes[info.memoryTypeIndex].heapIndex;
+}
+
 void create_sprites(const Gpu* gpu) {
     timeline = gpu->loop.timeline;
+    create_pool(gpu);
     const VmaxDefragmenterCreateInfo info = {
         .sType = VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO,
         .timeline = timeline,
+        .pool = pool,
         .maxBytesPerCall = 2 * MIB,
-        .maxMicrosecondsPerCall = UINT32_MAX, // So that every run is alike.
+        .maxMicrosecondsPerCall = UINT32_MAX, // A slow machine is to get as far as a fast one.
     };
     REQUIRE(vmaxCreateDefragmenter(gpu->allocator, &info, &defragmenter));
-
-    const VkImageCreateInfo image_info = sprite_info();
-    const VmaAllocationCreateInfo memory = {.usage = VMA_MEMORY_USAGE_AUTO};
-    uint32_t type;
-    REQUIRE(vmaFindMemoryTypeIndexForImageInfo(gpu->allocator, &image_info, &memory, &type));
-    sprite_heap = gpu->device.memory.memoryTypes[type].heapIndex;
     const VmaxBudgetCallbackInfo callback = {
         .sType = VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO,
         .pfnCallback = evict_sprites,
@@ -77,7 +85,7 @@ static void load_sprite(const Gpu* gpu, uint32_t asset) {
     decode_asset(asset, (VkRect2D){.extent = {SIDE, SIDE}}, texels);
     Sprite* sprite = &sprites[asset];
     const VkImageCreateInfo info = sprite_info();
-    const VmaAllocationCreateInfo memory = {.usage = VMA_MEMORY_USAGE_AUTO, .pUserData = sprite};
+    const VmaAllocationCreateInfo memory = {.pool = pool, .pUserData = sprite};
     const VmaxImageContents contents = {
         .sType = VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS,
         .pixels = {.pData = texels, .size = sizeof texels},
@@ -160,4 +168,7 @@ void destroy_sprites(const Gpu* gpu) {
         unload(&sprites[i]);
     }
     vmaxDestroyDefragmenter(defragmenter);
+    // The pool must be empty, so end the step that the sprites wait for. It has no work.
+    REQUIRE(vmaxEndStep(timeline, NULL, NULL));
+    vmaDestroyPool(gpu->allocator, pool);
 }
