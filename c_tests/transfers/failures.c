@@ -148,3 +148,40 @@ DEVICE_TEST(a_recorded_readback_is_not_polled_for_ever_on_a_lost_device) {
     destroy_buffer(buffer);
     tear_down();
 }
+
+static VkResult nested_result;
+
+static VkBool32 VKAPI_PTR upload_once(VmaAllocator owner, const VmaxBudgetEvent* event,
+                                      void* region) {
+    (void)event;
+    CHECK_VK(vmaxSetBudgetCallback(owner, NULL));
+    shim.full_types = 0;
+    nested_result = vmaxUploadBuffer(context, region, "bytes");
+    return VK_TRUE;
+}
+
+DEVICE_TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole_ring) {
+    for (int bounded = 0; bounded < 2; ++bounded) {
+        set_up(SMALL_BAR, QUEUED, bounded ? VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT : 0, RING);
+        const Buffer large = create_buffer(RING, NULL), small = create_buffer(5, NULL);
+        VmaxBufferRegion outer = bytes_of(large, 0, RING), inner = bytes_of(small, 0, 5);
+        const VmaxBudgetCallbackInfo info = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO,
+                                             .pfnCallback = upload_once, .pUserData = &inner};
+        CHECK_VK(vmaxSetBudgetCallback(allocator, &info));
+        shim.full_types = ~0u;
+        nested_result = VK_NOT_READY;
+        VmaxUpload upload;
+        void* staging;
+        CHECK_VK(vmaxBeginBufferUpload(context, &outer, &upload, &staging));
+        vmaxCancelUpload(upload);
+        finish();
+        CHECK_EQ(nested_result, bounded ? VK_ERROR_OUT_OF_POOL_MEMORY : VK_SUCCESS);
+        if (bounded) {
+            check_message("may not overflow");
+        } else {
+            check_buffer(small, "bytes");
+        }
+        destroy_buffer(large), destroy_buffer(small);
+        tear_down();
+    }
+}

@@ -156,6 +156,11 @@ impl Allocator {
         Ok(())
     }
 
+    /// Whether any thread is inside the watcher, so that its request waits for the user.
+    pub fn is_asking_watcher(&self) -> bool {
+        self.budgets.watch.lock().threads.iter().any(|&thread| thread != 0)
+    }
+
     fn watcher(&self) -> Option<Watcher> {
         self.budgets.is_watched.load(Relaxed).then(|| self.budgets.watch.lock().watcher)?
     }

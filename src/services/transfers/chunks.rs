@@ -185,11 +185,16 @@ impl Chunks {
         self.ring.lock().chunks.iter().any(|chunk| chunk.size >= size && !chunk.is_pinned())
     }
 
-    /// Whether one would fit once all others that can become idle are gone.
+    /// Whether one would fit once all others that can become idle are gone. Those that are being
+    /// made cannot while the budget callback runs: it may be our caller, or be waiting for it.
     pub fn will_have_room(&self, size: u64) -> bool {
+        let is_stalled = self.allocator.is_asking_watcher();
         let ring = self.ring.lock();
-        let pinned = ring.chunks.iter().filter(|chunk| chunk.is_pinned()).map(|chunk| chunk.size);
-        size.max(self.chunk_size) <= self.capacity.saturating_sub(pinned.sum())
+        let bytes = |pinned| -> u64 {
+            ring.chunks.iter().filter(|it| it.is_pinned() == pinned).map(|it| it.size).sum()
+        };
+        let staying = if is_stalled { ring.held - bytes(false) } else { bytes(true) };
+        size.max(self.chunk_size) <= self.capacity.saturating_sub(staying)
     }
 
     /// Gives back the overflow that is idle.
