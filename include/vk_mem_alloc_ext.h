@@ -160,8 +160,8 @@ VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(VmaxTimeline timeline);
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
 ///
 /// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go in the order in which they were handed over, in whichever thread finds
-/// their step completed.
+/// still yours. Things go one at a time, in the order in which they were handed over. A poll or
+/// wait that finds another call destroying them leaves the rest to that call, and returns.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
     VmaxTimeline timeline,
     VkBuffer buffer,

@@ -244,3 +244,24 @@ TIMELINE_PROMISE(no_thread_still_waits_for_the_fence_of_a_completed_step) {
     end_with_fence(0);
     on_threads(2, wait_and_reset, NULL);
 }
+
+static void* end_a_step(void* unused) {
+    CHECK_VK(vmaxEndStep(timeline, NULL, NULL));
+    return unused;
+}
+
+static void VKAPI_PTR let_others_collect(void* unused) {
+    on_threads(1, end_a_step, unused);
+    CHECK_EQ(completed(), 2);
+    CHECK_EQ(allocations(), 2);
+}
+
+TIMELINE_PROMISE(nothing_goes_while_something_earlier_is_still_going) {
+    OPEN();
+    CHECK_VK(vmaxDestroyLater(timeline, let_others_collect, NULL));
+    discard_a_buffer();
+    const uint64_t step = submit();
+    discard_a_buffer();
+    complete(step);
+    CHECK_EQ(allocations(), 0);
+}

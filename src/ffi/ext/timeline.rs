@@ -170,8 +170,8 @@ pub unsafe extern "C" fn vmaxGetOpenStep(timeline: VmaxTimeline) -> u64 {
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
 ///
 /// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go in the order in which they were handed over, in whichever thread finds
-/// their step completed.
+/// still yours. Things go one at a time, in the order in which they were handed over. A poll or
+/// wait that finds another call destroying them leaves the rest to that call, and returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyBufferLater(
     timeline: VmaxTimeline,

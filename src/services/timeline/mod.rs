@@ -78,7 +78,7 @@ impl Timeline {
     /// # Safety
     /// The GPU must be done with every step, and the timeline may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.collect(call, Step::MAX);
+        this.collect(call, || Step::MAX);
         // SAFETY: passed on to the caller.
         unsafe { this.reclaim(this.allocator.host) };
     }
@@ -177,7 +177,7 @@ impl Timeline {
         if result.is_err_and(|error| error.code == vk::Result::ERROR_DEVICE_LOST) {
             self.lost.store(true, Relaxed);
         }
-        self.collect(call, self.completed());
+        self.collect(call, || self.completed());
         result
     }
 
@@ -211,10 +211,8 @@ impl Timeline {
         }
     }
 
-    fn collect(&self, call: Call, until: Step) {
-        while let Some(garbage) = self.garbage.pop(until) {
-            // SAFETY: its step is done, and it has left the queue.
-            unsafe { garbage.destroy(&self.allocator, call) };
-        }
+    fn collect(&self, call: Call, until: impl Fn() -> Step) {
+        // SAFETY: its step is done, and it has left the queue.
+        self.garbage.consume(until, |garbage| unsafe { garbage.destroy(&self.allocator, call) });
     }
 }

@@ -22,11 +22,20 @@ struct Entries<T> {
     waiting: List<Entry<T>>,
     /// Kept for reuse, so that a program in a steady state never calls the host.
     spare: List<Entry<T>>,
+    /// A thread is inside [`StepQueue::consume`].
+    has_consumer: bool,
 }
 
 impl<T> Entries<T> {
     fn oldest(&self, until: Step) -> Option<Ptr<Entry<T>>> {
         self.waiting.first().filter(|entry| entry.step.get() <= until)
+    }
+
+    fn pop(&mut self, until: Step) -> Option<T> {
+        let entry = self.oldest(until)?;
+        self.waiting.remove(entry);
+        self.spare.push(entry);
+        entry.value.take()
     }
 }
 
@@ -37,7 +46,8 @@ pub struct StepQueue<T> {
 
 impl<T: Copy> StepQueue<T> {
     pub fn new(host: Host) -> Self {
-        let entries = Entries { waiting: List::default(), spare: List::default() };
+        let entries =
+            Entries { waiting: List::default(), spare: List::default(), has_consumer: false };
         Self { entries: Lock::new(entries), host }
     }
 
@@ -91,11 +101,23 @@ impl<T: Copy> StepQueue<T> {
 
     /// Removes what [`Self::peek`] would return.
     pub fn pop(&self, until: Step) -> Option<T> {
+        self.entries.lock().pop(until)
+    }
+
+    /// Hands the entries up to `until()` to `take`, one at a time and with no lock held. A thread
+    /// that finds another at it leaves its share to that one, since `take` may be waiting for it.
+    pub fn consume(&self, until: impl Fn() -> Step, take: impl Fn(T)) {
         let mut entries = self.entries.lock();
-        let entry = entries.oldest(until)?;
-        entries.waiting.remove(entry);
-        entries.spare.push(entry);
-        entry.value.take()
+        if entries.has_consumer {
+            return;
+        }
+        entries.has_consumer = true;
+        while let Some(value) = entries.pop(until()) {
+            drop(entries);
+            take(value);
+            entries = self.entries.lock();
+        }
+        entries.has_consumer = false;
     }
 
     pub fn replace_all(&self, old: T, new: T)
