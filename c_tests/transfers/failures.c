@@ -106,6 +106,10 @@ DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
         if (by_wait) {
             shim.stalled = true;
             CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
+            // The wait never gets to this one, which must be awaited before it is destroyed.
+            const VmaxBufferRegion few = bytes_of(buffer, 0, 5);
+            CHECK_VK(vmaxUploadBuffer(context, &few, data));
+            CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
             CHECK_VK(vkDeviceWaitIdle(device.device));
         }
         shim.lost = true;

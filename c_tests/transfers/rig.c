@@ -84,6 +84,7 @@ void tear_down(void) {
     vmaDestroyAllocator(allocator);
     CHECK_STR_EQ(messages_text(messages), "");
     CHECK_EQ(shim.live_objects, 0);
+    CHECK_EQ(shim.pending_count, 0);
     CHECK_EQ(device_validation_messages(), 0);
     if (host) {
         host_memory_destroy(host);

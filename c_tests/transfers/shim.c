@@ -75,6 +75,13 @@ static VkResult create_general_pool(VkDevice device, const VkCommandPoolCreateIn
     return vkCreateCommandPool(device, &general, host, pool);
 }
 
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
+    ++shim.submissions;
+    CHECK_LT(shim.pending_count, COUNT_OF(shim.pending));
+    shim.pending[shim.pending_count++] = fence;
+    return vkQueueSubmit(queue, count, infos, fence);
+}
+
 // clang-format off
 OBJECT(Buffer, vkCreateBuffer)
 OBJECT(Image, vkCreateImage)
@@ -95,19 +102,24 @@ FALLIBLE(EndCommandBuffer, (VkCommandBuffer commands), vkEndCommandBuffer(comman
 FALLIBLE(ResetFences, (VkDevice d, uint32_t count, const VkFence* fences),
          vkResetFences(d, count, fences))
 FALLIBLE(QueueSubmit, (VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence),
-         shim.lost ? VK_ERROR_DEVICE_LOST
-                   : (++shim.submissions, vkQueueSubmit(queue, count, infos, fence)))
+         shim.lost ? VK_ERROR_DEVICE_LOST : submit(queue, count, infos, fence))
 // clang-format on
 
 static VkResult VKAPI_CALL WaitForFences(VkDevice device, uint32_t count, const VkFence* fences,
                                          VkBool32 all, uint64_t timeout) {
     CHECK(!shim.stalled || shim.lost || timeout != UINT64_MAX);
     // Only the library's waits count among the fallible calls, since how often it polls varies.
-    return shim.lost      ? VK_ERROR_DEVICE_LOST
-           : shim.stalled ? VK_TIMEOUT
-           : timeout == UINT64_MAX && fails()
-               ? VK_ERROR_OUT_OF_DEVICE_MEMORY
-               : vkWaitForFences(device, count, fences, all, timeout);
+    const VkResult result = shim.lost      ? VK_ERROR_DEVICE_LOST
+                            : shim.stalled ? VK_TIMEOUT
+                            : timeout == UINT64_MAX && fails()
+                                ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                                : vkWaitForFences(device, count, fences, all, timeout);
+    for (unsigned i = 0; i < shim.pending_count; ++i) {
+        if (shim.pending[i] == *fences && (result == VK_SUCCESS || shim.lost)) {
+            shim.pending[i] = shim.pending[--shim.pending_count];
+        }
+    }
+    return result;
 }
 
 // ---- Memory ----

@@ -28,6 +28,9 @@ typedef struct Shim {
 
     unsigned copy_commands, barrier_commands, submissions;
     int live_objects;
+    // Fences that were submitted, and for which no wait has ended since.
+    VkFence pending[64];
+    unsigned pending_count;
     // Releases from that family which no barrier has acquired yet.
     unsigned open_releases;
 } Shim;

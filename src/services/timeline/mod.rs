@@ -153,6 +153,26 @@ impl Timeline {
         self.advance(call, step, time_left).map(|()| self.completed() >= step)
     }
 
+    /// Returns when the GPU has let go of every step that has ended, so that what they use may be
+    /// destroyed. Returns false if the device is lost.
+    pub fn drain(&self, call: Call) -> bool {
+        let last = self.open_step() - 1;
+        if insist(|| self.wait(call, last, u64::MAX)) {
+            return true;
+        }
+        // A lost device's work counts as pending until a wait for it has returned, as each will.
+        // Being a watcher of the oldest step keeps all their fences from being reset.
+        let oldest = self.watch.with(|watch| {
+            watch.watchers += 1;
+            self.completed() + 1
+        });
+        for signal in (oldest..=last).filter_map(|step| self.signals.get(step)) {
+            insist(|| signal.wait(&self.allocator.device, &self.functions, u64::MAX));
+        }
+        self.watch.with(|watch| watch.watchers -= u32::from(self.completed() < oldest));
+        false
+    }
+
     /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
     /// still the caller's.
     pub fn defer(&self, garbage: Garbage) -> Result {
@@ -214,5 +234,19 @@ impl Timeline {
     fn collect(&self, call: Call, until: impl Fn() -> Step) {
         // SAFETY: its step is done, and it has left the queue.
         self.garbage.consume(until, |garbage| unsafe { garbage.destroy(&self.allocator, call) });
+    }
+}
+
+/// Repeats a wait for as long as it lacks memory, and returns whether it succeeded.
+fn insist(wait: impl Fn() -> Result<bool>) -> bool {
+    use vk::Result as Code;
+    let mut backoff = Backoff::default();
+    loop {
+        match wait().map_err(|error| error.code) {
+            Err(Code::ERROR_OUT_OF_HOST_MEMORY | Code::ERROR_OUT_OF_DEVICE_MEMORY) => {
+                backoff.pause()
+            }
+            result => return result.is_ok(),
+        }
     }
 }

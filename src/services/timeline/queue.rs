@@ -99,6 +99,11 @@ impl<T: Copy> StepQueue<T> {
         Some((entry.step.get(), entry.value.get()?))
     }
 
+    /// The first entry of `step`.
+    pub fn get(&self, step: Step) -> Option<T> {
+        self.entries.lock().waiting.iter().find(|entry| entry.step.get() == step)?.value.get()
+    }
+
     /// Removes what [`Self::peek`] would return.
     pub fn pop(&self, until: Step) -> Option<T> {
         self.entries.lock().pop(until)

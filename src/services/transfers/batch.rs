@@ -9,7 +9,7 @@ use super::job::Job;
 use super::queue::Submission;
 use crate::allocator::Call;
 use crate::host::sync::Relaxed;
-use crate::host::{Backoff, Box, Linked, Links, Ptr, Result, Vec, failure};
+use crate::host::{Box, Linked, Links, Ptr, Result, Vec, failure};
 use crate::services::timeline::Step;
 
 /// While it is in the list of batches, its cells belong to that list's lock.
@@ -76,17 +76,9 @@ impl Transfers {
 
     /// Waits for all of our own submissions. Returns false if the device is lost.
     pub(super) fn drain(&self, call: Call) -> bool {
-        use vk::Result as Code;
-        let step = self.queue.as_ref().map_or(0, |_| self.timeline.open_step() - 1);
-        let mut backoff = Backoff::default();
-        loop {
-            match self.timeline.wait(call, step, u64::MAX).map_err(|error| error.code) {
-                // Our caller is about to destroy what they use, and cannot do without the answer.
-                Err(Code::ERROR_OUT_OF_HOST_MEMORY | Code::ERROR_OUT_OF_DEVICE_MEMORY) => {
-                    backoff.pause()
-                }
-                result => return result.is_ok(),
-            }
+        match self.queue {
+            Some(_) => self.timeline.drain(call),
+            None => self.timeline.check_alive().is_ok(),
         }
     }
 
