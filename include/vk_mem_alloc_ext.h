@@ -511,7 +511,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
 /// Uploads a region of an image.
 ///
 /// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is.
+/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` image is staged whole
+/// before any of it is submitted, and may overflow the ring.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
     VmaxTransferContext context,
     const VmaxImageRegion* pRegion,

@@ -189,3 +189,33 @@ DEVICE_TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole
         tear_down();
     }
 }
+
+DEVICE_TEST(an_upload_to_a_preinitialized_image_can_be_repeated_after_any_failure) {
+    enum { WIDTH = 64, ROW = WIDTH * 4, HEIGHT = 48 };
+    uint8_t* data = pattern(HEIGHT * ROW, 1);
+    for (uint32_t rows = HEIGHT - 1; rows <= HEIGHT; ++rows) {
+        bool struck = true;
+        for (unsigned nth = 1; struck; nth += 3) {
+            set_up(SMALL_BAR, QUEUED, 0, RING);
+            Image image =
+                describe_image(VK_FORMAT_R8G8B8A8_UNORM, (VkExtent3D){WIDTH, HEIGHT, 1}, 1, 1);
+            image.info.initialLayout = VK_IMAGE_LAYOUT_PREINITIALIZED;
+            CHECK_VK(vmaCreateImage(allocator, &image.info, &(VmaAllocationCreateInfo){0},
+                                    &image.handle, &image.allocation, NULL));
+            VmaxImageRegion region = level_of(&image, 0);
+            region.oldLayout = VK_IMAGE_LAYOUT_PREINITIALIZED, region.newLayout = READ_ONLY;
+            region.extent.height = rows;
+            const VmaxPixels pixels = {data, rows * ROW};
+            shim.fail_in = nth;
+            RETRY(vmaxUploadImage(context, &region, &pixels), true);
+            struck = shim.fail_in == 0, shim.fail_in = 0;
+            finish();
+            CHECK_LE(shim.preinitialized_barriers, 1);
+            uint8_t* found = download(&image, 0, VK_IMAGE_ASPECT_COLOR_BIT, HEIGHT * ROW);
+            check_bytes(found, data, rows * ROW);
+            free(found), destroy_image(image);
+            tear_down();
+        }
+    }
+    free(data);
+}

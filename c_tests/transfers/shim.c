@@ -278,6 +278,7 @@ static void VKAPI_CALL CmdPipelineBarrier(VkCommandBuffer commands, VkPipelineSt
     VkImageMemoryBarrier* plain = calloc(image_count + 1, sizeof *plain);
     for (uint32_t i = 0; i < image_count; ++i) {
         VkImageMemoryBarrier it = images[i];
+        shim.preinitialized_barriers += it.oldLayout == VK_IMAGE_LAYOUT_PREINITIALIZED;
         if (it.srcQueueFamilyIndex != it.dstQueueFamilyIndex) {
             pair_up((Release){.image = it.image,
                               it.subresourceRange,

@@ -27,6 +27,7 @@ typedef struct Shim {
     bool on_transfer_family;
 
     unsigned copy_commands, barrier_commands, submissions;
+    unsigned preinitialized_barriers; // Those that take an image out of that layout.
     int live_objects;
     // Fences that were submitted, and for which no wait has ended since.
     VkFence pending[64];

@@ -186,7 +186,8 @@ pub unsafe extern "C" fn vmaxUploadBuffer(
 /// Uploads a region of an image.
 ///
 /// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is.
+/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` image is staged whole
+/// before any of it is submitted, and may overflow the ring.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadImage(
     context: VmaxTransferContext,

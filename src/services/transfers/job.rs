@@ -114,6 +114,10 @@ impl Job {
         self.claim.inspect(|claim| claim.release(step));
     }
 
+    pub fn set_pinned(&self, pinned: bool) {
+        self.claim.inspect(|claim| claim.set_pinned(pinned));
+    }
+
     pub fn is_upload(&self) -> bool {
         self.flow() == Flow::Upload && self.target().is_some()
     }

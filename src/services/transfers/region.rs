@@ -365,7 +365,10 @@ impl Transfers {
                 _ => layer_count,
             },
         };
-        let (image, before) = (region.image, Some(region.old_layout));
+        // Unlike PREINITIALIZED, UNDEFINED is still true after an upload that failed midway.
+        let is_replaced = flow == Flow::Upload && covers && !can_enter(region.old_layout);
+        let before = Some(if is_replaced { Layout::UNDEFINED } else { region.old_layout });
+        let image = region.image;
         Ok(ImagePlan { visit: Visit { image, range, before, after: Some(after) }, parts })
     }
 

@@ -2,6 +2,8 @@
 
 use core::iter;
 
+use ash::vk;
+
 use super::job::{BufferCopy, Flow, ImageCopy, Job, Work};
 use super::region::ImagePlan;
 use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers, stream};
@@ -19,7 +21,7 @@ impl Transfers {
             return Ok(());
         }
         let limit = self.staging.chunk_size as usize;
-        let mut draft = Draft::new(self, call, data.len() > limit);
+        let mut draft = Draft::new(self, call, self.holding(data.len() > limit));
         for (index, piece) in data.chunks(limit).enumerate() {
             let (offset, size) = (copy.offset + (index * limit) as u64, piece.len() as u64);
             draft.stage(
@@ -52,7 +54,10 @@ impl Transfers {
             return Ok(());
         }
         let (limit, granularity) = (self.staging.chunk_size, self.family.granularity);
-        let mut draft = Draft::new(self, call, true);
+        // No barrier leads back to this layout, so the call could not be repeated after a piece.
+        let is_final = |plan: ImagePlan| plan.visit.before == Some(vk::ImageLayout::PREINITIALIZED);
+        let holding = if plans.clone().any(is_final) { Holding::All } else { self.holding(true) };
+        let mut draft = Draft::new(self, call, holding);
         for plan in plans {
             let mut left: u64 = plan.parts().map(|part| part.bytes()).sum();
             let mut is_first = true;
@@ -69,22 +74,35 @@ impl Transfers {
         }
         draft.finish(bytes)
     }
+
+    /// Our own queue takes each piece at once, since the next may need its room.
+    #[inline]
+    fn holding(&self, may_have_pieces: bool) -> Holding {
+        if may_have_pieces && self.queue.is_none() { Holding::All } else { Holding::Nothing }
+    }
+}
+
+/// What of an upload is held back until its end, so that a failure leaves none of it behind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holding {
+    Nothing,
+    All,
 }
 
 /// The pieces of one upload.
 struct Draft<'a> {
     transfers: &'a Transfers,
     call: Call,
-    /// Where the user records, pieces are held back, so that a failure leaves none behind. Our own
-    /// queue takes each at once, since the next may need its room.
+    holding: Holding,
+    /// Their claims are pinned, since waiting for the GPU would not free them.
     held_back: Option<Vec<Job>>,
 }
 
 impl<'a> Draft<'a> {
     #[inline]
-    fn new(transfers: &'a Transfers, call: Call, may_have_pieces: bool) -> Self {
-        let holds_back = may_have_pieces && transfers.queue.is_none();
-        Self { transfers, call, held_back: holds_back.then(|| Vec::new(transfers.allocator.host)) }
+    fn new(transfers: &'a Transfers, call: Call, holding: Holding) -> Self {
+        let held_back = (holding != Holding::Nothing).then(|| Vec::new(transfers.allocator.host));
+        Self { transfers, call, holding, held_back }
     }
 
     /// Copies `runs`, which have `size` bytes together, to staging memory for `work`.
@@ -101,18 +119,24 @@ impl<'a> Draft<'a> {
         let job = Job::new(work, claim);
         claim
             .update_caches(&self.transfers.allocator, self.call)
-            .and_then(|()| match &mut self.held_back {
-                Some(jobs) => jobs.push(job),
-                None => self.transfers.enqueue(&[job]),
-            })
+            .and_then(|()| self.pass_on(job))
             .inspect_err(|_| claim.release(0))
     }
 
     #[inline]
+    fn pass_on(&mut self, job: Job) -> Result {
+        match (&mut self.held_back, self.holding) {
+            (Some(jobs), Holding::All) => jobs.push(job).inspect(|()| job.set_pinned(true)),
+            _ => self.transfers.enqueue(&[job]),
+        }
+    }
+
+    #[inline]
     fn finish(mut self, bytes: u64) -> Result {
-        if let Some(jobs) = &mut self.held_back {
-            self.transfers.enqueue(jobs)?;
-            jobs.clear();
+        if let Some(jobs) = self.held_back.take() {
+            jobs.iter().for_each(|job| job.set_pinned(false));
+            let release = |_: &_| jobs.iter().for_each(|job| job.release(0));
+            self.transfers.enqueue(&jobs).inspect_err(release)?;
         }
         self.transfers.counters.staged.fetch_add(bytes, Relaxed);
         Ok(())
@@ -122,6 +146,9 @@ impl<'a> Draft<'a> {
 impl Drop for Draft<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.held_back.iter().flat_map(|jobs| jobs.iter()).for_each(|job| job.release(0));
+        for job in self.held_back.iter().flat_map(|jobs| jobs.iter()) {
+            job.set_pinned(false);
+            job.release(0);
+        }
     }
 }
