@@ -140,3 +140,40 @@ DEVICE_TEST(a_transfer_family_refuses_what_it_cannot_do) {
     free(data);
     tear_down();
 }
+
+// A receipt that another thread records meanwhile would name a resource that is then destroyed.
+DEVICE_TEST(a_creation_that_fails_has_released_nothing) {
+    enum { SIZE = 3 * SMALL_RING };
+    uint8_t* data = pattern(SIZE, 1);
+    for (int is_image = 0; is_image < 2; ++is_image) {
+        VkResult result = VK_NOT_READY;
+        for (unsigned nth = 1; result != VK_SUCCESS; nth += 7) {
+            test_context("image %d, call %u", is_image, nth);
+            shim_reset(&device);
+            set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
+            Image image = describe_image(RGBA, (VkExtent3D){128, 128, 1}, 3, 2);
+            const VkBufferCreateInfo info = buffer_info(SIZE);
+            Buffer buffer = {.size = SIZE};
+            shim.fail_in = nth;
+            result = is_image ? try_create_image(&image, data, SIZE, false)
+                              : vmaxCreateBufferWithData(context, &info, NULL, data, &buffer.handle,
+                                                         &buffer.allocation);
+            if (result == VK_SUCCESS && shim.fail_in == 0) {
+                result = VK_NOT_READY; // The failure was overcome, and later calls are untried.
+            }
+            shim.fail_in = 0;
+            messages_clear(messages);
+            CHECK_EQ(shim.open_releases, 0);
+            if (image.handle || buffer.handle) {
+                hand_over(&device.general);
+            }
+            if (image.handle) {
+                check_level(&image, 0, COLOR, data, 2 * SMALL_RING);
+                check_level(&image, 1, COLOR, data + 2 * SMALL_RING, SMALL_RING / 2);
+            }
+            destroy_image(image), destroy_buffer(buffer);
+            tear_down();
+        }
+    }
+    free(data);
+}

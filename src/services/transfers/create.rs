@@ -79,6 +79,7 @@ impl Transfers {
     }
 
     /// Destroys a resource that the user has not seen, some of whose upload may be under way.
+    /// Its hand-over may not be, and is not before the upload is complete.
     #[cold]
     pub(super) fn undo<R: Resource>(
         &self,
@@ -87,7 +88,8 @@ impl Transfers {
         target: fn(u64) -> Target,
         allocation: Allocation,
     ) {
-        self.forget(call, target(resource.as_raw()));
+        self.withdraw(target(resource.as_raw()));
+        self.drain(call);
         // SAFETY: nothing uses it any more. It cannot fail, since the allocation is live.
         let _ = unsafe { self.allocator.destroy_resource(call, resource, Some(allocation)) };
     }

@@ -1,6 +1,6 @@
 //! Creates images together with their contents, by the shortest way that the device has.
 
-use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
+use ash::vk::{self, Handle, ImageLayout as Layout, ImageUsageFlags as Usage};
 
 use super::create::check_options;
 use super::job::{Flow, Target};
@@ -97,9 +97,13 @@ impl Transfers {
         // SAFETY: the create info is ours.
         let (image, allocation) =
             unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
-        if self.queue.is_some() {
-            self.submit(call, None)
-                .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
+        // If another thread has submitted it for us, it may have been received, and must stay.
+        if self.queue.is_some()
+            && let Err(error) = self.submit(call, None)
+            && self.withdraw(Target::Image(image.as_raw()))
+        {
+            self.undo(call, image, Target::Image, allocation);
+            return Err(error);
         }
         Ok(Texture { image, allocation, info: info.usage(allocation.image_usage()) })
     }

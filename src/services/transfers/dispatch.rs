@@ -160,20 +160,14 @@ impl Transfers {
         self.pending.lock().iter_mut().for_each(change);
     }
 
-    /// Returns when no command of ours uses `target`, or ever will.
-    pub(super) fn forget(&self, call: Call, target: Target) {
-        let cancel = |job: &mut Job| {
+    /// Cancels the jobs of `target` that have no commands yet, and returns whether there were any.
+    pub(super) fn withdraw(&self, target: Target) -> bool {
+        let mut found = false;
+        self.revise_undispatched(|job| {
             if job.target() == Some(target) {
-                job.work = Work::Nothing;
-            }
-        };
-        self.revise_undispatched(cancel);
-        self.turn.with(|_| {
-            let batches = self.batches.lock();
-            for batch in batches.iter().filter(|batch| batch.awaits_receipt.get()) {
-                batch.jobs.borrow_mut().iter_mut().for_each(cancel);
+                (job.work, found) = (Work::Nothing, true);
             }
         });
-        self.drain(call);
+        found
     }
 }

@@ -22,8 +22,8 @@ pub enum Flow {
 #[derive(Clone, Copy)]
 pub struct Job {
     pub work: Work,
-    /// Held until the job is dispatched. An image that the host has written in place has none, and
-    /// needs only its barriers.
+    /// Held until the job is dispatched. A job without one is only its barriers, as for an image
+    /// that the host has written in place.
     pub claim: Option<Claim>,
     /// The readback to tell the job's step to.
     pub reader: Option<Ptr<Ticket>>,
@@ -148,6 +148,19 @@ impl Job {
     /// Whether a receiving family would have something to record for it.
     pub fn needs_receipt(&self) -> bool {
         self.changes_owner() || self.visit().is_some_and(|visit| visit.mips().is_some())
+    }
+
+    /// Parts it into its copy, and a later job that is the barrier after that.
+    pub fn split_off_hand_over(mut self) -> (Self, Self) {
+        let mut later = Self { claim: None, ..self };
+        match (&mut self.work, &mut later.work) {
+            (Work::Buffer(copy), _) => copy.changes_owner = false,
+            (Work::Image(copy), Work::Image(rest)) => {
+                (copy.visit.after, rest.visit.before) = (None, None);
+            }
+            _ => {}
+        }
+        (self, later)
     }
 
     /// Covers all that it touches of its target: bytes, or subresources counted level by level.

@@ -21,7 +21,8 @@ impl Transfers {
             return Ok(());
         }
         let limit = self.staging.chunk_size as usize;
-        let mut draft = Draft::new(self, call, self.holding(data.len() > limit));
+        let is_split = data.len() > limit;
+        let mut draft = Draft::new(self, call, self.holding(is_split, is_split));
         for (index, piece) in data.chunks(limit).enumerate() {
             let (offset, size) = (copy.offset + (index * limit) as u64, piece.len() as u64);
             draft.stage(
@@ -56,7 +57,10 @@ impl Transfers {
         let (limit, granularity) = (self.staging.chunk_size, self.family.granularity);
         // No barrier leads back to this layout, so the call could not be repeated after a piece.
         let is_final = |plan: ImagePlan| plan.visit.before == Some(vk::ImageLayout::PREINITIALIZED);
-        let holding = if plans.clone().any(is_final) { Holding::All } else { self.holding(true) };
+        let holding = match plans.clone().any(is_final) {
+            true => Holding::All,
+            false => self.holding(true, plans.clone().nth(1).is_some()),
+        };
         let mut draft = Draft::new(self, call, holding);
         for plan in plans {
             let mut left: u64 = plan.parts().map(|part| part.bytes()).sum();
@@ -77,8 +81,12 @@ impl Transfers {
 
     /// Our own queue takes each piece at once, since the next may need its room.
     #[inline]
-    fn holding(&self, may_have_pieces: bool) -> Holding {
-        if may_have_pieces && self.queue.is_none() { Holding::All } else { Holding::Nothing }
+    fn holding(&self, may_have_pieces: bool, has_several_receipts: bool) -> Holding {
+        match self.queue {
+            None if may_have_pieces => Holding::All,
+            Some(_) if has_several_receipts && self.receiver.is_some() => Holding::HandOver,
+            _ => Holding::Nothing,
+        }
     }
 }
 
@@ -86,6 +94,8 @@ impl Transfers {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Holding {
     Nothing,
+    /// The barriers that release it. Any thread may record their receipt, and nothing undoes that.
+    HandOver,
     All,
 }
 
@@ -127,6 +137,10 @@ impl<'a> Draft<'a> {
     fn pass_on(&mut self, job: Job) -> Result {
         match (&mut self.held_back, self.holding) {
             (Some(jobs), Holding::All) => jobs.push(job).inspect(|()| job.set_pinned(true)),
+            (Some(jobs), Holding::HandOver) if job.needs_receipt() => {
+                let (copy, hand_over) = job.split_off_hand_over();
+                jobs.push(hand_over).and_then(|()| self.transfers.enqueue(&[copy]))
+            }
             _ => self.transfers.enqueue(&[job]),
         }
     }
