@@ -220,7 +220,8 @@ typedef VkFlags VmaxTransferContextCreateFlags;
 
 /// Calls `vkQueueSubmit` with one submission, under whatever lock guards your queue.
 ///
-/// A context makes one such call at a time. It must not call that context.
+/// A context makes one such call at a time, under a lock of its own. So the function must not call
+/// that context, and nor may a thread while it holds your queue's lock.
 typedef VkResult (VKAPI_PTR* PFN_vmaxSubmitFunction)(
     void* pUserData,
     VkQueue queue,

@@ -177,3 +177,23 @@ DEVICE_TEST(a_creation_that_fails_has_released_nothing) {
     }
     free(data);
 }
+
+// This needs the lock under which batches are submitted.
+static void receive_nothing(void* commands) {
+    CHECK_VK(vmaxReceiveTransfers(context, commands, 0));
+}
+
+DEVICE_TEST(no_host_memory_is_allocated_under_the_lock_for_submissions) {
+    shim_reset(&device);
+    set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
+    VkCommandBuffer commands = device_begin(&device, &device.general);
+    host_memory_set_hook(host, receive_nothing, commands);
+    const Buffer buffer = create_buffer(5, "bytes");
+    finish();
+    host_memory_set_hook(host, NULL, NULL);
+    device_submit_and_wait(&device, &device.general, commands);
+    hand_over(&device.general);
+    check_buffer(buffer, "bytes");
+    destroy_buffer(buffer);
+    tear_down();
+}

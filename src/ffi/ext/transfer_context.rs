@@ -73,7 +73,8 @@ pub type VmaxTransferContextCreateFlags = VkFlags;
 
 /// Calls `vkQueueSubmit` with one submission, under whatever lock guards your queue.
 ///
-/// A context makes one such call at a time. It must not call that context.
+/// A context makes one such call at a time, under a lock of its own. So the function must not call
+/// that context, and nor may a thread while it holds your queue's lock.
 pub type PFN_vmaxSubmitFunction = Option<
     unsafe extern "system" fn(
         pUserData: *mut c_void,

@@ -108,9 +108,9 @@ impl Timeline {
         }
     }
 
-    /// Makes sure that the next [`Self::end_step`] does not fail for want of host memory.
-    pub fn reserve_step(&self) -> Result {
-        self.signals.reserve_one()
+    /// Lets one more step be in flight before [`Self::end_step`] needs host memory.
+    pub fn widen(&self) -> Result {
+        self.signals.grow()
     }
 
     /// Ends the open step, which is done when `signal` comes, and polls. Unless the error is a lost
@@ -209,8 +209,9 @@ impl Timeline {
             let Some((step, signal)) = self.signals.peek(until) else { return Ok(()) };
             if signal == Signal::Done || (watch.has_come && watch.watchers == 0) {
                 *watch = Watch::default();
-                self.completed.store(step, Release);
+                // Whoever sees the step completed may count on its entry being spare.
                 self.signals.pop(step);
+                self.completed.store(step, Release);
             } else if watch.has_come {
                 drop(watch);
                 backoff.pause();

@@ -69,11 +69,6 @@ impl<T: Copy> StepQueue<T> {
         Ok(step)
     }
 
-    /// Makes sure that the next `push` of one value, by whichever thread, cannot fail.
-    pub fn reserve_one(&self) -> Result {
-        self.reserve(1).map(drop)
-    }
-
     /// Locks the queue once it has `count` spare entries.
     fn reserve(&self, count: usize) -> Result<Guard<'_, Entries<T>>> {
         loop {
@@ -83,13 +78,16 @@ impl<T: Copy> StepQueue<T> {
                 return Ok(entries);
             }
             drop(entries);
-            for _ in 0..missing {
-                let entry =
-                    Entry { step: Cell::new(0), value: Cell::new(None), links: Links::default() };
-                let entry = Ptr::new(entry, self.host)?;
-                self.entries.lock().spare.push(entry);
-            }
+            (0..missing).try_for_each(|_| self.grow())?;
         }
+    }
+
+    /// Makes room for one more entry, for good.
+    pub fn grow(&self) -> Result {
+        let entry = Entry { step: Cell::new(0), value: Cell::new(None), links: Links::default() };
+        let entry = Ptr::new(entry, self.host)?;
+        self.entries.lock().spare.push(entry);
+        Ok(())
     }
 
     /// The oldest entry, if its step is `until` or an earlier one.

@@ -43,8 +43,11 @@ impl Transfers {
         }
         let (host, device) = (self.allocator.host, &self.allocator.device);
         let place = host.empty_box()?;
-        let submission =
-            self.queue.as_ref().map(|queue| queue.create_submission(device, self.family.index));
+        let submission = self.queue.as_ref().map(|queue| {
+            // Each step in flight has a batch, so ending one can neither fail nor call the host.
+            self.timeline.widen()?;
+            queue.create_submission(device, self.family.index)
+        });
         let batch = Batch {
             jobs: RefCell::new(Vec::new(host)),
             submission: submission.transpose()?.unwrap_or_default(),

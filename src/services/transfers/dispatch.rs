@@ -60,7 +60,6 @@ impl Transfers {
         let step = self.unless_lost(|| {
             self.dispatch(signal.is_some(), |batch, jobs, is_last| {
                 let (device, signal) = (&self.allocator.device, signal.filter(|_| is_last));
-                self.timeline.reserve_step()?;
                 // SAFETY: the batch is spent or has failed, and this is our turn. The commands are
                 // ours, and the user keeps the resources of pending jobs alive.
                 unsafe {

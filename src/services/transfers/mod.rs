@@ -11,8 +11,9 @@
 //! jobs are [dispatched](dispatch), which lets the [`schedule`] share barriers and copy commands
 //! among them. A readback is the same job in the other direction.
 //!
-//! Locks are taken in this order: the turn to dispatch, then any one other. Data is copied, and the
-//! GPU awaited, under none.
+//! Locks are taken in this order: the turn to dispatch, then any one other. Data is copied, memory
+//! allocated and the GPU awaited under none. The turn is held while commands are recorded and
+//! submitted, and so across the user's `pfnSubmit`.
 
 mod batch;
 mod chunks;
