@@ -77,6 +77,33 @@ TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
     vmaxDestroyFrameMemory(frames);
 }
 
+static void* finish_the_frame(void* unused) {
+    complete(submit());
+    vmaxTrimFrameMemory(frames);
+    CHECK_EQ(totals().allocationCount, 2);
+    return unused;
+}
+
+static void interrupt_flush(SimCall call, void* unused) {
+    if (call == SIM_FLUSH) {
+        on_threads(1, finish_the_frame, unused);
+    }
+}
+
+TIMELINE_PROMISE(a_flush_keeps_its_memory_alive_and_no_other_thread_waiting) {
+    OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
+    CHECK_VK(vmaxCreateFrameMemory(
+        allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
+    filled(64, 0, 7);
+    const VmaxBufferRange last = filled(64 * KIB, 0, 8);
+    sim_set_hook(sim, interrupt_flush, NULL);
+    CHECK_VK(vmaxFlushFrameMemory(frames));
+    sim_set_hook(sim, NULL, NULL);
+    CHECK(arrived(last, 8));
+    CHECK_EQ(totals().allocationCount, 0);
+    vmaxDestroyFrameMemory(frames);
+}
+
 TIMELINE_PROMISE(frame_memory_grows_to_what_is_in_flight_and_keeps_it_until_a_trim) {
     OPEN();
     CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(.bufferSize = 64 * KIB), &frames));

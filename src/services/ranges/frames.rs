@@ -157,17 +157,27 @@ impl FrameMemory {
 
     /// Flushes the slices of the open step, if their memory needs that.
     pub fn flush(&self) -> Result {
-        let device = &self.pool.allocator.device;
-        for slice in self.pool.ledger.lock().expiring_after(self.timeline.open_step()) {
+        let (device, step) = (&self.pool.allocator.device, self.timeline.open_step());
+        let mut ledger = self.pool.ledger.lock();
+        ledger.begin_walk(step);
+        let (mut previous, mut result) = (None, Ok(()));
+        while result.is_ok()
+            && let Some(slice) = ledger.next_expiring(previous, step)
+        {
+            previous = Some(slice);
             let allocation = slice.buffer().allocation;
-            let memory = allocation.memory()?;
-            if memory.needs_flushes() {
+            if let Ok(memory) = allocation.memory()
+                && memory.needs_flushes()
+            {
                 let atoms =
                     device.atoms(&memory, allocation.offset() + slice.offset(), slice.size());
-                device.update_caches(Direction::Flush, &[atoms])?;
+                drop(ledger);
+                result = device.update_caches(Direction::Flush, &[atoms]);
+                ledger = self.pool.ledger.lock();
             }
         }
-        Ok(())
+        ledger.end_walk();
+        result
     }
 }
 

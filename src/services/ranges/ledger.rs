@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
+use core::iter;
 
 use super::Place;
 use super::recent::Recent;
@@ -86,6 +87,9 @@ pub(super) struct Ledger {
     space: Space<Tag>,
     /// Free, but still placed in `space`.
     recent: Recent,
+    /// How many threads are walking `expiring`, and the earliest step that any of them began at.
+    /// Ranges from that step on stay meanwhile, so that the walkers can let go of the lock.
+    walkers: Option<(u32, Step)>,
 }
 
 impl Ledger {
@@ -98,6 +102,7 @@ impl Ledger {
             has_emptied: false,
             space: Space::new(Algorithm::Tlsf, largest_buffer, region)?,
             recent: Recent::new(),
+            walkers: None,
         })
     }
 
@@ -199,6 +204,7 @@ impl Ledger {
     }
 
     pub fn release_expired(&mut self, completed: Step) {
+        let completed = self.walkers.map_or(completed, |(_, step)| completed.min(step - 1));
         while self.has_expired(|| completed)
             && let Some(range) = self.expiring.take()
         {
@@ -206,8 +212,22 @@ impl Ledger {
         }
     }
 
-    pub fn expiring_after(&self, step: Step) -> impl Iterator<Item = Range> {
-        self.expiring.iter().filter(move |range| range.data.expiry.get() == step)
+    /// The next range after `previous`, or the first, of those that expire after `step`.
+    pub fn next_expiring(&self, previous: Option<Range>, step: Step) -> Option<Range> {
+        let next = previous.map_or(self.expiring.first(), |range| range.links().next());
+        iter::successors(next, |range| range.links().next())
+            .find(|range| range.data.expiry.get() == step)
+    }
+
+    /// Keeps the ranges that expire after `step` until [`Self::end_walk`].
+    pub fn begin_walk(&mut self, step: Step) {
+        let (count, earliest) = self.walkers.unwrap_or((0, step));
+        self.walkers = Some((count + 1, earliest.min(step)));
+    }
+
+    pub fn end_walk(&mut self) {
+        self.walkers =
+            self.walkers.and_then(|(count, step)| (count > 1).then(|| (count - 1, step)));
     }
 
     /// Removes an empty buffer, but spares the largest of those up to `keep_up_to` bytes.
