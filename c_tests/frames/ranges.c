@@ -255,3 +255,20 @@ TIMELINE_PROMISE(a_misused_buffer_pool_complains_and_loses_nothing) {
     CHECK_EQ(messages_count_of(messages, VMAX_MESSAGE_KIND_LEAK), 1);
     expect_complaint();
 }
+
+TIMELINE_PROMISE(no_shared_buffer_exceeds_the_largest_that_the_device_allows) {
+    SimGpu gpu = *one_type(LOCAL);
+    gpu.max_buffer_size = 2 * MIB;
+    OPEN(.custom_gpu = &gpu);
+    const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
+    VmaxBufferRange ranges[8], refused;
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        ranges[i] = range_of(pool, MIB, 0);
+        CHECK_LE(sim_buffer_binding(sim, ranges[i].buffer).requirements.size, 2 * MIB);
+    }
+    CHECK_EQ(vmaxAllocateRange(pool, 3 * MIB, 0, &refused), OUT_OF_MEMORY);
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        vmaxFreeRange(pool, ranges[i].handle);
+    }
+    vmaxDestroyBufferPool(pool);
+}

@@ -27,6 +27,7 @@ typedef struct SimGpu {
     VkDeviceSize atom_size;
     uint32_t max_allocation_count;
     VkDeviceSize max_allocation_size; // 0: unknown, reported as the largest heap.
+    VkDeviceSize max_buffer_size;     // 0: unknown, and not reported.
 } SimGpu;
 
 // Real GPUs, such as "nvidia-gtx1650", "amd-rx6600xt-rebar", "intel-hd530" and "mali-g76".

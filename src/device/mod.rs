@@ -25,7 +25,7 @@ pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use resources::{Dedication, Needs, Purpose, Resource};
 
 use crate::host::sync::AtomicU32;
-use crate::host::{Error, Result, Sentence, Severity};
+use crate::host::{Error, Result, Sentence, Severity, failure};
 use crate::placement::Alignment;
 use functions::Functions;
 
@@ -77,6 +77,8 @@ pub struct Device {
     pub atom: Alignment,
     /// No memory object may be larger.
     pub largest_allocation: u64,
+    /// No buffer that has memory bound in one piece can be larger.
+    pub largest_buffer: u64,
     memory_callbacks: MemoryCallbacks,
     lasting_mappings: bool,
     enforce_heap_size: bool,
@@ -102,7 +104,8 @@ impl Device {
         let mut properties = vk::PhysicalDeviceProperties::default();
         let mut memory = vk::PhysicalDeviceMemoryProperties::default();
         let mut maintenance3 = vk::PhysicalDeviceMaintenance3Properties::default();
-        // SAFETY: the caller vouches for the handle. The chained struct is core in Vulkan 1.1.
+        let mut maintenance4 = vk::PhysicalDeviceMaintenance4Properties::default();
+        // SAFETY: the caller vouches for the handle. Each struct is chained only where it is known.
         unsafe {
             (functions.get_properties)(info.physical, &mut properties);
             (functions.get_memory_properties)(info.physical, &mut memory);
@@ -110,6 +113,11 @@ impl Device {
                 && properties.api_version >= vk::API_VERSION_1_1
             {
                 let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance3);
+                if api_version.min(properties.api_version) >= vk::API_VERSION_1_3
+                    || info.features.contains(Features::MAINTENANCE4)
+                {
+                    all = all.push_next(&mut maintenance4);
+                }
                 get_properties2(info.physical, &mut all);
             }
         }
@@ -131,6 +139,9 @@ impl Device {
         }
 
         let limits = &properties.limits;
+        let if_reported = |limit| if limit == 0 { u64::MAX } else { limit };
+        let largest_allocation = if_reported(maintenance3.max_memory_allocation_size);
+        let largest_heap = heaps.iter().map(|heap| heap.size).fold(0, u64::max);
         let device = Self {
             handle: info.handle,
             functions,
@@ -139,10 +150,10 @@ impl Device {
             instance: info.instance,
             physical: info.physical,
             atom: Alignment::at_least(limits.non_coherent_atom_size),
-            largest_allocation: match maintenance3.max_memory_allocation_size {
-                0 => u64::MAX,
-                reported => reported,
-            },
+            largest_allocation,
+            largest_buffer: if_reported(maintenance4.max_buffer_size)
+                .min(largest_allocation)
+                .min(largest_heap),
             memory_callbacks: info.memory_callbacks,
             // A 32-bit process needs its address space back.
             lasting_mappings: info.lasting_mappings && cfg!(target_pointer_width = "64"),
@@ -159,6 +170,19 @@ impl Device {
         };
         device.fetch_budgets();
         Ok(device)
+    }
+
+    /// Refuses a size that no buffer can have.
+    pub fn check_buffer_size(&self, size: u64) -> Result {
+        if size <= self.largest_buffer {
+            return Ok(());
+        }
+        Err(failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "no buffer on this device holds {size} bytes; the most is {limit}",
+            size,
+            limit = self.largest_buffer
+        ))
     }
 
     /// The callbacks that go with every creation and destruction of a Vulkan object.

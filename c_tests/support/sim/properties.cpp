@@ -39,6 +39,10 @@ VKAPI_ATTR void VKAPI_CALL get_properties2(VkPhysicalDevice device,
             out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)) {
         limits->maxMemoryAllocationSize = sim.gpu.max_allocation_size;
     }
+    if (auto* limits = find_in_chain<VkPhysicalDeviceMaintenance4Properties>(
+            out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)) {
+        limits->maxBufferSize = sim.gpu.max_buffer_size;
+    }
     if (auto* limits = find_in_chain<VkPhysicalDeviceVulkan11Properties>(
             out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
         sim.require(sim.options.api_version >= VK_API_VERSION_1_2,

@@ -19,7 +19,7 @@ pub use recipe::{BufferKind, Place};
 use super::timeline::{Garbage, Step, Timeline};
 use crate::allocator::{Allocator, Call};
 use crate::device::Direction;
-use crate::host::{Box, Guard, Lock, Ptr, Region, Result, failure, misuse};
+use crate::host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
 use crate::placement::{Batch, Effort, Request, Strategy};
 use ledger::{Ledger, SharedBuffer};
 use recipe::Recipe;
@@ -46,8 +46,6 @@ pub struct BufferPool {
     timeline: Option<Ptr<Timeline>>,
     keeps_buffers: bool,
     buffer_size: u64,
-    /// No buffer can be larger.
-    size_limit: u64,
     recipe: Recipe,
     ledger: Lock<Ledger>,
     /// Holds the ledger's nodes and bins.
@@ -58,9 +56,7 @@ impl BufferPool {
     /// Makes the first buffer too, so that a request that no memory suits fails here.
     pub fn new(allocator: Ptr<Allocator>, call: Call, info: &BufferPoolInfo) -> Result<Ptr<Self>> {
         let recipe = Recipe::new(&allocator, &info.kind)?;
-        let heaps = allocator.device.memory_types.properties.memory_heaps_as_slice();
-        let largest_heap = heaps.iter().map(|heap| heap.size).max().unwrap_or(0);
-        let size_limit = largest_heap.min(allocator.device.largest_allocation);
+        let size_limit = allocator.device.largest_buffer;
         let buffer_size =
             if info.buffer_size == 0 { FIRST_BUFFER.min(size_limit) } else { info.buffer_size };
 
@@ -71,16 +67,7 @@ impl BufferPool {
             Ledger::new(size_limit, &region).inspect_err(|_| unsafe { region.release() })?;
         let &BufferPoolInfo { timeline, keeps_buffers, .. } = info;
         let ledger = Lock::new(ledger);
-        let pool = Self {
-            allocator,
-            timeline,
-            keeps_buffers,
-            buffer_size,
-            size_limit,
-            recipe,
-            ledger,
-            region,
-        };
+        let pool = Self { allocator, timeline, keeps_buffers, buffer_size, recipe, ledger, region };
         let mut pool = Box::write(place, pool);
 
         // SAFETY: as above.
@@ -185,8 +172,8 @@ impl BufferPool {
 
     /// Makes the next buffer, and settles for smaller ones while memory is short.
     fn make_buffer_for(&self, call: Call, need: u64, held: u64) -> Result<Ptr<SharedBuffer>> {
-        let mut size =
-            held.min(LARGEST_BUFFER).max(self.buffer_size).min(self.size_limit).max(need);
+        let limit = self.allocator.device.largest_buffer;
+        let mut size = held.min(LARGEST_BUFFER).max(self.buffer_size).min(limit).max(need);
         loop {
             match self.make_buffer(call, size) {
                 Err(error)
@@ -200,14 +187,7 @@ impl BufferPool {
     }
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
-        if size > self.size_limit {
-            return Err(failure!(
-                ERROR_OUT_OF_DEVICE_MEMORY,
-                "no buffer on this device holds {size} bytes; the most is {limit}",
-                size,
-                limit = self.size_limit
-            ));
-        }
+        self.allocator.device.check_buffer_size(size)?;
         let record = self.allocator.host.empty_box()?;
         let (place, allocation) = self.recipe.make(&self.allocator, call, size)?;
         let (owner, (links, head, ranges)) = (self.address(), Default::default());

@@ -226,6 +226,7 @@ impl Chunks {
     }
 
     fn create(&self, call: Call, size: u64) -> Result<Ptr<Chunk>> {
+        self.allocator.device.check_buffer_size(size)?;
         let (usage, access, name) = match self.flow {
             Flow::Upload => {
                 (Usage::TRANSFER_SRC, AllocationFlags::SEQUENTIAL_WRITE, c"vmax staging")
