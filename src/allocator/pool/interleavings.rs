@@ -167,13 +167,15 @@ fn two_threads_share_the_only_block_that_a_pool_may_have() {
 
 #[test]
 fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
-    explore(1, |allocator| {
-        let (idle, needy) = (new_pool(allocator, 0), new_pool(allocator, 0));
-        idle.prepare().unwrap();
+    explore(2, |allocator| {
+        let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
+        let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
+        let idle = new_pool(allocator, 0);
         needy.prepare().unwrap();
         allocator.free(CALL, allocate(idle, BLOCK));
-        let join = spawn(move || allocator.trim(Some(idle)));
-        allocator.free(CALL, allocate(needy, BLOCK));
+        assert_eq!(idle.counts().blocks, 1);
+        let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
+        allocator.trim(Some(idle));
         join();
     });
 }
