@@ -341,6 +341,9 @@ typedef enum VmaxRegionFlagBits {
     /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
     /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
     /// level of the region's layers, since they have one layout.
+    ///
+    /// A resource that `vmaxDefragment` has moved is not idle until that step has completed: the
+    /// move's copy would overwrite the upload.
     VMAX_REGION_IDLE_BIT = 0x00000001,
     /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
     VMAX_REGION_CONCURRENT_BIT = 0x00000002,
@@ -1217,7 +1220,9 @@ typedef struct VmaxDefragmenterCreateInfo {
 
 /// What you allow of a movable resource, and promise of it.
 typedef enum VmaxMovableFlagBits {
-    /// Moves it even while it is mapped. Take the new pointer from the move.
+    /// Moves it although the host may touch it: its memory is host-visible, and it has a
+    /// `HOST_ACCESS` flag, a usage other than the `AUTO` ones, or has ever been mapped. After a move,
+    /// take the new pointer, and neither read nor write until that step has completed.
     VMAX_MOVABLE_MAPPED_BIT = 0x00000001,
     /// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
     VMAX_MOVABLE_DEVICE_ADDRESS_BIT = 0x00000002,
@@ -1239,7 +1244,8 @@ typedef struct VmaxMovableInfo {
     VmaxStructureType sType;
     /// Null.
     const void* pNext;
-    /// Without them, what is mapped, has a device address or is exported is added but stays put.
+    /// Without them, what the host may touch, has a device address or is exported is added but
+    /// stays put.
     VmaxMovableFlags flags;
     /// Names the resource from now on, since it stays the same through moves.
     VmaAllocation allocation;
@@ -1287,9 +1293,6 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateDefragmenter(
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(VmaxDefragmenter defragmenter);
 
 /// Lets a resource be moved. Adding an allocation again replaces what was said of it.
-///
-/// One that you map only for each write may move in between, and a write that comes before the
-/// move's step has completed is lost. Do not add what the host writes at any time.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
     VmaxDefragmenter defragmenter,
     const VmaxMovableInfo* pInfo);

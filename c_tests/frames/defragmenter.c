@@ -5,6 +5,7 @@
     (&(VmaxDefragmenterCreateInfo){VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, NULL, timeline,   \
                                    __VA_ARGS__})
 #define COPYABLE (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
+#define HOST_WRITES VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT
 #define OPAQUE_FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 #define POPULATE(...) populate((Scene){__VA_ARGS__})
 
@@ -21,6 +22,7 @@ typedef struct Scene {
     VkBufferUsageFlags usage;
     bool exported;
     VmaAllocationCreateFlags flags;
+    bool unknown_usage; // Instead of AUTO.
     VmaxMovableFlags consent;
     VkDeviceSize max_bytes;
     uint32_t max_microseconds;
@@ -47,7 +49,8 @@ static void create_item(Item* item, Scene scene) {
     static const VkExternalMemoryBufferCreateInfo external = {
         VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, OPAQUE_FD};
     info.pNext = scene.exported ? &external : NULL;
-    const VmaAllocationCreateInfo where = {scene.flags, .pool = pool, .pUserData = item};
+    const VmaMemoryUsage usage = scene.unknown_usage ? VMA_MEMORY_USAGE_UNKNOWN : VMA_MEMORY_USAGE_AUTO;
+    const VmaAllocationCreateInfo where = {scene.flags, usage, .pool = pool, .pUserData = item};
     CHECK_VK(vmaCreateBuffer(allocator, &info, &where, &item->buffer, &item->allocation, NULL));
     memset(device_bytes(item->buffer), item->mark, item->size);
     CHECK_VK(vmaxAddMovable(defragmenter, &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, NULL,
@@ -166,9 +169,11 @@ TIMELINE_PROMISE(nothing_moves_when_there_is_little_to_gain) {
     conclude();
 }
 
-TIMELINE_PROMISE(mapped_addressed_and_exported_buffers_move_only_with_consent) {
+TIMELINE_PROMISE(mappable_addressed_and_exported_buffers_move_only_with_consent) {
     const Scene scenes[] = {
-        {.flags = MAPPED, .consent = VMAX_MOVABLE_MAPPED_BIT},
+        {.flags = MAPPED | HOST_WRITES, .consent = VMAX_MOVABLE_MAPPED_BIT},
+        {.flags = HOST_WRITES, .consent = VMAX_MOVABLE_MAPPED_BIT},
+        {.unknown_usage = true, .consent = VMAX_MOVABLE_MAPPED_BIT},
         {.usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
          .consent = VMAX_MOVABLE_DEVICE_ADDRESS_BIT},
         {.exported = true, .consent = VMAX_MOVABLE_EXPORTED_BIT | VMAX_MOVABLE_LASTING_CHAIN_BIT},
@@ -185,7 +190,7 @@ TIMELINE_PROMISE(mapped_addressed_and_exported_buffers_move_only_with_consent) {
         populate(scenes[i]);
         settle();
         CHECK(is_compact());
-        for (Item* item = items; scenes[i].flags && item < items + ITEMS; ++item) {
+        for (Item* item = items; scenes[i].flags & MAPPED && item < items + ITEMS; ++item) {
             CHECK(!item->allocation ||
                   all_equal(info_of(item->allocation).pMappedData, item->mark, item->size));
         }
@@ -193,20 +198,22 @@ TIMELINE_PROMISE(mapped_addressed_and_exported_buffers_move_only_with_consent) {
     }
 }
 
-TIMELINE_PROMISE(what_was_removed_or_mapped_after_being_added_stays) {
-    OPEN();
-    POPULATE();
-    void* data;
-    for (int i = 0; i < ITEMS; i += 5) {
-        CHECK_VK(vmaxRemoveMovable(defragmenter, items[i].allocation));
-        CHECK_VK(vmaMapMemory(allocator, items[i + 1].allocation, &data));
+TIMELINE_PROMISE(what_was_removed_or_written_after_being_added_stays) {
+    for (int written = 0; written < 2; ++written) {
+        OPEN();
+        POPULATE();
+        for (const Item* item = items; item < items + ITEMS; ++item) {
+            if (item->allocation && written) {
+                CHECK_VK(vmaCopyMemoryToAllocation(allocator, &item->mark, item->allocation, 0, 1));
+                expect_complaint(); // It announced no host access.
+            } else if (item->allocation) {
+                CHECK_VK(vmaxRemoveMovable(defragmenter, item->allocation));
+            }
+        }
+        settle();
+        CHECK_EQ(moved, 0);
+        conclude();
     }
-    settle();
-    CHECK_EQ(moved, 0);
-    for (int i = 0; i < ITEMS; i += 5) {
-        vmaUnmapMemory(allocator, items[i + 1].allocation);
-    }
-    conclude();
 }
 
 TIMELINE_PROMISE(resources_may_come_and_go_while_their_copies_are_in_flight) {
@@ -329,7 +336,7 @@ TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
         {type, NULL, 0, allocation, buffer},
         {type, NULL, 0, allocation, buffer, &good, image, &picture, VK_IMAGE_LAYOUT_GENERAL},
         {type, NULL, 0, allocation, buffer, &uncopyable},
-        {type, NULL, 0, allocation, buffer, &chained},
+        {type, NULL, VMAX_MOVABLE_MAPPED_BIT, allocation, buffer, &chained},
         {type, NULL, 0, allocation, .image = image, &picture, VK_IMAGE_LAYOUT_UNDEFINED},
     };
     for (size_t i = 0; i < COUNT_OF(bad); ++i) {

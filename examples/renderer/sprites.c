@@ -85,7 +85,12 @@ static void load_sprite(const Gpu* gpu, uint32_t asset) {
     decode_asset(asset, (VkRect2D){.extent = {SIDE, SIDE}}, texels);
     Sprite* sprite = &sprites[asset];
     const VkImageCreateInfo info = sprite_info();
-    const VmaAllocationCreateInfo memory = {.pool = pool, .pUserData = sprite};
+    // Without AUTO, a sprite in host-visible memory would count as mappable, and stay put.
+    const VmaAllocationCreateInfo memory = {
+        .usage = VMA_MEMORY_USAGE_AUTO,
+        .pool = pool,
+        .pUserData = sprite,
+    };
     const VmaxImageContents contents = {
         .sType = VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS,
         .pixels = {.pData = texels, .size = sizeof texels},

@@ -156,6 +156,12 @@ impl Allocation {
         (self.maps() != 0) | self.has(Marks::PERSISTENT)
     }
 
+    /// Whether the host may read or write it at any moment, if only through a passing map.
+    pub fn is_open_to_host(self) -> bool {
+        self.has(Marks::MAPPABLE | Marks::PERSISTENT)
+            && self.memory().is_ok_and(|memory| memory.is_host_visible())
+    }
+
     /// Its first byte if it is mapped, and null otherwise. `memory` is its own.
     #[inline(always)]
     pub fn mapped_data(self, memory: &DeviceMemory) -> *mut u8 {

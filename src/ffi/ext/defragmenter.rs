@@ -61,7 +61,9 @@ pub struct VmaxDefragmenterCreateInfo {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxMovableFlagBits {
-    /// Moves it even while it is mapped. Take the new pointer from the move.
+    /// Moves it although the host may touch it: its memory is host-visible, and it has a
+    /// `HOST_ACCESS` flag, a usage other than the `AUTO` ones, or has ever been mapped. After a move,
+    /// take the new pointer, and neither read nor write until that step has completed.
     VMAX_MOVABLE_MAPPED_BIT = 0x0000_0001,
     /// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
     VMAX_MOVABLE_DEVICE_ADDRESS_BIT = 0x0000_0002,
@@ -96,7 +98,8 @@ pub struct VmaxMovableInfo {
     pub sType: VmaxStructureType,
     /// Null.
     pub pNext: *const c_void,
-    /// Without them, what is mapped, has a device address or is exported is added but stays put.
+    /// Without them, what the host may touch, has a device address or is exported is added but
+    /// stays put.
     pub flags: VmaxMovableFlags,
     /// Names the resource from now on, since it stays the same through moves.
     pub allocation: VmaAllocation,
@@ -194,9 +197,6 @@ pub unsafe extern "C" fn vmaxDestroyDefragmenter(defragmenter: VmaxDefragmenter)
 }
 
 /// Lets a resource be moved. Adding an allocation again replaces what was said of it.
-///
-/// One that you map only for each write may move in between, and a write that comes before the
-/// move's step has completed is lost. Do not add what the host writes at any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAddMovable(
     defragmenter: VmaxDefragmenter,

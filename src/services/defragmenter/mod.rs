@@ -248,9 +248,11 @@ impl Defragmenter {
     fn try_move(&self, call: Call, state: &mut State, proposed: Move) -> Result<bool> {
         let Move { source: allocation, destination, .. } = proposed;
         let allowed = |movable: &&mut Movable| {
-            !allocation.is_mapped() || movable.consent.contains(Consent::MAPPED)
+            !allocation.is_open_to_host() || movable.consent.contains(Consent::MAPPED)
         };
         let Some(movable) = state.registry.get(allocation).filter(allowed) else {
+            // Or every run would move its neighbours for nothing.
+            allocation.set_movable(false);
             return Ok(false);
         };
         state.moves.reserve(1)?;

@@ -70,7 +70,7 @@ impl Movable {
         // SAFETY: passed on to the caller.
         let (chain, purpose) = unsafe { blueprint.check(&allocator.device) }?;
         let mut needed = Consent::empty();
-        needed.set(Consent::MAPPED, allocation.is_mapped());
+        needed.set(Consent::MAPPED, allocation.is_open_to_host());
         needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
         needed.set(Consent::EXPORTED, sharing.imported || !sharing.exportable.is_empty());
         let stays = !consent.contains(needed);
