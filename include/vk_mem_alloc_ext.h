@@ -1317,7 +1317,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
 ///
 /// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
 /// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
-/// moved, and you may call again.
+/// moved, and you may call again, unless the timeline has found the device lost.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
     VmaxDefragmenter defragmenter,
     VkCommandBuffer commandBuffer,

@@ -247,6 +247,22 @@ TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
     conclude();
 }
 
+TIMELINE_PROMISE(a_lost_device_ends_the_work_with_its_error) {
+    OPEN();
+    POPULATE(.max_bytes = 4 * LARGEST);
+    CHECK_EQ(defragment(), VK_INCOMPLETE);
+    const uint64_t step = submit();
+    queue.wait_error = VK_ERROR_DEVICE_LOST;
+    CHECK_EQ(vmaxWaitTimeline(timeline, step, UINT64_MAX), VK_ERROR_DEVICE_LOST);
+    CHECK_EQ(defragment(), VK_ERROR_DEVICE_LOST);
+    vmaxDestroyDefragmenter(defragmenter);
+    for (Item* item = items; item < items + ITEMS; ++item) {
+        if (item->allocation) {
+            vmaDestroyBuffer(allocator, item->buffer, item->allocation);
+        }
+    }
+}
+
 static void destroy_defragmenter(SimCall call, void* unused) {
     (void)unused;
     if (call == SIM_CREATE_BUFFER) {

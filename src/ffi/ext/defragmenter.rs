@@ -247,7 +247,7 @@ pub unsafe extern "C" fn vmaxDestroyMovableLater(
 ///
 /// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
 /// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
-/// moved, and you may call again.
+/// moved, and you may call again, unless the timeline has found the device lost.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDefragment(
     defragmenter: VmaxDefragmenter,

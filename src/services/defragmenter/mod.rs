@@ -178,6 +178,7 @@ impl Defragmenter {
         call: Call,
         commands: vk::CommandBuffer,
     ) -> Result<(*const [Moved], bool)> {
+        self.info.timeline.check_alive()?;
         // Recording the copies takes about as long again as making the resources.
         let deadline = system::now().saturating_add(self.info.max_time / 2);
         let state = &mut *self.state()?;
