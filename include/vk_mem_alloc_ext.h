@@ -1238,7 +1238,8 @@ typedef VkFlags VmaxMovableFlags;
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
-/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`.
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, have a DRM format
+/// modifier, or store acceleration structures or micromaps.
 typedef struct VmaxMovableInfo {
     /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
     VmaxStructureType sType;

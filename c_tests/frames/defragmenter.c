@@ -358,6 +358,14 @@ TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
     for (size_t i = 0; i < COUNT_OF(bad); ++i) {
         CHECK_REFUSED(vmaxAddMovable(defragmenter, &bad[i]), BAD_ARGUMENT);
     }
+    const VkBufferCreateInfo opaque[] = {
+        buffer_info(KIB, COPYABLE | VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR),
+        buffer_info(KIB, COPYABLE | VK_BUFFER_USAGE_MICROMAP_STORAGE_BIT_EXT),
+    };
+    for (size_t i = 0; i < COUNT_OF(opaque); ++i) {
+        const VmaxMovableInfo info = {type, NULL, 0, allocation, buffer, &opaque[i]};
+        CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), NOT_PRESENT);
+    }
     CHECK_REFUSED(vmaxRemoveMovable(defragmenter, allocation), BAD_ARGUMENT);
     CHECK_REFUSED(vmaxDestroyMovableLater(defragmenter, allocation), BAD_ARGUMENT);
     uint32_t count;

@@ -90,7 +90,8 @@ pub type VmaxMovableFlags = VkFlags;
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
-/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`.
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, have a DRM format
+/// modifier, or store acceleration structures or micromaps.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxMovableInfo {

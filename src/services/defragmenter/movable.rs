@@ -135,7 +135,10 @@ impl Blueprint {
             ));
         }
         let is_protected = match self {
-            Self::Buffer(info) => info.flags.contains(vk::BufferCreateFlags::PROTECTED),
+            Self::Buffer(info) => {
+                check_buffer(purpose)?;
+                info.flags.contains(vk::BufferCreateFlags::PROTECTED)
+            }
             Self::Image(info, layout) => {
                 check_image(info, *layout)?;
                 info.flags.contains(vk::ImageCreateFlags::PROTECTED)
@@ -160,6 +163,19 @@ impl Blueprint {
         (sharing == vk::SharingMode::CONCURRENT && !first.is_null())
             .then_some((count as usize, first))
     }
+}
+
+fn check_buffer(purpose: Purpose) -> Result {
+    // These are objects of their own, which only their own commands can copy.
+    let opaque = vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR
+        | vk::BufferUsageFlags::MICROMAP_STORAGE_EXT;
+    if purpose.usage & u64::from(opaque.as_raw()) != 0 {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "a buffer that stores acceleration structures or micromaps cannot be moved"
+        ));
+    }
+    Ok(())
 }
 
 fn check_image(info: &vk::ImageCreateInfo, layout: Layout) -> Result {
