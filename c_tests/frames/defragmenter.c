@@ -26,6 +26,7 @@ typedef struct Scene {
     VmaxMovableFlags consent;
     VkDeviceSize max_bytes;
     uint32_t max_microseconds;
+    VkDeviceSize block_size;
     int kept_of_5; // By default 2.
 } Scene;
 
@@ -49,7 +50,8 @@ static void create_item(Item* item, Scene scene) {
     static const VkExternalMemoryBufferCreateInfo external = {
         VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, OPAQUE_FD};
     info.pNext = scene.exported ? &external : NULL;
-    const VmaMemoryUsage usage = scene.unknown_usage ? VMA_MEMORY_USAGE_UNKNOWN : VMA_MEMORY_USAGE_AUTO;
+    const VmaMemoryUsage usage =
+        scene.unknown_usage ? VMA_MEMORY_USAGE_UNKNOWN : VMA_MEMORY_USAGE_AUTO;
     const VmaAllocationCreateInfo where = {scene.flags, usage, .pool = pool, .pUserData = item};
     CHECK_VK(vmaCreateBuffer(allocator, &info, &where, &item->buffer, &item->allocation, NULL));
     memset(device_bytes(item->buffer), item->mark, item->size);
@@ -64,7 +66,8 @@ static void populate(Scene scene) {
     moved = 0;
     static VkExportMemoryAllocateInfo exported = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
                                                   NULL, OPAQUE_FD};
-    pool = POOL(.blockSize = BLOCK, .pMemoryAllocateNext = scene.exported ? &exported : NULL);
+    pool = POOL(.blockSize = scene.block_size ? scene.block_size : BLOCK,
+                .pMemoryAllocateNext = scene.exported ? &exported : NULL);
     const uint32_t microseconds = scene.max_microseconds ? scene.max_microseconds : UINT32_MAX;
     CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, scene.max_bytes, microseconds, BLOCK),
                                     &defragmenter));
@@ -234,6 +237,33 @@ TIMELINE_PROMISE(resources_may_come_and_go_while_their_copies_are_in_flight) {
             }
         }
         CHECK_GT(moved, ITEMS / 2);
+        conclude();
+    }
+}
+
+TIMELINE_PROMISE(a_pool_shrinks_although_its_resources_are_replaced_all_the_time) {
+    enum { SETTLING = 40, WATCHED = 100 };
+    for (int per_frame = 1; per_frame <= 16; per_frame *= 2) {
+        test_context("%d replaced in each frame", per_frame);
+        OPEN();
+        POPULATE(.max_bytes = 4 * LARGEST, .block_size = 3 * BLOCK);
+        VkDeviceSize held = 0, live = 0;
+        for (int frame = 0, turn = 0; frame < SETTLING + WATCHED; ++frame, end_frame()) {
+            CHECK(defragment() >= 0);
+            // Half of the items take turns, and they lie in all blocks.
+            for (int i = 0; i < per_frame; ++i, ++turn) {
+                Item* const item = &items[turn * 35 % ITEMS];
+                destroy_item(item);
+                create_item(item, (Scene){0});
+            }
+            if (frame >= SETTLING) {
+                const VmaStatistics totals = statistics_of(pool).statistics;
+                held += totals.blockBytes;
+                live += totals.allocationBytes;
+            }
+        }
+        // Work starts only when a tenth is unused, and one block is a fifth of the pool.
+        CHECK_LE(held, live + live / 5);
         conclude();
     }
 }

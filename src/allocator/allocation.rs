@@ -36,6 +36,8 @@ bitflags! {
         const MOVABLE = 1 << 6;
         /// A service holds it, so no defragmentation may move it.
         const PINNED = 1 << 7;
+        /// Together, they say that it is about to be freed: it need not move for its block to go.
+        const CONDEMNED = Self::MOVABLE.bits() | Self::PINNED.bits();
     }
 }
 

@@ -143,6 +143,13 @@ impl<T> Tlsf<T> {
         }
     }
 
+    /// Puts `owner`'s gap on the shelf, if it has one.
+    pub fn shelve(&mut self, owner: Ptr<Node<T>>) {
+        if owner.gap() != 0 {
+            self.bins.shelve(owner);
+        }
+    }
+
     /// Puts `owner`'s gap in its bin, if it was on the shelf.
     pub fn unshelve(&mut self, owner: Ptr<Node<T>>) {
         self.bins.remove(owner);

@@ -340,4 +340,13 @@ impl Allocation {
     pub fn pin(self) {
         self.set(Marks::PINNED, true);
     }
+
+    /// Keeps it out of every defragmentation, and promises that it will soon be freed.
+    pub fn condemn(self) {
+        self.set(Marks::CONDEMNED, true);
+    }
+
+    fn is_condemned(self) -> bool {
+        self.marks().contains(Marks::CONDEMNED)
+    }
 }

@@ -121,10 +121,14 @@ impl Plan {
         }
         if block.role.get().pinned {
             settle(state, block);
-        } else if self.candidates.is_empty() {
-            dequeue(state, block, Turn::Done);
-        } else {
+        } else if !self.candidates.is_empty() {
             return Readiness::Candidate;
+        } else if !self.only_movable {
+            dequeue(state, block, Turn::Done);
+        } else if !block.allocations().any(|allocation| self.may_move(allocation)) {
+            // Otherwise the job starts again, for what has arrived since it began.
+            dequeue(state, block, Turn::Done);
+            shelve(state, &block);
         }
         self.job = None;
         Readiness::Again
@@ -154,14 +158,18 @@ impl Plan {
             block.role.set(Role { turn: Turn::Queued, ..block.role.get() });
             state.blocks.remove(block);
             state.queue.push(block);
+            if self.only_movable {
+                shelve(state, &block);
+            }
         }
         (self.starts, self.progress, self.job) = (self.starts + 1, false, None);
         Readiness::Again
     }
 
     fn start_job(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>) -> Readiness {
-        if round == Round::Drain && !block.allocations().all(|allocation| self.may_move(allocation))
-        {
+        let will_leave =
+            |allocation: Allocation| self.may_move(allocation) || allocation.is_condemned();
+        if round == Round::Drain && !block.allocations().all(will_leave) {
             self.give_up_draining(state, block);
             return Readiness::Again;
         }
@@ -194,12 +202,16 @@ impl Plan {
     }
 
     /// What was made since the defragmentation began is left alone, so a thread may go on freeing
-    /// its own allocations without knowing what the passes list.
+    /// its own allocations without knowing what the passes list. What has opted in needs no such
+    /// care, and a program that streams would otherwise keep every block.
     fn may_move(&self, allocation: Allocation) -> bool {
-        allocation.0.data.epoch.get() != self.epoch
+        let is_eligible = match self.only_movable {
+            true => allocation.has(Marks::MOVABLE),
+            false => allocation.0.data.epoch.get() != self.epoch,
+        };
+        is_eligible
             && allocation.size() <= self.max_bytes
             && !allocation.has(Marks::LISTED | Marks::PINNED)
-            && (!self.only_movable || allocation.has(Marks::MOVABLE))
     }
 
     /// Tries to find a new place for the candidate that [`Plan::has_candidate`] announced.
@@ -340,6 +352,11 @@ fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {
 fn settle(state: &mut ArenaState, block: Ptr<Block>) {
     dequeue(state, block, Turn::Receives);
     unshelve(state, &block);
+}
+
+/// Makes a block that is to go the last resort of new allocations.
+fn shelve(state: &mut ArenaState, block: &Block) {
+    block.head.span().for_each(|node| tlsf(state).shelve(node));
 }
 
 fn unshelve(state: &mut ArenaState, block: &Block) {

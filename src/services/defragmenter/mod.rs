@@ -165,7 +165,8 @@ impl Defragmenter {
     pub fn destroy_later(&self, allocation: Allocation) -> Result {
         let handles = self.state()?.registry.get(allocation).ok_or_else(never_added)?.handles;
         self.info.timeline.defer(handles.with(Some(allocation)))?;
-        self.remove(allocation)
+        self.state()?.registry.remove(allocation);
+        Ok(())
     }
 
     /// Does one frame's work. Returns the moves, which are valid until the next call, and whether

@@ -185,7 +185,7 @@ impl Timeline {
         allocations.clone().try_for_each(|allocation| allocation.memory().map(drop))?;
         let take_over = || {
             // The user is about to forget them, and would not know what to do with a move.
-            allocations.for_each(Allocation::pin);
+            allocations.for_each(Allocation::condemn);
             self.open_step()
         };
         self.garbage.push(garbage, take_over).map(drop)
