@@ -277,6 +277,25 @@ TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
     conclude();
 }
 
+TIMELINE_PROMISE(what_was_added_to_an_earlier_defragmenter_is_no_longer_movable) {
+    OPEN();
+    POPULATE();
+    vmaxDestroyDefragmenter(defragmenter);
+    CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, .minUnusedBytes = 1), &defragmenter));
+    for (Item* item = items; item < items + ITEMS; item += 5) {
+        if (memory_of(item[0].allocation) != memory_of(item[1].allocation)) {
+            continue;
+        }
+        const VkBufferCreateInfo info = buffer_info(item->size, COPYABLE);
+        CHECK_VK(vmaxAddMovable(defragmenter,
+                                &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, NULL, 0,
+                                                   item->allocation, item->buffer, &info}));
+    }
+    settle();
+    CHECK_EQ(moved, 0); // Each has a neighbour that was not added again.
+    conclude();
+}
+
 TIMELINE_PROMISE(a_lost_device_ends_the_work_with_its_error) {
     OPEN();
     POPULATE(.max_bytes = 4 * LARGEST);

@@ -9,7 +9,7 @@
 
 use super::plan::{self, Step};
 use super::{Defragmentation, Move};
-use crate::allocator::allocation::Marks;
+use crate::allocator::allocation::{Allocation, Marks};
 use crate::allocator::{Allocator, Call, Pool};
 use crate::host::{Ptr, Result};
 
@@ -60,6 +60,23 @@ impl Allocator {
             }
             plan::exchange(&arena, &mut state, (source, from), (destination, to));
         });
+    }
+
+    /// Opts out the allocations that `is_meant` picks. It sees only live ones, under a lock, so the
+    /// caller may know of others that have been freed, even with their pool.
+    pub fn unmark_movables(&self, mut is_meant: impl FnMut(Allocation) -> bool) {
+        for pool in self.pools.lock().iter() {
+            for arena in pool.state.lock().arenas.iter() {
+                for allocation in arena.state.lock().allocations() {
+                    if allocation.has(Marks::MOVABLE)
+                        && !allocation.is_condemned()
+                        && is_meant(allocation)
+                    {
+                        allocation.set_movable(false);
+                    }
+                }
+            }
+        }
     }
 
     /// The bytes that a defragmentation of `pool` covers, and how many of those are unused.

@@ -126,7 +126,10 @@ impl Defragmenter {
     /// # Safety
     /// Unless this fails, it may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
-        this.end_run(call, &mut *this.state()?);
+        let mut state = this.state()?;
+        this.end_run(call, &mut state);
+        this.allocator.unmark_movables(|allocation| state.registry.get(allocation).is_some());
+        drop(state);
         // SAFETY: passed on to the caller.
         unsafe { this.reclaim(this.allocator.host) };
         Ok(())
