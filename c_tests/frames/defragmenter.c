@@ -353,6 +353,40 @@ TIMELINE_PROMISE(a_failure_at_any_point_of_a_call_loses_no_contents) {
     }
 }
 
+// Opens a gap below all else in the pool, and asks VMA's passes for moves.
+static void look_for_moves(SimCall call, void* lowest) {
+    if (call == SIM_BIND) {
+        vmaFreeMemory(allocator, lowest);
+        VmaDefragmentationContext context;
+        const VmaDefragmentationInfo info = {VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT, pool};
+        CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
+        VmaDefragmentationPassMoveInfo pass;
+        CHECK_VK(vmaBeginDefragmentationPass(allocator, context, &pass));
+        vmaEndDefragmentation(allocator, context, NULL);
+    }
+}
+
+TIMELINE_PROMISE(no_pass_lists_the_memory_of_a_service_even_while_it_is_being_made) {
+    OPEN();
+    pool = POOL(.blockSize = BLOCK);
+    const VmaAllocationCreateInfo where = {.pool = pool};
+    VmaAllocation lowest;
+    CHECK_VK(vmaAllocateMemory(allocator, &(VkMemoryRequirements){BLOCK / 2, 1, ~0u}, &where,
+                               &lowest, NULL));
+    const VmaxBufferPoolCreateInfo info = {VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
+                                           NULL,
+                                           timeline,
+                                           COPYABLE,
+                                           .pAllocationCreateInfo = &where,
+                                           .bufferSize = LARGEST};
+    VmaxBufferPool ranges;
+    sim_set_hook(sim, look_for_moves, lowest);
+    CHECK_VK(vmaxCreateBufferPool(allocator, &info, &ranges));
+    sim_set_hook(sim, NULL, NULL);
+    CHECK_EQ(statistics_of(pool).statistics.allocationCount, 1);
+    vmaxDestroyBufferPool(ranges);
+}
+
 static VkResult create_and_add(void) {
     VkResult result = vmaxCreateDefragmenter(allocator, INFO(pool), &defragmenter);
     if (result == VK_SUCCESS) {

@@ -395,5 +395,6 @@ fn claim(
     let mut marks =
         if options.flags.contains(Flags::MAPPED) { pool.mapped_marks } else { Marks::empty() };
     marks.set(Marks::MAPPABLE, options.announces_host_access());
+    marks.set(Marks::PINNED, options.pinned);
     Claim { request, user_data: options.user_data, usage: needs.purpose.usage as u32, marks }
 }

@@ -93,6 +93,9 @@ pub struct Options {
     pub min_alignment: u64,
     /// For dedicated memory, in place of the pool's chain.
     pub next: Chain,
+    /// For a service's own memory: no defragmentation lists it, whose user would not know what
+    /// lies in it. To say so afterwards would be too late for one on another thread.
+    pub pinned: bool,
 }
 
 impl Default for Options {
@@ -109,6 +112,7 @@ impl Default for Options {
             priority: 0.5,
             min_alignment: 0,
             next: Chain::default(),
+            pinned: false,
         }
     }
 }

@@ -336,11 +336,6 @@ impl Allocation {
         self.set(Marks::MOVABLE, movable);
     }
 
-    /// Keeps it out of every defragmentation, whose user would not know what lies in it.
-    pub fn pin(self) {
-        self.set(Marks::PINNED, true);
-    }
-
     /// Keeps it out of every defragmentation, and promises that it will soon be freed.
     pub fn condemn(self) {
         self.set(Marks::CONDEMNED, true);

@@ -137,9 +137,9 @@ impl Recipe {
             p_queue_family_indices: self.queue_families.as_ptr(),
             ..Default::default()
         };
+        let options = Options { pinned: true, ..self.options };
         // SAFETY: the info is complete, and its one pointer outlives the call.
-        let (buffer, allocation) = unsafe { allocator.create(call, &info, self.options) }?;
-        allocation.pin();
+        let (buffer, allocation) = unsafe { allocator.create(call, &info, options) }?;
         let address = self.functions.map_or(0, |functions| {
             let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
             // SAFETY: the buffer is bound, and has the usage that this needs.

@@ -171,8 +171,6 @@ impl Pages {
     fn make_slab(&mut self, call: Call, shelf: ShelfId) -> Result<Ptr<Slab>> {
         let place = self.allocator.host.empty_box()?;
         let (allocation, count) = self.allocate(call, shelf)?;
-        // Its pages are bound where it lies, and the user would not know what to do with a move.
-        allocation.pin();
         let page_size = self.shelves[shelf.0].needs.requirements.size;
         let all = u64::MAX >> (u64::from(u64::BITS) - count);
         let slab = Slab {
@@ -206,7 +204,7 @@ impl Pages {
             (MOST_BYTES_PER_SLAB.min(self.limit) / page_size).clamp(1, MOST_PAGES_PER_SLAB as u64);
         loop {
             needs.requirements.size = count * page_size;
-            match self.allocator.allocate(call, &needs, self.options) {
+            match self.allocator.allocate(call, &needs, Options { pinned: true, ..self.options }) {
                 Err(error) if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY && count > 1 => {
                     count /= 2
                 }

@@ -240,8 +240,13 @@ impl Chunks {
         let flags = access | AllocationFlags::MAPPED | AllocationFlags::NAMED;
         // SAFETY: the name is a literal.
         let name = unsafe { LentText::new(name.as_ptr()) };
-        let options =
-            Options { flags, usage: MemoryUsage::PREFER_HOST, name, ..Options::default() };
+        let options = Options {
+            flags,
+            usage: MemoryUsage::PREFER_HOST,
+            name,
+            pinned: true,
+            ..Options::default()
+        };
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         let place = self.allocator.host.empty_box()?;
         let create_in = |memory_type_bits| {
@@ -252,7 +257,6 @@ impl Chunks {
             0 => create_in(0),
             types => create_in(types).or_else(|_| create_in(0)),
         }?;
-        allocation.pin();
         let first = allocation.mapped_data(&*allocation.memory()?);
         let chunk = Chunk {
             buffer,
