@@ -1,6 +1,7 @@
 // Frames in flight on a real device. The validation layer objects to whatever goes too early.
 #include "rig.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <vk_mem_alloc_ext.h>
 
@@ -163,14 +164,15 @@ DEVICE_TEST(frames_stream_with_a_timeline_semaphore) {
     stream_patterns(device.features.timeline_semaphore);
 }
 
-// An image, and how much one aspect of one texel takes in a buffer.
+// An image, and how much one aspect of one texel block takes in a buffer.
 typedef struct Shape {
     VkFormat format;
     VkImageType type;
     VkExtent3D extent;
     uint32_t levels, layers;
     VkImageAspectFlags aspects;
-    uint32_t texel_bytes;
+    uint32_t block_bytes;
+    enum { PLAIN, BLOCKS_OF_4X4, THREE_PLANES_420, FOUR_SAMPLES } kind;
 } Shape;
 
 #define COLOR VK_IMAGE_ASPECT_COLOR_BIT
@@ -184,41 +186,96 @@ static const Shape SHAPES[] = {
     {VK_FORMAT_D16_UNORM, VK_IMAGE_TYPE_2D, {128, 64, 1}, 3, 2, DEPTH, 2},
     // Only the stencil is compared, since not every bit pattern is a depth.
     {VK_FORMAT_D32_SFLOAT_S8_UINT, VK_IMAGE_TYPE_2D, {64, 64, 1}, 2, 1, DEPTH | STENCIL, 1},
+    {VK_FORMAT_BC1_RGBA_UNORM_BLOCK, VK_IMAGE_TYPE_2D, {250, 70, 1}, 8, 2, COLOR, 8, BLOCKS_OF_4X4},
+    {VK_FORMAT_G8_B8_R8_3PLANE_420_UNORM,
+     VK_IMAGE_TYPE_2D,
+     {200, 120, 1},
+     1,
+     1,
+     COLOR,
+     1,
+     THREE_PLANES_420},
+    {VK_FORMAT_R8G8B8A8_UNORM, VK_IMAGE_TYPE_2D, {64, 48, 1}, 1, 1, COLOR, 4, FOUR_SAMPLES},
 };
 
 static uint32_t halved(uint32_t length, uint32_t level) {
     return length >> level ? length >> level : 1;
 }
 
-// Copies all levels to or from a packed buffer, and returns their bytes.
-static VkDeviceSize transfer_image(const Shape* shape, VkImage image, VkBuffer buffer, bool up) {
+// Copies all levels or planes to or from a packed buffer, and returns their bytes.
+static VkDeviceSize copy_parts(VkCommandBuffer commands, const Shape* shape, VkImage image,
+                               VkBuffer buffer, bool up) {
     const VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL;
-    const VkCommandBuffer commands = device_begin(&device, &device.general);
-    VkImageMemoryBarrier layouts = {
-        .oldLayout = up ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING,
-        .newLayout = general,
-        .image = image,
-        .subresourceRange = {shape->aspects, 0, shape->levels, 0, shape->layers}};
-    barrier(commands, &layouts);
+    const bool planar = shape->kind == THREE_PLANES_420;
+    const uint32_t side = shape->kind == BLOCKS_OF_4X4 ? 4 : 1;
     VkDeviceSize bytes = 0;
-    for (uint32_t level = 0; level < shape->levels; ++level) {
-        const VkExtent3D size = {halved(shape->extent.width, level),
-                                 halved(shape->extent.height, level),
-                                 halved(shape->extent.depth, level)};
+    for (uint32_t part = 0; part < (planar ? 3 : shape->levels); ++part) {
+        const uint32_t halvings = planar ? part > 0 : part;
+        const VkExtent3D size = {halved(shape->extent.width, halvings),
+                                 halved(shape->extent.height, halvings),
+                                 halved(shape->extent.depth, halvings)};
         const VkImageAspectFlags aspect = shape->aspects & STENCIL ? STENCIL : shape->aspects;
-        const VkBufferImageCopy region = {bytes, 0,   0, {aspect, level, 0, shape->layers},
-                                          {0},   size};
+        const VkImageSubresourceLayers level = {aspect, part, 0, shape->layers};
+        const VkImageSubresourceLayers plane = {VK_IMAGE_ASPECT_PLANE_0_BIT << part, 0, 0, 1};
+        const VkBufferImageCopy region = {bytes, 0, 0, planar ? plane : level, {0}, size};
         if (up) {
             vkCmdCopyBufferToImage(commands, buffer, image, general, 1, &region);
         } else {
             vkCmdCopyImageToBuffer(commands, image, general, buffer, 1, &region);
         }
-        bytes += size.width * size.height * size.depth * shape->layers * shape->texel_bytes;
+        const uint32_t blocks =
+            ((size.width + side - 1) / side) * ((size.height + side - 1) / side);
+        bytes += blocks * size.depth * shape->layers * shape->block_bytes;
     }
-    layouts.oldLayout = general;
+    return bytes;
+}
+
+// Samples cannot be copied to or from a buffer. So all are cleared to its first texel, and the
+// image's last texel is resolved to get that back.
+static VkDeviceSize copy_samples(VkCommandBuffer commands, const Shape* shape, VkImage image,
+                                 const Resource* staging, const Resource* texel, bool up) {
+    const VkImageLayout general = VK_IMAGE_LAYOUT_GENERAL;
+    const VkImageSubresourceRange whole = {COLOR, 0, 1, 0, 1};
+    const VkImageSubresourceLayers layer = {COLOR, 0, 0, 1};
+    if (up) {
+        const unsigned char* const rgba = info_of(staging->allocation).pMappedData;
+        const VkClearColorValue color = {
+            {rgba[0] / 255.f, rgba[1] / 255.f, rgba[2] / 255.f, rgba[3] / 255.f}};
+        vkCmdClearColorImage(commands, image, general, &color, 1, &whole);
+    } else {
+        const VkOffset3D last = {(int32_t)shape->extent.width - 1,
+                                 (int32_t)shape->extent.height - 1, 0};
+        barrier(commands, &(VkImageMemoryBarrier){.newLayout = general,
+                                                  .image = texel->image,
+                                                  .subresourceRange = whole});
+        vkCmdResolveImage(commands, image, general, texel->image, general, 1,
+                          &(VkImageResolve){layer, last, layer, {0}, {1, 1, 1}});
+        barrier(commands, NULL);
+        vkCmdCopyImageToBuffer(commands, texel->image, general, staging->buffer, 1,
+                               &(VkBufferImageCopy){0, 0, 0, layer, {0}, {1, 1, 1}});
+    }
+    return shape->block_bytes;
+}
+
+// Fills the image from the staging buffer or reads it back, and returns the bytes.
+static VkDeviceSize transfer_image(const Shape* shape, VkImage image, const Resource* staging,
+                                   bool up) {
+    const Resource texel = create(describe_image(1), AUTOMATIC());
+    const VkCommandBuffer commands = device_begin(&device, &device.general);
+    VkImageMemoryBarrier layouts = {
+        .oldLayout = up ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING,
+        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+        .image = image,
+        .subresourceRange = {shape->aspects, 0, shape->levels, 0, shape->layers}};
+    barrier(commands, &layouts);
+    const VkDeviceSize bytes = shape->kind == FOUR_SAMPLES
+                                   ? copy_samples(commands, shape, image, staging, &texel, up)
+                                   : copy_parts(commands, shape, image, staging->buffer, up);
+    layouts.oldLayout = layouts.newLayout;
     layouts.newLayout = RESTING;
     barrier(commands, &layouts);
     device_submit_and_wait(&device, &device.general, commands);
+    destroy(texel);
     return bytes;
 }
 
@@ -246,10 +303,12 @@ static void move_images(const Shape* shape) {
     info->extent = shape->extent;
     info->mipLevels = shape->levels;
     info->arrayLayers = shape->layers;
+    info->samples = shape->kind == FOUR_SAMPLES ? VK_SAMPLE_COUNT_4_BIT : VK_SAMPLE_COUNT_1_BIT;
     VkImageFormatProperties limits;
     if (vkGetPhysicalDeviceImageFormatProperties(device.physical_device, info->format,
                                                  info->imageType, info->tiling, info->usage, 0,
                                                  &limits)) {
+        printf("The device has no format %d.\n", (int)shape->format);
         return;
     }
 
@@ -281,7 +340,7 @@ static void move_images(const Shape* shape) {
         }
         write_pattern(staged, STAGED, i);
         CHECK_VK(vmaFlushAllocation(allocator, staging.allocation, 0, VK_WHOLE_SIZE));
-        transfer_image(shape, images[i].image, staging.buffer, true);
+        transfer_image(shape, images[i].image, &staging, true);
         CHECK_VK(vmaxAddMovable(defragmenter,
                                 &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
                                                    .allocation = images[i].allocation,
@@ -293,7 +352,7 @@ static void move_images(const Shape* shape) {
     CHECK_LE(totals().blockBytes + 12 * info_of(images->allocation).size, before);
 
     for (int i = 0; i < IMAGES; i += 3) {
-        const VkDeviceSize bytes = transfer_image(shape, images[i].image, staging.buffer, false);
+        const VkDeviceSize bytes = transfer_image(shape, images[i].image, &staging, false);
         CHECK_VK(vmaInvalidateAllocation(allocator, staging.allocation, 0, VK_WHOLE_SIZE));
         check_pattern(staged, bytes, i);
         CHECK_VK(vmaxDestroyMovableLater(defragmenter, images[i].allocation));
