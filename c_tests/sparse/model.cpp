@@ -286,15 +286,23 @@ private:
     void evict(Model& next, const std::set<Tile>& evicted) {
         const bool was_needed = count_pages(next) > limit_;
         uint64_t youngest = 0;
+        std::set<uint64_t> freed;
         for (const Tile& tile : evicted) {
+            freed.insert(next.at(tile).content);
             CHECK(is_idle(next.at(tile)));
             youngest = std::max(youngest, next.extract(tile).mapped().batch);
         }
         const size_t pages = count_pages(next);
         CHECK(evicted.empty() || (was_needed && pages >= limit_));
+        // A page stays if, and only if, one of its tiles has a reason to.
+        std::set<uint64_t> needed;
         for (const auto& [tile, entry] : next) {
-            CHECK(!is_idle(entry) || (entry.batch >= youngest && pages <= limit_));
+            CHECK(!freed.count(entry.content));
+            if (!is_idle(entry) || (entry.batch >= youngest && pages <= limit_)) {
+                needed.insert(entry.content);
+            }
         }
+        CHECK_EQ(needed.size(), pages);
         evictions += evicted.size();
     }
 

@@ -210,14 +210,40 @@ impl Transaction<'_> {
     fn evict(&mut self, completed: Step) -> Result {
         let idle = self.state.tiles.by_age.iter().take_while(|tile| tile.used.get() <= completed);
         let mut victims = idle.filter(|tile| !tile.has(Marks::STAGED));
+        let (first, mut met_shared) = (self.state.notes.changes.len(), false);
         while self.state.pages.bytes.resident > self.state.pages.limit
             && let Some(victim) = victims.next()
         {
+            let before = self.state.pages.bytes.resident;
             self.vacate(victim, Marks::EVICTED)?;
+            met_shared |= self.state.pages.bytes.resident == before;
+        }
+        if met_shared {
+            self.reprieve(first);
         }
         match self.state.pages.bytes.resident {
             resident if resident > self.allowance => Err(self.over_limit(resident)),
             _ => Ok(()),
+        }
+    }
+
+    /// Takes back those evictions, among the changes from `first` on, that have freed no page. A
+    /// page does not know its tiles, so this shows only at the end.
+    #[cold]
+    fn reprieve(&mut self, first: usize) {
+        let mut kept = first;
+        for index in first..self.state.notes.changes.len() {
+            let change = self.state.notes.changes[index];
+            if change.old.is_some_and(|page| page.is_used()) {
+                self.assign(change.tile, change.old);
+                change.tile.marks.set(Marks::empty());
+            } else {
+                self.state.notes.changes[kept] = change;
+                kept += 1;
+            }
+        }
+        while self.state.notes.changes.len() > kept {
+            self.state.notes.changes.pop();
         }
     }
 

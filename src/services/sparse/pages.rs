@@ -95,6 +95,10 @@ impl Linked for Slab {
 }
 
 impl Page {
+    pub fn is_used(&self) -> bool {
+        self.tiles.get() > 0
+    }
+
     #[inline]
     fn slab(&self) -> Ptr<Slab> {
         self.slab.get().expect("a page is handed out only by a finished slab")
