@@ -153,9 +153,12 @@ TEST(a_residency_map_has_a_byte_for_each_tile) {
              VK_ERROR_INITIALIZATION_FAILED);
     world.expect_message("6 tiles");
     CHECK(map == std::vector<uint8_t>(7, 9));
-    CHECK_VK(vmaxGetResidency(world.pager, &region, &residency, 7, map.data()));
-    CHECK(residency.tileCount == 6 && residency.residentCount == 2);
-    CHECK((map == std::vector<uint8_t>{0, 1, 0, 1, 0, 0, 9}));
+    for (const size_t room : {size_t(7), SIZE_MAX}) {
+        map.assign(7, 9);
+        CHECK_VK(vmaxGetResidency(world.pager, &region, &residency, room, map.data()));
+        CHECK(residency.tileCount == 6 && residency.residentCount == 2);
+        CHECK((map == std::vector<uint8_t>{0, 1, 0, 1, 0, 0, 9}));
+    }
 }
 
 TEST(host_memory_follows_what_is_resident) {

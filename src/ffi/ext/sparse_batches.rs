@@ -219,7 +219,9 @@ pub unsafe extern "C" fn vmaxGetResidency(
     put(pResidency, VmaxResidency::default());
     enter("vmaxGetResidency", pager, |pager, _| {
         let (pRegion, output) = (pRegion.cast::<Region>(), output!(pResidency)?);
-        let map = (!pMap.is_null()).then(|| slice::from_raw_parts_mut(pMap.cast(), mapSize));
+        // A slice may not span more than is there, and `mapSize` may be as loose as `SIZE_MAX`.
+        let map = |tiles| slice::from_raw_parts_mut(pMap.cast(), mapSize.min(tiles));
+        let map = (!pMap.is_null()).then_some(map);
         let Residency { tiles, resident } = pager.residency(input!(pRegion)?, map)?;
         output.set(VmaxResidency { tileCount: tiles, residentCount: resident });
         Ok(())

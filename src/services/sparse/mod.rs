@@ -224,10 +224,10 @@ impl Pager {
         })
     }
 
-    pub fn residency(
+    pub fn residency<'m>(
         &self,
         region: &Region,
-        map: Option<&mut [MaybeUninit<u8>]>,
+        map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
     ) -> Result<Residency> {
         self.enter()?.residency(region, map)
     }

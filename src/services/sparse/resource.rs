@@ -185,10 +185,11 @@ impl State {
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.
-    pub(super) fn residency(
+    /// `map` is told the number of tiles, and gives the room for them.
+    pub(super) fn residency<'m>(
         &self,
         region: &Region,
-        mut map: Option<&mut [MaybeUninit<u8>]>,
+        map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
     ) -> Result<Residency> {
         let resource = self.resource_of(region)?;
         let mut total = Residency::default();
@@ -196,6 +197,7 @@ impl State {
             total.tiles += area.tile_count();
             Ok(())
         })?;
+        let mut map = map.map(|room_for| room_for(total.tiles as usize));
         if let Some(map) = &mut map {
             let room = map.len();
             let used = map.get_mut(..total.tiles as usize).ok_or_else(|| {
