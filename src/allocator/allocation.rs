@@ -171,10 +171,15 @@ impl Allocation {
         if self.is_mapped() { first } else { ptr::null_mut() }
     }
 
+    #[inline(always)]
+    pub(super) fn contains(self, offset: u64, size: u64) -> bool {
+        offset <= self.size() && size <= self.size() - offset
+    }
+
     /// Checks that `size` bytes from `offset` on lie within the allocation.
     #[inline(always)]
     pub fn check_range(self, offset: u64, size: u64) -> Result {
-        if offset <= self.size() && size <= self.size() - offset {
+        if self.contains(offset, size) {
             return Ok(());
         }
         Err(misuse!(

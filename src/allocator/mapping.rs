@@ -16,6 +16,15 @@ const RANGES_ON_STACK: usize = 64;
 /// Bytes of an allocation. A size of `VK_WHOLE_SIZE` runs to its end.
 pub type Extent = (Allocation, u64, u64);
 
+impl Allocation {
+    /// Whether these bytes are valid and in coherent memory, so that a flush has nothing to do.
+    #[inline(always)]
+    pub fn is_coherent_at(self, offset: u64, size: u64) -> bool {
+        let coherent = self.0.data.block.get().is_some_and(|block| !block.memory.needs_flushes());
+        coherent && self.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size })
+    }
+}
+
 impl Allocator {
     #[inline(always)]
     pub fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {

@@ -18,8 +18,9 @@ use crate::placement::Algorithm;
 const SEATS: usize = if cfg!(loom) { 4 } else { 1024 };
 /// How often the hash may change to part threads that do share a seat.
 const REHASHES: u32 = 8;
-/// With a few more arenas than cores, a thread that has to move soon finds one to itself.
-const SPARE_ARENAS: usize = 2;
+/// A thread that loses its core while it holds an arena stalls all who share that. So with more
+/// threads than cores, each should still find one to itself.
+const ARENAS_PER_CORE: usize = 3;
 const MAX_ARENAS: usize = 64;
 /// A thread moves on after this many collisions within so many allocations. A chance meeting is
 /// not worth the memory that another arena holds.
@@ -149,7 +150,7 @@ impl Ptr<Pool> {
 
     /// Without host memory for it, the thread stays where it is, which is only slower.
     pub(super) fn move_thread(self, thread: usize, rival: usize) -> Option<()> {
-        let most = (system::core_count() + SPARE_ARENAS).min(MAX_ARENAS);
+        let most = (system::core_count() * ARENAS_PER_CORE).min(MAX_ARENAS);
         let wants = |state: &mut PoolState| {
             let wants = (state.seating.table.is_none(), state.arenas.iter().count() < most);
             (state.defragmentations == 0).then_some(wants)

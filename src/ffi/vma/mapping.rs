@@ -8,7 +8,7 @@ use ash::vk;
 use super::types::*;
 use crate::allocator::Call;
 use crate::device::Direction;
-use crate::ffi::boundary::{enter, enter_void, input, object, output, put, required};
+use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put, required};
 use crate::ffi::vulkan::*;
 
 /// Maps an allocation and points at its first byte. Calls nest, up to 65,535 deep, and each needs
@@ -36,6 +36,35 @@ pub unsafe extern "C" fn vmaUnmapMemory(allocator: VmaAllocator, allocation: Vma
     enter_void("vmaUnmapMemory", allocator, |allocator, _| allocator.unmap(object!(allocation)?));
 }
 
+/// Most memory is coherent, and the call then returns before it needs a stack frame.
+#[inline(always)]
+unsafe fn has_nothing_to_do(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    offset: u64,
+    size: u64,
+) -> bool {
+    !allocator.is_null() && allocation.object().is_some_and(|it| it.is_coherent_at(offset, size))
+}
+
+#[inline(never)]
+unsafe fn update_one(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    offset: VkDeviceSize,
+    size: VkDeviceSize,
+    &(call, direction): &(Call, Direction),
+) -> VkResult {
+    enter(
+        call,
+        allocator,
+        #[inline(always)]
+        |allocator, call| {
+            allocator.update_caches(call, direction, (object!(allocation)?, offset, size))
+        },
+    )
+}
+
 /// Makes what the host wrote to a mapped allocation visible to the device. `size` may be
 /// `VK_WHOLE_SIZE`, and neither it nor `offset` need be aligned. In coherent memory it does nothing.
 #[unsafe(no_mangle)]
@@ -45,9 +74,10 @@ pub unsafe extern "C" fn vmaFlushAllocation(
     offset: VkDeviceSize,
     size: VkDeviceSize,
 ) -> VkResult {
-    enter("vmaFlushAllocation", allocator, |allocator, call| {
-        allocator.update_caches(call, Direction::Flush, (object!(allocation)?, offset, size))
-    })
+    if has_nothing_to_do(allocator, allocation, offset, size) {
+        return VkResult::SUCCESS;
+    }
+    update_one(allocator, allocation, offset, size, &("vmaFlushAllocation", Direction::Flush))
 }
 
 /// Makes what the device wrote visible to the host. The arguments are as for a flush.
@@ -58,9 +88,16 @@ pub unsafe extern "C" fn vmaInvalidateAllocation(
     offset: VkDeviceSize,
     size: VkDeviceSize,
 ) -> VkResult {
-    enter("vmaInvalidateAllocation", allocator, |allocator, call| {
-        allocator.update_caches(call, Direction::Invalidate, (object!(allocation)?, offset, size))
-    })
+    if has_nothing_to_do(allocator, allocation, offset, size) {
+        return VkResult::SUCCESS;
+    }
+    update_one(
+        allocator,
+        allocation,
+        offset,
+        size,
+        &("vmaInvalidateAllocation", Direction::Invalidate),
+    )
 }
 
 unsafe fn update_all(
@@ -71,14 +108,20 @@ unsafe fn update_all(
     offsets: *const VkDeviceSize,
     sizes: *const VkDeviceSize,
 ) -> VkResult {
-    enter(call, allocator, |allocator, call| {
-        let extents = input!(allocations, count)?.iter().enumerate().map(|(index, &allocation)| {
-            let or = |array: *const u64, default| {
-                if array.is_null() { default } else { *array.add(index) }
-            };
-            Ok((object!(allocation)?, or(offsets, 0), or(sizes, vk::WHOLE_SIZE)))
-        });
-        allocator.update_all_caches(call, direction, extents)
+    let range = |index| {
+        let or =
+            |array: *const u64, default| if array.is_null() { default } else { *array.add(index) };
+        (or(offsets, 0), or(sizes, vk::WHOLE_SIZE))
+    };
+    enter(call, allocator, |object, call| {
+        let all =
+            input!(allocations, count)?.iter().enumerate().map(|(index, &it)| (it, range(index)));
+        if all.clone().all(|(it, (offset, size))| has_nothing_to_do(allocator, it, offset, size)) {
+            return Ok(());
+        }
+        let extents =
+            all.map(|(allocation, (offset, size))| Ok((object!(allocation)?, offset, size)));
+        object.update_all_caches(call, direction, extents)
     })
 }
 
