@@ -151,3 +151,21 @@ TEST(a_request_that_needs_the_room_of_a_block_on_its_way_out_waits_for_it) {
         finish(rig, pool, &first, &second);
     }
 }
+
+static void reserve(void* shared, unsigned index) {
+    (void)index;
+    Errand* errand = shared;
+    CHECK_VK(vmaxReserveMemory(errand->rig->allocator, errand->create.pool, errand->size));
+}
+
+TEST(a_request_waits_for_a_block_that_is_being_reserved) {
+    const Limit limits[] = {BLOCK_COUNT, ALLOCATION_COUNT};
+    for (size_t i = 0; i < COUNT_OF(limits); ++i) {
+        VmaPool pool;
+        Rig* rig = open_with_room_for_one_block(limits[i], &pool);
+        Errand first = {rig, MIB, {.pool = pool}}, second = first;
+        park_in(SIM_ALLOCATE_MEMORY, reserve, &first);
+        crew_start(&second.crew, 1, allocate, &second);
+        finish(rig, pool, &first, &second);
+    }
+}

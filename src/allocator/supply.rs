@@ -107,7 +107,9 @@ impl Allocator {
         loop {
             match pool.find_room(claim, ceiling.is_some()) {
                 Room::Found(allocation) => return Ok(Some(allocation)),
-                Room::Full => return refusal.map_or(Ok(None), Err),
+                // After an error, the caller waits for blocks that are on their way.
+                Room::FullForNow if ceiling.is_some() => return Err(pool.full(claim.request.size)),
+                Room::Full | Room::FullForNow => return refusal.map_or(Ok(None), Err),
                 Room::Unprepared => pool.prepare()?,
                 Room::Pending => backoff.pause(),
                 // If this fails, the next round is a last search of every arena.

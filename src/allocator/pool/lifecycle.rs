@@ -156,6 +156,7 @@ impl Allocator {
                 spares: List::default(),
                 blocks: 0,
                 bytes: 0,
+                spares_due: 0,
                 defragmentations: 0,
                 epoch: 0,
                 seating: Default::default(),

@@ -88,6 +88,8 @@ pub(super) struct PoolState {
     /// The shared blocks, wherever they are, and including those that the driver is making.
     blocks: usize,
     bytes: u64,
+    /// How many of those the driver is making ahead of need.
+    spares_due: usize,
     /// How many defragmentations are open. While any is, the first arena has all shared blocks.
     defragmentations: u32,
     /// That of the latest defragmentation.

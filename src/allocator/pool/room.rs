@@ -21,6 +21,8 @@ pub enum Room {
     Pending,
     /// Fetch a block, and report back with [`Pool::arrive`] or [`Pool::cancel`].
     Grow(Ticket),
+    /// Full, but a spare is on its way.
+    FullForNow,
     Full,
 }
 
@@ -115,7 +117,12 @@ impl Pool {
                 return Room::Found(allocation);
             }
         }
-        let Some(size) = size else { return if pending { Room::Pending } else { Room::Full } };
+        let size = match size {
+            Some(size) => size,
+            None if pending => return Room::Pending,
+            None if pool.spares_due > 0 => return Room::FullForNow,
+            None => return Room::Full,
+        };
 
         let mut take = || own.state.stock.take().expect("the stock was checked");
         let (head, node) = (take(), take());
@@ -181,6 +188,7 @@ impl Pool {
         let mut pool = self.state.lock();
         let size = wanted.clamp(pool.growth.first, pool.growth.largest);
         (pool.blocks < self.max_blocks).then(|| {
+            pool.spares_due += 1;
             pool.blocks += 1;
             pool.bytes += size;
             self.heap().traffic.begin();
@@ -191,6 +199,7 @@ impl Pool {
     /// Takes in the block that [`Pool::plan_spare`] counted, or forgets it if there is none.
     pub(super) fn add_spare(&self, size: u64, block: Option<Ptr<Block>>, why: Spare) {
         let mut pool = self.state.lock();
+        pool.spares_due -= 1;
         if let Some(block) = block {
             block.spare.set(why);
             pool.spares.push(block);
