@@ -29,10 +29,10 @@ enum { FENCE_COUNT = 4 };
 typedef struct Queue {
     bool signalled[FENCE_COUNT];
     uint64_t semaphore_value;
-    VkResult wait_error;   // What every wait returns, unless it is zero.
-    const char* unknown;   // Functions whose names start with this are not found.
+    VkResult wait_error; // What every wait returns, unless it is zero.
+    const char* unknown; // Functions whose names start with this are not found.
     bool (*wait_for_fence)(uint64_t timeout); // Optional. Answers in place of `signalled`.
-    uint64_t waits;        // Calls so far.
+    uint64_t waits;                           // Calls so far.
     uint64_t last_timeout; // A wait never blocks; an endless one that would fails the test.
     uint64_t commands;     // Recorded so far.
     uint64_t copied_bytes;

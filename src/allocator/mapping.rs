@@ -17,6 +17,21 @@ const RANGES_ON_STACK: usize = 64;
 pub type Extent = (Allocation, u64, u64);
 
 impl Allocation {
+    /// [`Allocator::map`], if that comes down to counting because the block is mapped for good.
+    #[inline(always)]
+    pub fn map_quickly(self) -> Option<*mut u8> {
+        let first = self.0.data.block.get()?.memory.lasting_address()?;
+        self.set_maps(self.maps().checked_add(1).filter(|_| self.has(Marks::MAPPABLE))?);
+        Some(first.as_ptr().wrapping_add(self.offset() as usize))
+    }
+
+    /// [`Allocator::unmap`], if that comes down to counting. Says whether it did.
+    #[inline(always)]
+    pub fn unmap_quickly(self) -> bool {
+        let maps = self.maps().checked_sub(1).filter(|_| !self.has(Marks::HOLDS_MAPPING));
+        maps.inspect(|&maps| self.set_maps(maps)).is_some()
+    }
+
     /// Whether these bytes are valid and in coherent memory, so that a flush has nothing to do.
     #[inline(always)]
     pub fn is_coherent_at(self, offset: u64, size: u64) -> bool {
@@ -26,26 +41,8 @@ impl Allocation {
 }
 
 impl Allocator {
-    #[inline(always)]
     pub fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {
         let memory = allocation.memory()?;
-        if let Some(first) = memory.lasting_address()
-            && allocation.has(Marks::MAPPABLE)
-            && let Some(maps) = allocation.maps().checked_add(1)
-        {
-            allocation.set_maps(maps);
-            return Ok(first.as_ptr().wrapping_add(allocation.offset() as usize));
-        }
-        self.map_slowly(call, allocation, &memory)
-    }
-
-    #[inline(never)]
-    fn map_slowly(
-        &self,
-        call: Call,
-        allocation: Allocation,
-        memory: &DeviceMemory,
-    ) -> Result<*mut u8> {
         let maps = allocation.maps().checked_add(1).ok_or_else(|| {
             misuse!(
                 ERROR_MEMORY_MAP_FAILED,
@@ -58,10 +55,9 @@ impl Allocator {
         }
         allocation.set_maps(maps);
         self.check_announced(call, allocation);
-        Ok(allocation.mapped_data(memory))
+        Ok(allocation.mapped_data(&memory))
     }
 
-    #[inline(always)]
     pub fn unmap(&self, allocation: Allocation) -> Result {
         let Some(maps) = allocation.maps().checked_sub(1) else {
             allocation.block()?;

@@ -133,6 +133,22 @@ impl<T> Ptr<Node<T>> {
         iter::successors(Some(self), move |node| Some(node.next.get()).filter(|&next| next != self))
     }
 
+    /// Visits the nodes of [`Self::span`] from both ends at once, so that two cache misses overlap.
+    #[inline(always)]
+    pub fn visit_span(self, mut visit: impl FnMut(Self)) {
+        let (mut front, mut back) = (self, self.prev.get());
+        while front != back {
+            visit(front);
+            visit(back);
+            front = front.next.get();
+            if front == back {
+                return;
+            }
+            back = back.prev.get();
+        }
+        visit(front);
+    }
+
     /// The ranges of this head's span, by ascending offset. The last one yielded may be recycled.
     pub fn ranges(self) -> impl Iterator<Item = Self> + Clone {
         self.span().skip(1)

@@ -246,14 +246,12 @@ fn write_span<T>(
     size: u64,
     describe: impl Fn(&mut Json, Ptr<Node<T>>),
 ) {
-    let (unused, ranges, gaps) =
-        head.span().fold((0, 0u64, 0u64), |(unused, nodes, gaps), node| {
-            (
-                unused + node.gap(),
-                nodes + u64::from(node != head),
-                gaps + u64::from(node.gap() != 0),
-            )
-        });
+    let (mut unused, mut ranges, mut gaps) = (0, 0, 0);
+    head.visit_span(|node| {
+        unused += node.gap();
+        ranges += u64::from(node != head);
+        gaps += u64::from(node.gap() != 0);
+    });
     json.key("TotalBytes").number(size);
     json.key("UnusedBytes").number(unused);
     json.key("Allocations").number(ranges);

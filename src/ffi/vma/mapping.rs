@@ -6,10 +6,19 @@ use core::ptr;
 use ash::vk;
 
 use super::types::*;
-use crate::allocator::Call;
+use crate::allocator::{Allocation, Call};
 use crate::device::Direction;
-use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put, required};
+use crate::ffi::boundary::{
+    Handle, Output, enter, enter_void, input, object, output, put, required,
+};
 use crate::ffi::vulkan::*;
+
+/// The allocation, for an attempt to finish the call before it needs a stack frame. These calls take
+/// a nanosecond or two, and the frame that errors need would double that.
+#[inline(always)]
+unsafe fn quick(allocator: VmaAllocator, allocation: VmaAllocation) -> Option<Allocation> {
+    allocation.object().filter(|_| !allocator.is_null())
+}
 
 /// Maps an allocation and points at its first byte. Calls nest, up to 65,535 deep, and each needs
 /// its `vmaUnmapMemory`. Other allocations of the block may be mapped meanwhile.
@@ -18,6 +27,21 @@ use crate::ffi::vulkan::*;
 /// host-visible.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaMapMemory(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    ppData: *mut *mut c_void,
+) -> VkResult {
+    if let Some(output) = Output::new(ppData)
+        && let Some(first) = quick(allocator, allocation).and_then(Allocation::map_quickly)
+    {
+        output.set(first.cast());
+        return VkResult::SUCCESS;
+    }
+    map(allocator, allocation, ppData)
+}
+
+#[inline(never)]
+unsafe fn map(
     allocator: VmaAllocator,
     allocation: VmaAllocation,
     ppData: *mut *mut c_void,
@@ -33,10 +57,16 @@ pub unsafe extern "C" fn vmaMapMemory(
 /// mapped, so do not call `vkMapMemory` on a shared block yourself.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaUnmapMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
+    if !quick(allocator, allocation).is_some_and(Allocation::unmap_quickly) {
+        unmap(allocator, allocation);
+    }
+}
+
+#[inline(never)]
+unsafe fn unmap(allocator: VmaAllocator, allocation: VmaAllocation) {
     enter_void("vmaUnmapMemory", allocator, |allocator, _| allocator.unmap(object!(allocation)?));
 }
 
-/// Most memory is coherent, and the call then returns before it needs a stack frame.
 #[inline(always)]
 unsafe fn has_nothing_to_do(
     allocator: VmaAllocator,
@@ -44,7 +74,7 @@ unsafe fn has_nothing_to_do(
     offset: u64,
     size: u64,
 ) -> bool {
-    !allocator.is_null() && allocation.object().is_some_and(|it| it.is_coherent_at(offset, size))
+    quick(allocator, allocation).is_some_and(|it| it.is_coherent_at(offset, size))
 }
 
 #[inline(never)]
