@@ -37,7 +37,14 @@ PROMISE(repeated_bursts_soon_stop_reaching_the_driver) {
     CHECK_LE(sim_usage(sim).bytes, 2 * 200 * MIB);
 }
 
-PROMISE(so_do_bursts_of_large_staging_buffers) {
+PROMISE(a_larger_burst_than_those_before_is_learned_at_once) {
+    START();
+    learn((Want){.size = MIB / 2});
+    burst((Want){0});
+    CHECK_EQ(driver_calls_of_another_burst((Want){0}), 0);
+}
+
+PROMISE(bursts_of_large_staging_buffers_stop_reaching_the_driver) {
     START(DISCRETE);
     const Want staging = {200 * MIB, .usage = VMA_MEMORY_USAGE_AUTO, .flags = SEQUENTIAL_WRITE,
                           .resource_usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT};

@@ -80,7 +80,9 @@ impl Retention {
 
     pub fn note_growth(&mut self, size: u64) {
         let now = system::now();
-        if self.recently_released(now) > 0 {
+        // A pool that is using its allowance has bursts, and this one is just the largest so far.
+        let is_streaming = self.allowance > 0 && now - self.needed_at <= REGRET_TIME;
+        if is_streaming || self.recently_released(now) > 0 {
             self.released = self.released.saturating_sub(size);
             self.allowance = self.allowance.saturating_add(size);
             self.needed_at = now;
