@@ -211,6 +211,22 @@ fn freeing_merges_both_neighbours() {
 }
 
 #[test]
+fn with_large_pages_a_range_joins_its_own_kind_rather_than_split_a_large_gap() {
+    let mut world = World::new(Algorithm::Tlsf, &[1 << 20], 0);
+    let mut offset_of = |size, kind| {
+        let granularity = Alignment::at_least(65536);
+        let request =
+            Request { kind, granularity, ..Request::plain(size, Alignment::ONE, Strategy::Good) };
+        world.place(&request, 1).map(|range| range.offset())
+    };
+    assert_eq!(offset_of(1000, Kind::Buffer), Some(0));
+    assert_eq!(offset_of(30000, Kind::OptimalImage), Some(65536));
+    assert_eq!(offset_of(70000, Kind::Buffer), Some(131072));
+    // The smallest gap is the rest of the image's page.
+    assert_eq!(offset_of(1000, Kind::Buffer), Some(1000));
+}
+
+#[test]
 fn a_span_may_have_every_size_that_there_is() {
     let mut world = World::new(Algorithm::Tlsf, &[u64::MAX], 0);
     let plain =

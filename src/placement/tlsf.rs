@@ -12,6 +12,12 @@ const TIGHT_TRIES: usize = 4;
 /// a few suffice to find one that was made for a request like this.
 const THOROUGH_TRIES_PER_BIN: usize = 16;
 
+/// From this granularity on, so many gaps are tried before one that is sure to fit. Chosen with the
+/// benchmark `granularity-65536`.
+const LARGE_GRANULARITY: u64 = 16 << 10;
+const PAGE_TRIES: usize = 32;
+const PAGE_TRIES_PER_BIN: usize = 2;
+
 #[repr(C)]
 pub struct Tlsf<T> {
     census: Census,
@@ -79,7 +85,20 @@ impl<T> Tlsf<T> {
         if let Some(fit) = request.fit_low(self.bins.first_holding(request.size)) {
             return Some(fit);
         }
+        if request.granularity.get() >= LARGE_GRANULARITY
+            && let Some(fit) = self.find_among_pages(*request)
+        {
+            return Some(fit);
+        }
         request.fit_low(self.bins.first_holding(request.worst_case()))
+    }
+
+    /// With large pages, the gap that must do is far larger than the request, and splitting it may
+    /// waste two pages. So it pays to look for a gap among neighbours of the request's own kind.
+    #[inline(never)]
+    fn find_among_pages(&self, request: Request) -> Option<Fit<T>> {
+        let mut near = self.candidates(&request, PAGE_TRIES_PER_BIN).take(PAGE_TRIES);
+        near.find_map(|owner| request.fit_low(owner))
     }
 
     /// Tries a few more gaps of the request's own bin, which are the tightest that there can be.
