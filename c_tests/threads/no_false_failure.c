@@ -1,4 +1,6 @@
 // Under a limit, what one thread has freed is there for any other.
+#include <unistd.h>
+
 #include "crew.h"
 
 #define LIMIT (64 * MIB)
@@ -129,6 +131,15 @@ static void swap_what_was_left(void* shared, unsigned index) {
     visit->left_behind[index] = rig_buffer(visit->rig, KIB, WITH(0));
 }
 
+// What a pool holds may grow with the cores, but not with the threads that have been there.
+static uint32_t most_arenas(void) {
+#ifdef _SC_NPROCESSORS_ONLN
+    return 3 * (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+#else
+    return 64;
+#endif
+}
+
 TEST(threads_that_come_and_go_leave_nothing_that_piles_up) {
     Visit visit = {rig_open(rig_plain_gpu())};
     for (int generation = 0; generation < 100; ++generation) {
@@ -137,8 +148,8 @@ TEST(threads_that_come_and_go_leave_nothing_that_piles_up) {
     // 400 threads have been here, but never more than four allocations have outlived one.
     VmaStatistics statistics = rig_statistics(visit.rig);
     CHECK_EQ(statistics.allocationCount, RUNNERS);
-    CHECK_LE(statistics.blockCount, 4 * RUNNERS);
-    CHECK_LE(host_memory_counts(visit.rig->host).live_allocations, 100);
+    CHECK_LE(statistics.blockCount, 4 + 2 * most_arenas());
+    CHECK_LE(host_memory_counts(visit.rig->host).live_allocations, 50 + 10 * most_arenas());
     rig_release_all(visit.rig, visit.left_behind, RUNNERS);
     rig_close(visit.rig);
 }

@@ -52,7 +52,7 @@ impl Held<'_> {
         self.state.occupy(fit, claim, node)
     }
 
-    /// Allocates in `other`, with a node of this arena's.
+    /// Allocates in `other`. The node will return to that arena, so it should come from there too.
     pub fn borrow(
         &mut self,
         other: &mut ArenaState,
@@ -60,7 +60,8 @@ impl Held<'_> {
         effort: Effort,
     ) -> Option<Allocation> {
         let fit = other.space.find(&claim.request, effort)?;
-        Some(other.occupy(fit, claim, self.state.stock.take()?))
+        let node = other.stock.take().or_else(|| self.state.stock.take())?;
+        Some(other.occupy(fit, claim, node))
     }
 }
 
