@@ -17,7 +17,7 @@ foreach(name IN ITEMS ${static_name} ${import_name} ${link_name})
 endforeach()
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY examples/demo TYPE DOC)
-install(FILES c_tests/support/device.c c_tests/support/device.h
+install(FILES c_tests/support/device.c c_tests/support/device.h c_tests/support/newer_vulkan.h
     DESTINATION "${CMAKE_INSTALL_DOCDIR}/demo")
 
 configure_package_config_file(cmake/Config.cmake.in VulkanMemoryAllocatorConfig.cmake

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <vulkan/vulkan.h>
 
+#include "newer_vulkan.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <vulkan/vulkan.h>
 
+#include "newer_vulkan.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
