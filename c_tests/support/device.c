@@ -44,7 +44,12 @@ static VKAPI_ATTR VkBool32 VKAPI_CALL on_message(VkDebugUtilsMessageSeverityFlag
                                                  VkDebugUtilsMessageTypeFlagsEXT types,
                                                  const VkDebugUtilsMessengerCallbackDataEXT* data,
                                                  void* user_data) {
-    (void)severity, (void)types, (void)user_data;
+    (void)severity, (void)user_data;
+    // Debian 12's layer advises against copying in the GENERAL layout, which is valid.
+    if (types == VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT &&
+        strstr(data->pMessage, "instead of GENERAL")) {
+        return VK_FALSE;
+    }
     fprintf(stderr, "Validation: %s\n", data->pMessage);
     if (atomic_fetch_add(&validation_messages, 1) == 0) {
         atexit(fail_at_exit);
