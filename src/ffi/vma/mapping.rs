@@ -77,8 +77,22 @@ unsafe fn has_nothing_to_do(
     quick(allocator, allocation).is_some_and(|it| it.is_coherent_at(offset, size))
 }
 
-#[inline(never)]
+#[inline(always)]
 unsafe fn update_one(
+    allocator: VmaAllocator,
+    allocation: VmaAllocation,
+    offset: VkDeviceSize,
+    size: VkDeviceSize,
+    job: &(Call, Direction),
+) -> VkResult {
+    if has_nothing_to_do(allocator, allocation, offset, size) {
+        return VkResult::SUCCESS;
+    }
+    update_one_slowly(allocator, allocation, offset, size, job)
+}
+
+#[inline(never)]
+unsafe fn update_one_slowly(
     allocator: VmaAllocator,
     allocation: VmaAllocation,
     offset: VkDeviceSize,
@@ -104,9 +118,6 @@ pub unsafe extern "C" fn vmaFlushAllocation(
     offset: VkDeviceSize,
     size: VkDeviceSize,
 ) -> VkResult {
-    if has_nothing_to_do(allocator, allocation, offset, size) {
-        return VkResult::SUCCESS;
-    }
     update_one(allocator, allocation, offset, size, &("vmaFlushAllocation", Direction::Flush))
 }
 
@@ -118,9 +129,6 @@ pub unsafe extern "C" fn vmaInvalidateAllocation(
     offset: VkDeviceSize,
     size: VkDeviceSize,
 ) -> VkResult {
-    if has_nothing_to_do(allocator, allocation, offset, size) {
-        return VkResult::SUCCESS;
-    }
     update_one(
         allocator,
         allocation,
