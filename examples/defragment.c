@@ -75,17 +75,7 @@ static bool is_intact(const FrameLoop* loop, VmaxBufferPool readback, uint32_t i
 }
 
 static bool all_are_intact(const FrameLoop* loop, VmaAllocator allocator) {
-    const VmaAllocationCreateInfo readable = {
-        .flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT,
-        .usage = VMA_MEMORY_USAGE_AUTO,
-    };
-    const VmaxBufferPoolCreateInfo info = {
-        .sType = VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
-        .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT,
-        .pAllocationCreateInfo = &readable,
-    };
-    VmaxBufferPool readback;
-    REQUIRE(vmaxCreateBufferPool(allocator, &info, &readback));
+    VmaxBufferPool readback = create_result_pool(allocator);
     bool intact = true;
     for (uint32_t i = 0; i < MESHES; ++i) {
         intact &= !meshes[i].allocation || is_intact(loop, readback, i);

@@ -75,3 +75,19 @@ static inline void destroy_frame_loop(const FrameLoop* loop) {
         vkDestroyFence(loop->device->device, loop->fences[i], NULL);
     }
 }
+
+// Ranges that the GPU copies into and the host reads.
+static inline VmaxBufferPool create_result_pool(VmaAllocator allocator) {
+    const VmaAllocationCreateInfo readable = {
+        .flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT,
+        .usage = VMA_MEMORY_USAGE_AUTO,
+    };
+    const VmaxBufferPoolCreateInfo info = {
+        .sType = VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
+        .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+        .pAllocationCreateInfo = &readable,
+    };
+    VmaxBufferPool pool;
+    REQUIRE(vmaxCreateBufferPool(allocator, &info, &pool));
+    return pool;
+}

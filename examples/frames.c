@@ -25,21 +25,6 @@ static VmaxFrameMemory create_uniform_memory(VmaAllocator allocator, VmaxTimelin
     return uniforms;
 }
 
-static VmaxBufferPool create_result_pool(VmaAllocator allocator) {
-    const VmaAllocationCreateInfo readable = {
-        .flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT,
-        .usage = VMA_MEMORY_USAGE_AUTO,
-    };
-    const VmaxBufferPoolCreateInfo info = {
-        .sType = VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
-        .usage = VK_BUFFER_USAGE_TRANSFER_DST_BIT,
-        .pAllocationCreateInfo = &readable,
-    };
-    VmaxBufferPool pool;
-    REQUIRE(vmaxCreateBufferPool(allocator, &info, &pool));
-    return pool;
-}
-
 // A buffer that lasts until the GPU has finished this frame.
 static VkBuffer create_scratch(VmaAllocator allocator, VmaxTimeline timeline) {
     const VkBufferCreateInfo info = {
