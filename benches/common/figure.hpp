@@ -10,13 +10,15 @@ namespace bench {
 enum class Unit { Nanoseconds, Bytes, Count, Quotient };
 
 struct Target {
-    enum class Kind { None, Ratio, AtMost, Twice };
+    enum class Kind { None, Alone, Ratio, AtMost, Twice };
     Kind kind = Kind::None;
     double value = 0;
 };
 
 /// For orientation only.
 constexpr Target kNoTarget{};
+/// The same, for a call that VMA has nothing like. Only our side reports it.
+constexpr Target kAlone{Target::Kind::Alone};
 /// Twice VMA's speed, or within 2 ns of a call that takes VMA under 10 ns.
 constexpr Target kTwice{Target::Kind::Twice, 2};
 /// At most 10% above VMA: for time that the driver or `memcpy` bounds, and for memory held.
@@ -43,6 +45,8 @@ struct Figure {
     Target target;
     double value = 0;
     Point point;
+
+    bool hasBaseline() const { return target.kind != Target::Kind::Alone; }
 };
 
 std::string valueText(Unit unit, double value);

@@ -2,6 +2,7 @@
 #include "runner/comparison.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <stdexcept>
 
@@ -81,27 +82,34 @@ std::vector<Row> Comparison::measure(const Listing& workload) {
     const std::string request = std::string(request::kMeasure) + " " + workload.name;
     const unsigned rounds = options_.quick ? 1 : std::min(options_.rounds, workload.mostRounds);
     std::vector<Figure> figures;
+    size_t compared = 0;
     Values peer, ours, driver;
     for (unsigned round = 0; round < rounds; ++round) {
-        peer.add(run(peer_, request, "VMA"));
         figures = run(ours_, request, "vma-rs");
         ours.add(figures);
+        compared = size_t(
+            std::count_if(figures.begin(), figures.end(), std::mem_fn(&Figure::hasBaseline)));
+        // VMA's worker need not even know a workload that compares nothing.
+        if (compared > 0) {
+            peer.add(run(peer_, request, "VMA"));
+        }
         if (options_.realDriver && workload.driverAlone) {
             driver.add(run(peer_, std::string(request::kMeasureDriver) + " " + workload.name,
                            "the driver alone"));
         }
     }
-    if (peer.labels() != figures.size() || ours.labels() != figures.size()) {
+    if (peer.labels() != compared || ours.labels() != figures.size()) {
         throw std::runtime_error("its figures differ between runs, or share a label");
     }
     std::vector<Row> rows;
     for (const Figure& figure : figures) {
         const std::optional<double> baseline = peer.median(figure.label);
-        if (!baseline) {
+        if (figure.hasBaseline() && !baseline) {
             throw std::runtime_error("VMA's side lacks \"" + figure.label + "\"");
         }
         rows.push_back({figure.unit == Unit::Nanoseconds ? workload.group : "space", figure,
-                        *baseline, *ours.median(figure.label), driver.median(figure.label)});
+                        baseline.value_or(0), *ours.median(figure.label),
+                        driver.median(figure.label)});
     }
     return rows;
 }

@@ -12,6 +12,7 @@ struct Row {
     std::string table;
     /// The label, unit, target and place on a chart.
     Figure figure;
+    /// Zero unless the figure has a baseline.
     double peer = 0;
     double ours = 0;
     std::optional<double> driverAlone;

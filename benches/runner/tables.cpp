@@ -28,7 +28,7 @@ std::string times(double ratio) {
 
 std::optional<Verdict> judge(const Row& row) {
     const auto [kind, value] = row.figure.target;
-    if (kind == Target::Kind::None) {
+    if (kind == Target::Kind::None || kind == Target::Kind::Alone) {
         return std::nullopt;
     }
     if (kind == Target::Kind::AtMost) {
@@ -68,9 +68,11 @@ public:
         double logSum = 0;
         for (const Row& row : rows) {
             const Unit unit = row.figure.unit;
-            addJudged({row.figure.label, valueText(unit, row.peer), valueText(unit, row.ours),
+            const bool compared = row.figure.hasBaseline();
+            addJudged({row.figure.label, compared ? valueText(unit, row.peer) : "",
+                       valueText(unit, row.ours),
                        row.driverAlone ? valueText(unit, *row.driverAlone) : "",
-                       times(row.ratio())},
+                       compared ? times(row.ratio()) : ""},
                       judge(row));
             logSum += std::log(std::min(row.ratio(), kRatioCap));
         }

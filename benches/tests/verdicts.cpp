@@ -35,6 +35,7 @@ bool verdictsFollowTheTargets() {
         {row(atMost(128), 322, 129, Unit::Bytes), "| ≤ 128 B | **missed** |"},
         {row(kLevel, 64, 0, Unit::Bytes), "| ∞× | level | met |"},
         {row(kNoTarget, 1, 2), "Met 0 of 0 targets."},
+        {row(kAlone, 0, 2), "| row |  | 2 ns |  |  |  |"},
     };
     bool passed = true;
     for (const auto& [measured, expected] : cases) {
