@@ -342,8 +342,8 @@ typedef enum VmaxRegionFlagBits {
     /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
     /// level of the region's layers, since they have one layout.
     ///
-    /// A resource that `vmaxDefragment` has moved is not idle until that step has completed: the
-    /// move's copy would overwrite the upload.
+    /// The flag is ignored from a `vmaxDefragment` that moves anything until its step is known to
+    /// have completed, since a move's copy would overwrite the upload.
     VMAX_REGION_IDLE_BIT = 0x00000001,
     /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
     VMAX_REGION_CONCURRENT_BIT = 0x00000002,

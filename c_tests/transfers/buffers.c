@@ -100,6 +100,65 @@ DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
     tear_down();
 }
 
+DEVICE_TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
+    enum { SIZE = 64 * KIB, COUNT = 8 };
+    set_up(REAL, RECORDED, 0, 0);
+    const VkBufferCreateInfo info = buffer_info(SIZE);
+    VmaAllocationCreateInfo memory = {VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT,
+                                      VMA_MEMORY_USAGE_AUTO};
+    VmaPoolCreateInfo pool = {.blockSize = 4 * SIZE};
+    CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(allocator, &info, &memory, &pool.memoryTypeIndex));
+    CHECK_VK(vmaCreatePool(allocator, &pool, &memory.pool));
+    const VmaxDefragmenterCreateInfo settings = {VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO,
+                                                 .timeline = timeline, .pool = memory.pool,
+                                                 .minUnusedBytes = 1};
+    VmaxDefragmenter defragmenter;
+    CHECK_VK(vmaxCreateDefragmenter(allocator, &settings, &defragmenter));
+
+    // One buffer is left in each of two blocks.
+    uint8_t *before = pattern(SIZE, 1), *after = pattern(SIZE, 2);
+    Buffer all[COUNT];
+    for (Buffer* it = all; it < all + COUNT; ++it) {
+        it->size = SIZE;
+        CHECK_VK(vmaxCreateBufferWithData(context, &info, &memory, before, &it->handle,
+                                          &it->allocation));
+    }
+    for (int i = 0; i < COUNT; ++i) {
+        const VmaxMovableInfo movable = {
+            VMAX_STRUCTURE_TYPE_MOVABLE_INFO, .flags = VMAX_MOVABLE_MAPPED_BIT,
+            .allocation = all[i].allocation, .buffer = all[i].handle, .pBufferCreateInfo = &info};
+        if (i % 4 == 0) {
+            CHECK_VK(vmaxAddMovable(defragmenter, &movable));
+        } else {
+            destroy_buffer(all[i]);
+        }
+    }
+    VkCommandBuffer commands = device_begin(&device, &device.general);
+    uint32_t count = 0;
+    const VmaxMove* moves;
+    for (int call = 0; count == 0; ++call) {
+        CHECK_LT(call, 100);
+        CHECK_GE(vmaxDefragment(defragmenter, commands, &count, &moves), VK_SUCCESS);
+    }
+    Buffer* moved = &all[moves->allocation == all[0].allocation ? 0 : 4];
+    moved->handle = moves->newBuffer;
+    VmaxBufferRegion region = bytes_of(*moved, 0, SIZE);
+    region.flags = VMAX_REGION_IDLE_BIT;
+    CHECK_VK(vmaxUploadBuffer(context, &region, after));
+    device_submit_and_wait(&device, &device.general, commands);
+    finish();
+    check_buffer(*moved, after);
+
+    CHECK_VK(vmaxUploadBuffer(context, &region, before));
+    CHECK_EQ(statistics().stagedBytes, SIZE);
+    check_buffer(*moved, before);
+    vmaxDestroyDefragmenter(defragmenter);
+    destroy_buffer(all[0]), destroy_buffer(all[4]);
+    vmaDestroyPool(allocator, memory.pool);
+    free(before), free(after);
+    tear_down();
+}
+
 DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
     enum { SIZE = 20000, READS = 40 };
     for (unsigned seed = 0; seed < 4; ++seed) {

@@ -45,7 +45,7 @@ pub use statistics::{Counts, Statistics};
 pub use virtual_block::{VirtualAllocation, VirtualBlock};
 
 use crate::device::{Device, DeviceInfo};
-use crate::host::sync::AtomicBool;
+use crate::host::sync::{AtomicBool, AtomicU32};
 use crate::host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
 use crate::placement::Alignment;
 use budget::Budgets;
@@ -63,6 +63,8 @@ pub struct Allocator {
     /// All pools, default ones included.
     pools: Lock<List<Pool>>,
     defragmentations: Lock<List<Defragmentation>>,
+    /// Frames of automatic defragmentation whose copies the GPU may not have finished.
+    pub moves_in_flight: AtomicU32,
     /// Some pool keeps more than one empty block, so the passing of frames has work to do.
     has_surplus: AtomicBool,
     /// By heap. Their memory is `region`'s.
@@ -94,6 +96,7 @@ impl Allocator {
             device,
             pools: Lock::default(),
             defragmentations: Lock::default(),
+            moves_in_flight: AtomicU32::new(0),
             has_surplus: AtomicBool::new(false),
             tallies: Default::default(),
             region: Region::new(host),

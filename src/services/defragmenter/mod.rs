@@ -22,10 +22,11 @@ use ash::vk;
 
 pub use movable::{Blueprint, Consent, Handles, Movable};
 
-use super::timeline::{Step, Timeline};
+use super::timeline::{Garbage, Step, Timeline};
 use crate::allocator::{
     Algorithm, Allocation, Allocator, Call, Defragmentation, DefragmentationInfo, Move, Next, Pool,
 };
+use crate::host::sync::Relaxed;
 use crate::host::{Error, Ptr, Result, Vec, misuse, system};
 use registry::Registry;
 
@@ -264,12 +265,15 @@ impl Defragmenter {
         state.blueprints.reserve(1)?;
         let memory = destination.memory()?;
         let (old, new) = (movable.handles, movable.recreate(&self.allocator, destination)?);
+        let count = state.moves.is_empty().then_some(Garbage::Moves);
         // By the time that this is destroyed, `destination` stands for the old place.
-        self.info.timeline.defer(old.with(Some(destination))).inspect_err(|_| {
+        let garbage = count.into_iter().chain([old.with(Some(destination))]);
+        self.info.timeline.defer_all(garbage).inspect_err(|_| {
             // SAFETY: neither the GPU nor the user has seen it.
             unsafe { new.with(None).destroy(&self.allocator, call) }
         })?;
 
+        self.allocator.moves_in_flight.fetch_add(count.is_some().into(), Relaxed);
         self.allocator.trade_places(proposed);
         movable.handles = new;
         state.last_move = Some(self.info.timeline.open_step());

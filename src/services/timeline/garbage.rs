@@ -5,6 +5,7 @@ use core::ffi::c_void;
 use ash::vk;
 
 use crate::allocator::{Allocation, Allocator, Call};
+use crate::host::sync::Release;
 
 /// Whoever makes one vouches that its handles are live or null, and gives them up.
 #[derive(Clone, Copy)]
@@ -12,6 +13,8 @@ pub enum Garbage {
     Buffer(vk::Buffer, Option<Allocation>),
     Image(vk::Image, Option<Allocation>),
     Allocation(Allocation),
+    /// One count of [`Allocator::moves_in_flight`].
+    Moves,
     /// Anything else, as a function that destroys it and that function's argument.
     Callback(unsafe extern "system" fn(*mut c_void), *mut c_void),
 }
@@ -21,7 +24,7 @@ impl Garbage {
         match self {
             Self::Buffer(_, allocation) | Self::Image(_, allocation) => allocation,
             Self::Allocation(allocation) => Some(allocation),
-            Self::Callback(..) => None,
+            Self::Moves | Self::Callback(..) => None,
         }
     }
 
@@ -34,6 +37,10 @@ impl Garbage {
                 Self::Buffer(buffer, memory) => allocator.destroy_resource(call, buffer, memory),
                 Self::Image(image, memory) => allocator.destroy_resource(call, image, memory),
                 Self::Allocation(allocation) => return allocator.free(call, allocation),
+                Self::Moves => {
+                    allocator.moves_in_flight.fetch_sub(1, Release);
+                    Ok(())
+                }
                 Self::Callback(callback, argument) => return callback(argument),
             }
         };

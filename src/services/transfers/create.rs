@@ -37,7 +37,7 @@ impl Transfers {
                 None => self.allocator.create(call, &info, options)?,
             }
         };
-        let mut flags = RegionFlags::IDLE;
+        let mut flags = RegionFlags::empty();
         flags.set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
         let (size, memory) = (info.size, Some((allocation, 0)));
         let region = BufferRegion {

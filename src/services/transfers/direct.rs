@@ -8,7 +8,7 @@ use super::{BufferRegion, RegionFlags, TransferFlags, Transfers};
 use crate::allocator::Allocation;
 use crate::device::{Device, Direction};
 use crate::host::Result;
-use crate::host::sync::Relaxed;
+use crate::host::sync::{Acquire, Relaxed};
 
 /// One bit for each memory type of the largest device-local heap that has the `wanted` properties.
 /// Without a resizable BAR, the mappable part of a GPU's memory is another, small heap, which
@@ -27,11 +27,19 @@ pub(super) fn mappable_main_memory(device: &Device) -> u32 {
 }
 
 impl Transfers {
+    /// Whether the host may write an existing region. The user knows of their own commands, but a
+    /// move's copy would land on top of the write. Vulkan cannot say which memory an image has, so
+    /// any move counts.
+    #[inline]
+    pub(super) fn is_idle(&self, flags: RegionFlags) -> bool {
+        flags.contains(RegionFlags::IDLE) && self.allocator.moves_in_flight.load(Acquire) == 0
+    }
+
     /// Writes a region that has passed its checks, if the GPU cannot be using it and the host can
     /// reach it. Memory that fails to map is no error, since staging does not need to map it.
     #[inline]
     pub(super) fn write_directly(&self, region: &BufferRegion, data: &[u8]) -> bool {
-        let written = region.flags.contains(RegionFlags::IDLE)
+        let written = (region.is_new || self.is_idle(region.flags))
             && !self.flags.contains(TransferFlags::ALWAYS_STAGE)
             && region.memory.is_some_and(|(allocation, start)| {
                 let at = allocation.offset() + start + region.offset;

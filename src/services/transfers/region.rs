@@ -84,7 +84,7 @@ impl<'a> ImageRegion<'a> {
     /// All of level 0 of an image that is yet to be made.
     pub(super) fn fresh(info: &'a vk::ImageCreateInfo) -> Self {
         Self {
-            flags: RegionFlags::IDLE,
+            flags: RegionFlags::empty(),
             image: vk::Image::null(),
             info,
             aspect: Aspects::empty(),

@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::job::{BufferCopy, Flow, ImageCopy, Job, Work};
 use super::region::ImagePlan;
-use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers, stream};
+use super::{BufferRegion, ImageRegion, Pixels, Transfers, stream};
 use crate::allocator::Call;
 use crate::host::sync::Relaxed;
 use crate::host::{Result, Vec};
@@ -36,8 +36,7 @@ impl Transfers {
 
     pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
         let plans = iter::once(self.plan_image(region, Flow::Upload)?);
-        let on_host =
-            region.flags.contains(RegionFlags::IDLE) && self.allows_host_copy(region.info);
+        let on_host = self.is_idle(region.flags) && self.allows_host_copy(region.info);
         self.upload_plans(call, plans, pixels, on_host)
     }
 
