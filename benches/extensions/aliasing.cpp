@@ -1,16 +1,16 @@
 // A frame graph's transient resources, made anew after a resize: by the aliasing planner, against
 // one vmaCreateImage or vmaCreateBuffer for each, which is what most users of VMA settle for.
+#include "harness/commands.hpp"
 #include "harness/workload.hpp"
 
 #if BENCH_VMA_RS
-#include <vk_mem_alloc_ext.h>
+#include "harness/services.hpp"
 #endif
 
 namespace bench {
 namespace {
 
 constexpr uint32_t kResources = 200;
-constexpr uint32_t kPasses = 100;
 constexpr size_t kGraphs = 50;
 
 struct Transient {
@@ -25,57 +25,89 @@ using Graph = std::vector<Transient>;
 
 /// Render targets of 1920 x 1080 or a fraction of it, and a buffer for every three. Most are read
 /// within two passes, and a few much later.
-Graph drawGraph(Random& random) {
-    constexpr uint32_t kReaches[] = {2, 2, 2, 2, 2, 2, 8, 8, 8, kPasses};
+Graph drawGraph(Random& random, size_t resources) {
+    const uint32_t passes = uint32_t(resources / 2);
+    const uint32_t reaches[] = {2, 2, 2, 2, 2, 2, 8, 8, 8, passes};
     constexpr uint32_t kHalvings[] = {0, 0, 0, 1, 1, 2, 3};
-    Graph graph(kResources);
+    Graph graph(resources);
     for (Transient& it : graph) {
         const uint32_t halvings = kHalvings[random.below(std::size(kHalvings))];
-        const uint32_t reach = kReaches[random.below(std::size(kReaches))];
+        const uint32_t reach = reaches[random.below(std::size(reaches))];
         it.isBuffer = random.below(4) == 0;
         it.buffer = bufferInfo(random.logUniform({KiB, 8 * MiB}));
         it.image = textureInfo(1920 >> halvings, 1080 >> halvings);
         it.image.arrayLayers = random.powerOfTwo({1, 4});
-        it.firstPass = random.below(kPasses);
-        it.lastPass = std::min(kPasses, it.firstPass + 1 + random.below(reach));
+        it.firstPass = random.below(passes);
+        it.lastPass = std::min(passes, it.firstPass + 1 + random.below(reach));
     }
     return graph;
 }
 
 #if BENCH_VMA_RS
+using Planner = Service<VmaxAliasingPlanner, vmaxCreateAliasingPlanner, vmaxDestroyAliasingPlanner>;
+
+VmaxAliasingPlannerCreateInfo plannerInfo(VmaxTimeline timeline) {
+    return {VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO, nullptr, timeline};
+}
+
 class Transients {
 public:
-    explicit Transients(VmaAllocator allocator) {
-        check(vmaxCreateTimeline(allocator, nullptr, &timeline_));
-        const VmaxAliasingPlannerCreateInfo info{VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO,
-                                                 nullptr, timeline_};
-        check(vmaxCreateAliasingPlanner(allocator, &info, &planner_));
-    }
-    ~Transients() {
-        vmaxDestroyAliasingPlanner(planner_);
-        vmaxDestroyTimeline(timeline_);
-    }
+    explicit Transients(VmaAllocator allocator)
+        : timeline(allocator), planner(allocator, plannerInfo(timeline)) {}
 
     void replace(const Graph& graph) {
-        VmaxTransientResource resources[kResources]{};
-        VmaxPlannedResource planned[kResources];
-        for (uint32_t i = 0; i < kResources; ++i) {
-            resources[i].pImageInfo = graph[i].isBuffer ? nullptr : &graph[i].image;
-            resources[i].pBufferInfo = graph[i].isBuffer ? &graph[i].buffer : nullptr;
-            resources[i].firstPass = graph[i].firstPass;
-            resources[i].lastPass = graph[i].lastPass;
-            resources[i].firstLayout = VK_IMAGE_LAYOUT_GENERAL;
+        resources_.resize(graph.size());
+        planned_.resize(graph.size());
+        for (size_t i = 0; i < graph.size(); ++i) {
+            resources_[i].pImageInfo = graph[i].isBuffer ? nullptr : &graph[i].image;
+            resources_[i].pBufferInfo = graph[i].isBuffer ? &graph[i].buffer : nullptr;
+            resources_[i].firstPass = graph[i].firstPass;
+            resources_[i].lastPass = graph[i].lastPass;
+            resources_[i].firstLayout = VK_IMAGE_LAYOUT_GENERAL;
         }
         const VmaxAliasingPlanInfo info{VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO, nullptr, 0,
-                                        kResources, resources};
-        check(vmaxPlanAliasing(planner_, &info, planned));
-        check(vmaxEndStep(timeline_, nullptr, nullptr));
+                                        uint32_t(graph.size()), resources_.data()};
+        check(vmaxPlanAliasing(planner, &info, planned_.data()));
+        timeline.finishStep();
     }
 
+    const Timeline timeline;
+    const Planner planner;
+
 private:
-    VmaxTimeline timeline_;
-    VmaxAliasingPlanner planner_;
+    std::vector<VmaxTransientResource> resources_;
+    std::vector<VmaxPlannedResource> planned_;
 };
+
+void aliasingCalls(Run& run) {
+    constexpr size_t kCalls = 100'000;
+    const Allocator allocator(run.gpu);
+    Transients transients(allocator);
+    run.timeCall("`vmaxCreateAliasingPlanner` and its destruction", kAlone, kCalls / 10,
+                 [&] { Planner(allocator, plannerInfo(transients.timeline)); });
+    Commands commands(run.gpu, run.gpu.queue);
+    const VkCommandBuffer buffer = commands.begin();
+    for (const size_t count : {size_t(12), run.count(3000)}) {
+        const Graph graph = drawGraph(run.random, count);
+        const std::string of = ", " + countText(count) + " resources";
+        run.timeCall("`vmaxPlanAliasing`" + of, kAlone, 4 + 12'000 / count,
+                     [&] { transients.replace(graph); });
+        uint32_t pass = 0;
+        const auto nextPass = [&] { return pass = pass < count / 2 ? pass + 1 : 0; };
+        run.timeCall("`vmaxRecordAliasingBarrier`" + of, kAlone, kCalls,
+                     [&] { vmaxRecordAliasingBarrier(transients.planner, buffer, nextPass()); });
+        VmaxAliasingBarrier barrier;
+        run.timeCall("`vmaxGetAliasingBarrier`" + of, kAlone, kCalls,
+                     [&] { vmaxGetAliasingBarrier(transients.planner, nextPass(), &barrier); });
+    }
+    VmaxAliasingStatistics statistics;
+    run.timeCall("`vmaxGetAliasingStatistics`", kAlone, kCalls,
+                 [&] { vmaxGetAliasingStatistics(transients.planner, &statistics); });
+}
+
+const Registration ours([] {
+    add("aliasing-calls", "extensions", Drivers::Null, aliasingCalls).atMostRounds(3);
+});
 #else
 class Transients {
 public:
@@ -114,7 +146,7 @@ private:
 
 void aliasing(Run& run) {
     std::vector<Graph> graphs(kGraphs);
-    std::generate(graphs.begin(), graphs.end(), [&] { return drawGraph(run.random); });
+    std::generate(graphs.begin(), graphs.end(), [&] { return drawGraph(run.random, kResources); });
     Allocator allocator(run.gpu);
     Transients transients(allocator);
 

@@ -6,7 +6,7 @@
 #include "harness/workload.hpp"
 
 #if BENCH_VMA_RS
-#include <vk_mem_alloc_ext.h>
+#include "harness/services.hpp"
 #endif
 
 namespace bench {
@@ -20,29 +20,79 @@ struct Mesh {
     VkBufferCreateInfo info;
 };
 
+void createMesh(Run& run, VmaAllocator allocator, Mesh& mesh) {
+    VmaAllocationCreateInfo memory = automatic();
+    memory.pUserData = &mesh;
+    mesh.info = bufferInfo(run.random.logUniform(run.sizes(kSizes)),
+                           kMeshUsage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
+    check(vmaCreateBuffer(allocator, &mesh.info, &memory, &mesh.buffer.handle,
+                          &mesh.buffer.allocation, nullptr));
+}
+
+/// What is left of `count` meshes when 60% are freed.
+std::vector<Mesh> fragment(Run& run, VmaAllocator allocator, size_t count) {
+    std::vector<Mesh> meshes(count);
+    for (Mesh& mesh : meshes) {
+        createMesh(run, allocator, mesh);
+    }
+    while (meshes.size() > count * 2 / 5) {
+        std::swap(meshes[run.random.below(meshes.size())], meshes.back());
+        vmaDestroyBuffer(allocator, meshes.back().buffer.handle, meshes.back().buffer.allocation);
+        meshes.pop_back();
+    }
+    for (Mesh& mesh : meshes) {
+        vmaSetAllocationUserData(allocator, mesh.buffer.allocation, &mesh);
+    }
+    return meshes;
+}
+
+double liveBytes(const std::vector<Mesh>& meshes) {
+    double bytes = 0;
+    for (const Mesh& mesh : meshes) {
+        bytes += double(mesh.info.size);
+    }
+    return bytes;
+}
+
+void destroyAll(const Allocator& allocator, const std::vector<Mesh>& meshes) {
+    allocator.expectLive(meshes.size());
+    for (const Mesh& mesh : meshes) {
+        vmaDestroyBuffer(allocator, mesh.buffer.handle, mesh.buffer.allocation);
+    }
+}
+
 #if BENCH_VMA_RS
+
+using Defragmenter = Service<VmaxDefragmenter, vmaxCreateDefragmenter, vmaxDestroyDefragmenter>;
+
+VmaxDefragmenterCreateInfo defragmenterInfo(VmaxTimeline timeline) {
+    auto info = extension<VmaxDefragmenterCreateInfo>(VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO);
+    info.timeline = timeline;
+    info.maxBytesPerCall = kBytesPerFrame;
+    return info;
+}
 
 class Mover {
 public:
-    Mover(const Gpu&, VmaAllocator allocator, const std::vector<Mesh>& meshes) {
-        check(vmaxCreateTimeline(allocator, nullptr, &timeline_));
-        VmaxDefragmenterCreateInfo info{};
-        info.sType = VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO;
-        info.timeline = timeline_;
-        info.maxBytesPerCall = kBytesPerFrame;
-        check(vmaxCreateDefragmenter(allocator, &info, &defragmenter_));
+    Mover(const Gpu&, VmaAllocator allocator, const std::vector<Mesh>& meshes)
+        : timeline_(allocator), defragmenter_(allocator, defragmenterInfo(timeline_)) {
         for (const Mesh& mesh : meshes) {
-            VmaxMovableInfo movable{};
-            movable.sType = VMAX_STRUCTURE_TYPE_MOVABLE_INFO;
-            movable.allocation = mesh.buffer.allocation;
-            movable.buffer = mesh.buffer.handle;
-            movable.pBufferCreateInfo = &mesh.info;
-            check(vmaxAddMovable(defragmenter_, &movable));
+            add(mesh);
         }
     }
-    ~Mover() {
-        vmaxDestroyDefragmenter(defragmenter_);
-        vmaxDestroyTimeline(timeline_);
+
+    void add(const Mesh& mesh) {
+        auto movable = extension<VmaxMovableInfo>(VMAX_STRUCTURE_TYPE_MOVABLE_INFO);
+        movable.allocation = mesh.buffer.allocation;
+        movable.buffer = mesh.buffer.handle;
+        movable.pBufferCreateInfo = &mesh.info;
+        check(vmaxAddMovable(defragmenter_, &movable));
+    }
+    void remove(const Mesh& mesh) {
+        check(vmaxRemoveMovable(defragmenter_, mesh.buffer.allocation));
+    }
+    void destroyLater(const Mesh& mesh) {
+        check(vmaxDestroyMovableLater(defragmenter_, mesh.buffer.allocation));
     }
 
     /// Returns whether another frame is needed.
@@ -56,12 +106,92 @@ public:
         }
         return result == VK_INCOMPLETE;
     }
-    void retire() { check(vmaxEndStep(timeline_, nullptr, nullptr)); }
+    void retire() { timeline_.finishStep(); }
 
 private:
-    VmaxTimeline timeline_;
-    VmaxDefragmenter defragmenter_;
+    Timeline timeline_;
+    Defragmenter defragmenter_;
 };
+
+/// Replaces `perFrame` random meshes in every frame, from a fragmented heap on.
+void measureStreaming(Run& run, size_t perFrame) {
+    const Allocator allocator(run.gpu);
+    std::vector<Mesh> meshes = fragment(run, allocator, run.count(15'000));
+    Commands commands(run.gpu, run.gpu.queue);
+    Mover mover(run.gpu, allocator, meshes);
+    const size_t frames = run.repeats(600);
+    double time = 0, held = 0, live = 0;
+    for (size_t frame = 0; frame < 2 * frames; ++frame) {
+        const VkCommandBuffer buffer = commands.begin();
+        const double took = timeOnce([&] { mover.record(buffer); });
+        for (size_t i = 0; i < perFrame; ++i) {
+            Mesh& mesh = meshes[run.random.below(meshes.size())];
+            mover.destroyLater(mesh);
+            createMesh(run, allocator, mesh);
+            mover.add(mesh);
+        }
+        commands.submitAndWait();
+        mover.retire();
+        if (frame >= frames) {
+            time += took;
+            held += allocator.held();
+            live += liveBytes(meshes);
+        }
+    }
+    const std::string what = "Automatic defragmentation while " + countText(perFrame) + " of " +
+                             countText(meshes.size()) + " are replaced a frame: ";
+    run.reportTime(what + "mean call", kAlone, time / double(frames));
+    run.report(what + "held ÷ live", Unit::Quotient, kAlone, held / live);
+    destroyAll(allocator, meshes);
+}
+
+void measureDefragmenterCalls(Run& run, size_t count) {
+    constexpr size_t kCalls = 20'000;
+    const Allocator allocator(run.gpu);
+    std::vector<Mesh> meshes = fragment(run, allocator, count * 5 / 2);
+    const std::string among = ", " + countText(meshes.size()) + " resources";
+    run.timeCall("`vmaxCreateDefragmenter`, adding all and its destruction" + among, kAlone,
+                 4 + kCalls / count, [&] { Mover(run.gpu, allocator, meshes); });
+    {
+        const Timeline timeline(allocator);
+        run.timeCall("`vmaxCreateDefragmenter` and its destruction, beside " + among.substr(2),
+                     kAlone, 100, [&] { Defragmenter(allocator, defragmenterInfo(timeline)); });
+    }
+
+    Commands commands(run.gpu, run.gpu.queue);
+    const VkCommandBuffer buffer = commands.begin();
+    Mover mover(run.gpu, allocator, meshes);
+    Samples frames;
+    for (bool underWay = true; underWay; mover.retire()) {
+        frames.time([&] { underWay = mover.record(buffer); });
+    }
+    run.reportTime("`vmaxDefragment`, slowest call" + among, kAlone, frames.percentile(100));
+    run.timeCall("`vmaxDefragment` with nothing to do" + among, kAlone, kCalls,
+                 [&] { mover.record(buffer); });
+    run.timeCall("`vmaxRemoveMovable` and `vmaxAddMovable`" + among, kAlone, kCalls, [&] {
+        const Mesh& mesh = meshes[run.random.below(meshes.size())];
+        mover.remove(mesh);
+        mover.add(mesh);
+    });
+    const double time = timeOnce([&] {
+        for (const Mesh& mesh : meshes) {
+            mover.destroyLater(mesh);
+        }
+        mover.retire();
+    });
+    run.reportTime("`vmaxDestroyMovableLater`" + among, kAlone, time / double(meshes.size()));
+}
+
+const Registration ours([] {
+    add("defragmenter-calls", "extensions", Drivers::Null, [](Run& run) {
+        measureDefragmenterCalls(run, 50);
+        measureDefragmenterCalls(run, run.count(50'000));
+    }).atMostRounds(3);
+    add("streaming-defragmentation", "services", Drivers::Null, [](Run& run) {
+        measureStreaming(run, 3);
+        measureStreaming(run, 60);
+    }).atMostRounds(3);
+});
 
 #else
 
@@ -109,26 +239,6 @@ private:
 
 #endif
 
-std::vector<Mesh> fragment(Run& run, VmaAllocator allocator, size_t count) {
-    std::vector<Mesh> meshes(count);
-    const VmaAllocationCreateInfo memory = automatic();
-    for (Mesh& mesh : meshes) {
-        mesh.info = bufferInfo(run.random.logUniform(run.sizes(kSizes)),
-                               kMeshUsage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
-        check(vmaCreateBuffer(allocator, &mesh.info, &memory, &mesh.buffer.handle,
-                              &mesh.buffer.allocation, nullptr));
-    }
-    while (meshes.size() > count * 2 / 5) {
-        std::swap(meshes[run.random.below(meshes.size())], meshes.back());
-        vmaDestroyBuffer(allocator, meshes.back().buffer.handle, meshes.back().buffer.allocation);
-        meshes.pop_back();
-    }
-    for (Mesh& mesh : meshes) {
-        vmaSetAllocationUserData(allocator, mesh.buffer.allocation, &mesh);
-    }
-    return meshes;
-}
-
 void automaticDefragmentation(Run& run) {
     const Allocator allocator(run.gpu);
     const size_t made = run.count(15'000);
@@ -147,13 +257,8 @@ void automaticDefragmentation(Run& run) {
         }
     }
 
-    allocator.expectLive(meshes.size());
-    const double held = allocator.held();
-    double live = 0;
-    for (const Mesh& mesh : meshes) {
-        live += double(mesh.info.size);
-        vmaDestroyBuffer(allocator, mesh.buffer.handle, mesh.buffer.allocation);
-    }
+    const double held = allocator.held(), live = liveBytes(meshes);
+    destroyAll(allocator, meshes);
     const std::string what =
         "Automatic defragmentation after 60% of " + countText(made) + " were freed: ";
     run.reportTime(what + "mean frame", atMost(500'000), total / frames);

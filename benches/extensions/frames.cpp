@@ -2,7 +2,7 @@
 #include "harness/churn.hpp"
 
 #if BENCH_VMA_RS
-#include <vk_mem_alloc_ext.h>
+#include "harness/services.hpp"
 #endif
 
 namespace bench {
@@ -27,42 +27,133 @@ struct Ranges : Sizes {
     VmaxBufferPool pool;
 };
 
-void measureRanges(Run& run, const ChurnRow& row, VmaAllocator allocator) {
-    VmaxBufferPoolCreateInfo info{};
-    info.sType = VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO;
+using BufferPool = Service<VmaxBufferPool, vmaxCreateBufferPool, vmaxDestroyBufferPool>;
+using FrameMemory = Service<VmaxFrameMemory, vmaxCreateFrameMemory, vmaxDestroyFrameMemory>;
+
+VmaxBufferPoolCreateInfo poolInfo(VmaxTimeline timeline,
+                                  const VmaAllocationCreateInfo* memory = nullptr) {
+    auto info = extension<VmaxBufferPoolCreateInfo>(VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO);
+    info.timeline = timeline;
     info.usage = kMeshUsage;
-    VmaxBufferPool pool;
-    check(vmaxCreateBufferPool(allocator, &info, &pool));
+    info.pAllocationCreateInfo = memory;
+    return info;
+}
+
+VmaxFrameMemoryCreateInfo framesInfo(VmaxTimeline timeline,
+                                     const VmaAllocationCreateInfo* memory = nullptr) {
+    auto info = extension<VmaxFrameMemoryCreateInfo>(VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO);
+    info.timeline = timeline;
+    info.usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
+    info.pAllocationCreateInfo = memory;
+    return info;
+}
+
+void measureRanges(Run& run, const ChurnRow& row, VmaAllocator allocator) {
+    const BufferPool pool(allocator, poolInfo(VK_NULL_HANDLE));
     measureChurn(run, row, Ranges{{run.sizes(kMeshSizes)}, pool});
-    vmaxDestroyBufferPool(pool);
 }
 
 class Uniforms {
 public:
-    explicit Uniforms(VmaAllocator allocator) {
-        check(vmaxCreateTimeline(allocator, nullptr, &timeline_));
-        VmaxFrameMemoryCreateInfo info{};
-        info.sType = VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO;
-        info.timeline = timeline_;
-        info.usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
-        check(vmaxCreateFrameMemory(allocator, &info, &memory_));
-    }
-    ~Uniforms() {
-        vmaxDestroyFrameMemory(memory_);
-        vmaxDestroyTimeline(timeline_);
-    }
+    explicit Uniforms(VmaAllocator allocator)
+        : timeline_(allocator), memory_(allocator, framesInfo(timeline_)) {}
 
     void* take(uint32_t size) {
         VmaxBufferRange range;
         check(vmaxAllocateFrameRange(memory_, size, 0, &range));
         return range.pMappedData;
     }
-    void endFrame() { check(vmaxEndStep(timeline_, nullptr, nullptr)); }
+    void endFrame() { timeline_.finishStep(); }
 
 private:
-    VmaxTimeline timeline_;
-    VmaxFrameMemory memory_;
+    Timeline timeline_;
+    FrameMemory memory_;
 };
+
+constexpr size_t kCalls = 20'000;
+
+/// The null driver's type whose flushes have work to do.
+VmaAllocationCreateInfo notCoherent() {
+    VmaAllocationCreateInfo memory = automatic(VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT);
+    memory.memoryTypeBits = 1 << 5;
+    return memory;
+}
+
+void measurePoolCalls(Run& run, VmaAllocator allocator, size_t live) {
+    const Timeline timeline(allocator);
+    const VmaAllocationCreateInfo memory = notCoherent();
+    const BufferPool pool(allocator, poolInfo(timeline, &memory));
+    Ranges ranges{{run.sizes(kMeshSizes)}, pool};
+    std::vector<uint32_t> sizes(live);
+    std::generate(sizes.begin(), sizes.end(), [&] { return ranges.draw(run.random); });
+    std::vector<VmaxRange> held(live);
+    const auto replaceAll = [&] {
+        for (size_t i = 0; i < live; ++i) {
+            check(vmaxFreeRangeLater(pool, std::exchange(held[i], ranges.make(sizes[i]))));
+        }
+        timeline.finishStep();
+    };
+    replaceAll();
+    replaceAll();
+
+    const std::string among = ", " + countText(live) + " ranges";
+    const size_t steps = run.repeats(1 + 5 * kCalls / live);
+    run.reportTime("`vmaxFreeRangeLater` and a new range" + among + " a step", kAlone,
+                   run.time(steps * live, [&] {
+                       for (size_t step = 0; step < steps; ++step) {
+                           replaceAll();
+                       }
+                   }));
+    run.timeCall("`vmaxFlushRange` and `vmaxInvalidateRange`" + among, kAlone, kCalls, [&] {
+        check(vmaxFlushRange(pool, held[0]));
+        check(vmaxInvalidateRange(pool, held[0]));
+    });
+    VmaStatistics statistics;
+    run.timeCall("`vmaxGetBufferPoolStatistics`" + among, kAlone, kCalls,
+                 [&] { vmaxGetBufferPoolStatistics(pool, &statistics); });
+    run.timeCall("`vmaxTrimBufferPool`" + among, kAlone, kCalls, [&] { vmaxTrimBufferPool(pool); });
+    for (const VmaxRange range : held) {
+        ranges.release(range);
+    }
+}
+
+void measureFrameCalls(Run& run, VmaAllocator allocator, size_t count) {
+    const Timeline timeline(allocator);
+    const VmaAllocationCreateInfo memory = notCoherent();
+    const FrameMemory coherent(allocator, framesInfo(timeline));
+    const FrameMemory flushed(allocator, framesInfo(timeline, &memory));
+    for (size_t i = 0; i < count; ++i) {
+        VmaxBufferRange range;
+        const uint32_t size = run.random.logUniform(kUniformSizes);
+        check(vmaxAllocateFrameRange(coherent, size, 0, &range));
+        check(vmaxAllocateFrameRange(flushed, size, 0, &range));
+    }
+    const std::string among = ", " + countText(count) + " ranges";
+    run.timeCall("`vmaxFlushFrameMemory`, coherent" + among, kAlone, kCalls / 20,
+                 [&] { check(vmaxFlushFrameMemory(coherent)); });
+    run.timeCall("`vmaxFlushFrameMemory`, not coherent" + among, kAlone, kCalls / 20,
+                 [&] { check(vmaxFlushFrameMemory(flushed)); });
+    VmaStatistics statistics;
+    run.timeCall("`vmaxGetFrameMemoryStatistics`" + among, kAlone, kCalls,
+                 [&] { vmaxGetFrameMemoryStatistics(coherent, &statistics); });
+    run.timeCall("`vmaxTrimFrameMemory`" + among, kAlone, kCalls,
+                 [&] { vmaxTrimFrameMemory(coherent); });
+}
+
+void rangeCalls(Run& run) {
+    const Allocator allocator(run.gpu);
+    const Timeline timeline(allocator);
+    run.timeCall("`vmaxCreateBufferPool` and its destruction", kAlone, kCalls / 10,
+                 [&] { BufferPool(allocator, poolInfo(timeline)); });
+    run.timeCall("`vmaxCreateFrameMemory` and its destruction", kAlone, kCalls / 10,
+                 [&] { FrameMemory(allocator, framesInfo(timeline)); });
+    for (const size_t count : {size_t(20), run.count(100'000)}) {
+        measurePoolCalls(run, allocator, count);
+        measureFrameCalls(run, allocator, count);
+    }
+}
+
+const Registration ours([] { add("range-calls", "extensions", Drivers::Null, rangeCalls); });
 
 #else
 

@@ -65,6 +65,8 @@ struct NullDriverSettings {
     VkDeviceSize granularity = 1024;
     /// Whether mapped memory can be touched. It then costs a system call, and page faults.
     bool backedMemory = false;
+    /// Whether `vkAllocateMemory` looks for an imported file descriptor, to close it.
+    bool ownsImports = false;
     /// How long `vkAllocateMemory` and `vkFreeMemory` sleep.
     std::chrono::milliseconds memoryDelay{0};
 };

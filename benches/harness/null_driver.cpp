@@ -1,6 +1,7 @@
 // The null driver. A buffer's or image's handle is its size, so resources need no state at all.
 // Submitted work does nothing and is complete at once.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -115,6 +116,12 @@ char* untouchable = nullptr;
 VkResult allocateMemory(VkDevice, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks*,
                         VkDeviceMemory* memory) {
     std::this_thread::sleep_for(nullDriver.memoryDelay);
+    if (nullDriver.ownsImports) {
+        if (const auto* imported = chained<VkImportMemoryFdInfoKHR>(
+                const_cast<void*>(info->pNext), VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR)) {
+            close(imported->fd);
+        }
+    }
     *memory = reinterpret_cast<VkDeviceMemory>(new Memory{info->allocationSize, nullptr});
     return VK_SUCCESS;
 }
@@ -208,6 +215,31 @@ VkResult getSemaphoreValue(VkDevice, VkSemaphore, uint64_t* value) {
     return VK_SUCCESS;
 }
 
+/// Every resource can be shared in every way, in any memory type.
+constexpr VkExternalMemoryFeatureFlags kShareable =
+    VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT | VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT;
+
+void getBufferSharing(VkPhysicalDevice, const VkPhysicalDeviceExternalBufferInfo*,
+                      VkExternalBufferProperties* out) {
+    out->externalMemoryProperties.externalMemoryFeatures = kShareable;
+}
+
+VkResult getImageLimits(VkPhysicalDevice, const VkPhysicalDeviceImageFormatInfo2*,
+                        VkImageFormatProperties2* out) {
+    out->imageFormatProperties = {{16384, 16384, 2048}, 15, 2048, VK_SAMPLE_COUNT_1_BIT, GiB};
+    if (auto* external = chained<VkExternalImageFormatProperties>(
+            out->pNext, VK_STRUCTURE_TYPE_EXTERNAL_IMAGE_FORMAT_PROPERTIES)) {
+        external->externalMemoryProperties.externalMemoryFeatures = kShareable;
+    }
+    return VK_SUCCESS;
+}
+
+template <class Source, class Properties>
+VkResult getImportTypes(VkDevice, VkExternalMemoryHandleTypeFlagBits, Source, Properties* out) {
+    out->memoryTypeBits = kBufferTypes;
+    return VK_SUCCESS;
+}
+
 /// Takes any signature, and returns `VK_SUCCESS` or nothing.
 template <class Result, class... Arguments>
 Result doNothing(Arguments...) {
@@ -225,6 +257,11 @@ PFN_vkVoidFunction lookUp(Owner, const char* wanted) {
         ENTRY(vkGetPhysicalDeviceProperties2, getProperties2),
         ENTRY(vkGetPhysicalDeviceMemoryProperties, getMemoryProperties),
         ENTRY(vkGetPhysicalDeviceMemoryProperties2, getMemoryProperties2),
+        ENTRY(vkGetPhysicalDeviceExternalBufferProperties, getBufferSharing),
+        ENTRY(vkGetPhysicalDeviceImageFormatProperties2, getImageLimits),
+        ENTRY(vkGetMemoryFdKHR, doNothing),
+        ENTRY(vkGetMemoryFdPropertiesKHR, getImportTypes),
+        ENTRY(vkGetMemoryHostPointerPropertiesEXT, getImportTypes),
         ENTRY(vkAllocateMemory, allocateMemory),
         ENTRY(vkFreeMemory, freeMemory),
         ENTRY(vkMapMemory, mapMemory),
