@@ -414,7 +414,7 @@ typedef struct VmaxImageRegion {
     /// is refused where it would lose texels. Depth and stencil change their layout together,
     /// unless this or `newLayout` is a layout of the region's aspect alone.
     VkImageLayout oldLayout;
-    /// The layout to leave them in. The default is `oldLayout`; or, if that is undefined,
+    /// The layout to leave them in. The default is `oldLayout`; or, if an image can only start in that,
     /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
     VkImageLayout newLayout;
 } VmaxImageRegion;
@@ -506,7 +506,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
 /// Uploads `pRegion->size` bytes from `pData`.
 ///
 /// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. If
-/// memory runs out between them, the earlier pieces still arrive.
+/// memory runs out between them, it waits for the GPU and goes on in the memory that the context
+/// has. Only a failure that outlasts several such tries leaves the region partly written.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
     VmaxTransferContext context,
     const VmaxBufferRegion* pRegion,
@@ -515,8 +516,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
 /// Uploads a region of an image.
 ///
 /// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` image is staged whole
-/// before any of it is submitted, and may overflow the ring.
+/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` or `ZERO_INITIALIZED`
+/// image is staged whole before any of it is submitted, and may overflow the ring.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
     VmaxTransferContext context,
     const VmaxImageRegion* pRegion,
@@ -1014,7 +1015,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
     VmaxSparseResource* pResource);
 
 /// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
-/// one take effect before you use the image.
+/// one take effect before you use the image. Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the
+/// device has no such image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
     VmaxPager pager,
     const VkImageCreateInfo* pImageCreateInfo,

@@ -129,11 +129,18 @@ VKAPI_ATTR void VKAPI_CALL image_parts(VkDevice, VkImage image, uint32_t* count,
 }
 
 VKAPI_ATTR void VKAPI_CALL format_properties(VkPhysicalDevice, VkFormat, VkImageType,
-                                             VkSampleCountFlagBits, VkImageUsageFlags,
+                                             VkSampleCountFlagBits samples, VkImageUsageFlags,
                                              VkImageTiling, uint32_t* count,
                                              VkSparseImageFormatProperties* out) {
-    CHECK(!out);
+    CHECK(!out && samples & SAMPLE_COUNTS);
     *count = driver.knows_format;
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL image_limits(VkPhysicalDevice, VkFormat, VkImageType, VkImageTiling,
+                                            VkImageUsageFlags, VkImageCreateFlags,
+                                            VkImageFormatProperties* out) {
+    *out = {{1 << 30, 1 << 30, 1 << 30}, 31, 2048, SAMPLE_COUNTS};
+    return VK_SUCCESS;
 }
 
 VKAPI_ATTR void VKAPI_CALL features(VkPhysicalDevice, VkPhysicalDeviceFeatures* out) {
@@ -329,6 +336,7 @@ PFN_vkVoidFunction own_function(const char* name) {
         ENTRY(vkDestroySemaphore, destroy_semaphore),
         ENTRY(vkFreeMemory, free_memory),
         ENTRY(vkGetImageSparseMemoryRequirements, image_parts),
+        ENTRY(vkGetPhysicalDeviceImageFormatProperties, image_limits),
         ENTRY(vkGetPhysicalDeviceFeatures, features),
         ENTRY(vkGetPhysicalDeviceSparseImageFormatProperties, format_properties),
         ENTRY(vkQueueBindSparse, bind_sparse),

@@ -13,6 +13,7 @@
 
 constexpr VkDeviceSize PAGE = 64 * KIB;
 constexpr uint32_t TAIL = UINT32_MAX; // The level of a mip tail's pages, and of metadata's.
+constexpr VkSampleCountFlags SAMPLE_COUNTS = 1 | 2 | 4 | 8 | 16;
 constexpr uint32_t TAIL_PAGES = 3;
 constexpr uint32_t METADATA_PAGES = 2;
 

@@ -52,7 +52,8 @@ TEST(a_missing_feature_is_named) {
     multisampled.samples = VK_SAMPLE_COUNT_4_BIT;
     expect_missing(multisampled, "sparseResidency4Samples");
     driver.knows_format = false;
-    expect_missing(image_info({256, 256, 1}), "format 37");
+    CHECK_EQ(try_create(world, image_info({256, 256, 1})), VK_ERROR_FORMAT_NOT_SUPPORTED);
+    world.expect_message("no sparse residency for format 37");
 
     VkPhysicalDeviceFeatures features{};
     features.sparseBinding = VK_TRUE;
@@ -76,7 +77,10 @@ TEST(bad_create_infos_are_refused) {
     expect(REFUSED, buffer_info(MIB, 0), "SPARSE_BINDING");
     expect(REFUSED, buffer_info(0), "size is 0");
     expect(REFUSED, image_info({256, 256, 1}, 0), "0 mip levels");
-    expect(REFUSED, image_info({256, 256, 1}, UINT32_MAX), "mip levels");
+    expect(VK_ERROR_FORMAT_NOT_SUPPORTED, image_info({256, 256, 1}, UINT32_MAX), "levels");
+    VkImageCreateInfo oversampled = image_info({256, 256, 1});
+    oversampled.samples = VK_SAMPLE_COUNT_32_BIT;
+    expect(VK_ERROR_FORMAT_NOT_SUPPORTED, oversampled, "samples");
     expect(VK_ERROR_OUT_OF_DEVICE_MEMORY, buffer_info(PAGE << 32), "tiles at most");
     VmaxPagerCreateInfo info = world.pager_info();
     info.queue = VK_NULL_HANDLE;

@@ -302,6 +302,20 @@ DEVICE_TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
     tear_down();
 }
 
+DEVICE_TEST(a_small_ring_overflows_into_few_chunks) {
+    set_up(SMALL_BAR, RECORDED, 0, 4 * KIB);
+    uint8_t* data = pattern(MIB, 1);
+    const Buffer buffer = create_buffer(MIB, data);
+    VmaTotalStatistics all;
+    vmaCalculateStatistics(allocator, &all);
+    CHECK_LT(all.total.statistics.allocationCount, 100); // Of the ring's own size, 2,048.
+    finish();
+    check_buffer(buffer, data);
+    destroy_buffer(buffer);
+    free(data);
+    tear_down();
+}
+
 DEVICE_TEST(an_upload_that_may_not_overflow_records_nothing) {
     set_up(SMALL_BAR, RECORDED, NO_OVERFLOW, SMALL_RING);
     uint8_t* data = pattern(2 * SMALL_RING, 1);

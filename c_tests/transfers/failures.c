@@ -94,6 +94,42 @@ DEVICE_TEST(nothing_is_lost_when_any_driver_call_fails) {
     fail_each(false);
 }
 
+DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
+    enum { LARGE = 2 * RING };
+    uint8_t *before = pattern(LARGE, 1), *after = pattern(LARGE, 2);
+    // The host has no memory from some point on, or the driver fails once.
+    for (int on_host = 0; on_host < 2; ++on_host) {
+        unsigned survived = 0;
+        bool struck = true;
+        for (unsigned nth = 1; struck; nth += nth < 24 ? 1 : 7) {
+            set_up(SMALL_BAR, QUEUED, 0, RING);
+            const Buffer buffer = create_buffer(LARGE, before);
+            finish();
+            // A new context has no memory to fall back on.
+            const VmaxTransferContextCreateInfo info = context_info(QUEUED, 0, RING);
+            vmaxDestroyTransferContext(context);
+            CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
+
+            shim.slow = true;
+            test_context("host %d, call %u", on_host, nth);
+            const VmaxBufferRegion all = bytes_of(buffer, 0, LARGE);
+            host_memory_fail(host, on_host ? nth : 0, true);
+            shim.fail_in = on_host ? 0 : nth;
+            const bool failed = has_failed(vmaxUploadBuffer(context, &all, after));
+            struck = on_host ? host_memory_counts(host).refusals != 0 : shim.fail_in == 0;
+            survived += struck && !failed;
+            host_memory_fail(host, 0, false);
+            shim.fail_in = 0;
+            finish();
+            check_buffer(buffer, failed ? before : after);
+            destroy_buffer(buffer);
+            tear_down();
+        }
+        CHECK_GT(survived, 0);
+    }
+    free(before), free(after);
+}
+
 DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
     // It is first noticed by a wait, or by a submission.
     for (int by_wait = 0; by_wait < 2; ++by_wait) {

@@ -209,6 +209,20 @@ DEVICE_TEST(boxes_with_pitches_change_their_texels_and_no_others) {
     }
 }
 
+DEVICE_TEST(an_image_does_not_return_to_the_layout_that_it_was_zeroed_in) {
+    set_up(REAL, QUEUED, 0, 0);
+    Image image = describe_image(VK_FORMAT_R8_UNORM, (VkExtent3D){4, 1, 1}, 1, 1);
+    CHECK_VK(try_create_image(&image, "zero", 4, false));
+    // All texels are replaced, so the driver is told UNDEFINED and needs no extension.
+    VmaxImageRegion region = level_of(&image, 0);
+    region.oldLayout = ZERO_INITIALIZED;
+    CHECK_VK(vmaxUploadImage(context, &region, &(VmaxPixels){"ones", 4}));
+    finish();
+    check_level(&image, 0, VK_IMAGE_ASPECT_COLOR_BIT, "ones", 4);
+    destroy_image(image);
+    tear_down();
+}
+
 DEVICE_TEST(glyphs_of_an_atlas_share_their_barriers) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     uint8_t* atlas = pattern(64 * 64, 1);

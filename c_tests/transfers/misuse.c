@@ -80,6 +80,13 @@ DEVICE_TEST(bad_buffer_regions_are_refused) {
     VmaAllocation allocation;
     CHECK_REFUSED(vmaxCreateBufferWithData(context, &info, &unbound, DATA, &handle, &allocation),
                   INVALID, "not bound");
+    VkBufferCreateInfo special = info;
+    special.flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT;
+    CHECK_REFUSED(vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation),
+                  INVALID, "sparse");
+    special.flags = VK_BUFFER_CREATE_PROTECTED_BIT;
+    CHECK_REFUSED(vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation),
+                  VK_ERROR_FEATURE_NOT_PRESENT, "protected");
     check_nothing_was_recorded();
     destroy_buffer(buffer);
     tear_down();
@@ -112,11 +119,18 @@ DEVICE_TEST(bad_image_regions_are_refused) {
     CHECK_BAD_BOX(region.aspectMask = VK_IMAGE_ASPECT_DEPTH_BIT, "aspects");
     CHECK_BAD_BOX(image.info.usage = VK_IMAGE_USAGE_SAMPLED_BIT, "usage");
     CHECK_BAD_BOX(image.info.samples = VK_SAMPLE_COUNT_4_BIT, "one sample");
+    CHECK_BAD_BOX(image.info.usage |= VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT, "transient");
+    CHECK_BAD_BOX(image.info.flags = VK_IMAGE_CREATE_SUBSAMPLED_BIT_EXT, "subsampled");
+    CHECK_BAD_BOX(region.newLayout = VK_IMAGE_LAYOUT_PREINITIALIZED, "no transition");
+    CHECK_BAD_BOX(region.newLayout = ZERO_INITIALIZED, "no transition");
+    CHECK_BAD_BOX((region.oldLayout = ZERO_INITIALIZED, region.extent.width = 8), "at once");
     CHECK_BAD_BOX((region.oldLayout = 0, region.extent.width = 8), "would discard");
     CHECK_BAD_BOX((image.info.format = VK_FORMAT_BC7_UNORM_BLOCK, region.offset.x = 2), "of 4");
     CHECK_BAD_BOX((image.info.format = VK_FORMAT_BC7_UNORM_BLOCK, region.extent.width = 6), "of 4");
 
     CHECK_BAD_UPLOAD(image.info.format = 9999, VK_ERROR_FORMAT_NOT_SUPPORTED, "9999 is unknown");
+    CHECK_BAD_UPLOAD(image.info.flags = VK_IMAGE_CREATE_PROTECTED_BIT, VK_ERROR_FEATURE_NOT_PRESENT,
+                     "protected");
     CHECK_BAD_UPLOAD(pixels.pData = NULL, INVALID, "pData is null");
     CHECK_BAD_UPLOAD(pixels.size = 3071, INVALID, "take 3072 bytes");
     CHECK_BAD_UPLOAD(pixels.rowPitch = 63, INVALID, "too small");
@@ -137,6 +151,8 @@ DEVICE_TEST(bad_image_regions_are_refused) {
         (image.info.format = planar, region.extent = image.info.extent, pixels.size = 1), INVALID,
         "take 1152 bytes");
 
+    image = real, image.info.flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT;
+    CHECK_REFUSED(try_create_image(&image, DATA, sizeof DATA, false), INVALID, "sparse");
     VmaxTexture texture;
     CHECK_REFUSED(vmaxCreateTexture(context, planar, 4, 3, DATA, 64, &texture), INVALID, "4 x 3");
     CHECK_REFUSED(

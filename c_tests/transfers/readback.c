@@ -81,6 +81,8 @@ DEVICE_TEST(query_results_come_back_through_a_reserved_range) {
         CHECK_VK(vmaxReserveReadback(context, 1, &unused, &buffer, &offset));
         CHECK_VK(vmaxReserveReadback(context, 8, &readback, &buffer, &offset));
         CHECK_EQ(offset, 256);
+        const void* early;
+        CHECK_EQ(vmaxPollReadback(readback, &early, NULL), VK_NOT_READY);
         vmaxDestroyReadback(unused);
 
         VkCommandBuffer commands = device_begin(&device, &device.general);

@@ -109,8 +109,9 @@ static VkResult VKAPI_CALL WaitForFences(VkDevice device, uint32_t count, const 
                                          VkBool32 all, uint64_t timeout) {
     CHECK(!shim.stalled || shim.lost || timeout != UINT64_MAX);
     // Only the library's waits count among the fallible calls, since how often it polls varies.
-    const VkResult result = shim.lost      ? VK_ERROR_DEVICE_LOST
-                            : shim.stalled ? VK_TIMEOUT
+    const bool is_early = shim.stalled || (shim.slow && timeout != UINT64_MAX);
+    const VkResult result = shim.lost  ? VK_ERROR_DEVICE_LOST
+                            : is_early ? VK_TIMEOUT
                             : timeout == UINT64_MAX && fails()
                                 ? VK_ERROR_OUT_OF_DEVICE_MEMORY
                                 : vkWaitForFences(device, count, fences, all, timeout);

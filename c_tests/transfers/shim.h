@@ -23,6 +23,8 @@ typedef struct Shim {
     bool lost;
     // Waits for fences time out, or fail the test if they have no time limit.
     bool stalled;
+    // Only waits without a time limit find a fence signalled.
+    bool slow;
     // Commands are being recorded for the family that only transfers.
     bool on_transfer_family;
 

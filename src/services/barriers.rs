@@ -1,5 +1,6 @@
 //! Gathers barriers into few `vkCmdPipelineBarrier` calls, without host memory.
 
+use arrayvec::ArrayVec;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 
 /// How many barriers of each kind go into one call.
@@ -12,10 +13,8 @@ pub struct Barriers {
     commands: vk::CommandBuffer,
     earlier: Stages,
     later: Stages,
-    buffers: [vk::BufferMemoryBarrier<'static>; PER_CALL],
-    buffer_count: usize,
-    images: [vk::ImageMemoryBarrier<'static>; PER_CALL],
-    image_count: usize,
+    buffers: ArrayVec<vk::BufferMemoryBarrier<'static>, PER_CALL>,
+    images: ArrayVec<vk::ImageMemoryBarrier<'static>, PER_CALL>,
 }
 
 impl Barriers {
@@ -35,29 +34,25 @@ impl Barriers {
             commands,
             earlier,
             later,
-            buffers: Default::default(),
-            buffer_count: 0,
-            images: Default::default(),
-            image_count: 0,
+            buffers: ArrayVec::new(),
+            images: ArrayVec::new(),
         };
         add(&mut barriers);
         barriers.flush();
     }
 
     pub fn buffer(&mut self, barrier: vk::BufferMemoryBarrier<'static>) {
-        if self.buffer_count == PER_CALL {
+        if self.buffers.is_full() {
             self.flush();
         }
-        self.buffers[self.buffer_count] = barrier;
-        self.buffer_count += 1;
+        self.buffers.push(barrier);
     }
 
     pub fn image(&mut self, barrier: vk::ImageMemoryBarrier<'static>) {
-        if self.image_count == PER_CALL {
+        if self.images.is_full() {
             self.flush();
         }
-        self.images[self.image_count] = barrier;
-        self.image_count += 1;
+        self.images.push(barrier);
     }
 
     fn flush(&mut self) {
@@ -76,12 +71,13 @@ impl Barriers {
                 vk::DependencyFlags::empty(),
                 1,
                 &all_memory,
-                self.buffer_count as u32,
+                self.buffers.len() as u32,
                 self.buffers.as_ptr(),
-                self.image_count as u32,
+                self.images.len() as u32,
                 self.images.as_ptr(),
             );
         }
-        (self.buffer_count, self.image_count) = (0, 0);
+        self.buffers.clear();
+        self.images.clear();
     }
 }

@@ -6,6 +6,15 @@ use ash::vk;
 
 use super::format::barrier_aspects;
 
+/// Of `VK_EXT_zero_initialize_device_memory`, which is newer than `ash`.
+pub const ZERO_INITIALIZED: vk::ImageLayout = vk::ImageLayout::from_raw(1_000_620_000);
+
+/// Whether a barrier may name `layout` as the new one. An image can only start in the others.
+pub fn can_enter(layout: vk::ImageLayout) -> bool {
+    ![vk::ImageLayout::UNDEFINED, vk::ImageLayout::PREINITIALIZED, ZERO_INITIALIZED]
+        .contains(&layout)
+}
+
 /// The size of mip level `level` of an image of `extent`.
 pub fn level_extent(extent: vk::Extent3D, level: u32) -> vk::Extent3D {
     let shrink = |side: u32| side.checked_shr(level).unwrap_or(0).max(1);

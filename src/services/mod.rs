@@ -10,6 +10,7 @@ pub mod external;
 pub mod format;
 pub mod functions;
 pub mod image;
+pub mod limits;
 pub mod ranges;
 pub mod sparse;
 pub mod timeline;

@@ -154,7 +154,8 @@ pub unsafe extern "C" fn vmaxCreateSparseBuffer(
 }
 
 /// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
-/// one take effect before you use the image.
+/// one take effect before you use the image. Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the
+/// device has no such image.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateSparseImage(
     pager: VmaxPager,

@@ -9,7 +9,7 @@ use crate::allocator::Call;
 use crate::ffi::boundary::{Handle, enter, handle, output, put};
 use crate::ffi::vulkan::*;
 use crate::host::{Ptr, Result};
-use crate::services::transfers::{Ticket, Transfers};
+use crate::services::transfers::{Flow, Ticket, Transfers};
 
 /// Data on its way from the GPU into cached host memory. One thread at a time may use it.
 ///
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn vmaxReadBuffer(
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
     begin_readback("vmaxReadBuffer", context, pReadback, |context, call| {
-        Ticket::read_buffer(context, call, &buffer_region(pRegion)?)
+        Ticket::for_buffer(context, call, Flow::Readback, &buffer_region(pRegion)?)
     })
 }
 
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn vmaxReadImage(
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
     begin_readback("vmaxReadImage", context, pReadback, |context, call| {
-        Ticket::read_image(context, call, &image_region(pRegion)?)
+        Ticket::for_image(context, call, Flow::Readback, &image_region(pRegion)?)
     })
 }
 

@@ -106,7 +106,7 @@ pub struct VmaxImageRegion {
     /// is refused where it would lose texels. Depth and stencil change their layout together,
     /// unless this or `newLayout` is a layout of the region's aspect alone.
     pub oldLayout: VkImageLayout,
-    /// The layout to leave them in. The default is `oldLayout`; or, if that is undefined,
+    /// The layout to leave them in. The default is `oldLayout`; or, if an image can only start in that,
     /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
     pub newLayout: VkImageLayout,
 }

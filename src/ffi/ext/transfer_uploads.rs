@@ -12,7 +12,7 @@ use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use crate::host::{Error, Ptr, Result, misuse};
-use crate::services::transfers::{Pixels, Ticket, Transfers};
+use crate::services::transfers::{Flow, Pixels, Ticket, Transfers};
 
 /// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
 #[repr(C)]
@@ -170,7 +170,8 @@ pub unsafe extern "C" fn vmaxCreateImageWithData(
 /// Uploads `pRegion->size` bytes from `pData`.
 ///
 /// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. If
-/// memory runs out between them, the earlier pieces still arrive.
+/// memory runs out between them, it waits for the GPU and goes on in the memory that the context
+/// has. Only a failure that outlasts several such tries leaves the region partly written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadBuffer(
     context: VmaxTransferContext,
@@ -186,8 +187,8 @@ pub unsafe extern "C" fn vmaxUploadBuffer(
 /// Uploads a region of an image.
 ///
 /// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` image is staged whole
-/// before any of it is submitted, and may overflow the ring.
+/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` or `ZERO_INITIALIZED`
+/// image is staged whole before any of it is submitted, and may overflow the ring.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadImage(
     context: VmaxTransferContext,
@@ -228,7 +229,7 @@ pub unsafe extern "C" fn vmaxBeginBufferUpload(
     ppData: *mut *mut c_void,
 ) -> VkResult {
     begin_upload("vmaxBeginBufferUpload", context, (pUpload, ppData), |context, call| {
-        Ticket::upload_buffer(context, call, &buffer_region(pRegion)?)
+        Ticket::for_buffer(context, call, Flow::Upload, &buffer_region(pRegion)?)
     })
 }
 
@@ -241,7 +242,7 @@ pub unsafe extern "C" fn vmaxBeginImageUpload(
     ppData: *mut *mut c_void,
 ) -> VkResult {
     begin_upload("vmaxBeginImageUpload", context, (pUpload, ppData), |context, call| {
-        Ticket::upload_image(context, call, &image_region(pRegion)?)
+        Ticket::for_image(context, call, Flow::Upload, &image_region(pRegion)?)
     })
 }
 

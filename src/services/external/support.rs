@@ -6,6 +6,7 @@ use super::{HandleType, require_dedication};
 use crate::device::{Chain, Device, Resource, driver};
 use crate::host::{Result, failure, misuse};
 use crate::services::functions::functions;
+use crate::services::limits::is_within;
 
 functions! {
     /// Those of Vulkan 1.1, or of `VK_KHR_external_memory_capabilities` and its prerequisite.
@@ -115,15 +116,6 @@ unsafe fn image_abilities(
         true => answer.external_memory_properties.external_memory_features,
         false => Ability::empty(),
     })
-}
-
-fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {
-    info.extent.width <= limits.max_extent.width
-        && info.extent.height <= limits.max_extent.height
-        && info.extent.depth <= limits.max_extent.depth
-        && info.mip_levels <= limits.max_mip_levels
-        && info.array_layers <= limits.max_array_layers
-        && limits.sample_counts.contains(info.samples)
 }
 
 fn check_initial_layout(info: &vk::ImageCreateInfo) -> Result {

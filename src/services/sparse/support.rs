@@ -5,8 +5,9 @@ use core::{iter, ptr};
 use ash::vk;
 
 use crate::device::Device;
-use crate::host::{Error, Host, Result, Severity, Vec, failure, misuse};
+use crate::host::{Error, Host, Result, Severity, Vec, misuse};
 use crate::services::functions::functions;
+use crate::services::limits::ImageLimits;
 
 functions! {
     struct Functions {
@@ -36,6 +37,7 @@ macro_rules! require {
 pub struct Support {
     features: vk::PhysicalDeviceFeatures,
     functions: Functions,
+    limits: ImageLimits,
 }
 
 impl Support {
@@ -49,7 +51,7 @@ impl Support {
             supported
         });
         require!(features.sparse_binding, "sparseBinding")?;
-        Ok(Self { features, functions })
+        Ok(Self { features, functions, limits: ImageLimits::load(device)? })
     }
 
     fn check_flags(&self, binding: bool, aliased: bool) -> Result {
@@ -80,22 +82,25 @@ impl Support {
     /// # Safety
     /// The members of `info` must be valid values.
     pub unsafe fn check_image(&self, device: &Device, info: &vk::ImageCreateInfo) -> Result {
-        use vk::{ImageCreateFlags as Flags, SampleCountFlags as Samples};
+        use vk::ImageCreateFlags as Flags;
         self.check_flags(
             info.flags.contains(Flags::SPARSE_BINDING),
             info.flags.contains(Flags::SPARSE_ALIASED),
         )?;
-        if !info.flags.contains(Flags::SPARSE_RESIDENCY) {
-            return Ok(());
+        let has_residency = info.flags.contains(Flags::SPARSE_RESIDENCY);
+        if has_residency {
+            self.check_residency_features(info)?;
         }
-        let levels = info.mip_levels;
-        if levels > u32::BITS {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "no image has {levels} mip levels",
-                levels
-            ));
+        // SAFETY: passed on to the caller. Vulkan takes the second question only about a sample
+        // count that the first has allowed.
+        unsafe {
+            self.limits.check(device, info)?;
+            if has_residency { self.check_tiles(device, info) } else { Ok(()) }
         }
+    }
+
+    fn check_residency_features(&self, info: &vk::ImageCreateInfo) -> Result {
+        use vk::SampleCountFlags as Samples;
         let features = &self.features;
         match info.image_type {
             vk::ImageType::TYPE_3D => {
@@ -117,8 +122,12 @@ impl Support {
                 require!(features.sparse_residency16_samples, "sparseResidency16Samples")
             }
             _ => Ok(()),
-        }?;
+        }
+    }
 
+    /// # Safety
+    /// The device must support an image of `info`.
+    unsafe fn check_tiles(&self, device: &Device, info: &vk::ImageCreateInfo) -> Result {
         let &vk::ImageCreateInfo { format, image_type, samples, usage, tiling, .. } = info;
         let mut count = 0;
         if image_type != vk::ImageType::TYPE_1D && tiling != vk::ImageTiling::LINEAR {
@@ -138,8 +147,8 @@ impl Support {
             };
         }
         if count == 0 {
-            return Err(failure!(
-                ERROR_FEATURE_NOT_PRESENT,
+            return Err(misuse!(
+                ERROR_FORMAT_NOT_SUPPORTED,
                 "the device has no sparse residency for format {format} with this image type, tiling, \
                  usage and sample count",
                 format = format.as_raw()

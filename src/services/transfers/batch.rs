@@ -6,20 +6,19 @@ use ash::vk;
 
 use super::Transfers;
 use super::job::Job;
+use super::pending::MIN_JOBS;
 use super::queue::Submission;
 use crate::allocator::Call;
 use crate::host::sync::Relaxed;
-use crate::host::{Box, Linked, Links, Ptr, Result, Vec, failure};
+use crate::host::{Box, Linked, Links, List, Ptr, Result, Vec, failure};
 use crate::services::timeline::Step;
 
-/// While it is in the list of batches, its cells belong to that list's lock.
+/// While it is among the [`Batches`], its cells belong to their lock.
 pub struct Batch {
     pub jobs: RefCell<Vec<Job>>,
     /// Null handles, unless we have a queue.
     pub submission: Submission,
     pub step: Cell<Step>,
-    /// The receiving family has yet to take its uploads, so the jobs are still needed.
-    pub awaits_receipt: Cell<bool>,
     links: Links<Self>,
 }
 
@@ -29,33 +28,62 @@ impl Linked for Batch {
     }
 }
 
+/// The batches that have been dispatched. Each list is oldest first, so only its first is looked at.
+#[derive(Default)]
+pub struct Batches {
+    /// The receiving family has yet to take their uploads, so their jobs are still needed.
+    pub unreceived: List<Batch>,
+    /// Each is spent once its step has completed.
+    pub reusable: List<Batch>,
+}
+
+impl Batches {
+    pub fn take_unreceived(&mut self, until: Step) -> Option<Ptr<Batch>> {
+        take_oldest(&mut self.unreceived, until)
+    }
+
+    pub fn take_any(&mut self) -> Option<Ptr<Batch>> {
+        self.unreceived.take().or_else(|| self.reusable.take())
+    }
+}
+
+fn take_oldest(batches: &mut List<Batch>, until: Step) -> Option<Ptr<Batch>> {
+    batches.first().filter(|batch| batch.step.get() <= until).inspect(|&it| batches.remove(it))
+}
+
 impl Transfers {
     /// A batch without jobs, which is in no list.
     pub(super) fn empty_batch(&self) -> Result<Ptr<Batch>> {
         // The user's command buffer needs nothing of the batch once it is recorded.
         let done = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.completed());
-        let is_spent = |batch: &Ptr<Batch>| batch.step.get() <= done && !batch.awaits_receipt.get();
-        let spent =
-            self.batches.with(|all| all.iter().find(is_spent).inspect(|&it| all.remove(it)));
-        if let Some(batch) = spent {
+        if let Some(batch) = self.batches.with(|all| take_oldest(&mut all.reusable, done)) {
             batch.jobs.borrow_mut().clear();
             return Ok(batch);
         }
         let (host, device) = (self.allocator.host, &self.allocator.device);
-        let place = host.empty_box()?;
+        let (place, mut jobs) = (host.empty_box()?, Vec::new(host));
+        jobs.reserve(MIN_JOBS)?;
         let submission = self.queue.as_ref().map(|queue| {
             // Each step in flight has a batch, so ending one can neither fail nor call the host.
             self.timeline.widen()?;
             queue.create_submission(device, self.family.index)
         });
         let batch = Batch {
-            jobs: RefCell::new(Vec::new(host)),
+            jobs: RefCell::new(jobs),
             submission: submission.transpose()?.unwrap_or_default(),
             step: Cell::new(0),
-            awaits_receipt: Cell::new(false),
             links: Links::default(),
         };
         Ok(Ptr::leak(Box::write(place, batch)))
+    }
+
+    /// Sees to it that there is a batch to reuse, so that jobs can be submitted without new memory.
+    pub(super) fn keep_a_batch(&self) -> Result {
+        if self.batches.with(|all| all.reusable.is_empty()) {
+            let batch = self.empty_batch()?;
+            self.batches.lock().reusable.push(batch);
+        }
+        Ok(())
     }
 
     /// # Safety

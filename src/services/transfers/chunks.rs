@@ -76,10 +76,10 @@ impl Claim {
         self
     }
 
-    /// Gives it up, from the completion of `step` on.
-    pub fn release(self, step: Step) {
+    /// Gives it up, from the completion of `step` on. Returns whether it was its chunk's last.
+    pub fn release(self, step: Step) -> bool {
         self.chunk.step.fetch_max(step, AcqRel);
-        self.chunk.holds.fetch_sub(1, AcqRel);
+        self.chunk.holds.fetch_sub(1, AcqRel) == 1
     }
 
     pub fn set_pinned(self, pinned: bool) {
@@ -122,14 +122,19 @@ pub struct Chunks {
     preferred_types: u32,
     /// What is held beyond this is overflow, and goes as soon as it is idle.
     pub capacity: u64,
-    /// Only a claim that cannot be split gets a larger chunk.
+    /// Only a claim that cannot be split, and overflow, get larger chunks.
     pub chunk_size: u64,
+}
+
+/// For a ring of `bytes`.
+fn chunk_size(flow: Flow, bytes: u64) -> u64 {
+    let most = if flow == Flow::Upload { MAX_STAGING_CHUNK } else { MAX_READBACK_CHUNK };
+    most.min(bytes / CHUNKS_PER_RING)
 }
 
 impl Chunks {
     pub fn new(allocator: Ptr<Allocator>, flow: Flow, capacity: u64, preferred_types: u32) -> Self {
-        let most = if flow == Flow::Upload { MAX_STAGING_CHUNK } else { MAX_READBACK_CHUNK };
-        let chunk_size = most.min(capacity / CHUNKS_PER_RING);
+        let chunk_size = chunk_size(flow, capacity);
         Self { ring: Lock::default(), allocator, flow, preferred_types, capacity, chunk_size }
     }
 
@@ -164,7 +169,9 @@ impl Chunks {
         completed: Step,
         limit: u64,
     ) -> Result<Option<Claim>> {
-        let chunk_size = size.max(self.chunk_size);
+        // The chunks are searched one by one, so a small ring must not overflow into thousands.
+        let doublings = (self.held() / self.capacity).max(1).ilog2();
+        let chunk_size = size.max(chunk_size(self.flow, self.capacity << doublings));
         self.shrink_to(call, self.capacity.saturating_sub(chunk_size), completed);
         let reserved = self.ring.with(|ring| {
             let held = ring.held.checked_add(chunk_size).filter(|&held| held <= limit);

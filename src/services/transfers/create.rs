@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::job::Target;
+use super::job::{Flow, Target};
 use super::{BufferRegion, RegionFlags, Transfers};
 use crate::allocator::{Allocation, AllocationFlags, Call, Options};
 use crate::device::{MemoryUsage, Resource};
@@ -21,7 +21,11 @@ impl Transfers {
         data: &[u8],
     ) -> Result<(vk::Buffer, Allocation)> {
         const DESTINATION: vk::BufferUsageFlags = vk::BufferUsageFlags::TRANSFER_DST;
-        let (info, options) = (info.usage(info.usage | DESTINATION), check_options(options)?);
+        let (info, options) = (
+            info.usage(info.usage | DESTINATION),
+            check_options(options, info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING))?,
+        );
+        self.check_protection(info.flags.contains(vk::BufferCreateFlags::PROTECTED), Flow::Upload)?;
         // SAFETY: passed on to the caller.
         let usage = unsafe { vk::Buffer::purpose(&self.allocator.device, &info) }.usage;
         if usage & u64::from(DESTINATION.as_raw()) == 0 {
@@ -95,12 +99,12 @@ impl Transfers {
     }
 }
 
-pub(super) fn check_options(options: Option<Options>) -> Result<Options> {
+pub(super) fn check_options(options: Option<Options>, is_sparse: bool) -> Result<Options> {
     let options = options.unwrap_or(Options { usage: MemoryUsage::AUTO, ..Options::default() });
-    if options.flags.contains(AllocationFlags::DONT_BIND) {
+    if is_sparse || options.flags.contains(AllocationFlags::DONT_BIND) {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "a resource that is not bound holds no data"
+            "a resource that is sparse or not bound holds no data"
         ));
     }
     Ok(options)

@@ -4,11 +4,11 @@ use ash::vk::{self, Handle, ImageLayout as Layout, ImageUsageFlags as Usage};
 
 use super::create::check_options;
 use super::job::{Flow, Target};
-use super::region::ImagePlan;
+use super::plan::ImagePlan;
 use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
 use crate::allocator::{Allocation, Call, Options};
-use crate::device::{Resource, driver};
-use crate::host::{Result, misuse};
+use crate::device::Resource;
+use crate::host::Result;
 use crate::services::image::full_level_count;
 
 type Info = vk::ImageCreateInfo<'static>;
@@ -34,7 +34,8 @@ impl Transfers {
         new_layout: Layout,
         makes_mips: bool,
     ) -> Result<(vk::Image, Allocation)> {
-        let options = check_options(options)?;
+        let options =
+            check_options(options, info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING))?;
         let makes_mips = makes_mips && info.mip_levels > 1;
         let source = if makes_mips { Usage::TRANSFER_SRC } else { Usage::empty() };
         let info = info.usage(info.usage | Usage::TRANSFER_DST | source);
@@ -50,7 +51,8 @@ impl Transfers {
         levels.clone().try_for_each(|level| plan(top.image, level).map(drop))?;
         let plans = |image| levels.clone().filter_map(move |level| plan(image, level).ok());
         pixels.check(plans(top.image).flat_map(ImagePlan::parts))?;
-        self.check_support(&info)?;
+        // SAFETY: as above.
+        unsafe { self.image_limits.check(&self.allocator.device, &info) }?;
 
         // SAFETY: as above.
         let (on_host, (image, allocation)) = unsafe {
@@ -155,48 +157,4 @@ impl Transfers {
         // SAFETY: passed on to the caller; the device has just been asked about the added usage.
         unsafe { self.create_in(call, &info, options, types) }
     }
-
-    /// Refuses an image that the device does not support.
-    fn check_support(&self, info: &vk::ImageCreateInfo) -> Result {
-        if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT {
-            return Ok(());
-        }
-        let (query, physical) =
-            (self.functions.image_format_properties, self.allocator.device.physical);
-        let mut limits = vk::ImageFormatProperties::default();
-        // SAFETY: the device is live, the format known, and the tiling one that this query takes.
-        let result = unsafe {
-            query(
-                physical,
-                info.format,
-                info.image_type,
-                info.tiling,
-                info.usage,
-                info.flags,
-                &mut limits,
-            )
-        };
-        if result != vk::Result::ERROR_FORMAT_NOT_SUPPORTED {
-            driver!(result, "vkGetPhysicalDeviceImageFormatProperties")?;
-        }
-        if result == vk::Result::SUCCESS && is_within(info, &limits) {
-            return Ok(());
-        }
-        Err(misuse!(
-            ERROR_FORMAT_NOT_SUPPORTED,
-            "the device has no image of format {format} and usage {usage:#x} \
-             with this type, tiling, extent and number of levels and layers",
-            format = info.format.as_raw(),
-            usage = info.usage.as_raw()
-        ))
-    }
-}
-
-pub(super) fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {
-    let (extent, most) = (info.extent, limits.max_extent);
-    extent.width <= most.width
-        && extent.height <= most.height
-        && extent.depth <= most.depth
-        && info.mip_levels <= limits.max_mip_levels
-        && info.array_layers <= limits.max_array_layers
 }

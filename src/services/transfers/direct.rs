@@ -2,7 +2,7 @@
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
-use super::job::{ImageCopy, Job, Slot, Visit, Work};
+use super::job::{ImageCopy, Job, Visit, Work};
 use super::pixels::Rows;
 use super::{BufferRegion, RegionFlags, TransferFlags, Transfers};
 use crate::allocator::Allocation;
@@ -95,8 +95,7 @@ impl Transfers {
         };
         let (memory, at) = (allocation.memory()?, allocation.offset() + layout.offset);
         self.allocator.access_memory(Direction::Flush, &memory, at, layout.size, write)?;
-        let work = Work::Image(ImageCopy { visit, part });
-        self.enqueue(&[Job { work, claim: None, reader: None, slot: Slot::default() }])?;
+        self.enqueue(&[Job::without_copy(Work::Image(ImageCopy { visit, part }))])?;
         self.counters.direct.fetch_add(part.bytes(), Relaxed);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Gathers jobs, and passes them on as batches: to our queue, or into the user's command buffer.
+//! Passes the pending jobs on as batches: to our queue, or into the user's command buffer.
 
 use core::mem;
 
@@ -6,48 +6,14 @@ use ash::vk;
 
 use super::Transfers;
 use super::batch::Batch;
-use super::job::{Job, Slot, Target, Work};
+use super::job::Job;
 use super::record::Recorder;
 use super::schedule::schedule;
 use crate::allocator::Call;
-use crate::host::{Ptr, Result, Vec, misuse};
+use crate::host::{Ptr, Result, misuse};
 use crate::services::timeline::{Signal, Step};
 
-/// The list of pending jobs starts with room for this many.
-const MIN_JOBS: usize = 16;
-
 impl Transfers {
-    /// Adds all of `jobs` to the pending ones, or none.
-    #[inline]
-    pub(super) fn enqueue(&self, jobs: &[Job]) -> Result {
-        loop {
-            let mut pending = self.pending.lock();
-            let len = pending.len();
-            if pending.room() >= jobs.len() {
-                let numbered = jobs.iter().zip(len..);
-                pending.fill(
-                    numbered.map(|(job, order)| Job { slot: Slot { order, ..job.slot }, ..*job }),
-                );
-                return Ok(());
-            }
-            drop(pending);
-            self.grow_pending(MIN_JOBS.max(2 * len + jobs.len()))?;
-        }
-    }
-
-    #[cold]
-    fn grow_pending(&self, capacity: usize) -> Result {
-        let mut spare = Vec::new(self.allocator.host);
-        spare.reserve(capacity)?;
-        self.pending.with(|pending| {
-            if pending.len() + pending.room() < capacity {
-                spare.fill(pending.iter().copied());
-                mem::swap(pending, &mut spare);
-            }
-        });
-        Ok(())
-    }
-
     /// Submits the pending jobs, and returns the step that covers them and all before. After a
     /// failure they are still pending.
     pub fn submit(&self, call: Call, signal: Option<(vk::Semaphore, u64)>) -> Result<Step> {
@@ -100,11 +66,10 @@ impl Transfers {
     /// As for [`Self::record`], but `commands` is of the receiving family.
     pub unsafe fn receive(&self, commands: vk::CommandBuffer, step: Step) {
         let _turn = self.turn.lock();
-        let is_due = |batch: &Ptr<Batch>| batch.awaits_receipt.get() && batch.step.get() <= step;
-        while let Some(batch) = self.batches.with(|all| all.iter().find(is_due)) {
+        while let Some(batch) = self.batches.with(|all| all.take_unreceived(step)) {
             // SAFETY: passed on to the caller.
             unsafe { Recorder::new(self, commands) }.receipt(&batch.jobs.borrow());
-            self.batches.with(|_| batch.awaits_receipt.set(false));
+            self.batches.lock().reusable.push(batch);
         }
     }
 
@@ -134,7 +99,7 @@ impl Transfers {
                 *unsent = Some(batch);
                 send_unsent(&mut unsent, true)?;
             }
-            Some(batch) => self.batches.lock().push(batch),
+            Some(batch) => self.batches.lock().reusable.push(batch),
             None => {}
         }
         earlier
@@ -142,31 +107,17 @@ impl Transfers {
 
     fn note_sent(&self, batch: Ptr<Batch>, step: Step) {
         batch.step.set(step);
-        let needs_receipt = || batch.jobs.borrow().iter().any(Job::needs_receipt);
-        batch.awaits_receipt.set(self.receiver.is_some() && needs_receipt());
+        let needs_receipt =
+            self.receiver.is_some() && batch.jobs.borrow().iter().any(Job::needs_receipt);
         // The jobs come first: once it is listed, another thread may find the batch spent.
         for job in batch.jobs.borrow().iter() {
             job.release(step);
             job.reader.inspect(|reader| reader.set_step(step));
         }
-        self.batches.lock().push(batch);
-    }
-
-    /// Lets `change` at every job that has no commands yet.
-    pub(super) fn revise_undispatched(&self, mut change: impl FnMut(&mut Job)) {
-        let unsent = self.turn.lock();
-        unsent.inspect(|batch| batch.jobs.borrow_mut().iter_mut().for_each(&mut change));
-        self.pending.lock().iter_mut().for_each(change);
-    }
-
-    /// Cancels the jobs of `target` that have no commands yet, and returns whether there were any.
-    pub(super) fn withdraw(&self, target: Target) -> bool {
-        let mut found = false;
-        self.revise_undispatched(|job| {
-            if job.target() == Some(target) {
-                (job.work, found) = (Work::Nothing, true);
-            }
-        });
-        found
+        let mut batches = self.batches.lock();
+        match needs_receipt {
+            true => batches.unreceived.push(batch),
+            false => batches.reusable.push(batch),
+        }
     }
 }

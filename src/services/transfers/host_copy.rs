@@ -2,14 +2,14 @@
 
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
-use super::create_image::is_within;
 use super::pixels::Rows;
-use super::region::ImagePlan;
+use super::plan::ImagePlan;
 use super::{Pixels, Transfers};
 use crate::device::Device;
 use crate::host::Result;
-use crate::services::format::copy_aspects;
+use crate::services::format::{barrier_aspects, copy_aspects};
 use crate::services::functions::functions;
+use crate::services::limits::is_within;
 
 /// More than Vulkan has.
 const MAX_LAYOUTS: usize = 64;
@@ -130,7 +130,10 @@ fn region(rows: &Rows) -> Option<vk::MemoryToImageCopyEXT<'static>> {
 
 impl Transfers {
     pub(super) fn allows_host_copy(&self, info: &vk::ImageCreateInfo) -> bool {
+        // A chain may give the stencil a usage of its own.
+        let has_stencil = || barrier_aspects(info.format).contains(vk::ImageAspectFlags::STENCIL);
         self.host_copy.is_some()
+            && (info.p_next.is_null() || !has_stencil())
             && suits(info.format)
             && info.usage.contains(Usage::HOST_TRANSFER_EXT)
     }

@@ -11,6 +11,7 @@ use super::chunks::Claim;
 use super::mips::Mips;
 use super::part::Part;
 use crate::host::Ptr;
+use crate::services::image::can_enter;
 use crate::services::timeline::Step;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,6 +101,10 @@ impl Job {
         Self { work, claim: Some(claim), reader: None, slot: Slot::default() }
     }
 
+    pub fn without_copy(work: Work) -> Self {
+        Self { work, claim: None, reader: None, slot: Slot::default() }
+    }
+
     pub fn flow(&self) -> Flow {
         self.claim.map_or(Flow::Upload, |claim| claim.chunk.flow)
     }
@@ -111,7 +116,7 @@ impl Job {
 
     /// Gives up its claim, from the completion of `step` on.
     pub fn release(&self, step: Step) {
-        self.claim.inspect(|claim| claim.release(step));
+        self.claim.map(|claim| claim.release(step));
     }
 
     pub fn set_pinned(&self, pinned: bool) {
@@ -150,17 +155,11 @@ impl Job {
         self.changes_owner() || self.visit().is_some_and(|visit| visit.mips().is_some())
     }
 
-    /// Parts it into its copy, and a later job that is the barrier after that.
-    pub fn split_off_hand_over(mut self) -> (Self, Self) {
-        let mut later = Self { claim: None, ..self };
-        match (&mut self.work, &mut later.work) {
-            (Work::Buffer(copy), _) => copy.changes_owner = false,
-            (Work::Image(copy), Work::Image(rest)) => {
-                (copy.visit.after, rest.visit.before) = (None, None);
-            }
-            _ => {}
-        }
-        (self, later)
+    /// Takes away the barrier that ends an image's visit, and returns it as a later job.
+    pub fn split_off_farewell(&mut self) -> Option<Self> {
+        let Work::Image(copy) = &mut self.work else { return None };
+        let visit = Visit { before: None, after: copy.visit.after.take(), ..copy.visit };
+        Some(Self::without_copy(Work::Image(ImageCopy { visit, ..*copy })))
     }
 
     /// Covers all that it touches of its target: bytes, or subresources counted level by level.
@@ -193,11 +192,6 @@ impl Visit {
             ..self
         }
     }
-}
-
-/// Whether a barrier may name `layout` as the new one.
-pub fn can_enter(layout: vk::ImageLayout) -> bool {
-    layout != vk::ImageLayout::UNDEFINED && layout != vk::ImageLayout::PREINITIALIZED
 }
 
 impl Flow {

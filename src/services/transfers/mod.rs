@@ -21,12 +21,15 @@ mod create;
 mod create_image;
 mod direct;
 mod dispatch;
+mod draft;
 mod family;
 mod host_copy;
 mod job;
 mod mips;
 mod part;
+mod pending;
 mod pixels;
+mod plan;
 mod queue;
 mod record;
 mod region;
@@ -38,21 +41,23 @@ mod upload;
 
 use bitflags::bitflags;
 
+pub use job::Flow;
 pub use pixels::Pixels;
 pub use queue::Queue;
 pub use region::{BufferRegion, ImageRegion, RegionFlags};
 pub use ticket::Ticket;
 
 use super::functions::functions;
+use super::limits::ImageLimits;
 use super::timeline::Timeline;
 use crate::allocator::{Allocator, Call};
 use crate::host::sync::{AtomicBool, AtomicU64, Relaxed};
 use crate::host::{Box, List, Lock, Ptr, Result, Vec, misuse};
-use batch::Batch;
+use batch::{Batch, Batches};
 use chunks::Chunks;
 use family::Family;
 use host_copy::HostCopy;
-use job::{Flow, Job};
+use job::Job;
 
 /// Holds a 4096 × 4096 texture of four bytes a texel.
 const DEFAULT_STAGING_SIZE: u64 = 64 << 20;
@@ -62,7 +67,6 @@ functions! {
     struct Functions {
         queue_families: PFN_vkGetPhysicalDeviceQueueFamilyProperties,
         format_properties: PFN_vkGetPhysicalDeviceFormatProperties,
-        image_format_properties: PFN_vkGetPhysicalDeviceImageFormatProperties,
         subresource_layout: PFN_vkGetImageSubresourceLayout,
         barrier: PFN_vkCmdPipelineBarrier,
         copy_buffer: PFN_vkCmdCopyBuffer,
@@ -114,6 +118,7 @@ pub struct Counters {
 pub struct Transfers {
     allocator: Ptr<Allocator>,
     functions: Functions,
+    image_limits: ImageLimits,
     flags: TransferFlags,
     queue: Option<Queue>,
     /// Our own if we have a queue, and otherwise the user's.
@@ -131,8 +136,7 @@ pub struct Transfers {
     /// Held while commands are recorded and submitted, which keeps batches in order. It guards the
     /// jobs of every batch, and holds the one whose submission failed.
     turn: Lock<Option<Ptr<Batch>>>,
-    /// In the order in which they were dispatched.
-    batches: Lock<List<Batch>>,
+    batches: Lock<Batches>,
     tickets: Lock<List<Ticket>>,
     /// A submission has met a lost device, which the timeline cannot know.
     lost: AtomicBool,
@@ -156,6 +160,7 @@ impl Transfers {
         };
         let device = &allocator.device;
         let functions = Functions::load(device)?;
+        let image_limits = ImageLimits::load(device)?;
         let family = |index| Family::query(device, &functions, index);
         let hands_over =
             flags.contains(TransferFlags::HAND_OVER) && info.receiving_family != info.family;
@@ -173,6 +178,7 @@ impl Transfers {
         let transfers = Self {
             allocator,
             functions,
+            image_limits,
             flags,
             queue,
             timeline,
@@ -215,7 +221,7 @@ impl Transfers {
                 Ticket::destroy(ticket, call);
             }
             let unsent = this.turn.with(Option::take);
-            let listed = core::iter::from_fn(|| this.batches.with(List::take));
+            let listed = core::iter::from_fn(|| this.batches.with(Batches::take_any));
             unsent.into_iter().chain(listed).for_each(|batch| this.destroy_batch(batch));
             this.staging.destroy(call);
             this.readback.destroy(call);

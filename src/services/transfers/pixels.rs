@@ -1,5 +1,7 @@
 //! The user's texels, and where each row of them lies.
 
+#![forbid(unsafe_code)]
+
 use super::part::Part;
 use crate::host::{Result, misuse};
 
@@ -81,7 +83,7 @@ impl<'a> Pixels<'a> {
 
 impl Rows<'_> {
     /// The bytes of a piece that [`Part::pieces`] has cut, in as few runs as its gaps allow.
-    pub fn runs(&self, piece: Part) -> impl Iterator<Item = &[u8]> {
+    pub fn runs(&self, piece: Part) -> impl Iterator<Item = &[u8]> + Clone {
         let first_row = u64::from((piece.start[1] - self.part.start[1]) / piece.block.height);
         let first_slice = u64::from(piece.start[2] - self.part.start[2]);
         let (mut run, mut rows, mut slices) = (piece.row_bytes(), piece.rows(), piece.slices());

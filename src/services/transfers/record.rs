@@ -1,10 +1,9 @@
 //! Turns scheduled jobs into commands.
 
-use core::mem::MaybeUninit;
-
+use arrayvec::ArrayVec;
 use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
-use super::job::{BufferCopy, Flow, ImageCopy, Job, Visit, Work};
+use super::job::{Flow, ImageCopy, Job, Visit, Work};
 use super::{Functions, Transfers};
 use crate::services::barriers::Barriers;
 use crate::services::image::transition;
@@ -70,35 +69,37 @@ impl<'a> Recorder<'a> {
     /// One command for jobs with one target and one chunk.
     fn copy(&self, run: &[Job]) {
         let Some(chunk) = run[0].chunk() else { return };
-        let (commands, count, flow) = (self.commands, run.len() as u32, run[0].flow());
+        let (commands, flow) = (self.commands, run[0].flow());
         let Functions { copy_buffer, copy_to_image, copy_from_image, .. } = *self.functions;
-        match run[0].work {
-            Work::Nothing => {}
-            Work::Buffer(BufferCopy { buffer, .. }) => {
-                let mut room = [MaybeUninit::uninit(); _];
-                let first = regions(run, &mut room, |work, in_chunk| {
-                    let Work::Buffer(copy) = work else { return None };
-                    let (src_offset, dst_offset) = along(flow, in_chunk, copy.offset);
-                    Some(vk::BufferCopy { src_offset, dst_offset, size: copy.size })
-                });
-                let (from, to) = along(flow, chunk, buffer);
-                // SAFETY: promised to `new`; the regions were checked, and the schedule keeps
-                // those of one wave apart.
-                unsafe { copy_buffer(commands, from, to, count, first) }
+        let mut bytes = ArrayVec::<_, REGIONS_PER_COMMAND>::new();
+        let mut texels = ArrayVec::<_, REGIONS_PER_COMMAND>::new();
+        for job in run {
+            match (&job.work, job.claim) {
+                (Work::Buffer(copy), Some(claim)) => {
+                    let (src_offset, dst_offset) = along(flow, claim.offset, copy.offset);
+                    bytes.push(vk::BufferCopy { src_offset, dst_offset, size: copy.size });
+                }
+                (Work::Image(copy), Some(claim)) => texels.push(copy.part.copy(claim.offset)),
+                _ => {}
             }
-            Work::Image(ImageCopy { visit: Visit { image, .. }, .. }) => {
-                let mut room = [MaybeUninit::uninit(); _];
-                let first = regions(run, &mut room, |work, in_chunk| {
-                    let Work::Image(copy) = work else { return None };
-                    Some(copy.part.copy(in_chunk))
-                });
-                let layout = flow.layout();
-                // SAFETY: as above.
-                unsafe {
-                    if flow == Flow::Upload {
-                        copy_to_image(commands, chunk, image, layout, count, first);
-                    } else {
-                        copy_from_image(commands, image, layout, chunk, count, first);
+        }
+        // SAFETY: promised to `new`; the regions were checked, and the schedule keeps those of one
+        // wave apart.
+        unsafe {
+            match &run[0].work {
+                Work::Nothing => {}
+                Work::Buffer(copy) => {
+                    let (from, to) = along(flow, chunk, copy.buffer);
+                    copy_buffer(commands, from, to, bytes.len() as u32, bytes.as_ptr());
+                }
+                Work::Image(copy) => {
+                    let (image, layout) = (copy.visit.image, flow.layout());
+                    let (count, first) = (texels.len() as u32, texels.as_ptr());
+                    match flow {
+                        Flow::Upload => copy_to_image(commands, chunk, image, layout, count, first),
+                        Flow::Readback => {
+                            copy_from_image(commands, image, layout, chunk, count, first)
+                        }
                     }
                 }
             }
@@ -148,18 +149,4 @@ fn along<T>(flow: Flow, ours: T, theirs: T) -> (T, T) {
         Flow::Upload => (ours, theirs),
         Flow::Readback => (theirs, ours),
     }
-}
-
-/// Writes a region for each job, made from its work and the offset of its claim. Most runs are of
-/// one job, so the rest of `room` is not even cleared.
-fn regions<T: Default>(
-    run: &[Job],
-    room: &mut [MaybeUninit<T>; REGIONS_PER_COMMAND],
-    region: impl Fn(&Work, u64) -> Option<T>,
-) -> *const T {
-    for (place, job) in room.iter_mut().zip(run) {
-        place
-            .write(job.claim.and_then(|claim| region(&job.work, claim.offset)).unwrap_or_default());
-    }
-    room.as_ptr().cast()
 }

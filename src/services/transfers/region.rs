@@ -1,16 +1,15 @@
-//! The regions that the user names, and the checks that turn them into work.
+//! The regions that the user names, and which subresources and texels they mean.
+
+#![forbid(unsafe_code)]
 
 use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout, ImageUsageFlags as Usage};
 use bitflags::bitflags;
 
-use super::Transfers;
-use super::job::{BufferCopy, Farewell, Flow, Visit, can_enter};
 use super::part::Part;
 use crate::allocator::Allocation;
-use crate::device::Resource;
-use crate::host::{Error, Result, misuse};
+use crate::host::{Result, misuse};
 use crate::services::format::{Aspect, barrier_aspects, chroma_subsampling, copy_aspects};
-use crate::services::image::{full_level_count, level_extent};
+use crate::services::image::{can_enter, full_level_count, level_extent};
 
 bitflags! {
     /// The bits are those of `VmaxRegionFlags`.
@@ -56,30 +55,6 @@ pub struct ImageRegion<'a> {
     pub new_layout: Layout,
 }
 
-/// An image region that has passed its checks.
-#[derive(Clone, Copy)]
-pub struct ImagePlan {
-    pub visit: Visit,
-    /// One for each aspect, from the front.
-    parts: [Option<Part>; 3],
-}
-
-impl ImagePlan {
-    pub fn parts(self) -> impl Iterator<Item = Part> + Clone {
-        self.parts.into_iter().flatten()
-    }
-
-    pub fn only_part(self) -> Result<Part> {
-        match self.parts {
-            [Some(part), None, _] => Ok(part),
-            _ => Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the format has several aspects, and the region must name one"
-            )),
-        }
-    }
-}
-
 impl<'a> ImageRegion<'a> {
     /// All of level 0 of an image that is yet to be made.
     pub(super) fn fresh(info: &'a vk::ImageCreateInfo) -> Self {
@@ -107,7 +82,7 @@ impl<'a> ImageRegion<'a> {
 
     /// The aspects that its layouts speak of: all, unless a layout is one of depth or of stencil
     /// alone. Without such a layout we cannot know that the device lets the two differ.
-    fn aspects_with_layout(&self) -> Result<Aspects> {
+    pub(super) fn aspects_with_layout(&self) -> Result<Aspects> {
         let all = barrier_aspects(self.info.format);
         let of_layout = |layout| match layout {
             Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => Aspects::DEPTH,
@@ -127,7 +102,7 @@ impl<'a> ImageRegion<'a> {
     }
 
     /// Its first layer and their number, once its level is known to exist.
-    fn layers(&self) -> Result<(u32, u32)> {
+    pub(super) fn layers(&self) -> Result<(u32, u32)> {
         let (info, level) = (self.info, self.level);
         if level >= info.mip_levels || info.mip_levels > full_level_count(info.extent) {
             return Err(misuse!(
@@ -175,7 +150,7 @@ impl<'a> ImageRegion<'a> {
     }
 
     /// Its boxes, and whether they cover every aspect of its subresources entirely.
-    fn parts(&self, granularity: [u32; 3]) -> Result<([Option<Part>; 3], bool)> {
+    pub(super) fn parts(&self, granularity: [u32; 3]) -> Result<([Option<Part>; 3], bool)> {
         let all = copy_aspects(self.info.format);
         let format = self.info.format.as_raw().cast_unsigned();
         let present = all.clone().fold(Aspects::empty(), |bits, aspect| bits | aspect.bit);
@@ -224,28 +199,6 @@ impl<'a> ImageRegion<'a> {
         }
         Ok((parts, covers))
     }
-
-    fn check_image(&self, flow: Flow) -> Result {
-        let (usage, samples) = (self.info.usage, self.info.samples);
-        let mut needed = match flow {
-            Flow::Upload => Usage::TRANSFER_DST,
-            Flow::Readback => Usage::TRANSFER_SRC,
-        };
-        if self.flags.contains(RegionFlags::GENERATE_MIPS) {
-            needed |= Usage::TRANSFER_SRC;
-        }
-        if !usage.contains(needed) || samples != vk::SampleCountFlags::TYPE_1 {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the copy needs usage {needed:#x} and one sample, \
-                 but the image has usage {usage:#x} and {samples}",
-                needed = needed.as_raw(),
-                usage = usage.as_raw(),
-                samples = samples.as_raw()
-            ));
-        }
-        Ok(())
-    }
 }
 
 /// `count`, or with zero the rest, if that many from `first` on are some of `all`.
@@ -276,113 +229,4 @@ fn check_axis(start: u32, size: u32, whole: u32, grain: u32) -> Result<u32> {
         start,
         grain
     ))
-}
-
-fn null_handle() -> Error {
-    misuse!(ERROR_INITIALIZATION_FAILED, "the region's buffer or image is null")
-}
-
-impl Transfers {
-    pub(super) fn plan_buffer(&self, region: &BufferRegion, flow: Flow) -> Result<BufferCopy> {
-        let BufferRegion { buffer, offset, size, .. } = *region;
-        if buffer == vk::Buffer::null() {
-            return Err(null_handle());
-        }
-        let device = &self.allocator.device;
-        // SAFETY: the region's maker vouched for the buffer.
-        let needs = || unsafe { buffer.needs(device, vk::Buffer::FOREIGN) };
-        let whole = match region.buffer_size {
-            0 => needs().requirements.size,
-            told => told,
-        };
-        if size == 0 || offset > whole || size > whole - offset {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "{size} bytes at offset {offset} are none, or pass the end of a buffer of {whole}",
-                size,
-                offset,
-                whole
-            ));
-        }
-        if let Some((allocation, start)) = region.memory {
-            allocation.memory()?;
-            allocation.check_range(start.saturating_add(offset), size)?;
-        }
-        let is_shared = region.flags.contains(RegionFlags::CONCURRENT);
-        let changes_owner = self.changes_owner(is_shared, flow == Flow::Readback)?;
-        Ok(BufferCopy { buffer, offset, size, changes_owner })
-    }
-
-    pub(super) fn plan_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
-        if region.image == vk::Image::null() {
-            return Err(null_handle());
-        }
-        self.plan_any_image(region, flow)
-    }
-
-    /// The same, for an image that need not exist yet.
-    pub(super) fn plan_any_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
-        let info = region.info;
-        region.check_image(flow)?;
-        let (first_layer, layer_count) = region.layers()?;
-        let (parts, covers) = region.parts(self.family.granularity)?;
-
-        let aspect_mask = region.aspects_with_layout()?;
-        if aspect_mask != Aspects::COLOR && !self.family.has_graphics {
-            return Err(misuse!(
-                ERROR_FEATURE_NOT_PRESENT,
-                "depth and stencil are copied by graphics queues, which family {index} has not",
-                index = self.family.index
-            ));
-        }
-        let keeps_contents = region.old_layout != Layout::UNDEFINED;
-        let may_discard =
-            flow == Flow::Upload && (covers || region.flags.contains(RegionFlags::DISCARD));
-        if !keeps_contents && !may_discard {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "oldLayout is UNDEFINED, which would discard texels; give the image's layout, \
-                 or VMAX_REGION_DISCARD_BIT to an upload"
-            ));
-        }
-        let is_shared = info.sharing_mode == vk::SharingMode::CONCURRENT;
-        let makes_mips = flow == Flow::Upload
-            && region.flags.contains(RegionFlags::GENERATE_MIPS)
-            && region.level + 1 < info.mip_levels;
-        let after = Farewell {
-            layout: region.final_layout(),
-            changes_owner: self.changes_owner(is_shared, keeps_contents)?,
-            mips: makes_mips.then(|| self.plan_mips(info)).transpose()?,
-        };
-        let range = vk::ImageSubresourceRange {
-            aspect_mask,
-            base_mip_level: region.level,
-            level_count: 1,
-            base_array_layer: first_layer,
-            // With `maintenance9`, a barrier may count a volume's slices as layers.
-            layer_count: match info.image_type {
-                vk::ImageType::TYPE_3D => vk::REMAINING_ARRAY_LAYERS,
-                _ => layer_count,
-            },
-        };
-        // Unlike PREINITIALIZED, UNDEFINED is still true after an upload that failed midway.
-        let is_replaced = flow == Flow::Upload && covers && !can_enter(region.old_layout);
-        let before = Some(if is_replaced { Layout::UNDEFINED } else { region.old_layout });
-        let image = region.image;
-        Ok(ImagePlan { visit: Visit { image, range, before, after: Some(after) }, parts })
-    }
-
-    /// Whether a resource passes to the receiving family. Nothing ever passes back, so what that
-    /// family has written is out of our reach.
-    fn changes_owner(&self, is_shared: bool, needs_contents: bool) -> Result<bool> {
-        match self.receiver.filter(|_| !is_shared) {
-            Some(receiver) if needs_contents => Err(misuse!(
-                ERROR_FEATURE_NOT_PRESENT,
-                "the resource's contents belong to queue family {index}; \
-                 use a transfer context of that family, or concurrent sharing",
-                index = receiver.index
-            )),
-            receiver => Ok(receiver.is_some()),
-        }
-    }
 }

@@ -21,8 +21,8 @@ pub struct Ticket {
     work: Work,
     /// Held and pinned for the ticket's life. Its job has a share of its own.
     claim: Claim,
-    /// Its job has been added to the pending ones.
-    is_committed: Cell<bool>,
+    /// Where among the pending jobs its own was put, once it has been committed.
+    enqueued_at: Cell<Option<usize>>,
     /// The GPU is done, and the host's caches have been told.
     has_arrived: Cell<bool>,
     /// Set by whichever thread dispatches the job.
@@ -37,38 +37,6 @@ impl Linked for Ticket {
 }
 
 impl Ticket {
-    pub fn upload_buffer(
-        transfers: Ptr<Transfers>,
-        call: Call,
-        region: &BufferRegion,
-    ) -> Result<Ptr<Self>> {
-        Self::for_buffer(transfers, call, Flow::Upload, region)
-    }
-
-    pub fn upload_image(
-        transfers: Ptr<Transfers>,
-        call: Call,
-        region: &ImageRegion,
-    ) -> Result<Ptr<Self>> {
-        Self::for_image(transfers, call, Flow::Upload, region)
-    }
-
-    pub fn read_buffer(
-        transfers: Ptr<Transfers>,
-        call: Call,
-        region: &BufferRegion,
-    ) -> Result<Ptr<Self>> {
-        Self::committed(Self::for_buffer(transfers, call, Flow::Readback, region)?, call)
-    }
-
-    pub fn read_image(
-        transfers: Ptr<Transfers>,
-        call: Call,
-        region: &ImageRegion,
-    ) -> Result<Ptr<Self>> {
-        Self::committed(Self::for_image(transfers, call, Flow::Readback, region)?, call)
-    }
-
     /// A readback that the user's own commands fill.
     pub fn reserve(transfers: Ptr<Transfers>, call: Call, size: u64) -> Result<Ptr<Self>> {
         if size == 0 {
@@ -77,17 +45,19 @@ impl Ticket {
         Self::new(transfers, call, Flow::Readback, Work::Nothing, size)
     }
 
-    fn for_buffer(
+    /// A readback is under way at once; an upload, when it has been filled and committed.
+    pub fn for_buffer(
         transfers: Ptr<Transfers>,
         call: Call,
         flow: Flow,
         region: &BufferRegion,
     ) -> Result<Ptr<Self>> {
         let work = Work::Buffer(transfers.plan_buffer(region, flow)?);
-        Self::new(transfers, call, flow, work, region.size)
+        Self::for_copy(transfers, call, flow, work, region.size)
     }
 
-    fn for_image(
+    /// Likewise.
+    pub fn for_image(
         transfers: Ptr<Transfers>,
         call: Call,
         flow: Flow,
@@ -95,13 +65,23 @@ impl Ticket {
     ) -> Result<Ptr<Self>> {
         let plan = transfers.plan_image(region, flow)?;
         let part = plan.only_part()?;
-        Self::new(
-            transfers,
-            call,
-            flow,
-            Work::Image(ImageCopy { visit: plan.visit, part }),
-            part.bytes(),
-        )
+        let work = Work::Image(ImageCopy { visit: plan.visit, part });
+        Self::for_copy(transfers, call, flow, work, part.bytes())
+    }
+
+    fn for_copy(
+        transfers: Ptr<Transfers>,
+        call: Call,
+        flow: Flow,
+        work: Work,
+        size: u64,
+    ) -> Result<Ptr<Self>> {
+        let this = Self::new(transfers, call, flow, work, size)?;
+        if flow == Flow::Readback {
+            // SAFETY: the user has not seen it.
+            Self::commit(this, call).inspect_err(|_| unsafe { Self::destroy(this, call) })?;
+        }
+        Ok(this)
     }
 
     fn new(
@@ -118,7 +98,7 @@ impl Ticket {
             transfers,
             work,
             claim,
-            is_committed: Cell::new(false),
+            enqueued_at: Cell::new(None),
             has_arrived: Cell::new(false),
             step: AtomicU64::new(UNDISPATCHED),
             links: Links::default(),
@@ -128,16 +108,10 @@ impl Ticket {
         Ok(ticket)
     }
 
-    fn committed(this: Ptr<Self>, call: Call) -> Result<Ptr<Self>> {
-        // SAFETY: the user has not seen it.
-        Self::commit(this, call).inspect_err(|_| unsafe { Self::destroy(this, call) })?;
-        Ok(this)
-    }
-
     /// Adds its job to the pending ones. After a failure it can be committed again.
     pub fn commit(this: Ptr<Self>, call: Call) -> Result {
         let (transfers, claim) = (this.transfers, this.claim);
-        if this.is_committed.get() {
+        if this.is_committed() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback is already under way"));
         }
         let (reader, counter) = match claim.chunk.flow {
@@ -148,8 +122,7 @@ impl Ticket {
             Flow::Readback => (Some(this), &transfers.counters.read),
         };
         let job = Job { reader, ..Job::new(this.work, claim.share()) };
-        transfers.enqueue(&[job]).inspect_err(|_| claim.release(0))?;
-        this.is_committed.set(true);
+        this.enqueued_at.set(Some(transfers.enqueue(&[job]).inspect_err(|_| job.release(0))?));
         counter.fetch_add(claim.size, Relaxed);
         Ok(())
     }
@@ -157,7 +130,7 @@ impl Ticket {
     /// Whether a readback's data is there, without blocking or looking at the user's signals.
     pub fn poll(&self, call: Call) -> Result<bool> {
         let Transfers { queue, timeline, .. } = &*self.transfers;
-        if queue.is_some() {
+        if queue.is_some() && self.is_committed() {
             return self.wait(call, 0);
         }
         let is_done = self.step.load(Acquire) <= timeline.completed();
@@ -173,8 +146,7 @@ impl Ticket {
         if self.has_arrived.get() {
             return Ok(true);
         }
-        if self.is_committed.get() && transfers.queue.is_some() && self.dispatched_step().is_none()
-        {
+        if self.is_committed() && transfers.queue.is_some() && self.dispatched_step().is_none() {
             transfers.submit(call, None)?;
         }
         let step = self.dispatched_step().ok_or_else(|| {
@@ -183,7 +155,8 @@ impl Ticket {
                 "the readback cannot complete: it lacks vmaxCommitReadback or vmaxRecordTransfers"
             )
         })?;
-        self.arrive_if(call, transfers.wait(call, step, timeout)?)
+        let is_known = step <= transfers.timeline.completed();
+        self.arrive_if(call, is_known || transfers.wait(call, step, timeout)?)
     }
 
     fn arrive_if(&self, call: Call, is_done: bool) -> Result<bool> {
@@ -192,6 +165,10 @@ impl Ticket {
             self.has_arrived.set(true);
         }
         Ok(is_done)
+    }
+
+    fn is_committed(&self) -> bool {
+        self.enqueued_at.get().is_some()
     }
 
     fn dispatched_step(&self) -> Option<Step> {
@@ -209,17 +186,19 @@ impl Ticket {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let (transfers, claim) = (this.transfers, this.claim);
         if claim.chunk.flow == Flow::Readback
-            && this.is_committed.get()
+            && let Some(place) = this.enqueued_at.get()
             && this.dispatched_step().is_none()
         {
-            transfers.revise_undispatched(|job| job.reader = job.reader.filter(|&it| it != this));
+            transfers.forget_reader(this, place);
         }
         transfers.tickets.lock().remove(this);
         claim.set_pinned(false);
-        claim.release(0);
+        let was_last = claim.release(0);
         // SAFETY: no job that will be dispatched points to it, and the caller gives it up.
         unsafe { this.reclaim(transfers.allocator.host) };
-        transfers.trim(call);
+        if was_last {
+            transfers.trim(call);
+        }
     }
 
     pub fn allocator(&self) -> Ptr<Allocator> {
