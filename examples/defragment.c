@@ -37,7 +37,7 @@ static void load_mesh(VmaAllocator allocator, VmaxDefragmenter defragmenter, Mes
         .sType = VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
         .allocation = mesh->allocation,
         .buffer = mesh->buffer,
-        .pBufferCreateInfo = &info,
+        .pBufferInfo = &info,
     };
     REQUIRE(vmaxAddMovable(defragmenter, &movable));
 }

@@ -639,9 +639,9 @@ typedef struct VmaxBufferPoolCreateInfo {
     /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
     /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
     const VmaAllocationCreateInfo* pAllocationCreateInfo;
-    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    /// If two of the families differ, the buffers have `VK_SHARING_MODE_CONCURRENT`.
     uint32_t queueFamilyIndexCount;
-    /// The families that share the buffers.
+    /// The families that share the buffers. They may repeat.
     const uint32_t* pQueueFamilyIndices;
 } VmaxBufferPoolCreateInfo;
 
@@ -717,28 +717,14 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
 /// may keep a descriptor set for each. Any thread may use it.
 VK_DEFINE_HANDLE(VmaxFrameMemory)
 
-/// Describes per-frame memory. `timeline` and `usage` are required.
-typedef struct VmaxFrameMemoryCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
-    VmaxStructureType sType;
-    /// Null.
-    const void* pNext;
-    /// Says when ranges may be reused.
-    VmaxTimeline timeline;
-    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
-    VkBufferUsageFlags usage;
-    /// A power of two that every offset and device address is a multiple of, or 0.
-    VkDeviceSize minAlignment;
-    /// Of the first buffer; 0 is 1 MiB. If it holds all frames in flight, it stays the only one.
-    VkDeviceSize bufferSize;
-    /// The buffers' memory, which is always mapped. Null is coherent memory for sequential writes,
-    /// device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
-    const VmaAllocationCreateInfo* pAllocationCreateInfo;
-    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
-    uint32_t queueFamilyIndexCount;
-    /// The families that share the buffers.
-    const uint32_t* pQueueFamilyIndices;
-} VmaxFrameMemoryCreateInfo;
+/// Describes per-frame memory as one does a buffer pool, but for these members:
+///
+/// - `sType` is `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
+/// - `timeline` is required, and says when ranges may be reused.
+/// - With a `bufferSize` that holds all frames in flight, the first buffer stays the only one.
+/// - The memory is always mapped. A null `pAllocationCreateInfo` is coherent memory for sequential
+///   writes, device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
+typedef VmaxBufferPoolCreateInfo VmaxFrameMemoryCreateInfo;
 
 /// Creates per-frame memory and its first buffer.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateFrameMemory(
@@ -778,12 +764,12 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetFrameMemoryStatistics(
 
 /// Owns a frame's transient resources and their memory.
 ///
-/// Made by `vmaxCreateAliasingPlanner`, ended by `vmaxDestroyAliasingPlanner`. No call on a planner
-/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other. A callback that
-/// planning leads to still sees the last plan, and is refused if it plans or destroys the planner.
+/// No call on a planner may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
+/// A callback that planning leads to still sees the last plan, and is refused if it plans or
+/// destroys the planner.
 VK_DEFINE_HANDLE(VmaxAliasingPlanner)
 
-/// Describes a planner.
+/// Describes a planner. `timeline` is required.
 typedef struct VmaxAliasingPlannerCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
     VmaxStructureType sType;
@@ -805,8 +791,8 @@ typedef struct VmaxTransientResource {
     uint32_t firstPass;
     /// The last pass that uses it. That is `firstPass` or a later one.
     uint32_t lastPass;
-    /// The layout in which the first pass wants an image. With `VK_IMAGE_LAYOUT_UNDEFINED` that
-    /// transition is yours to make, with `firstStages` as its source.
+    /// The layout in which the first pass wants all aspects of an image. With
+    /// `VK_IMAGE_LAYOUT_UNDEFINED` that transition is yours to make, with `firstStages` as its source.
     VkImageLayout firstLayout;
     /// The stages that use it before your first barrier on it. 0 stands for all.
     VkPipelineStageFlags firstStages;
@@ -890,8 +876,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
     const VmaxAliasingPlannerCreateInfo* pCreateInfo,
     VmaxAliasingPlanner* pPlanner);
 
-/// Destroys a planner with its resources and memory, which the GPU must be done with. To let go of
-/// them without waiting, first plan no resources.
+/// Destroys the planner, unless it is null, with its resources and memory. The GPU must be done with
+/// them. To let go of them without waiting, first plan no resources.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner planner);
 
 /// Creates and binds the resources, and fills one element of `pPlanned` for each.
@@ -1235,13 +1221,13 @@ typedef enum VmaxMovableFlagBits {
     VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
 } VmaxMovableFlagBits;
 
-/// A set of `VmaxMovableFlagBits`.
+/// A combination of `VmaxMovableFlagBits`.
 typedef VkFlags VmaxMovableFlags;
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
-/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, have a DRM format
-/// modifier, or store acceleration structures or micromaps.
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, sparse, disjoint
+/// or subsampled, have a DRM format modifier, or store acceleration structures or micromaps.
 typedef struct VmaxMovableInfo {
     /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
     VmaxStructureType sType;
@@ -1255,12 +1241,12 @@ typedef struct VmaxMovableInfo {
     /// Null for an image.
     VkBuffer buffer;
     /// What the buffer was created with. It is copied, but for its `pNext` chain.
-    const VkBufferCreateInfo* pBufferCreateInfo;
+    const VkBufferCreateInfo* pBufferInfo;
     /// Null for a buffer.
     VkImage image;
     /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
     /// but for its `pNext` chain.
-    const VkImageCreateInfo* pImageCreateInfo;
+    const VkImageCreateInfo* pImageInfo;
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
     /// after a move. If that changes, add the image again.
     VkImageLayout imageLayout;
@@ -1305,8 +1291,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRemoveMovable(
     VmaxDefragmenter defragmenter,
     VmaAllocation allocation);
 
-/// Removes a resource, and destroys it with its allocation once the open step has completed. This
-/// is right at any time, also just after a move. After a failure it is still movable, and yours.
+/// Removes a resource, unless `allocation` is null, and destroys both once the open step has
+/// completed. This is right at any time, also just after a move. After a failure it is still
+/// movable, and yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
     VmaxDefragmenter defragmenter,
     VmaAllocation allocation);

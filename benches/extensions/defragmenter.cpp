@@ -85,7 +85,7 @@ public:
         auto movable = extension<VmaxMovableInfo>(VMAX_STRUCTURE_TYPE_MOVABLE_INFO);
         movable.allocation = mesh.buffer.allocation;
         movable.buffer = mesh.buffer.handle;
-        movable.pBufferCreateInfo = &mesh.info;
+        movable.pBufferInfo = &mesh.info;
         check(vmaxAddMovable(defragmenter_, &movable));
     }
     void remove(const Mesh& mesh) {

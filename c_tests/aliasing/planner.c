@@ -418,7 +418,11 @@ PLANNER_PROMISE(bad_descriptions_are_refused_by_their_index) {
     open_before_resize(NULL);
     const VkBufferCreateInfo sparse = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                        .flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT, .size = MIB};
+    VkImageCreateInfo depth_stencil = images[0];
+    depth_stencil.format = VK_FORMAT_D24_UNORM_S8_UINT;
     const VmaxTransientResource bad[] = {
+        {.pImageInfo = &depth_stencil, .firstLayout = VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL},
+        {.pImageInfo = images, .firstLayout = (VkImageLayout)1000620000}, // ZERO_INITIALIZED_EXT.
         {0},
         {.pImageInfo = images, .pBufferInfo = buffers},
         {.pImageInfo = images, .firstPass = 2, .lastPass = 1},

@@ -1,6 +1,9 @@
 // Automatic defragmentation of buffers, whose copies run only when their step completes.
 #include "queue.h"
 
+#include <sched.h>
+#include <stdatomic.h>
+
 #define INFO(...)                                                                                  \
     (&(VmaxDefragmenterCreateInfo){VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, NULL, timeline,   \
                                    __VA_ARGS__})
@@ -268,6 +271,69 @@ TIMELINE_PROMISE(a_pool_shrinks_although_its_resources_are_replaced_all_the_time
     }
 }
 
+TIMELINE_PROMISE(a_block_is_tried_again_some_time_after_what_held_it_has_gone) {
+    OPEN();
+    pool = POOL(.blockSize = BLOCK);
+    CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, .minUnusedBytes = BLOCK), &defragmenter));
+    // Each of two blocks gets an item, and a small allocation that cannot move.
+    VmaAllocation holders[2], fillers[2];
+    memset(items, 0, sizeof items);
+    for (int i = 0; i < 2; ++i) {
+        create_item(&items[i], (Scene){0});
+        holders[i] = TAKE(KIB, .pool = pool);
+        const VkDeviceSize rest = BLOCK - offset_of(holders[i]) - KIB;
+        fillers[i] = TAKE(rest, .pool = pool);
+    }
+    release_each(fillers, 2);
+    CHECK(memory_of(items[0].allocation) != memory_of(items[1].allocation));
+    settle();
+    CHECK_EQ(blocks_in(pool), 2);
+
+    release_each(holders, 2);
+    for (int frame = 0; frame < 300; ++frame, end_frame()) {
+        CHECK(defragment() >= 0);
+    }
+    CHECK_EQ(blocks_in(pool), 1);
+    conclude();
+}
+
+static atomic_int arrivals;
+static atomic_bool is_over;
+
+// The first thread runs frames. The others allocate in its pool, and destroy its old buffers.
+static void* defragment_or_disturb(void* unused) {
+    if (arrivals++ == 0) {
+        for (int frame = 0; frame < 200; ++frame, sched_yield()) {
+            CHECK(defragment() >= 0);
+            Item* const item = &items[random_below(&dice, ITEMS)];
+            item->allocation ? destroy_item(item) : create_item(item, (Scene){0});
+            complete(vmaxGetOpenStep(timeline));
+            CHECK_VK(vmaxEndStep(timeline, NULL, NULL));
+        }
+        is_over = true;
+    }
+    for (int round = 0; !is_over; ++round, sched_yield()) {
+        VmaAllocation allocation;
+        CHECK_VK(vmaAllocateMemory(allocator, &(VkMemoryRequirements){KIB, 1, ~0u},
+                                   &(VmaAllocationCreateInfo){.pool = pool}, &allocation, NULL));
+        CHECK_VK(vmaxPollTimeline(timeline, NULL));
+        if (round % 64 == 0) {
+            CHECK_VK(vmaxFreeMemoryLater(timeline, allocation));
+        } else {
+            vmaFreeMemory(allocator, allocation);
+        }
+    }
+    return unused;
+}
+
+TIMELINE_PROMISE(other_threads_may_allocate_free_and_poll_while_resources_move) {
+    OPEN();
+    POPULATE(.max_bytes = 2 * LARGEST);
+    on_threads(3, defragment_or_disturb, NULL);
+    CHECK_GT(moved, 0);
+    conclude();
+}
+
 TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
     OPEN();
     POPULATE(.max_bytes = 4 * LARGEST);
@@ -449,6 +515,33 @@ TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
         const VmaxMovableInfo info = {type, NULL, 0, allocation, buffer, &opaque[i]};
         CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), NOT_PRESENT);
     }
+    VkImageCreateInfo odd = picture;
+    VmaxMovableInfo info = {type,           NULL, VMAX_MOVABLE_LASTING_CHAIN_BIT, allocation,
+                            .image = image, &odd, VK_IMAGE_LAYOUT_GENERAL};
+    const VkImageCreateFlags uncopyable_flags[] = {VK_IMAGE_CREATE_SUBSAMPLED_BIT_EXT,
+                                                   VK_IMAGE_CREATE_SPARSE_BINDING_BIT,
+                                                   VK_IMAGE_CREATE_DISJOINT_BIT};
+    for (size_t i = 0; i < COUNT_OF(uncopyable_flags); ++i) {
+        odd.flags = uncopyable_flags[i];
+        CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), NOT_PRESENT);
+    }
+    odd.flags = 0;
+    odd.format = VK_FORMAT_D24_UNORM_S8_UINT;
+    odd.pNext = &(VkImageStencilUsageCreateInfo){VK_STRUCTURE_TYPE_IMAGE_STENCIL_USAGE_CREATE_INFO,
+                                                 NULL, VK_IMAGE_USAGE_SAMPLED_BIT};
+    CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), BAD_ARGUMENT);
+    odd.pNext = NULL;
+    info.imageLayout = VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL; // The stencil cannot have it.
+    CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), BAD_ARGUMENT);
+
+    VmaAllocation doomed;
+    CHECK_VK(vmaAllocateMemory(allocator, &(VkMemoryRequirements){KIB, 1, ~0u},
+                               &(VmaAllocationCreateInfo){0}, &doomed, NULL));
+    CHECK_VK(vmaxFreeMemoryLater(timeline, doomed));
+    info = (VmaxMovableInfo){type, NULL, 0, doomed, buffer, &good};
+    CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), BAD_ARGUMENT);
+
+    CHECK_VK(vmaxDestroyMovableLater(defragmenter, NULL));
     CHECK_REFUSED(vmaxRemoveMovable(defragmenter, allocation), BAD_ARGUMENT);
     CHECK_REFUSED(vmaxDestroyMovableLater(defragmenter, allocation), BAD_ARGUMENT);
     uint32_t count;

@@ -77,6 +77,22 @@ TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
     vmaxDestroyFrameMemory(frames);
 }
 
+TIMELINE_PROMISE(slices_that_lie_side_by_side_are_flushed_in_one_call) {
+    OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
+    CHECK_VK(vmaxCreateFrameMemory(
+        allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
+    VmaxBufferRange ranges[100];
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        ranges[i] = filled(4 * KIB, 0, 7);
+    }
+    CHECK_VK(vmaxFlushFrameMemory(frames));
+    CHECK(totals().allocationCount > 10 && sim_calls(sim, SIM_FLUSH) == 1);
+    for (size_t i = 0; i < COUNT_OF(ranges); ++i) {
+        CHECK(arrived(ranges[i], 7));
+    }
+    vmaxDestroyFrameMemory(frames);
+}
+
 static void* finish_the_frame(void* unused) {
     complete(submit());
     vmaxTrimFrameMemory(frames);
@@ -140,6 +156,30 @@ TIMELINE_PROMISE(more_threads_than_lanes_get_frame_ranges_of_their_own) {
         complete(submit());
         CHECK_EQ(totals().allocationBytes, 0);
     }
+    vmaxDestroyFrameMemory(frames);
+}
+
+static void* fill_while_steps_pass(void* threads) {
+    const bool is_first = atomic_fetch_add((atomic_int*)threads, 1) == 0;
+    for (int round = 0; round < 2000; ++round) {
+        VmaxBufferRange range;
+        CHECK_VK(vmaxAllocateFrameRange(frames, 1 + round * 8, 0, &range));
+        CHECK(range.pMappedData && range.offset % UNIFORM_ALIGNMENT == 0);
+        if (round % 16 == 0) {
+            CHECK_VK(is_first ? vmaxEndStep(timeline, NULL, NULL) : vmaxFlushFrameMemory(frames));
+        }
+    }
+    return NULL;
+}
+
+TIMELINE_PROMISE(threads_may_take_and_flush_frame_ranges_while_steps_complete) {
+    OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
+    CHECK_VK(vmaxCreateFrameMemory(
+        allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
+    atomic_int threads = 0;
+    on_threads(3, fill_while_steps_pass, &threads);
+    complete(submit());
+    CHECK_EQ(totals().allocationBytes, 0);
     vmaxDestroyFrameMemory(frames);
 }
 

@@ -60,6 +60,14 @@ static void VKAPI_CALL copy_buffer(VkCommandBuffer commands, VkBuffer from, VkBu
     ++queue.commands;
 }
 
+static VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateInfo* info,
+                                         const VkAllocationCallbacks* callbacks, VkBuffer* out) {
+    if (info->sharingMode == VK_SHARING_MODE_CONCURRENT) {
+        queue.sharing_families = info->queueFamilyIndexCount;
+    }
+    return SIM_FN(vkCreateBuffer)(device, info, callbacks, out);
+}
+
 // Barriers and image copies are checked on a real device, by the validation layer.
 static void VKAPI_CALL count_command(void) {
     ++queue.commands;
@@ -73,6 +81,7 @@ static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) 
         {"vkWaitForFences", (PFN_vkVoidFunction)wait_for_fences},
         {"vkWaitSemaphoresKHR", (PFN_vkVoidFunction)wait_semaphores},
         {"vkGetBufferDeviceAddress", (PFN_vkVoidFunction)get_address},
+        {"vkCreateBuffer", (PFN_vkVoidFunction)create_buffer},
         {"vkCmdCopyBuffer", (PFN_vkVoidFunction)copy_buffer},
         {"vkCmdCopyImage", count_command},
         {"vkCmdPipelineBarrier", count_command},

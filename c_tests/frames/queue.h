@@ -36,6 +36,7 @@ typedef struct Queue {
     uint64_t last_timeout; // A wait never blocks; an endless one that would fails the test.
     uint64_t commands;     // Recorded so far.
     uint64_t copied_bytes;
+    uint32_t sharing_families; // Of the latest buffer that is shared concurrently.
 } Queue;
 extern Queue queue;
 

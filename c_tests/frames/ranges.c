@@ -189,6 +189,44 @@ TIMELINE_PROMISE(manual_defragmentation_lists_neither_shared_buffers_nor_garbage
     vmaxDestroyBufferPool(pool);
 }
 
+TIMELINE_PROMISE(a_queue_family_that_is_named_twice_counts_once) {
+    OPEN();
+    const uint32_t families[] = {2, 2, 0, 2};
+    vmaxDestroyBufferPool(create(
+        INFO(.usage = VERTICES, .queueFamilyIndexCount = 2, .pQueueFamilyIndices = families)));
+    CHECK_EQ(queue.sharing_families, 0);
+    vmaxDestroyBufferPool(create(
+        INFO(.usage = VERTICES, .queueFamilyIndexCount = 4, .pQueueFamilyIndices = families)));
+    CHECK_EQ(queue.sharing_families, 2);
+}
+
+// Vulkan lets only buffers that were declared external lie in exportable memory.
+TIMELINE_PROMISE(shared_buffers_keep_out_of_exportable_memory) {
+    static VkExportMemoryAllocateInfo exported = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                                  NULL,
+                                                  VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    for (int by_pool = 0; by_pool < 2; ++by_pool) {
+        OPEN(.info.pTypeExternalMemoryHandleTypes = by_pool ? NULL : &exported.handleTypes);
+        const VmaAllocationCreateInfo where = {
+            .pool = by_pool ? POOL(.pMemoryAllocateNext = &exported) : NULL};
+        const VmaxBufferPool pool =
+            create(INFO(.usage = VERTICES, .pAllocationCreateInfo = &where));
+        const VmaxBufferRange range = range_of(pool, 1, 0);
+        CHECK_EQ(sim_memory_info(sim, sim_buffer_binding(sim, range.buffer).memory).export_types,
+                 0);
+        vmaxFreeRange(pool, range.handle);
+        vmaxDestroyBufferPool(pool);
+    }
+}
+
+TIMELINE_PROMISE(the_empty_buffer_gives_way_before_a_range_is_refused) {
+    OPEN(.info.pHeapSizeLimit = &(VkDeviceSize){16 * MIB});
+    const VmaxBufferPool pool = create(INFO(.usage = VERTICES, .bufferSize = 8 * MIB));
+    vmaxFreeRange(pool, range_of(pool, 12 * MIB, 0).handle);
+    CHECK(totals(pool).blockCount == 1 && totals(pool).blockBytes == 12 * MIB);
+    vmaxDestroyBufferPool(pool);
+}
+
 static VkResult fill_a_pool(void) {
     VmaxBufferPool pool;
     VkResult result = vmaxCreateBufferPool(

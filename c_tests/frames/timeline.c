@@ -172,6 +172,22 @@ TIMELINE_PROMISE(bad_signals_and_freed_allocations_are_refused) {
     vmaxDestroyTimeline(other);
 }
 
+TIMELINE_PROMISE(an_allocation_cannot_be_handed_over_twice) {
+    OPEN();
+    VkBuffer buffer;
+    VmaAllocation allocation;
+    CHECK_VK(create_buffer(&buffer, &allocation));
+    CHECK_VK(vmaxDestroyBufferLater(timeline, buffer, allocation));
+    submit();
+    // By the second step, its record would be another allocation's.
+    CHECK_REFUSED(vmaxFreeMemoryLater(timeline, allocation), BAD_ARGUMENT);
+    complete(1);
+    const VmaAllocation heir = TAKE(KIB);
+    complete(submit());
+    CHECK_EQ(allocations(), 1);
+    release(heir);
+}
+
 TIMELINE_PROMISE(a_missing_function_is_named_when_it_is_needed) {
     OPEN();
     VmaxTimeline other;

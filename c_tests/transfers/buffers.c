@@ -126,7 +126,7 @@ DEVICE_TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
     for (int i = 0; i < COUNT; ++i) {
         const VmaxMovableInfo movable = {
             VMAX_STRUCTURE_TYPE_MOVABLE_INFO, .flags = VMAX_MOVABLE_MAPPED_BIT,
-            .allocation = all[i].allocation, .buffer = all[i].handle, .pBufferCreateInfo = &info};
+            .allocation = all[i].allocation, .buffer = all[i].handle, .pBufferInfo = &info};
         if (i % 4 == 0) {
             CHECK_VK(vmaxAddMovable(defragmenter, &movable));
         } else {

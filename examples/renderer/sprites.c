@@ -104,7 +104,7 @@ static void load_sprite(const Gpu* gpu, uint32_t asset) {
         .sType = VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
         .allocation = sprite->allocation,
         .image = sprite->image,
-        .pImageCreateInfo = &info,
+        .pImageInfo = &info,
         .imageLayout = contents.layout,
     };
     REQUIRE(vmaxAddMovable(defragmenter, &movable));

@@ -186,6 +186,25 @@ macro_rules! object {
     };
 }
 
+/// A required Vulkan handle.
+macro_rules! vulkan_handle {
+    ($handle:expr) => {
+        $crate::ffi::boundary::required!($handle, $crate::ffi::boundary::non_null($handle))
+    };
+}
+
+#[inline(always)]
+pub fn non_null<H: ash::vk::Handle + Copy>(handle: H) -> Option<H> {
+    Some(handle).filter(|handle| !handle.is_null())
+}
+
+/// Decodes the flags of a service, which unlike VMA's may have no unknown bits.
+pub fn flags<F: bitflags::Flags<Bits = u32>>(bits: u32) -> Result<F> {
+    F::from_bits(bits).ok_or_else(|| {
+        misuse!(ERROR_INITIALIZATION_FAILED, "flags {bits:#x} have unknown bits", bits)
+    })
+}
+
 /// [`input!`] for a struct that opens with `sType`, which must be the one given.
 macro_rules! tagged {
     ($pointer:expr, $expected:expr) => {
@@ -202,4 +221,4 @@ pub fn check_tag(found: u32, expected: u32) -> Result {
     Err(misuse!(ERROR_INITIALIZATION_FAILED, "sType is {found}, not {expected}", found, expected))
 }
 
-pub(crate) use {handle, input, object, output, required, tagged};
+pub(crate) use {handle, input, object, output, required, tagged, vulkan_handle};

@@ -12,6 +12,7 @@ pub mod functions;
 pub mod image;
 pub mod limits;
 pub mod ranges;
+pub mod resource;
 pub mod sparse;
 pub mod timeline;
 pub mod transfers;

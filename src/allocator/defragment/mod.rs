@@ -35,6 +35,18 @@ pub struct DefragmentationInfo {
     pub interrupt: Option<Interrupt>,
 }
 
+impl DefragmentationInfo {
+    pub fn check(&self) -> Result {
+        if self.pool.is_some_and(|pool| pool.algorithm == Placement::Linear) {
+            return Err(refusal!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "a linear pool cannot be defragmented"
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// The user's break callback.
 #[derive(Clone, Copy)]
 pub struct Interrupt {
@@ -132,12 +144,7 @@ impl Defragmentation {
 
 impl Allocator {
     pub fn begin_defragmentation(&self, info: DefragmentationInfo) -> Result<Ptr<Defragmentation>> {
-        if info.pool.is_some_and(|pool| pool.algorithm == Placement::Linear) {
-            return Err(refusal!(
-                ERROR_FEATURE_NOT_PRESENT,
-                "a linear pool cannot be defragmented"
-            ));
-        }
+        info.check()?;
         let pools = self.pools_covered_by(info.pool);
         let mut plans = Vec::new(self.host);
         plans.reserve(pools.clone().count())?;
@@ -339,6 +346,19 @@ impl Allocation {
     /// Keeps it out of every defragmentation, and promises that it will soon be freed.
     pub fn condemn(self) {
         self.set(Marks::CONDEMNED, true);
+    }
+
+    /// Refuses an allocation that has been freed, or is about to be.
+    pub fn check_owned(self) -> Result {
+        self.block()?;
+        if self.is_condemned() {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "allocation {address:#x} already waits in a timeline to be freed",
+                address = self.0.as_raw().addr()
+            ));
+        }
+        Ok(())
     }
 
     fn is_condemned(self) -> bool {

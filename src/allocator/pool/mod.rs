@@ -31,7 +31,7 @@ use super::allocation::{Marks, Record};
 use super::arena::Arena;
 use super::block::Block;
 use super::{AllocationFlags, Allocator};
-use crate::device::{Chain, Heap};
+use crate::device::{Chain, Heap, Sharing};
 use crate::host::sync::{AtomicU32, AtomicU64, Relaxed};
 use crate::host::{AtomicLink, Linked, Links, List, Lock, Name, Ptr, Quoted, Region, Result};
 use crate::placement::{Algorithm, Alignment, Batch, Node, Space, Stock};
@@ -109,6 +109,11 @@ impl Pool {
     /// Whether the user made it.
     pub fn is_custom(&self) -> bool {
         self.custom
+    }
+
+    /// That of its shared blocks.
+    pub fn sharing(&self) -> Sharing {
+        self.allocator.device.sharing(&self.order(0, 0))
     }
 
     pub(super) fn heap(&self) -> &Heap {

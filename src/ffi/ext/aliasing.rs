@@ -9,21 +9,21 @@ use super::structure::{
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::Call;
 use crate::ffi::boundary::{
-    Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, flags, handle, input, output, put, required, tagged,
+    vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use crate::host::{Error, Result, misuse};
-use crate::services::aliasing::{
-    self, Barrier, Description, Lifetime, Member, PlanFlags, Planner, Transient,
-};
+use crate::services::aliasing::{Barrier, Lifetime, Member, PlanFlags, Planner, Transient};
+use crate::services::resource::{Blueprint, Handles};
 
 /// Owns a frame's transient resources and their memory.
 ///
-/// Made by `vmaxCreateAliasingPlanner`, ended by `vmaxDestroyAliasingPlanner`. No call on a planner
-/// may overlap its `vmaxPlanAliasing`; the other calls may overlap each other. A callback that
-/// planning leads to still sees the last plan, and is refused if it plans or destroys the planner.
+/// No call on a planner may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
+/// A callback that planning leads to still sees the last plan, and is refused if it plans or
+/// destroys the planner.
 pub type VmaxAliasingPlanner = *mut VmaxAliasingPlanner_T;
 pub struct VmaxAliasingPlanner_T;
 
@@ -35,7 +35,7 @@ impl Owner for Planner {
     }
 }
 
-/// Describes a planner.
+/// Describes a planner. `timeline` is required.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxAliasingPlannerCreateInfo {
@@ -61,8 +61,8 @@ pub struct VmaxTransientResource {
     pub firstPass: u32,
     /// The last pass that uses it. That is `firstPass` or a later one.
     pub lastPass: u32,
-    /// The layout in which the first pass wants an image. With `VK_IMAGE_LAYOUT_UNDEFINED` that
-    /// transition is yours to make, with `firstStages` as its source.
+    /// The layout in which the first pass wants all aspects of an image. With
+    /// `VK_IMAGE_LAYOUT_UNDEFINED` that transition is yours to make, with `firstStages` as its source.
     pub firstLayout: VkImageLayout,
     /// The stages that use it before your first barrier on it. 0 stands for all.
     pub firstStages: VkPipelineStageFlags,
@@ -71,10 +71,10 @@ pub struct VmaxTransientResource {
 }
 
 impl VmaxTransientResource {
-    unsafe fn decode<'a>(&self, index: usize) -> Result<Transient<'a>> {
-        let description = match (self.pImageInfo.as_ref(), self.pBufferInfo.as_ref()) {
-            (Some(info), None) => Description::Image(info),
-            (None, Some(info)) => Description::Buffer(info),
+    unsafe fn decode(&self, index: usize) -> Result<Transient> {
+        let blueprint = match (self.pImageInfo.as_ref(), self.pBufferInfo.as_ref()) {
+            (Some(info), None) => Blueprint::Image(*info, self.firstLayout),
+            (None, Some(info)) => Blueprint::Buffer(*info),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "resource {index} needs exactly one of pImageInfo and pBufferInfo",
@@ -82,9 +82,8 @@ impl VmaxTransientResource {
             ))?,
         };
         Ok(Transient {
-            description,
+            blueprint,
             lifetime: Lifetime { first: self.firstPass, last: self.lastPass },
-            first_layout: self.firstLayout,
             first_stages: self.firstStages,
             last_stages: self.lastStages,
         })
@@ -147,18 +146,14 @@ pub struct VmaxPlannedResource {
 impl From<&Member> for VmaxPlannedResource {
     fn from(member: &Member) -> Self {
         let allocation = member.allocation.map_or(ptr::null_mut(), VmaAllocation::of);
-        let (offset, size) = (member.offset, member.size());
-        let place = Self { allocation, offset, size, ..Self::default() };
-        match member.handle {
-            aliasing::Handle::Image(image) => Self { image, ..place },
-            aliasing::Handle::Buffer(buffer) => Self { buffer, ..place },
-        }
+        let Handles { buffer, image } = member.handles;
+        Self { image, buffer, allocation, offset: member.offset, size: member.size() }
     }
 }
 
 /// What a plan costs and saves. Lazily allocated memory counts only in `lazyBytes`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct VmaxAliasingStatistics {
     /// The sum of the resources' sizes, which is what they would need without aliasing.
     pub resourceBytes: VkDeviceSize,
@@ -218,8 +213,8 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
     })
 }
 
-/// Destroys a planner with its resources and memory, which the GPU must be done with. To let go of
-/// them without waiting, first plan no resources.
+/// Destroys the planner, unless it is null, with its resources and memory. The GPU must be done with
+/// them. To let go of them without waiting, first plan no resources.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
     if !planner.is_null() {
@@ -249,8 +244,7 @@ pub unsafe extern "C" fn vmaxPlanAliasing(
         (0..count).for_each(|index| put(pPlanned.add(index), Default::default()));
         let transients = input!(pResources, count)?.iter().enumerate();
         let transients = transients.map(|(index, resource)| resource.decode(index));
-        let flags = PlanFlags::from_bits_retain(info.flags);
-        let members = planner.plan(call, flags, transients)?;
+        let members = planner.plan(call, flags(info.flags)?, transients)?;
         members.iter().enumerate().for_each(|(index, it)| put(pPlanned.add(index), it.into()));
         Ok(())
     })
@@ -262,6 +256,7 @@ pub unsafe extern "C" fn vmaxGetAliasingStatistics(
     planner: VmaxAliasingPlanner,
     pStatistics: *mut VmaxAliasingStatistics,
 ) {
+    put(pStatistics, VmaxAliasingStatistics::default());
     enter_void("vmaxGetAliasingStatistics", planner, |planner, _| {
         let totals = planner.totals();
         output!(pStatistics)?.set(VmaxAliasingStatistics {
@@ -287,8 +282,7 @@ pub unsafe extern "C" fn vmaxRecordAliasingBarrier(
     pass: u32,
 ) {
     enter_void("vmaxRecordAliasingBarrier", planner, |planner, _| {
-        let commands = Some(commandBuffer).filter(|&it| it != VkCommandBuffer::null());
-        planner.record_barrier(required!(commandBuffer, commands)?, pass);
+        planner.record_barrier(vulkan_handle!(commandBuffer)?, pass);
         Ok(())
     });
 }
@@ -302,6 +296,7 @@ pub unsafe extern "C" fn vmaxGetAliasingBarrier(
     pass: u32,
     pBarrier: *mut VmaxAliasingBarrier,
 ) {
+    put(pBarrier, VmaxAliasingBarrier::default());
     enter_void("vmaxGetAliasingBarrier", planner, |planner, _| {
         output!(pBarrier)?.set(planner.barrier(pass).map(Into::into).unwrap_or_default());
         Ok(())

@@ -11,15 +11,15 @@ use super::structure::{
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::Call;
 use crate::ffi::boundary::{
-    Handle, Owner, enter, enter_void, handle, input, object, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, flags, handle, input, object, output, put, required, tagged,
+    vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use crate::host::{Error, Result, misuse};
-use crate::services::defragmenter::{
-    Blueprint, Consent, Defragmenter, DefragmenterInfo, Handles, Movable, Moved,
-};
+use crate::services::defragmenter::{Consent, Defragmenter, DefragmenterInfo, Movable, Moved};
+use crate::services::resource::{Blueprint, Handles};
 
 /// Moves the resources that were added to it, to empty whole blocks.
 ///
@@ -85,13 +85,13 @@ const _: () = {
     );
 };
 
-/// A set of `VmaxMovableFlagBits`.
+/// A combination of `VmaxMovableFlagBits`.
 pub type VmaxMovableFlags = VkFlags;
 
 /// A buffer or an image that is the only resource in its allocation.
 ///
-/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, have a DRM format
-/// modifier, or store acceleration structures or micromaps.
+/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, sparse, disjoint
+/// or subsampled, have a DRM format modifier, or store acceleration structures or micromaps.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxMovableInfo {
@@ -107,12 +107,12 @@ pub struct VmaxMovableInfo {
     /// Null for an image.
     pub buffer: VkBuffer,
     /// What the buffer was created with. It is copied, but for its `pNext` chain.
-    pub pBufferCreateInfo: *const VkBufferCreateInfo,
+    pub pBufferInfo: *const VkBufferCreateInfo,
     /// Null for a buffer.
     pub image: VkImage,
     /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
     /// but for its `pNext` chain.
-    pub pImageCreateInfo: *const VkImageCreateInfo,
+    pub pImageInfo: *const VkImageCreateInfo,
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
     /// after a move. If that changes, add the image again.
     pub imageLayout: VkImageLayout,
@@ -120,19 +120,16 @@ pub struct VmaxMovableInfo {
 
 impl VmaxMovableInfo {
     unsafe fn decode(&self) -> Result<(Handles, Blueprint, Consent)> {
-        let &Self { flags, buffer, image, pBufferCreateInfo, pImageCreateInfo, .. } = self;
+        let &Self { buffer, image, pBufferInfo, pImageInfo, .. } = self;
         let blueprint = match (buffer != VkBuffer::null(), image != VkImage::null()) {
-            (true, false) => Blueprint::Buffer(*input!(pBufferCreateInfo)?),
-            (false, true) => Blueprint::Image(*input!(pImageCreateInfo)?, self.imageLayout),
+            (true, false) => Blueprint::Buffer(*input!(pBufferInfo)?),
+            (false, true) => Blueprint::Image(*input!(pImageInfo)?, self.imageLayout),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "a movable is either a buffer or an image"
             ))?,
         };
-        let consent = Consent::from_bits(flags).ok_or_else(|| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "flags {flags:#x} have unknown bits", flags)
-        })?;
-        Ok((Handles { buffer, image }, blueprint, consent))
+        Ok((Handles { buffer, image }, blueprint, flags(self.flags)?))
     }
 }
 
@@ -172,7 +169,7 @@ pub unsafe extern "C" fn vmaxCreateDefragmenter(
     pDefragmenter: *mut VmaxDefragmenter,
 ) -> VkResult {
     put(pDefragmenter, ptr::null_mut());
-    enter("vmaxCreateDefragmenter", allocator, |allocator, call| {
+    enter("vmaxCreateDefragmenter", allocator, |allocator, _| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO)?;
         let info = DefragmenterInfo {
             timeline: required!(timeline, timeline_of(allocator, info.timeline)?)?,
@@ -181,7 +178,7 @@ pub unsafe extern "C" fn vmaxCreateDefragmenter(
             max_time: Duration::from_micros(info.maxMicrosecondsPerCall.into()),
             min_unused: info.minUnusedBytes,
         };
-        output!(pDefragmenter)?.set(VmaxDefragmenter::of(Defragmenter::new(call, info)?));
+        output!(pDefragmenter)?.set(VmaxDefragmenter::of(Defragmenter::new(info)?));
         Ok(())
     })
 }
@@ -206,13 +203,8 @@ pub unsafe extern "C" fn vmaxAddMovable(
     enter("vmaxAddMovable", defragmenter, |defragmenter, _| {
         let info = tagged!(pInfo, VMAX_STRUCTURE_TYPE_MOVABLE_INFO)?;
         let (handles, blueprint, consent) = info.decode()?;
-        defragmenter.add(Movable::new(
-            &defragmenter.allocator,
-            object!(info.allocation)?,
-            handles,
-            blueprint,
-            consent,
-        )?)
+        let (allocator, allocation) = (&defragmenter.allocator, object!(info.allocation)?);
+        defragmenter.add(Movable::new(allocator, allocation, handles, blueprint, consent)?)
     })
 }
 
@@ -227,15 +219,16 @@ pub unsafe extern "C" fn vmaxRemoveMovable(
     })
 }
 
-/// Removes a resource, and destroys it with its allocation once the open step has completed. This
-/// is right at any time, also just after a move. After a failure it is still movable, and yours.
+/// Removes a resource, unless `allocation` is null, and destroys both once the open step has
+/// completed. This is right at any time, also just after a move. After a failure it is still
+/// movable, and yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyMovableLater(
     defragmenter: VmaxDefragmenter,
     allocation: VmaAllocation,
 ) -> VkResult {
     enter("vmaxDestroyMovableLater", defragmenter, |defragmenter, _| {
-        defragmenter.destroy_later(object!(allocation)?)
+        allocation.object().map_or(Ok(()), |allocation| defragmenter.destroy_later(allocation))
     })
 }
 
@@ -260,11 +253,7 @@ pub unsafe extern "C" fn vmaxDefragment(
     put(ppMoves, ptr::null());
     enter("vmaxDefragment", defragmenter, |defragmenter, call| {
         let (count, first) = (output!(pMoveCount)?, output!(ppMoves)?);
-        let commands = required!(
-            commandBuffer,
-            Some(commandBuffer).filter(|&it| it != VkCommandBuffer::null())
-        )?;
-        let (moves, is_under_way) = defragmenter.advance(call, commands)?;
+        let (moves, is_under_way) = defragmenter.advance(call, vulkan_handle!(commandBuffer)?)?;
         count.set(moves.len() as u32);
         first.set(moves.cast());
         Ok(if is_under_way { VkResult::INCOMPLETE } else { VkResult::SUCCESS })

@@ -1,21 +1,15 @@
 //! Per-frame memory: mapped ranges for uniforms and dynamic vertices, which you never free.
 
-use core::ffi::c_void;
 use core::ptr;
 
-use super::ranges::VmaxBufferRange;
+use super::ranges::{VmaxBufferPoolCreateInfo, VmaxBufferRange};
 use super::structure::VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO;
-use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::{Call, Options, ToOptions};
-use crate::device::MemoryUsage;
-use crate::ffi::boundary::{
-    Handle, Output, Owner, enter, enter_void, handle, input, output, put, tagged,
-};
-use crate::ffi::vma::config::VmaxStructureType;
+use crate::allocator::Call;
+use crate::ffi::boundary::{Handle, Output, Owner, enter, enter_void, handle, output, put, tagged};
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use crate::host::Error;
-use crate::services::ranges::{BufferKind, BufferPoolInfo, FrameMemory};
+use crate::services::ranges::{FrameMemory, Totals};
 
 /// Hands out ranges that last until the timeline's open step has completed.
 ///
@@ -32,30 +26,14 @@ impl Owner for FrameMemory {
     }
 }
 
-/// Describes per-frame memory. `timeline` and `usage` are required.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct VmaxFrameMemoryCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
-    pub sType: VmaxStructureType,
-    /// Null.
-    pub pNext: *const c_void,
-    /// Says when ranges may be reused.
-    pub timeline: VmaxTimeline,
-    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
-    pub usage: VkBufferUsageFlags,
-    /// A power of two that every offset and device address is a multiple of, or 0.
-    pub minAlignment: VkDeviceSize,
-    /// Of the first buffer; 0 is 1 MiB. If it holds all frames in flight, it stays the only one.
-    pub bufferSize: VkDeviceSize,
-    /// The buffers' memory, which is always mapped. Null is coherent memory for sequential writes,
-    /// device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
-    pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
-    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
-    pub queueFamilyIndexCount: u32,
-    /// The families that share the buffers.
-    pub pQueueFamilyIndices: *const u32,
-}
+/// Describes per-frame memory as one does a buffer pool, but for these members:
+///
+/// - `sType` is `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
+/// - `timeline` is required, and says when ranges may be reused.
+/// - With a `bufferSize` that holds all frames in flight, the first buffer stays the only one.
+/// - The memory is always mapped. A null `pAllocationCreateInfo` is coherent memory for sequential
+///   writes, device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
+pub type VmaxFrameMemoryCreateInfo = VmaxBufferPoolCreateInfo;
 
 /// Creates per-frame memory and its first buffer.
 #[unsafe(no_mangle)]
@@ -67,18 +45,8 @@ pub unsafe extern "C" fn vmaxCreateFrameMemory(
     put(pFrameMemory, ptr::null_mut());
     enter("vmaxCreateFrameMemory", allocator, |allocator, call| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO)?;
-        let required = VkMemoryPropertyFlags::HOST_COHERENT;
-        let coherent = Options { usage: MemoryUsage::AUTO, required, ..Options::default() };
-        let kind = BufferKind {
-            usage: info.usage,
-            min_alignment: info.minAlignment,
-            options: info.pAllocationCreateInfo.as_ref().map_or(coherent, ToOptions::to_options),
-            queue_families: input!(info.pQueueFamilyIndices, info.queueFamilyIndexCount)?,
-        };
-        let timeline = timeline_of(allocator, info.timeline)?;
-        let info =
-            BufferPoolInfo { kind, buffer_size: info.bufferSize, timeline, keeps_buffers: true };
-        output!(pFrameMemory)?.set(VmaxFrameMemory::of(FrameMemory::new(allocator, call, info)?));
+        let (info, output) = (info.decode(allocator)?, output!(pFrameMemory)?);
+        output.set(VmaxFrameMemory::of(FrameMemory::new(allocator, call, info)?));
         Ok(())
     })
 }
@@ -122,11 +90,8 @@ unsafe extern "C" fn allocate_slowly(
 ) -> VkResult {
     put(pRange, VmaxBufferRange::default());
     enter("vmaxAllocateFrameRange", frameMemory, |frames, call| {
-        output!(pRange)?.set(VmaxBufferRange::new(
-            frames.allocate(call, size, alignment)?,
-            size,
-            ptr::null_mut(),
-        ));
+        let (output, place) = (output!(pRange)?, frames.allocate(call, size, alignment)?);
+        output.set(VmaxBufferRange::new(place, size, ptr::null_mut()));
         Ok(())
     })
 }
@@ -135,7 +100,7 @@ unsafe extern "C" fn allocate_slowly(
 /// Coherent memory, which is the default, does not need it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFlushFrameMemory(frameMemory: VmaxFrameMemory) -> VkResult {
-    enter("vmaxFlushFrameMemory", frameMemory, |frames, _| frames.flush())
+    enter("vmaxFlushFrameMemory", frameMemory, |frames, call| frames.flush(call))
 }
 
 /// Destroys every buffer that no step in flight uses, as after an unusually large frame.
@@ -154,6 +119,7 @@ pub unsafe extern "C" fn vmaxGetFrameMemoryStatistics(
     frameMemory: VmaxFrameMemory,
     pStatistics: *mut VmaStatistics,
 ) {
+    put(pStatistics, Totals::default().into());
     enter_void("vmaxGetFrameMemoryStatistics", frameMemory, |frames, _| {
         output!(pStatistics)?.set(frames.pool.totals().into());
         Ok(())

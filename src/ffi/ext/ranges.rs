@@ -5,16 +5,16 @@ use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::{Call, Options, ToOptions};
-use crate::device::{Direction, MemoryUsage};
+use crate::allocator::{Allocator, Call, ToOptions};
+use crate::device::Direction;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, input, object, output, put, tagged,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::Error;
-use crate::services::ranges::{BufferKind, BufferPool, BufferPoolInfo, Place, RangeNode, Totals};
+use crate::host::{Error, Ptr, Result};
+use crate::services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals};
 
 /// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
 ///
@@ -55,10 +55,24 @@ pub struct VmaxBufferPoolCreateInfo {
     /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
     /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
     pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
-    /// With 2 or more, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    /// If two of the families differ, the buffers have `VK_SHARING_MODE_CONCURRENT`.
     pub queueFamilyIndexCount: u32,
-    /// The families that share the buffers.
+    /// The families that share the buffers. They may repeat.
     pub pQueueFamilyIndices: *const u32,
+}
+
+impl VmaxBufferPoolCreateInfo {
+    pub unsafe fn decode(&self, allocator: Ptr<Allocator>) -> Result<BufferPoolInfo<'_>> {
+        let pQueueFamilyIndices = self.pQueueFamilyIndices;
+        Ok(BufferPoolInfo {
+            timeline: timeline_of(allocator, self.timeline)?,
+            usage: self.usage,
+            min_alignment: self.minAlignment,
+            buffer_size: self.bufferSize,
+            options: self.pAllocationCreateInfo.as_ref().map(ToOptions::to_options),
+            queue_families: input!(pQueueFamilyIndices, self.queueFamilyIndexCount)?,
+        })
+    }
 }
 
 /// Where a range is. It never moves: defragmentation leaves shared buffers alone.
@@ -111,17 +125,8 @@ pub unsafe extern "C" fn vmaxCreateBufferPool(
     put(pBufferPool, ptr::null_mut());
     enter("vmaxCreateBufferPool", allocator, |allocator, call| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO)?;
-        let automatic = Options { usage: MemoryUsage::AUTO, ..Options::default() };
-        let kind = BufferKind {
-            usage: info.usage,
-            min_alignment: info.minAlignment,
-            options: info.pAllocationCreateInfo.as_ref().map_or(automatic, ToOptions::to_options),
-            queue_families: input!(info.pQueueFamilyIndices, info.queueFamilyIndexCount)?,
-        };
-        let timeline = timeline_of(allocator, info.timeline)?;
-        let info =
-            BufferPoolInfo { kind, buffer_size: info.bufferSize, timeline, keeps_buffers: false };
-        output!(pBufferPool)?.set(VmaxBufferPool::of(BufferPool::new(allocator, call, &info)?));
+        let (info, output) = (info.decode(allocator)?, output!(pBufferPool)?);
+        output.set(VmaxBufferPool::of(BufferPool::new(allocator, call, &info, Keep::One)?));
         Ok(())
     })
 }
@@ -217,6 +222,7 @@ pub unsafe extern "C" fn vmaxGetBufferPoolStatistics(
     bufferPool: VmaxBufferPool,
     pStatistics: *mut VmaStatistics,
 ) {
+    put(pStatistics, Totals::default().into());
     enter_void("vmaxGetBufferPoolStatistics", bufferPool, |pool, _| {
         output!(pStatistics)?.set(pool.totals().into());
         Ok(())

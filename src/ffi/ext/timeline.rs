@@ -5,7 +5,9 @@ use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO;
 use crate::allocator::{Allocator, Call};
-use crate::ffi::boundary::{Handle, Owner, enter, handle, output, put, required, tagged};
+use crate::ffi::boundary::{
+    Handle, Owner, enter, enter_void, handle, output, put, required, tagged,
+};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
@@ -164,7 +166,12 @@ pub unsafe extern "C" fn vmaxWaitTimeline(
 /// Returns the number of the open step.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetOpenStep(timeline: VmaxTimeline) -> u64 {
-    timeline.object().map_or(0, |timeline| timeline.open_step())
+    let mut open = 0;
+    enter_void("vmaxGetOpenStep", timeline, |timeline, _| {
+        open = timeline.open_step();
+        Ok(())
+    });
+    open
 }
 
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.

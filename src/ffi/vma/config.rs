@@ -12,7 +12,9 @@ use super::convert::describe;
 use super::types::*;
 use crate::allocator::{Allocator, Call, Settings, Switches, VirtualBlock};
 use crate::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources};
-use crate::ffi::boundary::{Handle, Owner, check_tag, input, object, output, put, required};
+use crate::ffi::boundary::{
+    Handle, Owner, check_tag, input, non_null, object, output, put, required,
+};
 use crate::ffi::vulkan::*;
 use crate::host::{Host, Listener, Messages, Result, misuse};
 use crate::placement::{Algorithm, Alignment};
@@ -279,10 +281,6 @@ pub unsafe extern "C" fn vmaxCreateAllocator(
         output.set(VmaAllocator::of(Allocator::new(&device, settings, messages, host)?));
         Ok(())
     })
-}
-
-fn non_null<H: vk::Handle + Copy>(handle: H) -> Option<H> {
-    Some(handle).filter(|handle| !handle.is_null())
 }
 
 /// `vmaCreateVirtualBlock` with an optional config, of which messages and host memory apply.

@@ -4,36 +4,24 @@ use ash::vk;
 
 use super::packing::Lifetime;
 use crate::allocator::{Allocation, Allocator};
-use crate::device::{Chain, Device, Needs, Resource};
+use crate::device::Needs;
 use crate::host::{Result, misuse};
 use crate::services::image::{transition, whole_range};
-use crate::services::timeline::Garbage;
-
-#[derive(Clone, Copy)]
-pub enum Description<'a> {
-    Image(&'a vk::ImageCreateInfo<'static>),
-    Buffer(&'a vk::BufferCreateInfo<'static>),
-}
+use crate::services::resource::{Blueprint, Handles};
 
 /// A `VmaxTransientResource`, not yet checked.
 #[derive(Clone, Copy)]
-pub struct Transient<'a> {
-    pub description: Description<'a>,
+pub struct Transient {
+    /// An image's layout is that of its first pass, or `UNDEFINED` if the user sees to it.
+    pub blueprint: Blueprint,
     pub lifetime: Lifetime,
-    pub first_layout: vk::ImageLayout,
     /// Empty stands for all.
     pub first_stages: vk::PipelineStageFlags,
     pub last_stages: vk::PipelineStageFlags,
 }
 
-#[derive(Clone, Copy)]
-pub enum Handle {
-    Image(vk::Image),
-    Buffer(vk::Buffer),
-}
-
 pub struct Member {
-    pub handle: Handle,
+    pub handles: Handles,
     pub needs: Needs,
     /// `None` only while the plan is being built.
     pub allocation: Option<Allocation>,
@@ -48,7 +36,7 @@ pub struct Member {
     pub(super) transition: Option<vk::ImageMemoryBarrier<'static>>,
 }
 
-impl Transient<'_> {
+impl Transient {
     /// `index` is for the message.
     fn check(&self, index: usize) -> Result {
         let Lifetime { first, last } = self.lifetime;
@@ -61,18 +49,18 @@ impl Transient<'_> {
                 last
             ));
         }
-        if self.first_layout == vk::ImageLayout::PREINITIALIZED {
+        if let Some(layout) = self.blueprint.unreachable_layout()
+            && layout != vk::ImageLayout::UNDEFINED
+        {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "resource {index} has firstLayout PREINITIALIZED, to which no transition leads",
-                index
+                "resource {index} has firstLayout {layout}, \
+                 to which no transition of the whole image leads",
+                index,
+                layout = layout.as_raw()
             ));
         }
-        let is_sparse = match self.description {
-            Description::Image(it) => it.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING),
-            Description::Buffer(it) => it.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
-        };
-        if is_sparse {
+        if self.blueprint.is_sparse() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "resource {index} is sparse", index));
         }
         Ok(())
@@ -90,23 +78,18 @@ impl Member {
         transient: &Transient,
     ) -> Result<Self> {
         transient.check(index)?;
-        let layout = Some(transient.first_layout).filter(|&it| it != vk::ImageLayout::UNDEFINED);
-        let (handle, needs, transition) = match transient.description {
-            Description::Image(info) => {
-                // SAFETY: passed on to the caller.
-                let (image, needs) = unsafe { create(allocator, info) }?;
-                let (range, from) = (whole_range(info.format), vk::ImageLayout::UNDEFINED);
-                (Handle::Image(image), needs, layout.map(|to| transition(image, range, from, to)))
+        // SAFETY: passed on to the caller.
+        let (handles, needs) = unsafe { transient.blueprint.create(allocator) }?;
+        let from = vk::ImageLayout::UNDEFINED;
+        let transition = match transient.blueprint {
+            Blueprint::Image(info, to) if to != from => {
+                Some(transition(handles.image, whole_range(info.format), from, to))
             }
-            Description::Buffer(info) => {
-                // SAFETY: passed on to the caller.
-                let (buffer, needs) = unsafe { create(allocator, info) }?;
-                (Handle::Buffer(buffer), needs, None)
-            }
+            _ => None,
         };
         let last_stages = or_all(transient.last_stages);
         Ok(Self {
-            handle,
+            handles,
             needs,
             allocation: None,
             offset: 0,
@@ -126,43 +109,9 @@ impl Member {
     /// It must be unbound, and `allocation` must meet its needs at its offset.
     pub(super) unsafe fn bind(&mut self, allocator: &Allocator, allocation: Allocation) -> Result {
         self.allocation = Some(allocation);
-        let (offset, next) = (self.offset, Chain::default());
         // SAFETY: passed on to the caller.
-        unsafe {
-            match self.handle {
-                Handle::Image(image) => allocator.bind(allocation, offset, image, next),
-                Handle::Buffer(buffer) => allocator.bind(allocation, offset, buffer, next),
-            }
-        }
+        unsafe { self.handles.bind(allocator, allocation, self.offset) }
     }
-
-    /// # Safety
-    /// The resource may not be in use, or be used again.
-    pub(super) unsafe fn destroy(&self, device: &Device) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            match self.handle {
-                Handle::Image(image) => image.destroy(device),
-                Handle::Buffer(buffer) => buffer.destroy(device),
-            }
-        }
-    }
-
-    /// The resource without its memory.
-    pub(super) fn garbage(&self) -> Garbage {
-        match self.handle {
-            Handle::Image(image) => Garbage::Image(image, None),
-            Handle::Buffer(buffer) => Garbage::Buffer(buffer, None),
-        }
-    }
-}
-
-/// # Safety
-/// `info` must be valid for the device.
-unsafe fn create<R: Resource>(allocator: &Allocator, info: &R::Info) -> Result<(R, Needs)> {
-    let device = &allocator.device;
-    // SAFETY: passed on to the caller.
-    unsafe { allocator.create_with(info, |it: R| Ok(it.needs(device, R::purpose(device, info)))) }
 }
 
 fn or_all(stages: vk::PipelineStageFlags) -> vk::PipelineStageFlags {

@@ -2,7 +2,7 @@
 //!
 //! | Module | Decides |
 //! |---|---|
-//! | [`member`] | How one resource is made, bound and ended. |
+//! | [`member`] | Which resources are refused, and what is kept of the others. |
 //! | [`layout`] | Which resources can share a memory object. |
 //! | [`packing`] | Where in it each one lies. |
 //! | [`plan`] | Which memory is reused and which is new. |
@@ -21,7 +21,7 @@ use ash::vk;
 use bitflags::bitflags;
 
 pub use barriers::Barrier;
-pub use member::{Description, Handle, Member, Transient};
+pub use member::{Member, Transient};
 pub use packing::Lifetime;
 pub use plan::Totals;
 
@@ -103,16 +103,12 @@ impl Planner {
     /// # Safety
     /// The create infos must be valid for the device. No other thread may be using the planner, and
     /// nothing that was borrowed from it may be used again.
-    pub unsafe fn plan<'a>(
+    pub unsafe fn plan(
         &self,
         call: Call,
         flags: PlanFlags,
-        transients: impl Iterator<Item = Result<Transient<'a>>>,
+        transients: impl Iterator<Item = Result<Transient>>,
     ) -> Result<&[Member]> {
-        if !PlanFlags::all().contains(flags) {
-            let bits = flags.bits();
-            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "flags {bits:#x} are unknown", bits));
-        }
         let _busy = self.enter()?;
         let (allocator, old) = (self.allocator(), self.current());
         let mut new = Plan::empty(allocator.host);

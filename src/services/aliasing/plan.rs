@@ -47,12 +47,12 @@ impl Plan {
     ///
     /// # Safety
     /// The create infos must be valid for the device.
-    pub unsafe fn build<'a>(
+    pub unsafe fn build(
         &mut self,
         allocator: &Allocator,
         call: Call,
         flags: PlanFlags,
-        transients: impl Iterator<Item = Result<Transient<'a>>>,
+        transients: impl Iterator<Item = Result<Transient>>,
         old: &Self,
     ) -> Result {
         for (index, transient) in transients.enumerate() {
@@ -81,11 +81,14 @@ impl Plan {
 
     /// The smallest of `old`'s memory objects that holds `group` and has not been taken.
     fn find_reusable(&self, old: &Self, group: &Group, flags: PlanFlags) -> Option<Allocation> {
+        if !group.is_shared() {
+            return None;
+        }
         let needs = group.needs.requirements;
         let largest = if flags.contains(PlanFlags::SHRINK) { needs.size } else { u64::MAX };
         let is_allowed = |memory_type: u32| needs.memory_type_bits >> memory_type & 1 == 1;
         old.backings_not_in(self)
-            .filter(|backing| group.is_shared() && backing.reusable_as == Some(group.memory_type))
+            .filter(|backing| backing.reusable_as == Some(group.memory_type))
             .map(|backing| backing.allocation)
             .filter(|it| it.memory().is_ok_and(|memory| is_allowed(memory.memory_type)))
             .filter(|it| (needs.size..=largest).contains(&it.size()))
@@ -93,7 +96,9 @@ impl Plan {
     }
 
     fn backings_not_in(&self, other: &Self) -> impl Iterator<Item = &Backing> + Clone {
-        self.backings.iter().filter(|backing| !other.backings.contains(backing))
+        // What is dedicated is never in two plans, and there may be one for every resource.
+        let is_own = |it: &&Backing| it.reusable_as.is_none() || !other.backings.contains(it);
+        self.backings.iter().filter(is_own)
     }
 
     fn add_up(&self, groups: &[Group], host: Host) -> Result<Totals> {
@@ -116,7 +121,7 @@ impl Plan {
     /// All that must be destroyed when `heir` takes over.
     pub fn garbage(&self, heir: &Self) -> impl Iterator<Item = Garbage> + Clone {
         let memory = self.backings_not_in(heir).map(|it| Garbage::Allocation(it.allocation));
-        self.members.iter().map(Member::garbage).chain(memory)
+        self.members.iter().map(|member| member.handles.garbage(None)).chain(memory)
     }
 
     /// Destroys the same at once.
@@ -124,10 +129,7 @@ impl Plan {
     /// # Safety
     /// The plan's resources may not be in use, and the plan may not be used again.
     pub unsafe fn discard(&self, allocator: &Allocator, call: Call, heir: &Self) {
-        for member in self.members.iter() {
-            // SAFETY: passed on to the caller.
-            unsafe { member.destroy(&allocator.device) };
-        }
-        self.backings_not_in(heir).for_each(|backing| allocator.free(call, backing.allocation));
+        // SAFETY: passed on to the caller.
+        self.garbage(heir).for_each(|garbage| unsafe { garbage.destroy(allocator, call) });
     }
 }

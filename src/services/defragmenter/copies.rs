@@ -2,12 +2,15 @@
 
 use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
-use super::movable::Blueprint;
-use super::{Handles, Moved};
+use super::Moved;
 use crate::services::barriers::Barriers;
 use crate::services::format::copy_aspects;
 use crate::services::functions::functions;
 use crate::services::image::{level_extent, transition, whole_range};
+use crate::services::resource::Blueprint;
+
+const SOURCE: Layout = Layout::TRANSFER_SRC_OPTIMAL;
+const DESTINATION: Layout = Layout::TRANSFER_DST_OPTIMAL;
 
 functions! {
     pub(super) struct Functions {
@@ -31,49 +34,25 @@ pub(super) unsafe fn record(
         Blueprint::Buffer(_) => None,
         Blueprint::Image(info, layout) => Some((moved, whole_range(info.format), *layout)),
     });
+    let before = |barriers: &mut Barriers| {
+        for (Moved { old, new, .. }, range, layout) in images.clone() {
+            barriers.image(transition(old.image, range, layout, SOURCE));
+            barriers.image(transition(new.image, range, Layout::UNDEFINED, DESTINATION));
+        }
+    };
+    let after = |barriers: &mut Barriers| {
+        for (Moved { new, .. }, range, layout) in images.clone() {
+            barriers.image(transition(new.image, range, DESTINATION, layout));
+        }
+    };
+    let barrier = functions.barrier;
     // SAFETY: passed on to the caller.
     unsafe {
-        Barriers::record(
-            functions.barrier,
-            commands,
-            (Stages::ALL_COMMANDS, Stages::TRANSFER),
-            |barriers| {
-                for (moved, range, layout) in images.clone() {
-                    barriers.image(transition(
-                        moved.old.image,
-                        range,
-                        layout,
-                        Layout::TRANSFER_SRC_OPTIMAL,
-                    ));
-                    barriers.image(transition(
-                        moved.new.image,
-                        range,
-                        Layout::UNDEFINED,
-                        Layout::TRANSFER_DST_OPTIMAL,
-                    ));
-                }
-            },
-        );
-        for (moved, blueprint) in all {
-            copy(functions, commands, (moved.old, moved.new), blueprint);
-        }
-        Barriers::record(
-            functions.barrier,
-            commands,
-            (Stages::TRANSFER, Stages::ALL_COMMANDS),
-            |barriers| {
-                for (moved, range, layout) in images {
-                    barriers.image(transition(
-                        moved.new.image,
-                        range,
-                        Layout::TRANSFER_DST_OPTIMAL,
-                        layout,
-                    ));
-                }
-            },
-        );
+        Barriers::record(barrier, commands, (Stages::ALL_COMMANDS, Stages::TRANSFER), before);
+        all.for_each(|(moved, blueprint)| copy(functions, commands, moved, blueprint));
+        Barriers::record(barrier, commands, (Stages::TRANSFER, Stages::ALL_COMMANDS), after);
         // Whether mapped now or not, any of them may be read by the host once the step is done.
-        Barriers::record(functions.barrier, commands, (Stages::TRANSFER, Stages::HOST), |_| ());
+        Barriers::record(barrier, commands, (Stages::TRANSFER, Stages::HOST), |_| ());
     }
 }
 
@@ -82,7 +61,7 @@ pub(super) unsafe fn record(
 unsafe fn copy(
     functions: &Functions,
     commands: vk::CommandBuffer,
-    (old, new): (Handles, Handles),
+    Moved { old, new, .. }: &Moved,
     blueprint: &Blueprint,
 ) {
     match blueprint {
@@ -92,12 +71,10 @@ unsafe fn copy(
             unsafe { (functions.copy_buffer)(commands, old.buffer, new.buffer, 1, &whole) };
         }
         Blueprint::Image(info, _) => {
-            let (from, to) = (Layout::TRANSFER_SRC_OPTIMAL, Layout::TRANSFER_DST_OPTIMAL);
+            let copy = functions.copy_image;
             for region in regions(info) {
                 // SAFETY: passed on to the caller.
-                unsafe {
-                    (functions.copy_image)(commands, old.image, from, new.image, to, 1, &region)
-                };
+                unsafe { copy(commands, old.image, SOURCE, new.image, DESTINATION, 1, &region) };
             }
         }
     }

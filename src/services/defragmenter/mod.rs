@@ -13,6 +13,7 @@
 mod copies;
 mod movable;
 mod registry;
+mod trigger;
 
 use core::cell::{RefCell, RefMut};
 use core::ffi::c_void;
@@ -20,8 +21,9 @@ use core::time::Duration;
 
 use ash::vk;
 
-pub use movable::{Blueprint, Consent, Handles, Movable};
+pub use movable::{Consent, Movable};
 
+use super::resource::{Blueprint, Handles};
 use super::timeline::{Garbage, Step, Timeline};
 use crate::allocator::{
     Algorithm, Allocation, Allocator, Call, Defragmentation, DefragmentationInfo, Move, Next, Pool,
@@ -29,6 +31,7 @@ use crate::allocator::{
 use crate::host::sync::Relaxed;
 use crate::host::{Error, Ptr, Result, Vec, misuse, system};
 use registry::Registry;
+use trigger::Trigger;
 
 /// A discrete GPU copies this in under a millisecond, and it admits a 4,096² texture of 4 bytes.
 const DEFAULT_BYTES: u64 = 64 << 20;
@@ -37,8 +40,6 @@ const DEFAULT_BYTES: u64 = 64 << 20;
 const DEFAULT_TIME: Duration = Duration::from_micros(150);
 /// No less can be gained, since it is the smallest block of a default pool.
 const DEFAULT_MIN_UNUSED: u64 = 4 << 20;
-/// Nothing is done until one part in this many of the memory is unused.
-const UNUSED_SHARE: u64 = 10;
 
 /// Zero is the default of each limit.
 pub struct DefragmenterInfo {
@@ -74,9 +75,7 @@ struct State {
     run: Option<Ptr<Defragmentation>>,
     /// The step of the open pass's latest move, if it has had one.
     last_move: Option<Step>,
-    /// The unused bytes that the last run could do nothing about, less the bytes that have become
-    /// movable since. Without this, a heap that cannot be helped would be planned every frame.
-    hopeless: u64,
+    trigger: Trigger,
     /// Those of the latest call, and the blueprint of each.
     moves: Vec<Moved>,
     blueprints: Vec<Blueprint>,
@@ -96,18 +95,14 @@ impl DefragmenterInfo {
 }
 
 impl Defragmenter {
-    pub fn new(call: Call, mut info: DefragmenterInfo) -> Result<Ptr<Self>> {
+    pub fn new(mut info: DefragmenterInfo) -> Result<Ptr<Self>> {
         info.max_bytes = or_default(info.max_bytes, DEFAULT_BYTES);
         info.max_time = or_default(info.max_time, DEFAULT_TIME);
         info.min_unused = or_default(info.min_unused, DEFAULT_MIN_UNUSED);
         let allocator = info.timeline.allocator();
         let functions = copies::Functions::load(&allocator.device)?;
-        if info.pool.is_some() {
-            // Better that a pool is refused now than in some later frame.
-            let trial = allocator.begin_defragmentation(info.for_run())?;
-            // SAFETY: nobody else has it.
-            unsafe { allocator.end_defragmentation(call, trial) };
-        }
+        // Better that a pool is refused now than in some later frame.
+        info.for_run().check()?;
 
         let host = allocator.host;
         let (registry, moves, blueprints) = (Registry::new(host), Vec::new(host), Vec::new(host));
@@ -115,7 +110,7 @@ impl Defragmenter {
             registry,
             run: None,
             last_move: None,
-            hopeless: 0,
+            trigger: Trigger::new(info.min_unused),
             moves,
             blueprints,
         });
@@ -129,7 +124,9 @@ impl Defragmenter {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
         let mut state = this.state()?;
         this.end_run(call, &mut state);
-        this.allocator.unmark_movables(|allocation| state.registry.get(allocation).is_some());
+        if !state.registry.is_empty() {
+            this.allocator.unmark_movables(|allocation| state.registry.get(allocation).is_some());
+        }
         drop(state);
         // SAFETY: passed on to the caller.
         unsafe { this.reclaim(this.allocator.host) };
@@ -154,21 +151,24 @@ impl Defragmenter {
         state.registry.insert(movable)?;
         allocation.set_movable(!stays);
         if is_new && !stays {
-            state.hopeless = state.hopeless.saturating_sub(allocation.size());
+            state.trigger.note_movable(allocation.size());
         }
         Ok(())
     }
 
     pub fn remove(&self, allocation: Allocation) -> Result {
         self.state()?.registry.remove(allocation).ok_or_else(never_added)?;
-        allocation.set_movable(false);
+        // What the user has meanwhile handed to a timeline keeps its promise to leave.
+        if allocation.check_owned().is_ok() {
+            allocation.set_movable(false);
+        }
         Ok(())
     }
 
     /// Removes a resource, and destroys it when the open step has completed.
     pub fn destroy_later(&self, allocation: Allocation) -> Result {
         let handles = self.state()?.registry.get(allocation).ok_or_else(never_added)?.handles;
-        self.info.timeline.defer(handles.with(Some(allocation)))?;
+        self.info.timeline.defer(handles.garbage(Some(allocation)))?;
         self.state()?.registry.remove(allocation);
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Defragmenter {
     }
 
     fn make_moves(&self, call: Call, state: &mut State, deadline: Duration) -> Result {
-        if state.run.is_none() && self.is_worthwhile(state) {
+        if state.run.is_none() && state.trigger.fires(self.held_and_unused()) {
             state.run = Some(self.allocator.begin_defragmentation(self.info.for_run())?);
         }
         let mut bytes_left = self.info.max_bytes;
@@ -226,17 +226,15 @@ impl Defragmenter {
         Ok(())
     }
 
-    fn is_worthwhile(&self, state: &mut State) -> bool {
-        let (held, unused) = self.allocator.held_and_unused(self.info.pool);
-        state.hopeless = state.hopeless.min(unused);
-        unused >= held / UNUSED_SHARE && unused - state.hopeless >= self.info.min_unused
+    fn held_and_unused(&self) -> (u64, u64) {
+        self.allocator.held_and_unused(self.info.pool)
     }
 
     fn end_run(&self, call: Call, state: &mut State) {
         if let Some(run) = state.run.take() {
             // SAFETY: this was the only pointer to it.
             unsafe { self.allocator.end_defragmentation(call, run) };
-            state.hopeless = self.allocator.held_and_unused(self.info.pool).1;
+            state.trigger.note_run(self.held_and_unused().1);
         }
     }
 
@@ -267,10 +265,10 @@ impl Defragmenter {
         let (old, new) = (movable.handles, movable.recreate(&self.allocator, destination)?);
         let count = state.moves.is_empty().then_some(Garbage::Moves);
         // By the time that this is destroyed, `destination` stands for the old place.
-        let garbage = count.into_iter().chain([old.with(Some(destination))]);
+        let garbage = count.into_iter().chain([old.garbage(Some(destination))]);
         self.info.timeline.defer_all(garbage).inspect_err(|_| {
             // SAFETY: neither the GPU nor the user has seen it.
-            unsafe { new.with(None).destroy(&self.allocator, call) }
+            unsafe { new.garbage(None).destroy(&self.allocator, call) }
         })?;
 
         self.allocator.moves_in_flight.fetch_add(count.is_some().into(), Relaxed);

@@ -4,10 +4,10 @@ use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
 
 use crate::allocator::{Allocation, Allocator};
-use crate::device::{Chain, Device, Purpose, Resource};
+use crate::device::{Chain, Purpose};
 use crate::host::{Result, Vec, misuse};
-use crate::services::format::copy_aspects;
-use crate::services::timeline::Garbage;
+use crate::services::format::{barrier_aspects, copy_aspects};
+use crate::services::resource::{Blueprint, Handles};
 
 bitflags! {
     /// The bits are those of `VmaxMovableFlags`.
@@ -20,33 +20,10 @@ bitflags! {
     }
 }
 
-/// A buffer or an image. The other handle is null.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub struct Handles {
-    pub buffer: vk::Buffer,
-    pub image: vk::Image,
-}
-
-impl Handles {
-    pub(super) fn with(self, allocation: Option<Allocation>) -> Garbage {
-        match self.image == vk::Image::null() {
-            true => Garbage::Buffer(self.buffer, allocation),
-            false => Garbage::Image(self.image, allocation),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Blueprint {
-    Buffer(vk::BufferCreateInfo<'static>),
-    /// With the layout that all of the image is in between frames.
-    Image(vk::ImageCreateInfo<'static>, Layout),
-}
-
 pub struct Movable {
     pub(super) allocation: Allocation,
     pub(super) handles: Handles,
+    /// An image's layout is the one that it has between frames.
     pub(super) blueprint: Blueprint,
     pub(super) consent: Consent,
     /// What the blueprint's `p_queue_family_indices` points to.
@@ -66,9 +43,11 @@ impl Movable {
         mut blueprint: Blueprint,
         consent: Consent,
     ) -> Result<Self> {
+        allocation.check_owned()?;
         let sharing = allocation.sharing()?;
         // SAFETY: passed on to the caller.
-        let (chain, purpose) = unsafe { blueprint.check(&allocator.device) }?;
+        let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose(&allocator.device)) };
+        check_copyable(&blueprint, chain, purpose)?;
         let mut needed = Consent::empty();
         needed.set(Consent::MAPPED, allocation.is_open_to_host());
         needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
@@ -83,7 +62,7 @@ impl Movable {
         }
 
         let mut queue_families = Vec::new(allocator.host);
-        if let Some((count, first)) = blueprint.queue_families() {
+        if let Some((count, first)) = queue_families_of(&mut blueprint) {
             // SAFETY: Vulkan demands this array of a resource that is shared concurrently.
             let indices = unsafe { core::slice::from_raw_parts(*first, count) };
             queue_families.extend_from_slice(indices)?;
@@ -99,69 +78,55 @@ impl Movable {
 
     /// Makes an equal resource in `place`.
     pub(super) fn recreate(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
-        let none = Handles::default();
         // SAFETY: promised to `new`; and one whose chain does not last is never moved.
-        Ok(unsafe {
-            match &self.blueprint {
-                Blueprint::Buffer(info) => {
-                    Handles { buffer: allocator.create_aliasing(place, 0, info)?, ..none }
-                }
-                Blueprint::Image(info, _) => {
-                    Handles { image: allocator.create_aliasing(place, 0, info)?, ..none }
-                }
-            }
-        })
+        unsafe { self.blueprint.create_in(allocator, place) }
     }
 }
 
-impl Blueprint {
-    /// Refuses what cannot be copied. Returns the chain and the purpose.
-    ///
-    /// # Safety
-    /// The chain must be valid.
-    unsafe fn check(&self, device: &Device) -> Result<(Chain, Purpose)> {
-        // SAFETY: passed on to the caller.
-        let (chain, purpose) = unsafe {
-            match self {
-                Self::Buffer(info) => (Chain::new(info.p_next), vk::Buffer::purpose(device, info)),
-                Self::Image(info, _) => (Chain::new(info.p_next), vk::Image::purpose(device, info)),
-            }
-        };
-        if !purpose.can_be_copied() {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "usage {usage:#x} lacks TRANSFER_SRC or TRANSFER_DST, which a move needs",
-                usage = purpose.usage
-            ));
+/// The count and the pointer, if Vulkan reads them.
+fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u32)> {
+    let (sharing, count, first) = match blueprint {
+        Blueprint::Buffer(info) => {
+            (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
         }
-        let is_protected = match self {
-            Self::Buffer(info) => {
-                check_buffer(purpose)?;
-                info.flags.contains(vk::BufferCreateFlags::PROTECTED)
-            }
-            Self::Image(info, layout) => {
-                check_image(info, *layout)?;
-                info.flags.contains(vk::ImageCreateFlags::PROTECTED)
-            }
-        };
-        if is_protected {
-            return Err(misuse!(ERROR_FEATURE_NOT_PRESENT, "a protected resource cannot be moved"));
+        Blueprint::Image(info, _) => {
+            (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
         }
-        Ok((chain, purpose))
-    }
+    };
+    (sharing == vk::SharingMode::CONCURRENT && !first.is_null()).then_some((count as usize, first))
+}
 
-    /// The count and the pointer, if Vulkan reads them.
-    fn queue_families(&mut self) -> Option<(usize, &mut *const u32)> {
-        let (sharing, count, first) = match self {
-            Self::Buffer(info) => {
-                (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
-            }
-            Self::Image(info, _) => {
-                (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
-            }
-        };
-        (sharing == vk::SharingMode::CONCURRENT && !first.is_null())
-            .then_some((count as usize, first))
+/// Refuses what a move's barriers and copy commands may not be used on.
+fn check_copyable(blueprint: &Blueprint, chain: Chain, mut purpose: Purpose) -> Result {
+    if let Blueprint::Image(info, _) = blueprint
+        && barrier_aspects(info.format).contains(vk::ImageAspectFlags::STENCIL)
+        && let Some(separate) = chain.find::<vk::ImageStencilUsageCreateInfo>()
+    {
+        purpose.usage &= u64::from(separate.stencil_usage.as_raw());
+    }
+    if !purpose.can_be_copied() {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "usage {usage:#x} lacks TRANSFER_SRC or TRANSFER_DST, which a move needs in every aspect",
+            usage = purpose.usage
+        ));
+    }
+    if let Some(layout) = blueprint.unreachable_layout() {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "layout is {layout}; it must be one that all of the image has when vmaxDefragment is called",
+            layout = layout.as_raw()
+        ));
+    }
+    if blueprint.is_protected() || blueprint.is_sparse() {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "a protected or sparse resource cannot be moved"
+        ));
+    }
+    match blueprint {
+        Blueprint::Buffer(_) => check_buffer(purpose),
+        Blueprint::Image(info, _) => check_image(info),
     }
 }
 
@@ -178,22 +143,18 @@ fn check_buffer(purpose: Purpose) -> Result {
     Ok(())
 }
 
-fn check_image(info: &vk::ImageCreateInfo, layout: Layout) -> Result {
-    if layout == Layout::UNDEFINED || layout == Layout::PREINITIALIZED {
-        return Err(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "layout is {layout}; it must be the one that the image has when vmaxDefragment is called",
-            layout = layout.as_raw()
-        ));
-    }
+fn check_image(info: &vk::ImageCreateInfo) -> Result {
+    use vk::ImageCreateFlags as Flags;
     if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
+        || info.flags.intersects(Flags::SUBSAMPLED_EXT | Flags::DISJOINT)
         || copy_aspects(info.format).next().is_none()
     {
         return Err(misuse!(
             ERROR_FEATURE_NOT_PRESENT,
-            "an image of format {format} and tiling {tiling} cannot be moved",
+            "an image of format {format}, tiling {tiling} and flags {flags:#x} cannot be moved",
             format = info.format.as_raw(),
-            tiling = info.tiling.as_raw()
+            tiling = info.tiling.as_raw(),
+            flags = info.flags.as_raw()
         ));
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Finds a movable resource by its allocation, whose user data is the user's and not ours to use.
 
+#![forbid(unsafe_code)]
+
 use super::Movable;
 use crate::allocator::Allocation;
 use crate::host::{Box, GOLDEN_RATIO, Host, Result, Vec};
@@ -24,6 +26,10 @@ const FEWEST_BUCKETS: usize = 64;
 impl Registry {
     pub fn new(host: Host) -> Self {
         Self { buckets: Vec::new(host), len: 0, host }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     /// Replaces what there was for the same allocation, unless it fails.

@@ -7,6 +7,8 @@ mod import;
 mod support;
 
 use core::ffi::c_int;
+use core::marker::PhantomData;
+use core::ptr;
 
 use ash::vk::{self, ExternalMemoryFeatureFlags as Ability};
 
@@ -63,6 +65,28 @@ pub unsafe fn create_exportable<R: Shareable>(
             allocator.create(call, info, options)
         })
     }
+}
+
+/// `options` for resources that the user cannot declare external, and so must not lie in memory
+/// that `pTypeExternalMemoryHandleTypes` or a pool's chain would make exportable.
+pub fn keep_private(allocator: &Allocator, options: Options) -> Options {
+    static NO_EXPORT: vk::ExportMemoryAllocateInfo = vk::ExportMemoryAllocateInfo {
+        s_type: vk::StructureType::EXPORT_MEMORY_ALLOCATE_INFO,
+        p_next: ptr::null(),
+        handle_types: HandleType::empty(),
+        _marker: PhantomData,
+    };
+    let device = &allocator.device;
+    let may_be_exportable = match options.pool {
+        Some(pool) => !pool.sharing().exportable.is_empty(),
+        None => (0..device.memory_types.count()).any(|index| !device.exports_of(index).is_empty()),
+    };
+    if !may_be_exportable {
+        return options;
+    }
+    // SAFETY: the struct is static.
+    let next = unsafe { Chain::new((&raw const NO_EXPORT).cast()) };
+    Options { flags: options.flags | AllocationFlags::DEDICATED, next, ..options }
 }
 
 /// A new file descriptor for the memory that `allocation` lies in, and all else that it takes to

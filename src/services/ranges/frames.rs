@@ -6,12 +6,13 @@
 //! never given back: ids recur, and threads that find none free share one under a lock.
 
 use core::cell::Cell;
+use core::iter;
 
 use ash::vk;
 
-use super::{BufferPool, BufferPoolInfo, Place};
-use crate::allocator::{AllocationFlags, Allocator, Call};
-use crate::device::Direction;
+use super::{BufferPool, BufferPoolInfo, Keep, Place};
+use crate::allocator::{AllocationFlags, Allocator, Call, Options};
+use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AtomicU64, Relaxed};
 use crate::host::{Box, GOLDEN_RATIO, Lock, Ptr, Result, misuse, system};
 use crate::placement::Alignment;
@@ -78,7 +79,11 @@ impl FrameMemory {
         let timeline = info
             .timeline
             .ok_or_else(|| misuse!(ERROR_INITIALIZATION_FAILED, "the timeline is null"))?;
-        let options = &mut info.kind.options;
+        let options = info.options.get_or_insert(Options {
+            usage: MemoryUsage::AUTO,
+            required: vk::MemoryPropertyFlags::HOST_COHERENT,
+            ..Options::default()
+        });
         options.required |= VISIBLE;
         let is_mappable = |index| allocator.device.memory_types.flags(index).contains(VISIBLE);
         if options.pool.is_some_and(|pool| !is_mappable(pool.memory_type)) {
@@ -92,7 +97,7 @@ impl FrameMemory {
         }
 
         let place = allocator.host.empty_box()?;
-        let pool = BufferPool::new(allocator, call, &info)?;
+        let pool = BufferPool::new(allocator, call, &info, Keep::All)?;
         let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
         Ok(Ptr::leak(Box::write(
             place,
@@ -156,27 +161,20 @@ impl FrameMemory {
     }
 
     /// Flushes the slices of the open step, if their memory needs that.
-    pub fn flush(&self) -> Result {
-        let (device, step) = (&self.pool.allocator.device, self.timeline.open_step());
-        let mut ledger = self.pool.ledger.lock();
-        ledger.begin_walk(step);
-        let (mut previous, mut result) = (None, Ok(()));
-        while result.is_ok()
-            && let Some(slice) = ledger.next_expiring(previous, step)
-        {
-            previous = Some(slice);
-            let allocation = slice.buffer().allocation;
-            if let Ok(memory) = allocation.memory()
-                && memory.needs_flushes()
-            {
-                let atoms =
-                    device.atoms(&memory, allocation.offset() + slice.offset(), slice.size());
-                drop(ledger);
-                result = device.update_caches(Direction::Flush, &[atoms]);
-                ledger = self.pool.ledger.lock();
-            }
+    pub fn flush(&self, call: Call) -> Result {
+        let (pool, step) = (self.pool, self.timeline.open_step());
+        if !pool.recipe.needs_flushes {
+            return Ok(());
         }
-        ledger.end_walk();
+        pool.ledger.lock().begin_walk(step);
+        let mut previous = None;
+        let result = iter::from_fn(|| {
+            let (first, last) = pool.ledger.lock().next_run(previous, step)?;
+            previous = Some(last);
+            Some((first.buffer().allocation, first.offset(), last.end() - first.offset()))
+        })
+        .try_for_each(|extent| pool.allocator.update_caches(call, Direction::Flush, extent));
+        pool.ledger.lock().end_walk();
         result
     }
 }

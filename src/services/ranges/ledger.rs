@@ -212,11 +212,20 @@ impl Ledger {
         }
     }
 
-    /// The next range after `previous`, or the first, of those that expire after `step`.
-    pub fn next_expiring(&self, previous: Option<Range>, step: Step) -> Option<Range> {
+    /// Of the ranges that expire after `step`, the first and last of the next that lie side by side.
+    /// `previous` is the last of those before.
+    pub fn next_run(&self, previous: Option<Range>, step: Step) -> Option<(Range, Range)> {
         let next = previous.map_or(self.expiring.first(), |range| range.links().next());
-        iter::successors(next, |range| range.links().next())
-            .find(|range| range.data.expiry.get() == step)
+        let mut ranges = iter::successors(next, |range| range.links().next())
+            .filter(|range| range.data.expiry.get() == step);
+        let first = ranges.next()?;
+        let mut last = first;
+        while let Some(range) = ranges.next()
+            && (range.buffer(), range.offset()) == (last.buffer(), last.end())
+        {
+            last = range;
+        }
+        Some((first, last))
     }
 
     /// Keeps the ranges that expire after `step` until [`Self::end_walk`].

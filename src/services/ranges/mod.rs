@@ -8,16 +8,16 @@ mod ledger;
 mod recent;
 mod recipe;
 
-use core::ptr;
+use core::{iter, ptr};
 
 use ash::vk;
 
 pub use frames::FrameMemory;
 pub use ledger::{Range, RangeNode, Totals};
-pub use recipe::{BufferKind, Place};
+pub use recipe::Place;
 
 use super::timeline::{Garbage, Step, Timeline};
-use crate::allocator::{Allocator, Call};
+use crate::allocator::{Allocator, Call, Options};
 use crate::device::Direction;
 use crate::host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
 use crate::placement::{Batch, Effort, Request, Strategy};
@@ -30,13 +30,24 @@ const FIRST_BUFFER: u64 = 1 << 20;
 /// Where that stops: a quarter of a default block, so that buffers still share blocks.
 const LARGEST_BUFFER: u64 = 64 << 20;
 
+/// A `VmaxBufferPoolCreateInfo`, not yet checked.
 pub struct BufferPoolInfo<'a> {
-    pub kind: BufferKind<'a>,
+    pub timeline: Option<Ptr<Timeline>>,
+    pub usage: vk::BufferUsageFlags,
+    pub min_alignment: u64,
     /// Of the first buffer, and the least of any other. Zero is [`FIRST_BUFFER`].
     pub buffer_size: u64,
-    pub timeline: Option<Ptr<Timeline>>,
-    /// Buffers that empty stay until [`BufferPool::trim`]. Otherwise only one does.
-    pub keeps_buffers: bool,
+    /// `None` is the service's default.
+    pub options: Option<Options>,
+    /// Unless two of them differ, the buffers are exclusive.
+    pub queue_families: &'a [u32],
+}
+
+/// Which empty buffers stay until [`BufferPool::trim`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    One,
+    All,
 }
 
 /// A `VmaxBufferPool`. Any thread may use it.
@@ -44,7 +55,7 @@ pub struct BufferPoolInfo<'a> {
 pub struct BufferPool {
     pub allocator: Ptr<Allocator>,
     timeline: Option<Ptr<Timeline>>,
-    keeps_buffers: bool,
+    keep: Keep,
     buffer_size: u64,
     recipe: Recipe,
     ledger: Lock<Ledger>,
@@ -54,20 +65,25 @@ pub struct BufferPool {
 
 impl BufferPool {
     /// Makes the first buffer too, so that a request that no memory suits fails here.
-    pub fn new(allocator: Ptr<Allocator>, call: Call, info: &BufferPoolInfo) -> Result<Ptr<Self>> {
-        let recipe = Recipe::new(&allocator, &info.kind)?;
+    pub fn new(
+        allocator: Ptr<Allocator>,
+        call: Call,
+        info: &BufferPoolInfo,
+        keep: Keep,
+    ) -> Result<Ptr<Self>> {
+        let recipe = Recipe::new(&allocator, info)?;
         let size_limit = allocator.device.largest_buffer;
         let buffer_size =
             if info.buffer_size == 0 { FIRST_BUFFER.min(size_limit) } else { info.buffer_size };
+        allocator.device.check_buffer_size(buffer_size)?;
 
         let place = allocator.host.empty_box()?;
         let region = Region::new(allocator.host);
         // SAFETY: on failure, what pointed into the region has been dropped.
         let ledger =
             Ledger::new(size_limit, &region).inspect_err(|_| unsafe { region.release() })?;
-        let &BufferPoolInfo { timeline, keeps_buffers, .. } = info;
-        let ledger = Lock::new(ledger);
-        let pool = Self { allocator, timeline, keeps_buffers, buffer_size, recipe, ledger, region };
+        let (timeline, ledger) = (info.timeline, Lock::new(ledger));
+        let pool = Self { allocator, timeline, keep, buffer_size, recipe, ledger, region };
         let mut pool = Box::write(place, pool);
 
         // SAFETY: as above.
@@ -170,24 +186,25 @@ impl BufferPool {
         Ok(ledger)
     }
 
-    /// Makes the next buffer, and settles for smaller ones while memory is short.
+    /// Makes the next buffer. While memory is short it settles for smaller ones, and at last gives up
+    /// the empty one, which the request has been found too large for.
     fn make_buffer_for(&self, call: Call, need: u64, held: u64) -> Result<Ptr<SharedBuffer>> {
         let limit = self.allocator.device.largest_buffer;
+        self.allocator.device.check_buffer_size(need)?;
         let mut size = held.min(LARGEST_BUFFER).max(self.buffer_size).min(limit).max(need);
         loop {
-            match self.make_buffer(call, size) {
-                Err(error)
-                    if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY && size > need =>
-                {
-                    size = need.max(size / 2);
-                }
-                result => return result,
+            let made = self.make_buffer(call, size);
+            if !made.is_err_and(|error| error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) {
+                return made;
             }
+            if size == need && (self.keep == Keep::All || !self.shed_empty(call, 0)) {
+                return made;
+            }
+            size = need.max(size / 2);
         }
     }
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
-        self.allocator.device.check_buffer_size(size)?;
         let record = self.allocator.host.empty_box()?;
         let (place, allocation) = self.recipe.make(&self.allocator, call, size)?;
         let (owner, (links, head, ranges)) = (self.address(), Default::default());
@@ -248,17 +265,17 @@ impl BufferPool {
     fn shed_surplus(&self, call: Call, ledger: Guard<Ledger>) {
         let has_emptied = ledger.has_emptied;
         drop(ledger);
-        if has_emptied && !self.keeps_buffers {
+        if has_emptied && self.keep == Keep::One {
             self.shed_empty(call, LARGEST_BUFFER.max(self.buffer_size));
         }
     }
 
+    /// Returns whether there was any to destroy.
     #[inline(never)]
-    fn shed_empty(&self, call: Call, keep_up_to: u64) {
-        while let Some(buffer) = self.ledger.with(|ledger| ledger.take_empty(keep_up_to)) {
-            // SAFETY: it has left the ledger, and has no range that anybody could use.
-            unsafe { self.destroy_buffer(call, buffer) };
-        }
+    fn shed_empty(&self, call: Call, keep_up_to: u64) -> bool {
+        let surplus = iter::from_fn(|| self.ledger.with(|ledger| ledger.take_empty(keep_up_to)));
+        // SAFETY: it has left the ledger, and has no range that anybody could use.
+        surplus.map(|buffer| unsafe { self.destroy_buffer(call, buffer) }).count() > 0
     }
 
     /// Does not count ranges whose step has completed.

@@ -4,10 +4,12 @@ use core::ptr;
 
 use ash::vk::{self, BufferUsageFlags as Usage};
 
+use super::BufferPoolInfo;
 use crate::allocator::{Allocation, AllocationFlags as Flags, Allocator, Call, Options};
-use crate::device::{Device, DeviceMemory};
+use crate::device::{Device, DeviceMemory, MemoryUsage};
 use crate::host::{Result, Vec, misuse};
 use crate::placement::Alignment;
+use crate::services::external::keep_private;
 use crate::services::functions::functions;
 
 /// Suits every vertex format, index type and indirect command, copies of any power-of-two texel
@@ -28,15 +30,6 @@ functions! {
     struct Functions {
         buffer_address: PFN_vkGetBufferDeviceAddress,
     }
-}
-
-/// What the user says about the buffers.
-pub struct BufferKind<'a> {
-    pub usage: Usage,
-    pub min_alignment: u64,
-    pub options: Options,
-    /// With fewer than two, the buffers are exclusive.
-    pub queue_families: &'a [u32],
 }
 
 /// A buffer or a part of one, as the GPU and the host find it.
@@ -70,6 +63,8 @@ impl Place {
 pub(super) struct Recipe {
     /// The least that any range gets.
     pub alignment: Alignment,
+    /// Whether any buffer may lie in memory that is not coherent.
+    pub needs_flushes: bool,
     usage: Usage,
     options: Options,
     queue_families: Vec<u32>,
@@ -78,8 +73,10 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub fn new(allocator: &Allocator, kind: &BufferKind) -> Result<Self> {
-        let &BufferKind { usage, min_alignment, mut options, .. } = kind;
+    pub fn new(allocator: &Allocator, info: &BufferPoolInfo) -> Result<Self> {
+        let &BufferPoolInfo { usage, min_alignment, options, .. } = info;
+        let automatic = Options { usage: MemoryUsage::AUTO, ..Options::default() };
+        let mut options = keep_private(allocator, options.unwrap_or(automatic));
         if usage.is_empty() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the usage is 0"));
         }
@@ -92,24 +89,28 @@ impl Recipe {
         let alignment = alignment_for(&allocator.device, usage).max(checked(min_alignment)?);
         // So that pointers and addresses are as aligned as offsets.
         options.min_alignment = alignment.max(checked(options.min_alignment)?).get();
-        options.user_data = ptr::null_mut();
+        (options.user_data, options.pinned) = (ptr::null_mut(), true);
         if !options.flags.host_access().is_empty() {
             options.flags |= Flags::MAPPED;
         }
 
         let mut queue_families = Vec::new(allocator.host);
-        if kind.queue_families.len() > 1 {
-            queue_families.extend_from_slice(kind.queue_families)?;
+        for family in info.queue_families {
+            // Vulkan forbids repeats, and an engine's queues often turn out to be of one family.
+            if !queue_families.contains(family) {
+                queue_families.push(*family)?;
+            }
         }
         let addressed = usage.contains(Usage::SHADER_DEVICE_ADDRESS);
         let functions = addressed.then(|| Functions::load(&allocator.device)).transpose()?;
-        Ok(Self { alignment, usage, options, queue_families, functions })
+        Ok(Self { alignment, needs_flushes: false, usage, options, queue_families, functions })
     }
 
     /// Learns from the first buffer's memory. A range's alignment is chosen before its buffer is,
     /// so either all ranges keep to whole atoms, or no buffer may be in memory that needs it.
     pub fn settle(&mut self, device: &Device, memory: &DeviceMemory) {
-        if memory.needs_flushes() {
+        self.needs_flushes = memory.needs_flushes();
+        if self.needs_flushes {
             self.alignment = self.alignment.max(device.atom);
             return;
         }
@@ -130,16 +131,15 @@ impl Recipe {
             size,
             usage: self.usage,
             sharing_mode: match self.queue_families.len() {
-                0 => vk::SharingMode::EXCLUSIVE,
+                0 | 1 => vk::SharingMode::EXCLUSIVE,
                 _ => vk::SharingMode::CONCURRENT,
             },
             queue_family_index_count: self.queue_families.len() as u32,
             p_queue_family_indices: self.queue_families.as_ptr(),
             ..Default::default()
         };
-        let options = Options { pinned: true, ..self.options };
         // SAFETY: the info is complete, and its one pointer outlives the call.
-        let (buffer, allocation) = unsafe { allocator.create(call, &info, options) }?;
+        let (buffer, allocation) = unsafe { allocator.create(call, &info, self.options) }?;
         let address = self.functions.map_or(0, |functions| {
             let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
             // SAFETY: the buffer is bound, and has the usage that this needs.

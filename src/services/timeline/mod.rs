@@ -145,11 +145,10 @@ impl Timeline {
                 open
             ));
         }
-        let deadline = system::now().saturating_add(Duration::from_nanos(timeout_ns));
-        let time_left = || match timeout_ns {
-            u64::MAX => u64::MAX,
-            _ => deadline.saturating_sub(system::now()).as_nanos() as u64,
-        };
+        let deadline = (timeout_ns != u64::MAX)
+            .then(|| system::now().saturating_add(Duration::from_nanos(timeout_ns)));
+        let time_left =
+            || deadline.map_or(u64::MAX, |end| end.saturating_sub(system::now()).as_nanos() as u64);
         self.advance(call, step, time_left).map(|()| self.completed() >= step)
     }
 
@@ -182,7 +181,7 @@ impl Timeline {
     /// [`Self::defer`], for all of `garbage` or none.
     pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
         let allocations = garbage.clone().filter_map(Garbage::allocation);
-        allocations.clone().try_for_each(|allocation| allocation.memory().map(drop))?;
+        allocations.clone().try_for_each(Allocation::check_owned)?;
         let take_over = || {
             // The user is about to forget them, and would not know what to do with a move.
             allocations.for_each(Allocation::condemn);
