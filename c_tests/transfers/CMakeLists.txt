@@ -2,6 +2,7 @@
 #
 # Each case opens the device, and NVIDIA's driver allows that only about thirty times in a process.
 
-vma_rs_add_test(transfers buffers.c images.c readback.c rig.c shim.c REAL_DEVICE)
+vma_rs_add_test(transfers buffers.c images.c readback.c rig.c shim.c REAL_DEVICE LABELS transfers)
 vma_rs_add_test(transfers_in_engines
-    failures.c hand_over.c misuse.c rig.c shim.c threads.c REAL_DEVICE)
+    failures.c hand_over.c misuse.c rig.c shim.c REAL_DEVICE LABELS transfers)
+vma_rs_add_test(transfers_on_threads threads.c rig.c shim.c REAL_DEVICE LABELS transfers threads)

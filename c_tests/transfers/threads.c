@@ -32,6 +32,10 @@ static void* load(void* argument) {
         uint8_t* data = pattern(size, random_next(&loader->random));
         VmaxBufferRegion region = bytes_of(loader->buffer, offset, size);
         CHECK_VK(vmaxUploadBuffer(context, &region, data));
+        // Another thread may be dispatching this one as it goes.
+        VmaxReadback unwanted;
+        CHECK_VK(vmaxReadBuffer(context, &region, &unwanted));
+        vmaxDestroyReadback(unwanted);
         memcpy(loader->model + offset, data, size);
         free(data);
         if (!timeline) {

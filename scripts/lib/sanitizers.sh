@@ -11,6 +11,9 @@ libfuzzer=""
 configure_sanitized() {
     local sanitizer=$1 profile=release runtime host
     need sanitizers
+    use_test_driver
+    # Other stages validate the same calls, and the layer's locks would hide races of ours.
+    export VMA_RS_VALIDATION=off
     need_rust_source
     host=$(rustc --print host-tuple)
     runtime=$(compgen -G "$(rustc --print target-libdir)/librustc-*_rt.${sanitizer:0:1}san.a") ||

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the simulated tests under AddressSanitizer, and then the fuzzer for a short while.
+# Runs the simulated tests and those of transfers under AddressSanitizer, and then the fuzzer for a short while.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
@@ -8,7 +8,7 @@ source "$root/scripts/lib/sanitizers.sh"
 
 configure_sanitized address
 # Instruction counts mean nothing here, and the others test linking or run the peer.
-build_and_run_ctest address --label-regex '^simulated$' --label-exclude '^(cost|abi|drop_in)$' \
-    --exclude-regex '^differential$'
+build_and_run_ctest address --label-regex '^(simulated|transfers)$' \
+    --label-exclude '^(cost|abi|drop_in)$' --exclude-regex '^differential$'
 # A count of runs and a seed, so that a slow machine does the same work.
 run_fuzzer -runs=5000 -seed=1
