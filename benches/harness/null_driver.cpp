@@ -224,9 +224,18 @@ void getBufferSharing(VkPhysicalDevice, const VkPhysicalDeviceExternalBufferInfo
     out->externalMemoryProperties.externalMemoryFeatures = kShareable;
 }
 
-VkResult getImageLimits(VkPhysicalDevice, const VkPhysicalDeviceImageFormatInfo2*,
-                        VkImageFormatProperties2* out) {
-    out->imageFormatProperties = {{16384, 16384, 2048}, 15, 2048, VK_SAMPLE_COUNT_1_BIT, GiB};
+constexpr VkImageFormatProperties kImageLimits = {
+    {65536, 65536, 2048}, 17, 2048, VK_SAMPLE_COUNT_1_BIT, GiB};
+
+VkResult getImageLimits(VkPhysicalDevice, VkFormat, VkImageType, VkImageTiling, VkImageUsageFlags,
+                        VkImageCreateFlags, VkImageFormatProperties* out) {
+    *out = kImageLimits;
+    return VK_SUCCESS;
+}
+
+VkResult getImageLimits2(VkPhysicalDevice, const VkPhysicalDeviceImageFormatInfo2*,
+                         VkImageFormatProperties2* out) {
+    out->imageFormatProperties = kImageLimits;
     if (auto* external = chained<VkExternalImageFormatProperties>(
             out->pNext, VK_STRUCTURE_TYPE_EXTERNAL_IMAGE_FORMAT_PROPERTIES)) {
         external->externalMemoryProperties.externalMemoryFeatures = kShareable;
@@ -238,6 +247,18 @@ template <class Source, class Properties>
 VkResult getImportTypes(VkDevice, VkExternalMemoryHandleTypeFlagBits, Source, Properties* out) {
     out->memoryTypeBits = kBufferTypes;
     return VK_SUCCESS;
+}
+
+void getFormatFeatures(VkPhysicalDevice, VkFormat, VkFormatProperties* out) {
+    *out = {0, ~VkFormatFeatureFlags(0), 0};
+}
+
+/// Two that can do everything.
+void getFamilies(VkPhysicalDevice, uint32_t* count, VkQueueFamilyProperties* out) {
+    *count = 2;
+    if (out != nullptr) {
+        std::fill_n(out, *count, VkQueueFamilyProperties{~VkQueueFlags(0), 1, 0, {1, 1, 1}});
+    }
 }
 
 /// Takes any signature, and returns `VK_SUCCESS` or nothing.
@@ -258,7 +279,10 @@ PFN_vkVoidFunction lookUp(Owner, const char* wanted) {
         ENTRY(vkGetPhysicalDeviceMemoryProperties, getMemoryProperties),
         ENTRY(vkGetPhysicalDeviceMemoryProperties2, getMemoryProperties2),
         ENTRY(vkGetPhysicalDeviceExternalBufferProperties, getBufferSharing),
-        ENTRY(vkGetPhysicalDeviceImageFormatProperties2, getImageLimits),
+        ENTRY(vkGetPhysicalDeviceImageFormatProperties, getImageLimits),
+        ENTRY(vkGetPhysicalDeviceImageFormatProperties2, getImageLimits2),
+        ENTRY(vkGetPhysicalDeviceFormatProperties, getFormatFeatures),
+        ENTRY(vkGetPhysicalDeviceQueueFamilyProperties, getFamilies),
         ENTRY(vkGetMemoryFdKHR, doNothing),
         ENTRY(vkGetMemoryFdPropertiesKHR, getImportTypes),
         ENTRY(vkGetMemoryHostPointerPropertiesEXT, getImportTypes),
@@ -278,6 +302,7 @@ PFN_vkVoidFunction lookUp(Owner, const char* wanted) {
         ENTRY(vkGetImageMemoryRequirements2, getRequirements2),
         ENTRY(vkGetDeviceBufferMemoryRequirements, getRequirements2),
         ENTRY(vkGetDeviceImageMemoryRequirements, getRequirements2),
+        ENTRY(vkGetImageSubresourceLayout, doNothing),
         ENTRY(vkBindBufferMemory, doNothing),
         ENTRY(vkBindImageMemory, doNothing),
         ENTRY(vkBindBufferMemory2, doNothing),
@@ -294,6 +319,7 @@ PFN_vkVoidFunction lookUp(Owner, const char* wanted) {
         ENTRY(vkCmdCopyImage, doNothing),
         ENTRY(vkCmdCopyBufferToImage, doNothing),
         ENTRY(vkCmdCopyImageToBuffer, doNothing),
+        ENTRY(vkCmdBlitImage, doNothing),
         ENTRY(vkCmdPipelineBarrier, doNothing),
         ENTRY(vkCreateFence, createObject),
         ENTRY(vkGetFenceStatus, doNothing),
