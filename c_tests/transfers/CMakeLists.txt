@@ -6,3 +6,7 @@ vma_rs_add_test(transfers buffers.c images.c readback.c rig.c shim.c REAL_DEVICE
 vma_rs_add_test(transfers_in_engines
     failures.c hand_over.c misuse.c rig.c shim.c REAL_DEVICE LABELS transfers)
 vma_rs_add_test(transfers_on_threads threads.c rig.c shim.c REAL_DEVICE LABELS transfers threads)
+
+# lavapipe leaks when it is unloaded. The tests count the library's own memory through its callbacks.
+set_tests_properties(transfers transfers_in_engines transfers_on_threads
+    PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
