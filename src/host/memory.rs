@@ -177,11 +177,6 @@ impl<T> Vec<T> {
         self.0.pop()
     }
 
-    /// Takes an element out, and keeps the order of the rest.
-    pub fn remove(&mut self, index: usize) -> T {
-        self.0.remove(index)
-    }
-
     pub fn clear(&mut self) {
         self.0.clear();
     }

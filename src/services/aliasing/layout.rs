@@ -6,7 +6,7 @@ use ash::vk::{self, MemoryPropertyFlags as Properties};
 
 use super::PlanFlags;
 use super::member::Member;
-use super::packing::{Item, Lifetime, pack};
+use super::packing::{Item, Lifetime, pack, union_over_sharers};
 use crate::allocator::{AllocationFlags, Allocator, Options};
 use crate::device::{Dedication, Needs, Purpose};
 use crate::host::{Host, Result, Vec};
@@ -106,12 +106,15 @@ impl Group {
         let (device, host) = (&allocator.device, allocator.host);
         let mut items = self.items(&device.properties.limits, members, flags, host)?;
         pack(&mut items, host)?;
+        // All sharers count, not just the latest, so that a frame may skip passes.
+        let stages = self.members.iter().map(|&index| members[index].last_stages.as_raw());
+        let awaited = union_over_sharers(&items, &Vec::collect(stages, host)?, host)?;
 
         let limit = device.largest_block(self.memory_type);
         let candidates = core::mem::replace(&mut self.members, Vec::new(host));
         let mut overflow = Self { members: Vec::new(host), ..*self };
         let (mut extent, mut alignment) = (0, Alignment::ONE);
-        for (&index, item) in candidates.iter().zip(items.iter()) {
+        for ((&index, item), &awaited) in candidates.iter().zip(items.iter()).zip(awaited.iter()) {
             // What is too large by itself stays, for the allocator to refuse.
             if item.end() > limit && item.offset != 0 {
                 overflow.members.push(index)?;
@@ -120,11 +123,7 @@ impl Group {
             self.members.push(index)?;
             (extent, alignment) = (extent.max(item.end()), alignment.max(item.alignment));
             members[index].offset = item.offset;
-            // All sharers count, not just the latest, so that a frame may skip passes.
-            let sharers = candidates.iter().zip(items.iter());
-            members[index].awaited_stages = sharers
-                .filter(|(_, other)| other.shares_bytes_with(item))
-                .fold(Default::default(), |all, (&other, _)| all | members[other].last_stages);
+            members[index].awaited_stages = vk::PipelineStageFlags::from_raw(awaited);
         }
         self.needs.requirements.size = extent;
         self.needs.requirements.alignment = alignment.get();

@@ -18,6 +18,7 @@
 
 #![forbid(unsafe_code)]
 
+mod skyline;
 #[cfg(test)]
 mod tests;
 
@@ -25,9 +26,10 @@ use core::cmp::Reverse;
 
 use crate::host::{Host, Result, Vec};
 use crate::placement::Alignment;
+use skyline::Skyline;
 
-/// A round takes time in the square of the items. With 200 whose lifetimes are long and random,
-/// the first ends 4% above the peak and the eighth 2%.
+/// With 200 items whose lifetimes are long and random, the first round ends 4% above the peak and
+/// the eighth 2%.
 const MAX_ROUNDS: usize = 8;
 /// No further round is spent on an excess of less than the peak divided by this.
 const GOOD_ENOUGH: u64 = 128;
@@ -41,11 +43,6 @@ pub struct Lifetime {
 
 impl Lifetime {
     pub const FOREVER: Self = Self { first: 0, last: u32::MAX };
-
-    #[inline(always)]
-    fn meets(self, other: Self) -> bool {
-        (self.first <= other.last) & (other.first <= self.last)
-    }
 
     fn passes(self) -> u64 {
         u64::from(self.last - self.first) + 1
@@ -67,78 +64,60 @@ impl Item {
     pub fn end(&self) -> u64 {
         self.offset.saturating_add(self.size)
     }
-
-    #[inline(always)]
-    pub fn shares_bytes_with(&self, other: &Self) -> bool {
-        (self.offset < other.end()) & (other.offset < self.end())
-    }
-}
-
-/// An item as the rounds see it.
-#[derive(Clone, Copy)]
-struct Entry {
-    index: usize,
-    urgency: u64,
-    item: Item,
-}
-
-/// An entry that a round has yet to place.
-#[derive(Clone, Copy)]
-struct Waiting {
-    /// The top of what has been placed during its lifetime.
-    floor: u64,
-    lifetime: Lifetime,
-    entry: usize,
 }
 
 /// Sets every item's offset.
 pub fn pack(items: &mut [Item], host: Host) -> Result {
     let peak = peak(items.iter().map(|item| (item.lifetime, item.size)), host)?;
-    let entry = |(index, &item): (_, &Item)| Entry { index, urgency: item.lifetime.passes(), item };
-    let mut entries = Vec::collect(items.iter().enumerate().map(entry), host)?;
-    let mut waiting = Vec::new(host);
-    waiting.reserve(items.len())?;
+    let mut skyline = Skyline::new(items, host)?;
+    let mut trial = Vec::collect(items.iter().copied(), host)?;
+    let mut urgencies = Vec::collect(items.iter().map(|item| item.lifetime.passes()), host)?;
+    let mut order = Vec::collect(0..items.len(), host)?;
 
     let mut best = u64::MAX;
     for _ in 0..MAX_ROUNDS {
-        entries.sort_unstable_by_key(|it| (Reverse((it.urgency, it.item.size)), it.index));
-        let extent = stack(&mut entries, &mut waiting);
+        order
+            .sort_unstable_by_key(|&index| (Reverse((urgencies[index], items[index].size)), index));
+        skyline.stack(&mut trial, &order)?;
+        let extent = trial.iter().map(Item::end).max().unwrap_or(0);
         if extent <= best {
             best = extent;
-            entries.iter().for_each(|entry| items[entry.index].offset = entry.item.offset);
+            items.copy_from_slice(&trial);
         }
         if best - peak <= peak / GOOD_ENOUGH {
             break;
         }
-        entries.iter_mut().filter(|it| it.item.end() > peak).for_each(|it| it.urgency *= 2);
+        let above = urgencies.iter_mut().zip(trial.iter()).filter(|(_, item)| item.end() > peak);
+        above.for_each(|(urgency, _)| *urgency *= 2);
     }
     Ok(())
 }
 
-/// One round. `entries` come most urgent first, and `waiting` has room for all. Returns the extent.
-fn stack(entries: &mut [Entry], waiting: &mut Vec<Waiting>) -> u64 {
-    let wait = |(entry, it): (_, &Entry)| Waiting { floor: 0, lifetime: it.item.lifetime, entry };
-    waiting.fill(entries.iter().enumerate().map(wait));
-
-    let (mut lowest, mut extent) = (0, 0);
-    while !waiting.is_empty() {
-        let next = waiting.remove(lowest);
-        let item = &mut entries[next.entry].item;
-        item.offset = item.alignment.round_up(next.floor);
-        let top = item.end();
-        extent = extent.max(top);
-
-        let mut lowest_floor = u64::MAX;
-        lowest = 0;
-        for (position, other) in waiting.iter_mut().enumerate() {
-            // Which lifetimes meet is as good as random, so this does not branch on it.
-            other.floor = other.floor.max(top * u64::from(other.lifetime.meets(next.lifetime)));
-            if other.floor < lowest_floor {
-                (lowest, lowest_floor) = (position, other.floor);
+/// For each item, the union of the `masks` of all that share a byte with it, itself included.
+pub fn union_over_sharers(items: &[Item], masks: &[u32], host: Host) -> Result<Vec<u32>> {
+    let mut ascending = Vec::collect(0..items.len(), host)?;
+    ascending.sort_unstable_by_key(|&index| items[index].offset);
+    let mut unions = Vec::collect(masks.iter().copied(), host)?;
+    let in_use = masks.iter().fold(0, |all, mask| all | mask);
+    for bit in (0..u32::BITS).map(|bit| 1 << bit).filter(|bit| in_use & bit != 0) {
+        // How far up those with the bit reach that start lower, and where the next higher starts.
+        let (mut reach, mut next_start) = (0, u64::MAX);
+        for &index in ascending.iter() {
+            if masks[index] & bit != 0 {
+                reach = reach.max(items[index].end());
+            } else if reach > items[index].offset {
+                unions[index] |= bit;
+            }
+        }
+        for &index in ascending.iter().rev() {
+            if masks[index] & bit != 0 {
+                next_start = items[index].offset;
+            } else if next_start < items[index].end() {
+                unions[index] |= bit;
             }
         }
     }
-    extent
+    Ok(unions)
 }
 
 /// The largest sum of sizes that are alive in one pass.

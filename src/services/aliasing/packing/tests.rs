@@ -4,7 +4,7 @@ use std::vec::Vec;
 
 use fastrand::Rng;
 
-use super::{Alignment, Host, Item, Lifetime, pack, peak};
+use super::{Alignment, Host, Item, Lifetime, Skyline, pack, peak, union_over_sharers};
 
 const IMAGE_ALIGNMENT: u64 = 64 << 10;
 
@@ -134,6 +134,45 @@ fn small_items_with_large_alignments_never_overlap() {
             item(random.u64(1..20), 1 << random.u32(..6), first, first + random.u32(..3))
         };
         excess((0..count).map(tiny).collect());
+    }
+}
+
+#[test]
+fn a_round_always_places_the_most_urgent_of_the_items_that_can_lie_lowest() {
+    let mut random = Rng::with_seed(3);
+    for count in 1..60 {
+        let mut items = frame_graph(&mut random, 2 * count);
+        let mut order: Vec<_> = (0..items.len()).collect();
+        random.shuffle(&mut order);
+        Skyline::new(&items, Host::SYSTEM).unwrap().stack(&mut items, &order).unwrap();
+
+        let mut floors = std::vec![0; items.len()];
+        while let Some(position) = (0..order.len()).min_by_key(|&it| floors[order[it]]) {
+            let index = order.remove(position);
+            let Item { alignment, offset, lifetime: Lifetime { first, last }, .. } = items[index];
+            assert_eq!(offset, alignment.round_up(floors[index]));
+            for (floor, other) in floors.iter_mut().zip(&items) {
+                if other.lifetime.first <= last && first <= other.lifetime.last {
+                    *floor = items[index].end().max(*floor);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn masks_spread_to_just_the_items_that_share_a_byte() {
+    let mut random = Rng::with_seed(4);
+    for count in 0..200 {
+        let placed = |_| Item { offset: random.u64(..40), ..item(random.u64(1..8), 1, 0, 0) };
+        let items: Vec<_> = (0..count % 20).map(placed).collect();
+        let masks: Vec<_> = items.iter().map(|_| 1 << random.u32(28..32)).collect();
+        let unions = union_over_sharers(&items, &masks, Host::SYSTEM).unwrap();
+        for (item, &union) in items.iter().zip(unions.iter()) {
+            let shares = |other: &Item| item.offset < other.end() && other.offset < item.end();
+            let sharers = items.iter().zip(&masks).filter(|(other, _)| shares(other));
+            assert_eq!(union, sharers.fold(0, |all, (_, mask)| all | mask));
+        }
     }
 }
 
