@@ -12,6 +12,8 @@ pub(super) struct Growth {
     pub largest: u64,
     /// Take each of VMA's steps in two halves.
     gentle: bool,
+    /// While a gentle pool holds less than this, it takes small steps.
+    settled_below: u64,
 }
 
 /// What a pool holds when it needs another block.
@@ -27,22 +29,34 @@ impl Growth {
     /// With the default of 256 MiB: 4, 4, 8, 16, 32, 32, 64, 64, 128, 128, 256, 256… The sums pass
     /// through all of VMA's (32, 96, 224, 480…), so at no size of scene do we hold more.
     pub fn gentle(largest: u64) -> Self {
-        Self { first: SMALL_FIRST_BLOCK.min(largest.div_ceil(8)), largest, gentle: true }
+        Self {
+            first: SMALL_FIRST_BLOCK.min(largest.div_ceil(8)),
+            largest,
+            gentle: true,
+            settled_below: 0,
+        }
     }
 
     /// VMA's 32, 64, 128, 256, 256… Users who limit a pool's blocks count on these sizes.
     pub fn doubling(largest: u64) -> Self {
-        Self { first: largest.div_ceil(8), largest, gentle: false }
+        Self { first: largest.div_ceil(8), largest, gentle: false, settled_below: 0 }
     }
 
     pub fn fixed(size: u64) -> Self {
-        Self { first: size, largest: size, gentle: false }
+        Self { first: size, largest: size, gentle: false, settled_below: 0 }
+    }
+
+    /// Defragmentation has left the pool at `bytes`, which is about what the program needs. If it
+    /// streams, it will soon need a little more, and a full step would only be drained again.
+    pub fn settle_at(&mut self, bytes: u64) {
+        self.settled_below = bytes.saturating_add(bytes / 4);
     }
 
     /// The size of a block that is to hold `need` bytes, which are at most `largest`.
     pub fn next_size(&self, held: &Holdings, need: u64) -> u64 {
         let eighth = self.largest.div_ceil(8);
         let step = match self.gentle {
+            true if held.bytes < self.settled_below => power_of_two_below(held.bytes / 16),
             true => held.bytes.min(power_of_two_below(held.bytes.midpoint(eighth))),
             false => held.bytes.saturating_add(self.first),
         };
@@ -86,6 +100,14 @@ mod tests {
     fn default_pools_take_each_step_in_halves() {
         let expected = [4, 4, 8, 16, 32, 32, 64, 64, 128, 128, 256, 256];
         assert_eq!(sizes(Growth::gentle(256 * MIB), 12), expected);
+    }
+
+    #[test]
+    fn a_settled_pool_takes_small_steps_until_it_has_grown_by_a_quarter() {
+        let mut growth = Growth::gentle(256 * MIB);
+        growth.settle_at(512 * MIB);
+        let next = |bytes| growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
+        assert_eq!([512, 639, 640].map(|held| next(held * MIB) / MIB), [32, 32, 256]);
     }
 
     #[test]

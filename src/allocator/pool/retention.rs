@@ -250,6 +250,9 @@ impl Pool {
             let arena = pool.arenas.first().expect("the block's head came from an arena");
             arena.state.lock().recycle(block.head);
             departures.add(self, block);
+            if occasion == Occasion::Defragmented {
+                pool.growth.settle_at(pool.bytes);
+            }
         }
     }
 }
