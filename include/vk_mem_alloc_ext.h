@@ -884,7 +884,7 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner p
 ///
 /// They replace those of the last plan, whose memory they reuse if it is large enough. The old ones
 /// are destroyed when the timeline's open step has completed; submit all work on them before any on
-/// the new ones, to the same queue. The time that this takes grows with the square of the count.
+/// the new ones, to the same queue. The time that this takes grows faster than the count.
 ///
 /// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(

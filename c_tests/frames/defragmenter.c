@@ -156,7 +156,10 @@ TIMELINE_PROMISE(a_fragmented_pool_shrinks_within_the_byte_limit_and_is_then_lef
 TIMELINE_PROMISE(the_shortest_time_limit_still_makes_progress) {
     OPEN();
     POPULATE(.max_microseconds = 1);
-    CHECK_EQ(defragment(), VK_INCOMPLETE);
+    for (int frames = 0; moved == 0; ++frames) {
+        CHECK_LT(frames, 100);
+        CHECK_EQ(defragment(), VK_INCOMPLETE);
+    }
     CHECK_EQ(moved, 1);
     settle();
     CHECK(is_compact());

@@ -16,7 +16,7 @@ use crate::host::{Ptr, Result};
 pub enum Next {
     /// The caller owes [`Allocator::trade_places`] or [`Allocator::cancel_move`].
     Move(Move),
-    /// There is a candidate, but no time or too few bytes for it.
+    /// There is more to do, but no time or too few bytes for it.
     Postponed,
     /// Nothing more can be planned until the old places are freed and the pass is ended. If there
     /// was no move in this pass, the work is done.
@@ -33,9 +33,12 @@ impl Allocator {
         mut is_late: impl FnMut() -> bool,
     ) -> Result<Next> {
         for plan in this.work()?.plans.iter_mut() {
-            while plan.has_candidate()? {
+            while let found @ (Some(true) | None) = plan.look_for_candidate()? {
                 if is_late() {
                     return Ok(Next::Postponed);
+                }
+                if found.is_none() {
+                    continue;
                 }
                 match self.propose(call, plan, bytes_left)? {
                     Step::Listed(listed) => return Ok(Next::Move(listed)),

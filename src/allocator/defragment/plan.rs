@@ -96,18 +96,26 @@ impl Plan {
     /// Goes on to the next block or round until there is an allocation to move. There is none
     /// when the work is done, or has to wait for the open pass to end.
     pub fn has_candidate(&mut self) -> Result<bool> {
-        let arena = self.arena;
         loop {
-            match arena.state.with(|state| self.prepare(state)) {
-                Readiness::Candidate => return Ok(true),
-                Readiness::None => return Ok(false),
-                Readiness::Again => {}
-                Readiness::NeedsRoom { blocks, candidates } => {
-                    self.blocks.reserve(blocks)?;
-                    self.candidates.reserve(candidates)?;
-                }
+            if let Some(found) = self.look_for_candidate()? {
+                return Ok(found);
             }
         }
+    }
+
+    /// [`Plan::has_candidate`], but gives `None` in between, after about a block's worth of work.
+    pub fn look_for_candidate(&mut self) -> Result<Option<bool>> {
+        let arena = self.arena;
+        match arena.state.with(|state| self.prepare(state)) {
+            Readiness::Candidate => return Ok(Some(true)),
+            Readiness::None => return Ok(Some(false)),
+            Readiness::Again => {}
+            Readiness::NeedsRoom { blocks, candidates } => {
+                self.blocks.reserve(blocks)?;
+                self.candidates.reserve(candidates)?;
+            }
+        }
+        Ok(None)
     }
 
     fn prepare(&mut self, state: &mut ArenaState) -> Readiness {
@@ -116,6 +124,14 @@ impl Plan {
         }
         let Some(&round) = self.rounds.first() else { return Readiness::None };
         let Some(block) = state.queue.first() else { return self.start_round(state) };
+        if self.only_movable && !block.role.get().shelved {
+            // One at a time, to the back of the queue, which is in order again when all are done.
+            block.role.set(Role { shelved: true, ..block.role.get() });
+            shelve(state, &block);
+            state.queue.remove(block);
+            state.queue.push(block);
+            return Readiness::Again;
+        }
         if self.job_in(block).is_none() {
             return self.start_job(state, round, block);
         }
@@ -155,12 +171,9 @@ impl Plan {
         reset(state, |role| Role { turn: Turn::Receives, ..role });
         let chosen = self.rounds[0].choose(&mut self.blocks);
         for &block in self.blocks[..chosen].iter().filter(|block| !block.role.get().pinned) {
-            block.role.set(Role { turn: Turn::Queued, ..block.role.get() });
+            block.role.set(Role { turn: Turn::Queued, shelved: false, ..block.role.get() });
             state.blocks.remove(block);
             state.queue.push(block);
-            if self.only_movable {
-                shelve(state, &block);
-            }
         }
         (self.starts, self.progress, self.job) = (self.starts + 1, false, None);
         Readiness::Again

@@ -144,6 +144,8 @@ pub struct Role {
     pub(super) pinned: bool,
     /// Could not be drained with the gaps as they are.
     pub(super) stuck: bool,
+    /// Since it was queued, its gaps have been put out of the way of new allocations.
+    pub(super) shelved: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

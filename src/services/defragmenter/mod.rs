@@ -207,7 +207,7 @@ impl Defragmenter {
             state.run = Some(self.allocator.begin_defragmentation(self.info.for_run())?);
         }
         let mut bytes_left = self.info.max_bytes;
-        // However short the time, each call gets one candidate further.
+        // However short the time, each call gets a little further.
         let mut is_first = true;
         let mut is_late = || !core::mem::take(&mut is_first) && system::now() >= deadline;
         while let Some(run) = state.run {
