@@ -46,7 +46,7 @@ void timelineCalls(Run& run) {
 
     for (const size_t count : {size_t(10), run.count(kCalls)}) {
         size_t left = 0;
-        const size_t steps = run.repeats(2 * kCalls / count);
+        const size_t steps = run.repeats(1 + kCalls / count);
         const auto play = [&] {
             for (size_t step = 0; step < steps; ++step, timeline.finishStep()) {
                 for (left = 0; left < count; ++left) {

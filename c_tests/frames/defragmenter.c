@@ -30,7 +30,8 @@ typedef struct Scene {
     VkDeviceSize max_bytes;
     uint32_t max_microseconds;
     VkDeviceSize block_size;
-    int kept_of_5; // By default 2.
+    bool default_pool; // Whose blocks then grow to block_size.
+    int kept_of_5;     // By default 2.
 } Scene;
 
 static VmaxDefragmenter defragmenter;
@@ -71,6 +72,13 @@ static void populate(Scene scene) {
                                                   NULL, OPAQUE_FD};
     pool = POOL(.blockSize = scene.block_size ? scene.block_size : BLOCK,
                 .pMemoryAllocateNext = scene.exported ? &exported : NULL);
+    if (scene.default_pool) {
+        destroy_pool(pool);
+        pool = default_pool(0);
+        const VmaxPoolSettings settings = {VMAX_STRUCTURE_TYPE_POOL_SETTINGS, NULL, LARGEST,
+                                           scene.block_size};
+        CHECK_VK(vmaxConfigurePool(allocator, pool, &settings));
+    }
     const uint32_t microseconds = scene.max_microseconds ? scene.max_microseconds : UINT32_MAX;
     CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, scene.max_bytes, microseconds, BLOCK),
                                     &defragmenter));
@@ -96,7 +104,9 @@ static void conclude(void) {
     }
     vmaxDestroyDefragmenter(defragmenter);
     CHECK_EQ(sim_usage(sim).buffers, 0);
-    destroy_pool(pool);
+    if (pool != default_pool(0)) {
+        destroy_pool(pool);
+    }
 }
 
 static VkResult defragment(void) {
@@ -272,6 +282,19 @@ TIMELINE_PROMISE(a_pool_shrinks_although_its_resources_are_replaced_all_the_time
         CHECK_LE(held, live + live / 5);
         conclude();
     }
+}
+
+TIMELINE_PROMISE(a_default_pool_that_has_shrunk_grows_by_a_small_block) {
+    OPEN();
+    POPULATE(.default_pool = true, .block_size = MIB);
+    settle();
+    const VmaStatistics shrunk = statistics_of(pool).statistics;
+    while (blocks_in(pool) == shrunk.blockCount) {
+        TAKE(LARGEST, .pool = pool);
+    }
+    CHECK_LE(statistics_of(pool).statistics.blockBytes, shrunk.blockBytes + shrunk.blockBytes / 16);
+    release_all();
+    conclude();
 }
 
 TIMELINE_PROMISE(a_block_is_tried_again_some_time_after_what_held_it_has_gone) {
