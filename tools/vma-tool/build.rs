@@ -1,19 +1,41 @@
-//! Builds the library and links it statically, as a C program would.
+//! Links the library statically, as a C program would: Cargo cannot depend on a package that offers
+//! only C libraries.
 //!
-//! Cargo cannot depend on a package that offers only C libraries. A build of its own also keeps
-//! this program's dependencies, and their features, out of the library.
+//! `VMA_RS_LIBRARY_DIR` names a folder that holds the library, with the default ABI. Without it the
+//! library is built here, apart from this program's dependencies and their features.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn main() {
-    let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("Cargo did not set {name}"));
-    let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("../..");
-    let target_dir = PathBuf::from(variable("OUT_DIR"));
-    let target = variable("TARGET");
+    println!("cargo::rerun-if-env-changed=VMA_RS_LIBRARY_DIR");
+    let library_dir = env::var_os("VMA_RS_LIBRARY_DIR").map_or_else(build_library, built_library);
+    println!("cargo::rustc-link-search=native={}", library_dir.display());
+    println!("cargo::rustc-link-lib=static=vma_rs");
 
-    let status = Command::new(variable("CARGO"))
+    // The library's type declarations, which src/ffi.rs shares, test this feature.
+    println!(r#"cargo::rustc-check-cfg=cfg(feature, values("abi-3-3"))"#);
+}
+
+fn built_library(folder: OsString) -> PathBuf {
+    let folder = PathBuf::from(folder);
+    let is_msvc = cargo_variable("CARGO_CFG_TARGET_ENV") == "msvc";
+    let library = folder.join(if is_msvc { "vma_rs.lib" } else { "libvma_rs.a" });
+    assert!(folder.is_absolute(), "VMA_RS_LIBRARY_DIR must be an absolute path");
+    assert!(library.is_file(), "there is no {}", library.display());
+    watch(&library);
+    folder
+}
+
+/// Returns the folder that holds the result.
+fn build_library() -> PathBuf {
+    let root = PathBuf::from(cargo_variable("CARGO_MANIFEST_DIR")).join("../..");
+    let target_dir = PathBuf::from(cargo_variable("OUT_DIR"));
+    let target = cargo_variable("TARGET");
+
+    let status = Command::new(cargo_variable("CARGO"))
         .current_dir(&root)
         .args(["rustc", "--locked", "--release", "--lib", "--crate-type=staticlib"])
         .arg("--target")
@@ -28,12 +50,16 @@ fn main() {
         .expect("cannot run Cargo");
     assert!(status.success(), "the library did not build");
 
-    let library_dir = target_dir.join(target).join("release");
-    println!("cargo::rustc-link-search=native={}", library_dir.display());
-    println!("cargo::rustc-link-lib=static=vma_rs");
     for input in ["src", "entry", "build.rs", "Cargo.toml", "Cargo.lock"] {
-        println!("cargo::rerun-if-changed={}", root.join(input).display());
+        watch(&root.join(input));
     }
-    // The library's type declarations, which src/ffi.rs shares, test this feature.
-    println!(r#"cargo::rustc-check-cfg=cfg(feature, values("abi-3-3"))"#);
+    target_dir.join(target).join("release")
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}
+
+fn cargo_variable(name: &str) -> OsString {
+    env::var_os(name).unwrap_or_else(|| panic!("Cargo did not set {name}"))
 }
