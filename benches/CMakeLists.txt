@@ -57,6 +57,7 @@ add_executable(vma_bench ${runner_sources})
 set_target_properties(vma_bench PROPERTIES OUTPUT_NAME vma-bench)
 target_link_libraries(vma_bench PRIVATE bench_common)
 
+# A program that runs the workloads against one allocator, for vma-bench to start.
 function(add_worker name side library)
     add_executable(${name})
     target_link_libraries(${name} PRIVATE bench_workloads ${side} ${library})

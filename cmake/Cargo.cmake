@@ -53,6 +53,8 @@ file(MAKE_DIRECTORY "${library_dir}")
 
 set(copy_commands "")
 set(library_files "")
+
+# Has the build copy Cargo's file `from` into `library_dir`, as `to`.
 macro(vma_rs_copy_from_cargo from to)
     list(APPEND copy_commands
         COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_dir}/${from}" "${library_dir}/${to}")

@@ -8,6 +8,7 @@
 #   static_name             the archive
 #   system_libraries        what a program that links the archive must link too
 
+# Sets `result` to Rust's name for the C compiler's target, where Cargo must be told it.
 function(vma_rs_find_rust_target result)
     set(processor "${CMAKE_SYSTEM_PROCESSOR}")
     if(CMAKE_C_COMPILER_ARCHITECTURE_ID)

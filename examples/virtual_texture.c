@@ -184,6 +184,7 @@ static void draw(Frame* frame, uint32_t number, VkCommandBuffer commands) {
     make_resident(frame, count, seen);
 
     // Mostly a view, and every fourth frame any of the regions.
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the smallest level is always seen.
     frame->read = seen[number % 4 < DETAIL_LEVELS ? number % 4 : number / 4 % count];
     const VmaxImageRegion source = to_transfer(frame->read);
     REQUIRE(vmaxReadImage(transfers, &source, &frame->readback));

@@ -1,4 +1,4 @@
-# The binary interface is VMA's. scripts/stages/45-abi-3-3.sh runs this suite with VMA_RS_ABI=3.3.
+# The binary interface is VMA's. `scripts/test abi-3-3` runs this suite with VMA_RS_ABI=3.3.
 
 foreach(kind shared static)
     vma_rs_add_test(abi_interface_${kind} interface.c LIBRARY vma_rs_${kind} LABELS abi)

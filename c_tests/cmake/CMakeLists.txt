@@ -12,12 +12,12 @@ function(add_packaging_tests script)
         string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name "${definition}")
         add_test(NAME packaging.${name} COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${name})
         set_tests_properties(packaging.${name} PROPERTIES
-            LABELS packaging SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT "${environment}" ${ARGN})
+            LABELS packaging SKIP_RETURN_CODE 77 TIMEOUT 1200 ENVIRONMENT "${script_variables}" ${ARGN})
     endforeach()
 endfunction()
 
 cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_dir)
-set(environment
+set(script_variables
     "CHECKOUT=${PROJECT_SOURCE_DIR}" "VERSION=${PROJECT_VERSION}" "CMAKE_DIR=${cmake_dir}"
     "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}"
     "VULKAN_INCLUDE_DIR=${Vulkan_INCLUDE_DIR}" "VULKAN_LIBRARY=${Vulkan_LIBRARY}")

@@ -1,14 +1,19 @@
 # shellcheck shell=bash disable=SC2154 # The folders come from common.sh and packages.sh.
 # Drives CMake, ctest and Cargo for the scripts.
 
+# The folder of VMA's own header, or nothing.
+peer_dir() { [[ ! -f $deps/include/vma/vk_mem_alloc.h ]] || echo "$deps/include/vma"; }
+
+# The folder that holds Vulkan's headers.
+vulkan_include_dir() { [[ -d $deps/include/vulkan ]] && echo "$deps/include" || echo /usr/include; }
+
 # configure NAME [CMAKE_ARGUMENT...]: configures the tree build/NAME. All trees share one Cargo folder.
 configure() {
-    local tree=$build/$1 peer=""
+    local tree=$build/$1
     shift
-    [[ ! -f $deps/include/vma/vk_mem_alloc.h ]] || peer=$deps/include/vma
     cmake -S "$root" -B "$tree" -G Ninja --log-level=WARNING \
         -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$deps" \
-        -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$peer" "$@"
+        -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$(peer_dir)" "$@"
 }
 
 # run_ctest NAME [CTEST_ARGUMENT...]: runs the tests of build/NAME, and records those it skips.
@@ -17,7 +22,7 @@ run_ctest() {
     shift
     ctest --test-dir "$tree" --output-on-failure --no-tests=error "$@" | tee "$tree/ctest.log"
     while read -r test; do
-        skipped "ctest: $test"
+        skipped "$test"
     done < <(sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
 }
 
@@ -37,10 +42,9 @@ test_other_platform() {
     shift 2
 
     # Vulkan's headers without the host's that lie beside them.
-    local vulkan=$build/$name/vulkan installed=$deps/include
-    [[ -d $installed/vulkan ]] || installed=/usr/include
+    local vulkan=$build/$name/vulkan
     mkdir -p "$vulkan"
-    ln -sfn "$installed/vulkan" "$installed/vk_video" "$vulkan"
+    ln -sfn "$(vulkan_include_dir)"/{vulkan,vk_video} "$vulkan"
 
     # Optimising the tests would cost more time than it saves, and none of them links the loader.
     configure "$name" -DVMA_RS_BUILD_TESTS=ON -DVMA_RS_CARGO_FLAGS=-Zbuild-std=core,alloc \
@@ -52,8 +56,15 @@ test_other_platform() {
 # library.
 cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }
 
+# Builds the release library where CMake's trees do, and has vma-tool link that one.
+share_library_with_vma_tool() {
+    cargo build --locked --release --package vma-rs --target-dir "$build/cargo"
+    export VMA_RS_LIBRARY_DIR=$build/cargo/release
+}
+
 # Builds tools/vma-tool, and sets `vma_tool` to the program.
 build_vma_tool() {
+    share_library_with_vma_tool
     cargo build --locked --release --package vma-tool --target-dir "$build/cargo"
     # shellcheck disable=SC2034 # The caller reads it.
     vma_tool=$build/cargo/release/vma-tool

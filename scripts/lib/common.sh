@@ -18,22 +18,30 @@ warn() { printf 'warning: %s\n' "$*" >&2; }
 fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
+# A stage is a script NUMBER-NAME.sh.
+stage_name() { basename "$1" .sh | sed 's/^[0-9]*-//'; }
+
 # Records that a check did not run, for the summary of scripts/test. In CI that is a failure.
 skipped() {
     [[ ${CI:-} != true ]] || fail "nothing may be skipped in CI: $*"
-    warn "skipped $*"
-    echo "$*" >>"$build/skipped.txt"
+    warn "skipped: $*"
+    echo "$(stage_name "$0"): $*" >>"$build/skipped.txt"
 }
 
-# Ends the calling script as skipped unless all the given commands exist.
-skip_without() {
+# skip_rest REASON: ends the calling script as skipped.
+skip_rest() { skipped "$*"; exit 0; }
+
+# can_run COMMAND...: whether the commands exist. The first that does not is recorded as a skip.
+can_run() {
     local command
     for command in "$@"; do
-        have "$command" || { skipped "$(basename "$0" .sh): $command is not installed"; exit 0; }
+        have "$command" || { skipped "$command is not installed"; return 1; }
     done
 }
 
 # shellcheck source=scripts/lib/packages.sh
 source "$root/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/toolchains.sh
+source "$root/scripts/lib/toolchains.sh"
 # shellcheck source=scripts/lib/build.sh
 source "$root/scripts/lib/build.sh"

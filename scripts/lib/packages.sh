@@ -5,11 +5,13 @@
 #                 and otherwise never changed.
 
 deps=${VMA_RS_DEPS:-$root/.deps/env}
+lavapipe=$deps/share/vulkan/icd.d/lvp_icd.$(uname -m).json
 
 package_rows() { grep -v -e '^#' -e '^$' "$root/scripts/lib/packages.txt"; }
 
-# conda_install PREFIX PACKAGE...
+# conda_install PREFIX PACKAGE...: fails without micromamba.
 conda_install() {
+    have micromamba || return
     local prefix=$1 verb=create
     shift
     [[ ! -d $prefix/conda-meta ]] || verb=install
@@ -27,42 +29,67 @@ fill_conda_env() {
     while read -r _ conda _; do
         [[ $conda == - ]] || in_conda_env "$conda" || missing+=("$conda")
     done < <(package_rows)
-    have cargo || missing+=(rust)
     ((${#missing[@]} == 0)) || conda_install "$deps" "${missing[@]}" ||
         warn "conda-forge could not be used; trying the system's packages"
 }
 
-apt_install() {
-    local as_root=()
-    ((EUID == 0)) || as_root=(sudo)
-    if ! have apt-get || { ((EUID != 0)) && ! { have sudo && [[ -t 0 ]]; }; }; then
-        return 1
+# Fails rather than wait for a password that nobody can type.
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        have sudo && { [[ -t 0 ]] || sudo --non-interactive true 2>/dev/null; } && sudo "$@"
     fi
-    say "Installing from the system's packages: $*"
-    "${as_root[@]}" apt-get update -qq &&
-        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
-            --no-install-recommends -o DPkg::Lock::Timeout=600 "$@" >/dev/null
+}
+
+# The version that apt would install, or nothing.
+apt_version() { LC_ALL=C apt-cache policy "$1" | awk '$1 == "Candidate:" && $2 != "(none)" { print $2 }'; }
+
+# Fails where the system's packages cannot be installed.
+apt_update() {
+    have apt-get && as_root true || return
+    # One source that is out of order leaves the others usable.
+    as_root apt-get update -qq || true
+}
+
+# apt_install PACKAGE...: installs those that this system offers, and never removes another.
+apt_install() {
+    local package offered=()
+    for package in "$@"; do
+        [[ -z $(apt_version "$package") ]] || offered+=("$package")
+    done
+    ((${#offered[@]} > 0)) || return
+    say "Installing from the system's packages: ${offered[*]}"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-remove \
+        --no-install-recommends -o DPkg::Lock::Timeout=600 "${offered[@]}" >/dev/null
 }
 
 in_debian() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>&1) == installed ]]; }
 
-# need GROUP...: installs the base group and the given ones. What cannot be installed is named and
-# left to whatever uses it, which may find another copy, or else skips or fails.
+# missing_packages GROUP...: Debian's names for what the groups still lack.
+missing_packages() {
+    local group conda debian
+    while read -r group conda debian; do
+        [[ " $* " == *" $group "* && $debian != - ]] || continue
+        in_conda_env "$conda" || in_debian "$debian" || echo "$debian"
+    done < <(package_rows) | sort -u
+}
+
+# need GROUP...: installs Rust, the base group and the given ones. What cannot be installed is named
+# and left to whatever uses it, which may find another copy, or else skips or fails.
 need() {
-    export PATH=$deps/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    export PATH=$deps/bin:$PATH
+    need_rust
     fill_conda_env
 
-    local group conda debian missing=()
-    while read -r group conda debian; do
-        [[ " base $* " == *" $group "* && $debian != - ]] || continue
-        in_conda_env "$conda" || in_debian "$debian" || missing+=("$debian")
-    done < <(package_rows)
-    ((${#missing[@]} == 0)) || apt_install "${missing[@]}" ||
+    local missing
+    mapfile -t missing < <(missing_packages base "$@")
+    if ((${#missing[@]} > 0)) && apt_update && apt_install "${missing[@]}"; then
+        mapfile -t missing < <(missing_packages base "$@")
+    fi
+    ((${#missing[@]} == 0)) ||
         warn "not installed, unless your system has them under other names: ${missing[*]}"
 
-    have cargo || fail "Cargo was not found. Install Rust from https://rustup.rs."
-
-    lavapipe=$deps/share/vulkan/icd.d/lvp_icd.$(uname -m).json
     if [[ -f $lavapipe ]]; then
         export VK_ADD_DRIVER_FILES=$lavapipe VK_ADD_LAYER_PATH=$deps/share/vulkan/explicit_layer.d
     fi
@@ -72,20 +99,4 @@ need() {
 use_test_driver() {
     [[ -n ${VMA_RS_DEVICE:-} || ! -f $lavapipe ]] || export VK_DRIVER_FILES=$lavapipe
     [[ ${CI:-} != true ]] || export VMA_RS_VALIDATION=require
-}
-
-# Lets Cargo take -Zbuild-std, which builds for targets and sanitizers that the toolchain lacks.
-need_rust_source() {
-    export RUSTC_BOOTSTRAP=1
-    [[ ! -d $(rustc --print sysroot)/lib/rustlib/src/rust/library ]] || return 0
-
-    local version prefix
-    read -r _ version _ < <(rustc --version)
-    prefix=$root/.deps/rust-src-$version
-    if [[ ! -d $prefix/lib ]] && ! { have micromamba && conda_install "$prefix" "rust-src=$version"; }; then
-        skipped "$(basename "$0" .sh): run \`rustup component add rust-src\`"
-        exit 0
-    fi
-    # Cargo's only way to read the source from outside the toolchain, which is not ours to change.
-    export __CARGO_TESTS_ONLY_SRC_ROOT=$prefix/lib/rustlib/src/rust/library
 }

@@ -10,14 +10,14 @@ libfuzzer=""
 # older one lacks functions that Rust's instrumentation calls.
 configure_sanitized() {
     local sanitizer=$1 profile=release runtime host
+    need_rust_source
     need sanitizers
     use_test_driver
     # Other stages validate the same calls, and the layer's locks would hide races of ours.
     export VMA_RS_VALIDATION=off
-    need_rust_source
     host=$(rustc --print host-tuple)
     runtime=$(compgen -G "$(rustc --print target-libdir)/librustc-*_rt.${sanitizer:0:1}san.a") ||
-        { skipped "$sanitizer: this Rust toolchain has no such sanitizer"; exit 0; }
+        skip_rest "this Rust toolchain has no $sanitizer sanitizer"
 
     # The shared library is built too, though unused, and leaves the runtime's symbols open.
     export RUSTFLAGS="-Zsanitizer=$sanitizer -Zexternal-clangrt -Cdebuginfo=line-tables-only"
@@ -45,7 +45,7 @@ configure_sanitized() {
 
 # run_fuzzer LIBFUZZER_ARGUMENT...: builds and runs the fuzzer of build/address.
 run_fuzzer() {
-    [[ -n $libfuzzer ]] || { skipped "fuzzing: clang's libFuzzer is not installed"; return; }
+    [[ -n $libfuzzer ]] || { skipped "fuzzing, since clang's libFuzzer is not installed"; return; }
     cmake --build "$build/address" --target fuzz
     mkdir -p "$build/fuzz"
     "$build/address/c_tests/fuzz/fuzz" -max_len=2048 -len_control=0 -timeout=120 \

@@ -1,31 +1,57 @@
 #!/usr/bin/env bash
-# Checks formatting, lints, and that the generated headers are current.
+# Checks the layout and the lints of each language, and that the generated headers are current.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 need lint
 
-say rustfmt
-cargo fmt --all --check
+# sources FIND_TEST...: the project's files that pass the tests.
+sources() {
+    find . \( -name .git -o -name .deps -o -name build -o -name target -o -name node_modules \) \
+        -prune -o -type f \( "$@" \) -print
+}
 
-say clippy
-for package in $(cargo_packages); do
-    cargo clippy --locked --package "$package" --all-targets -- -D warnings
-done
-cargo clippy --locked --features abi-3-3 --all-targets -- -D warnings
+# lint COMMAND...: runs it on the files that standard input names.
+lint() {
+    local files
+    mapfile -t files
+    ! can_run "$1" || "$@" "${files[@]}"
+}
+
+# rustup has these commands even where it lacks their components.
+can_run_cargo() { cargo "$1" --version &>/dev/null || { skipped "cargo $1 is not installed"; false; }; }
+
+say Rust
+if can_run_cargo fmt; then
+    cargo fmt --all --check
+fi
+if can_run_cargo clippy; then
+    share_library_with_vma_tool
+    for package in $(cargo_packages); do
+        cargo clippy --locked --package "$package" --all-targets -- -D warnings
+    done
+    cargo clippy --locked --features abi-3-3 --all-targets -- -D warnings
+fi
 
 say "Generated headers"
 cargo run --locked --package vma-headers -- --check
 
-skip_without shellcheck clang-format-14
-sources() { find . \( -name .git -o -name .deps -o -name build -o -name target -o -name node_modules \) -prune -o -type f "$@" -print; }
-
-say shellcheck
-mapfile -t scripts < <(sources \( -name '*.sh' -o -regex './scripts/[^/]*' -o -path ./.ci/run \))
-shellcheck --external-sources "${scripts[@]}"
-
-say clang-format
+say "C and C++"
 # The public headers are laid out by their generator.
-mapfile -t c_files < <(sources \( -name '*.[ch]' -o -name '*.[ch]pp' \) \
-    ! -path './include/*' ! -path './tools/headers/*')
-clang-format-14 --dry-run --Werror "${c_files[@]}"
+sources -regex '.*\.[ch]\(pp\)?' ! -path './include/*' | lint clang-format-14 --dry-run --Werror
+# What users compile or copy: the examples, and the public headers with their implementation.
+if can_run clang-tidy-14; then
+    mapfile -t c_files < <(sources -path './examples/*.c' -o -path ./c_tests/drop_in/compile/plain.c)
+    clang-tidy-14 --quiet "${c_files[@]}" -- -std=c11 -Iinclude -Ic_tests/support \
+        -idirafter "$(vulkan_include_dir)"
+fi
+
+say CMake
+sources -name CMakeLists.txt -o -name '*.cmake' | lint cmake-lint --suppress-decorations
+
+say Shell
+sources -name '*.sh' -o -regex './scripts/[^/]*' -o -path ./.ci/run | lint shellcheck --external-sources
+
+say "JavaScript and CSS"
+enter_page_project
+npm run lint

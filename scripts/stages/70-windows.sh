@@ -3,9 +3,9 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-need windows
-skip_without x86_64-w64-mingw32-g++-posix wine
 need_rust_source
+need windows
+can_run x86_64-w64-mingw32-g++-posix wine || exit 0
 
 export WINEPREFIX=$build/wine WINEDEBUG=-all WINEPATH=$build/windows/lib
 # Stops Wine from offering to install its .NET and web runtimes, and from adding menu entries.

@@ -3,11 +3,10 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
+need_rust_source
 need x86
 if ! c++ -m32 -x c++ -o "$build/x86-probe" - <<<'int main() {}' || ! "$build/x86-probe"; then
-    skipped "x86: this machine cannot build and run 32-bit programs"
-    exit 0
+    skip_rest "this machine cannot build and run 32-bit programs"
 fi
-need_rust_source
 
 test_other_platform x86 '^(abi_|random$|drop_in_settings_c_)' -DCMAKE_C_FLAGS=-m32 -DCMAKE_CXX_FLAGS=-m32

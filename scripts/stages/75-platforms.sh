@@ -3,7 +3,6 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-need base
 need_rust_source
 
 targets=(x86_64-pc-windows-msvc i686-pc-windows-msvc aarch64-apple-darwin aarch64-linux-android
