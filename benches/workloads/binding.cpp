@@ -1,5 +1,6 @@
 // Binding resources to existing allocations, and aliasing them. Vulkan binds a resource only
-// once, so each row includes the creation and destruction of one.
+// once, so on a real driver each row includes the creation and destruction of one. The null
+// driver's resources have no state, and there the call is timed alone.
 #include "harness/churn.hpp"
 #include "harness/driver_alone.hpp"
 
@@ -17,24 +18,30 @@ void measureBinds(Run& run, const std::string& kind, typename Subject::Request r
     const Calls driver{run.gpu};
     const auto info = Calls::info(request);
 
-    const auto row = [&](const std::string& function, auto make) {
-        run.timeCall("`" + function + "`", run.twiceUnlessDriverBound(),
-                     run.real() ? 20'000 : kShortCalls,
-                     [&] { driver.destroy(run.gpu.device, make(), nullptr); });
-    };
     using Handle = typename Calls::Handle;
     const auto created = [&] {
         Handle resource;
         check(driver.create(run.gpu.device, &info, nullptr, &resource));
         return resource;
     };
+    const Handle reusable = created();
+    const auto unbound = [&] { return run.real() ? created() : reusable; };
+    const auto row = [&](const std::string& function, auto make) {
+        const std::string label = "`" + function + "`";
+        if (run.real()) {
+            run.timeCall(label, kLevel, 20'000,
+                         [&] { driver.destroy(run.gpu.device, make(), nullptr); });
+        } else {
+            run.timeCall(label, kTwice, kShortCalls, make);
+        }
+    };
     row("vmaBind" + kind + "Memory", [&] {
-        const Handle resource = created();
+        const Handle resource = unbound();
         check(bind(allocator, memory, resource));
         return resource;
     });
     row("vmaBind" + kind + "Memory2", [&] {
-        const Handle resource = created();
+        const Handle resource = unbound();
         check(bind2(allocator, memory, 0, resource, nullptr));
         return resource;
     });
@@ -48,6 +55,7 @@ void measureBinds(Run& run, const std::string& kind, typename Subject::Request r
         check(alias2(allocator, memory, 0, &info, &resource));
         return resource;
     });
+    driver.destroy(run.gpu.device, reusable, nullptr);
     subject.release(owner);
 }
 

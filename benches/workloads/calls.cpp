@@ -120,20 +120,31 @@ void budgets(Run& run, bool fromDriver) {
                 10'000);
     const std::string with = fromDriver ? " with `VK_EXT_memory_budget`" : "";
     const bool asksRealDriver = fromDriver && run.real();
-    const Target target = asksRealDriver ? kLevel : kTwice;
     VmaBudget budgets[VK_MAX_MEMORY_HEAPS];
-    run.timeCallAfter(
-        "`vmaGetHeapBudgets`" + with, target, asksRealDriver ? 500 : 50'000,
-        [&] { churn.advance(1); }, [&] { vmaGetHeapBudgets(allocator, budgets); });
+    const auto change = [&] { churn.advance(1); };
+    const auto ask = [&] { vmaGetHeapBudgets(allocator, budgets); };
+    if (asksRealDriver) {
+        // Both libraries fetch the driver's figures every 30 changes: VMA in a free, we in the
+        // getter.
+        run.timeCall("A free, an allocation and `vmaGetHeapBudgets`" + with, kLevel, 3000, [&] {
+            change();
+            ask();
+        });
+    }
+    run.timeCallAfter("`vmaGetHeapBudgets`" + with, asksRealDriver ? kNoTarget : kTwice,
+                      asksRealDriver ? 500 : 50'000, change, ask);
     expect(budgets[0].budget > 0, "no budget");
     uint32_t frame = 0;
-    run.timeCall("`vmaSetCurrentFrameIndex`" + with, target, asksRealDriver ? 200 : kShortCalls,
+    // Even the null driver takes half of this call's time to give its figures.
+    run.timeCall("`vmaSetCurrentFrameIndex`" + with, fromDriver ? kLevel : kTwice,
+                 asksRealDriver ? 200 : kShortCalls,
                  [&] { vmaSetCurrentFrameIndex(allocator, ++frame); });
 }
 
 void allocatorCreation(Run& run) {
-    run.timeCall("`vmaCreateAllocator` and its destruction", run.twiceUnlessDriverBound(),
-                 run.real() ? 200 : 2000, [&] { vmaDestroyAllocator(createAllocator(run.gpu)); });
+    // Even the null driver takes over half of the time to look up its functions.
+    run.timeCall("`vmaCreateAllocator` and its destruction", kLevel, run.real() ? 200 : 2000,
+                 [&] { vmaDestroyAllocator(createAllocator(run.gpu)); });
 }
 
 const Registration registration([] {
