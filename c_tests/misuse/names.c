@@ -84,3 +84,23 @@ TEST(a_name_may_be_set_from_itself) {
     vmaDestroyPool(rig->allocator, pool);
     rig_close(rig);
 }
+
+TEST(a_new_name_replaces_the_old_whether_longer_or_shorter) {
+    const char* names[] = {"crane", "harbour crane", "ship", "quay",
+                           "",      "lighthouse",    NULL,   "buoy"};
+    Rig* rig = rig_open(rig_plain_gpu());
+    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){0});
+    Resource memory = rig_memory(rig, KIB, WITH(0));
+    for (size_t i = 0; i < COUNT_OF(names); ++i) {
+        vmaSetAllocationName(rig->allocator, memory.allocation, names[i]);
+        vmaSetPoolName(rig->allocator, pool, names[i]);
+        const char* read[2] = {rig_info(rig, memory.allocation).pName};
+        vmaGetPoolName(rig->allocator, pool, &read[1]);
+        for (size_t k = 0; k < 2; ++k) {
+            CHECK(names[i] ? read[k] && strcmp(read[k], names[i]) == 0 : !read[k]);
+        }
+    }
+    rig_release(rig, memory);
+    vmaDestroyPool(rig->allocator, pool);
+    rig_close(rig);
+}

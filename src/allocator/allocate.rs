@@ -10,11 +10,12 @@ use ash::vk;
 
 use super::allocation::{Allocation, Claim, Marks};
 use super::budget::Ceiling;
+use super::pool::Full;
 use super::supply::is_shortage;
 use super::{AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches, ToOptions};
 use crate::device::{Dedication, MemoryUsage, Needs, Order};
 use crate::host::sync::Relaxed;
-use crate::host::{Ptr, Result, misuse, refusal, warning};
+use crate::host::{Error, Ptr, Result, misuse, refusal, warning};
 use crate::placement::{Algorithm, Alignment, Effort, Request, Strategy};
 
 /// The flags that make no difference to a request that finds a gap, or that the fast path handles.
@@ -35,6 +36,13 @@ struct Attempt<'a> {
     route: Route,
 }
 
+/// Why an attempt came to nothing.
+struct Setback {
+    error: Error,
+    /// No other memory type may be tried.
+    is_final: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
     SharedOnly,
@@ -52,13 +60,19 @@ impl Allocator {
         options: impl ToOptions,
     ) -> Result<Allocation> {
         match self.allocate_quickly(call, needs, &options.to_options()) {
-            Some(allocation) => Ok(allocation),
+            Some(Ok(allocation)) => Ok(allocation),
+            Some(Err(Full(pool))) => Err(pool.full(needs.requirements.size)),
             None => self.allocate_one(call, *needs, options),
         }
     }
 
     #[inline(always)]
-    fn allocate_quickly(&self, call: Call, needs: &Needs, options: &Options) -> Option<Allocation> {
+    fn allocate_quickly(
+        &self,
+        call: Call,
+        needs: &Needs,
+        options: &Options,
+    ) -> Option<Result<Allocation, Full>> {
         let vk::MemoryRequirements { size, alignment, memory_type_bits } = needs.requirements;
         if !QUICK_FLAGS.contains(options.flags) || must_be_dedicated(needs, options) {
             return None;
@@ -83,11 +97,20 @@ impl Allocator {
         }
 
         let claim = claim(&pool, needs, options, alignment, Strategy::Good);
-        let allocation = pool.try_own_arena(
+        let placed = pool.try_own_arena(
             #[inline(always)]
-            |arena| arena.place(&claim, Effort::Quick),
+            |arena| match arena.place(&claim, Effort::Quick) {
+                Some(allocation) => Some(Ok(allocation)),
+                // Lending the claim itself would have every call write it to the stack.
+                None => {
+                    pool.look_again(arena, &Claim { request: Request { ..claim.request }, ..claim })
+                }
+            },
         )?;
-        if mapped { self.map_new_allocation(call, allocation) } else { Some(allocation) }
+        match placed {
+            Ok(allocation) if mapped => self.map_new_allocation(call, allocation).map(Ok),
+            _ => Some(placed),
+        }
     }
 
     #[cold]
@@ -113,7 +136,8 @@ impl Allocator {
     ) -> Result {
         let alignment = self.check(call, needs, options)?;
         if let Some(pool) = options.pool {
-            return self.fill(call, &self.plan(pool, needs, options, alignment)?, pages)?;
+            let attempt = self.plan(pool, needs, options, alignment)?;
+            return self.fill(call, &attempt, pages).map_err(|setback| setback.error);
         }
 
         let types = &self.device.memory_types;
@@ -122,10 +146,11 @@ impl Allocator {
         let mut first_error = None;
         loop {
             let attempt = self.plan(self.default_pool(memory_type)?, needs, options, alignment)?;
-            let error = match self.fill(call, &attempt, pages)? {
+            let error = match self.fill(call, &attempt, pages) {
+                Ok(()) => return Ok(()),
+                Err(Setback { error, is_final: true }) => return Err(error),
                 // What was in the way of the best type is what the user needs to hear.
-                Err(error) if is_shortage(&error) => *first_error.get_or_insert(error),
-                result => return result,
+                Err(Setback { error, .. }) => *first_error.get_or_insert(error),
             };
             wish.allowed &= !(1 << memory_type);
             if attempt.flags.contains(Flags::NO_HEAP_FALLBACK) {
@@ -176,6 +201,7 @@ impl Allocator {
     }
 
     /// Decides how `pool` is to serve the request, unless it cannot.
+    #[inline(always)]
     fn plan<'a>(
         &self,
         pool: Ptr<Pool>,
@@ -232,21 +258,21 @@ impl Allocator {
         Ok(Attempt { pool, needs, options, flags, claim, route })
     }
 
-    /// Makes all of `pages` or none. After the inner error, another memory type may be tried.
+    /// Makes all of `pages` or none.
     fn fill(
         &self,
         call: Call,
         attempt: &Attempt,
         pages: &mut [Option<Allocation>],
-    ) -> Result<Result> {
+    ) -> Result<(), Setback> {
         let placed = self.place_all(attempt, pages);
         // The user's chain may have imported a file descriptor, which that has used up.
         let irrevocable = placed.is_ok() && !attempt.options.next.is_empty();
         let Err(error) = placed.and_then(|()| self.finish_all(attempt, pages)) else {
-            return Ok(Ok(()));
+            return Ok(());
         };
         pages.iter_mut().rev().filter_map(Option::take).for_each(|page| self.free(call, page));
-        if irrevocable { Err(error) } else { Ok(Err(error)) }
+        Err(Setback { error, is_final: irrevocable || !is_shortage(&error) })
     }
 
     fn place_all(&self, attempt: &Attempt, mut pages: &mut [Option<Allocation>]) -> Result {
@@ -308,10 +334,18 @@ impl Allocator {
         attempt: &Attempt,
         ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
-        let shared = || self.allocate_shared(attempt.pool, &attempt.claim, ceiling);
+        let &Attempt { pool, ref claim, route, .. } = attempt;
+        // In a heap that is plainly full, only a gap will do.
+        if matches!(route, Route::SharedFirst | Route::DedicatedFirst)
+            && let Some(ceiling) = ceiling
+            && let Err(error) = self.check_room(pool, attempt.needs.requirements.size, ceiling)
+        {
+            return self.allocate_shared(pool, claim, None)?.ok_or(error).map(Some);
+        }
+        let shared = || self.allocate_shared(pool, claim, ceiling);
         let dedicated =
             || ceiling.map(|ceiling| self.place_dedicated(attempt, ceiling)).transpose();
-        match attempt.route {
+        match route {
             Route::SharedOnly => shared(),
             Route::DedicatedOnly => dedicated(),
             Route::SharedFirst => match shared() {
@@ -350,7 +384,7 @@ impl Allocator {
         }
         pages.iter().flatten().try_for_each(|&page| {
             self.finish(page)?;
-            if named { self.set_name(page, attempt.options.name.get()) } else { Ok(()) }
+            if named { self.set_name(page, attempt.options.name) } else { Ok(()) }
         })
     }
 
@@ -392,8 +426,10 @@ fn claim(
         margin: 0,
         strategy,
     };
-    let mut marks =
-        if options.flags.contains(Flags::MAPPED) { pool.mapped_marks } else { Marks::empty() };
+    let mut marks = pool.marks;
+    if !options.flags.contains(Flags::MAPPED) {
+        marks -= Marks::PERSISTENT;
+    }
     marks.set(Marks::MAPPABLE, options.announces_host_access());
     marks.set(Marks::PINNED, options.pinned);
     Claim { request, user_data: options.user_data, usage: needs.purpose.usage as u32, marks }

@@ -3,9 +3,9 @@
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{c_char, c_void};
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use ash::vk;
 use bitflags::bitflags;
@@ -14,7 +14,7 @@ use super::Allocator;
 use super::block::Block;
 use crate::device::{DeviceMemory, Sharing};
 use crate::host::sync::{AcqRel, Acquire, Relaxed};
-use crate::host::{AtomicLink, Name, Ptr, Result, misuse};
+use crate::host::{AtomicLink, LentText, Name, Ptr, Result, misuse};
 use crate::placement::{Kind, Node, Request};
 
 bitflags! {
@@ -24,8 +24,8 @@ bitflags! {
         const MAPPABLE = 1 << 0;
         /// Mapped for its whole life.
         const PERSISTENT = 1 << 1;
-        /// Has a counted hold on its block's mapping.
-        const HOLDS_MAPPING = 1 << 2;
+        /// Live, and in memory that needs no flushes.
+        const COHERENT = 1 << 2;
         /// Dedicated, or made with debug aids: freeing it takes more than giving back its range.
         const ELABORATE = 1 << 3;
         /// The margin after it holds the guard pattern.
@@ -43,20 +43,57 @@ bitflags! {
 
 /// Its owner reads and writes a record without a lock, while dumps and defragmentation read it
 /// under its arena's. Hence the atomics, which on the fast paths are only loaded and stored.
+///
+/// The node's `flags` are its [`Marks`], and its `stamp` is the defragmentation during which it was
+/// made, or zero.
 #[derive(Default)]
 #[repr(C)]
 pub struct Record {
-    /// `None` while the node is vacant, in which state it has no name and no maps.
+    /// `None` while the node is vacant, in which state it has no name, maps or marks.
     pub(super) block: AtomicLink<Block>,
     user_data: AtomicPtr<c_void>,
     pub(super) name: Name,
     /// The low half of the resource's usage flags.
     pub(super) usage: Cell<u32>,
+    maps: AtomicU32,
+}
+
+/// An allocation's use of its block's mapping. Only its owner changes that, so unlike the marks it
+/// takes no atomic operation.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Maps(u32);
+
+impl Maps {
+    pub const NONE: Self = Self(0);
+    pub const MAX_DEPTH: u32 = 0xFFFF;
+    const HOLDS: u32 = 1 << 31;
+
     /// Calls to `vmaMapMemory` that await their `vmaUnmapMemory`.
-    maps: AtomicU16,
-    marks: AtomicU8,
-    /// The defragmentation during which it was made, or zero.
-    pub(super) epoch: Cell<u8>,
+    #[inline(always)]
+    pub fn depth(self) -> u32 {
+        self.0 & Self::MAX_DEPTH
+    }
+
+    #[inline(always)]
+    pub fn deeper(self) -> Option<Self> {
+        (self.depth() != Self::MAX_DEPTH).then(|| Self(self.0 + 1))
+    }
+
+    #[inline(always)]
+    pub fn shallower(self) -> Option<Self> {
+        (self.depth() != 0).then(|| Self(self.0 - 1))
+    }
+
+    /// Whether it has a counted hold on the mapping.
+    #[inline(always)]
+    pub fn holds(self) -> bool {
+        self.0 & Self::HOLDS != 0
+    }
+
+    #[inline(always)]
+    pub fn holding(self, holds: bool) -> Self {
+        Self(self.depth() | if holds { Self::HOLDS } else { 0 })
+    }
 }
 
 // This is what an allocation costs in host memory.
@@ -89,10 +126,17 @@ impl Allocation {
         let record = &node.data;
         record.user_data.store(claim.user_data, Relaxed);
         record.usage.set(claim.usage);
-        record.marks.store(claim.marks.bits(), Relaxed);
-        record.epoch.set(epoch);
+        node.flags.store(claim.marks.bits(), Relaxed);
+        node.stamp.set(epoch);
         record.block.set(Some(block));
         Self(node)
+    }
+
+    /// Makes the record vacant. It already has no name and no maps.
+    #[inline(always)]
+    pub(super) fn vacate(self) {
+        self.0.data.block.set(None);
+        self.0.flags.store(0, Relaxed);
     }
 
     /// The block that it lies in, unless it has been freed.
@@ -155,7 +199,7 @@ impl Allocation {
 
     #[inline(always)]
     pub fn is_mapped(self) -> bool {
-        (self.maps() != 0) | self.has(Marks::PERSISTENT)
+        (self.maps().depth() != 0) | self.has(Marks::PERSISTENT)
     }
 
     /// Whether the host may read or write it at any moment, if only through a passing map.
@@ -192,18 +236,18 @@ impl Allocation {
     }
 
     #[inline(always)]
-    pub(super) fn maps(self) -> u16 {
-        self.0.data.maps.load(Relaxed)
+    pub(super) fn maps(self) -> Maps {
+        Maps(self.0.data.maps.load(Relaxed))
     }
 
     #[inline(always)]
-    pub(super) fn set_maps(self, maps: u16) {
-        self.0.data.maps.store(maps, Relaxed);
+    pub(super) fn set_maps(self, maps: Maps) {
+        self.0.data.maps.store(maps.0, Relaxed);
     }
 
     #[inline(always)]
     pub(super) fn marks(self) -> Marks {
-        Marks::from_bits_retain(self.0.data.marks.load(Acquire))
+        Marks::from_bits_retain(self.0.flags.load(Acquire))
     }
 
     /// Whether it has any of `marks`.
@@ -214,18 +258,23 @@ impl Allocation {
 
     pub(super) fn set(self, marks: Marks, on: bool) {
         match on {
-            true => self.0.data.marks.fetch_or(marks.bits(), AcqRel),
-            false => self.0.data.marks.fetch_and(!marks.bits(), AcqRel),
+            true => self.0.flags.fetch_or(marks.bits(), AcqRel),
+            false => self.0.flags.fetch_and(!marks.bits(), AcqRel),
         };
     }
 }
 
 impl Allocator {
-    pub fn set_name(&self, allocation: Allocation, name: Option<&CStr>) -> Result {
+    pub fn set_name(&self, allocation: Allocation, name: LentText) -> Result {
         let block = allocation.block()?;
-        let name = Name::copy(name, self.host)?;
-        // A dump may be reading the old one.
-        block.with_arena(|_, _state| allocation.0.data.name.replace(name)).free(self.host);
+        let slot = &allocation.0.data.name;
+        if slot.as_ptr().is_null() {
+            // No dump can be reading a name that is not there, so this takes no lock.
+            slot.replace(Name::copy(name.get(), self.host)?).free(self.host);
+        } else if !block.with_arena(|_, _state| slot.overwrite(name)) {
+            let name = Name::copy(name.get(), self.host)?;
+            block.with_arena(|_, _state| slot.replace(name)).free(self.host);
+        }
         Ok(())
     }
 }

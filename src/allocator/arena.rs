@@ -5,15 +5,16 @@
 use core::cell::Cell;
 
 use super::allocation::{Allocation, Claim, Record};
+use super::backlog::{Backlog, VAST};
 use super::block::{Block, Spare};
 use super::pool::{Contention, Debt, Pool};
 use super::tally::Tally;
-use crate::host::{Linked, Links, List, Lock, Ptr};
+use crate::host::{Guard, Linked, Links, List, Lock, Ptr};
 use crate::placement::{Effort, Fit, Node, Space, Stock};
 
 #[repr(C, align(64))]
 pub(super) struct Arena {
-    pub state: Lock<ArenaState>,
+    pub state: ArenaLock,
     pub pool: Ptr<Pool>,
     pub tally: Ptr<Tally>,
     /// The block that stays here when it empties. Changes only under both this lock and the pool's.
@@ -25,15 +26,40 @@ pub(super) struct Arena {
     links: Links<Self>,
 }
 
+/// The lock of an arena, which hands it over with its [`Backlog`] settled unless asked not to.
+pub(super) struct ArenaLock(Lock<ArenaState>);
+
+impl ArenaLock {
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, ArenaState> {
+        let mut state = self.0.lock();
+        state.settle();
+        state
+    }
+
+    pub fn with<R>(&self, step: impl FnOnce(&mut ArenaState) -> R) -> R {
+        step(&mut self.lock())
+    }
+
+    /// For the fast paths, in which ranges may still lie between the gaps with vacant records.
+    #[inline(always)]
+    pub fn unsettled(&self) -> &Lock<ArenaState> {
+        &self.0
+    }
+}
+
 #[repr(C)]
 pub(super) struct ArenaState {
     tally: Ptr<Tally>,
     pub stock: Stock<Record>,
     /// The defragmentation that is under way, or zero.
     pub epoch: u8,
+    /// From this many live allocations on, frees go through the backlog.
+    vast: u32,
     pub contention: Contention,
     /// Holds the spans of `blocks` and `queue`.
     pub space: Space<Record>,
+    backlog: Backlog,
     /// Oldest first.
     pub blocks: List<Block>,
     /// Blocks that await their turn in a round of defragmentation.
@@ -69,6 +95,9 @@ impl Arena {
             tally,
             stock,
             epoch: 0,
+            // A linear pool's next place depends on every free so far.
+            vast: if matches!(space, Space::Linear(_)) { u32::MAX } else { VAST },
+            backlog: Backlog::default(),
             contention: Contention::default(),
             space,
             blocks: List::default(),
@@ -77,7 +106,7 @@ impl Arena {
             dedicated: List::default(),
         };
         Self {
-            state: Lock::new(state),
+            state: ArenaLock(Lock::new(state)),
             pool,
             tally,
             kept: Cell::new(None),
@@ -87,33 +116,40 @@ impl Arena {
         }
     }
 
-    /// The bytes of its blocks. This and [`Arena::unused`] need no lock, and may be a little stale.
+    /// The bytes of its shared blocks. This and [`Arena::unused`] need no lock, and may be a little stale.
     pub fn capacity(&self) -> u64 {
         self.tally.capacity()
     }
 
     pub fn unused(&self) -> u64 {
-        self.capacity().saturating_sub(self.tally.bytes())
+        (self.capacity() + self.tally.dedicated().1).saturating_sub(self.tally.bytes())
     }
 }
 
 impl ArenaState {
+    /// The bytes of its shared blocks.
+    pub fn capacity(&self) -> u64 {
+        self.tally.capacity()
+    }
+
     /// Allocates in one of the arena's blocks, if there is a gap and a node for it.
     #[inline(always)]
     pub fn place(&mut self, claim: &Claim, effort: Effort) -> Option<Allocation> {
         let fit = self.space.find(&claim.request, effort)?;
+        // The gap's owner names no block while it is in the backlog.
+        let block = fit.owner.data.block.get()?;
         let node = self.stock.take()?;
-        Some(self.occupy(fit, claim, node))
+        Some(self.occupy(block, fit, claim, node))
     }
 
     #[inline(always)]
     pub fn occupy(
         &mut self,
+        block: Ptr<Block>,
         fit: Fit<Record>,
         claim: &Claim,
         node: Ptr<Node<Record>>,
     ) -> Allocation {
-        let block = fit.owner.data.block.get().expect("a gap's owner lies in a block");
         let size = claim.request.size;
         self.space.occupy(fit, &claim.request, node);
         block.used.set(block.used.get() + size);
@@ -128,7 +164,7 @@ impl ArenaState {
             && self.stock.holds(1)
             && let Some(fit) = self.space.find(&claim.request, Effort::Thorough)
         {
-            let block = fit.owner.data.block.get().expect("a gap's owner lies in a block");
+            let block = block_of(&fit);
             let before = placed;
             self.space.occupy_run(fit, &claim.request, || {
                 let (page, node) = (pages.get_mut(placed)?, self.stock.take()?);
@@ -179,6 +215,43 @@ impl ArenaState {
         self.deduct(arena, block, size)
     }
 
+    /// [`Self::release`] for the fast path, which in a vast arena leaves the range in the backlog.
+    #[inline(always)]
+    pub fn release_soon(
+        &mut self,
+        arena: &Arena,
+        block: Ptr<Block>,
+        gone: Allocation,
+    ) -> Option<Outcome> {
+        let size = gone.size();
+        self.tally.remove(1, size);
+        gone.vacate();
+        let is_vast = self.tally.count() >= self.vast;
+        if let Some(due) = if is_vast { self.backlog.advance(gone.0) } else { Some(gone.0) } {
+            self.merge(due);
+        }
+        self.deduct(arena, block, size)
+    }
+
+    #[inline(always)]
+    fn merge(&mut self, vacant: Ptr<Node<Record>>) {
+        self.space.release(vacant);
+        self.stock.put(vacant);
+    }
+
+    /// Merges what is in the backlog.
+    #[inline(always)]
+    pub fn settle(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn merge_all(state: &mut ArenaState) {
+            state.backlog.drain().for_each(|vacant| state.merge(vacant));
+        }
+        if !self.backlog.is_empty() {
+            merge_all(self);
+        }
+    }
+
     /// Stops counting an allocation of `size`, and recycles its node.
     #[inline(always)]
     pub fn retire(&mut self, gone: Allocation, size: u64) {
@@ -208,6 +281,7 @@ impl ArenaState {
     /// Takes an empty block out of use, for the pool to collect.
     #[cold]
     pub fn set_aside(&mut self, block: Ptr<Block>) {
+        self.settle();
         let overtaken = matches!(self.space, Space::Linear(_)) && self.blocks.last() != Some(block);
         block.spare.update(|spare| match spare {
             _ if overtaken => Spare::Overtaken,
@@ -216,6 +290,7 @@ impl ArenaState {
         });
         self.remove(block);
         self.emptied.push(block);
+        block.arena().pool.trims().note_change();
     }
 
     /// Takes in a shared block with whatever allocations it has. `this` is the arena itself.
@@ -253,7 +328,8 @@ impl ArenaState {
         block.set_arena(this);
         block.head.stand_alone(block.size(), claim.request.kind);
         self.dedicated.push(block);
-        self.tally.set_capacity(self.tally.capacity() + block.size());
+        let (count, bytes) = self.tally.dedicated();
+        self.tally.set_dedicated(count + 1, bytes + block.size());
         self.tally.add(1, block.size());
         Allocation::new(block.head, block, claim, self.epoch)
     }
@@ -261,7 +337,8 @@ impl ArenaState {
     /// Undoes [`Self::add_dedicated`].
     pub fn remove_dedicated(&mut self, block: Ptr<Block>) {
         self.dedicated.remove(block);
-        self.tally.set_capacity(self.tally.capacity() - block.size());
+        let (count, bytes) = self.tally.dedicated();
+        self.tally.set_dedicated(count - 1, bytes - block.size());
         self.retire(Allocation(block.head), block.size());
     }
 
@@ -276,8 +353,14 @@ impl ArenaState {
     }
 }
 
+/// The block that a fit in a settled arena lies in.
+#[inline(always)]
+pub(super) fn block_of(fit: &Fit<Record>) -> Ptr<Block> {
+    fit.owner.data.block.get().expect("a gap's owner lies in a block")
+}
+
 #[inline(always)]
 fn recycle(stock: &mut Stock<Record>, node: Ptr<Node<Record>>) {
-    node.data.block.set(None);
+    Allocation(node).vacate();
     stock.put(node);
 }

@@ -8,7 +8,7 @@ use core::time::Duration;
 use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
-use crate::device::{DeviceMemory, Sharing};
+use crate::device::{DeviceMemory, Holder, Sharing};
 use crate::host::{AtomicLink, Guard, Linked, Links, Ptr, sync};
 use crate::placement::Node;
 
@@ -24,7 +24,7 @@ pub(super) struct Block {
     /// The head of its span or, in a dedicated block, its one allocation.
     pub head: Ptr<Node<Record>>,
     pub dedicated: bool,
-    /// Unique within the pool.
+    /// Unique among the pool's shared blocks.
     pub id: u32,
     pub sharing: Sharing,
     pub role: Cell<Role>,
@@ -92,6 +92,12 @@ impl Block {
         self.used.get() == 0
     }
 
+    /// What its allocations are to its mapping.
+    #[inline(always)]
+    pub fn holder(&self) -> Holder {
+        if self.dedicated { Holder::Sole } else { Holder::OneOfMany }
+    }
+
     /// The allocations of a shared block, by ascending offset.
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> + Clone + use<> {
         self.head.ranges().map(Allocation)
@@ -106,12 +112,29 @@ impl Block {
         self.arena.get() == Some(arena)
     }
 
+    /// The arena that it is in, or was in last.
+    #[inline(always)]
+    pub fn arena(&self) -> Ptr<Arena> {
+        self.arena.get().expect("a block that has been used has an arena")
+    }
+
     /// Calls `work` with the block's arena locked. The caller has an allocation in the block.
     #[inline(always)]
     pub fn with_arena<T>(&self, work: impl FnOnce(Ptr<Arena>, Guard<ArenaState>) -> T) -> T {
+        self.with_unsettled_arena(|arena, mut state| {
+            state.settle();
+            work(arena, state)
+        })
+    }
+
+    #[inline(always)]
+    pub fn with_unsettled_arena<T>(
+        &self,
+        work: impl FnOnce(Ptr<Arena>, Guard<ArenaState>) -> T,
+    ) -> T {
         loop {
-            let arena = self.arena.get().expect("a block with an allocation has an arena");
-            let state = arena.state.lock();
+            let arena = self.arena();
+            let state = arena.state.unsettled().lock();
             // Another arena may have taken the block over while we waited.
             if self.is_in(arena) {
                 return work(arena, state);

@@ -140,7 +140,7 @@ impl Allocator {
         for (index, heap) in (0..).zip(heaps) {
             // Nothing of the user's should go while we hold empty blocks.
             if heap.usage() > watcher.ceiling().in_bytes(heap) {
-                self.trim_where(|pool| pool.heap_index() == index);
+                self.trim_heap(index);
                 self.ask(&watcher, index, 0, false);
             }
         }

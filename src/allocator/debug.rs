@@ -5,9 +5,11 @@ use core::fmt;
 use ash::vk;
 
 use super::allocation::{Allocation, Claim, Marks};
+use super::arena::Arena;
 use super::block::Block;
-use super::{Allocator, Call, Pool, Switches};
-use crate::device::Direction;
+use super::statistics::Counts;
+use super::{Allocator, Call, Pool, Settings, Switches};
+use crate::device::{Direction, MemoryTypes};
 use crate::host::{Error, Ptr, Quoted, Result, Severity, error, failure};
 use crate::placement::Alignment;
 
@@ -16,14 +18,16 @@ const FILL_WHEN_FREED: u8 = 0xEF;
 /// Margins repeat this word.
 const GUARD: [u8; 4] = 0x7F84_E666u32.to_ne_bytes();
 
+/// One bit for each memory type whose margins are guarded.
+pub(super) fn guarded_types(types: &MemoryTypes, settings: &Settings) -> u32 {
+    let coherent = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
+    let detects = settings.switches.contains(Switches::DETECT_CORRUPTION) && settings.margin != 0;
+    if detects { types.having(coherent) } else { 0 }
+}
+
 impl Allocator {
-    /// Whether a memory type's margins are guarded.
     fn guards(&self, memory_type: u32) -> bool {
-        let coherent =
-            vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-        self.settings.switches.contains(Switches::DETECT_CORRUPTION)
-            && self.settings.margin != 0
-            && self.device.memory_types.flags(memory_type).contains(coherent)
+        self.guarded_types >> memory_type & 1 == 1
     }
 
     #[inline]
@@ -107,17 +111,20 @@ impl Allocator {
     }
 
     /// Checks the margins in every pool of the given memory types, or in just one pool.
+    #[inline(always)]
     pub fn check_corruption(&self, memory_type_bits: u32, only: Option<Ptr<Pool>>) -> Result {
-        let types = &self.device.memory_types;
-        let bits = only.map_or(memory_type_bits, |pool| 1 << pool.memory_type) & types.usable;
-        let checked = |memory_type: u32| bits >> memory_type & 1 == 1 && self.guards(memory_type);
-        let detects = self.settings.switches.contains(Switches::DETECT_CORRUPTION);
-        if !detects || !(0..types.count()).any(checked) {
+        let bits = only.map_or(memory_type_bits, |pool| 1 << pool.memory_type) & self.guarded_types;
+        if bits == 0 {
             return Err(failure!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "only host-coherent memory is guarded, and only with a margin and corruption detection"
             ));
         }
+        self.check_margins(bits, only)
+    }
+
+    fn check_margins(&self, memory_type_bits: u32, only: Option<Ptr<Pool>>) -> Result {
+        let checked = |memory_type: u32| memory_type_bits >> memory_type & 1 == 1;
         let pools = self.pools.lock();
         let mut pools = pools
             .iter()
@@ -136,8 +143,14 @@ impl Allocator {
     }
 
     /// Lists the allocations of a pool that nobody else can reach any more.
-    pub(super) fn report_leaks(&self, call: Call, pool: Ptr<Pool>) {
-        let left = pool.counts();
+    pub(super) fn report_leaks(
+        &self,
+        call: Call,
+        pool: Ptr<Pool>,
+        arenas: impl Iterator<Item = Ptr<Arena>> + Clone,
+    ) {
+        let mut left = Counts::default();
+        arenas.clone().for_each(|arena| left.add_tally(&arena.tally));
         if left.allocations == 0 {
             return;
         }
@@ -146,7 +159,6 @@ impl Allocator {
             call,
             format_args!("{name} still has {count} allocations, {bytes} bytes in all"),
         );
-        let arenas = pool.state.with(|state| state.arenas.iter());
         for allocation in arenas.flat_map(|arena| arena.state.with(|state| state.allocations())) {
             let size = allocation.size();
             match allocation.0.data.name.text() {

@@ -2,11 +2,11 @@
 
 #![forbid(unsafe_code)]
 
-use super::allocation::{Allocation, Marks};
+use super::allocation::{Allocation, Maps, Marks};
 use super::arena::{Arena, Outcome};
 use super::block::Block;
 use super::pool::Occasion;
-use super::supply::Departures;
+use super::release::Departures;
 use super::{Allocator, Call};
 use crate::host::{Name, Ptr, warning};
 
@@ -17,29 +17,29 @@ impl Allocation {
     /// Its block, if giving back its range is all there is to freeing it.
     #[inline(always)]
     fn plain_block(self) -> Option<Ptr<Block>> {
-        let involved = self.has(Marks::ELABORATE | Marks::HOLDS_MAPPING | Marks::LISTED)
-            | (self.maps() != 0)
-            | !self.name().is_null();
-        self.0.data.block.get().filter(|_| !involved)
+        let is_plain = !self.has(Marks::ELABORATE | Marks::LISTED)
+            && self.maps() == Maps::NONE
+            && self.name().is_null();
+        self.0.data.block.get().filter(|_| is_plain)
     }
 }
 
 impl Allocator {
     #[inline(always)]
     pub fn free(&self, call: Call, allocation: Allocation) {
-        // The links are a cache line before the record, and the lock would keep their miss waiting.
+        // The links may be a cache line apart from the marks, and the lock would keep their miss waiting.
         allocation.0.prefetch();
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };
-        let released = block.with_arena(
+        let released = block.with_unsettled_arena(
             #[inline(always)]
             |arena, mut state| {
                 // A pass may have listed it while we waited for the lock.
                 if allocation.has(Marks::LISTED) {
                     return None;
                 }
-                Some((arena, state.release(&arena, block, allocation)))
+                Some((arena, state.release_soon(&arena, block, allocation)))
             },
         );
         match released {
@@ -102,24 +102,26 @@ impl Allocator {
         let block =
             allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
         let maps = allocation.maps();
-        if maps != 0 {
-            let doubt = warning!("freeing an allocation that is still mapped, {maps} deep", maps);
+        if maps.depth() != 0 {
+            let depth = maps.depth();
+            let doubt = warning!("freeing an allocation that is still mapped, {depth} deep", depth);
             self.messages.report(call, &doubt);
-            allocation.set_maps(0);
         }
+        allocation.set_maps(Maps::NONE);
         if allocation.has(Marks::ELABORATE) {
             self.retract_debug_aids(call, allocation, &block);
         }
-        if allocation.has(Marks::HOLDS_MAPPING) {
-            self.device.release_mapping(&block.memory);
+        if maps.holds() {
+            self.device.release_mapping(&block.memory, block.holder());
         }
 
         let mut departures = Departures::default();
         let (name, news) = block.with_arena(|arena, mut state| {
             let name = allocation.0.data.name.replace(Name::default());
             if !block.dedicated {
+                let is_listed = allocation.has(Marks::LISTED);
                 let outcome = state.release(&arena, block, allocation);
-                if allocation.has(Marks::LISTED) {
+                if is_listed {
                     // The pass must find the record vacant, and recycles it when it ends.
                     let withheld = state.stock.take();
                     debug_assert!(withheld == Some(allocation.0));

@@ -5,7 +5,8 @@ use core::slice;
 
 use ash::vk;
 
-use super::allocation::{Allocation, Marks};
+use super::allocation::{Allocation, Maps, Marks};
+use super::block::Block;
 use super::{Allocator, Call};
 use crate::device::{DeviceMemory, Direction, Hold};
 use crate::host::{Result, Vec, misuse, warning};
@@ -21,45 +22,50 @@ impl Allocation {
     #[inline(always)]
     pub fn map_quickly(self) -> Option<*mut u8> {
         let first = self.0.data.block.get()?.memory.lasting_address()?;
-        self.set_maps(self.maps().checked_add(1).filter(|_| self.has(Marks::MAPPABLE))?);
+        if !self.has(Marks::MAPPABLE) {
+            return None;
+        }
+        self.set_maps(self.maps().deeper()?);
         Some(first.as_ptr().wrapping_add(self.offset() as usize))
     }
 
     /// [`Allocator::unmap`], if that comes down to counting. Says whether it did.
     #[inline(always)]
     pub fn unmap_quickly(self) -> bool {
-        let maps = self.maps().checked_sub(1).filter(|_| !self.has(Marks::HOLDS_MAPPING));
-        maps.inspect(|&maps| self.set_maps(maps)).is_some()
+        let maps = self.maps();
+        !maps.holds() && maps.shallower().inspect(|&maps| self.set_maps(maps)).is_some()
     }
 
     /// Whether these bytes are valid and in coherent memory, so that a flush has nothing to do.
     #[inline(always)]
     pub fn is_coherent_at(self, offset: u64, size: u64) -> bool {
-        let coherent = self.0.data.block.get().is_some_and(|block| !block.memory.needs_flushes());
-        coherent && self.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size })
+        self.has(Marks::COHERENT)
+            && self.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size })
     }
 }
 
 impl Allocator {
+    #[inline(always)]
     pub fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {
-        let memory = allocation.memory()?;
-        let maps = allocation.maps().checked_add(1).ok_or_else(|| {
+        let block = allocation.block()?;
+        let mut maps = allocation.maps().deeper().ok_or_else(|| {
             misuse!(
                 ERROR_MEMORY_MAP_FAILED,
-                "the allocation is already mapped {maps} deep, which is the limit",
-                maps = u16::MAX
+                "the allocation is already mapped {depth} deep, which is the limit",
+                depth = Maps::MAX_DEPTH
             )
         })?;
         if !allocation.is_mapped() {
-            self.hold_mapping(allocation)?;
+            maps = maps.holding(self.hold_block(&block)?);
         }
         allocation.set_maps(maps);
         self.check_announced(call, allocation);
-        Ok(allocation.mapped_data(&memory))
+        Ok(allocation.mapped_data(&block.memory))
     }
 
+    #[inline(always)]
     pub fn unmap(&self, allocation: Allocation) -> Result {
-        let Some(maps) = allocation.maps().checked_sub(1) else {
+        let Some(maps) = allocation.maps().shallower() else {
             allocation.block()?;
             return Err(misuse!(
                 ERROR_MEMORY_MAP_FAILED,
@@ -67,13 +73,12 @@ impl Allocator {
             ));
         };
         allocation.set_maps(maps);
-        if allocation.has(Marks::HOLDS_MAPPING) {
-            self.release_idle_mapping(allocation);
-        }
+        self.release_idle_mapping(allocation);
         Ok(())
     }
 
-    /// Does to a new allocation what the flag `MAPPED` would have done.
+    /// Does to a new allocation what the flag `MAPPED` would have done, for a caller that must know
+    /// which of the two steps failed.
     pub fn map_for_life(&self, allocation: Allocation) -> Result {
         if allocation.memory()?.is_host_visible() {
             self.hold_mapping(allocation)?;
@@ -84,21 +89,26 @@ impl Allocator {
 
     /// Keeps the allocation's block mapped on its behalf.
     pub(super) fn hold_mapping(&self, allocation: Allocation) -> Result {
-        if self.device.hold_mapping(&*allocation.memory()?)? == Hold::Counted {
-            allocation.set(Marks::HOLDS_MAPPING, true);
-        }
+        let holds = self.hold_block(&*allocation.block()?)?;
+        allocation.set_maps(allocation.maps().holding(holds));
         Ok(())
     }
 
+    /// Maps `block` for one of its allocations, and says whether that now has a counted hold.
+    #[inline(always)]
+    fn hold_block(&self, block: &Block) -> Result<bool> {
+        Ok(self.device.hold_mapping(&block.memory, block.holder())? == Hold::Counted)
+    }
+
     /// Lets go of the block's mapping if the allocation holds it and is not mapped.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn release_idle_mapping(&self, allocation: Allocation) {
-        if let Ok(memory) = allocation.memory()
-            && allocation.has(Marks::HOLDS_MAPPING)
+        if allocation.maps().holds()
             && !allocation.is_mapped()
+            && let Some(block) = allocation.0.data.block.get()
         {
-            allocation.set(Marks::HOLDS_MAPPING, false);
-            self.device.release_mapping(&memory);
+            allocation.set_maps(Maps::NONE);
+            self.device.release_mapping(&block.memory, block.holder());
         }
     }
 

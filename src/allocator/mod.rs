@@ -14,6 +14,7 @@
 mod allocate;
 mod allocation;
 mod arena;
+mod backlog;
 mod block;
 mod budget;
 mod debug;
@@ -23,6 +24,7 @@ mod json;
 mod mapping;
 mod options;
 mod pool;
+mod release;
 mod resources;
 mod settings;
 mod statistics;
@@ -38,7 +40,7 @@ use ash::vk;
 pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
-pub use options::{AllocationFlags, LentText, Options, ToOptions};
+pub use options::{AllocationFlags, Options, ToOptions};
 pub use pool::{Policy, Pool, PoolInfo, PoolSettings};
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};
@@ -50,6 +52,7 @@ use crate::host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Regio
 use crate::placement::Alignment;
 use budget::Budgets;
 use json::Dumps;
+use release::Trims;
 use tally::Tallies;
 
 /// The name of the exported function that is running, for messages.
@@ -70,8 +73,11 @@ pub struct Allocator {
     /// By heap. Their memory is `region`'s.
     tallies: [Tallies; vk::MAX_MEMORY_HEAPS],
     region: Region,
+    /// By heap.
+    trims: [Trims; vk::MAX_MEMORY_HEAPS],
     budgets: Budgets,
     granularity: Alignment,
+    guarded_types: u32,
     settings: Settings,
     dumps: Dumps,
     pub messages: Messages,
@@ -90,6 +96,7 @@ impl Allocator {
         // SAFETY: passed on to the caller.
         let device = unsafe { Device::new(info) }?;
         let granularity = Alignment::at_least(device.properties.limits.buffer_image_granularity);
+        let guarded_types = debug::guarded_types(&device.memory_types, &settings);
         let place = host.empty_box()?;
         let allocator = Self {
             default_pools: Default::default(),
@@ -100,8 +107,10 @@ impl Allocator {
             has_surplus: AtomicBool::new(false),
             tallies: Default::default(),
             region: Region::new(host),
+            trims: Default::default(),
             budgets: Budgets::default(),
             granularity: granularity.max(settings.min_granularity),
+            guarded_types,
             settings,
             dumps: Dumps::from_environment(host)?,
             messages,

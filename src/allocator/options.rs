@@ -1,6 +1,6 @@
 //! What the user asks of an allocation.
 
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::c_void;
 use core::ptr;
 
 use ash::vk;
@@ -8,7 +8,7 @@ use bitflags::bitflags;
 
 use super::Pool;
 use crate::device::{Chain, HostAccess, MemoryUsage, Needs, Wish};
-use crate::host::Ptr;
+use crate::host::{LentText, Ptr};
 use crate::placement::Strategy;
 
 bitflags! {
@@ -56,23 +56,6 @@ impl AllocationFlags {
     #[inline(always)]
     pub fn host_access(self) -> HostAccess {
         HostAccess::from_bits_truncate(self.bits() / Self::SEQUENTIAL_WRITE.bits())
-    }
-}
-
-/// A C string of the user's, or null, that is not measured until it is needed.
-#[derive(Clone, Copy, Default)]
-pub struct LentText(*const c_char);
-
-impl LentText {
-    /// # Safety
-    /// `text` must be null, or a C string for as long as the result is used.
-    pub unsafe fn new(text: *const c_char) -> Self {
-        Self(text)
-    }
-
-    pub fn get(&self) -> Option<&CStr> {
-        // SAFETY: promised to `new`.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 }
 

@@ -125,7 +125,7 @@ impl Allocator {
         options: impl ToOptions,
     ) -> Result<Allocation> {
         // SAFETY: passed on to the caller.
-        let needs = unsafe { non_null(resource)?.needs(&self.device, R::FOREIGN) };
+        let needs = unsafe { present(resource)?.needs(&self.device, R::FOREIGN) };
         self.allocate(call, &needs, options)
     }
 
@@ -141,7 +141,7 @@ impl Allocator {
         allocation.check_range(offset, 1)?;
         // SAFETY: passed on to the caller.
         unsafe {
-            non_null(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
+            present(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
         }
     }
 
@@ -164,7 +164,7 @@ impl Allocator {
 }
 
 #[inline(always)]
-fn non_null<R: Resource>(resource: R) -> Result<R> {
+fn present<R: Resource>(resource: R) -> Result<R> {
     match resource.is_null() {
         true => Err(misuse!(ERROR_INITIALIZATION_FAILED, "the buffer or image is null")),
         false => Ok(resource),

@@ -31,7 +31,7 @@ impl Counts {
     }
 
     #[inline]
-    fn add_tally(&mut self, tally: &Tally) {
+    pub(super) fn add_tally(&mut self, tally: &Tally) {
         self.allocations = self.allocations.wrapping_add(tally.count());
         self.allocation_bytes += tally.bytes();
     }
@@ -69,7 +69,10 @@ pub struct TotalStatistics {
 impl Pool {
     pub fn counts(&self) -> Counts {
         let state = self.state.lock();
-        Counts::new(self.block_totals(), state.arenas.iter().map(|arena| arena.tally))
+        let tallies = state.arenas.iter().map(|arena| arena.tally);
+        let add = |(count, bytes), (more, more_bytes)| (count + more, bytes + more_bytes);
+        let blocks = tallies.clone().map(|it| it.dedicated()).fold(self.shared_totals(), add);
+        Counts::new(blocks, tallies)
     }
 
     pub fn statistics(&self) -> Statistics {

@@ -1,13 +1,14 @@
-//! Gets blocks from the driver and gives them back. No lock is held across those calls.
+//! Gets blocks from the driver. No lock is held across that call.
+
+#![forbid(unsafe_code)]
 
 use super::allocation::{Allocation, Claim, Record};
-use super::arena::Arena;
 use super::block::Block;
 use super::budget::Ceiling;
 use super::pool::{Occasion, Room, Ticket};
 use super::{Allocator, Pool};
 use crate::device::Order;
-use crate::host::{Backoff, Box, Error, List, Ptr, Result, failure};
+use crate::host::{Backoff, Box, Error, Ptr, Result, failure};
 use crate::placement::Node;
 
 use ash::vk;
@@ -15,29 +16,9 @@ use ash::vk;
 /// When memory is short, blocks shrink down to this, so that small requests still share them.
 const SMALLEST_BLOCK: u64 = 64 << 10;
 
-/// Blocks that have left their pools, on their way to [`Allocator::release_blocks`].
-#[derive(Default)]
-#[must_use]
-pub(super) struct Departures(List<Block>);
-
-impl Departures {
-    pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
-        pool.heap().traffic.begin();
-        pool.discount_block(block.size());
-        self.0.push(block);
-    }
-}
-
-/// What went back to the driver.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Released {
-    pub blocks: u32,
-    pub bytes: u64,
-}
-
 impl Pool {
     /// The error for a request that found no room in a pool that cannot grow for it.
-    #[cold]
+    #[inline]
     pub(super) fn full(&self, size: u64) -> Error {
         let (largest, heap) = (self.largest_block(), self.heap_index());
         if size <= largest {
@@ -52,14 +33,14 @@ impl Pool {
         )
     }
 
-    #[cold]
+    #[inline]
     pub(super) fn at_block_limit(&self, size: u64) -> Error {
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
             "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
              and its maxBlockCount is {limit}",
             size,
-            bytes = self.block_totals().1,
+            bytes = self.shared_totals().1,
             heap = self.heap_index(),
             limit = self.max_blocks
         )
@@ -73,7 +54,7 @@ impl Pool {
             "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
              and NEVER_ALLOCATE forbids more",
             size,
-            bytes = self.block_totals().1,
+            bytes = self.shared_totals().1,
             heap = self.heap_index()
         )
     }
@@ -204,10 +185,11 @@ impl Allocator {
         let place = self.host.empty_box()?;
         let allocate = || self.device.allocate(order, self.handle());
         let memory = allocate().or_else(|error| {
-            // Any heap's blocks count towards the limit on objects.
-            let any_heap = error.code == vk::Result::ERROR_TOO_MANY_OBJECTS;
-            let released =
-                self.trim_where(|other| any_heap || other.heap_index() == pool.heap_index());
+            let released = match error.code {
+                // Any heap's blocks count towards the limit on objects.
+                vk::Result::ERROR_TOO_MANY_OBJECTS => self.trim_where(|_| true),
+                _ => self.trim_heap(pool.heap_index()),
+            };
             if released.blocks > 0 { allocate() } else { Err(error) }
         });
         let memory = memory.map_err(|error| match error.code {
@@ -215,8 +197,18 @@ impl Allocator {
             _ if pool.is_custom() => error,
             _ => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
         })?;
-        let (id, sharing) = (pool.count_block(order.size), self.device.sharing(order));
+        let id = if order.shared { pool.count_block(order.size) } else { 0 };
+        let sharing = self.device.sharing(order);
         Ok(Ptr::leak(Box::write(place, Block::new(memory, head, !order.shared, id, sharing))))
+    }
+
+    /// Refuses `size` more bytes if the heap has no room for them, and no empty block to give up.
+    pub(super) fn check_room(&self, pool: Ptr<Pool>, size: u64, ceiling: Ceiling) -> Result {
+        if !pool.trims().is_futile() {
+            return Ok(());
+        }
+        self.refresh_budgets();
+        self.device.check_room(pool.memory_type, size, ceiling.in_bytes(pool.heap()))
     }
 
     /// Releases the heap's empty blocks if `size` more bytes would not fit beside them. Returns
@@ -226,55 +218,9 @@ impl Allocator {
         let heap = pool.heap();
         let ceiling = ceiling.in_bytes(heap);
         if size > heap.room_below(ceiling.min(heap.budget())) {
-            self.trim_where(|other| other.heap_index() == pool.heap_index());
+            self.trim_heap(pool.heap_index());
         }
         ceiling
-    }
-
-    /// Releases the empty blocks of one pool or of all, and returns their bytes.
-    pub fn trim(&self, pool: Option<Ptr<Pool>>) -> u64 {
-        self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
-    }
-
-    pub(super) fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
-        self.review_where(Occasion::Trim, include)
-    }
-
-    pub(super) fn review_where(
-        &self,
-        occasion: Occasion,
-        include: impl Fn(Ptr<Pool>) -> bool,
-    ) -> Released {
-        let mut departures = Departures::default();
-        self.pools.with(|pools| {
-            let included = pools.iter().filter(|&pool| include(pool));
-            included.for_each(|pool| pool.review(None, occasion, &mut departures));
-        });
-        self.release_blocks(departures)
-    }
-
-    pub(super) fn review(
-        &self,
-        pool: Ptr<Pool>,
-        source: Option<Ptr<Arena>>,
-        occasion: Occasion,
-    ) -> Released {
-        let mut departures = Departures::default();
-        pool.review(source, occasion, &mut departures);
-        self.release_blocks(departures)
-    }
-
-    pub(super) fn release_blocks(&self, Departures(mut blocks): Departures) -> Released {
-        let mut released = Released::default();
-        while let Some(block) = blocks.take() {
-            released.blocks += 1;
-            released.bytes += block.size();
-            self.device.free(&block.memory, self.handle());
-            self.device.heap_of(block.memory.memory_type).traffic.complete();
-            // SAFETY: the block is in no list and no record names it.
-            unsafe { block.reclaim(self.host) };
-        }
-        released
     }
 }
 

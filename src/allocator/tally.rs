@@ -22,8 +22,11 @@ pub(super) struct Tally {
     made: AtomicU32,
     freed: AtomicU32,
     bytes: AtomicU64,
-    /// The bytes of the arena's blocks.
+    /// The bytes of the arena's shared blocks.
     capacity: AtomicU64,
+    /// The part of the bytes, and of the allocations, that is dedicated.
+    dedicated_bytes: AtomicU64,
+    dedicated: AtomicU32,
     /// Zero, or [`FREES_PER_REVIEW`] while the pool wants to hear of every free.
     eager_review: AtomicU32,
     next: AtomicLink<Self>,
@@ -66,6 +69,15 @@ impl Tally {
 
     pub fn set_capacity(&self, bytes: u64) {
         self.capacity.store(bytes, Relaxed);
+    }
+
+    pub fn dedicated(&self) -> (u32, u64) {
+        (self.dedicated.load(Relaxed), self.dedicated_bytes.load(Relaxed))
+    }
+
+    pub fn set_dedicated(&self, count: u32, bytes: u64) {
+        self.dedicated.store(count, Relaxed);
+        self.dedicated_bytes.store(bytes, Relaxed);
     }
 
     /// A number that grows, and wraps, with every allocation and free.
@@ -114,6 +126,7 @@ impl Tallies {
     pub fn retire(&self, tally: Ptr<Tally>) {
         tally.remove(tally.count(), tally.bytes());
         tally.set_capacity(0);
+        tally.set_dedicated(0, 0);
         tally.set_eager_review(false);
         self.idle.with(|idle| tally.next_idle.set(idle.replace(tally)));
     }

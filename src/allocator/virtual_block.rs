@@ -18,9 +18,10 @@ pub type VirtualAllocation = Ptr<Node<Cell<*mut c_void>>>;
 pub struct VirtualBlock {
     stock: Stock<Cell<*mut c_void>>,
     allocations: usize,
+    // Side by side, the counters would be changed as a vector, which takes longer.
+    pub(super) head: VirtualAllocation,
     used: u64,
     space: Space<Cell<*mut c_void>>,
-    pub(super) head: VirtualAllocation,
     pub(super) size: u64,
     region: Region,
     pub messages: Messages,

@@ -69,27 +69,22 @@ impl Heap {
         self.limit.saturating_sub(self.block_bytes()).min(ceiling.saturating_sub(self.usage()))
     }
 
-    /// Counts a memory object that is about to be made, unless it would not fit.
-    pub(super) fn reserve(&self, heap: u32, size: u64, ceiling: u64) -> Result {
-        let add = |held: u64| {
-            let total = held.checked_add(size)?;
-            (total <= self.limit && self.usage_with(total) <= ceiling).then_some(total)
-        };
-        match self.block_bytes.fetch_update(Relaxed, Relaxed, add) {
-            Ok(_) => {
-                self.blocks.fetch_add(1, Relaxed);
-                Ok(())
-            }
-            Err(held) if size > self.limit.saturating_sub(held) => Err(failure!(
+    /// Refuses a memory object that would not fit. `heap` is this one's index.
+    pub(super) fn admit(&self, heap: u32, size: u64, ceiling: u64) -> Result {
+        let (held, limit) = (self.block_bytes(), self.limit);
+        if size > limit.saturating_sub(held) {
+            return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
                 "{size} more bytes would pass the size limit of heap {heap}, \
                  of whose {limit} bytes {held} are held",
                 size,
                 heap,
-                limit = self.limit,
+                limit,
                 held,
-            )),
-            Err(held) => Err(failure!(
+            ));
+        }
+        if self.usage_with(held + size) > ceiling {
+            return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
                 "{size} more bytes would pass the budget of heap {heap}, \
                  of whose {ceiling} bytes {usage} are in use",
@@ -97,13 +92,15 @@ impl Heap {
                 heap,
                 ceiling,
                 usage = self.usage_with(held),
-            )),
+            ));
         }
+        Ok(())
     }
 
-    pub(super) fn unreserve(&self, size: u64) {
-        self.blocks.fetch_sub(1, Relaxed);
-        self.block_bytes.fetch_sub(size, Relaxed);
+    /// Only the holder of the device's ledger calls this.
+    pub(super) fn set_held(&self, blocks: u32, bytes: u64) {
+        self.blocks.store(blocks, Relaxed);
+        self.block_bytes.store(bytes, Relaxed);
     }
 }
 

@@ -10,8 +10,8 @@ use core::ptr::{self, NonNull};
 use ash::vk;
 
 use super::{Device, DeviceMemory, driver};
-use crate::host::sync::{Acquire, AtomicPtr, Relaxed, Release};
-use crate::host::{Lock, Result, refusal};
+use crate::host::sync::{Acquire, AtomicPtr, AtomicU32, Relaxed, Release};
+use crate::host::{Guard, Lock, Result, refusal};
 
 /// After this many holds a mapping lasts. A program that fills a few buffers at start-up keeps
 /// VMA's behaviour, in which it may go on to map the memory itself.
@@ -23,21 +23,36 @@ pub(super) struct Mapping {
     lasting: AtomicPtr<u8>,
     /// Valid for whoever holds the mapping.
     address: AtomicPtr<u8>,
-    holds: Lock<Holds>,
-}
-
-struct Holds {
-    current: u32,
-    /// `None` if the mapping may never last.
-    until_lasting: Option<u32>,
+    /// Held while the counts change, except by a [`Holder::Sole`].
+    lock: Lock<()>,
+    holds: AtomicU32,
+    /// How many more holds make it last. Zero if none will.
+    until_lasting: AtomicU32,
 }
 
 impl Mapping {
     pub fn new(may_last: bool) -> Self {
-        let holds = Holds { current: 0, until_lasting: may_last.then_some(HOLDS_UNTIL_LASTING) };
-        let null = || AtomicPtr::new(ptr::null_mut());
-        Self { lasting: null(), address: null(), holds: Lock::new(holds) }
+        Self {
+            lasting: AtomicPtr::new(ptr::null_mut()),
+            address: AtomicPtr::new(ptr::null_mut()),
+            lock: Lock::default(),
+            holds: AtomicU32::new(0),
+            until_lasting: AtomicU32::new(if may_last { HOLDS_UNTIL_LASTING } else { 0 }),
+        }
     }
+
+    #[inline(always)]
+    fn exclude_others(&self, holder: Holder) -> Option<Guard<'_, ()>> {
+        (holder == Holder::OneOfMany).then(|| self.lock.lock())
+    }
+}
+
+/// Who takes or releases a hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    /// The owner of the memory's only allocation, which no other thread may use meanwhile.
+    Sole,
+    OneOfMany,
 }
 
 /// What the caller of [`Device::hold_mapping`] owes.
@@ -86,7 +101,7 @@ impl DeviceMemory {
     #[inline(always)]
     pub fn excluding_maps<T>(&self, bind: impl FnOnce() -> T) -> T {
         let may_change = self.is_host_visible() && self.lasting_address().is_none();
-        let _guard = may_change.then(|| self.mapping.holds.lock());
+        let _guard = may_change.then(|| self.mapping.lock.lock());
         bind()
     }
 }
@@ -94,14 +109,15 @@ impl DeviceMemory {
 impl Device {
     /// Makes sure that `memory` is mapped, and stays so until the hold is released.
     #[inline]
-    pub fn hold_mapping(&self, memory: &DeviceMemory) -> Result<Hold> {
+    pub fn hold_mapping(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
         match memory.lasting_address() {
             Some(_) => Ok(Hold::Lasting),
-            None => self.count_hold(memory),
+            None => self.count_hold(memory, holder),
         }
     }
 
-    fn count_hold(&self, memory: &DeviceMemory) -> Result<Hold> {
+    #[inline]
+    fn count_hold(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
         if !memory.is_host_visible() {
             return Err(refusal!(
                 ERROR_MEMORY_MAP_FAILED,
@@ -110,19 +126,21 @@ impl Device {
             ));
         }
         let mapping = &memory.mapping;
-        let mut holds = mapping.holds.lock();
-        if holds.current == 0 {
+        let _guard = mapping.exclude_others(holder);
+        let holds = mapping.holds.load(Relaxed);
+        if holds == 0 {
             let (map, flags) = (self.functions.map_memory, vk::MemoryMapFlags::empty());
             let mut address = ptr::null_mut();
-            // SAFETY: the memory is host-visible and unmapped, and the lock excludes other uses.
+            // SAFETY: the memory is host-visible and unmapped, and nobody else is using it.
             let result =
                 unsafe { map(self.handle, memory.handle, 0, vk::WHOLE_SIZE, flags, &mut address) };
             driver!(result, "vkMapMemory")?;
             mapping.address.store(address.cast(), Relaxed);
         }
-        holds.current += 1;
-        holds.until_lasting = holds.until_lasting.map(|left| left.saturating_sub(1));
-        if holds.until_lasting != Some(0) {
+        mapping.holds.store(holds + 1, Relaxed);
+        let until_lasting = mapping.until_lasting.load(Relaxed);
+        mapping.until_lasting.store(until_lasting.saturating_sub(1), Relaxed);
+        if until_lasting != 1 {
             return Ok(Hold::Counted);
         }
         // This hold is never released, so the count cannot return to zero.
@@ -131,11 +149,14 @@ impl Device {
     }
 
     /// Ends a [`Hold::Counted`].
-    pub fn release_mapping(&self, memory: &DeviceMemory) {
-        let mut holds = memory.mapping.holds.lock();
-        holds.current -= 1;
-        if holds.current == 0 {
-            // SAFETY: the memory is mapped, nobody holds that, and the lock excludes other uses.
+    #[inline]
+    pub fn release_mapping(&self, memory: &DeviceMemory, holder: Holder) {
+        let mapping = &memory.mapping;
+        let _guard = mapping.exclude_others(holder);
+        let holds = mapping.holds.load(Relaxed) - 1;
+        mapping.holds.store(holds, Relaxed);
+        if holds == 0 {
+            // SAFETY: the memory is mapped, and nobody holds that or is using the memory.
             unsafe { (self.functions.unmap_memory)(self.handle, memory.handle) };
         }
     }
@@ -147,10 +168,10 @@ impl Device {
         memory: &DeviceMemory,
         access: impl FnOnce(*mut u8) -> Result<T>,
     ) -> Result<T> {
-        let hold = self.hold_mapping(memory)?;
+        let hold = self.hold_mapping(memory, Holder::OneOfMany)?;
         let result = access(memory.address());
         if hold == Hold::Counted {
-            self.release_mapping(memory);
+            self.release_mapping(memory, Holder::OneOfMany);
         }
         result
     }

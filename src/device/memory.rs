@@ -1,4 +1,4 @@
-//! Makes and frees memory objects, within the device's limits and the user's.
+//! Makes and frees memory objects.
 
 use core::ffi::c_void;
 
@@ -7,8 +7,7 @@ use ash::vk::{self, Handle};
 use super::mapping::Mapping;
 use super::resources::Owner;
 use super::{Chain, Device, Features};
-use crate::host::sync::Relaxed;
-use crate::host::{Result, error, failure};
+use crate::host::{Result, error};
 
 pub type MemoryCallback =
     unsafe extern "system" fn(*mut c_void, u32, vk::DeviceMemory, vk::DeviceSize, *mut c_void);
@@ -89,22 +88,11 @@ impl Device {
         self.export_handle_types[memory_type as usize]
     }
 
-    /// Whether so many memory objects exist that the rest should be kept for shared blocks.
-    pub fn is_crowded(&self) -> bool {
-        self.count.load(Relaxed) > self.count_limit / 4 * 3
-    }
-
-    /// The largest memory object of a type that is worth asking for.
-    pub fn largest_block(&self, memory_type: u32) -> u64 {
-        let heap = if self.enforce_heap_size { self.heap_of(memory_type).size } else { u64::MAX };
-        heap.min(self.largest_allocation)
-    }
-
     /// `allocator` is the handle that the user's callback expects.
     pub fn allocate(&self, order: &Order, allocator: *mut c_void) -> Result<DeviceMemory> {
-        let &Order { memory_type, size, .. } = order;
-        self.reserve(order)?;
-        let handle = self.ask_driver(order).inspect_err(|_| self.unreserve(memory_type, size))?;
+        let &Order { memory_type, size, ceiling, .. } = order;
+        let reservation = self.reserve(memory_type, size, ceiling)?;
+        let handle = self.ask_driver(order).inspect_err(|_| self.cancel(reservation))?;
         let memory = DeviceMemory {
             handle,
             size,
@@ -137,38 +125,6 @@ impl Device {
             // SAFETY: `Device::new`'s caller vouched for the callback.
             unsafe { callback(who, memory.memory_type, memory.handle, memory.size, user_data) };
         }
-    }
-
-    /// Counts the memory before the driver is asked, so that threads cannot overshoot together.
-    fn reserve(&self, order: &Order) -> Result {
-        let &Order { memory_type, size, ceiling, .. } = order;
-        let heap = self.memory_types.heap(memory_type);
-        if size > self.largest_block(memory_type) {
-            return Err(failure!(
-                ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} bytes pass the size of heap {heap}, {heap_size}, \
-                 or maxMemoryAllocationSize, {largest}",
-                size,
-                heap,
-                heap_size = self.heap_of(memory_type).size,
-                largest = self.largest_allocation,
-            ));
-        }
-        self.heap_of(memory_type).reserve(heap, size, ceiling)?;
-        let add = |count| (count < self.count_limit).then(|| count + 1);
-        self.count.fetch_update(Relaxed, Relaxed, add).map(drop).map_err(|count| {
-            self.heap_of(memory_type).unreserve(size);
-            failure!(
-                ERROR_TOO_MANY_OBJECTS,
-                "all {count} memory objects that maxMemoryAllocationCount allows exist",
-                count
-            )
-        })
-    }
-
-    fn unreserve(&self, memory_type: u32, size: u64) {
-        self.count.fetch_sub(1, Relaxed);
-        self.heap_of(memory_type).unreserve(size);
     }
 
     fn ask_driver(&self, order: &Order) -> Result<vk::DeviceMemory> {

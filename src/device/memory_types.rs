@@ -127,6 +127,11 @@ impl MemoryTypes {
         types_where(&self.properties, |memory_type| memory_type.heap_index == heap)
     }
 
+    /// One bit for each usable type that has all of `flags`.
+    pub fn having(&self, flags: Flags) -> u32 {
+        self.usable & types_where(&self.properties, |it| it.property_flags.contains(flags))
+    }
+
     /// What [`Self::choose`] answered before, if that is at hand. Only consistent wishes are.
     #[inline(always)]
     pub fn recall(&self, wish: &Wish) -> Option<u32> {

@@ -3,6 +3,7 @@
 
 mod functions;
 mod heaps;
+mod ledger;
 mod mapping;
 mod memory;
 mod memory_types;
@@ -19,15 +20,15 @@ use bitflags::bitflags;
 
 pub use functions::{Function, Sources};
 pub use heaps::Heap;
-pub use mapping::{Direction, Hold};
+pub use mapping::{Direction, Hold, Holder};
 pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use resources::{Dedication, Needs, Purpose, Resource};
 
-use crate::host::sync::AtomicU32;
 use crate::host::{Error, Result, Sentence, Severity, failure};
 use crate::placement::Alignment;
 use functions::Functions;
+use ledger::Ledger;
 
 bitflags! {
     /// What the program enabled on the device. The bits are those of `VmaAllocatorCreateFlags`.
@@ -82,9 +83,7 @@ pub struct Device {
     memory_callbacks: MemoryCallbacks,
     lasting_mappings: bool,
     enforce_heap_size: bool,
-    /// How many memory objects there may be, and how many there are or are about to be.
-    count_limit: u32,
-    count: AtomicU32,
+    ledger: Ledger,
     heaps: [Heap; vk::MAX_MEMORY_HEAPS],
     export_handle_types: [vk::ExternalMemoryHandleTypeFlags; vk::MAX_MEMORY_TYPES],
     pub memory_types: MemoryTypes,
@@ -158,11 +157,10 @@ impl Device {
             // A 32-bit process needs its address space back.
             lasting_mappings: info.lasting_mappings && cfg!(target_pointer_width = "64"),
             enforce_heap_size: info.enforce_heap_size,
-            count_limit: match limits.max_memory_allocation_count {
+            ledger: Ledger::new(match limits.max_memory_allocation_count {
                 limit if limit != 0 && info.enforce_count_limit => limit,
                 _ => u32::MAX,
-            },
-            count: AtomicU32::new(0),
+            }),
             heaps,
             export_handle_types,
             memory_types: MemoryTypes::new(memory, properties.device_type, info.features),

@@ -7,7 +7,7 @@ use core::slice;
 use core::time::Duration;
 
 use super::{Device, Heap};
-use crate::host::sync::{AtomicU32, SeqCst};
+use crate::host::sync::{AtomicU64, SeqCst};
 use crate::host::{Backoff, system};
 
 /// A driver call that takes longer is taken to be stuck, or to be waiting for the one who waits.
@@ -16,25 +16,39 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// That of one heap.
 #[derive(Default)]
 pub struct Traffic {
-    under_way: AtomicU32,
-    completed: AtomicU32,
+    /// The calls that have been completed, in the high half, and those under way, in the low one.
+    calls: AtomicU64,
 }
 
 impl Traffic {
+    const ONE_COMPLETED: u64 = 1 << 32;
+
     /// Announces a memory object that is about to be made or freed.
     pub fn begin(&self) {
-        self.under_way.fetch_add(1, SeqCst);
+        self.calls.fetch_add(1, SeqCst);
     }
 
     /// Ends what `begin` announced: the memory is usable, or gone.
     pub fn complete(&self) {
-        self.completed.fetch_add(1, SeqCst);
-        self.abandon();
+        self.calls.fetch_add(Self::ONE_COMPLETED - 1, SeqCst);
     }
 
-    /// Ends what `begin` announced, which came to nothing.
+    /// Ends what `begin` announced, which is of no use to any other request.
     pub fn abandon(&self) {
-        self.under_way.fetch_sub(1, SeqCst);
+        self.calls.fetch_sub(1, SeqCst);
+    }
+
+    /// Tells the requests that are failing right now to try again.
+    pub(super) fn stir(&self) {
+        self.calls.fetch_add(Self::ONE_COMPLETED, SeqCst);
+    }
+
+    fn is_busy(&self) -> bool {
+        self.calls.load(SeqCst) as u32 != 0
+    }
+
+    fn completed(&self) -> u32 {
+        (self.calls.load(SeqCst) >> 32) as u32
     }
 }
 
@@ -61,7 +75,7 @@ impl Mark<'_> {
     /// Whether an attempt that began at the mark might fare better now. If that depends on a call
     /// that is under way, waits for it.
     pub fn is_overtaken(&self) -> bool {
-        let is_busy = || self.heaps.iter().any(|heap| heap.traffic.under_way.load(SeqCst) != 0);
+        let is_busy = || self.heaps.iter().any(|heap| heap.traffic.is_busy());
         let has_moved = || completed_in(self.heaps) != self.completed;
         if !is_busy() {
             return has_moved();
@@ -79,5 +93,5 @@ impl Mark<'_> {
 }
 
 fn completed_in(heaps: &[Heap]) -> u32 {
-    heaps.iter().map(|heap| heap.traffic.completed.load(SeqCst)).fold(0, u32::wrapping_add)
+    heaps.iter().map(|heap| heap.traffic.completed()).fold(0, u32::wrapping_add)
 }

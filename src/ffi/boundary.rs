@@ -1,6 +1,5 @@
 //! What every exported function does alike: decode handles, refuse null, and report errors.
 
-use core::ffi::{CStr, c_char};
 use core::ptr::NonNull;
 use core::slice;
 
@@ -140,11 +139,6 @@ pub unsafe fn array<'a, T>(first: *const T, count: usize) -> Option<&'a [T]> {
         0 => Some(&[]),
         _ => (!first.is_null()).then(|| slice::from_raw_parts(first, count)),
     }
-}
-
-#[inline]
-pub unsafe fn text<'a>(text: *const c_char) -> Option<&'a CStr> {
-    (!text.is_null()).then(|| CStr::from_ptr(text))
 }
 
 /// Turns a decoded argument's `None` into an error that names it: `required!(name, option)`.

@@ -4,7 +4,7 @@ use core::fmt;
 
 use ash::vk;
 
-pub type Result<T = ()> = core::result::Result<T, Error>;
+pub type Result<T = (), E = Error> = core::result::Result<T, E>;
 
 /// Who is at fault and what came of it. The values are those of `VmaxMessageKind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,13 +33,13 @@ pub type Sentence = fn([u64; VALUES], &mut fmt::Formatter) -> fmt::Result;
 pub struct Error {
     pub code: vk::Result,
     pub severity: Severity,
-    values: [u64; VALUES],
+    values: (u64, u64, u64, u64),
     sentence: Sentence,
 }
 
 impl Error {
-    #[cold]
-    #[inline(never)]
+    // Inlined, because copying an error that was just written waits some 5 ns for the stores.
+    #[inline(always)]
     pub fn new<const N: usize>(
         severity: Severity,
         code: vk::Result,
@@ -47,7 +47,9 @@ impl Error {
         sentence: Sentence,
     ) -> Self {
         const { assert!(N <= VALUES) };
-        let values = core::array::from_fn(|i| mentioned.get(i).copied().unwrap_or(0));
+        core::hint::cold_path();
+        let at = |index| mentioned.get(index).copied().unwrap_or(0);
+        let values = (at(0), at(1), at(2), at(3));
         Self { code, severity, values, sentence }
     }
 
@@ -59,7 +61,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        (self.sentence)(self.values, formatter)
+        (self.sentence)(self.values.into(), formatter)
     }
 }
 

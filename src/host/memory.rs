@@ -1,7 +1,7 @@
 //! Host memory. All of it comes from a pair of callbacks, and any request may fail.
 
 use core::alloc::Layout;
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::c_void;
 use core::mem::MaybeUninit;
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
@@ -74,7 +74,7 @@ impl Host {
 // SAFETY: Vulkan's callbacks return memory of the size and alignment asked for, which stays valid
 // until it is freed, and copies of a `Host` call the same ones.
 unsafe impl Allocator for Host {
-    fn allocate(&self, layout: Layout) -> core::result::Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let memory = self.allocate_raw(layout).map_err(|_| AllocError)?;
         Ok(NonNull::slice_from_raw_parts(memory, layout.size()))
     }
@@ -200,48 +200,5 @@ impl<T> DerefMut for Vec<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.0
-    }
-}
-
-/// An optional C string in host memory, one pointer wide. Its owner frees it with [`Name::free`].
-///
-/// Anybody may read the address. The text is read, and the name replaced, under its owner's lock.
-#[derive(Default)]
-pub struct Name(core::sync::atomic::AtomicPtr<c_char>);
-
-impl Name {
-    pub fn copy(text: Option<&CStr>, host: Host) -> Result<Self> {
-        let Some(text) = text.map(CStr::to_bytes_with_nul) else { return Ok(Self::default()) };
-        let copy = host.allocate_raw(Layout::for_value(text))?.as_ptr();
-        // SAFETY: the memory is new and as long as the text.
-        unsafe { copy.copy_from_nonoverlapping(text.as_ptr(), text.len()) };
-        Ok(Self(copy.cast::<c_char>().into()))
-    }
-
-    #[inline(always)]
-    pub fn as_ptr(&self) -> *const c_char {
-        self.0.load(super::sync::Acquire)
-    }
-
-    pub fn text(&self) -> Option<&CStr> {
-        // SAFETY: a name is a copy of a C string, valid until it is replaced under the lock that
-        // readers hold.
-        NonNull::new(self.as_ptr().cast_mut()).map(|text| unsafe { CStr::from_ptr(text.as_ptr()) })
-    }
-
-    /// Stores `new` and returns the old name.
-    #[must_use]
-    pub fn replace(&self, new: Self) -> Self {
-        let old = self.as_ptr().cast_mut();
-        self.0.store(new.0.into_inner(), super::sync::Release);
-        Self(old.into())
-    }
-
-    /// Frees the text. `host` is the one that it was copied with.
-    pub fn free(self, host: Host) {
-        if let Some(text) = NonNull::new(self.0.into_inner()) {
-            // SAFETY: a `Name` cannot be cloned, so this was the only owner.
-            unsafe { host.free_raw(text.cast()) }
-        }
     }
 }

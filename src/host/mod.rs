@@ -6,6 +6,7 @@ mod list;
 mod lock;
 mod memory;
 mod messages;
+mod name;
 mod ptr;
 mod region;
 #[cfg(not(test))]
@@ -17,8 +18,9 @@ pub use error::{Error, Result, Sentence, Severity};
 pub(crate) use error::{error, failure, misuse, refusal, warning};
 pub use list::{Linked, Links, List};
 pub use lock::{Backoff, Guard, Lock};
-pub use memory::{Box, Host, Name, Vec};
+pub use memory::{Box, Host, Vec};
 pub use messages::{Listener, Messages, Quoted};
+pub use name::{LentText, Name};
 pub use ptr::{AtomicLink, Ptr};
 pub use region::Region;
 

@@ -1,6 +1,7 @@
 //! Host memory that is handed out piece by piece and freed all at once.
 
 use core::alloc::Layout;
+use core::cell::Cell;
 use core::ptr::{self, NonNull};
 
 use super::memory::exhausted;
@@ -55,6 +56,25 @@ impl Region {
         }
     }
 
+    /// Adds `len` cells that hold `value`.
+    pub fn add_cells<T: Copy>(&self, len: usize, value: T) -> Result<Ptr<[Cell<T>]>> {
+        /// From here on the C library's wide copies are quicker than stores of our own.
+        const WRITTEN: usize = 64;
+
+        let first = self.reserve::<Cell<T>>(len)?;
+        let mut done = len.min(WRITTEN);
+        // SAFETY: the places are new and valid until `release`, and each copy is of written ones.
+        unsafe {
+            (0..done).for_each(|index| first.add(index).write(Cell::new(value)));
+            while done < len {
+                let more = done.min(len - done);
+                first.add(done).copy_from_nonoverlapping(first, more);
+                done += more;
+            }
+            Ok(Ptr::from_raw(NonNull::slice_from_raw_parts(first, len)))
+        }
+    }
+
     fn reserve<T>(&self, len: usize) -> Result<NonNull<T>> {
         const { assert!(align_of::<T>() <= CACHE_LINE) };
         // Aligning here is several times quicker than asking the C library to.
@@ -79,9 +99,9 @@ impl Region {
     /// Frees everything that was added.
     ///
     /// # Safety
-    /// No pointer into the region may be used again.
+    /// Neither the region nor any pointer into it may be used again.
     pub unsafe fn release(&self) {
-        let mut next = self.latest.swap(ptr::null_mut(), Acquire);
+        let mut next = self.latest.load(Acquire);
         while let Some(header) = NonNull::new(next) {
             // SAFETY: each header starts a piece from `host`, which the caller is done with.
             unsafe {

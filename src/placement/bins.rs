@@ -12,7 +12,6 @@
 //! gaps of size zero go through bin 0, which forgets them; and the bin `end` is always marked as
 //! occupied, so that every search finds something, if only `nil`, in which nothing fits.
 
-use core::cell::Cell;
 use core::hint::select_unpredictable;
 use core::{iter, ptr};
 
@@ -47,9 +46,7 @@ impl<T: Default> Bins<T> {
     pub fn new(largest_gap: u64, region: &Region) -> Result<Self> {
         let end = bin_of(largest_gap) + 1;
         let nil = stock::vacant_nodes(1, region)?.part(|nodes| &nodes[0]);
-        #[expect(unsafe_code)]
-        // SAFETY: the closure ignores its argument.
-        let firsts = unsafe { region.add_array(end + 2, |_| Cell::new(nil)) }?;
+        let firsts = region.add_cells(end + 2, nil)?;
         let mut bins = Self { firsts, nil, end, summary: 0, occupied: [0; WORDS] };
         bins.mark_occupied(end);
         Ok(bins)
@@ -136,6 +133,12 @@ impl<T> Bins<T> {
         let (near, above) =
             (self.firsts[own].get(), self.firsts[self.occupied_from(own + 1)].get());
         select_unpredictable(near.gap() >= size, near, above)
+    }
+
+    /// Whether any gap, on the shelf or not, might have `size` bytes.
+    #[inline(always)]
+    pub fn may_hold(&self, size: u64) -> bool {
+        self.holding(size).next().is_some() || self.shelved().next().is_some()
     }
 
     /// The occupied bins that may hold `size` bytes, ascending.

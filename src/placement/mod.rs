@@ -36,7 +36,7 @@ pub enum Algorithm {
 /// How hard to look for a gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
-    /// Constant time. May overlook a gap that is only just large enough.
+    /// Constant time, and no call. May overlook any gap but the first that it tries.
     Quick,
     /// Bounded time, for when the alternative is a new span.
     Thorough,
@@ -153,10 +153,7 @@ impl<T> Space<T> {
 
     /// Frees every range of the space's only span, which has `size` bytes.
     pub fn clear(&mut self, head: Ptr<Node<T>>, size: u64, stock: &mut Stock<T>) {
-        for range in head.ranges() {
-            range.stand_alone(0, Kind::Edge);
-            stock.put(range);
-        }
+        stock.put_span(head);
         head.open_span(size);
         if let Self::Tlsf(tlsf) = self {
             tlsf.forget_all();

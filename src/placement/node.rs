@@ -14,6 +14,7 @@
 
 use core::cell::Cell;
 use core::iter;
+use core::sync::atomic::AtomicU8;
 
 use super::{Alignment, Fit, Kind, Request};
 use crate::host::Ptr;
@@ -38,6 +39,9 @@ pub struct Node<T> {
     /// `next.kind`, kept here so that judging a gap reads one node.
     pub(super) next_kind: Cell<Kind>,
     alignment_log2: Cell<u8>,
+    /// Like `data`, these two are for the layer above. Here they take no more than padding would.
+    pub flags: AtomicU8,
+    pub stamp: Cell<u8>,
     pub(super) prev: Link<T>,
     offset: Cell<u64>,
     size: Cell<u64>,
@@ -56,6 +60,8 @@ impl<T: Default> Node<T> {
             kind: Cell::new(Kind::Edge),
             next_kind: Cell::new(Kind::Edge),
             alignment_log2: Cell::new(0),
+            flags: AtomicU8::new(0),
+            stamp: Cell::new(0),
             prev: Cell::new(this),
             offset: Cell::new(0),
             size: Cell::new(0),
@@ -96,6 +102,10 @@ impl<T> Node<T> {
     /// The alignment that the range was placed with.
     pub fn alignment(&self) -> Alignment {
         Alignment::from_log2(self.alignment_log2.get())
+    }
+
+    pub(super) fn forget_size(&self) {
+        self.size.set(0);
     }
 
     /// Makes this a range at offset zero that has a span to itself and is in no space.
@@ -152,6 +162,29 @@ impl<T> Ptr<Node<T>> {
     /// The ranges of this head's span, by ascending offset. The last one yielded may be recycled.
     pub fn ranges(self) -> impl Iterator<Item = Self> + Clone {
         self.span().skip(1)
+    }
+
+    /// Starts to load the nodes that freeing this range will change.
+    #[inline(always)]
+    pub fn fetch_neighbours(self) {
+        let heir = self.prev.get();
+        heir.prefetch();
+        // The heir's gap will be first in its bin, and soon be judged by its other end.
+        heir.part(|heir| &heir.data).prefetch();
+        self.next.get().part(|next| &next.prev).prefetch();
+        self.fetch_bin_links();
+    }
+
+    /// Starts to load the rest of them, which the first must have arrived to name.
+    #[inline(always)]
+    pub fn fetch_heir_links(self) {
+        self.prev.get().fetch_bin_links();
+    }
+
+    #[inline(always)]
+    fn fetch_bin_links(self) {
+        self.bin_next.get().prefetch();
+        self.bin_entry.get().prefetch();
     }
 
     /// Enters the ring at `fit`, splitting its owner's gap.

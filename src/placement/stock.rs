@@ -83,4 +83,19 @@ impl<T> Stock<T> {
         self.top = node;
         self.len += 1;
     }
+
+    /// Takes in all ranges of a span, which are already linked as a stock's nodes are.
+    pub(super) fn put_span(&mut self, head: Ptr<Node<T>>) {
+        if head.is_alone() {
+            return;
+        }
+        let mut nodes = 0;
+        head.visit_span(|node| {
+            node.forget_size();
+            nodes += 1;
+        });
+        head.prev.get().next.set(self.top);
+        self.top = head.next.get();
+        self.len += nodes - 1;
+    }
 }

@@ -67,8 +67,11 @@ impl<T> Tlsf<T> {
 
     #[inline(always)]
     pub(super) fn find(&mut self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        if effort != Effort::Quick && !self.bins.may_hold(request.size) {
+            return None;
+        }
         let fit = match request.strategy {
-            Strategy::Good | Strategy::Upper => self.find_good(request),
+            Strategy::Good | Strategy::Upper => self.find_good(request, effort),
             Strategy::Tight => self.find_tight(request),
             Strategy::Lowest => self.find_lowest(request),
         };
@@ -81,14 +84,17 @@ impl<T> Tlsf<T> {
 
     /// Tries the smallest gap that may do, and then the smallest that must.
     #[inline(always)]
-    fn find_good(&self, request: &Request) -> Option<Fit<T>> {
+    fn find_good(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
         if let Some(fit) = request.fit_low(self.bins.first_holding(request.size)) {
             return Some(fit);
         }
-        if request.granularity.get() >= LARGE_GRANULARITY
-            && let Some(fit) = self.find_among_pages(*request)
-        {
-            return Some(fit);
+        if request.granularity.get() >= LARGE_GRANULARITY {
+            if effort == Effort::Quick {
+                return None;
+            }
+            if let Some(fit) = self.find_among_pages(request) {
+                return Some(fit);
+            }
         }
         request.fit_low(self.bins.first_holding(request.worst_case()))
     }
@@ -96,8 +102,8 @@ impl<T> Tlsf<T> {
     /// With large pages, the gap that must do is far larger than the request, and splitting it may
     /// waste two pages. So it pays to look for a gap among neighbours of the request's own kind.
     #[inline(never)]
-    fn find_among_pages(&self, request: Request) -> Option<Fit<T>> {
-        let mut near = self.candidates(&request, PAGE_TRIES_PER_BIN).take(PAGE_TRIES);
+    fn find_among_pages(&self, request: &Request) -> Option<Fit<T>> {
+        let mut near = self.candidates(request, PAGE_TRIES_PER_BIN).take(PAGE_TRIES);
         near.find_map(|owner| request.fit_low(owner))
     }
 
@@ -105,7 +111,9 @@ impl<T> Tlsf<T> {
     #[inline]
     fn find_tight(&self, request: &Request) -> Option<Fit<T>> {
         let mut tightest = self.bins.gaps(self.bins.lowest_bin_for(request.size)).take(TIGHT_TRIES);
-        tightest.find_map(|owner| request.fit_low(owner)).or_else(|| self.find_good(request))
+        tightest
+            .find_map(|owner| request.fit_low(owner))
+            .or_else(|| self.find_good(request, Effort::Thorough))
     }
 
     fn find_lowest(&mut self, request: &Request) -> Option<Fit<T>> {

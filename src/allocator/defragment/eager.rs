@@ -54,13 +54,9 @@ impl Allocator {
     pub fn trade_places(&self, Move { source, destination, .. }: Move) {
         let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
         from.with_arena(|arena, mut state| {
-            let of_place = Marks::HOLDS_MAPPING | Marks::GUARDED;
-            for (allocation, inherited) in
-                [(source, destination.marks()), (destination, source.marks())]
-            {
-                allocation.set(of_place | Marks::LISTED, false);
-                allocation.set(inherited & of_place, true);
-            }
+            let (marks, maps) = (source.marks(), source.maps());
+            source.inherit_place(destination.marks(), destination.maps());
+            destination.inherit_place(marks, maps);
             plan::exchange(&arena, &mut state, (source, from), (destination, to));
         });
     }

@@ -15,7 +15,7 @@ pub use eager::Next;
 pub use rounds::Algorithm;
 pub(super) use rounds::Role;
 
-use super::allocation::{Allocation, Marks};
+use super::allocation::{Allocation, Maps, Marks};
 use super::pool::Occasion;
 use super::{Allocator, Call, Pool};
 use crate::host::sync::{AtomicBool, Relaxed};
@@ -273,16 +273,14 @@ impl Allocator {
         {
             // It was mapped during the pass, and the user has already bound it to the new place.
             self.messages.report(call, &error);
-            source.set_maps(0);
+            source.set_maps(Maps::NONE.holding(source.maps().holds()));
         }
-        if source.has(Marks::HOLDS_MAPPING) {
-            self.device.release_mapping(&from.memory);
+        if source.maps().holds() {
+            self.device.release_mapping(&from.memory, from.holder());
         }
         let name = from.with_arena(|arena, mut state| {
-            let inherited = Marks::HOLDS_MAPPING | Marks::GUARDED;
-            source.set(inherited | Marks::LISTED, false);
-            source.set(destination.marks() & inherited, true);
-            destination.set_maps(0);
+            source.inherit_place(destination.marks(), destination.maps());
+            destination.set_maps(Maps::NONE);
             let name = destination.0.data.name.replace(Default::default());
             plan::relocate(&arena, &mut state, (source, from), (destination, to));
             name
@@ -359,6 +357,14 @@ impl Allocation {
             ));
         }
         Ok(())
+    }
+
+    /// Ends its part in a move, and takes what belongs to its new place from the `marks` and `maps`
+    /// of the allocation that was there.
+    fn inherit_place(self, marks: Marks, maps: Maps) {
+        self.set(Marks::GUARDED | Marks::LISTED, false);
+        self.set(marks & Marks::GUARDED, true);
+        self.set_maps(self.maps().holding(maps.holds()));
     }
 
     fn is_condemned(self) -> bool {

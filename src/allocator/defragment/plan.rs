@@ -12,7 +12,7 @@ use super::rounds::{Role, Round, Scope, Turn, is_like};
 use super::{DefragmentationInfo, Move, Operation};
 use crate::allocator::Pool;
 use crate::allocator::allocation::{Allocation, Claim, Marks, Record};
-use crate::allocator::arena::{Arena, ArenaState};
+use crate::allocator::arena::{Arena, ArenaState, block_of};
 use crate::allocator::block::Block;
 use crate::host::{Ptr, Result, Vec};
 use crate::placement::{Alignment, Node, Request, Space, Strategy, Tlsf};
@@ -220,7 +220,7 @@ impl Plan {
     fn may_move(&self, allocation: Allocation) -> bool {
         let is_eligible = match self.only_movable {
             true => allocation.has(Marks::MOVABLE),
-            false => allocation.0.data.epoch.get() != self.epoch,
+            false => allocation.0.stamp.get() != self.epoch,
         };
         is_eligible
             && allocation.size() <= self.max_bytes
@@ -266,7 +266,7 @@ impl Plan {
             return None;
         };
         let node = state.stock.take()?;
-        let destination = state.occupy(fit, &claim, node);
+        let destination = state.occupy(block_of(&fit), fit, &claim, node);
         source.set(Marks::LISTED, true);
         self.candidates.pop();
         self.job = Some(Job { has_moved: true, ..job });
@@ -308,7 +308,8 @@ fn waterline(block: &Block, scope: Scope, is_lone: bool) -> u64 {
 
 /// A claim for `source`'s next place.
 fn claim_like(source: Allocation, pool: &Pool) -> Claim {
-    let mut marks = source.marks() & (Marks::MAPPABLE | Marks::ELABORATE) | Marks::LISTED;
+    let mut marks =
+        source.marks() & (Marks::MAPPABLE | Marks::COHERENT | Marks::ELABORATE) | Marks::LISTED;
     marks.set(Marks::PERSISTENT, source.is_mapped());
     let request = Request {
         size: source.size(),

@@ -229,7 +229,7 @@ fn write_pool(json: &mut Json, pool: &Pool, index: Option<u32>) {
 fn write_block(json: &mut Json, block: &Block) {
     json.numbered_key("", block.id).object(|json| {
         let maps = |allocation: Allocation| {
-            u64::from(allocation.maps()) + u64::from(allocation.has(Marks::PERSISTENT))
+            u64::from(allocation.maps().depth()) + u64::from(allocation.has(Marks::PERSISTENT))
         };
         let mappable = block.allocations().take_while(|_| block.memory.is_host_visible());
         json.key("MapRefCount").number(mappable.map(maps).sum::<u64>());

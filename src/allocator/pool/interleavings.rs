@@ -16,11 +16,13 @@ use crate::allocator::block::Block;
 use crate::allocator::{Allocation, Allocator, Options, Settings};
 use crate::device::{DeviceInfo, Features, Function, Needs, Purpose, Sources};
 use crate::host::sync::{Cell, Relaxed};
-use crate::host::{Host, Lock, Messages, Ptr, system};
+use crate::host::{Host, Lock, Messages, Ptr, Result, system};
 
 const CALL: &str = "test";
 const BLOCK: u64 = 1024;
 const QUARTER: u64 = BLOCK / 4;
+/// The driver has no memory of this size.
+const REFUSED_SIZE: u64 = BLOCK + QUARTER;
 /// How often a run may take the core from a thread that could go on, unless `LOOM_MAX_PREEMPTIONS`
 /// says otherwise. Each further one multiplies the runs.
 const PREEMPTIONS: usize = 2;
@@ -72,9 +74,13 @@ fn new_pool(allocator: Ptr<Allocator>, max_blocks: usize) -> Ptr<Pool> {
 }
 
 fn allocate(pool: Ptr<Pool>, size: u64) -> Allocation {
+    try_allocate(pool, size).unwrap()
+}
+
+fn try_allocate(pool: Ptr<Pool>, size: u64) -> Result<Allocation> {
     let requirements = vk::MemoryRequirements { size, alignment: 1, memory_type_bits: 1 };
     let options = Options { pool: Some(pool), ..Options::default() };
-    pool.allocator.allocate(CALL, &Needs::new(requirements, Purpose::UNKNOWN), options).unwrap()
+    pool.allocator.allocate(CALL, &Needs::new(requirements, Purpose::UNKNOWN), options)
 }
 
 /// Gives the calling thread an arena of its own, as collisions would.
@@ -180,6 +186,33 @@ fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
     });
 }
 
+#[test]
+fn a_request_gets_the_room_of_a_block_that_the_driver_refuses() {
+    explore(2, |allocator| {
+        let refused = PoolInfo { block_size: REFUSED_SIZE, ..PoolInfo::new(0) };
+        let unlucky = allocator.create_pool(CALL, &refused).unwrap();
+        let needy = new_pool(allocator, 0);
+        [unlucky, needy].into_iter().for_each(|pool| pool.prepare().unwrap());
+        let join = spawn(move || try_allocate(unlucky, QUARTER).is_err());
+        allocator.free(CALL, allocate(needy, BLOCK));
+        assert!(join());
+    });
+}
+
+#[test]
+fn a_request_gets_the_room_of_an_empty_block_that_another_is_trimming() {
+    explore(2, |allocator| {
+        let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
+        let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
+        let idle = new_pool(allocator, 0);
+        needy.prepare().unwrap();
+        allocator.free(CALL, allocate(idle, BLOCK));
+        let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
+        allocator.trim_heap(0);
+        join();
+    });
+}
+
 fn new_allocator(heap_limit: u64) -> Ptr<Allocator> {
     let info = DeviceInfo {
         instance: vk::Instance::null(),
@@ -209,8 +242,16 @@ fn driver(function: Function) -> vk::PFN_vkVoidFunction {
         (out.memory_type_count, out.memory_heap_count) = (1, 1);
         out.memory_heaps[0].size = 1 << 30;
     }
-    extern "system" fn allocate(_: Unused, _: Unused, _: Unused, out: &mut u64) -> vk::Result {
+    extern "system" fn allocate(
+        _: Unused,
+        info: &vk::MemoryAllocateInfo,
+        _: Unused,
+        out: &mut u64,
+    ) -> vk::Result {
         static LAST: AtomicU64 = AtomicU64::new(0);
+        if info.allocation_size == REFUSED_SIZE {
+            return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+        }
         *out = LAST.fetch_add(1, Relaxed) + 1;
         vk::Result::SUCCESS
     }

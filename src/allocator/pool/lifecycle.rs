@@ -1,6 +1,7 @@
 //! Makes, configures and destroys pools.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::c_char;
+use core::mem;
 
 use ash::vk;
 
@@ -9,11 +10,11 @@ use super::retention::Retention;
 use super::{Occasion, Policy, Pool, PoolState};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
-use crate::allocator::supply::Departures;
+use crate::allocator::release::Departures;
 use crate::allocator::{AllocationFlags, Allocator, Call};
 use crate::device::Chain;
 use crate::host::sync::Relaxed;
-use crate::host::{List, Lock, Name, Ptr, Region, Result, failure, misuse, refusal};
+use crate::host::{Box, LentText, List, Lock, Name, Ptr, Region, Result, failure, misuse, refusal};
 use crate::placement::{Algorithm, Alignment};
 
 /// Vulkan's own default.
@@ -127,7 +128,11 @@ impl Allocator {
         // Flushing one allocation must not touch another.
         let atom = if types.needs_flushes(memory_type) { self.device.atom } else { Alignment::ONE };
         let visible = types.flags(memory_type).contains(vk::MemoryPropertyFlags::HOST_VISIBLE);
+        let mut marks = Marks::empty();
+        marks.set(Marks::PERSISTENT, visible);
+        marks.set(Marks::COHERENT, !types.needs_flushes(memory_type));
 
+        let place = self.host.empty_box()?;
         let pool = Pool {
             first_arena: Default::default(),
             seats: Default::default(),
@@ -135,7 +140,7 @@ impl Allocator {
             alignment: alignment.max(atom).max(self.settings.min_alignment),
             granularity: if info.ignore_granularity { Alignment::ONE } else { self.granularity },
             memory_type,
-            mapped_marks: if visible { Marks::PERSISTENT } else { Marks::empty() },
+            marks,
             // SAFETY: an allocator lives in host memory, and outlives its pools.
             allocator: unsafe { Ptr::from_raw(self.into()) },
             custom,
@@ -166,8 +171,9 @@ impl Allocator {
             name: Name::default(),
             links: Default::default(),
         };
+        let pool = Ptr::leak(Box::write(place, pool));
         pool.apply(&PoolSettings::default());
-        Ptr::new(pool, self.host)
+        Ok(pool)
     }
 
     /// The size that the blocks of a memory type grow to, unless the user says otherwise.
@@ -281,7 +287,9 @@ impl Allocator {
                 self.default_pools[pool.memory_type as usize].set(None);
             }
         });
-        self.report_leaks(call, pool);
+        let (arenas, mut spares) =
+            pool.state.with(|it| (it.arenas.iter(), mem::take(&mut it.spares)));
+        self.report_leaks(call, pool, arenas.clone());
 
         let mut departures = Departures::default();
         let mut depart = |blocks: &mut List<_>| {
@@ -289,7 +297,7 @@ impl Allocator {
                 departures.add(&pool, block);
             }
         };
-        for arena in pool.state.with(|state| state.arenas.iter()) {
+        for arena in arenas {
             for allocation in arena.state.with(|state| state.allocations()) {
                 allocation.0.data.name.replace(Name::default()).free(self.host);
             }
@@ -299,7 +307,7 @@ impl Allocator {
                 .for_each(&mut depart);
             self.tallies[pool.heap_index() as usize].retire(arena.tally);
         }
-        depart(&mut pool.state.lock().spares);
+        depart(&mut spares);
         self.release_blocks(departures);
         pool.name.replace(Name::default()).free(self.host);
         // SAFETY: the blocks, which pointed into the pool, are gone; the user has promised the rest.
@@ -341,10 +349,12 @@ impl Pool {
         self.name.as_ptr()
     }
 
-    pub fn set_name(&self, name: Option<&CStr>) -> Result {
-        let host = self.allocator.host;
-        let name = Name::copy(name, host)?;
-        self.state.with(|_| self.name.replace(name)).free(host);
+    pub fn set_name(&self, name: LentText) -> Result {
+        if !self.state.with(|_| self.name.overwrite(name)) {
+            let host = self.allocator.host;
+            let name = Name::copy(name.get(), host)?;
+            self.state.with(|_| self.name.replace(name)).free(host);
+        }
         Ok(())
     }
 }

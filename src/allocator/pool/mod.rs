@@ -24,12 +24,13 @@ pub(super) use balance::Debt;
 pub use lifecycle::{PoolInfo, PoolSettings};
 pub(super) use retention::Occasion;
 pub use retention::Policy;
-pub(super) use room::{Room, Ticket};
+pub(super) use room::{Full, Room, Ticket};
 pub(super) use seats::Contention;
 
 use super::allocation::{Marks, Record};
 use super::arena::Arena;
 use super::block::Block;
+use super::release::Trims;
 use super::{AllocationFlags, Allocator};
 use crate::device::{Chain, Heap, Sharing};
 use crate::host::sync::{AtomicU32, AtomicU64, Relaxed};
@@ -58,8 +59,8 @@ pub struct Pool {
     pub(super) alignment: Alignment,
     pub(super) granularity: Alignment,
     pub memory_type: u32,
-    /// The marks of a request that is to be mapped: none if the memory cannot be.
-    pub(super) mapped_marks: Marks,
+    /// The marks that the memory type gives to a request: with `PERSISTENT` if it can be mapped.
+    pub(super) marks: Marks,
 
     pub(super) allocator: Ptr<Allocator>,
     custom: bool,
@@ -74,7 +75,7 @@ pub struct Pool {
     largest_block: AtomicU64,
     fallback_flags: AtomicU32,
 
-    /// The blocks that exist, dedicated ones included.
+    /// The shared blocks that exist. Dedicated ones are in the arenas' tallies.
     block_count: AtomicU32,
     block_bytes: AtomicU64,
     next_block_id: AtomicU32,
@@ -124,6 +125,10 @@ impl Pool {
         self.allocator.device.memory_types.heap(self.memory_type)
     }
 
+    pub(super) fn trims(&self) -> &Trims {
+        &self.allocator.trims[self.heap_index() as usize]
+    }
+
     pub(super) fn largest_block(&self) -> u64 {
         self.largest_block.load(Relaxed)
     }
@@ -132,12 +137,12 @@ impl Pool {
         AllocationFlags::from_bits_retain(self.fallback_flags.load(Relaxed))
     }
 
-    /// How many blocks there are, and their bytes.
-    pub(super) fn block_totals(&self) -> (u32, u64) {
+    /// How many shared blocks there are, and their bytes.
+    pub(super) fn shared_totals(&self) -> (u32, u64) {
         (self.block_count.load(Relaxed), self.block_bytes.load(Relaxed))
     }
 
-    /// Counts a new block, and returns its id.
+    /// Counts a new shared block, and returns its id.
     pub(super) fn count_block(&self, size: u64) -> u32 {
         self.block_count.fetch_add(1, Relaxed);
         self.block_bytes.fetch_add(size, Relaxed);

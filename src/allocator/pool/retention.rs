@@ -18,7 +18,7 @@ use core::time::Duration;
 use super::{Pool, PoolState};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
-use crate::allocator::supply::Departures;
+use crate::allocator::release::Departures;
 use crate::host::sync::Relaxed;
 use crate::host::{Ptr, system};
 use crate::placement::Algorithm;

@@ -8,7 +8,7 @@
 use super::growth::Holdings;
 use super::{Pool, PoolState};
 use crate::allocator::allocation::{Allocation, Claim, Record};
-use crate::allocator::arena::{Arena, ArenaState};
+use crate::allocator::arena::{Arena, ArenaState, block_of};
 use crate::allocator::block::{Block, Spare};
 use crate::host::{Ptr, system};
 use crate::placement::{Effort, Node};
@@ -49,7 +49,7 @@ impl Held<'_> {
         self.state.blocks.last().inspect(|filled| filled.spare.set(Spare::UNDATED));
         self.state.adopt(self.arena, block);
         let fit = claim.request.fit(block.head).expect("the block was chosen for the request");
-        self.state.occupy(fit, claim, node)
+        self.state.occupy(block, fit, claim, node)
     }
 
     /// Allocates in `other`. The node will return to that arena, so it should come from there too.
@@ -61,7 +61,7 @@ impl Held<'_> {
     ) -> Option<Allocation> {
         let fit = other.space.find(&claim.request, effort)?;
         let node = other.stock.take().or_else(|| self.state.stock.take())?;
-        Some(other.occupy(fit, claim, node))
+        Some(other.occupy(block_of(&fit), fit, claim, node))
     }
 }
 
@@ -69,6 +69,30 @@ impl Claim {
     /// The smallest block that holds it.
     pub fn footprint(&self) -> u64 {
         self.request.size.saturating_add(self.request.margin.into())
+    }
+}
+
+/// A request found no gap in a pool that has all the blocks that it may.
+pub struct Full(pub Ptr<Pool>);
+
+impl Ptr<Pool> {
+    /// A second look in `own`, the thread's arena, for a request that the first did not place. If
+    /// it has all the blocks that the pool may ever have, nobody need look any further.
+    #[cold]
+    #[inline(never)]
+    pub(in crate::allocator) fn look_again(
+        self,
+        own: &mut ArenaState,
+        claim: &Claim,
+    ) -> Option<Result<Allocation, Full>> {
+        own.settle();
+        let is_whole_pool = self.fixed
+            && own.capacity() == self.largest_block().saturating_mul(self.max_blocks as u64);
+        let is_final = is_whole_pool && own.stock.holds(1);
+        match own.place(claim, if is_final { Effort::Exhaustive } else { Effort::Thorough }) {
+            Some(allocation) => Some(Ok(allocation)),
+            None => is_final.then_some(Err(Full(self))),
+        }
     }
 }
 
@@ -168,6 +192,7 @@ impl Pool {
         let arena = self.own_arena().unwrap_or(ticket.arena);
         let allocation =
             Held { arena, state: &mut arena.state.lock() }.start(block, claim, ticket.node);
+        self.trims().note_change();
         self.heap().traffic.complete();
         allocation
     }
@@ -204,6 +229,7 @@ impl Pool {
         if let Some(block) = block {
             block.spare.set(why);
             pool.spares.push(block);
+            self.trims().note_change();
         } else {
             pool.blocks -= 1;
             pool.bytes -= size;
@@ -230,7 +256,7 @@ impl Pool {
         }
         if came_round {
             // What bears a number from the last time round would pass for new, and not be moved.
-            home.allocations().for_each(|allocation| allocation.0.data.epoch.set(0));
+            home.allocations().for_each(|allocation| allocation.0.stamp.set(0));
         }
         home.epoch = pool.epoch;
         Some((first, pool.epoch))

@@ -97,14 +97,15 @@ impl Pool {
 }
 
 impl Ptr<Pool> {
-    /// Runs `allocate` in the calling thread's arena, if that exists and is not locked.
+    /// Runs `allocate` in the calling thread's arena, if that exists and is not locked. It may
+    /// have a backlog.
     #[inline(always)]
     pub(in crate::allocator) fn try_own_arena<T>(
         self,
         allocate: impl FnOnce(&mut ArenaState) -> Option<T>,
     ) -> Option<T> {
         let arena = self.own_arena()?;
-        let Some(mut state) = arena.state.try_lock() else {
+        let Some(mut state) = arena.state.unsettled().try_lock() else {
             self.collide(arena);
             return None;
         };
@@ -120,7 +121,7 @@ impl Ptr<Pool> {
     ) -> Option<T> {
         let arena = self.own_arena()?;
         let next_arena;
-        let mut state = match arena.state.try_lock() {
+        let mut state = match arena.state.unsettled().try_lock() {
             Some(state) => state,
             None => {
                 self.collide(arena);
@@ -129,6 +130,7 @@ impl Ptr<Pool> {
             }
         };
         state.contention.thread = system::thread_id();
+        state.settle();
         Some(allocate(&mut state))
     }
 

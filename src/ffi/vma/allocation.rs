@@ -7,9 +7,9 @@ use super::convert::{describe, hand_over};
 use super::types::*;
 use crate::allocator::{Allocation, Allocator, Call, ToOptions};
 use crate::device::{Needs, Purpose};
-use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put, text};
+use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::Result;
+use crate::host::{LentText, Result};
 
 #[inline(always)]
 unsafe fn allocate(
@@ -234,7 +234,7 @@ pub unsafe extern "C" fn vmaSetAllocationName(
     pName: *const c_char,
 ) {
     enter_void("vmaSetAllocationName", allocator, |allocator, _| {
-        allocator.set_name(object!(allocation)?, text(pName))
+        allocator.set_name(object!(allocation)?, LentText::new(pName))
     });
 }
 

@@ -4,12 +4,12 @@ use core::ptr::{self, NonNull};
 
 use super::types::*;
 use crate::allocator::{
-    Allocation, AllocationFlags, Allocator, Counts, Defragmentation, LentText, Options, Pool,
-    Statistics, ToOptions, VirtualAllocation, VirtualBlock,
+    Allocation, AllocationFlags, Allocator, Counts, Defragmentation, Options, Pool, Statistics,
+    ToOptions, VirtualAllocation, VirtualBlock,
 };
 use crate::device::{Chain, MemoryUsage};
 use crate::ffi::boundary::{Handle, Output, handle};
-use crate::host::{Ptr, Result};
+use crate::host::{LentText, Ptr, Result};
 
 handle!(VmaAllocator => Allocator);
 handle!(VmaPool => Pool);

@@ -9,7 +9,7 @@ use super::types::*;
 use crate::allocator::{Allocation, Call};
 use crate::device::Direction;
 use crate::ffi::boundary::{
-    Handle, Output, enter, enter_void, input, object, output, put, required,
+    Handle, Output, array, enter, enter_void, object, output, put, required,
 };
 use crate::ffi::vulkan::*;
 
@@ -138,28 +138,53 @@ pub unsafe extern "C" fn vmaInvalidateAllocation(
     )
 }
 
+/// The ranges of a batch, unless its allocations are missing.
+#[inline(always)]
+unsafe fn ranges(
+    count: u32,
+    allocations: *const VmaAllocation,
+    offsets: *const VkDeviceSize,
+    sizes: *const VkDeviceSize,
+) -> Option<impl ExactSizeIterator<Item = (VmaAllocation, u64, u64)> + Clone> {
+    let all = array(allocations, count as usize)?.iter().enumerate();
+    Some(all.map(move |(index, &allocation)| {
+        let or = |array: *const u64, none| if array.is_null() { none } else { *array.add(index) };
+        (allocation, or(offsets, 0), or(sizes, vk::WHOLE_SIZE))
+    }))
+}
+
+#[inline(always)]
 unsafe fn update_all(
-    (call, direction): (Call, Direction),
     allocator: VmaAllocator,
     count: u32,
     allocations: *const VmaAllocation,
     offsets: *const VkDeviceSize,
     sizes: *const VkDeviceSize,
+    job: &(Call, Direction),
 ) -> VkResult {
-    let range = |index| {
-        let or =
-            |array: *const u64, default| if array.is_null() { default } else { *array.add(index) };
-        (or(offsets, 0), or(sizes, vk::WHOLE_SIZE))
-    };
-    enter(call, allocator, |object, call| {
-        let all =
-            input!(allocations, count)?.iter().enumerate().map(|(index, &it)| (it, range(index)));
-        if all.clone().all(|(it, (offset, size))| has_nothing_to_do(allocator, it, offset, size)) {
-            return Ok(());
-        }
+    if !allocator.is_null()
+        && let Some(mut all) = ranges(count, allocations, offsets, sizes)
+        && all.all(|(it, offset, size)| has_nothing_to_do(allocator, it, offset, size))
+    {
+        return VkResult::SUCCESS;
+    }
+    update_all_slowly(allocator, count, allocations, offsets, sizes, job)
+}
+
+#[inline(never)]
+unsafe fn update_all_slowly(
+    allocator: VmaAllocator,
+    count: u32,
+    allocations: *const VmaAllocation,
+    offsets: *const VkDeviceSize,
+    sizes: *const VkDeviceSize,
+    &(call, direction): &(Call, Direction),
+) -> VkResult {
+    enter(call, allocator, |allocator, call| {
+        let all = required!(allocations, ranges(count, allocations, offsets, sizes))?;
         let extents =
-            all.map(|(allocation, (offset, size))| Ok((object!(allocation)?, offset, size)));
-        object.update_all_caches(call, direction, extents)
+            all.map(|(allocation, offset, size)| Ok((object!(allocation)?, offset, size)));
+        allocator.update_all_caches(call, direction, extents)
     })
 }
 
@@ -173,8 +198,8 @@ pub unsafe extern "C" fn vmaFlushAllocations(
     offsets: *const VkDeviceSize,
     sizes: *const VkDeviceSize,
 ) -> VkResult {
-    let job = ("vmaFlushAllocations", Direction::Flush);
-    update_all(job, allocator, allocationCount, allocations, offsets, sizes)
+    let job = &("vmaFlushAllocations", Direction::Flush);
+    update_all(allocator, allocationCount, allocations, offsets, sizes, job)
 }
 
 /// Invalidates several allocations. The arguments are as for `vmaFlushAllocations`.
@@ -186,8 +211,8 @@ pub unsafe extern "C" fn vmaInvalidateAllocations(
     offsets: *const VkDeviceSize,
     sizes: *const VkDeviceSize,
 ) -> VkResult {
-    let job = ("vmaInvalidateAllocations", Direction::Invalidate);
-    update_all(job, allocator, allocationCount, allocations, offsets, sizes)
+    let job = &("vmaInvalidateAllocations", Direction::Invalidate);
+    update_all(allocator, allocationCount, allocations, offsets, sizes, job)
 }
 
 /// Copies into a host-visible allocation, mapping and flushing it as needed.

@@ -6,8 +6,9 @@ use core::ptr;
 use super::types::*;
 use crate::allocator::PoolInfo;
 use crate::device::Chain;
-use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put, text};
+use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
+use crate::host::LentText;
 use crate::placement::Algorithm;
 
 /// Creates a pool, with its `minBlockCount` blocks.
@@ -112,5 +113,5 @@ pub unsafe extern "C" fn vmaSetPoolName(
     pool: VmaPool,
     pName: *const c_char,
 ) {
-    enter_void("vmaSetPoolName", allocator, |_, _| object!(pool)?.set_name(text(pName)));
+    enter_void("vmaSetPoolName", allocator, |_, _| object!(pool)?.set_name(LentText::new(pName)));
 }

@@ -197,7 +197,7 @@ impl Import {
             allocator.map_for_life(allocation)?;
         }
         if options.flags.contains(Flags::NAMED) {
-            allocator.set_name(allocation, options.name.get())?;
+            allocator.set_name(allocation, options.name)?;
         }
         if options.flags.contains(Flags::DONT_BIND) {
             return Ok(());

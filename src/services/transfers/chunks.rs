@@ -9,10 +9,10 @@ use core::ptr::NonNull;
 use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::job::Flow;
-use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, LentText, Options};
+use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
 use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
-use crate::host::{Box, Linked, Links, List, Lock, Ptr, Result};
+use crate::host::{Box, LentText, Linked, Links, List, Lock, Ptr, Result};
 use crate::services::timeline::Step;
 
 /// With eight, the host can be several chunks ahead of the GPU, and several threads each fill one.
