@@ -175,14 +175,14 @@ PROMISE(a_chain_that_the_driver_has_taken_is_not_offered_to_it_again) {
 
 PROMISE(a_heap_that_has_refused_gives_up_every_block_that_empties_later) {
     START(.info.pHeapSizeLimit = &(VkDeviceSize){4 * MIB});
-    const VmaPool other = POOL(.blockSize = 4 * MIB);
+    const VmaPool other = POOL(.blockSize = 2 * MIB);
     for (int round = 0; round < 3; ++round) {
         const VmaAllocation tenant = TAKE(KIB, .pool = other);
-        CHECK_EQ(TRY(KIB), OUT_OF_MEMORY);
-        CHECK_EQ(TRY(KIB), OUT_OF_MEMORY);
+        CHECK_EQ(TRY(3 * MIB), OUT_OF_MEMORY);
+        CHECK_EQ(TRY(3 * MIB), OUT_OF_MEMORY);
         release(tenant);
         CHECK_EQ(blocks_in(other), 1);
-        release(TAKE(KIB));
+        release(TAKE(3 * MIB));
         CHECK_EQ(blocks_in(other), 0);
     }
 }

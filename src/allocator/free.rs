@@ -27,7 +27,7 @@ impl Allocation {
 impl Allocator {
     #[inline(always)]
     pub fn free(&self, call: Call, allocation: Allocation) {
-        // The links may be a cache line apart from the marks, and the lock would keep their miss waiting.
+        // The links may lie in another cache line, and the lock would keep that miss waiting.
         allocation.0.prefetch();
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);

@@ -7,9 +7,9 @@
 //!                               one VkDeviceMemory
 //! ```
 //!
-//! Locks are taken in this order: the list of pools, a pool, its arenas, a block's mapping. Only
-//! the holder of a pool's lock takes two arenas. No lock is held while memory of either kind is
-//! allocated or freed, or while the user is called.
+//! Locks are taken in this order: the list of pools, a pool, its arenas, and last a block's mapping
+//! or the device's ledger. Only the holder of a pool's lock takes two arenas. No lock is held while
+//! memory of either kind is allocated or freed, or while the user is called.
 
 mod allocate;
 mod allocation;

@@ -3,7 +3,7 @@
 //! Vulkan allows one mapping of a memory object, and no other use of it during a map or unmap. So
 //! the whole object is mapped while anybody holds the mapping, and a lock keeps binds out of the
 //! way. Memory that is mapped again and again stays mapped for good, after which neither the count
-//! nor the lock is needed.
+//! nor the lock is needed. Nor is the lock for the owner of dedicated memory, who has no rival.
 
 use core::ptr::{self, NonNull};
 

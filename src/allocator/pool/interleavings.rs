@@ -13,7 +13,7 @@ use ash::vk::{self, Handle};
 use super::room::Held;
 use super::{Pool, PoolInfo};
 use crate::allocator::block::Block;
-use crate::allocator::{Allocation, Allocator, Options, Settings};
+use crate::allocator::{Allocation, AllocationFlags, Allocator, Options, Settings};
 use crate::device::{DeviceInfo, Features, Function, Needs, Purpose, Sources};
 use crate::host::sync::{Cell, Relaxed};
 use crate::host::{Host, Lock, Messages, Ptr, Result, system};
@@ -74,12 +74,12 @@ fn new_pool(allocator: Ptr<Allocator>, max_blocks: usize) -> Ptr<Pool> {
 }
 
 fn allocate(pool: Ptr<Pool>, size: u64) -> Allocation {
-    try_allocate(pool, size).unwrap()
+    try_allocate(pool, size, AllocationFlags::empty()).unwrap()
 }
 
-fn try_allocate(pool: Ptr<Pool>, size: u64) -> Result<Allocation> {
+fn try_allocate(pool: Ptr<Pool>, size: u64, flags: AllocationFlags) -> Result<Allocation> {
     let requirements = vk::MemoryRequirements { size, alignment: 1, memory_type_bits: 1 };
-    let options = Options { pool: Some(pool), ..Options::default() };
+    let options = Options { pool: Some(pool), flags, ..Options::default() };
     pool.allocator.allocate(CALL, &Needs::new(requirements, Purpose::UNKNOWN), options)
 }
 
@@ -189,13 +189,12 @@ fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
 #[test]
 fn a_request_gets_the_room_of_a_block_that_the_driver_refuses() {
     explore(2, |allocator| {
-        let refused = PoolInfo { block_size: REFUSED_SIZE, ..PoolInfo::new(0) };
-        let unlucky = allocator.create_pool(CALL, &refused).unwrap();
-        let needy = new_pool(allocator, 0);
-        [unlucky, needy].into_iter().for_each(|pool| pool.prepare().unwrap());
-        let join = spawn(move || try_allocate(unlucky, QUARTER).is_err());
-        allocator.free(CALL, allocate(needy, BLOCK));
-        assert!(join());
+        const DEDICATED: AllocationFlags = AllocationFlags::DEDICATED;
+        let pool = allocator.create_pool(CALL, &PoolInfo::new(0)).unwrap();
+        pool.prepare().unwrap();
+        let join = spawn(move || try_allocate(pool, BLOCK, DEDICATED));
+        assert!(try_allocate(pool, REFUSED_SIZE, DEDICATED).is_err());
+        allocator.free(CALL, join().unwrap());
     });
 }
 
