@@ -75,19 +75,17 @@ pub(crate) use {functions, missing};
 /// # Safety
 /// `type_name` must be Vulkan's name for `F`, such as `PFN_vkWaitSemaphores`.
 pub unsafe fn find<F: Copy>(device: &Device, type_name: &str) -> Option<F> {
-    let name = type_name.trim_start_matches("PFN_");
+    let name = type_name.strip_prefix("PFN_")?;
     let (core, suffix) = match name.strip_suffix("EXT") {
         Some(core) => (core, "EXT"),
-        None => (name.trim_end_matches("KHR"), "KHR"),
+        None => (name.strip_suffix("KHR").unwrap_or(name), "KHR"),
     };
     // The extension's name comes first. It is known only if the extension is enabled, whereas some
     // drivers answer to core names of versions that the program does not use.
     [suffix, ""].into_iter().find_map(|suffix| {
         let mut spelling = [0; NAME_BYTES];
-        spelling
-            .iter_mut()
-            .zip(core.bytes().chain(suffix.bytes()))
-            .for_each(|(to, from)| *to = from);
+        spelling[..core.len()].copy_from_slice(core.as_bytes());
+        spelling[core.len()..][..suffix.len()].copy_from_slice(suffix.as_bytes());
         // SAFETY: promotion to the core keeps a function's type, for which the caller vouches.
         unsafe { device.find_function(CStr::from_bytes_until_nul(&spelling).ok()?) }
     })
