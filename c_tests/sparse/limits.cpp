@@ -89,22 +89,43 @@ TEST(the_last_pages_of_a_heap_are_usable) {
     world.commit({buffer.tiles(0, 0, 70)});
 }
 
-TEST(pages_come_from_the_pool_that_is_named) {
-    World world;
-    const VmaPoolCreateInfo pool_info{0, 0, 16 * PAGE, 0, 1};
+// Replaces the pager by one that takes its pages from a new pool.
+static VmaPool move_to_pool(World& world, const VmaPoolCreateInfo& pool_info) {
     VmaAllocationCreateInfo memory{};
     CHECK_VK(vmaCreatePool(world.allocator, &pool_info, &memory.pool));
     VmaxPagerCreateInfo info = world.pager_info();
     info.pAllocationCreateInfo = &memory;
     vmaxDestroyPager(world.pager);
     CHECK_VK(vmaxCreatePager(world.allocator, &info, &world.pager));
+    return memory.pool;
+}
 
+static void leave_pool(World& world, Resource last, VmaPool pool) {
+    world.destroy(last);
+    world.end_step();
+    vmaxTrimPager(world.pager);
+    vmaDestroyPool(world.allocator, pool);
+}
+
+TEST(pages_come_from_the_pool_that_is_named) {
+    World world;
+    const VmaPool pool = move_to_pool(world, {0, 0, 16 * PAGE, 0, 1});
     const Resource buffer = world.create(buffer_info(GIB));
     world.commit({buffer.tiles(0, 0, 16)});
     CHECK_EQ(world.bind({{}, {buffer.tiles(16, 0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
     world.expect_message("pool");
-    world.destroy(buffer);
-    world.end_step();
-    vmaxTrimPager(world.pager);
-    vmaDestroyPool(world.allocator, memory.pool);
+    leave_pool(world, buffer, pool);
+}
+
+TEST(pages_are_not_exportable_even_in_a_pool_that_is) {
+    World world;
+    VkExportMemoryAllocateInfo exported{VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, nullptr,
+                                        VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    VmaPoolCreateInfo pool_info{};
+    pool_info.pMemoryAllocateNext = &exported;
+    const VmaPool pool = move_to_pool(world, pool_info);
+    const Resource buffer = world.create(buffer_info(GIB));
+    world.commit({buffer.tiles(0, 0)});
+    CHECK_EQ(sim_memory_info(world.sim, driver.bound.begin()->second.first).export_types, 0);
+    leave_pool(world, buffer, pool);
 }

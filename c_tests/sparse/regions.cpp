@@ -179,3 +179,21 @@ TEST(host_memory_follows_what_is_resident) {
     CHECK_LE(host_memory_counts(world.host).live_bytes, early + 8 * KIB);
     CHECK_LT(early - before, 128 * KIB);
 }
+
+TEST(a_large_region_finds_its_few_resident_tiles_and_no_others) {
+    World world;
+    const Resource image = world.create(image_info({8192, 8192, 1}, 2, 2));
+    Region other_layer = image.tiles(9, 9), other_level = image.tiles(9, 9);
+    other_layer.subresource.arrayLayer = other_level.subresource.mipLevel = 1;
+    world.commit(
+        {image.tiles(2, 3), image.tiles(41, 7, 2), image.tiles(2, 33), other_layer, other_level});
+
+    const Region box = image.tiles(2, 3, 40, 30);
+    std::vector<uint8_t> map(40 * 30, 2), expected(40 * 30, 0);
+    expected[0] = expected[4 * 40 + 39] = 1;
+    VmaxResidency found;
+    CHECK_VK(vmaxGetResidency(world.pager, &box, &found, map.size(), map.data()));
+    CHECK(found.residentCount == 2 && map == expected);
+    world.release({box});
+    CHECK(world.resident(box) == 0 && world.statistics().residentBytes == 4 * PAGE);
+}

@@ -30,7 +30,7 @@ impl From<vk::Image> for Handles {
 }
 
 impl Handles {
-    fn is_buffer(self) -> bool {
+    pub fn is_buffer(self) -> bool {
         self.image == vk::Image::null()
     }
 

@@ -7,7 +7,7 @@ use super::structure::VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::{Call, ToOptions};
 use crate::ffi::boundary::{
-    Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged, vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -108,9 +108,10 @@ pub unsafe extern "C" fn vmaxCreatePager(
     put(pPager, ptr::null_mut());
     enter("vmaxCreatePager", allocator, |allocator, _| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO)?;
+        let queue = info.queue;
         let info = PagerInfo {
             timeline: required!(timeline, timeline_of(allocator, info.timeline)?)?,
-            queue: required!(queue, Some(info.queue).filter(|&queue| queue != VkQueue::null()))?,
+            queue: vulkan_handle!(queue)?,
             limit: info.residentLimit,
             memory: info.pAllocationCreateInfo.as_ref().map(ToOptions::to_options),
             enabled_features: info.pEnabledFeatures.as_ref(),

@@ -9,7 +9,7 @@
 use core::ops::Range;
 
 use super::layout::{Area, Content, Rounding, Shape};
-use super::notes::Change;
+use super::notes::{Change, swap};
 use super::pages::{Bookmark, Page};
 use super::queue::Synchronization;
 use super::tiles::{Marks, Tile};
@@ -39,7 +39,7 @@ struct Transaction<'a> {
 impl State {
     pub(super) fn bind(&mut self, call: Call, batch: &Batch) -> Result {
         let (step, completed) = (self.timeline.open_step(), self.timeline.completed());
-        self.reclaim(completed);
+        self.reclaim(call, completed);
         self.binds.clear();
         let allowance = self.pages.limit.max(self.pages.bytes.resident);
         let bookmark = self.pages.bookmark();
@@ -57,33 +57,32 @@ impl State {
 
 impl Transaction<'_> {
     fn attempt(&mut self, batch: &Batch, completed: Step) -> Result {
-        // Unbinds never merge with binds, so each kind of change is sorted on its own.
+        // Unbinds never merge with binds, so each kind of change is lined up on its own.
         batch.releases.iter().try_for_each(|region| self.release(region))?;
-        let released = self.state.notes.sort_from(0)?;
+        let released = self.state.notes.line_up(0);
 
         for resource in self.state.newcomers.iter() {
             self.commit_row(resource, resource.layout.required.clone(), Marks::TO_PIN)?;
         }
         batch.commits.iter().try_for_each(|region| self.commit(region))?;
         // Pages are dealt in order, so that neighbouring tiles get neighbouring pages.
-        let committed = self.state.notes.sort_from(released)?;
+        let committed = self.state.notes.line_up(released);
         self.deal_pages()?;
 
         batch.shares.iter().try_for_each(|share| self.share(share))?;
-        let shared = self.state.notes.sort_from(committed)?;
+        let shared = self.state.notes.line_up(committed);
 
         self.evict(completed)?;
-        self.state.notes.sort_from(shared)?;
+        self.state.notes.line_up(shared);
 
         let State { notes, binds, queue, .. } = self.state;
         binds.gather(&notes.changes)?;
         queue.submit(binds.seal()?, &batch.synchronization)
     }
 
-    #[inline(always)]
     fn stage(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
         let State { notes, tiles, .. } = self.state;
-        notes.stage(|| tiles.find_or_add(resource, number))
+        notes.stage(|| tiles.find_or_add(resource, &mut resource.table.borrow_mut(), number))
     }
 
     #[inline(always)]
@@ -104,43 +103,48 @@ impl Transaction<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn release(&mut self, region: &Region) -> Result {
         let resource = self.state.resource_of(region)?;
-        resource.layout.select(region, Rounding::Inward, |area| {
-            area.for_rows(|row| self.release_row(&resource, row))
-        })
+        let table = resource.table.borrow();
+        resource.layout.select(
+            region,
+            Rounding::Inward,
+            #[inline(always)]
+            |area| table.visit(&area, |tile, _| self.vacate(tile, Marks::RELEASED)),
+        )
     }
 
-    #[inline]
-    fn release_row(&mut self, resource: &SparseResource, row: Range<u32>) -> Result {
-        for tile in resource.table.borrow().within(row) {
-            self.vacate(tile, Marks::RELEASED)?;
-        }
-        Ok(())
-    }
-
+    #[inline(always)]
     fn commit(&mut self, region: &Region) -> Result {
         let resource = self.state.resource_of(region)?;
-        resource.layout.select(region, Rounding::Outward, |area| {
-            // A mip tail is of use only as a whole, so it is not left to lose a page at a time.
-            let is_tail = area.grid.content() == Some(Content::MipTail);
-            let marks = if is_tail { Marks::TO_PIN } else { pin_marks(region) };
-            area.for_rows(|row| self.commit_row(resource, row, marks))
-        })
+        resource.layout.select(
+            region,
+            Rounding::Outward,
+            #[inline(always)]
+            |area| {
+                // A mip tail is of use only as a whole, so it is not left to lose a page at a time.
+                let is_tail = area.grid.content() == Some(Content::MipTail);
+                let marks = if is_tail { Marks::TO_PIN } else { pin_marks(region) };
+                area.for_rows(|row| self.commit_row(resource, row, marks))
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit_row(
         &mut self,
         resource: Ptr<SparseResource>,
         row: Range<u32>,
         marks: Marks,
     ) -> Result {
+        let mut table = resource.table.borrow_mut();
         for number in row {
-            let tile = self.stage(resource, number)?;
-            tile.mark(marks);
-            if tile.page.get().is_none() && !tile.has(Marks::FRESH) {
-                tile.mark(Marks::FRESH);
+            let State { notes, tiles, .. } = self.state;
+            let tile = notes.stage(|| tiles.find_or_add(resource, &mut table, number))?;
+            let is_fresh = tile.page.get().is_none() && !tile.has(Marks::FRESH);
+            tile.mark(if is_fresh { marks | Marks::FRESH } else { marks });
+            if is_fresh {
                 self.fresh_bytes += resource.layout.page_size;
                 // A hopeless batch stops here, before it has asked for any device memory.
                 if self.fresh_bytes > self.allowance {
@@ -209,7 +213,7 @@ impl Transaction<'_> {
     /// Gets within the limit at the cost of the oldest tiles that the device is done with.
     fn evict(&mut self, completed: Step) -> Result {
         let idle = self.state.tiles.by_age.iter().take_while(|tile| tile.used.get() <= completed);
-        let mut victims = idle.filter(|tile| !tile.has(Marks::STAGED));
+        let mut victims = idle.filter(|tile| tile.note().is_none());
         let (first, mut met_shared) = (self.state.notes.changes.len(), false);
         while self.state.pages.bytes.resident > self.state.pages.limit
             && let Some(victim) = victims.next()
@@ -236,14 +240,16 @@ impl Transaction<'_> {
             let change = self.state.notes.changes[index];
             if change.old.is_some_and(|page| page.is_used()) {
                 self.assign(change.tile, change.old);
-                change.tile.marks.set(Marks::empty());
             } else {
-                self.state.notes.changes[kept] = change;
+                swap(&mut self.state.notes.changes, kept, index);
                 kept += 1;
             }
         }
-        while self.state.notes.changes.len() > kept {
-            self.state.notes.changes.pop();
+        while self.state.notes.changes.len() > kept
+            && let Some(Change { tile, .. }) = self.state.notes.changes.pop()
+        {
+            tile.marks.set(Marks::empty());
+            tile.set_note(None);
         }
     }
 
@@ -261,6 +267,7 @@ impl Transaction<'_> {
     fn settle(self) {
         let State { notes, tiles, newcomers, resources, .. } = self.state;
         for &Change { tile, old, .. } in notes.changes.iter() {
+            tile.set_note(None);
             if old.is_some() && !tile.has(Marks::PINNED) {
                 tiles.by_age.remove(tile);
             }
@@ -287,6 +294,7 @@ impl Transaction<'_> {
         while let Some(Change { tile, old, .. }) = self.state.notes.changes.pop() {
             self.assign(tile, old);
             tile.marks.set(tile.marks.get() & Marks::PINNED);
+            tile.set_note(None);
             if old.is_none() {
                 self.state.tiles.remove(tile);
             }
@@ -338,6 +346,6 @@ fn pin_marks(region: &Region) -> Marks {
 fn tile_extent(area: &Area) -> Option<[u32; 3]> {
     match area.grid.shape {
         Shape::Texels { tile, .. } => Some(tile),
-        Shape::Bytes { .. } => None,
+        Shape::Bytes(_) => None,
     }
 }

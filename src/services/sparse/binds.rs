@@ -7,9 +7,8 @@
 
 use ash::vk;
 
-use super::layout::{Content, Place, Shape};
+use super::layout::{ByteRange, Content, Place, Shape};
 use super::notes::Change;
-use super::resource::Handle;
 use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, SparseResource};
 use crate::host::{Host, Ptr, Result, Vec};
@@ -44,6 +43,55 @@ struct Run<'a> {
     marks: Marks,
 }
 
+impl<'a> Run<'a> {
+    /// The run of `first`, which lies at `start`, and of as many of `others` as continue it.
+    #[inline(always)]
+    fn new(first: &Tile, start: Place<'a>, others: &[Change]) -> Self {
+        let (resource, marks) = (first.resource(), first.marks.get() & REPORTED);
+        let (page, page_size) = (first.page.get(), resource.layout.page_size);
+        let (memory, memory_offset) =
+            page.map_or_else(Default::default, |it| (it.memory, it.offset));
+        let continues = |change: &Change, distance: u32| {
+            let offset = memory_offset + u64::from(distance) * page_size;
+            change.tile.follows(first, distance)
+                && change.rebinds()
+                && change.tile.marks.get() & REPORTED == marks
+                && change
+                    .tile
+                    .page
+                    .get()
+                    .map_or(page.is_none(), |it| (it.memory, it.offset) == (memory, offset))
+        };
+        let mut tiles = 1;
+        while tiles < start.rest_of_row()
+            && others.get(tiles as usize - 1).is_some_and(|change| continues(change, tiles))
+        {
+            tiles += 1;
+        }
+        Self { resource, start, tiles, memory, memory_offset, marks }
+    }
+
+    #[inline(always)]
+    fn subresource(&self) -> vk::ImageSubresource {
+        let Place { grid, layer, .. } = self.start;
+        vk::ImageSubresource {
+            aspect_mask: grid.aspects,
+            mip_level: grid.level,
+            array_layer: layer,
+        }
+    }
+
+    /// Names its resource and subresource, and nothing within them.
+    #[inline(always)]
+    fn region(&self) -> Region {
+        Region {
+            resource: Some(self.resource),
+            subresource: self.subresource(),
+            ..Region::default()
+        }
+    }
+}
+
 impl Binds {
     pub fn new(host: Host) -> Self {
         Self {
@@ -70,100 +118,80 @@ impl Binds {
     pub fn gather(&mut self, mut changes: &[Change]) -> Result {
         while let Some((first, others)) = changes.split_first() {
             changes = others;
-            if !first.rebinds() {
-                continue;
+            if first.rebinds() {
+                let resource = first.tile.resource();
+                let start = resource.layout.locate(first.tile.number.get());
+                let run = Run::new(&first.tile, start, others);
+                changes = &others[run.tiles as usize - 1..];
+                match start.grid.shape {
+                    Shape::Texels { tile, extent } => self.add_texels(&run, tile, extent),
+                    Shape::Bytes(bytes) => self.add_bytes(&run, bytes),
+                }?;
             }
-            let resource = first.tile.resource();
-            let start = resource.layout.locate(first.tile.number.get());
-            let (memory, memory_offset) = address(&first.tile);
-            let marks = first.tile.marks.get() & REPORTED;
-            let stride =
-                if first.tile.page.get().is_some() { resource.layout.page_size } else { 0 };
-            let continues = |&(change, distance): &(&Change, u32)| {
-                change.key == first.key + u64::from(distance)
-                    && change.tile.resource() == resource
-                    && change.rebinds()
-                    && change.tile.marks.get() & REPORTED == marks
-                    && address(&change.tile)
-                        == (memory, memory_offset + u64::from(distance) * stride)
-            };
-            let more = others.iter().zip(1..start.rest_of_row()).take_while(continues).count();
-            changes = &others[more..];
-            self.add(&Run {
-                resource,
-                start,
-                tiles: more as u32 + 1,
-                memory,
-                memory_offset,
-                marks,
-            })?;
         }
         Ok(())
     }
 
-    #[inline]
-    fn add(&mut self, run: &Run) -> Result {
-        let Place { grid, layer, at } = run.start;
-        let subresource = vk::ImageSubresource {
-            aspect_mask: grid.aspects,
-            mip_level: grid.level,
-            array_layer: layer,
+    /// `level` is the extent of the run's mip level.
+    #[inline(always)]
+    fn add_texels(&mut self, run: &Run, tile: [u32; 3], level: [u32; 3]) -> Result {
+        let at = run.start.at;
+        let (x, y, z) = (at[0] * tile[0], at[1] * tile[1], at[2] * tile[2]);
+        let offset = vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 };
+        let extent = vk::Extent3D {
+            width: tile[0].saturating_mul(run.tiles).min(level[0] - x),
+            height: tile[1].min(level[1] - y),
+            depth: tile[2].min(level[2] - z),
         };
-        let mut region = Region { resource: Some(run.resource), subresource, ..Region::default() };
-        let &Run { memory, memory_offset, .. } = run;
+        let bind = vk::SparseImageMemoryBind::default()
+            .subresource(run.subresource())
+            .offset(offset)
+            .extent(extent)
+            .memory(run.memory)
+            .memory_offset(run.memory_offset);
+        self.texels.push(run.resource.handles.image, bind)?;
+        self.report(run, Region { offset, extent, ..run.region() })
+    }
 
-        match (grid.shape, run.resource.handle) {
-            (Shape::Texels { tile, extent }, Handle::Image(image)) => {
-                let [x, y, z] = [0, 1, 2].map(|i| at[i] * tile[i]);
-                region.offset = vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 };
-                region.extent = vk::Extent3D {
-                    width: tile[0].saturating_mul(run.tiles).min(extent[0] - x),
-                    height: tile[1].min(extent[1] - y),
-                    depth: tile[2].min(extent[2] - z),
-                };
-                let (Region { offset, extent, .. }, flags) = (region, Default::default());
-                let bind = vk::SparseImageMemoryBind {
-                    subresource,
-                    offset,
-                    extent,
-                    memory,
-                    memory_offset,
-                    flags,
-                };
-                self.texels.push(image, bind)?;
+    #[inline(always)]
+    fn add_bytes(
+        &mut self,
+        run: &Run,
+        ByteRange { content, offset, stride, size }: ByteRange,
+    ) -> Result {
+        let page_size = run.resource.layout.page_size;
+        let (first, bytes) =
+            (u64::from(run.start.at[0]) * page_size, u64::from(run.tiles) * page_size);
+        let bind = vk::SparseMemoryBind {
+            resource_offset: offset + u64::from(run.start.layer) * stride + first,
+            size: bytes,
+            memory: run.memory,
+            memory_offset: run.memory_offset,
+            flags: match content {
+                Content::Metadata => vk::SparseMemoryBindFlags::METADATA,
+                _ => vk::SparseMemoryBindFlags::empty(),
+            },
+        };
+        let handles = run.resource.handles;
+        match handles.is_buffer() {
+            true => self.buffers.push(handles.buffer, bind),
+            false => self.opaque.push(handles.image, bind),
+        }?;
+        match content {
+            Content::Buffer => {
+                let buffer_size = bytes.min(size - first);
+                self.report(run, Region { buffer_offset: first, buffer_size, ..run.region() })
             }
-            (Shape::Bytes { content, offset, stride, size }, handle) => {
-                let page_size = run.resource.layout.page_size;
-                let (first, bytes) =
-                    (u64::from(at[0]) * page_size, u64::from(run.tiles) * page_size);
-                let resource_offset = offset + u64::from(layer) * stride + first;
-                let flags = match content {
-                    Content::Metadata => vk::SparseMemoryBindFlags::METADATA,
-                    _ => vk::SparseMemoryBindFlags::empty(),
-                };
-                let bind = vk::SparseMemoryBind {
-                    resource_offset,
-                    size: bytes,
-                    memory,
-                    memory_offset,
-                    flags,
-                };
-                match handle {
-                    Handle::Buffer(buffer) => self.buffers.push(buffer, bind)?,
-                    Handle::Image(image) => self.opaque.push(image, bind)?,
-                }
-                match content {
-                    Content::Buffer => {
-                        (region.buffer_offset, region.buffer_size) =
-                            (first, bytes.min(size - first))
-                    }
-                    // A tail is reported once, however many runs its pages make.
-                    Content::MipTail if first == 0 => region.flags = RegionFlags::MIP_TAIL,
-                    _ => return Ok(()),
-                }
+            // A tail is reported once, however many runs its pages make.
+            Content::MipTail if first == 0 => {
+                self.report(run, Region { flags: RegionFlags::MIP_TAIL, ..run.region() })
             }
-            (Shape::Texels { .. }, Handle::Buffer(_)) => unreachable!("a buffer has only bytes"),
+            _ => Ok(()),
         }
+    }
+
+    #[inline(always)]
+    fn report(&mut self, run: &Run, region: Region) -> Result {
         match run.marks {
             Marks::FRESH => self.committed.push(region),
             Marks::EVICTED => self.evicted.push(region),
@@ -200,7 +228,7 @@ impl<R: Copy + Eq, Bind, Info> Section<R, Bind, Info> {
         self.infos.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, resource: R, bind: Bind) -> Result {
         match self.owners.last_mut() {
             Some((owner, count)) if *owner == resource => *count += 1,
@@ -218,9 +246,4 @@ impl<R: Copy + Eq, Bind, Info> Section<R, Bind, Info> {
         }
         Ok(&self.infos)
     }
-}
-
-#[inline]
-fn address(tile: &Tile) -> (vk::DeviceMemory, u64) {
-    tile.page.get().map_or((vk::DeviceMemory::null(), 0), |page| page.address())
 }

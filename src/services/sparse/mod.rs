@@ -31,6 +31,7 @@ pub use pages::Bytes;
 pub use queue::{Semaphores, Synchronization};
 pub use resource::{Residency, SparseResource};
 
+use super::external::keep_private;
 use super::timeline::{Step, Timeline};
 use crate::allocator::{AllocationFlags, Allocator, Call, Options};
 use crate::host::sync::{AtomicU64, Relaxed};
@@ -108,7 +109,6 @@ struct State {
     resources: List<SparseResource>,
     /// Those that the user has destroyed and the device may still use, in order of step.
     departed: List<SparseResource>,
-    serial: u32,
     tiles: Tiles,
     pages: Pages,
     notes: Notes,
@@ -123,7 +123,7 @@ impl Pager {
         let allocator = info.timeline.allocator();
         let near_device =
             Options { preferred: vk::MemoryPropertyFlags::DEVICE_LOCAL, ..Options::default() };
-        let mut options = info.memory.unwrap_or(near_device);
+        let mut options = keep_private(&allocator, info.memory.unwrap_or(near_device));
         // The name is only lent, and slabs are made long after this call.
         options.flags.remove(AllocationFlags::NAMED);
         let state = State {
@@ -133,7 +133,6 @@ impl Pager {
             newcomers: List::default(),
             resources: List::default(),
             departed: List::default(),
-            serial: 0,
             tiles: Tiles::new(allocator.host),
             pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),
@@ -161,7 +160,7 @@ impl Pager {
             allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
             state.dismiss(resource)?;
         }
-        state.reclaim(Step::MAX);
+        state.reclaim(call, Step::MAX);
         state.pages.trim(call);
         // SAFETY: the resources are gone, and the caller gives up the rest.
         unsafe {
@@ -236,7 +235,7 @@ impl Pager {
     pub fn trim(&self, call: Call) -> Result {
         let mut state = self.enter()?;
         let completed = state.timeline.completed();
-        state.reclaim(completed);
+        state.reclaim(call, completed);
         state.pages.trim(call);
         Ok(())
     }

@@ -2,28 +2,21 @@
 
 #![forbid(unsafe_code)]
 
-use core::ops::Range;
-
 use super::pages::Page;
-use super::tiles::{Marks, Tile};
+use super::tiles::Tile;
 use crate::host::{Host, Ptr, Result, Vec};
 
 #[derive(Clone, Copy)]
 pub struct Change {
-    /// The resource's serial number and the tile's number: sorting by it brings neighbours together.
-    pub key: u64,
     pub tile: Ptr<Tile>,
     pub old: Option<Ptr<Page>>,
 }
 
-/// Empty between batches. The other vectors are scratch space, kept for their capacity.
+/// Empty between batches. `changes[index].tile.note() == Some(index)`
 pub struct Notes {
     pub changes: Vec<Change>,
     /// The pages of the share in hand.
     pub sources: Vec<Ptr<Page>>,
-    /// The first key and the indices of changes whose keys follow one another.
-    stretches: Vec<(u64, Range<usize>)>,
-    unsorted: Vec<Change>,
 }
 
 impl Change {
@@ -35,12 +28,7 @@ impl Change {
 
 impl Notes {
     pub fn new(host: Host) -> Self {
-        Self {
-            changes: Vec::new(host),
-            sources: Vec::new(host),
-            stretches: Vec::new(host),
-            unsorted: Vec::new(host),
-        }
+        Self { changes: Vec::new(host), sources: Vec::new(host) }
     }
 
     /// Notes the tile that `find` gives, unless that has been done. Do so before changing it.
@@ -49,34 +37,52 @@ impl Notes {
         // Room comes first: a new record that could not be noted would never be removed.
         self.changes.reserve(1)?;
         let tile = find()?;
-        if !tile.has(Marks::STAGED) {
-            tile.mark(Marks::STAGED);
-            let key = u64::from(tile.resource().serial) << u32::BITS | u64::from(tile.number.get());
-            self.changes.push(Change { key, tile, old: tile.page.get() })?;
+        if tile.note().is_none() {
+            tile.set_note(Some(self.changes.len()));
+            self.changes.push(Change { tile, old: tile.page.get() })?;
         }
         Ok(tile)
     }
 
-    /// Sorts the changes from `first` on by key, and returns where they end.
-    pub fn sort_from(&mut self, first: usize) -> Result<usize> {
-        let changes = &mut self.changes[first..];
-        // They come a row at a time, and there are far fewer rows to sort than tiles.
-        self.stretches.clear();
-        let mut end = 0;
-        for stretch in changes.chunk_by(|one, next| one.key + 1 == next.key) {
-            let start = end;
-            end += stretch.len();
-            self.stretches.push((stretch[0].key, start..end))?;
+    /// Reorders the changes from `first` on so that neighbouring tiles follow one another, and
+    /// returns where they end. Unlike a sort, this costs a lone tile just two look-ups.
+    pub fn line_up(&mut self, first: usize) -> usize {
+        let changes = &mut *self.changes;
+        let mut next = first;
+        while let Some(&Change { mut tile, .. }) = changes.get(next) {
+            let resource = tile.resource();
+            let table = resource.table.borrow();
+            // The tile on one side, if it has yet to get its place. None has the number `u32::MAX`.
+            let waiting = |tile: &Tile, side, next| {
+                let neighbour = table.find(tile.number.get().wrapping_add_signed(side));
+                neighbour.filter(|neighbour| neighbour.note() >= Some(next))
+            };
+            while let Some(left) = waiting(&tile, -1, next) {
+                tile = left;
+            }
+            loop {
+                if let Some(index) = tile.note().filter(|&index| index != next) {
+                    swap(changes, next, index);
+                }
+                next += 1;
+                // The tiles of one region are in line already.
+                for change in &changes[next..] {
+                    if !change.tile.follows(&tile, 1) {
+                        break;
+                    }
+                    (tile, next) = (change.tile, next + 1);
+                }
+                let Some(right) = waiting(&tile, 1, next) else { break };
+                tile = right;
+            }
         }
-        if self.stretches.is_sorted_by_key(|&(key, _)| key) {
-            return Ok(first + end);
-        }
-        self.stretches.sort_unstable_by_key(|&(key, _)| key);
-
-        self.unsorted.clear();
-        self.unsorted.extend_from_slice(changes)?;
-        let order = self.stretches.iter().flat_map(|(_, indices)| indices.clone());
-        order.enumerate().for_each(|(to, from)| changes[to] = self.unsorted[from]);
-        Ok(first + end)
+        next
     }
+}
+
+/// Exchanges two changes, and their tiles' notes.
+#[inline]
+pub fn swap(changes: &mut [Change], one: usize, other: usize) {
+    changes.swap(one, other);
+    [one, other].into_iter().for_each(|index| changes[index].tile.set_note(Some(index)));
 }

@@ -29,7 +29,10 @@ pub struct Page {
     step: Cell<Step>,
     /// How many tiles use it.
     tiles: Cell<usize>,
-    slot: u8,
+    pub memory: vk::DeviceMemory,
+    pub offset: u64,
+    /// Its bit in its slab's masks.
+    bit: u64,
 }
 
 struct Slab {
@@ -38,8 +41,6 @@ struct Slab {
     /// One bit for each page that is free, and for each that exists.
     free: Cell<u64>,
     all: u64,
-    memory: vk::DeviceMemory,
-    offset: u64,
     page_size: u64,
     shelf: ShelfId,
     allocation: Allocation,
@@ -102,13 +103,6 @@ impl Page {
     #[inline]
     fn slab(&self) -> Ptr<Slab> {
         self.slab.get().expect("a page is handed out only by a finished slab")
-    }
-
-    /// Its memory object, and its offset in that.
-    #[inline]
-    pub fn address(&self) -> (vk::DeviceMemory, u64) {
-        let slab = self.slab();
-        (slab.memory, slab.offset + u64::from(self.slot) * slab.page_size)
     }
 }
 
@@ -177,12 +171,11 @@ impl Pages {
         let (allocation, count) = self.allocate(call, shelf)?;
         let page_size = self.shelves[shelf.0].needs.requirements.size;
         let all = u64::MAX >> (u64::from(u64::BITS) - count);
+        let memory = allocation.memory()?.handle;
         let slab = Slab {
             links: Links::default(),
             free: Cell::new(all),
             all,
-            memory: allocation.memory()?.handle,
-            offset: allocation.offset(),
             page_size,
             shelf,
             allocation,
@@ -191,7 +184,9 @@ impl Pages {
                 slab: Cell::new(None),
                 step: Cell::new(0),
                 tiles: Cell::new(0),
-                slot: slot as u8,
+                memory,
+                offset: allocation.offset() + slot as u64 * page_size,
+                bit: 1 << slot,
             }),
         };
         let slab = Ptr::leak(Box::write(place, slab));
@@ -260,7 +255,7 @@ impl Pages {
         let slab = page.slab();
         self.retiring.remove(page);
         self.bytes.retiring -= slab.page_size;
-        let free = slab.free.get() | 1 << page.slot;
+        let free = slab.free.get() | page.bit;
         if slab.free.replace(free) == 0 {
             self.shelves[slab.shelf.0].partial.push(slab);
         }

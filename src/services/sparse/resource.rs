@@ -9,26 +9,20 @@ use super::layout::{Layout, Rounding};
 use super::pages::ShelfId;
 use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
+use crate::allocator::Call;
 use crate::device::{Needs, Resource};
 use crate::host::{Linked, Links, Ptr, Result, misuse};
+use crate::services::resource::Handles;
 use crate::services::timeline::Step;
-
-#[derive(Clone, Copy)]
-pub enum Handle {
-    Buffer(vk::Buffer),
-    Image(vk::Image),
-}
 
 pub struct SparseResource {
     /// In its pager's list of newcomers, of resources or of the departed.
     links: Links<Self>,
     pub pager: Ptr<Pager>,
-    pub(super) handle: Handle,
+    pub(super) handles: Handles,
     pub layout: Layout,
     pub(super) table: RefCell<Table>,
     pub(super) shelf: ShelfId,
-    /// Orders the binds of different resources the same way in every run.
-    pub(super) serial: u32,
     pub(super) aliased: bool,
     /// No batch has succeeded since it was made.
     pub(super) is_new: Cell<bool>,
@@ -69,7 +63,7 @@ impl State {
                     Layout::of_whole(&needs.requirements, allocator.host)
                 }?;
                 let aliased = info.flags.contains(vk::BufferCreateFlags::SPARSE_ALIASED);
-                self.admit(pager, Handle::Buffer(buffer), &needs, layout, aliased)
+                self.admit(pager, buffer.into(), &needs, layout, aliased)
             })
         }
     }
@@ -95,7 +89,7 @@ impl State {
                     Layout::of_whole(&needs.requirements, host)
                 }?;
                 let aliased = info.flags.contains(vk::ImageCreateFlags::SPARSE_ALIASED);
-                self.admit(pager, Handle::Image(image), &needs, layout, aliased)
+                self.admit(pager, image.into(), &needs, layout, aliased)
             })
         }
     }
@@ -103,22 +97,20 @@ impl State {
     fn admit(
         &mut self,
         pager: Ptr<Pager>,
-        handle: Handle,
+        handles: Handles,
         needs: &Needs,
         layout: Layout,
         aliased: bool,
     ) -> Result<Ptr<SparseResource>> {
         let host = pager.allocator.host;
         let page = vk::MemoryRequirements { size: layout.page_size, ..needs.requirements };
-        self.serial = self.serial.wrapping_add(1);
         let resource = SparseResource {
             links: Links::default(),
             pager,
-            handle,
+            handles,
             table: RefCell::new(Table::new(host)?),
             layout,
             shelf: self.pages.shelf_for(page, needs.purpose)?,
-            serial: self.serial,
             aliased,
             is_new: Cell::new(true),
             departure: Cell::new(None),
@@ -166,7 +158,7 @@ impl State {
     }
 
     /// Destroys the resources and frees the pages that were let go in completed steps.
-    pub(super) fn reclaim(&mut self, completed: Step) {
+    pub(super) fn reclaim(&mut self, call: Call, completed: Step) {
         let allocator = self.timeline.allocator();
         while let Some(resource) =
             self.departed.first().filter(|first| first.departure.get() <= Some(completed))
@@ -174,10 +166,7 @@ impl State {
             self.departed.remove(resource);
             // SAFETY: the device is done with it, the user has given it up, and no tile is left.
             unsafe {
-                match resource.handle {
-                    Handle::Buffer(buffer) => buffer.destroy(&allocator.device),
-                    Handle::Image(image) => image.destroy(&allocator.device),
-                }
+                resource.handles.garbage(None).destroy(&allocator, call);
                 resource.reclaim(allocator.host);
             }
         }
@@ -213,16 +202,15 @@ impl State {
 
         let mut earlier = 0;
         resource.layout.select(region, Rounding::Outward, |area| {
-            area.for_rows(|row| {
-                for tile in resource.table.borrow().within(row.clone()) {
-                    total.resident += 1;
-                    if let Some(map) = &mut map {
-                        map[earlier + (tile.number.get() - row.start) as usize].write(1);
-                    }
+            resource.table.borrow().visit(&area, |_, index| {
+                total.resident += 1;
+                if let Some(map) = &mut map {
+                    map[(earlier + index) as usize].write(1);
                 }
-                earlier += row.len();
                 Ok(())
-            })
+            })?;
+            earlier += area.tile_count();
+            Ok(())
         })?;
         Ok(total)
     }

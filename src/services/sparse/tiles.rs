@@ -5,11 +5,11 @@
 
 use core::cell::Cell;
 use core::iter;
-use core::ops::Range;
 
 use bitflags::bitflags;
 
 use super::SparseResource;
+use super::layout::Area;
 use super::pages::Page;
 use crate::host::{GOLDEN_RATIO, Host, Linked, Links, List, Ptr, Region, Result, Vec};
 use crate::services::timeline::Step;
@@ -27,13 +27,11 @@ bitflags! {
     pub struct Marks: u8 {
         /// Never evicted. The only mark that outlives a batch.
         const PINNED = 1 << 0;
-        /// The batch has noted what page it had.
-        const STAGED = 1 << 1;
-        const RELEASED = 1 << 2;
-        const TO_PIN = 1 << 3;
+        const RELEASED = 1 << 1;
+        const TO_PIN = 1 << 2;
         /// Gets a page whose contents the user has yet to write.
-        const FRESH = 1 << 4;
-        const EVICTED = 1 << 5;
+        const FRESH = 1 << 3;
+        const EVICTED = 1 << 4;
     }
 }
 
@@ -50,6 +48,8 @@ pub struct Tile {
     resource: Cell<Option<Ptr<SparseResource>>>,
     /// The step of the latest batch that named it.
     pub used: Cell<Step>,
+    /// One more than its index among the batch's changes, or zero if it is not among them.
+    note: Cell<usize>,
     pub number: Cell<u32>,
     pub marks: Cell<Marks>,
 }
@@ -79,6 +79,23 @@ impl Tile {
     #[inline]
     pub fn resource(&self) -> Ptr<SparseResource> {
         self.resource.get().expect("a record in use has a resource")
+    }
+
+    /// Whether it lies `distance` tiles after `other`.
+    #[inline]
+    pub fn follows(&self, other: &Self, distance: u32) -> bool {
+        self.number.get() == other.number.get() + distance && self.resource == other.resource
+    }
+
+    /// Where the batch in hand has noted what page it had.
+    #[inline]
+    pub fn note(&self) -> Option<usize> {
+        self.note.get().checked_sub(1)
+    }
+
+    #[inline]
+    pub fn set_note(&self, index: Option<usize>) {
+        self.note.set(index.map_or(0, |index| index + 1));
     }
 
     #[inline]
@@ -120,7 +137,7 @@ impl Table {
     }
 
     #[inline]
-    fn find(&self, number: u32) -> Option<Ptr<Tile>> {
+    pub fn find(&self, number: u32) -> Option<Ptr<Tile>> {
         chain(self.bucket(number)).find(|tile| tile.number.get() == number)
     }
 
@@ -129,15 +146,27 @@ impl Table {
         self.buckets.iter().flat_map(chain)
     }
 
-    /// The records among `numbers`, in no particular order.
-    #[inline]
-    pub fn within(&self, numbers: Range<u32>) -> impl Iterator<Item = Ptr<Tile>> {
-        // A buffer is one row, which may have far more tiles than the table has buckets.
-        let mut to_find = numbers.clone();
-        let mut to_sift = (numbers.len() > self.buckets.len()).then(|| self.all());
-        iter::from_fn(move || match &mut to_sift {
-            None => to_find.find_map(|number| self.find(number)),
-            Some(all) => all.find(|tile| numbers.contains(&tile.number.get())),
+    /// Visits the records within `area`, in no particular order, each with its index in the area.
+    #[inline(always)]
+    pub fn visit(&self, area: &Area, mut visit: impl FnMut(Ptr<Tile>, u32) -> Result) -> Result {
+        if area.tile_count() as usize > self.buckets.len() {
+            return self.sift(area, &mut visit);
+        }
+        let mut index = 0;
+        area.for_rows(|row| {
+            for number in row {
+                self.find(number).map_or(Ok(()), |tile| visit(tile, index))?;
+                index += 1;
+            }
+            Ok(())
+        })
+    }
+
+    /// For an area that is mostly not resident, whose size then costs nothing.
+    #[cold]
+    fn sift(&self, area: &Area, visit: &mut dyn FnMut(Ptr<Tile>, u32) -> Result) -> Result {
+        self.all().try_for_each(|tile| {
+            area.index_of(tile.number.get()).map_or(Ok(()), |index| visit(tile, index))
         })
     }
 
@@ -155,10 +184,14 @@ impl Tiles {
         Self { by_age: List::default(), vacant: Link::default(), region: Region::new(host) }
     }
 
-    /// A tile's record. A new one has no page and no marks.
+    /// A tile's record in `table`, which is the resource's. A new one has no page, marks or note.
     #[inline(always)]
-    pub fn find_or_add(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
-        let mut table = resource.table.borrow_mut();
+    pub fn find_or_add(
+        &mut self,
+        resource: Ptr<SparseResource>,
+        table: &mut Table,
+        number: u32,
+    ) -> Result<Ptr<Tile>> {
         if let Some(tile) = table.find(number) {
             return Ok(tile);
         }

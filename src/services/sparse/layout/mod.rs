@@ -36,17 +36,17 @@ pub enum Content {
 
 #[derive(Clone, Copy)]
 pub enum Shape {
-    Texels {
-        tile: [u32; 3],
-        extent: [u32; 3],
-    },
-    /// Layer `n` has `size` bytes from `offset + n * stride` on.
-    Bytes {
-        content: Content,
-        offset: u64,
-        stride: u64,
-        size: u64,
-    },
+    Texels { tile: [u32; 3], extent: [u32; 3] },
+    Bytes(ByteRange),
+}
+
+/// Layer `n` has `size` bytes from `offset + n * stride` on.
+#[derive(Clone, Copy)]
+pub struct ByteRange {
+    pub content: Content,
+    pub offset: u64,
+    pub stride: u64,
+    pub size: u64,
 }
 
 pub struct Grid {
@@ -79,6 +79,8 @@ pub struct Layout {
     pub required: Range<u32>,
     /// Empty unless this is an image with `SPARSE_RESIDENCY`.
     aspects: Vec<Aspect>,
+    /// All of their masks.
+    present: vk::ImageAspectFlags,
     grids: Vec<Grid>,
     levels: u32,
     layers: u32,
@@ -96,7 +98,8 @@ impl Layout {
     fn new(needs: &vk::MemoryRequirements, levels: u32, layers: u32, host: Host) -> Self {
         let page_size = needs.alignment.max(1);
         let (aspects, grids) = (Vec::new(host), Vec::new(host));
-        Self { page_size, required: 0..0, aspects, grids, levels, layers }
+        let present = vk::ImageAspectFlags::empty();
+        Self { page_size, required: 0..0, aspects, present, grids, levels, layers }
     }
 
     /// For a resource without `SPARSE_RESIDENCY`, all of which must be bound: padding included.
@@ -117,7 +120,7 @@ impl Layout {
         host: Host,
     ) -> Result<Self> {
         let mut layout = Self::new(needs, 1, 1, host);
-        let shape = Shape::Bytes { content, offset: 0, stride: 0, size };
+        let shape = Shape::Bytes(ByteRange { content, offset: 0, stride: 0, size });
         layout.add_grid(vk::ImageAspectFlags::empty(), 0, 1, shape)?;
         Ok(layout)
     }
@@ -154,6 +157,7 @@ impl Layout {
         let tail_size = if tail_level < self.levels { part.image_mip_tail_size } else { 0 };
         let (single_tail, first_grid) = (has_single_tail(part), self.grids.len());
         self.aspects.push(Aspect { mask, tile, tail_level, tail_size, single_tail, first_grid })?;
+        self.present |= mask;
 
         // A plane of chroma may be smaller than its image.
         let plane = copy_aspects(info.format).find(|aspect| aspect.bit == mask);
@@ -176,7 +180,8 @@ impl Layout {
             true => (1, 0),
             false => (self.layers, part.image_mip_tail_stride),
         };
-        let shape = Shape::Bytes { content, offset: part.image_mip_tail_offset, stride, size };
+        let shape =
+            Shape::Bytes(ByteRange { content, offset: part.image_mip_tail_offset, stride, size });
         let level = part.image_mip_tail_first_lod;
         self.add_grid(part.format_properties.aspect_mask, level, layers, shape)
     }
@@ -192,7 +197,7 @@ impl Layout {
             Shape::Texels { tile, extent } => {
                 array::from_fn(|i| extent[i].div_ceil(tile[i]).into())
             }
-            Shape::Bytes { size, .. } => [size.div_ceil(self.page_size), 1, 1],
+            Shape::Bytes(bytes) => [bytes.size.div_ceil(self.page_size), 1, 1],
         };
         let first = self.tile_count();
         let count = tiles.into_iter().fold(layers.into(), u64::saturating_mul);
@@ -232,23 +237,28 @@ impl Layout {
         // Most tiles are in the first grids, so a search from the front is quickest.
         let later = self.grids[1..].iter().take_while(|next| next.first <= tile);
         let grid = later.last().unwrap_or(&self.grids[0]);
-        let mut rest = tile - grid.first;
-        let at = grid.tiles.map(|along| {
-            let (quotient, at) =
-                if rest < along { (0, rest) } else { (rest / along, rest % along) };
-            rest = quotient;
-            at
-        });
-        Place { grid, layer: rest, at }
+        grid.locate(tile - grid.first)
     }
 }
 
 impl Grid {
+    /// Where its `index`th tile lies. One beyond the grid lies in a layer that it does not have.
+    #[inline(always)]
+    fn locate(&self, index: u32) -> Place<'_> {
+        // Most grids have one layer and one slice, which then need no division.
+        let split =
+            |rest, along| if rest < along { (0, rest) } else { (rest / along, rest % along) };
+        let (rest, x) = split(index, self.tiles[0]);
+        let (rest, y) = split(rest, self.tiles[1]);
+        let (layer, z) = split(rest, self.tiles[2]);
+        Place { grid: self, layer, at: [x, y, z] }
+    }
+
     /// `None` for a grid of texels.
     pub fn content(&self) -> Option<Content> {
         match self.shape {
             Shape::Texels { .. } => None,
-            Shape::Bytes { content, .. } => Some(content),
+            Shape::Bytes(bytes) => Some(bytes.content),
         }
     }
 }

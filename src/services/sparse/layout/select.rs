@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use ash::vk;
 
-use super::{Aspect, Content, Grid, Layout, Shape};
+use super::{Aspect, ByteRange, Content, Grid, Layout, Place, Shape};
 use crate::host::{Result, misuse};
 use crate::services::sparse::{Region, RegionFlags};
 
@@ -24,7 +24,7 @@ pub struct Area<'a> {
 
 impl Layout {
     /// Checks `region`, and visits its tiles in each aspect that it names.
-    #[inline]
+    #[inline(always)]
     pub fn select<'a>(
         &'a self,
         region: &Region,
@@ -33,13 +33,17 @@ impl Layout {
     ) -> Result {
         let bits = region.flags.bits();
         if !RegionFlags::all().contains(region.flags) {
-            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "flags {bits:#x} are unknown", bits));
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "flags {bits:#x} have unknown bits",
+                bits
+            ));
         }
         if self.aspects.is_empty() {
             return visit(self.select_bytes(region, rounding)?);
         }
         let vk::ImageSubresource { aspect_mask, mip_level, array_layer } = region.subresource;
-        let present = self.aspects.iter().fold(0, |all, aspect| all | aspect.mask.as_raw());
+        let present = self.present.as_raw();
         let asked = aspect_mask.as_raw();
         if asked & !present != 0 || mip_level >= self.levels || array_layer >= self.layers {
             return Err(misuse!(
@@ -50,22 +54,28 @@ impl Layout {
                 array_layer
             ));
         }
-        self.aspects(aspect_mask)
-            .try_for_each(|aspect| visit(self.select_texels(aspect, region, rounding)?))
+        for aspect in self.aspects(aspect_mask) {
+            visit(self.select_texels(aspect, region, rounding)?)?;
+        }
+        Ok(())
     }
 
     fn select_bytes(&self, region: &Region, rounding: Rounding) -> Result<Area<'_>> {
-        let Some(grid @ &Grid { shape: Shape::Bytes { content: Content::Buffer, size, .. }, .. }) =
-            self.grids.first()
-        else {
+        let grid = &self.grids[0];
+        let Shape::Bytes(ByteRange { content: Content::Buffer, size, .. }) = grid.shape else {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "a resource without SPARSE_RESIDENCY has no regions: it is resident as a whole"
             ));
         };
-        let axis = Axis { length: size, tile: self.page_size, tiles: grid.tiles[0] };
-        let size = Some(region.buffer_size).filter(|&size| size != vk::WHOLE_SIZE);
-        let span = axis.span(region.buffer_offset, size, region.flags, rounding)?;
+        let stretch = Stretch {
+            offset: region.buffer_offset,
+            size: Some(region.buffer_size).filter(|&size| size != vk::WHOLE_SIZE),
+        };
+        let span = match region.flags.contains(RegionFlags::IN_TILES) {
+            true => stretch.of_tiles(grid.tiles[0]),
+            false => stretch.to_tiles(size, self.page_size, rounding),
+        }?;
         Ok(Area { grid, layer: 0, spans: [span, 0..1, 0..1] })
     }
 
@@ -86,38 +96,49 @@ impl Layout {
             return Ok(Area { grid, layer, spans: [0..end, 0..1, 0..1] });
         };
 
-        let vk::Offset3D { x, y, z } = region.offset;
-        if x < 0 || y < 0 || z < 0 {
+        let (vk::Offset3D { x, y, z }, size) = (region.offset, region.extent);
+        if (x | y | z) < 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "a region's offset is negative"));
         }
-        let axis = |i: usize| Axis {
-            length: extent[i].into(),
-            tile: tile[i].into(),
-            tiles: grid.tiles[i],
+        let (offset, size) = ([x, y, z], [size.width, size.height, size.depth.max(1)]);
+        let stretch = |i: usize| Stretch {
+            offset: offset[i].cast_unsigned().into(),
+            size: (size[i] != u32::MAX).then_some(size[i].into()),
         };
-        let size = |side: u32| (side != u32::MAX).then_some(side.into());
-        let vk::Extent3D { width, height, depth } = region.extent;
-        let spans = [
-            axis(0).span(x as u64, size(width), region.flags, rounding)?,
-            axis(1).span(y as u64, size(height), region.flags, rounding)?,
-            axis(2).span(z as u64, size(depth.max(1)), region.flags, rounding)?,
-        ];
+        let spans = if region.flags.contains(RegionFlags::IN_TILES) {
+            let span = |i| stretch(i).of_tiles(grid.tiles[i]);
+            [span(0)?, span(1)?, span(2)?]
+        } else {
+            let span = |i| stretch(i).to_tiles(extent[i].into(), tile[i].into(), rounding);
+            [span(0)?, span(1)?, span(2)?]
+        };
         Ok(Area { grid, layer, spans })
     }
 }
 
 impl Area<'_> {
     /// How many tiles it has along each axis.
+    #[inline]
     pub fn size(&self) -> [u32; 3] {
-        self.spans.each_ref().map(|span| span.end - span.start)
+        let [xs, ys, zs] = &self.spans;
+        [xs.end - xs.start, ys.end - ys.start, zs.end - zs.start]
     }
 
+    #[inline]
     pub fn tile_count(&self) -> u32 {
         self.size().into_iter().product()
     }
 
+    /// How many of its tiles come before tile `number`, if that is one of them.
+    pub fn index_of(&self, number: u32) -> Option<u32> {
+        let Place { layer, at, .. } = self.grid.locate(number.checked_sub(self.grid.first)?);
+        let along = |i: usize| self.spans[i].contains(&at[i]).then(|| at[i] - self.spans[i].start);
+        let [width, height, _] = self.size();
+        (layer == self.layer).then_some((along(2)? * height + along(1)?) * width + along(0)?)
+    }
+
     /// Visits the numbers of its tiles, a row at a time and in ascending order.
-    #[inline]
+    #[inline(always)]
     pub fn for_rows(&self, mut visit: impl FnMut(Range<u32>) -> Result) -> Result {
         let [xs, ys, zs] = &self.spans;
         let [width, height, depth] = self.grid.tiles;
@@ -131,42 +152,45 @@ impl Area<'_> {
     }
 }
 
-/// One direction of a grid, in texels or bytes.
-struct Axis {
-    length: u64,
-    tile: u64,
-    tiles: u32,
+/// A region along one axis. Without a size it runs to the edge.
+struct Stretch {
+    offset: u64,
+    size: Option<u64>,
 }
 
-impl Axis {
-    /// The tiles of a stretch. One without a size runs to the edge.
+impl Stretch {
+    /// Its end, if that is within `length`.
     #[inline(always)]
-    fn span(
-        &self,
-        offset: u64,
-        size: Option<u64>,
-        flags: RegionFlags,
-        rounding: Rounding,
-    ) -> Result<Range<u32>> {
-        let in_tiles = flags.contains(RegionFlags::IN_TILES);
-        let length = if in_tiles { self.tiles.into() } else { self.length };
-        let size = size.unwrap_or(length.saturating_sub(offset));
-        let Some(end) = offset.checked_add(size).filter(|&end| end <= length) else {
-            return Err(misuse!(
+    fn end(&self, length: u64) -> Result<u64> {
+        let (offset, size) = (self.offset, self.size.unwrap_or(0));
+        match offset.checked_add(size).filter(|&end| end <= length) {
+            Some(end) => Ok(self.size.map_or(length, |_| end)),
+            None => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "a region of {size} at offset {offset} passes the resource's edge, at {length}",
                 size,
                 offset,
                 length
-            ));
-        };
+            )),
+        }
+    }
+
+    /// The stretch itself, if it counts tiles.
+    #[inline(always)]
+    fn of_tiles(&self, tiles: u32) -> Result<Range<u32>> {
+        Ok(self.offset as u32..self.end(tiles.into())? as u32)
+    }
+
+    /// Its tiles, if it counts texels or bytes, as `length` and `tile` do.
+    #[inline(always)]
+    fn to_tiles(&self, length: u64, tile: u64, rounding: Rounding) -> Result<Range<u32>> {
+        let (start, end) = (self.offset, self.end(length)?);
         let (first, end) = match rounding {
-            _ if in_tiles => (offset, end),
-            _ if size == 0 => (0, 0),
-            Rounding::Outward => (offset / self.tile, end.div_ceil(self.tile)),
+            _ if start == end => (0, 0),
+            Rounding::Outward => (start / tile, end.div_ceil(tile)),
             // The last tile is covered once all of it that exists is.
-            Rounding::Inward if end == length => (offset.div_ceil(self.tile), self.tiles.into()),
-            Rounding::Inward => (offset.div_ceil(self.tile), end / self.tile),
+            Rounding::Inward if end == length => (start.div_ceil(tile), end.div_ceil(tile)),
+            Rounding::Inward => (start.div_ceil(tile), end / tile),
         };
         Ok(first as u32..end.max(first) as u32)
     }
