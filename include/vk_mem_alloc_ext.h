@@ -1127,7 +1127,8 @@ typedef struct VmaxSparseBatch {
 /// to pass them to that.
 ///
 /// Each region is neighbouring tiles of one row, in texels or bytes and clipped to the resource, or
-/// a mip tail, with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and the tail's first level.
+/// a mip tail, with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and the tail's first level. They come in no
+/// particular order.
 typedef struct VmaxSparseResult {
     /// The length of `pCommitted`.
     uint32_t committedCount;

@@ -31,10 +31,9 @@ DEVICE_TEST(a_context_needs_one_route_a_family_and_a_ring) {
     CHECK_BAD_CONTEXT(queueFamilyIndex = 31, "queue family 31");
     CHECK_BAD_CONTEXT(queueFamilyIndex = VK_QUEUE_FAMILY_IGNORED, "queue family");
     CHECK_BAD_CONTEXT(stagingSize = 64, "stagingSize");
+    CHECK_BAD_CONTEXT(flags = 0x100, "unknown bits");
 
-    info = good, info.flags = 0x100;
-    CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
-    check_message("unknown flags 0x100");
+    CHECK_VK(vmaxCreateTransferContext(allocator, &good, &context));
     CHECK_REFUSED(vmaxFinishTransfers(context), INVALID, "no queue");
     CHECK_REFUSED(vmaxRecordTransfers(context, VK_NULL_HANDLE), INVALID, "commandBuffer is null");
     tear_down();
@@ -60,6 +59,7 @@ DEVICE_TEST(bad_buffer_regions_are_refused) {
     CHECK_REFUSED(vmaxReadBuffer(context, &region, &readback), INVALID, part)
     CHECK_BAD_BYTES(region.sType = 0, "sType");
     CHECK_BAD_BYTES(region.buffer = VK_NULL_HANDLE, "is null");
+    CHECK_BAD_BYTES(region.flags = 0x100, "unknown bits");
     CHECK_BAD_BYTES(region.size = 0, "are none");
     CHECK_BAD_BYTES(region.size = 1001, "buffer of 1001");
     CHECK_BAD_BYTES(region.size = VK_WHOLE_SIZE, "bytes");
@@ -108,6 +108,7 @@ DEVICE_TEST(bad_image_regions_are_refused) {
     CHECK_REFUSED(vmaxReadImage(context, &region, &readback), INVALID, part)
     CHECK_BAD_BOX(region.image = VK_NULL_HANDLE, "is null");
     CHECK_BAD_BOX(region.pImageInfo = NULL, "pImageInfo is null");
+    CHECK_BAD_BOX(region.flags = 0x100, "unknown bits");
     CHECK_BAD_BOX(region.mipLevel = 2, "mip level 2");
     CHECK_BAD_BOX(image.info.mipLevels = 6, "allows 5");
     CHECK_BAD_BOX(region.baseArrayLayer = 3, "layer 3");
@@ -164,6 +165,19 @@ DEVICE_TEST(bad_image_regions_are_refused) {
                   VK_ERROR_FORMAT_NOT_SUPPORTED, "is unknown");
     check_nothing_was_recorded();
     destroy_image(real);
+    tear_down();
+}
+
+DEVICE_TEST(what_the_context_describes_itself_is_not_in_exportable_memory) {
+    set_up(EXPORTING, QUEUED, 0, SMALL_RING);
+    VmaxTexture texture;
+    CHECK_VK(vmaxCreateTexture(context, VK_FORMAT_R8_UNORM, 5, 1, "bytes", 5, &texture));
+    const Image image = {texture.image, texture.allocation, texture.info};
+    const VmaxImageRegion region = level_of(&image, 0);
+    VmaxReadback readback;
+    CHECK_VK(vmaxReadImage(context, &region, &readback));
+    check_readback(readback, "bytes", 5);
+    destroy_image(image);
     tear_down();
 }
 

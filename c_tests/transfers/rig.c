@@ -1,6 +1,8 @@
 // Owns the objects of the running case. Downloads use an allocator and commands of their own.
 #include "rig.h"
 
+#define FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+
 Device device;
 VmaAllocator allocator;
 VmaxTimeline timeline;
@@ -42,6 +44,7 @@ void close_device(void) {
 
 void create_allocator(Gpu gpu) {
     static const VmaVulkanFunctions shimmed = {shim_instance_function, shim_device_function};
+    static const VkFlags exports[] = {FD, FD, FD};
     VmaAllocatorCreateInfo info = real_allocator_info();
     shim_reset(&device);
     if (gpu != REAL) {
@@ -52,6 +55,7 @@ void create_allocator(Gpu gpu) {
         info.pVulkanFunctions = &shimmed;
         info.pAllocationCallbacks = host_memory_callbacks(host);
         info.preferredLargeHeapBlockSize = 4 * MIB;
+        info.pTypeExternalMemoryHandleTypes = gpu == EXPORTING ? exports : NULL;
     }
     CHECK_VK(vmaCreateAllocator(&info, &allocator));
     vmaxSetMessageCallback(allocator, messages_receive, messages);

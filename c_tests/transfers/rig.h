@@ -36,8 +36,8 @@ extern HostMemory* host; // Null without the shim.
 bool open_device(void);
 void close_device(void);
 
-// The device as it is, or behind the shim.
-typedef enum Gpu { REAL, SMALL_BAR, RESIZABLE_BAR } Gpu;
+// The device as it is, or behind the shim. EXPORTING makes all memory types exportable.
+typedef enum Gpu { REAL, SMALL_BAR, RESIZABLE_BAR, EXPORTING } Gpu;
 typedef enum Route { QUEUED, RECORDED } Route;
 
 void create_allocator(Gpu gpu);

@@ -184,7 +184,11 @@ static VkResult VKAPI_CALL AllocateMemory(VkDevice device, const VkMemoryAllocat
     if (fails() || shim.full_types >> info->memoryTypeIndex & 1) {
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
+    // The library's only chain here says what may be exported, which no resource allows.
+    const VkExportMemoryAllocateInfo* exported = info->pNext;
+    CHECK(!exported || exported->handleTypes == 0);
     VkMemoryAllocateInfo translated = *info;
+    translated.pNext = NULL;
     translated.memoryTypeIndex = real_type(info->memoryTypeIndex);
     CHECK_VK(count_object(vkAllocateMemory(device, &translated, NULL, made)));
     *memory_of(VK_NULL_HANDLE) = (Memory){*made, info->allocationSize};

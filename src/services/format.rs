@@ -69,7 +69,8 @@ const fn block(bytes: u32, width: u32, height: u32) -> TexelBlock {
     TexelBlock { bytes, width, height }
 }
 
-/// Vulkan numbers similar formats consecutively. Each row is the first and the last of such a run.
+/// Vulkan numbers similar formats consecutively. Each row is the first and the last of such a run,
+/// in the order of their numbers.
 const COLOR_BLOCKS: &[(F, F, TexelBlock)] = &[
     (F::R4G4_UNORM_PACK8, F::R4G4_UNORM_PACK8, texel(1)),
     (F::R4G4B4A4_UNORM_PACK16, F::A1R5G5B5_UNORM_PACK16, texel(2)),
@@ -133,7 +134,8 @@ fn place_in(format: F, first: F, last: F) -> Option<usize> {
 
 fn color_block(format: F) -> Option<TexelBlock> {
     let astc = |shape: usize| block(16, ASTC_WIDTHS[shape], ASTC_HEIGHTS[shape]);
-    if let Some(run) = COLOR_BLOCKS.iter().find(|run| (run.0..=run.1).contains(&format)) {
+    let run = COLOR_BLOCKS.iter().find(|run| format <= run.1);
+    if let Some(run) = run.filter(|run| run.0 <= format) {
         Some(run.2)
     } else if let Some(place) = place_in(format, F::ASTC_4X4_UNORM_BLOCK, F::ASTC_12X12_SRGB_BLOCK)
     {
@@ -203,6 +205,11 @@ mod tests {
         for raw in core.chain(video) {
             assert!(!blocks(F::from_raw(raw)).is_empty(), "format {raw}");
         }
+    }
+
+    #[test]
+    fn the_runs_of_colour_formats_ascend() {
+        assert!(COLOR_BLOCKS.iter().flat_map(|run| [run.0, run.1]).is_sorted());
     }
 
     #[test]

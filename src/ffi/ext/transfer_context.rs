@@ -7,7 +7,7 @@ use super::structure::VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::{Allocator, Call};
 use crate::ffi::boundary::{
-    Handle, Owner, enter, enter_void, handle, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, flags, handle, output, put, tagged, vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -129,7 +129,7 @@ impl VmaxTransferContextCreateInfo {
             ))?,
         };
         Ok(TransfersInfo {
-            flags: TransferFlags::from_bits_retain(self.flags),
+            flags: flags(self.flags)?,
             route,
             family: self.queueFamilyIndex,
             receiving_family: self.receivingQueueFamilyIndex,
@@ -164,9 +164,8 @@ pub unsafe extern "C" fn vmaxCreateTransferContext(
     pContext: *mut VmaxTransferContext,
 ) -> VkResult {
     put(pContext, ptr::null_mut());
-    enter("vmaxCreateTransferContext", allocator, |allocator, call| {
+    enter("vmaxCreateTransferContext", allocator, |allocator, _| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO)?;
-        allocator.messages.check_flags(call, info.flags, TransferFlags::all().bits());
         let (output, info) = (output!(pContext)?, info.decode(allocator)?);
         output.set(VmaxTransferContext::of(Transfers::new(allocator, info)?));
         Ok(())
@@ -236,7 +235,7 @@ pub unsafe extern "C" fn vmaxRecordTransfers(
     commandBuffer: VkCommandBuffer,
 ) -> VkResult {
     enter("vmaxRecordTransfers", context, |context, call| {
-        context.record(call, commands(commandBuffer)?)
+        context.record(call, vulkan_handle!(commandBuffer)?)
     })
 }
 
@@ -252,12 +251,8 @@ pub unsafe extern "C" fn vmaxReceiveTransfers(
     step: u64,
 ) -> VkResult {
     enter("vmaxReceiveTransfers", context, |context, _| {
-        commands(commandBuffer).map(|commands| context.receive(commands, step))
+        vulkan_handle!(commandBuffer).map(|commands| context.receive(commands, step))
     })
-}
-
-fn commands(commandBuffer: VkCommandBuffer) -> Result<VkCommandBuffer> {
-    required!(commandBuffer, Some(commandBuffer).filter(|&it| it != VkCommandBuffer::null()))
 }
 
 /// Tells which way the context's data has gone since it was created.

@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 
 use super::structure::{VMAX_STRUCTURE_TYPE_BUFFER_REGION, VMAX_STRUCTURE_TYPE_IMAGE_REGION};
-use crate::ffi::boundary::{Handle, input, tagged};
+use crate::ffi::boundary::{Handle, flags, input, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
@@ -114,7 +114,7 @@ pub struct VmaxImageRegion {
 pub unsafe fn buffer_region(pRegion: *const VmaxBufferRegion) -> Result<BufferRegion> {
     let region = tagged!(pRegion, VMAX_STRUCTURE_TYPE_BUFFER_REGION)?;
     Ok(BufferRegion {
-        flags: RegionFlags::from_bits_retain(region.flags),
+        flags: flags(region.flags)?,
         buffer: region.buffer,
         offset: region.offset,
         size: region.size,
@@ -128,7 +128,7 @@ pub unsafe fn image_region<'a>(pRegion: *const VmaxImageRegion) -> Result<ImageR
     let region = tagged!(pRegion, VMAX_STRUCTURE_TYPE_IMAGE_REGION)?;
     let pImageInfo = region.pImageInfo;
     Ok(ImageRegion {
-        flags: RegionFlags::from_bits_retain(region.flags),
+        flags: flags(region.flags)?,
         image: region.image,
         info: input!(pImageInfo)?,
         aspect: region.aspectMask,

@@ -13,6 +13,7 @@ use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
 use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
 use crate::host::{Box, LentText, Linked, Links, List, Lock, Ptr, Result};
+use crate::services::external::keep_private;
 use crate::services::timeline::Step;
 
 /// With eight, the host can be several chunks ahead of the GPU, and several threads each fill one.
@@ -254,6 +255,7 @@ impl Chunks {
             pinned: true,
             ..Options::default()
         };
+        let options = keep_private(&self.allocator, options);
         let info = vk::BufferCreateInfo::default().size(size).usage(usage);
         let place = self.allocator.host.empty_box()?;
         let create_in = |memory_type_bits| {

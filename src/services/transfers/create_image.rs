@@ -1,5 +1,6 @@
 //! Creates images together with their contents, by the shortest way that the device has.
 
+use arrayvec::ArrayVec;
 use ash::vk::{self, Handle, ImageLayout as Layout, ImageUsageFlags as Usage};
 
 use super::create::check_options;
@@ -9,7 +10,12 @@ use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
 use crate::allocator::{Allocation, Call, Options};
 use crate::device::Resource;
 use crate::host::Result;
+use crate::services::external::keep_private;
+use crate::services::format::copy_aspects;
 use crate::services::image::full_level_count;
+
+/// No extent allows more, and a plan is refused if the levels exceed what the extent allows.
+const MAX_LEVELS: usize = u32::BITS as usize;
 
 type Info = vk::ImageCreateInfo<'static>;
 
@@ -44,21 +50,18 @@ impl Transfers {
 
         let mut top = ImageRegion { new_layout, ..ImageRegion::fresh(&info) };
         top.flags.set(RegionFlags::GENERATE_MIPS, makes_mips);
-        let levels = 0..if makes_mips { 1 } else { info.mip_levels };
-        let plan =
-            |image, level| self.plan_any_image(&ImageRegion { image, level, ..top }, Flow::Upload);
-        // Everything is checked before the image is made. The plans cannot fail a second time.
-        levels.clone().try_for_each(|level| plan(top.image, level).map(drop))?;
-        let plans = |image| levels.clone().filter_map(move |level| plan(image, level).ok());
-        pixels.check(plans(top.image).flat_map(ImagePlan::parts))?;
+        // Everything is checked before the image is made.
+        let mut plans = ArrayVec::<_, MAX_LEVELS>::new();
+        for level in 0..if makes_mips { 1 } else { info.mip_levels } {
+            plans.push(self.plan_any_image(&ImageRegion { level, ..top }, Flow::Upload)?);
+        }
+        let bytes = pixels.check(&plans)?;
         // SAFETY: as above.
         unsafe { self.image_limits.check(&self.allocator.device, &info) }?;
 
         // SAFETY: as above.
         let (on_host, (image, allocation)) = unsafe {
-            if let Some(created) =
-                self.create_mapped(call, &info, &options, plan(top.image, 0)?, pixels)
-            {
+            if let Some(created) = self.create_mapped(call, &info, &options, plans[0], pixels) {
                 return Ok(created);
             }
             let layout = (!makes_mips).then(|| top.final_layout());
@@ -69,7 +72,8 @@ impl Transfers {
                 }
             }
         };
-        self.upload_plans(call, plans(image), pixels, on_host)
+        plans.iter_mut().for_each(|plan| plan.visit.image = image);
+        self.upload_plans(call, &plans, pixels, bytes, on_host)
             .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
         Ok((image, allocation))
     }
@@ -90,15 +94,16 @@ impl Transfers {
             .array_layers(1)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        // This refuses an unknown format before the driver is asked about it.
-        self.plan_any_image(&ImageRegion::fresh(&info), Flow::Upload)?;
-        if self.plan_mips(&info).is_ok() {
+        // The driver may not be asked about an unknown format, which is refused below.
+        if copy_aspects(format).next().is_some() && self.plan_mips(&info).is_ok() {
             info.mip_levels = full_level_count(info.extent);
         }
         let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
+        let memory = keep_private(&self.allocator, check_options(None, false)?);
         // SAFETY: the create info is ours.
-        let (image, allocation) =
-            unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
+        let (image, allocation) = unsafe {
+            self.create_image(call, &info, Some(memory), pixels, Layout::UNDEFINED, true)
+        }?;
         // If another thread has submitted it for us, it may have been received, and must stay.
         if self.queue.is_some()
             && let Err(error) = self.submit(call, None)

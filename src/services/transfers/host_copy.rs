@@ -77,7 +77,7 @@ impl HostCopy {
     }
 
     /// Writes one level, unless Vulkan cannot express the copy or the driver fails.
-    fn write(&self, device: &Device, plan: ImagePlan, pixels: &mut Pixels) -> Option<()> {
+    fn write(&self, device: &Device, plan: &ImagePlan, pixels: &mut Pixels) -> Option<()> {
         let (image, before, after) = (plan.visit.image, plan.visit.before?, plan.visit.after?);
         // With these old layouts, staging can still start afresh if a call below fails.
         let can_restart = before == Layout::UNDEFINED || before == after.layout;
@@ -139,13 +139,11 @@ impl Transfers {
     }
 
     /// Writes an idle image that allows host copies. If that fails, it can be staged instead.
-    pub(super) fn copy_on_host(
-        &self,
-        mut plans: impl Iterator<Item = ImagePlan>,
-        mut pixels: Pixels,
-    ) -> bool {
+    pub(super) fn copy_on_host(&self, plans: &[ImagePlan], mut pixels: Pixels) -> bool {
         self.host_copy.as_ref().is_some_and(|host_copy| {
-            plans.all(|plan| host_copy.write(&self.allocator.device, plan, &mut pixels).is_some())
+            plans
+                .iter()
+                .all(|plan| host_copy.write(&self.allocator.device, plan, &mut pixels).is_some())
         })
     }
 }

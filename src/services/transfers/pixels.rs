@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use super::part::Part;
+use super::plan::ImagePlan;
 use crate::host::{Result, misuse};
 
 /// Texels for one or more parts, which follow each other.
@@ -23,17 +24,18 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Pixels<'a> {
-    /// Checks that there are texels for all of `parts`, and returns their size without gaps.
-    pub(super) fn check(mut self, parts: impl Iterator<Item = Part> + Clone) -> Result<u64> {
-        if self.row_pitch | self.slice_pitch != 0 && parts.clone().nth(1).is_some() {
+    /// Checks that there are texels for all of `plans`, and returns their size without gaps.
+    pub(super) fn check(mut self, plans: &[ImagePlan]) -> Result<u64> {
+        let parts = || plans.iter().flat_map(ImagePlan::parts);
+        if self.row_pitch | self.slice_pitch != 0 && parts().nth(1).is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "one pitch cannot describe several mip levels or aspects; upload them one by one"
             ));
         }
-        let needed = parts.clone().map(|part| part.bytes()).fold(0, u64::saturating_add);
+        let needed = parts().map(|part| part.bytes()).fold(0, u64::saturating_add);
         self.check_size(needed)?;
-        parts.into_iter().try_for_each(|part| self.take(part).map(drop))?;
+        parts().try_for_each(|part| self.take(part).map(drop))?;
         Ok(needed)
     }
 

@@ -19,11 +19,11 @@ pub struct ImagePlan {
 }
 
 impl ImagePlan {
-    pub fn parts(self) -> impl Iterator<Item = Part> + Clone {
-        self.parts.into_iter().flatten()
+    pub fn parts(&self) -> impl Iterator<Item = Part> + Clone {
+        self.parts.iter().map_while(|&part| part)
     }
 
-    pub fn only_part(self) -> Result<Part> {
+    pub fn only_part(&self) -> Result<Part> {
         match self.parts {
             [Some(part), None, _] => Ok(part),
             _ => Err(misuse!(

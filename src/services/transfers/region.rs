@@ -133,7 +133,7 @@ impl<'a> ImageRegion<'a> {
         let whole = aspect.extent(level_extent(self.info.extent, self.level));
         let whole = [whole.width, whole.height, whole.depth];
         // A negative offset becomes one that is past the end.
-        let mut start = [self.offset.x, self.offset.y, self.offset.z].map(i32::cast_unsigned);
+        let mut start = [self.offset.x as u32, self.offset.y as u32, self.offset.z as u32];
         let mut size = [self.extent.width, self.extent.height, self.extent.depth];
         let block = [aspect.block.width, aspect.block.height, 1];
         for axis in 0..3 {

@@ -42,31 +42,31 @@ impl Transfers {
     }
 
     pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
-        let plans = iter::once(self.plan_image(region, Flow::Upload)?);
+        let plans = [self.plan_image(region, Flow::Upload)?];
         let on_host = self.is_idle(region.flags) && self.allows_host_copy(region.info);
-        self.upload_plans(call, plans, pixels, on_host)
+        self.upload_plans(call, &plans, pixels, pixels.check(&plans)?, on_host)
     }
 
-    /// Uploads several levels of an image, whose texels follow each other.
+    /// Uploads several levels of an image, whose texels follow each other. `bytes` is what
+    /// [`Pixels::check`] has returned for them.
     pub(super) fn upload_plans(
         &self,
         call: Call,
-        plans: impl Iterator<Item = ImagePlan> + Clone,
+        plans: &[ImagePlan],
         mut pixels: Pixels,
+        bytes: u64,
         try_host_copy: bool,
     ) -> Result {
-        let bytes = pixels.check(plans.clone().flat_map(ImagePlan::parts))?;
-        if try_host_copy && self.copy_on_host(plans.clone(), pixels) {
+        if try_host_copy && self.copy_on_host(plans, pixels) {
             self.counters.host_copied.fetch_add(bytes, Relaxed);
             return Ok(());
         }
         let (limit, granularity) = (self.staging.chunk_size, self.family.granularity);
         // No barrier leads back to such a layout, so the call could not be repeated after a piece.
         let is_one_way = |layout| layout != vk::ImageLayout::UNDEFINED && !can_enter(layout);
-        let (first, has_more) = (plans.clone().next(), plans.clone().nth(1).is_some());
-        let holding = match first.and_then(|plan| plan.visit.before) {
+        let holding = match plans[0].visit.before {
             Some(layout) if is_one_way(layout) => Holding::All,
-            _ if has_more && self.receiver.is_some() => Holding::HandOver,
+            _ if plans.len() > 1 && self.receiver.is_some() => Holding::HandOver,
             _ => Holding::Nothing,
         };
         let mut draft = Draft::new(self, call, bytes, holding);
