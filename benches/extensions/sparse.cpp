@@ -1,14 +1,16 @@
 // A virtual texture of 65,536² texels with 64 MiB resident: a pager, against
-// vmaAllocateMemoryPages with one bind a page. The driver's own call does nothing.
+// vmaAllocateMemoryPages with one bind a page. The driver's own call does nothing. And the
+// pager's other calls, alone.
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
-#if BENCH_VMA_RS
-#include <vk_mem_alloc_ext.h>
-#endif
-
 #include "harness/workload.hpp"
+
+#if BENCH_VMA_RS
+#include "harness/services.hpp"
+#endif
 
 namespace bench {
 namespace {
@@ -54,10 +56,13 @@ PFN_vkVoidFunction lookUp(Owner, const char* name) {
     }
     ENTRY(vkGetPhysicalDeviceFeatures, [](VkPhysicalDevice, VkPhysicalDeviceFeatures* features) {
         features->sparseBinding = features->sparseResidencyImage2D = VK_TRUE;
+        features->sparseResidencyBuffer = features->sparseResidencyAliased = VK_TRUE;
     })
     ENTRY(vkGetPhysicalDeviceSparseImageFormatProperties,
           [](auto, auto, auto, auto, auto, auto, uint32_t* count, auto) { *count = 1; })
     ENTRY(vkGetImageMemoryRequirements2,
+          [](auto, auto, VkMemoryRequirements2* out) { out->memoryRequirements = kPage; })
+    ENTRY(vkGetBufferMemoryRequirements2,
           [](auto, auto, VkMemoryRequirements2* out) { out->memoryRequirements = kPage; })
     ENTRY(vkGetImageSparseMemoryRequirements, sparseRequirements)
     ENTRY(vkQueueBindSparse, countBinds)
@@ -76,25 +81,35 @@ Gpu withSparseImages(Gpu gpu) {
 
 #if BENCH_VMA_RS
 
+struct Pager : Service<VmaxPager, vmaxCreatePager, vmaxDestroyPager> {
+    Pager(const Gpu& gpu, VmaAllocator allocator, VmaxTimeline timeline)
+        : Service(allocator, VmaxPagerCreateInfo{VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, nullptr,
+                                                 timeline, gpu.queue.handle, 0, nullptr, nullptr}) {
+    }
+
+    VmaxSparseResource createImage(uint32_t sideTiles, uint32_t layers = 1) const {
+        VkImageCreateInfo info = textureInfo(sideTiles * kTileTexels, sideTiles * kTileTexels);
+        info.flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT |
+                     VK_IMAGE_CREATE_SPARSE_ALIASED_BIT;
+        info.arrayLayers = layers;
+        VkImage image;
+        VmaxSparseResource resource;
+        check(vmaxCreateSparseImage(*this, &info, &image, &resource));
+        return resource;
+    }
+
+    size_t residentTiles() const {
+        VmaxPagerStatistics statistics;
+        vmaxGetPagerStatistics(*this, &statistics);
+        return statistics.residentBytes / kPageSize;
+    }
+};
+
 class Texture {
 public:
-    Texture(const Gpu& gpu, VmaAllocator allocator) {
-        check(vmaxCreateTimeline(allocator, nullptr, &timeline_));
-        VmaxPagerCreateInfo pager{};
-        pager.sType = VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO;
-        pager.timeline = timeline_;
-        pager.queue = gpu.queue.handle;
-        check(vmaxCreatePager(allocator, &pager, &pager_));
-        VkImageCreateInfo info = textureInfo(kSideTiles * kTileTexels, kSideTiles * kTileTexels);
-        info.flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT | VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT;
-        VkImage image;
-        check(vmaxCreateSparseImage(pager_, &info, &image, &resource_));
-    }
-    ~Texture() {
-        vmaxDestroySparseResourceLater(resource_);
-        vmaxDestroyPager(pager_);
-        vmaxDestroyTimeline(timeline_);
-    }
+    Texture(const Gpu& gpu, VmaAllocator allocator)
+        : timeline_(allocator), pager_(gpu, allocator, timeline_) {}
+    ~Texture() { vmaxDestroySparseResourceLater(resource_); }
 
     void update(const Frame& going, const Frame& coming) {
         VmaxSparseBatch batch{};
@@ -104,14 +119,10 @@ public:
         batch.commitCount = uint32_t(coming.size());
         batch.pCommits = describe(coming, commits_);
         check(vmaxBindSparse(pager_, &batch, nullptr));
-        check(vmaxEndStep(timeline_, nullptr, nullptr));
+        timeline_.finishStep();
     }
 
-    size_t residentTiles() const {
-        VmaxPagerStatistics statistics;
-        vmaxGetPagerStatistics(pager_, &statistics);
-        return statistics.residentBytes / kPageSize;
-    }
+    size_t residentTiles() const { return pager_.residentTiles(); }
 
 private:
     using Regions = std::array<VmaxSparseRegion, kTilesPerFrame>;
@@ -126,9 +137,9 @@ private:
         return regions.data();
     }
 
-    VmaxTimeline timeline_;
-    VmaxPager pager_;
-    VmaxSparseResource resource_;
+    Timeline timeline_;
+    Pager pager_;
+    VmaxSparseResource resource_ = pager_.createImage(kSideTiles);
     Regions releases_{}, commits_{};
 };
 
@@ -252,6 +263,148 @@ void sparseTiles(Run& run) {
     streamTiles(run, "in regions of 4 × 4", 4);
     streamTiles(run, "scattered", 1);
 }
+
+#if BENCH_VMA_RS
+
+// ---- The other calls ----
+
+class PagerCalls {
+public:
+    explicit PagerCalls(Run& run) : run_(run) {}
+
+    void timeSmallCalls() {
+        time("`vmaxCreatePager` and its destruction", 1000,
+             [&] { Pager(gpu_, allocator_, timeline_); });
+        for (const uint32_t side : {1u, kSideTiles}) {
+            time("`vmaxCreateSparseImage` of " + plural(side * side * side, "tile") +
+                     " and its destruction",
+                 kCalls, [&] { destroy(pager_.createImage(side, side)); });
+            VkBufferCreateInfo info = bufferInfo(side * side * kPageSize);
+            info.flags =
+                VK_BUFFER_CREATE_SPARSE_BINDING_BIT | VK_BUFFER_CREATE_SPARSE_RESIDENCY_BIT;
+            time("`vmaxCreateSparseBuffer` of " + plural(side * side, "tile") +
+                     " and its destruction",
+                 kCalls, [&] {
+                     VkBuffer buffer;
+                     VmaxSparseResource resource;
+                     check(vmaxCreateSparseBuffer(pager_, &info, &buffer, &resource));
+                     destroy(resource);
+                 });
+        }
+        image_ = pager_.createImage(kSideTiles);
+        VmaxSparseLayout layout;
+        time("`vmaxGetSparseLayout`", kShortCalls,
+             [&] { check(vmaxGetSparseLayout(image_, 0, &layout)); });
+        time("`vmaxSetResidentLimit`", kShortCalls, [&] { vmaxSetResidentLimit(pager_, 0); });
+        time("`vmaxGetPagerStatistics`", kShortCalls, [&] { pager_.residentTiles(); });
+        time("`vmaxTrimPager` with nothing to give back", kShortCalls,
+             [&] { vmaxTrimPager(pager_); });
+        time("`vmaxBindSparse` of an empty batch", kCalls, [&] { bind([](auto&) {}); });
+        destroy(std::exchange(image_, nullptr));
+    }
+
+    /// With so many rows of the texture resident.
+    void timeWith(uint32_t rows) {
+        const std::string among = ", with " + countText(rows * kSideTiles) + " resident";
+        const VmaxSparseRegion resident = renew(rows), one = tiles({0, 0, 1, 1});
+        const VmaxSparseRegion all = tiles({0, 0, kSideTiles, kSideTiles});
+        VmaxResidency found;
+        std::vector<uint8_t> map(kSideTiles * kSideTiles);
+        time("`vmaxGetResidency` of one tile" + among, kCalls,
+             [&] { check(vmaxGetResidency(pager_, &one, &found, 0, nullptr)); });
+        time("`vmaxGetResidency` of 262,144 tiles with a map" + among, 8,
+             [&] { check(vmaxGetResidency(pager_, &all, &found, map.size(), map.data())); });
+        expect(found.residentCount == rows * kSideTiles, "tiles were lost");
+
+        const VmaxSparseRegion square = tiles({0, 0, 128, 2});
+        time("`vmaxBindSparse` that uses 256 tiles again" + among, kBatches,
+             [&] { commit(square); });
+        const VmaxSparseShare share{one, tiles({0, kSideTiles - 2, 128, 2})};
+        time("`vmaxBindSparse` that releases and shares 256 tiles" + among, kBatches, [&] {
+            bind([&](VmaxSparseBatch& batch) { batch.shareCount = 1, batch.pShares = &share; });
+            release(share.destination);
+        });
+        vmaxSetResidentLimit(pager_, rows * kSideTiles * kPageSize);
+        uint32_t next = 2 * rows;
+        time("`vmaxBindSparse` that evicts 256 tiles" + among, kBatches, [&] {
+            commit(tiles({next % 2 * 256, next / 2 % kSideTiles, 256, 1}));
+            expect(result_.evictedCount != 0, "nothing was evicted");
+            ++next;
+        });
+        vmaxSetResidentLimit(pager_, 0);
+        run_.timeCallAfter(
+            "`vmaxBindSparse` that releases the whole level" + among, kAlone, 4,
+            [&] { commit(resident); }, [&] { release(all); });
+        run_.timeCallAfter(
+            "`vmaxDestroySparseResourceLater` and `vmaxTrimPager`" + among, kAlone, 4,
+            [&] { renew(rows); }, [&] { destroy(std::exchange(image_, nullptr)); });
+    }
+
+private:
+    static constexpr size_t kCalls = 10'000, kBatches = 1000;
+
+    template <class Call>
+    void time(const std::string& label, size_t calls, Call call) {
+        run_.timeCall(label, kAlone, calls, call);
+    }
+
+    VmaxSparseRegion tiles(Box box) const {
+        return {image_,
+                VMAX_SPARSE_REGION_IN_TILES_BIT,
+                {},
+                {int32_t(box.x), int32_t(box.y), 0},
+                {box.width, box.height, 1},
+                0,
+                0};
+    }
+
+    /// Replaces the image by one with `rows` resident, and returns those.
+    VmaxSparseRegion renew(uint32_t rows) {
+        destroy(image_);
+        image_ = pager_.createImage(kSideTiles);
+        const VmaxSparseRegion resident = tiles({0, 0, kSideTiles, rows});
+        commit(resident);
+        return resident;
+    }
+
+    template <class Fill>
+    void bind(Fill fill) {
+        auto batch = extension<VmaxSparseBatch>(VMAX_STRUCTURE_TYPE_SPARSE_BATCH);
+        fill(batch);
+        check(vmaxBindSparse(pager_, &batch, &result_));
+        timeline_.finishStep();
+    }
+    void commit(const VmaxSparseRegion& region) {
+        bind([&](VmaxSparseBatch& batch) { batch.commitCount = 1, batch.pCommits = &region; });
+    }
+    void release(const VmaxSparseRegion& region) {
+        bind([&](VmaxSparseBatch& batch) { batch.releaseCount = 1, batch.pReleases = &region; });
+    }
+    void destroy(VmaxSparseResource resource) {
+        vmaxDestroySparseResourceLater(resource);
+        timeline_.finishStep();
+        vmaxTrimPager(pager_);
+    }
+
+    Run& run_;
+    const Gpu gpu_ = withSparseImages(run_.gpu);
+    const Allocator allocator_{gpu_};
+    const Timeline timeline_{allocator_};
+    const Pager pager_{gpu_, allocator_, timeline_};
+    VmaxSparseResource image_ = nullptr;
+    VmaxSparseResult result_;
+};
+
+const Registration ours([] {
+    add("pager-calls", "extensions", Drivers::Null, [](Run& run) {
+        PagerCalls calls(run);
+        calls.timeSmallCalls();
+        calls.timeWith(2);
+        calls.timeWith(run.quick() ? 4 : 256);
+    }).atMostRounds(3);
+});
+
+#endif
 
 const Registration registration([] {
     add("sparse-tiles", "services", Drivers::Null, sparseTiles);

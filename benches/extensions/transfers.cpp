@@ -1,83 +1,12 @@
 // Uploads through a transfer context, against staging buffers made by hand and against the
 // hardware's own bounds.
-#include <cstring>
-
-#include "harness/churn.hpp"
-#include "harness/commands.hpp"
-
-#if BENCH_VMA_RS
-#include <vk_mem_alloc_ext.h>
-#endif
+#include "extensions/courier.hpp"
 
 namespace bench {
 namespace {
 
 constexpr VkBufferUsageFlags kSource = VK_BUFFER_USAGE_TRANSFER_SRC_BIT;
 constexpr uint32_t kLargeUpload = 64 * MiB;
-
-#if BENCH_VMA_RS
-
-class Uploader {
-public:
-    Uploader(const Gpu& gpu, VmaAllocator allocator) {
-        VmaxTransferContextCreateInfo info{};
-        info.sType = VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO;
-        info.queueFamilyIndex = gpu.transferQueue.family;
-        info.queue = gpu.transferQueue.handle;
-        check(vmaxCreateTransferContext(allocator, &info, &context_));
-    }
-    Uploader(const Uploader&) = delete;
-    ~Uploader() { vmaxDestroyTransferContext(context_); }
-
-    void upload(VkBuffer buffer, const char* data, uint32_t size) {
-        VmaxBufferRegion region{};
-        region.sType = VMAX_STRUCTURE_TYPE_BUFFER_REGION;
-        region.buffer = buffer;
-        region.size = region.bufferSize = size;
-        check(vmaxUploadBuffer(context_, &region, data));
-    }
-
-    void finish() { check(vmaxFinishTransfers(context_)); }
-
-private:
-    VmaxTransferContext context_;
-};
-
-#else
-
-/// One staging buffer for each upload, and one submission for all.
-class Uploader {
-public:
-    Uploader(const Gpu& gpu, VmaAllocator allocator)
-        : allocator_(allocator), staging_(allocator, {}, automatic(kStaging), kSource),
-          commands_(gpu, gpu.transferQueue), copy_(BENCH_VK(gpu, vkCmdCopyBuffer)) {}
-
-    void upload(VkBuffer buffer, const char* data, uint32_t size) {
-        recording_ = sources_.empty() ? commands_.begin() : recording_;
-        const Buffer source = sources_.emplace_back(staging_.make(size));
-        check(vmaCopyMemoryToAllocation(allocator_, data, source.allocation, 0, size));
-        const VkBufferCopy region{0, 0, size};
-        copy_(recording_, source.handle, buffer, 1, &region);
-    }
-
-    void finish() {
-        commands_.submitAndWait();
-        for (const Buffer& source : sources_) {
-            staging_.release(source);
-        }
-        sources_.clear();
-    }
-
-private:
-    VmaAllocator allocator_;
-    Buffers staging_;
-    Commands commands_;
-    PFN_vkCmdCopyBuffer copy_;
-    VkCommandBuffer recording_ = VK_NULL_HANDLE;
-    std::vector<Buffer> sources_;
-};
-
-#endif
 
 /// Device-local buffers, and data of their own for each.
 class Targets {
@@ -116,19 +45,13 @@ private:
     std::vector<char> data_;
 };
 
-/// The time of `body` once it has run before, as in a program that loads more than one level.
-double timeAgain(const Run& run, size_t operations, const std::function<void()>& body) {
-    body();
-    return run.time(operations, body);
-}
-
 double timeUploads(Run& run, VmaAllocator allocator, const Targets& targets, size_t operations) {
-    Uploader uploader(run.gpu, allocator);
+    Courier courier(run.gpu, run.gpu.transferQueue, allocator);
     return timeAgain(run, operations, [&] {
         targets.forEach([&](VkBuffer buffer, const char* data, uint32_t size) {
-            uploader.upload(buffer, data, size);
+            courier.upload({buffer, 0, size}, data);
         });
-        uploader.finish();
+        courier.finish();
     });
 }
 
