@@ -197,7 +197,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
 /// resource alive, and where it is, until the step of its last transfer has completed.
 ///
 /// Any number of threads may use a context. A call that it refuses changes nothing. Once the
-/// driver has reported a lost device, every submission and wait returns `VK_ERROR_DEVICE_LOST`.
+/// driver has reported a lost device, every submission, recording and wait returns
+/// `VK_ERROR_DEVICE_LOST`.
 VK_DEFINE_HANDLE(VmaxTransferContext)
 
 /// Options of a transfer context.
@@ -1160,7 +1161,8 @@ typedef struct VmaxResidency {
 /// To keep within the limit it evicts the tiles that were committed longest ago, but none that is
 /// pinned or of a step not known to have completed. If that is not enough it returns
 /// `VK_ERROR_OUT_OF_DEVICE_MEMORY`; wait for a step, or ask for less. After any error nothing was
-/// submitted, and every tile is as it was.
+/// submitted, and every tile is as it was. Once the driver has reported a lost device, to the
+/// pager or its timeline, every batch returns `VK_ERROR_DEVICE_LOST`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBindSparse(
     VmaxPager pager,
     const VmaxSparseBatch* pBatch,

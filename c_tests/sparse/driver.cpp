@@ -319,9 +319,7 @@ VKAPI_ATTR void VKAPI_CALL destroy_semaphore(VkDevice, VkSemaphore semaphore,
 
 VKAPI_ATTR VkResult VKAPI_CALL wait_for_fences(VkDevice, uint32_t, const VkFence* fence, VkBool32,
                                                uint64_t) {
-    return driver.wait_result != VK_SUCCESS       ? driver.wait_result
-           : uint64_t(*fence) <= driver.done_step ? VK_SUCCESS
-                                                  : VK_TIMEOUT;
+    return uint64_t(*fence) <= driver.done_step ? VK_SUCCESS : VK_TIMEOUT;
 }
 
 PFN_vkVoidFunction own_function(const char* name) {

@@ -57,9 +57,8 @@ struct Driver {
     VkPhysicalDeviceFeatures features{};
     bool knows_format = true;
     VkDeviceSize buffer_padding = 0; // What a buffer needs beyond its size.
-    // What the next calls return, if not success.
+    // What the next binds return, if not success.
     VkResult bind_result = VK_SUCCESS;
-    VkResult wait_result = VK_SUCCESS;
     unsigned semaphores_left = UINT32_MAX;
 
     // The GPU has finished `done_step`. A step's fence is its number.

@@ -219,11 +219,16 @@ TEST(a_lost_device_gives_errors_and_can_be_left) {
     world.commit({buffer.tiles(0, 0, 10)});
     world.release({buffer.tiles(0, 0, 5)});
     world.end_step(1);
-    driver.bind_result = driver.wait_result = VK_ERROR_DEVICE_LOST;
-    CHECK_EQ(vmaxPollTimeline(world.timeline, nullptr), VK_ERROR_DEVICE_LOST);
-    world.expect_message("vkWaitForFences");
+    driver.bind_result = VK_ERROR_DEVICE_LOST;
     CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0)}}), VK_ERROR_DEVICE_LOST);
     world.expect_message("vkQueueBindSparse");
+
+    // A driver may go on to call the work done.
+    driver.bind_result = VK_SUCCESS;
+    CHECK_EQ(vmaxPollTimeline(world.timeline, nullptr), VK_ERROR_DEVICE_LOST);
+    world.expect_message("lost");
+    CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0)}}), VK_ERROR_DEVICE_LOST);
+    world.expect_message("lost");
     CHECK_EQ(world.resident(buffer.bytes(0, GIB)), 5);
 }
 

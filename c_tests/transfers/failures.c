@@ -184,6 +184,9 @@ DEVICE_TEST(a_recorded_readback_is_not_polled_for_ever_on_a_lost_device) {
     const void* found;
     CHECK_EQ(vmaxPollReadback(readback, &found, NULL), VK_ERROR_DEVICE_LOST);
     check_message("lost");
+    CHECK_EQ(vmaxRecordTransfers(context, device_begin(&device, &device.general)),
+             VK_ERROR_DEVICE_LOST);
+    check_message("lost");
     vmaxDestroyReadback(readback);
     destroy_buffer(buffer);
     tear_down();

@@ -162,7 +162,8 @@ pub struct VmaxResidency {
 /// To keep within the limit it evicts the tiles that were committed longest ago, but none that is
 /// pinned or of a step not known to have completed. If that is not enough it returns
 /// `VK_ERROR_OUT_OF_DEVICE_MEMORY`; wait for a step, or ask for less. After any error nothing was
-/// submitted, and every tile is as it was.
+/// submitted, and every tile is as it was. Once the driver has reported a lost device, to the
+/// pager or its timeline, every batch returns `VK_ERROR_DEVICE_LOST`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxBindSparse(
     pager: VmaxPager,

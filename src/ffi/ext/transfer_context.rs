@@ -25,7 +25,8 @@ use crate::services::transfers::{Queue, Route, TransferFlags, Transfers, Transfe
 /// resource alive, and where it is, until the step of its last transfer has completed.
 ///
 /// Any number of threads may use a context. A call that it refuses changes nothing. Once the
-/// driver has reported a lost device, every submission and wait returns `VK_ERROR_DEVICE_LOST`.
+/// driver has reported a lost device, every submission, recording and wait returns
+/// `VK_ERROR_DEVICE_LOST`.
 pub type VmaxTransferContext = *mut VmaxTransferContext_T;
 pub struct VmaxTransferContext_T;
 

@@ -214,7 +214,8 @@ impl Pager {
             0 => u64::MAX,
             limit => limit,
         };
-        state.bind(call, batch)?;
+        let timeline = state.timeline;
+        timeline.unless_lost(|| state.bind(call, batch))?;
         let binds = &state.binds;
         Ok(Outcome {
             committed: &raw const *binds.committed,

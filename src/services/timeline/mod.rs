@@ -108,6 +108,14 @@ impl Timeline {
         }
     }
 
+    /// Calls `use_device` unless the device is known to be lost, and remembers if it finds that out.
+    pub fn unless_lost<T>(&self, use_device: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check_alive()?;
+        use_device().inspect_err(|error| {
+            self.lost.fetch_or(error.code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
+        })
+    }
+
     /// Lets one more step be in flight before [`Self::end_step`] needs host memory.
     pub fn widen(&self) -> Result {
         self.signals.grow()
@@ -191,11 +199,7 @@ impl Timeline {
     }
 
     fn advance(&self, call: Call, until: Step, time_left: impl Fn() -> u64) -> Result {
-        self.check_alive()?;
-        let result = self.await_signals(until, time_left);
-        if result.is_err_and(|error| error.code == vk::Result::ERROR_DEVICE_LOST) {
-            self.lost.store(true, Relaxed);
-        }
+        let result = self.unless_lost(|| self.await_signals(until, time_left));
         self.collect(call, || self.completed());
         result
     }

@@ -2,15 +2,12 @@
 
 use core::cell::{Cell, RefCell};
 
-use ash::vk;
-
 use super::Transfers;
 use super::job::Job;
 use super::pending::MIN_JOBS;
 use super::queue::Submission;
 use crate::allocator::Call;
-use crate::host::sync::Relaxed;
-use crate::host::{Box, Linked, Links, List, Ptr, Result, Vec, failure};
+use crate::host::{Box, Linked, Links, List, Ptr, Result, Vec};
 use crate::services::timeline::Step;
 
 /// While it is among the [`Batches`], its cells belong to their lock.
@@ -100,7 +97,7 @@ impl Transfers {
 
     /// Whether `step` is done within `timeout` nanoseconds.
     pub fn wait(&self, call: Call, step: Step, timeout: u64) -> Result<bool> {
-        let done = self.unless_lost(|| self.timeline.wait(call, step, timeout))?;
+        let done = self.timeline.wait(call, step, timeout)?;
         self.trim(call);
         Ok(done)
     }
@@ -116,14 +113,5 @@ impl Transfers {
     pub(super) fn trim(&self, call: Call) {
         self.staging.trim(call, self.timeline.completed());
         self.readback.trim(call, self.timeline.completed());
-    }
-
-    pub(super) fn unless_lost<T>(&self, use_device: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.lost.load(Relaxed) {
-            return Err(failure!(ERROR_DEVICE_LOST, "the device has been lost"));
-        }
-        use_device().inspect_err(|error| {
-            self.lost.fetch_or(error.code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
-        })
     }
 }

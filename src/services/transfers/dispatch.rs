@@ -23,7 +23,7 @@ impl Transfers {
                 "the transfer context has no queue; use vmaxRecordTransfers"
             )
         })?;
-        let step = self.unless_lost(|| {
+        let step = self.timeline.unless_lost(|| {
             self.dispatch(signal.is_some(), |batch, jobs, is_last| {
                 let (device, signal) = (&self.allocator.device, signal.filter(|_| is_last));
                 // SAFETY: the batch is spent or has failed, and this is our turn. The commands are
@@ -51,6 +51,7 @@ impl Transfers {
                 "the transfer context has a queue of its own; use vmaxSubmitTransfers"
             ));
         }
+        self.timeline.check_alive()?;
         self.dispatch(false, |_, jobs, _| {
             // SAFETY: passed on to the caller, who also keeps the resources of pending jobs alive.
             unsafe { Recorder::new(self, commands) }.jobs(jobs);

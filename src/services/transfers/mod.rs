@@ -51,7 +51,7 @@ use super::functions::functions;
 use super::limits::ImageLimits;
 use super::timeline::Timeline;
 use crate::allocator::{Allocator, Call};
-use crate::host::sync::{AtomicBool, AtomicU64, Relaxed};
+use crate::host::sync::AtomicU64;
 use crate::host::{Box, List, Lock, Ptr, Result, Vec, misuse};
 use batch::{Batch, Batches};
 use chunks::Chunks;
@@ -138,8 +138,6 @@ pub struct Transfers {
     turn: Lock<Option<Ptr<Batch>>>,
     batches: Lock<Batches>,
     tickets: Lock<List<Ticket>>,
-    /// A submission has met a lost device, which the timeline cannot know.
-    lost: AtomicBool,
     pub counters: Counters,
 }
 
@@ -192,7 +190,6 @@ impl Transfers {
             turn: Lock::default(),
             batches: Lock::default(),
             tickets: Lock::default(),
-            lost: AtomicBool::new(false),
             counters: Counters::default(),
         };
         Ok(Ptr::leak(Box::write(place, transfers)))
@@ -205,7 +202,7 @@ impl Transfers {
     /// tickets may be used again, or meanwhile.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let allocator = this.allocator;
-        let is_alive = this.drain(call) && !this.lost.load(Relaxed);
+        let is_alive = this.drain(call);
         let mut forgotten = 0;
         this.revise_undispatched(|job| forgotten += u64::from(job.is_upload()));
         if forgotten != 0 && is_alive {
