@@ -44,4 +44,12 @@ test_a_missing_cargo_is_explained() {
     [[ $output == *Cargo*https://rustup.rs* ]] || fail "the message names no remedy: $output"
 }
 
+test_the_cargo_on_the_path_comes_before_that_of_rustup() {
+    local homes=$work/two-cargos
+    install -D "$(type -P true)" "$homes/path/cargo"
+    install -D "$(type -P true)" "$homes/rustup/bin/cargo"
+    PATH=$homes/path:$PATH CARGO_HOME=$homes/rustup cmake -S "$source_copy" -B "$homes/tree" -G Ninja
+    grep -x "VMA_RS_CARGO:FILEPATH=$homes/path/cargo" "$homes/tree/CMakeCache.txt"
+}
+
 "test_$1"

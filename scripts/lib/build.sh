@@ -12,7 +12,7 @@ configure() {
     local tree=$build/$1
     shift
     cmake -S "$root" -B "$tree" -G Ninja --log-level=WARNING \
-        -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$deps" \
+        -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$deps" -DVMA_RS_CARGO="$(command -v cargo)" \
         -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$(peer_dir)" "$@"
 }
 
