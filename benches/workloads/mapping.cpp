@@ -110,7 +110,11 @@ const Registration registration([] {
     add("flush", "calls", Drivers::Both, [](Run& run) { flushes(run, false); });
     add("copy-small", "calls", Drivers::Both,
         [](Run& run) { copies(run, 64, kTwice, kShortCalls); });
-    add("copy-large", "calls", Drivers::Both, [](Run& run) { copies(run, MiB, kLevel, 200); });
+    // One size fits a core's cache and one does not. At its edge, the time is decided by which
+    // physical pages the driver happened to pick.
+    add("copy-medium", "calls", Drivers::Both,
+        [](Run& run) { copies(run, 256 * KiB, kLevel, 800); });
+    add("copy-large", "calls", Drivers::Both, [](Run& run) { copies(run, 8 * MiB, kLevel, 30); });
 });
 
 } // namespace

@@ -1,5 +1,7 @@
 //! Budgets as the user sees them: figures on request, and a call when a heap fills up.
 
+#![forbid(unsafe_code)]
+
 use core::ffi::c_void;
 
 use ash::vk;

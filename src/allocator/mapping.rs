@@ -55,12 +55,12 @@ impl Allocator {
                 depth = Maps::MAX_DEPTH
             )
         })?;
-        if !allocation.is_mapped() {
+        if maps.depth() == 1 && !allocation.has(Marks::PERSISTENT) {
             maps = maps.holding(self.hold_block(&block)?);
         }
         allocation.set_maps(maps);
         self.check_announced(call, allocation);
-        Ok(allocation.mapped_data(&block.memory))
+        Ok(block.memory.address().wrapping_add(allocation.offset() as usize))
     }
 
     #[inline(always)]
@@ -72,8 +72,7 @@ impl Allocator {
                 "the allocation has no vmaMapMemory to undo"
             ));
         };
-        allocation.set_maps(maps);
-        self.release_idle_mapping(allocation);
+        self.update_maps(allocation, maps);
         Ok(())
     }
 
@@ -100,15 +99,17 @@ impl Allocator {
         Ok(self.device.hold_mapping(&block.memory, block.holder())? == Hold::Counted)
     }
 
-    /// Lets go of the block's mapping if the allocation holds it and is not mapped.
+    /// Stores `maps`, or if all they have left is a hold that nothing needs, releases that.
     #[inline(always)]
-    pub(super) fn release_idle_mapping(&self, allocation: Allocation) {
-        if allocation.maps().holds()
-            && !allocation.is_mapped()
+    pub(super) fn update_maps(&self, allocation: Allocation, maps: Maps) {
+        if maps == Maps::NONE.holding(true)
+            && !allocation.has(Marks::PERSISTENT)
             && let Some(block) = allocation.0.data.block.get()
         {
             allocation.set_maps(Maps::NONE);
             self.device.release_mapping(&block.memory, block.holder());
+        } else {
+            allocation.set_maps(maps);
         }
     }
 

@@ -14,6 +14,7 @@
 mod allocate;
 mod allocation;
 mod arena;
+mod attempt;
 mod backlog;
 mod block;
 mod budget;

@@ -1,5 +1,7 @@
 //! What the user asks of an allocation.
 
+#![forbid(unsafe_code)]
+
 use core::ffi::c_void;
 use core::ptr;
 

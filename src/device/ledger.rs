@@ -3,6 +3,8 @@
 //! An object is counted before the driver is asked for it, so that threads cannot overshoot
 //! together. The counts change under one lock, and are read without it.
 
+#![forbid(unsafe_code)]
+
 use super::Device;
 use crate::host::sync::{AtomicU32, Relaxed};
 use crate::host::{Lock, Result, failure};

@@ -139,7 +139,9 @@ impl Device {
         }
         mapping.holds.store(holds + 1, Relaxed);
         let until_lasting = mapping.until_lasting.load(Relaxed);
-        mapping.until_lasting.store(until_lasting.saturating_sub(1), Relaxed);
+        if until_lasting > 1 {
+            mapping.until_lasting.store(until_lasting - 1, Relaxed);
+        }
         if until_lasting != 1 {
             return Ok(Hold::Counted);
         }

@@ -1,5 +1,7 @@
 //! Chooses a memory type for a request, by VMA's rules, and remembers the answers.
 
+#![forbid(unsafe_code)]
+
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use bitflags::bitflags;
 

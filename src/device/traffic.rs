@@ -3,6 +3,8 @@
 //! Those calls take milliseconds and are made without a lock, so a request may find no room only
 //! because another thread has not finished one. It asks here before it fails.
 
+#![forbid(unsafe_code)]
+
 use core::slice;
 use core::time::Duration;
 

@@ -1,5 +1,7 @@
 //! An error: a `VkResult` and a sentence that is put into words only if somebody listens.
 
+#![forbid(unsafe_code)]
+
 use core::fmt;
 
 use ash::vk;

@@ -58,21 +58,8 @@ impl Region {
 
     /// Adds `len` cells that hold `value`.
     pub fn add_cells<T: Copy>(&self, len: usize, value: T) -> Result<Ptr<[Cell<T>]>> {
-        /// From here on the C library's wide copies are quicker than stores of our own.
-        const WRITTEN: usize = 64;
-
-        let first = self.reserve::<Cell<T>>(len)?;
-        let mut done = len.min(WRITTEN);
-        // SAFETY: the places are new and valid until `release`, and each copy is of written ones.
-        unsafe {
-            (0..done).for_each(|index| first.add(index).write(Cell::new(value)));
-            while done < len {
-                let more = done.min(len - done);
-                first.add(done).copy_from_nonoverlapping(first, more);
-                done += more;
-            }
-            Ok(Ptr::from_raw(NonNull::slice_from_raw_parts(first, len)))
-        }
+        // SAFETY: the closure ignores its argument.
+        unsafe { self.add_array(len, |_| Cell::new(value)) }
     }
 
     fn reserve<T>(&self, len: usize) -> Result<NonNull<T>> {

@@ -286,7 +286,7 @@ impl Allocator {
             name
         });
         name.free(self.host);
-        self.release_idle_mapping(source);
+        self.update_maps(source, source.maps());
     }
 
     /// Frees the destination, and leaves the source's block alone from now on. The user may have
