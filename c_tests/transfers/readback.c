@@ -120,6 +120,8 @@ DEVICE_TEST(a_submission_signals_a_timeline_semaphore) {
     uint64_t step, value;
     CHECK_VK(vmaxSubmitTransfers(context, semaphore, 7, &step)); // Even with nothing pending.
     CHECK_VK(vmaxWaitTransfers(context, step, UINT64_MAX));
+    // On lavapipe the fence can be seen a moment before the semaphore.
+    CHECK_VK(vkQueueWaitIdle(device.general.queue));
     CHECK_VK(vkGetSemaphoreCounterValue(device.device, semaphore, &value));
     CHECK_EQ(value, 7);
     vkDestroySemaphore(device.device, semaphore, NULL);
