@@ -3,7 +3,8 @@
 //! An arena without a gap for a request *borrows* one from the arena with the most room. That is
 //! slow, so if it keeps happening the borrower takes over one of the lender's blocks. The block may
 //! be full of the lender's allocations; as those are replaced, its room appears. Only when the
-//! lender has no block to give, and the borrowing goes on, is the driver asked.
+//! lender has no block to give, and the borrowing goes on, is the driver asked; and not even then if
+//! the pool would come to hold noticeably more than VMA does.
 
 #![forbid(unsafe_code)]
 
@@ -42,7 +43,10 @@ impl PoolState {
             debt = Debt::default();
         }
         if debt.refusals >= PATIENCE {
-            return None;
+            if self.can_afford_block(own, claim) {
+                return None;
+            }
+            debt.refusals = 0;
         }
         if debt.loans == 0 {
             (debt.made, debt.lender_activity) = (made, lender.tally.activity());
@@ -63,6 +67,12 @@ impl PoolState {
         }
         own.arena.debt.set(debt);
         Some(allocation)
+    }
+
+    fn can_afford_block(&self, own: &Held, claim: &Claim) -> bool {
+        let used = self.arenas.iter().map(|arena| arena.capacity().saturating_sub(arena.unused()));
+        let size = self.next_block_size(own, claim);
+        self.bytes.saturating_add(size) <= self.growth.most_for_arenas(used.sum())
     }
 
     pub(super) fn hand_over(

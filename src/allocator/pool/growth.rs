@@ -52,6 +52,21 @@ impl Growth {
         self.settled_below = bytes.saturating_add(bytes / 4);
     }
 
+    /// The most that a pool may hold, with `used` bytes in use, for its arenas not to borrow from
+    /// each other: a tenth more than VMA's blocks would add up to.
+    pub fn most_for_arenas(&self, used: u64) -> u64 {
+        // Churn leaves about an eighth in gaps.
+        let (needed, eighth) = (used.saturating_add(used / 8), self.largest.div_ceil(8));
+        let held =
+            match [1, 3].map(|eighths| eighths * eighth).into_iter().find(|&sum| sum >= needed) {
+                Some(sum) => sum,
+                None => (needed.saturating_add(eighth).div_ceil(self.largest))
+                    .saturating_mul(self.largest)
+                    .saturating_sub(eighth),
+            };
+        held.saturating_add(held / 10)
+    }
+
     /// The size of a block that is to hold `need` bytes, which are at most `largest`.
     pub fn next_size(&self, held: &Holdings, need: u64) -> u64 {
         let eighth = self.largest.div_ceil(8);
@@ -108,6 +123,12 @@ mod tests {
         growth.settle_at(512 * MIB);
         let next = |bytes| growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
         assert_eq!([512, 639, 640].map(|held| next(held * MIB) / MIB), [32, 32, 256]);
+    }
+
+    #[test]
+    fn arenas_may_hold_a_tenth_more_than_vma_would() {
+        let most = |used| Growth::gentle(256 * MIB).most_for_arenas(used * MIB) / MIB;
+        assert_eq!([0, 28, 29, 86, 200, 430].map(most), [35, 35, 105, 246, 528, 809]);
     }
 
     #[test]

@@ -124,8 +124,7 @@ impl Pool {
             && arena.grower.get().is_none()
             && pool.blocks < self.max_blocks
             && claim.footprint() <= pool.growth.largest;
-        let size =
-            may_grow.then(|| pool.growth.next_size(&holdings(&pool, &own), claim.footprint()));
+        let size = may_grow.then(|| pool.next_block_size(&own, claim));
 
         let heap = self.heap();
         if size.is_none_or(|size| size > heap.room_below(heap.budget())) {
@@ -267,9 +266,11 @@ impl Pool {
     }
 }
 
-fn holdings(pool: &PoolState, own: &Held) -> Holdings {
-    let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
-    let arenas = pool.arenas.iter().filter(in_use).count() as u64;
-    let own_bytes = if arenas == 1 { pool.bytes } else { own.arena.capacity() };
-    Holdings { bytes: pool.bytes, own_bytes, arenas }
+impl PoolState {
+    pub(super) fn next_block_size(&self, own: &Held, claim: &Claim) -> u64 {
+        let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
+        let arenas = self.arenas.iter().filter(in_use).count() as u64;
+        let own_bytes = if arenas == 1 { self.bytes } else { own.arena.capacity() };
+        self.growth.next_size(&Holdings { bytes: self.bytes, own_bytes, arenas }, claim.footprint())
+    }
 }
