@@ -12,8 +12,8 @@ pub(super) struct Growth {
     pub largest: u64,
     /// Take each of VMA's steps in two halves.
     gentle: bool,
-    /// While a gentle pool holds less than this, it takes small steps.
-    settled_below: u64,
+    /// What defragmentation last left the pool at. Near that, a gentle pool takes small steps.
+    settled: u64,
 }
 
 /// What a pool holds when it needs another block.
@@ -33,23 +33,28 @@ impl Growth {
             first: SMALL_FIRST_BLOCK.min(largest.div_ceil(8)),
             largest,
             gentle: true,
-            settled_below: 0,
+            settled: 0,
         }
     }
 
     /// VMA's 32, 64, 128, 256, 256… Users who limit a pool's blocks count on these sizes.
     pub fn doubling(largest: u64) -> Self {
-        Self { first: largest.div_ceil(8), largest, gentle: false, settled_below: 0 }
+        Self { first: largest.div_ceil(8), largest, gentle: false, settled: 0 }
     }
 
     pub fn fixed(size: u64) -> Self {
-        Self { first: size, largest: size, gentle: false, settled_below: 0 }
+        Self { first: size, largest: size, gentle: false, settled: 0 }
     }
 
     /// Defragmentation has left the pool at `bytes`, which is about what the program needs. If it
     /// streams, it will soon need a little more, and a full step would only be drained again.
     pub fn settle_at(&mut self, bytes: u64) {
-        self.settled_below = bytes.saturating_add(bytes / 4);
+        self.settled = bytes;
+    }
+
+    /// Far below, the program has unloaded its scene, and the next should not come in small steps.
+    fn is_settled(&self, bytes: u64) -> bool {
+        (self.settled / 2..self.settled.saturating_add(self.settled / 4)).contains(&bytes)
     }
 
     /// The most that a pool may hold, with `used` bytes in use, for its arenas not to borrow from
@@ -71,7 +76,7 @@ impl Growth {
     pub fn next_size(&self, held: &Holdings, need: u64) -> u64 {
         let eighth = self.largest.div_ceil(8);
         let step = match self.gentle {
-            true if held.bytes < self.settled_below => power_of_two_below(held.bytes / 16),
+            true if self.is_settled(held.bytes) => power_of_two_below(held.bytes / 16),
             true => held.bytes.min(power_of_two_below(held.bytes.midpoint(eighth))),
             false => held.bytes.saturating_add(self.first),
         };
@@ -118,11 +123,12 @@ mod tests {
     }
 
     #[test]
-    fn a_settled_pool_takes_small_steps_until_it_has_grown_by_a_quarter() {
+    fn a_settled_pool_takes_small_steps_until_it_has_halved_or_grown_by_a_quarter() {
         let mut growth = Growth::gentle(256 * MIB);
         growth.settle_at(512 * MIB);
         let next = |bytes| growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
-        assert_eq!([512, 639, 640].map(|held| next(held * MIB) / MIB), [32, 32, 256]);
+        let steps = [128, 256, 512, 639, 640].map(|held| next(held * MIB) / MIB);
+        assert_eq!(steps, [64, 16, 32, 32, 256]);
     }
 
     #[test]
