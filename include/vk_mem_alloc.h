@@ -780,6 +780,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryPages(
     VmaAllocationInfo* pAllocationInfo);
 
 /// `vmaAllocateMemory` with a buffer's requirements. Bind the two with `vmaBindBufferMemory`.
+/// For a sparse buffer, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForBuffer(
     VmaAllocator allocator,
     VkBuffer buffer,
@@ -788,6 +789,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForBuffer(
     VmaAllocationInfo* pAllocationInfo);
 
 /// `vmaAllocateMemory` with an image's requirements. Bind the two with `vmaBindImageMemory`.
+/// For a sparse image, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForImage(
     VmaAllocator allocator,
     VkImage image,

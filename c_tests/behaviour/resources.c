@@ -26,6 +26,25 @@ PROMISE(creating_a_resource_binds_it_unless_told_not_to) {
     }
 }
 
+PROMISE(memory_is_never_dedicated_to_a_sparse_resource) {
+    START();
+    const VmaAllocationCreateInfo create = {DEDICATED | VMA_ALLOCATION_CREATE_DONT_BIND_BIT};
+    VkBufferCreateInfo sparse_buffer = buffer_info(MIB, VK_BUFFER_USAGE_TRANSFER_DST_BIT);
+    VkImageCreateInfo sparse_image =
+        image_info(MIB, VK_IMAGE_TILING_OPTIMAL, VK_IMAGE_USAGE_SAMPLED_BIT);
+    sparse_buffer.flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT;
+    sparse_image.flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT;
+    VkBuffer buffer;
+    VkImage image;
+    VmaAllocation for_buffer, for_image;
+    CHECK_VK(vmaCreateBuffer(allocator, &sparse_buffer, &create, &buffer, &for_buffer, NULL));
+    CHECK_VK(vmaCreateImage(allocator, &sparse_image, &create, &image, &for_image, NULL));
+    CHECK_EQ(sim_memory_info(sim, memory_of(for_buffer)).dedicated_buffer, VK_NULL_HANDLE);
+    CHECK_EQ(sim_memory_info(sim, memory_of(for_image)).dedicated_image, VK_NULL_HANDLE);
+    vmaDestroyBuffer(allocator, buffer, for_buffer);
+    vmaDestroyImage(allocator, image, for_image);
+}
+
 PROMISE(memory_for_an_existing_resource_is_bound_by_the_caller) {
     START();
     TAKE(KIB);

@@ -23,20 +23,34 @@ impl Allocator {
                 #[inline(always)]
                 |resource: R| {
                     let needs = resource.needs(device, R::purpose(device, info));
-                    let allocation = self.allocate(call, &needs, options)?;
-                    if !options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
-                        let bound = resource.bind(
-                            device,
-                            &*allocation.memory()?,
-                            allocation.offset(),
-                            Chain::default(),
-                        );
-                        bound.inspect_err(|_| self.undo(call, allocation))?;
+                    if options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
+                        return self.allocate_unbound(call, needs, options, R::is_sparse(info));
                     }
+                    let allocation = self.allocate(call, &needs, options)?;
+                    let (memory, at) = (allocation.memory()?, allocation.offset());
+                    let bound = resource.bind(device, &memory, at, Chain::default());
+                    bound.inspect_err(|_| self.undo(call, allocation))?;
                     Ok(allocation)
                 },
             )
         }
+    }
+
+    /// Only here can a resource be sparse, and Vulkan lets no memory be dedicated to one that is.
+    #[cold]
+    #[inline(never)]
+    fn allocate_unbound(
+        &self,
+        call: Call,
+        needs: Needs,
+        options: impl ToOptions,
+        is_sparse: bool,
+    ) -> Result<Allocation> {
+        let mut options = options.to_options();
+        if is_sparse {
+            options.flags |= AllocationFlags::CAN_ALIAS;
+        }
+        self.allocate(call, &needs, options)
     }
 
     #[cold]

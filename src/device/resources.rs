@@ -114,6 +114,8 @@ pub trait Resource: vk::Handle + Copy + Default {
 
     unsafe fn purpose(device: &Device, info: &Self::Info) -> Purpose;
 
+    fn is_sparse(info: &Self::Info) -> bool;
+
     /// Refuses what no driver may be asked to create, or what we could not bind.
     unsafe fn check(device: &Device, info: &Self::Info) -> Result;
 
@@ -256,6 +258,11 @@ impl Resource for vk::Buffer {
     }
 
     #[inline(always)]
+    fn is_sparse(info: &Self::Info) -> bool {
+        info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING)
+    }
+
+    #[inline(always)]
     unsafe fn check(device: &Device, info: &Self::Info) -> Result {
         if info.size == 0 {
             return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the buffer's size is 0"));
@@ -314,6 +321,11 @@ impl Resource for vk::Image {
             _ => Kind::UnknownImage,
         };
         Purpose { kind, usage: u64::from(info.usage.as_raw()) }
+    }
+
+    #[inline(always)]
+    fn is_sparse(info: &Self::Info) -> bool {
+        info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING)
     }
 
     #[inline(always)]

@@ -101,6 +101,7 @@ pub unsafe extern "C" fn vmaAllocateMemoryPages(
 }
 
 /// `vmaAllocateMemory` with a buffer's requirements. Bind the two with `vmaBindBufferMemory`.
+/// For a sparse buffer, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemoryForBuffer(
     allocator: VmaAllocator,
@@ -116,6 +117,7 @@ pub unsafe extern "C" fn vmaAllocateMemoryForBuffer(
 }
 
 /// `vmaAllocateMemory` with an image's requirements. Bind the two with `vmaBindImageMemory`.
+/// For a sparse image, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemoryForImage(
     allocator: VmaAllocator,
