@@ -100,6 +100,32 @@ PROMISE(a_reservation_respects_the_limits_of_its_pool_and_heap) {
     CHECK_LE(sim_usage(sim).peak_bytes, limit);
 }
 
+PROMISE(the_last_block_of_a_reservation_does_not_pass_the_budget) {
+    const VkDeviceSize limit = 100 * MIB; // The budget is 80% of this.
+    START(.info.pHeapSizeLimit = &limit);
+    const VmaPool pool = POOL(.blockSize = 48 * MIB);
+    CHECK_EQ(vmaxReserveMemory(allocator, pool, 50 * MIB), OUT_OF_MEMORY);
+    CHECK_EQ(blocks_in(pool), 1);
+}
+
+PROMISE(a_reservation_that_the_driver_cuts_short_fails_and_keeps_what_it_got) {
+    START();
+    const VmaPool pool = POOL(.blockSize = MIB);
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 3});
+    CHECK_EQ(vmaxReserveMemory(allocator, pool, 4 * MIB), OUT_OF_MEMORY);
+    CHECK_EQ(blocks_in(pool), 2);
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 3);
+}
+
+PROMISE(a_pool_keeps_its_minimum_when_the_driver_refuses_a_further_block) {
+    START();
+    const VmaPool pool = POOL(.minBlockCount = 1);
+    CHECK_VK(CONFIGURE(pool, .largestBlockSize = 1024 * MIB));
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1, .persistent = true});
+    CHECK_EQ(TRY(300 * MIB, .pool = pool), OUT_OF_MEMORY);
+    CHECK_EQ(blocks_in(pool), 1);
+}
+
 PROMISE(a_trim_releases_the_empty_blocks_of_one_pool_or_all_and_says_how_much) {
     START(DISCRETE);
     const VmaPool first = POOL(.blockSize = MIB), second = POOL(.blockSize = MIB);

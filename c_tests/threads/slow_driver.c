@@ -169,3 +169,43 @@ TEST(a_request_waits_for_a_block_that_is_being_reserved) {
         finish(rig, pool, &first, &second);
     }
 }
+
+static void create_pool(void* shared, unsigned index) {
+    (void)index;
+    Errand* errand = shared;
+    errand->create.pool =
+        rig_pool(errand->rig, (VmaPoolCreateInfo){.blockSize = errand->size, .minBlockCount = 1});
+}
+
+TEST(a_new_pool_waits_for_the_room_of_a_block_on_its_way_out) {
+    for (Limit limit = HEAP_LIMIT; limit < LIMIT_COUNT; ++limit) {
+        VmaPool pool;
+        Rig* rig = open_with_room_for_one_block(limit, &pool);
+        Errand first = {rig, MIB, {.pool = pool}}, second = {rig, 8 * MIB};
+        allocate(&first, 0);
+        CHECK_VK(first.resource.result);
+        park_in(SIM_FREE_MEMORY, release_and_trim, &first);
+        crew_start(&second.crew, 1, create_pool, &second);
+        let_others_run();
+        resume(&first);
+        crew_join(&second.crew);
+        vmaDestroyPool(rig->allocator, second.create.pool);
+        vmaDestroyPool(rig->allocator, pool);
+        rig_close(rig);
+    }
+}
+
+TEST(a_block_on_its_way_in_does_not_count_towards_a_pools_minimum) {
+    Rig* rig = rig_open(rig_plain_gpu());
+    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 1});
+    Resource resident = rig_memory(rig, MIB, WITH(.pool = pool));
+    Errand errand = {rig, MIB, {.pool = pool}};
+    sim_inject(rig->sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1, .persistent = true});
+    park_in(SIM_ALLOCATE_MEMORY, allocate, &errand);
+    rig_release(rig, resident);
+    resume(&errand);
+    CHECK_VK(errand.resource.result);
+    rig_release(rig, errand.resource);
+    vmaDestroyPool(rig->allocator, pool);
+    rig_close(rig);
+}

@@ -16,10 +16,6 @@ use crate::device::{Dedication, Needs, Order};
 use crate::host::{Error, Ptr, Result, misuse, refusal, warning};
 use crate::placement::{Algorithm, Alignment};
 
-/// How often a request starts again because other threads' memory came or went. The limit keeps a
-/// hopeless one from being held up for as long as they go on.
-const MAX_RETRIES: u32 = 16;
-
 /// A request that has been checked, and a pool to try it in.
 struct Attempt<'a> {
     pool: Ptr<Pool>,
@@ -219,7 +215,7 @@ impl Allocator {
     fn place_elsewhere(&self, attempt: &Attempt) -> Result<Allocation> {
         let &Attempt { pool, flags, claim, .. } = attempt;
         let size = claim.request.size;
-        let place = |ceiling| self.place_patiently(attempt, ceiling);
+        let place = |ceiling| self.patiently(&pool, || self.follow_route(attempt, ceiling));
         let ceiling =
             if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
         if flags.contains(Flags::NEVER_ALLOCATE) {
@@ -227,26 +223,6 @@ impl Allocator {
         }
         let placed = self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling)))?;
         placed.ok_or_else(|| pool.full(claim.footprint()))
-    }
-
-    /// Does not fail while memory that might change the outcome is on its way in or out.
-    fn place_patiently(
-        &self,
-        attempt: &Attempt,
-        ceiling: Option<Ceiling>,
-    ) -> Result<Option<Allocation>> {
-        let mut retries = 0;
-        loop {
-            let mark = self.device.mark_traffic(attempt.pool.memory_type);
-            match self.follow_route(attempt, ceiling) {
-                Err(error)
-                    if is_shortage(&error) && retries < MAX_RETRIES && mark.is_overtaken() =>
-                {
-                    retries += 1
-                }
-                result => return result,
-            }
-        }
     }
 
     fn follow_route(

@@ -15,6 +15,17 @@ use ash::vk;
 
 /// When memory is short, blocks shrink down to this, so that small requests still share them.
 const SMALLEST_BLOCK: u64 = 64 << 10;
+/// How often a request starts again because other threads' memory came or went. The limit keeps a
+/// hopeless one from being held up for as long as they go on.
+const MAX_RETRIES: u32 = 16;
+
+/// Whose empty blocks are given up for a new one that is refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sacrifice {
+    AnyPool,
+    /// The new block is to be a spare, so trading one of its own pool's for it would gain nothing.
+    OtherPools,
+}
 
 impl Pool {
     /// The error for a request that found no room in a pool that cannot grow for it.
@@ -75,6 +86,22 @@ impl Pool {
 }
 
 impl Allocator {
+    /// Does not let `attempt` fail while memory that might change the outcome is on its way in or out.
+    pub(super) fn patiently<T>(&self, pool: &Pool, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        let mut retries = 0;
+        loop {
+            let mark = self.device.mark_traffic(pool.memory_type);
+            match attempt() {
+                Err(error)
+                    if is_shortage(&error) && retries < MAX_RETRIES && mark.is_overtaken() =>
+                {
+                    retries += 1
+                }
+                result => return result,
+            }
+        }
+    }
+
     /// Allocates in a shared block. A `ceiling` permits a new one; without one, or if the pool may
     /// not grow, the result is `None` when there is no room.
     pub(super) fn allocate_shared(
@@ -132,7 +159,7 @@ impl Allocator {
             size /= 2;
         }
         loop {
-            match self.new_shared_block(pool, size, ceiling, ticket.head) {
+            match self.new_shared_block(pool, size, ceiling, ticket.head, Sacrifice::AnyPool) {
                 // A refusal can take the driver long, so after three halvings the steps grow.
                 Err(error) if is_shortage(&error) && size > least => {
                     size = least.max(size / if size > ticket.size / 8 { 2 } else { 16 });
@@ -151,8 +178,9 @@ impl Allocator {
         size: u64,
         ceiling: u64,
         head: Ptr<Node<Record>>,
+        sacrifice: Sacrifice,
     ) -> Result<Ptr<Block>> {
-        let block = self.new_block(pool, &pool.order(size, ceiling), head)?;
+        let block = self.new_block(pool, &pool.order(size, ceiling), head, sacrifice)?;
         head.open_span(size);
         head.data.block.set(Some(block));
         Ok(block)
@@ -169,7 +197,7 @@ impl Allocator {
         let (arena, node) = pool.take_node()?;
         let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
         pool.heap().traffic.begin();
-        let block = self.new_block(pool, &order, node);
+        let block = self.new_block(pool, &order, node, Sacrifice::AnyPool);
         pool.heap().traffic.abandon();
         let mut state = arena.state.lock();
         let block = block.inspect_err(|_| state.recycle(node))?;
@@ -181,14 +209,18 @@ impl Allocator {
         pool: Ptr<Pool>,
         order: &Order,
         head: Ptr<Node<Record>>,
+        sacrifice: Sacrifice,
     ) -> Result<Ptr<Block>> {
         let place = self.host.empty_box()?;
         let allocate = || self.device.allocate(order, self.handle());
         let memory = allocate().or_else(|error| {
-            let released = match error.code {
+            let heap = pool.heap_index();
+            let may_give = |other| sacrifice == Sacrifice::AnyPool || other != pool;
+            let released = match (error.code, sacrifice) {
                 // Any heap's blocks count towards the limit on objects.
-                vk::Result::ERROR_TOO_MANY_OBJECTS => self.trim_where(|_| true),
-                _ => self.trim_heap(pool.heap_index()),
+                (vk::Result::ERROR_TOO_MANY_OBJECTS, _) => self.trim_where(may_give),
+                (_, Sacrifice::AnyPool) => self.trim_heap(heap),
+                _ => self.trim_where(|other| may_give(other) && other.heap_index() == heap),
             };
             if released.blocks > 0 { allocate() } else { Err(error) }
         });

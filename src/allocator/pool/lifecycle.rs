@@ -10,7 +10,9 @@ use super::retention::Retention;
 use super::{Occasion, Policy, Pool, PoolState};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
+use crate::allocator::budget::Ceiling;
 use crate::allocator::release::Departures;
+use crate::allocator::supply::Sacrifice;
 use crate::allocator::{AllocationFlags, Allocator, Call};
 use crate::device::Chain;
 use crate::host::sync::Relaxed;
@@ -90,7 +92,7 @@ impl Allocator {
     pub fn create_pool(&self, call: Call, info: &PoolInfo) -> Result<Ptr<Pool>> {
         let pool = self.new_pool(info, true)?;
         self.pools.lock().push(pool);
-        let fill = |_| self.add_spare(pool, u64::MAX, Spare::UNDATED).map(drop);
+        let fill = |_| self.add_spare(pool, u64::MAX, Spare::UNDATED, Ceiling::NONE).map(drop);
         (0..info.min_blocks).try_for_each(fill).inspect_err(|_| {
             // SAFETY: the user has not seen the pool.
             unsafe { self.dismantle_pool(call, pool) }
@@ -162,6 +164,7 @@ impl Allocator {
                 blocks: 0,
                 bytes: 0,
                 spares_due: 0,
+                spare_is_awaited: false,
                 defragmentations: 0,
                 epoch: 0,
                 seating: Default::default(),
@@ -239,21 +242,24 @@ impl Allocator {
             ));
         }
         while missing > 0 {
-            missing = missing.saturating_sub(self.add_spare(pool, missing, Spare::Reserved)?);
+            // The last block may be larger than what is missing.
+            let added = self.add_spare(pool, missing, Spare::Reserved, Ceiling::BUDGET)?;
+            missing = missing.saturating_sub(added);
         }
         Ok(())
     }
 
     /// Adds an empty block of as nearly `wanted` bytes as the pool allows, and returns its size.
-    fn add_spare(&self, pool: Ptr<Pool>, wanted: u64, why: Spare) -> Result<u64> {
+    fn add_spare(&self, pool: Ptr<Pool>, wanted: u64, why: Spare, ceiling: Ceiling) -> Result<u64> {
         let (arena, head) = pool.take_node()?;
-        let block =
-            pool.plan_spare(wanted).ok_or_else(|| pool.at_block_limit(wanted)).and_then(|size| {
-                let block = self.new_shared_block(pool, size, u64::MAX, head);
-                pool.add_spare(size, block.ok(), why);
-                block.map(|_| size)
-            });
-        block.inspect_err(|_| arena.state.lock().recycle(head))
+        let added = self.patiently(&pool, || {
+            let size = pool.plan_spare(wanted).ok_or_else(|| pool.at_block_limit(wanted))?;
+            let ceiling = ceiling.in_bytes(pool.heap());
+            let block = self.new_shared_block(pool, size, ceiling, head, Sacrifice::OtherPools);
+            pool.add_spare(size, block.ok(), why);
+            block.map(|_| size)
+        });
+        added.inspect_err(|_| arena.state.lock().recycle(head))
     }
 
     /// # Safety

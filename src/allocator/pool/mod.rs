@@ -91,6 +91,8 @@ pub(super) struct PoolState {
     bytes: u64,
     /// How many of those the driver is making ahead of need.
     spares_due: usize,
+    /// A request has found the pool full for one of those, and must hear of it if that fails.
+    spare_is_awaited: bool,
     /// How many defragmentations are open. While any is, the first arena has all shared blocks.
     defragmentations: u32,
     /// That of the latest defragmentation.

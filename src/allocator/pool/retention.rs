@@ -188,6 +188,11 @@ impl Pool {
         }
     }
 
+    /// Blocks that the driver is making do not count, since it may yet refuse them.
+    fn exceeds_minimum(&self) -> bool {
+        self.shared_totals().0 as usize > self.min_blocks
+    }
+
     fn may_keep(&self, pool: &PoolState) -> bool {
         // Under VMA's rules, a free in one block must see that another is empty.
         let solitary =
@@ -212,13 +217,13 @@ impl Pool {
         emptiers.for_each(|arena| pool.collect(&mut arena.state.lock()));
 
         let has_empties = !pool.spares.is_empty() || pool.retained().next().is_some();
-        if has_empties && pool.blocks > self.min_blocks {
+        if has_empties && self.exceeds_minimum() {
             self.shed(&mut pool, occasion, departures);
         }
 
         let policy = pool.retention.policy;
         let eager = policy == Policy::OneSpare
-            && pool.blocks > self.min_blocks
+            && self.exceeds_minimum()
             && pool.ordinary_spares().any(|spare| spare.spare.get() != Spare::Overtaken);
         pool.arenas.iter().for_each(|arena| arena.tally.set_eager_review(eager));
         if policy == Policy::Learned && pool.retained().nth(1).is_some() {
@@ -241,7 +246,7 @@ impl Pool {
             pool.retention.recalled_at = now;
             pool.recall_kept_blocks();
         }
-        while pool.blocks > self.min_blocks
+        while self.exceeds_minimum()
             && let Some(block) = pool.next_to_release(occasion, now)
         {
             pool.spares.remove(block);

@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+use core::mem;
+
 use super::growth::Holdings;
 use super::{Pool, PoolState};
 use crate::allocator::allocation::{Allocation, Claim, Record};
@@ -144,7 +146,10 @@ impl Pool {
         let size = match size {
             Some(size) => size,
             None if pending => return Room::Pending,
-            None if pool.spares_due > 0 => return Room::FullForNow,
+            None if pool.spares_due > 0 => {
+                pool.spare_is_awaited = true;
+                return Room::FullForNow;
+            }
             None => return Room::Full,
         };
 
@@ -233,7 +238,11 @@ impl Pool {
             pool.blocks -= 1;
             pool.bytes -= size;
         }
-        self.heap().traffic.complete();
+        // News of a failure would have the caller itself try again and again.
+        match mem::take(&mut pool.spare_is_awaited) || block.is_some() {
+            true => self.heap().traffic.complete(),
+            false => self.heap().traffic.abandon(),
+        }
     }
 
     /// Moves all shared blocks to the first arena and keeps them there until [`Pool::scatter`].
