@@ -187,3 +187,29 @@ PROMISE(finders_create_a_temporary_resource_only_without_maintenance4) {
         CHECK_EQ(sim_calls(sim, SIM_CREATE_IMAGE), rows[i].temporaries);
     }
 }
+
+PROMISE(a_swapchain_image_is_not_put_to_the_query_that_forbids_it) {
+    START(DISCRETE, .driver.api_version = VK_API_VERSION_1_3);
+    const VkImageSwapchainCreateInfoKHR chain = {VK_STRUCTURE_TYPE_IMAGE_SWAPCHAIN_CREATE_INFO_KHR};
+    VkImageCreateInfo image = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+    uint32_t type;
+    for (unsigned temporaries = 0; temporaries <= 1; ++temporaries, image.pNext = &chain) {
+        CHECK_VK(vmaFindMemoryTypeIndexForImageInfo(allocator, &image,
+                                                    &(VmaAllocationCreateInfo){0}, &type));
+        CHECK_EQ(sim_calls(sim, SIM_CREATE_IMAGE), temporaries);
+    }
+}
+
+PROMISE(tile_memory_goes_only_to_a_request_that_allows_nothing_else) {
+    enum { TILE_HEAP = 0x8, ON_TILE = 0, ORDINARY = 1 };
+    SimGpu gpu = *one_type(LOCAL);
+    gpu.heap_count = gpu.type_count = 2;
+    gpu.heaps[ON_TILE] = (VkMemoryHeap){8 * MIB, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT | TILE_HEAP};
+    gpu.heaps[ORDINARY] = (VkMemoryHeap){MIB, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+    gpu.types[ON_TILE] = (VkMemoryType){LOCAL, ON_TILE};
+    gpu.types[ORDINARY] = (VkMemoryType){LOCAL, ORDINARY};
+    START(.custom_gpu = &gpu);
+    CHECK_EQ(type_of(TAKE(KIB, RAW)), ORDINARY);
+    CHECK_EQ(TRY(2 * MIB, RAW), OUT_OF_MEMORY);
+    CHECK_EQ(type_of(TAKE(KIB, RAW, .types = 1 << ON_TILE)), ON_TILE);
+}

@@ -68,7 +68,7 @@ impl Allocator {
                 // What was in the way of the best type is what the user needs to hear.
                 Err(Setback { error, .. }) => *first_error.get_or_insert(error),
             };
-            wish.allowed &= !(1 << memory_type);
+            wish.allowed &= !(1 << memory_type | types.on_tile);
             if attempt.flags.contains(Flags::NO_HEAP_FALLBACK) {
                 wish.allowed &= types.in_heap(types.heap(memory_type));
             }

@@ -76,10 +76,16 @@ const CACHE_PROBES: usize = 8;
 /// A slot holds a wish's key, with the chosen type in these bits. An empty one matches no key.
 const TYPE_MASK: u64 = vk::MAX_MEMORY_TYPES as u64 - 1;
 
+/// `VK_MEMORY_HEAP_TILE_MEMORY_BIT_QCOM`.
+const TILE_HEAP: vk::MemoryHeapFlags = vk::MemoryHeapFlags::from_raw(0x8);
+
 pub struct MemoryTypes {
     cache: [AtomicU64; CACHE_SLOTS],
     /// The types that exist and that the enabled features allow.
     pub usable: u32,
+    /// The types of tile heaps. They need a feature and keep no contents from one submission to the
+    /// next, so they are chosen only for a request that allows no other.
+    pub on_tile: u32,
     integrated: bool,
     /// With heap sizes lowered to the user's limits.
     pub properties: vk::PhysicalDeviceMemoryProperties,
@@ -101,8 +107,17 @@ impl MemoryTypes {
         let usable = types_where(&properties, |memory_type| {
             amd_coherence || !memory_type.property_flags.contains(Flags::DEVICE_COHERENT_AMD)
         });
+        let on_tile = types_where(&properties, |memory_type| {
+            properties.memory_heaps[memory_type.heap_index as usize].flags.contains(TILE_HEAP)
+        });
         let integrated = device_type == vk::PhysicalDeviceType::INTEGRATED_GPU;
-        Self { cache: core::array::from_fn(|_| AtomicU64::new(0)), usable, integrated, properties }
+        Self {
+            cache: core::array::from_fn(|_| AtomicU64::new(0)),
+            usable,
+            on_tile,
+            integrated,
+            properties,
+        }
     }
 
     #[inline]
@@ -164,8 +179,10 @@ impl MemoryTypes {
             let flags = self.flags(memory_type);
             (preferred & !flags).as_raw().count_ones() + (avoided & flags).as_raw().count_ones()
         };
+        let allowed = wish.allowed & self.usable;
+        let allowed = if allowed & !self.on_tile == 0 { allowed } else { allowed & !self.on_tile };
         let chosen = (0..self.count())
-            .filter(|&index| (wish.allowed & self.usable) >> index & 1 == 1)
+            .filter(|&index| allowed >> index & 1 == 1)
             .filter(|&index| self.flags(index).contains(required))
             .min_by_key(cost)
             .ok_or_else(|| {

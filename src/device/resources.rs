@@ -186,7 +186,9 @@ macro_rules! common_methods {
 
         #[inline]
         unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs> {
-            let query = device.functions.$info_requirements.filter(|_| Self::foreseeable(info))?;
+            // SAFETY: the trait's contract.
+            let foreseeable = Self::foreseeable(info, unsafe { Chain::new(info.p_next) });
+            let query = device.functions.$info_requirements.filter(|_| foreseeable)?;
             let wrapped = vk::$InfoRequirements::default().create_info(info);
             // SAFETY: the trait's contract.
             unsafe {
@@ -225,19 +227,20 @@ fn no_bind2() -> Error {
 
 /// Whether the `vkGetDevice…MemoryRequirements` functions accept a create info.
 trait Foreseeable: Resource {
-    fn foreseeable(info: &Self::Info) -> bool;
+    fn foreseeable(info: &Self::Info, chain: Chain) -> bool;
 }
 
 impl Foreseeable for vk::Buffer {
-    fn foreseeable(_: &Self::Info) -> bool {
+    fn foreseeable(_: &Self::Info, _: Chain) -> bool {
         true
     }
 }
 
 impl Foreseeable for vk::Image {
-    fn foreseeable(info: &Self::Info) -> bool {
-        // The layout of such an image is known only once it exists.
+    fn foreseeable(info: &Self::Info, chain: Chain) -> bool {
+        // The layout of such images is known only once they exist.
         info.tiling != vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
+            && chain.find::<vk::ImageSwapchainCreateInfoKHR>().is_none()
     }
 }
 
