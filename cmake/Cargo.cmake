@@ -2,7 +2,8 @@
 # names that Platform.cmake gives. It runs in every build, since Cargo knows best what is stale.
 
 find_program(VMA_RS_CARGO cargo
-    PATHS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" "$ENV{USERPROFILE}/.cargo/bin"
+    PATHS ENV CARGO_HOME "$ENV{HOME}/.cargo" "$ENV{USERPROFILE}/.cargo"
+    PATH_SUFFIXES bin
     NO_CMAKE_FIND_ROOT_PATH
     DOC "Rust's build tool")
 if(NOT VMA_RS_CARGO)
