@@ -18,12 +18,13 @@ configure() {
 
 # run_ctest NAME [CTEST_ARGUMENT...]: runs the tests of build/NAME, and records those it skips.
 run_ctest() {
-    local tree=$build/$1 test
+    local tree=$build/$1 test status=0
     shift
-    ctest --test-dir "$tree" --output-on-failure --no-tests=error "$@" | tee "$tree/ctest.log"
+    ctest --test-dir "$tree" --output-on-failure --no-tests=error "$@" | tee "$tree/ctest.log" || status=$?
     while read -r test; do
         skipped "$test"
     done < <(sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
+    return "$status"
 }
 
 # build_and_run_ctest NAME CTEST_ARGUMENT...: builds only the tests that are selected, and runs them.
