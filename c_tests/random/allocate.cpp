@@ -93,8 +93,11 @@ void check_type_was_full(World& world, const Request& request, uint32_t type) {
     if (!undisturbed(world, request) || request.count > 1 || request.demands_dedicated()) {
         return;
     }
+    // Only a request that may take a new block waits for one that is leaving.
+    const bool waits = !request.has(VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT);
     for (const auto& [memory, block] : world.blocks) {
-        if (block.pool == request.pool && block.type == type && !block.dedicated) {
+        if (block.pool == request.pool && block.type == type && !block.dedicated &&
+            (waits || !world.may_be_leaving(block))) {
             CHECK(!has_room(world, request, block));
         }
     }

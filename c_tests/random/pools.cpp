@@ -86,8 +86,11 @@ std::unique_ptr<Pool> create_pool(World& world, const Actor* owner, Dice dice) {
 void destroy_pool(World& world, const Pool& pool) {
     vmaDestroyPool(world.allocator, pool.handle);
     const std::lock_guard guard(world.lock);
-    for (const auto& [memory, block] : world.blocks) {
-        CHECK_NE(block.pool, &pool);
+    for (auto& [memory, block] : world.blocks) {
+        if (block.pool == &pool) {
+            CHECK(world.may_be_leaving(block));
+            block.pool = nullptr;
+        }
     }
 }
 

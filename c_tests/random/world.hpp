@@ -105,6 +105,8 @@ struct World {
     std::map<VkDeviceMemory, Block> blocks;
 
     bool alone() const { return actors.size() == 1; }
+    // Another actor's trim may have taken an empty block from its pool, and not yet freed it.
+    bool may_be_leaving(const Block& block) const { return !alone() && block.layout.empty(); }
     VkMemoryPropertyFlags properties(uint32_t type) const { return gpu.types[type].propertyFlags; }
     const VkAllocationCallbacks* callbacks() const { return host_memory_callbacks(host); }
 };
