@@ -97,16 +97,20 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Spins double in length. Together they last some microseconds, which is longer than any
-    /// section on an allocation's path unless its thread was preempted.
-    const SPINS: u32 = if cfg!(loom) { 0 } else { 8 };
+    /// Together the spins last some microseconds, which is longer than any section on an
+    /// allocation's path unless its thread was preempted.
+    const SPINS: u32 = if cfg!(loom) { 0 } else { 4 };
+    /// About a microsecond, in which the owner gets through several calls with the lock's data in
+    /// its own cache. A waiter that came back sooner would cost both threads a third of their speed in
+    /// the benchmark `hand-over`.
+    const SPIN_LENGTH: u32 = 64;
     const YIELDS: u32 = 24;
     /// Yielding does not reach an owner of lower priority or in another core's queue; sleep does.
     const SLEEP: Duration = Duration::from_micros(100);
 
     pub fn pause(&mut self) {
         if self.pauses < Self::SPINS {
-            (0..1 << self.pauses).for_each(|_| core::hint::spin_loop());
+            (0..Self::SPIN_LENGTH).for_each(|_| core::hint::spin_loop());
         } else if self.pauses < Self::SPINS + Self::YIELDS {
             system::yield_now();
         } else {
