@@ -6,6 +6,7 @@
 #include <iostream>
 #include <map>
 
+#include "harness/affinity.hpp"
 #include "harness/workload.hpp"
 
 namespace bench {
@@ -71,6 +72,10 @@ private:
         expect(byName_.count(name) == 1, ("this worker has no workload " + name).c_str());
         nullDriver = {};
         Run run(options_, gpu(), driverAlone);
+        // A real driver's own threads would be confined too.
+        if (!options_.realDriver) {
+            useOneCore();
+        }
         alarm(options_.loopSeconds > 0 ? 0 : kRunLimitSeconds);
         byName_[name]->measure(run);
         alarm(0);

@@ -4,6 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "harness/affinity.hpp"
+
 namespace bench {
 
 struct Team::Shared {
@@ -58,6 +60,7 @@ struct Team::Shared {
 };
 
 Team::Team(size_t size) : shared_(std::make_unique<Shared>()) {
+    useCores(allowedCores());
     for (size_t member = 0; member < size; ++member) {
         threads_.emplace_back(&Shared::serve, shared_.get(), member);
     }

@@ -20,19 +20,28 @@ public:
 
     size_t labels() const { return byLabel_.size(); }
 
-    std::optional<double> median(const std::string& label) const {
+    /// Empty if this side has no such figure.
+    std::vector<double> of(const std::string& label) const {
         const auto found = byLabel_.find(label);
-        if (found == byLabel_.end()) {
-            return std::nullopt;
-        }
-        std::vector<double> values = found->second;
-        std::sort(values.begin(), values.end());
-        return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+        return found == byLabel_.end() ? std::vector<double>() : found->second;
     }
 
 private:
     std::map<std::string, std::vector<double>> byLabel_;
 };
+
+/// The round with the median ratio or, without a baseline, the median value; of two, the worse.
+/// Runs of one round are neighbours in time, so a machine that changes its speed affects them
+/// alike.
+Row medianOf(std::vector<Row> rounds) {
+    const auto merit = [](const Row& row) {
+        return row.figure.hasBaseline() ? row.ratio() : -row.ours;
+    };
+    const auto median = rounds.begin() + long(rounds.size() - 1) / 2;
+    std::nth_element(rounds.begin(), median, rounds.end(),
+                     [&](const Row& a, const Row& b) { return merit(a) < merit(b); });
+    return *median;
+}
 
 std::vector<std::string> answer(WorkerProcess& worker, const std::string& request,
                                 const char* side) {
@@ -103,13 +112,18 @@ std::vector<Row> Comparison::measure(const Listing& workload) {
     }
     std::vector<Row> rows;
     for (const Figure& figure : figures) {
-        const std::optional<double> baseline = peer.median(figure.label);
-        if (figure.hasBaseline() && !baseline) {
+        const std::vector<double> own = ours.of(figure.label), baseline = peer.of(figure.label),
+                                  bare = driver.of(figure.label);
+        if (figure.hasBaseline() && baseline.size() != own.size()) {
             throw std::runtime_error("VMA's side lacks \"" + figure.label + "\"");
         }
-        rows.push_back({figure.unit == Unit::Nanoseconds ? workload.group : "space", figure,
-                        baseline.value_or(0), *ours.median(figure.label),
-                        driver.median(figure.label)});
+        std::vector<Row> each;
+        for (size_t round = 0; round < own.size(); ++round) {
+            each.push_back({figure.unit == Unit::Nanoseconds ? workload.group : "space", figure,
+                            round < baseline.size() ? baseline[round] : 0, own[round],
+                            round < bare.size() ? std::optional(bare[round]) : std::nullopt});
+        }
+        rows.push_back(medianOf(std::move(each)));
     }
     return rows;
 }

@@ -1,4 +1,4 @@
-// A row of results: one figure's medians on each side.
+// A row of results: one figure on each side, from its median round.
 #pragma once
 
 #include <optional>
