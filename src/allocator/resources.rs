@@ -71,7 +71,7 @@ impl Allocator {
         let created = unsafe {
             self.create_with(info, |resource: R| {
                 // Vulkan's validation expects the query, and an overrun would corrupt a neighbour.
-                let needs = resource.needs(&self.device, R::FOREIGN).requirements;
+                let needs = resource.shared_needs(&self.device, R::FOREIGN).requirements;
                 let memory = allocation.memory()?;
                 allocation.check_range(offset, needs.size)?;
                 let at = allocation.offset() + offset;

@@ -134,6 +134,9 @@ pub trait Resource: vk::Handle + Copy + Default {
 
     unsafe fn needs(self, device: &Device, purpose: Purpose) -> Needs;
 
+    /// [`Resource::needs`], without asking about dedicated memory.
+    unsafe fn shared_needs(self, device: &Device, purpose: Purpose) -> Needs;
+
     /// What a resource would need, if the device can tell without making one.
     unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs>;
 
@@ -176,12 +179,18 @@ macro_rules! common_methods {
                 // SAFETY: the trait's contract.
                 Needs::query(purpose, |all| unsafe { query(device.handle, &info, all) })
             } else {
-                let mut requirements = vk::MemoryRequirements::default();
                 // SAFETY: the trait's contract.
-                unsafe { (device.functions.$requirements)(device.handle, self, &mut requirements) };
-                Needs::reported(&requirements, purpose)
+                unsafe { self.shared_needs(device, purpose) }
             };
             Needs { owner: Some(Owner { $field: self, ..Owner::default() }), ..needs }
+        }
+
+        #[inline(always)]
+        unsafe fn shared_needs(self, device: &Device, purpose: Purpose) -> Needs {
+            let mut requirements = vk::MemoryRequirements::default();
+            // SAFETY: the trait's contract.
+            unsafe { (device.functions.$requirements)(device.handle, self, &mut requirements) };
+            Needs::reported(&requirements, purpose)
         }
 
         #[inline]

@@ -67,10 +67,11 @@ impl<T> Tlsf<T> {
 
     #[inline(always)]
     pub(super) fn find(&mut self, request: &Request, effort: Effort) -> Option<Fit<T>> {
-        if effort != Effort::Quick && !self.bins.may_hold(request.size) {
-            return None;
-        }
         let fit = match request.strategy {
+            // After a quick look has failed, there is most often no gap at all.
+            Strategy::Good if effort != Effort::Quick && !self.bins.may_hold(request.size) => {
+                return None;
+            }
             Strategy::Good | Strategy::Upper => self.find_good(request, effort),
             Strategy::Tight => self.find_tight(request),
             Strategy::Lowest => self.find_lowest(request),
