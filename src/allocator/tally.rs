@@ -42,13 +42,18 @@ impl Tally {
 
     #[inline(always)]
     pub fn remove(&self, count: u32, bytes: u64) {
-        self.freed.store(self.freed.load(Relaxed).wrapping_add(count), Release);
+        self.freed.store(self.freed().wrapping_add(count), Release);
         self.bytes.store(self.bytes() - bytes, Relaxed);
     }
 
     #[inline(always)]
     pub fn made(&self) -> u32 {
         self.made.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn freed(&self) -> u32 {
+        self.freed.load(Relaxed)
     }
 
     #[inline]
@@ -83,12 +88,12 @@ impl Tally {
     /// A number that grows, and wraps, with every allocation and free.
     #[inline]
     pub fn activity(&self) -> u32 {
-        self.made().wrapping_add(self.freed.load(Relaxed))
+        self.made().wrapping_add(self.freed())
     }
 
     #[inline(always)]
     pub fn is_review_due(&self) -> bool {
-        self.freed.load(Relaxed) % FREES_PER_REVIEW <= self.eager_review.load(Relaxed)
+        self.freed() % FREES_PER_REVIEW <= self.eager_review.load(Relaxed)
     }
 
     pub fn set_eager_review(&self, eager: bool) {

@@ -23,6 +23,8 @@ pub(super) struct Holdings {
     pub own_bytes: u64,
     /// How many arenas are in use, that one included.
     pub arenas: u64,
+    /// Since the pool last grew, it has seen as many frees as it has allocations, and no bursts.
+    pub is_churning: bool,
 }
 
 impl Growth {
@@ -58,31 +60,45 @@ impl Growth {
     }
 
     /// The most that a pool may hold, with `used` bytes in use, for its arenas not to borrow from
-    /// each other: a tenth more than VMA's blocks would add up to.
+    /// each other.
     pub fn most_for_arenas(&self, used: u64) -> u64 {
         // Churn leaves about an eighth in gaps.
-        let (needed, eighth) = (used.saturating_add(used / 8), self.largest.div_ceil(8));
-        let held =
-            match [1, 3].map(|eighths| eighths * eighth).into_iter().find(|&sum| sum >= needed) {
-                Some(sum) => sum,
-                None => (needed.saturating_add(eighth).div_ceil(self.largest))
-                    .saturating_mul(self.largest)
-                    .saturating_sub(eighth),
-            };
-        held.saturating_add(held / 10)
+        self.level_with_vma(used.saturating_add(used / 8))
+    }
+
+    /// A tenth more than the first of the sums of VMA's blocks that reaches `bytes`.
+    fn level_with_vma(&self, bytes: u64) -> u64 {
+        let eighth = self.largest.div_ceil(8);
+        let sum = [eighth, 3 * eighth].into_iter().find(|&sum| sum >= bytes).unwrap_or_else(|| {
+            let blocks = bytes.saturating_add(eighth).div_ceil(self.largest);
+            blocks.saturating_mul(self.largest).saturating_sub(eighth)
+        });
+        sum.saturating_add(sum / 10)
+    }
+
+    /// A gentle pool's next step, if it had one arena.
+    fn gentle_step(&self, &Holdings { bytes, is_churning, .. }: &Holdings) -> u64 {
+        let eighth = self.largest.div_ceil(8);
+        // A pool that churns has only just overflowed, perhaps where VMA's larger blocks would not
+        // have. From four full blocks on, a whole step adds little in proportion.
+        if is_churning && bytes >= eighth && bytes / 4 < self.largest || self.is_settled(bytes) {
+            return power_of_two_below(bytes / 16).max(self.first / 2);
+        }
+        // After smaller steps, a whole one could end well beyond VMA's.
+        let room = self.level_with_vma(bytes.saturating_add(self.first)).saturating_sub(bytes);
+        bytes.min(power_of_two_below(bytes.midpoint(eighth).min(room))).max(self.first)
     }
 
     /// The size of a block that is to hold `need` bytes, which are at most `largest`.
     pub fn next_size(&self, held: &Holdings, need: u64) -> u64 {
         let eighth = self.largest.div_ceil(8);
         let step = match self.gentle {
-            true if self.is_settled(held.bytes) => power_of_two_below(held.bytes / 16),
-            true => held.bytes.min(power_of_two_below(held.bytes.midpoint(eighth))),
+            true => self.gentle_step(held),
             false => held.bytes.saturating_add(self.first),
         };
         // Every arena has a block that it has only begun. Together they may waste half a step.
         let share = match held.arenas {
-            1 => step.max(self.first),
+            1 => step,
             arenas => {
                 let share = (step.min(self.largest) / (2 * arenas)).max(held.own_bytes / 16);
                 power_of_two_below(share).max(self.first / 4)
@@ -109,7 +125,10 @@ mod tests {
     fn sizes(growth: Growth, count: usize) -> std::vec::Vec<u64> {
         let mut bytes = 0;
         let next = |_| {
-            let size = growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
+            let size = growth.next_size(
+                &Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning: false },
+                256,
+            );
             bytes += size;
             size / MIB
         };
@@ -126,9 +145,25 @@ mod tests {
     fn a_settled_pool_takes_small_steps_until_it_has_halved_or_grown_by_a_quarter() {
         let mut growth = Growth::gentle(256 * MIB);
         growth.settle_at(512 * MIB);
-        let next = |bytes| growth.next_size(&Holdings { bytes, own_bytes: bytes, arenas: 1 }, 256);
+        let next = |bytes| {
+            growth.next_size(
+                &Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning: false },
+                256,
+            )
+        };
         let steps = [128, 256, 512, 639, 640].map(|held| next(held * MIB) / MIB);
-        assert_eq!(steps, [64, 16, 32, 32, 256]);
+        assert_eq!(steps, [64, 16, 32, 32, 128]);
+    }
+
+    #[test]
+    fn a_churning_pool_takes_small_steps_and_stays_near_vmas_sums() {
+        let next = |(mebibytes, is_churning)| {
+            let bytes = mebibytes * MIB;
+            let held = Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning };
+            Growth::gentle(256 * MIB).next_size(&held, 256) / MIB
+        };
+        let pools = [(32, true), (32, false), (224, true), (80, false), (1248, true)];
+        assert_eq!(pools.map(next), [2, 32, 8, 16, 256]);
     }
 
     #[test]
@@ -146,7 +181,7 @@ mod tests {
     fn a_block_holds_its_request_and_respects_the_largest_size() {
         for largest in [1, 1000, 30 * MIB + 32, u64::MAX] {
             for need in [1, largest / 3 + 1, largest / 2 + 1, largest] {
-                let held = Holdings { bytes: 0, own_bytes: 0, arenas: 3 };
+                let held = Holdings { bytes: 0, own_bytes: 0, arenas: 3, is_churning: false };
                 assert!((need..=largest).contains(&Growth::gentle(largest).next_size(&held, need)));
             }
         }

@@ -169,6 +169,7 @@ impl Allocator {
                 epoch: 0,
                 seating: Default::default(),
                 growth: Growth::fixed(info.block_size),
+                freed_at_growth: 0,
                 retention: Retention::new(Policy::OneSpare),
             }),
             name: Name::default(),

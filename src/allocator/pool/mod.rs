@@ -99,6 +99,8 @@ pub(super) struct PoolState {
     epoch: u8,
     seating: Seating,
     growth: Growth,
+    /// The arenas' count of frees when the pool last grew for a request.
+    freed_at_growth: u32,
     retention: Retention,
 }
 

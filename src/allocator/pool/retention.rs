@@ -78,10 +78,15 @@ impl Retention {
         }
     }
 
+    /// Whether the pool has had to ask again for memory that it had released.
+    pub fn has_bursts(&self) -> bool {
+        self.allowance > 0
+    }
+
     pub fn note_growth(&mut self, size: u64) {
         let now = system::now();
         // A pool that is using its allowance has bursts, and this one is just the largest so far.
-        let is_streaming = self.allowance > 0 && now - self.needed_at <= REGRET_TIME;
+        let is_streaming = self.has_bursts() && now - self.needed_at <= REGRET_TIME;
         if is_streaming || self.recently_released(now) > 0 {
             self.released = self.released.saturating_sub(size);
             self.allowance = self.allowance.saturating_add(size);

@@ -157,6 +157,7 @@ impl Pool {
         let (head, node) = (take(), take());
         arena.grower.set(Some(thread));
         arena.debt.take();
+        pool.freed_at_growth = pool.live_and_freed().1;
         pool.blocks += 1;
         pool.bytes += size;
         self.heap().traffic.begin();
@@ -276,10 +277,21 @@ impl Pool {
 }
 
 impl PoolState {
+    /// How many allocations are live, and a count that grows, and wraps, with every free.
+    fn live_and_freed(&self) -> (u32, u32) {
+        self.arenas.iter().fold((0, 0), |(live, freed), arena| {
+            (live.wrapping_add(arena.tally.count()), freed.wrapping_add(arena.tally.freed()))
+        })
+    }
+
     pub(super) fn next_block_size(&self, own: &Held, claim: &Claim) -> u64 {
         let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
         let arenas = self.arenas.iter().filter(in_use).count() as u64;
         let own_bytes = if arenas == 1 { self.bytes } else { own.arena.capacity() };
-        self.growth.next_size(&Holdings { bytes: self.bytes, own_bytes, arenas }, claim.footprint())
+        let (live, freed) = self.live_and_freed();
+        let is_churning =
+            freed.wrapping_sub(self.freed_at_growth) >= live.max(1) && !self.retention.has_bursts();
+        let held = Holdings { bytes: self.bytes, own_bytes, arenas, is_churning };
+        self.growth.next_size(&held, claim.footprint())
     }
 }
