@@ -66,14 +66,14 @@ impl Growth {
         self.level_with_vma(used.saturating_add(used / 8))
     }
 
-    /// A tenth more than the first of the sums of VMA's blocks that reaches `bytes`.
+    /// A sixteenth more than the first of the sums of VMA's blocks that reaches `bytes`.
     fn level_with_vma(&self, bytes: u64) -> u64 {
         let eighth = self.largest.div_ceil(8);
         let sum = [eighth, 3 * eighth].into_iter().find(|&sum| sum >= bytes).unwrap_or_else(|| {
             let blocks = bytes.saturating_add(eighth).div_ceil(self.largest);
             blocks.saturating_mul(self.largest).saturating_sub(eighth)
         });
-        sum.saturating_add(sum / 10)
+        sum.saturating_add(sum / 16)
     }
 
     /// A gentle pool's next step, if it had one arena.
@@ -167,9 +167,9 @@ mod tests {
     }
 
     #[test]
-    fn arenas_may_hold_a_tenth_more_than_vma_would() {
+    fn arenas_may_hold_a_sixteenth_more_than_vma_would() {
         let most = |used| Growth::gentle(256 * MIB).most_for_arenas(used * MIB) / MIB;
-        assert_eq!([0, 28, 29, 86, 200, 430].map(most), [35, 35, 105, 246, 528, 809]);
+        assert_eq!([0, 28, 29, 86, 200, 430].map(most), [34, 34, 102, 238, 510, 782]);
     }
 
     #[test]
