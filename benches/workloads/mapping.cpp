@@ -1,4 +1,6 @@
 // Mapping, flushing and copying host-visible memory.
+#include <array>
+
 #include "harness/churn.hpp"
 
 namespace bench {
@@ -84,9 +86,12 @@ void copies(Run& run, uint32_t size, Target target, size_t calls) {
     nullDriver.backedMemory = true;
     Allocator allocator(run.gpu);
     const HostBuffer buffer(allocator, size, automatic(kRandomAccess));
-    std::vector<uint64_t> written(size / sizeof(uint64_t));
-    std::vector<uint64_t> read(written.size());
-    std::generate(written.begin(), written.end(), [&] { return run.random.next(); });
+    // A buffer that straddled two pages on one side would cost more than the whole call.
+    struct alignas(64) Line : std::array<uint64_t, 8> {};
+    std::vector<Line> written(size / sizeof(Line)), read(written.size());
+    for (Line& line : written) {
+        std::generate(line.begin(), line.end(), [&] { return run.random.next(); });
+    }
     run.timeCall("`vmaCopyMemoryToAllocation` of " + bytesText(size), target, calls, [&] {
         check(vmaCopyMemoryToAllocation(allocator, written.data(), buffer, 0, size));
     });
