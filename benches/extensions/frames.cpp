@@ -30,22 +30,22 @@ struct Ranges : Sizes {
 using BufferPool = Service<VmaxBufferPool, vmaxCreateBufferPool, vmaxDestroyBufferPool>;
 using FrameMemory = Service<VmaxFrameMemory, vmaxCreateFrameMemory, vmaxDestroyFrameMemory>;
 
-VmaxBufferPoolCreateInfo poolInfo(VmaxTimeline timeline,
-                                  const VmaAllocationCreateInfo* memory = nullptr) {
-    auto info = extension<VmaxBufferPoolCreateInfo>(VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO);
+VmaxBufferPoolCreateInfo buffersInfo(VmaxStructureType type, VkBufferUsageFlags usage,
+                                     VmaxTimeline timeline, const VmaAllocationCreateInfo* memory) {
+    auto info = extension<VmaxBufferPoolCreateInfo>(type);
     info.timeline = timeline;
-    info.usage = kMeshUsage;
+    info.usage = usage;
     info.pAllocationCreateInfo = memory;
     return info;
 }
 
-VmaxFrameMemoryCreateInfo framesInfo(VmaxTimeline timeline,
-                                     const VmaAllocationCreateInfo* memory = nullptr) {
-    auto info = extension<VmaxFrameMemoryCreateInfo>(VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO);
-    info.timeline = timeline;
-    info.usage = VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
-    info.pAllocationCreateInfo = memory;
-    return info;
+auto poolInfo(VmaxTimeline timeline, const VmaAllocationCreateInfo* memory = nullptr) {
+    return buffersInfo(VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO, kMeshUsage, timeline, memory);
+}
+
+auto framesInfo(VmaxTimeline timeline, const VmaAllocationCreateInfo* memory = nullptr) {
+    return buffersInfo(VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO,
+                       VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, timeline, memory);
 }
 
 void measureRanges(Run& run, const ChurnRow& row, VmaAllocator allocator) {

@@ -60,7 +60,7 @@ pub struct Record {
 
 /// An allocation's use of its block's mapping. Only its owner changes that, so unlike the marks it
 /// takes no atomic operation.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Maps(u32);
 
 impl Maps {

@@ -201,33 +201,21 @@ impl ArenaState {
         self.deduct(arena, block, bytes)
     }
 
-    /// Gives back the range of an allocation in the shared `block`.
+    /// Gives back the range of an allocation in the shared `block`. If it `may_wait` and the arena
+    /// is vast, the range goes to the backlog.
     #[inline(always)]
     pub fn release(
         &mut self,
         arena: &Arena,
         block: Ptr<Block>,
         gone: Allocation,
-    ) -> Option<Outcome> {
-        let size = gone.size();
-        self.space.release(gone.0);
-        self.retire(gone, size);
-        self.deduct(arena, block, size)
-    }
-
-    /// [`Self::release`] for the fast path, which in a vast arena leaves the range in the backlog.
-    #[inline(always)]
-    pub fn release_soon(
-        &mut self,
-        arena: &Arena,
-        block: Ptr<Block>,
-        gone: Allocation,
+        may_wait: bool,
     ) -> Option<Outcome> {
         let size = gone.size();
         self.tally.remove(1, size);
         gone.vacate();
-        let is_vast = self.tally.count() >= self.vast;
-        if let Some(due) = if is_vast { self.backlog.advance(gone.0) } else { Some(gone.0) } {
+        let waits = may_wait && self.tally.count() >= self.vast;
+        if let Some(due) = if waits { self.backlog.advance(gone.0) } else { Some(gone.0) } {
             self.merge(due);
         }
         self.deduct(arena, block, size)

@@ -11,7 +11,9 @@ use super::allocate::{claim, must_be_dedicated};
 use super::allocation::{Allocation, Claim, Marks};
 use super::budget::Ceiling;
 use super::supply::is_shortage;
-use super::{AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches};
+use super::{
+    AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches, checked_alignment,
+};
 use crate::device::{Dedication, Needs, Order};
 use crate::host::{Error, Ptr, Result, misuse, refusal, warning};
 use crate::placement::{Algorithm, Alignment};
@@ -84,13 +86,7 @@ impl Allocator {
         if size == 0 {
             return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
-        let required = Alignment::new(alignment).ok_or_else(|| {
-            misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "alignment {alignment} is no power of two",
-                alignment
-            )
-        })?;
+        let required = checked_alignment(alignment)?;
         let wanted = Alignment::new(min_alignment).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,

@@ -20,7 +20,7 @@ use crate::host::Ptr;
 use crate::placement::Node;
 
 /// The live allocations from which on an arena is vast. Their nodes take 1.5 MiB, which is about
-/// what a core's own cache holds. Chosen with the benchmarks `live-*`.
+/// what a core's own cache holds.
 pub(super) const VAST: u32 = 16 << 10;
 
 #[derive(Default)]

@@ -39,7 +39,7 @@ impl Allocator {
                 if allocation.has(Marks::LISTED) {
                     return None;
                 }
-                Some((arena, state.release_soon(&arena, block, allocation)))
+                Some((arena, state.release(&arena, block, allocation, true)))
             },
         );
         match released {
@@ -120,7 +120,7 @@ impl Allocator {
             let name = allocation.0.data.name.replace(Name::default());
             if !block.dedicated {
                 let is_listed = allocation.has(Marks::LISTED);
-                let outcome = state.release(&arena, block, allocation);
+                let outcome = state.release(&arena, block, allocation, false);
                 if is_listed {
                     // The pass must find the record vacant, and recycles it when it ends.
                     let withheld = state.stock.take();

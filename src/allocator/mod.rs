@@ -41,7 +41,7 @@ use ash::vk;
 pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
-pub use options::{AllocationFlags, Options, ToOptions};
+pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
 pub use pool::{Policy, Pool, PoolInfo, PoolSettings};
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};

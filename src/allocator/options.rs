@@ -10,8 +10,8 @@ use bitflags::bitflags;
 
 use super::Pool;
 use crate::device::{Chain, HostAccess, MemoryUsage, Needs, Wish};
-use crate::host::{LentText, Ptr};
-use crate::placement::Strategy;
+use crate::host::{LentText, Ptr, Result, misuse};
+use crate::placement::{Alignment, Strategy};
 
 bitflags! {
     /// The bits are those of `VmaAllocationCreateFlags`.
@@ -142,4 +142,12 @@ impl ToOptions for &Options {
     fn to_options(self) -> Options {
         *self
     }
+}
+
+/// An alignment that the user has given. Zero stands for one.
+#[inline(always)]
+pub fn checked_alignment(alignment: u64) -> Result<Alignment> {
+    Alignment::new(alignment).ok_or_else(|| {
+        misuse!(ERROR_INITIALIZATION_FAILED, "alignment {alignment} is no power of two", alignment)
+    })
 }

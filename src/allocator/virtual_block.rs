@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::ffi::c_void;
 
 use super::statistics::{Counts, Statistics};
-use super::{AllocationFlags as Flags, Call};
+use super::{AllocationFlags as Flags, Call, checked_alignment};
 use crate::host::{Box, Host, Messages, Ptr, Region, Result, Severity, failure, misuse, refusal};
 use crate::placement::{
     Algorithm, Alignment, Batch, Effort, Node, Request, Space, Stock, Strategy,
@@ -18,7 +18,6 @@ pub type VirtualAllocation = Ptr<Node<Cell<*mut c_void>>>;
 pub struct VirtualBlock {
     stock: Stock<Cell<*mut c_void>>,
     allocations: usize,
-    // Side by side, the counters would be changed as a vector, which takes longer.
     pub(super) head: VirtualAllocation,
     used: u64,
     space: Space<Cell<*mut c_void>>,
@@ -113,13 +112,7 @@ impl VirtualBlock {
         if size == 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
-        let checked = Alignment::new(alignment).ok_or_else(|| {
-            misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "alignment {alignment} is no power of two",
-                alignment
-            )
-        })?;
+        let checked = checked_alignment(alignment)?;
         self.messages.check_flags(call, flags.bits(), (Flags::STRATEGIES | Flags::MIN_TIME).bits());
         let request = Request::plain(size, checked, flags.strategy());
         if request.strategy == Strategy::Upper && matches!(self.space, Space::Tlsf(_)) {

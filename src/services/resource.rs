@@ -68,8 +68,8 @@ pub enum Blueprint {
 impl Blueprint {
     pub fn is_sparse(&self) -> bool {
         match self {
-            Self::Buffer(info) => info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING),
-            Self::Image(info, _) => info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING),
+            Self::Buffer(info) => vk::Buffer::is_sparse(info),
+            Self::Image(info, _) => vk::Image::is_sparse(info),
         }
     }
 

@@ -122,13 +122,14 @@ mod tests {
 
     const MIB: u64 = 1 << 20;
 
+    fn one_arena(bytes: u64) -> Holdings {
+        Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning: false }
+    }
+
     fn sizes(growth: Growth, count: usize) -> std::vec::Vec<u64> {
         let mut bytes = 0;
         let next = |_| {
-            let size = growth.next_size(
-                &Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning: false },
-                256,
-            );
+            let size = growth.next_size(&one_arena(bytes), 256);
             bytes += size;
             size / MIB
         };
@@ -145,12 +146,7 @@ mod tests {
     fn a_settled_pool_takes_small_steps_until_it_has_halved_or_grown_by_a_quarter() {
         let mut growth = Growth::gentle(256 * MIB);
         growth.settle_at(512 * MIB);
-        let next = |bytes| {
-            growth.next_size(
-                &Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning: false },
-                256,
-            )
-        };
+        let next = |bytes| growth.next_size(&one_arena(bytes), 256);
         let steps = [128, 256, 512, 639, 640].map(|held| next(held * MIB) / MIB);
         assert_eq!(steps, [64, 16, 32, 32, 128]);
     }
@@ -158,8 +154,7 @@ mod tests {
     #[test]
     fn a_churning_pool_takes_small_steps_and_stays_near_vmas_sums() {
         let next = |(mebibytes, is_churning)| {
-            let bytes = mebibytes * MIB;
-            let held = Holdings { bytes, own_bytes: bytes, arenas: 1, is_churning };
+            let held = Holdings { is_churning, ..one_arena(mebibytes * MIB) };
             Growth::gentle(256 * MIB).next_size(&held, 256) / MIB
         };
         let pools = [(32, true), (32, false), (224, true), (80, false), (1248, true)];

@@ -174,12 +174,7 @@ fn two_threads_share_the_only_block_that_a_pool_may_have() {
 #[test]
 fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
     explore(2, |allocator| {
-        let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
-        let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
-        let idle = new_pool(allocator, 0);
-        needy.prepare().unwrap();
-        allocator.free(CALL, allocate(idle, BLOCK));
-        assert_eq!(idle.counts().blocks, 1);
+        let (needy, idle) = needy_and_idle_pools(allocator);
         let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
         allocator.trim(Some(idle));
         join();
@@ -201,15 +196,22 @@ fn a_request_gets_the_room_of_a_block_that_the_driver_refuses() {
 #[test]
 fn a_request_gets_the_room_of_an_empty_block_that_another_is_trimming() {
     explore(2, |allocator| {
-        let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
-        let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
-        let idle = new_pool(allocator, 0);
-        needy.prepare().unwrap();
-        allocator.free(CALL, allocate(idle, BLOCK));
+        let (needy, _) = needy_and_idle_pools(allocator);
         let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
         allocator.trim_heap(0);
         join();
     });
+}
+
+/// A pool whose first block takes the whole heap, and one that holds an empty block.
+fn needy_and_idle_pools(allocator: Ptr<Allocator>) -> (Ptr<Pool>, Ptr<Pool>) {
+    let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
+    let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
+    let idle = new_pool(allocator, 0);
+    needy.prepare().unwrap();
+    allocator.free(CALL, allocate(idle, BLOCK));
+    assert_eq!(idle.counts().blocks, 1);
+    (needy, idle)
 }
 
 fn new_allocator(heap_limit: u64) -> Ptr<Allocator> {

@@ -17,7 +17,7 @@ pub use ledger::{Range, RangeNode, Totals};
 pub use recipe::Place;
 
 use super::timeline::{Garbage, Step, Timeline};
-use crate::allocator::{Allocator, Call, Options};
+use crate::allocator::{Allocator, Call, Options, checked_alignment};
 use crate::device::Direction;
 use crate::host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
 use crate::placement::{Batch, Effort, Request, Strategy};
@@ -135,7 +135,7 @@ impl BufferPool {
         if size == 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
-        let alignment = recipe::checked(alignment)?.max(self.recipe.alignment);
+        let alignment = checked_alignment(alignment)?.max(self.recipe.alignment);
         // With every gap aligned from its start, the first that is large enough always fits.
         Ok(Request::plain(recent::rounded(size, self.recipe.alignment), alignment, Strategy::Good))
     }

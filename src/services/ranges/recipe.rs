@@ -5,7 +5,9 @@ use core::ptr;
 use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::BufferPoolInfo;
-use crate::allocator::{Allocation, AllocationFlags as Flags, Allocator, Call, Options};
+use crate::allocator::{
+    Allocation, AllocationFlags as Flags, Allocator, Call, Options, checked_alignment,
+};
 use crate::device::{Device, DeviceMemory, MemoryUsage};
 use crate::host::{Result, Vec, misuse};
 use crate::placement::Alignment;
@@ -86,9 +88,10 @@ impl Recipe {
                 "shared buffers cannot have the flags DONT_BIND and USER_DATA_COPY_STRING"
             ));
         }
-        let alignment = alignment_for(&allocator.device, usage).max(checked(min_alignment)?);
+        let alignment =
+            alignment_for(&allocator.device, usage).max(checked_alignment(min_alignment)?);
         // So that pointers and addresses are as aligned as offsets.
-        options.min_alignment = alignment.max(checked(options.min_alignment)?).get();
+        options.min_alignment = alignment.max(checked_alignment(options.min_alignment)?).get();
         (options.user_data, options.pinned) = (ptr::null_mut(), true);
         if !options.flags.host_access().is_empty() {
             options.flags |= Flags::MAPPED;
@@ -148,13 +151,6 @@ impl Recipe {
         let data = allocation.mapped_data(&*allocation.memory()?);
         Ok((Place { buffer, offset: 0, data, address }, allocation))
     }
-}
-
-#[inline(always)]
-pub(super) fn checked(alignment: u64) -> Result<Alignment> {
-    Alignment::new(alignment).ok_or_else(|| {
-        misuse!(ERROR_INITIALIZATION_FAILED, "alignment {alignment} is no power of two", alignment)
-    })
 }
 
 /// What Vulkan asks of the offset at which a buffer is bound for any of `usage`.

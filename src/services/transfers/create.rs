@@ -23,7 +23,7 @@ impl Transfers {
         const DESTINATION: vk::BufferUsageFlags = vk::BufferUsageFlags::TRANSFER_DST;
         let (info, options) = (
             info.usage(info.usage | DESTINATION),
-            check_options(options, info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING))?,
+            check_options(options, vk::Buffer::is_sparse(info))?,
         );
         self.check_protection(info.flags.contains(vk::BufferCreateFlags::PROTECTED), Flow::Upload)?;
         // SAFETY: passed on to the caller.

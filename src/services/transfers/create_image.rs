@@ -40,8 +40,7 @@ impl Transfers {
         new_layout: Layout,
         makes_mips: bool,
     ) -> Result<(vk::Image, Allocation)> {
-        let options =
-            check_options(options, info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING))?;
+        let options = check_options(options, vk::Image::is_sparse(info))?;
         let makes_mips = makes_mips && info.mip_levels > 1;
         let source = if makes_mips { Usage::TRANSFER_SRC } else { Usage::empty() };
         let info = info.usage(info.usage | Usage::TRANSFER_DST | source);
