@@ -1369,6 +1369,9 @@ typedef uint32_t VmaxStructureType;
 /// Opens a `VmaxConfig`.
 #define VMAX_STRUCTURE_TYPE_CONFIG 1
 
+/// Opens a `VmaxEnvironment`.
+#define VMAX_STRUCTURE_TYPE_ENVIRONMENT 3
+
 /// What a message is about.
 typedef enum VmaxMessageKind {
     /// A valid call could not be carried out, for lack of memory for example.
@@ -1421,7 +1424,7 @@ typedef VkFlags VmaxConfigFlags;
 typedef struct VmaxConfig {
     /// `VMAX_STRUCTURE_TYPE_CONFIG`.
     VmaxStructureType sType;
-    /// Null.
+    /// Null, or a `VmaxEnvironment`.
     const void* pNext;
     /// Switches.
     VmaxConfigFlags flags;
@@ -1444,6 +1447,25 @@ typedef struct VmaxConfig {
     /// Passed to `pfnMessage`.
     void* pMessageUserData;
 } VmaxConfig;
+
+/// Returns the nanoseconds since some fixed moment, and never less than it did before.
+///
+/// It may be called on any thread and with the allocator's locks held, so it must not call the
+/// allocator.
+typedef uint64_t (VKAPI_PTR* PFN_vmaxClock)(void* pUserData);
+
+/// Stands in for the operating system, so that a test or a replay gives the same result every time.
+/// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
+typedef struct VmaxEnvironment {
+    /// `VMAX_STRUCTURE_TYPE_ENVIRONMENT`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* pNext;
+    /// The clock by which empty blocks expire. Time limits and waits always use the system's.
+    PFN_vmaxClock pfnClock;
+    /// Passed to the functions above.
+    void* pUserData;
+} VmaxEnvironment;
 
 /// `vmaCreateAllocator` with an optional config.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAllocator(

@@ -7,7 +7,7 @@ use core::ffi::CStr;
 use bitflags::bitflags;
 
 use super::Call;
-use crate::host::{Messages, Quoted, Severity, system};
+use crate::host::{Environment, Messages, Quoted, Severity, system};
 use crate::placement::Alignment;
 
 const VARIABLE: &CStr = c"VMA_RS_DEBUG";
@@ -38,6 +38,7 @@ pub struct Settings {
     pub small_heap_limit: u64,
     /// What the blocks of larger heaps grow to.
     pub large_heap_block_size: u64,
+    pub environment: Environment,
 }
 
 impl Default for Settings {
@@ -49,6 +50,7 @@ impl Default for Settings {
             min_granularity: Alignment::ONE,
             small_heap_limit: 1 << 30,
             large_heap_block_size: 256 << 20,
+            environment: Environment::default(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What the library needs of the host: memory that may run out, locks, a clock, and a way to say
 //! what went wrong.
 
+mod environment;
 mod error;
 mod list;
 mod lock;
@@ -14,6 +15,7 @@ mod runtime;
 pub mod sync;
 pub mod system;
 
+pub use environment::Environment;
 pub use error::{Error, Result, Sentence, Severity};
 pub(crate) use error::{error, failure, misuse, refusal, warning};
 pub use list::{Linked, Links, List};

@@ -19,8 +19,8 @@ use super::{Pool, PoolState};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
 use crate::allocator::release::Departures;
+use crate::host::Ptr;
 use crate::host::sync::Relaxed;
-use crate::host::{Ptr, system};
 use crate::placement::Algorithm;
 
 /// Memory that is needed again within this time should not have been released.
@@ -83,8 +83,7 @@ impl Retention {
         self.allowance > 0
     }
 
-    pub fn note_growth(&mut self, size: u64) {
-        let now = system::now();
+    pub fn note_growth(&mut self, size: u64, now: Duration) {
         // A pool that is using its allowance has bursts, and this one is just the largest so far.
         let is_streaming = self.has_bursts() && now - self.needed_at <= REGRET_TIME;
         if is_streaming || self.recently_released(now) > 0 {
@@ -120,7 +119,7 @@ impl PoolState {
     /// Makes spares of the blocks that have emptied in an arena.
     pub(super) fn collect(&mut self, arena: &mut ArenaState) {
         while let Some(block) = arena.emptied.take() {
-            let now = system::now();
+            let now = block.arena().pool.allocator.settings.environment.now();
             block.spare.update(|spare| match spare {
                 Spare::Overtaken => spare,
                 Spare::Begun(since) if now - since < REGRET_TIME => Spare::Reserved,
@@ -184,10 +183,10 @@ impl Pool {
     /// Notes that `arena`, which is locked, is about to use the spare `block`.
     pub(super) fn note_reuse(&self, pool: &mut PoolState, arena: Ptr<Arena>, block: Ptr<Block>) {
         if pool.retention.policy == Policy::Learned {
-            pool.retention.needed_at = system::now();
+            pool.retention.needed_at = self.allocator.settings.environment.now();
         }
         if block.spare.get() == Spare::Reserved {
-            block.spare.set(Spare::Begun(system::now()));
+            block.spare.set(Spare::Begun(self.allocator.settings.environment.now()));
         } else if arena.kept.get().is_none() && self.may_keep(pool) {
             arena.kept.set(Some(block));
         }
@@ -237,7 +236,7 @@ impl Pool {
     }
 
     fn shed(&self, pool: &mut PoolState, occasion: Occasion, departures: &mut Departures) {
-        let now = system::now();
+        let now = self.allocator.settings.environment.now();
         if now - pool.retention.needed_at > DECAY_TIME {
             pool.retention.allowance = 0;
         }

@@ -192,7 +192,7 @@ impl Pool {
         let mut pool = self.state.lock();
         ticket.arena.grower.set(None);
         pool.bytes = pool.bytes - ticket.size + block.size();
-        pool.retention.note_growth(block.size());
+        pool.retention.note_growth(block.size(), self.allocator.settings.environment.now());
         // Defragmentation may have begun, and called every block to the first arena.
         let arena = self.own_arena().unwrap_or(ticket.arena);
         let allocation =

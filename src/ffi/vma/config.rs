@@ -16,7 +16,7 @@ use crate::ffi::boundary::{
     Handle, Owner, check_tag, input, non_null, object, output, put, required,
 };
 use crate::ffi::vulkan::*;
-use crate::host::{Host, Listener, Messages, Result, misuse};
+use crate::host::{Environment, Host, Listener, Messages, Result, misuse};
 use crate::placement::{Algorithm, Alignment};
 
 /// Says which of our structs it opens. Its values are the `VMAX_STRUCTURE_TYPE_` constants.
@@ -24,6 +24,9 @@ pub type VmaxStructureType = u32;
 
 /// Opens a `VmaxConfig`.
 pub const VMAX_STRUCTURE_TYPE_CONFIG: VmaxStructureType = 1;
+
+/// Opens a `VmaxEnvironment`.
+pub const VMAX_STRUCTURE_TYPE_ENVIRONMENT: VmaxStructureType = 3;
 
 /// What a message is about.
 #[repr(C)]
@@ -91,7 +94,7 @@ pub type VmaxConfigFlags = VkFlags;
 pub struct VmaxConfig {
     /// `VMAX_STRUCTURE_TYPE_CONFIG`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Null, or a `VmaxEnvironment`.
     pub pNext: *const c_void,
     /// Switches.
     pub flags: VmaxConfigFlags,
@@ -115,6 +118,27 @@ pub struct VmaxConfig {
     pub pMessageUserData: *mut c_void,
 }
 
+/// Returns the nanoseconds since some fixed moment, and never less than it did before.
+///
+/// It may be called on any thread and with the allocator's locks held, so it must not call the
+/// allocator.
+pub type PFN_vmaxClock = Option<unsafe extern "system" fn(pUserData: *mut c_void) -> u64>;
+
+/// Stands in for the operating system, so that a test or a replay gives the same result every time.
+/// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VmaxEnvironment {
+    /// `VMAX_STRUCTURE_TYPE_ENVIRONMENT`.
+    pub sType: VmaxStructureType,
+    /// Null.
+    pub pNext: *const c_void,
+    /// The clock by which empty blocks expire. Time limits and waits always use the system's.
+    pub pfnClock: PFN_vmaxClock,
+    /// Passed to the functions above.
+    pub pUserData: *mut c_void,
+}
+
 pub(crate) unsafe fn listener(
     callback: PFN_vmaxMessage,
     user_data: *mut c_void,
@@ -123,7 +147,15 @@ pub(crate) unsafe fn listener(
 }
 
 impl VmaxConfig {
-    fn settings(&self, call: Call) -> Result<Settings> {
+    unsafe fn environment(&self) -> Result<Environment> {
+        let Some(given) = self.pNext.cast::<VmaxEnvironment>().as_ref() else {
+            return Ok(Environment::default());
+        };
+        check_tag(given.sType, VMAX_STRUCTURE_TYPE_ENVIRONMENT)?;
+        Ok(Environment::new(given.pfnClock, given.pUserData))
+    }
+
+    unsafe fn settings(&self, call: Call) -> Result<Settings> {
         let alignment = |value| {
             Alignment::new(value).ok_or_else(|| {
                 misuse!(
@@ -151,6 +183,7 @@ impl VmaxConfig {
                 self.defaultLargeHeapBlockSize,
                 default.large_heap_block_size,
             ),
+            environment: self.environment()?,
         };
         settings.read_environment(call);
         Ok(settings)
