@@ -626,7 +626,7 @@ VK_DEFINE_HANDLE(VmaxRange)
 typedef struct VmaxBufferPoolCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     VmaxStructureType sType;
-    /// Null.
+    /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
     const void* pNext;
     /// For `vmaxFreeRangeLater`, or null.
     VmaxTimeline timeline;
@@ -674,8 +674,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(VmaxBufferPool bufferPool)
 
 /// Allocates `size` bytes, without a call to the driver unless the buffers are full.
 ///
-/// `alignment` is 0, or a power of two that the offset must be a multiple of besides the pool's.
-/// After a failure `*pRange` is all zero.
+/// `alignment` is 0, or any number that the offset must be a multiple of besides the pool's
+/// alignment, such as the stride of a vertex. After a failure `*pRange` is all zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateRange(
     VmaxBufferPool bufferPool,
     VkDeviceSize size,
@@ -738,8 +738,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyFrameMemory(VmaxFrameMemory frameMemo
 
 /// Allocates `size` mapped bytes for the open step. Most calls take no lock.
 ///
-/// `alignment` is 0, or a power of two that the offset must be a multiple of besides that of the
-/// create info. After a failure `*pRange` is all zero.
+/// `alignment` is 0, or any number that the offset must be a multiple of besides the alignment of
+/// the create info, such as the stride of a vertex. After a failure `*pRange` is all zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRange(
     VmaxFrameMemory frameMemory,
     VkDeviceSize size,

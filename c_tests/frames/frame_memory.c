@@ -15,7 +15,7 @@ static VmaxBufferRange filled(VkDeviceSize size, VkDeviceSize alignment, unsigne
     VmaxBufferRange range;
     CHECK_VK(vmaxAllocateFrameRange(frames, size, alignment, &range));
     CHECK(range.size == size && !range.handle);
-    CHECK_EQ(range.offset % (alignment > UNIFORM_ALIGNMENT ? alignment : UNIFORM_ALIGNMENT), 0);
+    CHECK(range.offset % UNIFORM_ALIGNMENT == 0 && (!alignment || range.offset % alignment == 0));
     CHECK_LE(range.offset + size, sim_buffer_binding(sim, range.buffer).requirements.size);
     memset(range.pMappedData, mark, size);
     return range;
@@ -40,7 +40,8 @@ static void run_frames(int count, bool flush) {
         const int slot = frame % IN_FLIGHT;
         for (int i = 0; i < RANGES; ++i) {
             const VkDeviceSize size = 1 + random_below(&random, 1 << random_below(&random, 17));
-            ranges[slot][i] = filled(size, 1 << random_below(&random, 13), slot * RANGES + i);
+            const VkDeviceSize odd = i % 4 ? 1 : 3;
+            ranges[slot][i] = filled(size, odd << random_below(&random, 13), slot * RANGES + i);
         }
         if (flush) {
             CHECK_VK(vmaxFlushFrameMemory(frames));
@@ -63,6 +64,19 @@ TIMELINE_PROMISE(by_default_frame_ranges_arrive_without_a_flush_on_every_gpu) {
         run_frames(6, false);
         vmaxDestroyFrameMemory(frames);
     }
+}
+
+static void fill_less_than_slices(VmaPool memory) {
+    const VmaAllocationCreateInfo where = {DEDICATED, .pool = memory};
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(.pAllocationCreateInfo = &where), &frames));
+    for (unsigned char mark = 1; mark < 40; ++mark) {
+        CHECK(arrived(filled(KIB, 0, mark), mark));
+    }
+    vmaxDestroyFrameMemory(frames);
+}
+
+TIMELINE_PROMISE(frame_memory_does_with_less_whatever_code_the_driver_refuses_it_with) {
+    with_each_refusal(20 * KIB, fill_less_than_slices);
 }
 
 TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
@@ -210,7 +224,7 @@ TIMELINE_PROMISE(misused_frame_memory_complains_on_the_fast_path_too) {
     CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
     VmaxBufferRange range = filled(1, 0, 0);
     CHECK_REFUSED(vmaxAllocateFrameRange(frames, 0, 0, &range), BAD_ARGUMENT);
-    CHECK_REFUSED(vmaxAllocateFrameRange(frames, 1, 3, &range), BAD_ARGUMENT);
+    CHECK_EQ(vmaxAllocateFrameRange(frames, 1, UINT64_MAX, &range), OUT_OF_MEMORY);
     CHECK_REFUSED(vmaxAllocateFrameRange(frames, 1, 0, NULL), BAD_ARGUMENT);
     CHECK_EQ(vmaxAllocateFrameRange(frames, VK_WHOLE_SIZE, 0, &range), OUT_OF_MEMORY);
     CHECK(!range.buffer && !range.pMappedData);

@@ -54,10 +54,59 @@ static VkDeviceAddress VKAPI_CALL get_address(VkDevice device,
 
 static void VKAPI_CALL copy_buffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to,
                                    uint32_t count, const VkBufferCopy* region) {
-    CHECK(commands == COMMANDS && count == 1 && copies_recorded - copies_run < MOST_COPIES);
-    copies[copies_recorded++ % MOST_COPIES] = (Copy){vmaxGetOpenStep(timeline), from, to, *region};
-    queue.copied_bytes += region->size;
+    CHECK(commands == COMMANDS && copies_recorded - copies_run + count <= MOST_COPIES);
+    const uint64_t step = vmaxGetOpenStep(timeline);
+    for (const VkBufferCopy* const end = region + count; region < end; ++region) {
+        copies[copies_recorded++ % MOST_COPIES] = (Copy){step, from, to, *region};
+        queue.copied_bytes += region->size;
+    }
     ++queue.commands;
+}
+
+static void note_image_copy(VkBuffer source, VkBufferImageCopy region) {
+    if (queue.image_copy_count < MOST_IMAGE_COPIES) {
+        queue.image_sources[queue.image_copy_count] = source;
+        queue.image_copies[queue.image_copy_count++] = region;
+    }
+    ++queue.commands;
+}
+
+static void VKAPI_CALL copy_to_image(VkCommandBuffer commands, VkBuffer from, VkImage to,
+                                     VkImageLayout layout, uint32_t count,
+                                     const VkBufferImageCopy* regions) {
+    (void)commands, (void)to, (void)layout;
+    for (uint32_t i = 0; i < count; ++i) {
+        note_image_copy(from, regions[i]);
+    }
+}
+
+static void VKAPI_CALL copy_image(VkCommandBuffer commands, VkImage from, VkImageLayout source,
+                                  VkImage to, VkImageLayout destination, uint32_t count,
+                                  const VkImageCopy* regions) {
+    (void)commands, (void)from, (void)source, (void)to, (void)destination;
+    for (uint32_t i = 0; i < count; ++i) {
+        note_image_copy(VK_NULL_HANDLE, (VkBufferImageCopy){.imageExtent = regions[i].extent});
+    }
+}
+
+static void VKAPI_CALL get_families(VkPhysicalDevice physical, uint32_t* count,
+                                    VkQueueFamilyProperties* families) {
+    (void)physical;
+    *count = 1;
+    *families = (VkQueueFamilyProperties){VK_QUEUE_GRAPHICS_BIT, 1, 0, {1, 1, 1}};
+}
+
+static VkResult VKAPI_CALL get_image_limits(VkPhysicalDevice physical, VkFormat format,
+                                            VkImageType type, VkImageTiling tiling,
+                                            VkImageUsageFlags usage, VkImageCreateFlags flags,
+                                            VkImageFormatProperties* limits) {
+    (void)physical, (void)format, (void)type, (void)tiling, (void)usage, (void)flags;
+    *limits = (VkImageFormatProperties){{4096, 4096, 4096}, 13, 256, VK_SAMPLE_COUNT_1_BIT, GIB};
+    return VK_SUCCESS;
+}
+
+static void VKAPI_CALL never_called(void) {
+    FAIL("no test on this driver generates mip levels or writes linear images");
 }
 
 static VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateInfo* info,
@@ -65,15 +114,42 @@ static VkResult VKAPI_CALL create_buffer(VkDevice device, const VkBufferCreateIn
     if (info->sharingMode == VK_SHARING_MODE_CONCURRENT) {
         queue.sharing_families = info->queueFamilyIndexCount;
     }
+    const VkBufferUsageFlags2CreateInfoKHR* const chained = info->pNext;
+    if (chained && chained->sType == VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO_KHR) {
+        queue.chained_usage = chained->usage;
+    }
     return SIM_FN(vkCreateBuffer)(device, info, callbacks, out);
 }
 
-// Barriers and image copies are checked on a real device, by the validation layer.
+static VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
+                                           const VkAllocationCallbacks* callbacks,
+                                           VkDeviceMemory* out) {
+    return queue.largest_memory && info->allocationSize > queue.largest_memory
+               ? queue.refusal
+               : SIM_FN(vkAllocateMemory)(device, info, callbacks, out);
+}
+
+static void VKAPI_CALL get_properties2(VkPhysicalDevice physical,
+                                       VkPhysicalDeviceProperties2* all) {
+    // The start of VkPhysicalDeviceDescriptorHeapPropertiesEXT, which older headers lack.
+    struct {
+        VkBaseOutStructure header;
+        VkDeviceSize sampler_alignment, resource_alignment;
+    }* const heaps = all->pNext;
+    if (heaps && heaps->header.sType == 1000135008) {
+        heaps->sampler_alignment = SAMPLER_HEAP_ALIGNMENT;
+        heaps->resource_alignment = RESOURCE_HEAP_ALIGNMENT;
+    } else {
+        SIM_FN(vkGetPhysicalDeviceProperties2)(physical, all);
+    }
+}
+
+// Barriers and what image copies do are checked on a real device, by the validation layer.
 static void VKAPI_CALL count_command(void) {
     ++queue.commands;
 }
 
-static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) {
+static PFN_vkVoidFunction added_function(const char* name) {
     static const struct {
         const char* name;
         PFN_vkVoidFunction function;
@@ -82,23 +158,42 @@ static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) 
         {"vkWaitSemaphoresKHR", (PFN_vkVoidFunction)wait_semaphores},
         {"vkGetBufferDeviceAddress", (PFN_vkVoidFunction)get_address},
         {"vkCreateBuffer", (PFN_vkVoidFunction)create_buffer},
+        {"vkAllocateMemory", (PFN_vkVoidFunction)allocate_memory},
         {"vkCmdCopyBuffer", (PFN_vkVoidFunction)copy_buffer},
-        {"vkCmdCopyImage", count_command},
+        {"vkCmdCopyBufferToImage", (PFN_vkVoidFunction)copy_to_image},
+        {"vkCmdCopyImage", (PFN_vkVoidFunction)copy_image},
+        {"vkCmdCopyImageToBuffer", count_command},
+        {"vkCmdBlitImage", never_called},
+        {"vkGetImageSubresourceLayout", never_called},
+        {"vkGetPhysicalDeviceFormatProperties", never_called},
+        {"vkGetPhysicalDeviceImageFormatProperties", (PFN_vkVoidFunction)get_image_limits},
+        {"vkGetPhysicalDeviceProperties2", (PFN_vkVoidFunction)get_properties2},
+        {"vkGetPhysicalDeviceProperties2KHR", (PFN_vkVoidFunction)get_properties2},
+        {"vkGetPhysicalDeviceQueueFamilyProperties", (PFN_vkVoidFunction)get_families},
         {"vkCmdPipelineBarrier", count_command},
     };
-    if (queue.unknown && strncmp(name, queue.unknown, strlen(queue.unknown)) == 0) {
-        return NULL;
-    }
     for (size_t i = 0; i < COUNT_OF(added); ++i) {
         if (strcmp(name, added[i].name) == 0) {
             return added[i].function;
         }
     }
-    return sim_get_device_proc_addr(device, name);
+    return NULL;
+}
+
+static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) {
+    if (queue.unknown && strncmp(name, queue.unknown, strlen(queue.unknown)) == 0) {
+        return NULL;
+    }
+    return added_function(name) ? added_function(name) : sim_get_device_proc_addr(device, name);
+}
+
+static PFN_vkVoidFunction VKAPI_CALL look_up_in_instance(VkInstance instance, const char* name) {
+    const PFN_vkVoidFunction added = strstr(name, "PhysicalDevice") ? added_function(name) : NULL;
+    return added ? added : sim_get_instance_proc_addr(instance, name);
 }
 
 void open_timeline(Setup setup) {
-    static const VmaVulkanFunctions lookups = {sim_get_instance_proc_addr, look_up};
+    static const VmaVulkanFunctions lookups = {look_up_in_instance, look_up};
     close_timeline();
     queue = (Queue){0};
     copies_recorded = copies_run = 0;
@@ -177,6 +272,17 @@ void with_each_driver_failure(VkResult (*attempt)(void)) {
                                result == VK_ERROR_MEMORY_MAP_FAILED
                          : result == VK_SUCCESS && nth > 1);
         }
+    }
+}
+
+void with_each_refusal(VkDeviceSize largest, void (*work)(VmaPool pool)) {
+    const VkResult refusals[] = {OUT_OF_MEMORY, VK_ERROR_OUT_OF_HOST_MEMORY,
+                                 VK_ERROR_MEMORY_MAP_FAILED, VK_ERROR_UNKNOWN};
+    for (size_t i = 0; i < COUNT_OF(refusals); ++i) {
+        OPEN();
+        test_context("refused with %d", refusals[i]);
+        queue.largest_memory = largest, queue.refusal = refusals[i];
+        work(POOL());
     }
 }
 

@@ -1,4 +1,4 @@
-// Adds fences, a timeline semaphore, device addresses and buffer copies to the simulated driver.
+// Adds fences, a timeline semaphore, device addresses and copies to the simulated driver.
 // Nothing is done until a test says so.
 #pragma once
 
@@ -21,10 +21,13 @@ void close_timeline(void);
 extern VmaxTimeline timeline;
 extern HostMemory* host; // Supplies the allocator.
 
-enum { FENCE_COUNT = 4 };
+enum { FENCE_COUNT = 4, MOST_IMAGE_COPIES = 64 };
 #define FENCE(index) ((VkFence)(uintptr_t)((index) + 1))
 #define SEMAPHORE ((VkSemaphore)(uintptr_t)1)
 #define COMMANDS ((VkCommandBuffer)(uintptr_t)1)
+
+// What the device reports for VK_EXT_descriptor_heap.
+enum { SAMPLER_HEAP_ALIGNMENT = 512, RESOURCE_HEAP_ALIGNMENT = 2048 };
 
 typedef struct Queue {
     bool signalled[FENCE_COUNT];
@@ -36,6 +39,13 @@ typedef struct Queue {
     uint64_t last_timeout; // A wait never blocks; an endless one that would fails the test.
     uint64_t commands;     // Recorded so far.
     uint64_t copied_bytes;
+    VkDeviceSize largest_memory; // Unless it is zero, larger memory is refused with `refusal`.
+    VkResult refusal;
+    VkFlags64 chained_usage; // Of the latest buffer that had one.
+    // The first copies to or between images, and the buffers that the former read.
+    uint32_t image_copy_count;
+    VkBufferImageCopy image_copies[MOST_IMAGE_COPIES];
+    VkBuffer image_sources[MOST_IMAGE_COPIES];
     uint32_t sharing_families; // Of the latest buffer that is shared concurrently.
 } Queue;
 extern Queue queue;
@@ -55,6 +65,11 @@ unsigned char* device_bytes(VkBuffer buffer);
 void with_each_host_failure(VkResult (*attempt)(void));
 // The same for each kind of call to the driver that can fail.
 void with_each_driver_failure(VkResult (*attempt)(void));
+
+// Runs `work` for each code with which a driver may refuse memory of more than `largest` bytes.
+// It gets a custom pool, since those pass the driver's code on. In dedicated memory, only the
+// service can ask for less.
+void with_each_refusal(VkDeviceSize largest, void (*work)(VmaPool pool));
 
 // Runs `work` on this many threads, which have as many different ids.
 void on_threads(unsigned count, void* (*work)(void*), void* argument);

@@ -4,6 +4,7 @@
 #define INFO(...)                                                                                  \
     (&(VmaxBufferPoolCreateInfo){VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO, __VA_ARGS__})
 #define VERTICES VK_BUFFER_USAGE_VERTEX_BUFFER_BIT
+#define DESCRIPTOR_HEAP 0x10000000 // Older headers lack it.
 
 static const VmaAllocationCreateInfo HOST_WRITES = {SEQUENTIAL_WRITE, VMA_MEMORY_USAGE_AUTO};
 
@@ -36,6 +37,8 @@ TIMELINE_PROMISE(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
         {VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, 0, 4, 64},
         {VERTICES | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, 0, 0, 256},
         {VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR, 0, 0, 256},
+        {DESCRIPTOR_HEAP, 0, 0, RESOURCE_HEAP_ALIGNMENT},
+        {VERTICES, 0, 24, 48},
         {VERTICES, 512, 0, 512},
         {VERTICES, 512, 4096, 4096},
     };
@@ -56,6 +59,22 @@ TIMELINE_PROMISE(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
     }
 }
 
+TIMELINE_PROMISE(a_chained_usage_of_64_bits_replaces_that_of_the_create_info) {
+    OPEN(DISCRETE, .info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+    const VkFlags64 decompression = 1ULL << 32;
+    const VkBufferUsageFlags2CreateInfoKHR wide = {
+        VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO_KHR, NULL,
+        decompression | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+            VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
+    const VmaxBufferPool pool = create(INFO(.pNext = &wide));
+    const VmaxBufferRange first = range_of(pool, 1, 0), second = range_of(pool, 1, 0);
+    CHECK_EQ(queue.chained_usage, wide.usage);
+    CHECK_EQ(second.deviceAddress, address_of(first.buffer) + 256);
+    vmaxFreeRange(pool, first.handle);
+    vmaxFreeRange(pool, second.handle);
+    vmaxDestroyBufferPool(pool);
+}
+
 // Keeps ranges full of a byte of their own, so that any overlap shows.
 static void* churn(void* pool) {
     static _Atomic uint64_t seed;
@@ -66,9 +85,10 @@ static void* churn(void* pool) {
         const size_t i = random_below(&random, COUNT_OF(live));
         CHECK(!live[i].handle || all_equal(live[i].pMappedData, marks[i], live[i].size));
         vmaxFreeRange(pool, live[i].handle);
-        const VkDeviceSize alignment = 1 << random_below(&random, 11);
+        const VkDeviceSize alignment = (1 + 2 * random_below(&random, 3))
+                                       << random_below(&random, 11);
         live[i] = range_of(pool, 1 + random_below(&random, 8 * KIB), alignment);
-        CHECK_EQ(live[i].offset % alignment, 0);
+        CHECK_EQ(live[i].offset % alignment + live[i].offset % 16, 0);
         CHECK_EQ(live[i].deviceAddress, address_of(live[i].buffer) + live[i].offset);
         memset(live[i].pMappedData, marks[i] = (unsigned char)random_next(&random), live[i].size);
         CHECK_EQ(device_bytes(live[i].buffer)[live[i].offset], marks[i]);
@@ -131,6 +151,20 @@ TIMELINE_PROMISE(buffers_shrink_to_fill_a_heap) {
     CHECK(!range.buffer && !range.handle);
     CHECK_GE(totals(pool).allocationBytes, 23 * MIB);
     vmaxDestroyBufferPool(pool);
+}
+
+static void fill_small_buffers(VmaPool memory) {
+    const VmaxBufferPool pool = create(
+        INFO(.timeline = timeline, .usage = VERTICES,
+             .pAllocationCreateInfo = &(VmaAllocationCreateInfo){DEDICATED, .pool = memory}));
+    for (int i = 0; i < 30; ++i) {
+        CHECK_VK(vmaxFreeRangeLater(pool, range_of(pool, 100 * KIB, 0).handle));
+    }
+    vmaxDestroyBufferPool(pool);
+}
+
+TIMELINE_PROMISE(buffers_shrink_whatever_code_the_driver_refuses_them_with) {
+    with_each_refusal(300 * KIB, fill_small_buffers);
 }
 
 TIMELINE_PROMISE(a_range_freed_later_is_reused_only_after_its_step) {
@@ -273,7 +307,7 @@ TIMELINE_PROMISE(a_misused_buffer_pool_complains_and_loses_nothing) {
     const VmaxBufferPool other = create(INFO(.usage = VERTICES));
     VmaxBufferRange range;
     CHECK_REFUSED(vmaxAllocateRange(pool, 0, 0, &range), BAD_ARGUMENT);
-    CHECK_REFUSED(vmaxAllocateRange(pool, 1, 12, &range), BAD_ARGUMENT);
+    CHECK_EQ(vmaxAllocateRange(pool, 1, UINT64_MAX, &range), OUT_OF_MEMORY);
     CHECK_REFUSED(vmaxAllocateRange(pool, 1, 0, NULL), BAD_ARGUMENT);
     CHECK_EQ(vmaxAllocateRange(pool, VK_WHOLE_SIZE, 1ULL << 63, &range), OUT_OF_MEMORY);
 

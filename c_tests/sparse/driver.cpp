@@ -109,6 +109,14 @@ VKAPI_ATTR void VKAPI_CALL destroy_image(VkDevice device, VkImage image,
     SIM_FN(vkDestroyImage)(device, image, host);
 }
 
+VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
+                                               const VkAllocationCallbacks* callbacks,
+                                               VkDeviceMemory* memory) {
+    return info->allocationSize > driver.largest_memory
+               ? VK_ERROR_OUT_OF_HOST_MEMORY
+               : SIM_FN(vkAllocateMemory)(device, info, callbacks, memory);
+}
+
 VKAPI_ATTR void VKAPI_CALL free_memory(VkDevice device, VkDeviceMemory memory,
                                        const VkAllocationCallbacks* host) {
     auto page = driver.pages.lower_bound({memory, 0});
@@ -326,6 +334,7 @@ PFN_vkVoidFunction own_function(const char* name) {
 #define ENTRY(name, function)                                                                      \
     { #name, PFN_vkVoidFunction(PFN_##name{function}) }
     static const std::pair<const char*, PFN_vkVoidFunction> entries[] = {
+        ENTRY(vkAllocateMemory, allocate_memory),
         ENTRY(vkCreateBuffer, create_buffer),
         ENTRY(vkCreateImage, create_image),
         ENTRY(vkCreateSemaphore, create_semaphore),

@@ -56,7 +56,8 @@ struct Driver {
     ImageTraits traits;
     VkPhysicalDeviceFeatures features{};
     bool knows_format = true;
-    VkDeviceSize buffer_padding = 0; // What a buffer needs beyond its size.
+    VkDeviceSize buffer_padding = 0;             // What a buffer needs beyond its size.
+    VkDeviceSize largest_memory = VK_WHOLE_SIZE; // Larger memory is refused with an odd code.
     // What the next binds return, if not success.
     VkResult bind_result = VK_SUCCESS;
     unsigned semaphores_left = UINT32_MAX;

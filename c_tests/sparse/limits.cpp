@@ -90,8 +90,9 @@ TEST(the_last_pages_of_a_heap_are_usable) {
 }
 
 // Replaces the pager by one that takes its pages from a new pool.
-static VmaPool move_to_pool(World& world, const VmaPoolCreateInfo& pool_info) {
-    VmaAllocationCreateInfo memory{};
+static VmaPool move_to_pool(World& world, const VmaPoolCreateInfo& pool_info,
+                            VmaAllocationCreateFlags flags = 0) {
+    VmaAllocationCreateInfo memory{flags};
     CHECK_VK(vmaCreatePool(world.allocator, &pool_info, &memory.pool));
     VmaxPagerCreateInfo info = world.pager_info();
     info.pAllocationCreateInfo = &memory;
@@ -127,5 +128,17 @@ TEST(pages_are_not_exportable_even_in_a_pool_that_is) {
     const Resource buffer = world.create(buffer_info(GIB));
     world.commit({buffer.tiles(0, 0)});
     CHECK_EQ(sim_memory_info(world.sim, driver.bound.begin()->second.first).export_types, 0);
+    leave_pool(world, buffer, pool);
+}
+
+TEST(slabs_shrink_whatever_code_the_driver_refuses_them_with) {
+    World world;
+    // A custom pool passes the driver's code on, and only the pager can make dedicated memory
+    // smaller.
+    const VmaPool pool = move_to_pool(world, {}, VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT);
+    driver.largest_memory = 5 * PAGE;
+    const Resource buffer = world.create(buffer_info(GIB));
+    world.commit({buffer.tiles(0, 0, 20)});
+    CHECK_EQ(world.statistics().allocatedBytes, 20 * PAGE);
     leave_pool(world, buffer, pool);
 }

@@ -10,6 +10,7 @@ pub struct TexelBlock {
     pub bytes: u32,
     pub width: u32,
     pub height: u32,
+    pub depth: u32,
 }
 
 /// A part of a format that is copied by itself: colour, depth, stencil or a plane.
@@ -62,11 +63,11 @@ pub fn chroma_subsampling(format: F) -> [u32; 2] {
 }
 
 const fn texel(bytes: u32) -> TexelBlock {
-    TexelBlock { bytes, width: 1, height: 1 }
+    block(bytes, 1, 1)
 }
 
 const fn block(bytes: u32, width: u32, height: u32) -> TexelBlock {
-    TexelBlock { bytes, width, height }
+    TexelBlock { bytes, width, height, depth: 1 }
 }
 
 /// Vulkan numbers similar formats consecutively. Each row is the first and the last of such a run,
@@ -127,6 +128,15 @@ const COLOR_BLOCKS: &[(F, F, TexelBlock)] = &[
 const ASTC_WIDTHS: [u32; 14] = [4, 5, 5, 6, 6, 8, 8, 8, 10, 10, 10, 10, 12, 12];
 const ASTC_HEIGHTS: [u32; 14] = [4, 4, 5, 5, 6, 5, 6, 8, 5, 6, 8, 10, 10, 12];
 
+/// `VK_EXT_texture_compression_astc_3d` is newer than `ash`. It has three formats for each shape.
+const ASTC_3D: (F, F) = (F::from_raw(1_000_288_000), F::from_raw(1_000_288_029));
+
+/// The shapes go from 3×3×3 to 6×6×6, as width, height and depth grow by one in turn.
+fn astc_3d(shape: u32) -> TexelBlock {
+    let [width, height, depth] = [2, 1, 0].map(|lead| 3 + (shape + lead) / 3);
+    TexelBlock { bytes: 16, width, height, depth }
+}
+
 /// How far `format` is into the run from `first` to `last`, if it is in it.
 fn place_in(format: F, first: F, last: F) -> Option<usize> {
     (first..=last).contains(&format).then(|| (format.as_raw() - first.as_raw()) as usize)
@@ -140,6 +150,8 @@ fn color_block(format: F) -> Option<TexelBlock> {
     } else if let Some(place) = place_in(format, F::ASTC_4X4_UNORM_BLOCK, F::ASTC_12X12_SRGB_BLOCK)
     {
         Some(astc(place / 2))
+    } else if let Some(place) = place_in(format, ASTC_3D.0, ASTC_3D.1) {
+        Some(astc_3d(place as u32 / 3))
     } else {
         place_in(format, F::ASTC_4X4_SFLOAT_BLOCK, F::ASTC_12X12_SFLOAT_BLOCK).map(astc)
     }
@@ -228,6 +240,14 @@ mod tests {
         assert_eq!(blocks(F::D24_UNORM_S8_UINT), [texel(4), texel(1)]);
         assert_eq!(blocks(F::G16_B16R16_2PLANE_422_UNORM), [texel(2), texel(4)]);
         assert_eq!(blocks(F::G8_B8R8_2PLANE_444_UNORM), [texel(1), texel(2)]);
+    }
+
+    #[test]
+    fn astc_volumes_have_the_shape_that_their_name_says() {
+        let formats = (ASTC_3D.0.as_raw()..=ASTC_3D.1.as_raw()).map(F::from_raw);
+        let shapes = formats.flat_map(blocks).map(|it| it.width * 100 + it.height * 10 + it.depth);
+        let names = [333, 433, 443, 444, 544, 554, 555, 655, 665, 666];
+        assert!(shapes.eq(names.into_iter().flat_map(|name| [name; 3])));
     }
 
     #[test]

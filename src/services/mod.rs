@@ -13,6 +13,7 @@ pub mod image;
 pub mod limits;
 pub mod ranges;
 pub mod resource;
+pub mod shortage;
 pub mod sparse;
 pub mod timeline;
 pub mod transfers;

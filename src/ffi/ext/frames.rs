@@ -61,8 +61,8 @@ pub unsafe extern "C" fn vmaxDestroyFrameMemory(frameMemory: VmaxFrameMemory) {
 
 /// Allocates `size` mapped bytes for the open step. Most calls take no lock.
 ///
-/// `alignment` is 0, or a power of two that the offset must be a multiple of besides that of the
-/// create info. After a failure `*pRange` is all zero.
+/// `alignment` is 0, or any number that the offset must be a multiple of besides the alignment of
+/// the create info, such as the stride of a vertex. After a failure `*pRange` is all zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAllocateFrameRange(
     frameMemory: VmaxFrameMemory,

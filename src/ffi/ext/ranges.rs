@@ -3,10 +3,12 @@
 use core::ffi::c_void;
 use core::ptr;
 
+use ash::vk;
+
 use super::structure::VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::{Allocator, Call, ToOptions};
-use crate::device::Direction;
+use crate::device::{Chain, Direction};
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, input, object, output, put, tagged,
 };
@@ -14,7 +16,7 @@ use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use crate::host::{Error, Ptr, Result};
-use crate::services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals};
+use crate::services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals, Usage};
 
 /// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
 ///
@@ -41,7 +43,7 @@ impl Owner for BufferPool {
 pub struct VmaxBufferPoolCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
     pub pNext: *const c_void,
     /// For `vmaxFreeRangeLater`, or null.
     pub timeline: VmaxTimeline,
@@ -64,9 +66,12 @@ pub struct VmaxBufferPoolCreateInfo {
 impl VmaxBufferPoolCreateInfo {
     pub unsafe fn decode(&self, allocator: Ptr<Allocator>) -> Result<BufferPoolInfo<'_>> {
         let pQueueFamilyIndices = self.pQueueFamilyIndices;
+        let chain = Chain::new(self.pNext);
+        let chained = chain.find::<vk::BufferUsageFlags2CreateInfoKHR>().map(|it| it.usage);
+        let own = vk::BufferUsageFlags2KHR::from_raw(self.usage.as_raw().into());
         Ok(BufferPoolInfo {
             timeline: timeline_of(allocator, self.timeline)?,
-            usage: self.usage,
+            usage: Usage { flags: chained.unwrap_or(own), is_chained: chained.is_some() },
             min_alignment: self.minAlignment,
             buffer_size: self.bufferSize,
             options: self.pAllocationCreateInfo.as_ref().map(ToOptions::to_options),
@@ -142,8 +147,8 @@ pub unsafe extern "C" fn vmaxDestroyBufferPool(bufferPool: VmaxBufferPool) {
 
 /// Allocates `size` bytes, without a call to the driver unless the buffers are full.
 ///
-/// `alignment` is 0, or a power of two that the offset must be a multiple of besides the pool's.
-/// After a failure `*pRange` is all zero.
+/// `alignment` is 0, or any number that the offset must be a multiple of besides the pool's
+/// alignment, such as the stride of a vertex. After a failure `*pRange` is all zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAllocateRange(
     bufferPool: VmaxBufferPool,
@@ -153,8 +158,8 @@ pub unsafe extern "C" fn vmaxAllocateRange(
 ) -> VkResult {
     let result = enter("vmaxAllocateRange", bufferPool, |pool, call| {
         let output = output!(pRange)?;
-        let range = pool.allocate(call, size, alignment)?;
-        output.set(VmaxBufferRange::new(range.place(), size, VmaxRange::of(range)));
+        let (range, place) = pool.allocate(call, size, alignment)?;
+        output.set(VmaxBufferRange::new(place, size, VmaxRange::of(range)));
         Ok(())
     });
     if result != VkResult::SUCCESS {

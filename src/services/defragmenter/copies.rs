@@ -88,7 +88,7 @@ fn regions(info: &vk::ImageCreateInfo) -> impl Iterator<Item = vk::ImageCopy> {
                 .aspect_mask(aspect.bit)
                 .mip_level(level)
                 .layer_count(info.array_layers);
-            let extent = aspect.extent(level_extent(info.extent, level));
+            let extent = aspect.extent(level_extent(info, level));
             vk::ImageCopy::default().src_subresource(layers).dst_subresource(layers).extent(extent)
         })
     })

@@ -4,9 +4,10 @@ use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
 
 use crate::allocator::{Allocation, Allocator};
-use crate::device::{Chain, Purpose};
+use crate::device::Purpose;
 use crate::host::{Result, Vec, misuse};
 use crate::services::format::{barrier_aspects, copy_aspects};
+use crate::services::image::{common_usage, needs_sample_locations};
 use crate::services::resource::{Blueprint, Handles};
 
 bitflags! {
@@ -47,7 +48,8 @@ impl Movable {
         let sharing = allocation.sharing()?;
         // SAFETY: passed on to the caller.
         let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose(&allocator.device)) };
-        check_copyable(&blueprint, chain, purpose)?;
+        // SAFETY: as above.
+        unsafe { check_copyable(&blueprint, purpose) }?;
         let mut needed = Consent::empty();
         needed.set(Consent::MAPPED, allocation.is_open_to_host());
         needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
@@ -97,12 +99,13 @@ fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u3
 }
 
 /// Refuses what a move's barriers and copy commands may not be used on.
-fn check_copyable(blueprint: &Blueprint, chain: Chain, mut purpose: Purpose) -> Result {
-    if let Blueprint::Image(info, _) = blueprint
-        && barrier_aspects(info.format).contains(vk::ImageAspectFlags::STENCIL)
-        && let Some(separate) = chain.find::<vk::ImageStencilUsageCreateInfo>()
-    {
-        purpose.usage &= u64::from(separate.stencil_usage.as_raw());
+///
+/// # Safety
+/// The blueprint's chain must be valid.
+unsafe fn check_copyable(blueprint: &Blueprint, mut purpose: Purpose) -> Result {
+    if let Blueprint::Image(info, _) = blueprint {
+        // SAFETY: passed on to the caller.
+        purpose.usage = unsafe { common_usage(info, barrier_aspects(info.format)) }.as_raw().into();
     }
     if !purpose.can_be_copied() {
         return Err(misuse!(
@@ -145,6 +148,13 @@ fn check_buffer(purpose: Purpose) -> Result {
 
 fn check_image(info: &vk::ImageCreateInfo) -> Result {
     use vk::ImageCreateFlags as Flags;
+    if needs_sample_locations(info, barrier_aspects(info.format)) {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH cannot be moved, \
+             since a change of layout without its sample locations would lose its depth"
+        ));
+    }
     if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
         || info.flags.intersects(Flags::SUBSAMPLED_EXT | Flags::DISJOINT)
         || copy_aspects(info.format).next().is_none()

@@ -10,12 +10,14 @@ use core::iter;
 
 use ash::vk;
 
+use super::stride::Stride;
 use super::{BufferPool, BufferPoolInfo, Keep, Place};
 use crate::allocator::{AllocationFlags, Allocator, Call, Options};
 use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AtomicU64, Relaxed};
 use crate::host::{Box, GOLDEN_RATIO, Lock, Ptr, Result, misuse, system};
 use crate::placement::Alignment;
+use crate::services::shortage::is_shortage;
 use crate::services::timeline::{Step, Timeline};
 
 /// At 256 bytes a range, the pool's lock is taken for one in 128.
@@ -57,9 +59,10 @@ pub struct FrameMemory {
 }
 
 impl Slice {
+    /// `padding` tells how far it is from an offset to the next at which the range may start.
     #[inline(always)]
-    fn cut(&mut self, open: Step, size: u64, alignment: Alignment) -> Option<Place> {
-        let offset = self.cursor + alignment.padding(self.cursor);
+    fn cut(&mut self, open: Step, size: u64, padding: impl Fn(u64) -> u64) -> Option<Place> {
+        let offset = self.cursor + padding(self.cursor);
         // A size of zero wraps round, and is too large as well.
         let fits = size.wrapping_sub(1) < self.end.saturating_sub(offset);
         (fits && self.step == open).then(|| {
@@ -125,19 +128,24 @@ impl FrameMemory {
             return None;
         }
         let alignment = Alignment::new(alignment)?.max(self.alignment);
-        lane.with_slice(|slice| slice.cut(self.timeline.open_step(), size, alignment))
+        let padding = |offset| alignment.padding(offset);
+        lane.with_slice(|slice| slice.cut(self.timeline.open_step(), size, padding))
     }
 
     pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Place> {
-        let request = self.pool.request(size, alignment)?;
+        let stride = Stride::new(alignment, self.alignment);
+        let padding = |offset| stride.padding(offset);
         let open = self.timeline.open_step();
-        if let Some(place) = self.with_slice(|slice| slice.cut(open, size, request.alignment)) {
+        if let Some(place) = self.with_slice(|slice| slice.cut(open, size, padding)) {
             return Ok(place);
         }
-        let is_cut = size <= LARGEST_CUT;
-        let mut slice = self.take_slice(call, if is_cut { SLICE } else { size }, alignment)?;
-        let place =
-            slice.cut(slice.step, size, request.alignment).expect("a slice holds its first range");
+        let is_cut = (1..=LARGEST_CUT).contains(&size);
+        let mut slice = match self.take_slice(call, if is_cut { SLICE } else { size }, alignment) {
+            // The pool has tried every buffer that holds a slice, but a smaller gap may be left.
+            Err(error) if is_cut && is_shortage(&error) => self.take_slice(call, size, alignment),
+            taken => taken,
+        }?;
+        let place = slice.cut(slice.step, size, padding).expect("a slice holds its first range");
         if is_cut {
             self.with_slice(|old| *old = slice);
         }
@@ -145,7 +153,7 @@ impl FrameMemory {
     }
 
     fn take_slice(&self, call: Call, size: u64, alignment: u64) -> Result<Slice> {
-        let range = self.pool.allocate(call, size, alignment)?;
+        let (range, _) = self.pool.allocate(call, size, alignment)?;
         let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
         Ok(Slice { origin, cursor, end, step: self.pool.release_later(range)? })
     }

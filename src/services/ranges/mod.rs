@@ -7,33 +7,38 @@ mod frames;
 mod ledger;
 mod recent;
 mod recipe;
+mod stride;
+mod usage;
 
 use core::{iter, ptr};
-
-use ash::vk;
 
 pub use frames::FrameMemory;
 pub use ledger::{Range, RangeNode, Totals};
 pub use recipe::Place;
+pub use usage::Usage;
 
+use super::shortage::{is_shortage, shrinking};
 use super::timeline::{Garbage, Step, Timeline};
-use crate::allocator::{Allocator, Call, Options, checked_alignment};
+use crate::allocator::{Allocator, Call, Options};
 use crate::device::Direction;
 use crate::host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
-use crate::placement::{Batch, Effort, Request, Strategy};
+use crate::placement::{Alignment, Batch, Effort, Request, Strategy};
 use ledger::{Ledger, SharedBuffer};
 use recipe::Recipe;
+use stride::Stride;
 
 /// Unless the user sets a size, the first buffer has this many bytes, and each later one as many as
 /// all before it together.
 const FIRST_BUFFER: u64 = 1 << 20;
-/// Where that stops: a quarter of a default block, so that buffers still share blocks.
+/// While memory is short, a first buffer whose size the user has left open may be as small as this.
+const SMALLEST_FIRST_BUFFER: u64 = 4 << 10;
+/// Where the growth stops: a quarter of a default block, so that buffers still share blocks.
 const LARGEST_BUFFER: u64 = 64 << 20;
 
 /// A `VmaxBufferPoolCreateInfo`, not yet checked.
 pub struct BufferPoolInfo<'a> {
     pub timeline: Option<Ptr<Timeline>>,
-    pub usage: vk::BufferUsageFlags,
+    pub usage: Usage,
     pub min_alignment: u64,
     /// Of the first buffer, and the least of any other. Zero is [`FIRST_BUFFER`].
     pub buffer_size: u64,
@@ -86,9 +91,9 @@ impl BufferPool {
         let pool = Self { allocator, timeline, keep, buffer_size, recipe, ledger, region };
         let mut pool = Box::write(place, pool);
 
+        let least = if info.buffer_size == 0 { SMALLEST_FIRST_BUFFER } else { buffer_size };
         // SAFETY: as above.
-        let first = pool
-            .make_buffer(call, buffer_size)
+        let first = shrinking(buffer_size, least, |size| pool.make_buffer(call, size))
             .inspect_err(|_| unsafe { pool.region.release() })?;
         pool.recipe.settle(&allocator.device, &*first.allocation.memory()?);
         pool.ledger.lock().add(first);
@@ -118,32 +123,43 @@ impl BufferPool {
         }
     }
 
+    /// Gives the range, and where in it the `size` bytes start: at a multiple of `alignment`, which
+    /// may be any number.
     #[inline(always)]
-    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Range> {
-        if let Ok(request) = self.request(size, alignment)
+    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<(Range, Place)> {
+        if size != 0
+            && let Some(alignment) = Alignment::new(alignment)
+            && let request = self.request(size, alignment.max(self.recipe.alignment))
             && let mut ledger = self.ledger.lock()
             && !ledger.has_expired(|| self.completed())
             && let Some(range) = ledger.place(&request, Effort::Quick)
         {
-            return Ok(range);
+            return Ok((range, range.place()));
         }
-        self.allocate_slowly(call, size, alignment)
+        let (range, padding) = self.allocate_slowly(call, size, alignment)?;
+        Ok((range, range.place().advanced(padding)))
     }
 
     #[inline(always)]
-    fn request(&self, size: u64, alignment: u64) -> Result<Request> {
+    fn request(&self, size: u64, alignment: Alignment) -> Request {
+        // With every gap aligned from its start, the first that is large enough always fits.
+        Request::plain(recent::rounded(size, self.recipe.alignment), alignment, Strategy::Good)
+    }
+
+    /// Gives the range, and the padding from its start to the stride's next multiple.
+    #[cold]
+    #[inline(never)]
+    fn allocate_slowly(&self, call: Call, size: u64, alignment: u64) -> Result<(Range, u64)> {
         if size == 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
-        let alignment = checked_alignment(alignment)?.max(self.recipe.alignment);
-        // With every gap aligned from its start, the first that is large enough always fits.
-        Ok(Request::plain(recent::rounded(size, self.recipe.alignment), alignment, Strategy::Good))
+        let stride = Stride::new(alignment, self.recipe.alignment);
+        let request = self.request(size.saturating_add(stride.slack()), stride.alignment);
+        let range = self.place_or_grow(call, &request)?;
+        Ok((range, stride.padding(range.offset())))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn allocate_slowly(&self, call: Call, size: u64, alignment: u64) -> Result<Range> {
-        let request = &self.request(size, alignment)?;
+    fn place_or_grow(&self, call: Call, request: &Request) -> Result<Range> {
         let mut ledger = self.lock_with_nodes()?;
         ledger.release_expired(self.completed());
         if let Some(range) = ledger.place_at_any_cost(request, Effort::Thorough) {
@@ -191,17 +207,12 @@ impl BufferPool {
     fn make_buffer_for(&self, call: Call, need: u64, held: u64) -> Result<Ptr<SharedBuffer>> {
         let limit = self.allocator.device.largest_buffer;
         self.allocator.device.check_buffer_size(need)?;
-        let mut size = held.min(LARGEST_BUFFER).max(self.buffer_size).min(limit).max(need);
-        loop {
-            let made = self.make_buffer(call, size);
-            if !made.is_err_and(|error| error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) {
-                return made;
-            }
-            if size == need && (self.keep == Keep::All || !self.shed_empty(call, 0)) {
-                return made;
-            }
-            size = need.max(size / 2);
-        }
+        let wanted = held.min(LARGEST_BUFFER).max(self.buffer_size).min(limit).max(need);
+        shrinking(wanted, need, |size| self.make_buffer(call, size)).or_else(|error| {
+            let made_room =
+                is_shortage(&error) && self.keep == Keep::One && self.shed_empty(call, 0);
+            if made_room { self.make_buffer(call, need) } else { Err(error) }
+        })
     }
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {

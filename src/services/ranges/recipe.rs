@@ -2,9 +2,9 @@
 
 use core::ptr;
 
-use ash::vk::{self, BufferUsageFlags as Usage};
+use ash::vk::{self, BufferUsageFlags2KHR as UsageFlags};
 
-use super::BufferPoolInfo;
+use super::{BufferPoolInfo, Usage};
 use crate::allocator::{
     Allocation, AllocationFlags as Flags, Allocator, Call, Options, checked_alignment,
 };
@@ -13,20 +13,6 @@ use crate::host::{Result, Vec, misuse};
 use crate::placement::Alignment;
 use crate::services::external::keep_private;
 use crate::services::functions::functions;
-
-/// Suits every vertex format, index type and indirect command, copies of any power-of-two texel
-/// block, and what GLSL assumes of a `buffer_reference`.
-const LEAST_ALIGNMENT: u64 = 16;
-
-/// Vulkan asks 256 for the offsets of these, or a limit that it caps at 256.
-const COARSE_USAGES: Usage = Usage::from_raw(
-    Usage::ACCELERATION_STRUCTURE_STORAGE_KHR.as_raw()
-        | Usage::SHADER_BINDING_TABLE_KHR.as_raw()
-        | Usage::MICROMAP_STORAGE_EXT.as_raw()
-        | Usage::MICROMAP_BUILD_INPUT_READ_ONLY_EXT.as_raw()
-        | Usage::SAMPLER_DESCRIPTOR_BUFFER_EXT.as_raw()
-        | Usage::RESOURCE_DESCRIPTOR_BUFFER_EXT.as_raw(),
-);
 
 functions! {
     struct Functions {
@@ -79,7 +65,7 @@ impl Recipe {
         let &BufferPoolInfo { usage, min_alignment, options, .. } = info;
         let automatic = Options { usage: MemoryUsage::AUTO, ..Options::default() };
         let mut options = keep_private(allocator, options.unwrap_or(automatic));
-        if usage.is_empty() {
+        if usage.flags.is_empty() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the usage is 0"));
         }
         if options.flags.intersects(Flags::DONT_BIND | Flags::NAMED) {
@@ -88,8 +74,7 @@ impl Recipe {
                 "shared buffers cannot have the flags DONT_BIND and USER_DATA_COPY_STRING"
             ));
         }
-        let alignment =
-            alignment_for(&allocator.device, usage).max(checked_alignment(min_alignment)?);
+        let alignment = usage.alignment(&allocator.device)?.max(checked_alignment(min_alignment)?);
         // So that pointers and addresses are as aligned as offsets.
         options.min_alignment = alignment.max(checked_alignment(options.min_alignment)?).get();
         (options.user_data, options.pinned) = (ptr::null_mut(), true);
@@ -104,7 +89,7 @@ impl Recipe {
                 queue_families.push(*family)?;
             }
         }
-        let addressed = usage.contains(Usage::SHADER_DEVICE_ADDRESS);
+        let addressed = usage.flags.contains(UsageFlags::SHADER_DEVICE_ADDRESS);
         let functions = addressed.then(|| Functions::load(&allocator.device)).transpose()?;
         Ok(Self { alignment, needs_flushes: false, usage, options, queue_families, functions })
     }
@@ -130,9 +115,12 @@ impl Recipe {
         call: Call,
         size: u64,
     ) -> Result<(Place, Allocation)> {
+        let Usage { flags, is_chained } = self.usage;
+        let chained = vk::BufferUsageFlags2CreateInfoKHR::default().usage(flags);
         let info = vk::BufferCreateInfo {
+            p_next: if is_chained { ptr::from_ref(&chained).cast() } else { ptr::null() },
             size,
-            usage: self.usage,
+            usage: vk::BufferUsageFlags::from_raw(flags.as_raw() as u32),
             sharing_mode: match self.queue_families.len() {
                 0 | 1 => vk::SharingMode::EXCLUSIVE,
                 _ => vk::SharingMode::CONCURRENT,
@@ -141,7 +129,7 @@ impl Recipe {
             p_queue_family_indices: self.queue_families.as_ptr(),
             ..Default::default()
         };
-        // SAFETY: the info is complete, and its one pointer outlives the call.
+        // SAFETY: the info is complete, and what it points to outlives the call.
         let (buffer, allocation) = unsafe { allocator.create(call, &info, self.options) }?;
         let address = self.functions.map_or(0, |functions| {
             let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
@@ -151,18 +139,4 @@ impl Recipe {
         let data = allocation.mapped_data(&*allocation.memory()?);
         Ok((Place { buffer, offset: 0, data, address }, allocation))
     }
-}
-
-/// What Vulkan asks of the offset at which a buffer is bound for any of `usage`.
-fn alignment_for(device: &Device, usage: Usage) -> Alignment {
-    let limits = &device.properties.limits;
-    let texels = Usage::UNIFORM_TEXEL_BUFFER | Usage::STORAGE_TEXEL_BUFFER;
-    let rules = [
-        (Usage::UNIFORM_BUFFER, limits.min_uniform_buffer_offset_alignment),
-        (Usage::STORAGE_BUFFER, limits.min_storage_buffer_offset_alignment),
-        (texels, limits.min_texel_buffer_offset_alignment),
-        (COARSE_USAGES, 256),
-    ];
-    let demands = rules.into_iter().filter(|&(usages, _)| usage.intersects(usages));
-    Alignment::at_least(demands.map(|(_, alignment)| alignment).fold(LEAST_ALIGNMENT, u64::max))
 }

@@ -14,6 +14,7 @@ use ash::vk;
 use crate::allocator::{Allocation, Allocator, Call, Options};
 use crate::device::{Needs, Purpose};
 use crate::host::{Box, Linked, Links, List, Ptr, Result, Vec};
+use crate::services::shortage::shrinking;
 use crate::services::timeline::Step;
 
 const MOST_PAGES_PER_SLAB: usize = u64::BITS as usize;
@@ -199,17 +200,13 @@ impl Pages {
     fn allocate(&self, call: Call, shelf: ShelfId) -> Result<(Allocation, u64)> {
         let mut needs = self.shelves[shelf.0].needs;
         let page_size = needs.requirements.size;
-        let mut count =
+        let most =
             (MOST_BYTES_PER_SLAB.min(self.limit) / page_size).clamp(1, MOST_PAGES_PER_SLAB as u64);
-        loop {
+        let options = Options { pinned: true, ..self.options };
+        shrinking(most, 1, |count| {
             needs.requirements.size = count * page_size;
-            match self.allocator.allocate(call, &needs, Options { pinned: true, ..self.options }) {
-                Err(error) if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY && count > 1 => {
-                    count /= 2
-                }
-                result => return result.map(|allocation| (allocation, count)),
-            }
-        }
+            Ok((self.allocator.allocate(call, &needs, options)?, count))
+        })
     }
 
     /// Counts one more tile for a page that is used, or that the batch in hand has retired.

@@ -13,7 +13,9 @@ use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
 use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
 use crate::host::{Box, LentText, Linked, Links, List, Lock, Ptr, Result};
+use crate::placement::Alignment;
 use crate::services::external::keep_private;
+use crate::services::shortage::shrinking;
 use crate::services::timeline::Step;
 
 /// With eight, the host can be several chunks ahead of the GPU, and several threads each fill one.
@@ -22,6 +24,10 @@ const CHUNKS_PER_RING: u64 = 8;
 const MAX_STAGING_CHUNK: u64 = 8 << 20;
 /// Most readbacks are a few query results, and one that the user keeps holds its whole chunk.
 const MAX_READBACK_CHUNK: u64 = 1 << 20;
+/// Threads that fill neighbouring claims share no cache line.
+const STAGING_ALIGNMENT: u64 = 64;
+/// The most that Vulkan lets a device demand of a storage buffer's offset.
+const READBACK_ALIGNMENT: u64 = 256;
 
 pub struct Chunk {
     pub buffer: vk::Buffer,
@@ -125,6 +131,11 @@ pub struct Chunks {
     pub capacity: u64,
     /// Only a claim that cannot be split, and overflow, get larger chunks.
     pub chunk_size: u64,
+    /// Of every claim.
+    pub alignment: u64,
+    /// Of a claim for texels, and so of each chunk in its memory. Vulkan speaks only of offsets in
+    /// the buffer, but AMDVLK adds the buffer's own and asserts that the sum is aligned.
+    pub texel_alignment: u64,
 }
 
 /// For a ring of `bytes`.
@@ -136,7 +147,19 @@ fn chunk_size(flow: Flow, bytes: u64) -> u64 {
 impl Chunks {
     pub fn new(allocator: Ptr<Allocator>, flow: Flow, capacity: u64, preferred_types: u32) -> Self {
         let chunk_size = chunk_size(flow, capacity);
-        Self { ring: Lock::default(), allocator, flow, preferred_types, capacity, chunk_size }
+        let alignment = if flow == Flow::Upload { STAGING_ALIGNMENT } else { READBACK_ALIGNMENT };
+        let optimal = allocator.device.properties.limits.optimal_buffer_copy_offset_alignment;
+        let texel_alignment = Alignment::at_least(alignment.max(optimal)).get();
+        Self {
+            ring: Lock::default(),
+            allocator,
+            flow,
+            preferred_types,
+            capacity,
+            chunk_size,
+            alignment,
+            texel_alignment,
+        }
     }
 
     pub fn held(&self) -> u64 {
@@ -163,6 +186,7 @@ impl Chunks {
     }
 
     /// Adds a chunk, in place of idle ones if need be, unless more than `limit` would be held.
+    /// While memory is short, the chunk may be as small as the claim.
     pub fn claim_new(
         &self,
         call: Call,
@@ -181,9 +205,10 @@ impl Chunks {
         if reserved.is_none() {
             return Ok(None);
         }
-        let chunk = self.create(call, chunk_size);
+        let chunk = shrinking(chunk_size, size, |size| self.create(call, size));
         let mut ring = self.ring.lock();
-        let chunk = chunk.inspect_err(|_| ring.held -= chunk_size)?;
+        ring.held -= chunk_size - chunk.map_or(0, |chunk| chunk.size);
+        let chunk = chunk?;
         ring.chunks.push(chunk);
         Ok(Some(Claim::new(chunk, 0, size)))
     }
@@ -252,6 +277,7 @@ impl Chunks {
             flags,
             usage: MemoryUsage::PREFER_HOST,
             name,
+            min_alignment: self.texel_alignment,
             pinned: true,
             ..Options::default()
         };

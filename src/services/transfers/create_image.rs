@@ -63,7 +63,7 @@ impl Transfers {
             if let Some(created) = self.create_mapped(call, &info, &options, plans[0], pixels) {
                 return Ok(created);
             }
-            let layout = (!makes_mips).then(|| top.final_layout());
+            let layout = plans[0].visit.after.filter(|_| !makes_mips).map(|after| after.layout);
             match layout.and_then(|it| self.create_for_host_copy(call, &info, &options, it)) {
                 Some(created) => (true, created),
                 None => {
@@ -95,7 +95,7 @@ impl Transfers {
             .usage(Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // The driver may not be asked about an unknown format, which is refused below.
         if copy_aspects(format).next().is_some() && self.plan_mips(&info).is_ok() {
-            info.mip_levels = full_level_count(info.extent);
+            info.mip_levels = full_level_count(&info);
         }
         let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
         let memory = keep_private(&self.allocator, check_options(None, false)?);

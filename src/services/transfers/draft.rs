@@ -11,6 +11,10 @@ use super::{Transfers, stream};
 use crate::allocator::Call;
 use crate::host::sync::Relaxed;
 use crate::host::{Error, Result, Vec};
+use crate::services::shortage::shrinking;
+
+/// While memory is short, an upload is cut into pieces down to this size.
+const SMALLEST_PIECE: u64 = 64 << 10;
 
 /// How often a piece is tried again. Once is enough, unless other threads take what was awaited
 /// or the driver keeps failing.
@@ -33,17 +37,42 @@ pub struct Draft<'a> {
     holding: Holding,
     /// Their claims are pinned, since waiting for the GPU would not free them.
     held_back: Vec<Job>,
+    /// A piece has found room in the ring.
+    has_claimed: bool,
     /// A job has been enqueued.
     is_under_way: bool,
 }
 
 impl<'a> Draft<'a> {
+    /// Uploads `bytes` in the pieces that `cut` stages, which are no larger than the limit that it
+    /// is given. That is the size of a chunk, or less if the first piece finds no memory.
     /// `holding` is what to hold back even if we have a queue.
-    #[inline]
-    pub fn new(transfers: &'a Transfers, call: Call, bytes: u64, holding: Holding) -> Self {
+    #[inline(always)]
+    pub fn upload(
+        transfers: &'a Transfers,
+        call: Call,
+        bytes: u64,
+        holding: Holding,
+        cut: impl Fn(&mut Self, u64) -> Result,
+    ) -> Result {
         let holding = if transfers.queue.is_some() { holding } else { Holding::All };
-        let held_back = Vec::new(transfers.allocator.host);
-        Self { transfers, call, bytes, holding, held_back, is_under_way: false }
+        shrinking(transfers.staging.chunk_size.min(bytes), SMALLEST_PIECE, |limit| {
+            let held_back = Vec::new(transfers.allocator.host);
+            let mut draft = Self {
+                transfers,
+                call,
+                bytes,
+                holding,
+                held_back,
+                has_claimed: false,
+                is_under_way: false,
+            };
+            match cut(&mut draft, limit) {
+                Err(error) if !draft.has_claimed => Err(error),
+                // Any later failure is final, so that no data is copied twice.
+                staged => Ok(staged.and_then(|()| draft.finish())),
+            }
+        })?
     }
 
     /// Copies `runs`, which have `size` bytes together, to staging memory for `work`.
@@ -57,6 +86,7 @@ impl<'a> Draft<'a> {
         self.persist(|draft| {
             let (transfers, call) = (draft.transfers, draft.call);
             let claim = transfers.claim(call, Flow::Upload, &work, size)?;
+            draft.has_claimed = true;
             let mut filled = 0;
             runs.clone().for_each(|run| {
                 assert!((filled + run.len()) as u64 <= size);
@@ -81,7 +111,7 @@ impl<'a> Draft<'a> {
     }
 
     #[inline]
-    pub fn finish(mut self) -> Result {
+    fn finish(mut self) -> Result {
         if !self.held_back.is_empty() {
             self.persist(Self::enqueue_held_back)?;
         }

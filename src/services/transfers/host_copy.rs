@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::host::Result;
 use crate::services::format::{barrier_aspects, copy_aspects};
 use crate::services::functions::functions;
+use crate::services::image::common_usage;
 use crate::services::limits::is_within;
 
 /// More than Vulkan has.
@@ -130,12 +131,9 @@ fn region(rows: &Rows) -> Option<vk::MemoryToImageCopyEXT<'static>> {
 
 impl Transfers {
     pub(super) fn allows_host_copy(&self, info: &vk::ImageCreateInfo) -> bool {
-        // A chain may give the stencil a usage of its own.
-        let has_stencil = || barrier_aspects(info.format).contains(vk::ImageAspectFlags::STENCIL);
-        self.host_copy.is_some()
-            && (info.p_next.is_null() || !has_stencil())
-            && suits(info.format)
-            && info.usage.contains(Usage::HOST_TRANSFER_EXT)
+        // SAFETY: whoever made the region or asked for the image vouched for the create info.
+        let usage = || unsafe { common_usage(info, barrier_aspects(info.format)) };
+        self.host_copy.is_some() && suits(info.format) && usage().contains(Usage::HOST_TRANSFER_EXT)
     }
 
     /// Writes an idle image that allows host copies. If that fails, it can be staged instead.

@@ -11,7 +11,8 @@ use crate::services::image::{level_extent, transition};
 
 #[derive(Clone, Copy)]
 pub struct Mips {
-    /// Of level 0.
+    /// These two decide the size of each level.
+    flags: vk::ImageCreateFlags,
     extent: vk::Extent3D,
     levels: u32,
     /// Of the whole image.
@@ -48,7 +49,13 @@ impl Transfers {
         let blends = features.contains(Features::SAMPLED_IMAGE_FILTER_LINEAR)
             && barrier_aspects(info.format) == vk::ImageAspectFlags::COLOR;
         let filter = if blends { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
-        Ok(Mips { extent: info.extent, levels: info.mip_levels, layers: info.array_layers, filter })
+        Ok(Mips {
+            flags: info.flags,
+            extent: info.extent,
+            levels: info.mip_levels,
+            layers: info.array_layers,
+            filter,
+        })
     }
 }
 
@@ -63,8 +70,9 @@ impl Recorder<'_> {
             let range = range.base_mip_level(levels.start).level_count(levels.end - levels.start);
             self.barriers(stages, |barriers| barriers.image(transition(image, range, from, to)));
         };
+        let shape = vk::ImageCreateInfo::default().flags(mips.flags).extent(mips.extent);
         let side = |level| {
-            let vk::Extent3D { width, height, depth } = level_extent(mips.extent, level);
+            let vk::Extent3D { width, height, depth } = level_extent(&shape, level);
             let corner = vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 };
             let layers = vk::ImageSubresourceLayers::default()
                 .aspect_mask(range.aspect_mask)

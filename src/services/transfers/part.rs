@@ -30,8 +30,9 @@ impl Part {
         self.size[1].div_ceil(self.block.height)
     }
 
+    /// Slices of blocks, or layers.
     pub fn slices(&self) -> u32 {
-        self.size[2]
+        self.size[2].div_ceil(self.block.depth)
     }
 
     /// Its size without gaps.
@@ -61,7 +62,8 @@ impl Part {
         let slices = step(slice_bytes, slice_grain, self.slices());
         let rows =
             step(self.row_bytes().saturating_mul(slices.into()), granularity[1], self.rows());
-        self.cut(2, slices).flat_map(move |slab| slab.cut(1, rows * slab.block.height))
+        let slabs = self.cut(2, slices * self.block.depth);
+        slabs.flat_map(move |slab| slab.cut(1, rows * slab.block.height))
     }
 
     fn cut(self, axis: usize, step: u32) -> impl Iterator<Item = Self> {
@@ -103,12 +105,15 @@ mod tests {
     fn pieces_cover_their_part_once_within_the_limit_and_on_the_grain() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..2000 {
-            let block = TexelBlock { bytes: 16, width: random.u32(1..6), height: random.u32(1..6) };
+            let is_volume = random.bool();
+            let depth = if is_volume { random.u32(1..4) } else { 1 };
+            let block =
+                TexelBlock { bytes: 16, width: random.u32(1..6), height: random.u32(1..6), depth };
             let part = Part {
                 aspect: vk::ImageAspectFlags::COLOR,
                 block,
                 level: 0,
-                is_volume: random.bool(),
+                is_volume,
                 start: [0; 3],
                 size: [random.u32(1..40), random.u32(1..40), random.u32(1..9)],
             };
@@ -121,7 +126,7 @@ mod tests {
             for (index, piece) in pieces.iter().enumerate() {
                 assert!(piece.bytes() <= limit.max(smallest));
                 assert_eq!(piece.start[1] % (grain * block.height), 0);
-                assert_eq!(piece.start[2] % slice_grain, 0);
+                assert_eq!(piece.start[2] % (slice_grain * depth), 0);
                 assert!((0..3).all(|axis| piece.start[axis] + piece.size[axis] <= part.size[axis]));
                 assert!(!pieces[..index].iter().any(|earlier| earlier.meets(piece)));
             }

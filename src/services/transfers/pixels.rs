@@ -87,7 +87,7 @@ impl Rows<'_> {
     /// The bytes of a piece that [`Part::pieces`] has cut, in as few runs as its gaps allow.
     pub fn runs(&self, piece: Part) -> impl Iterator<Item = &[u8]> + Clone {
         let first_row = u64::from((piece.start[1] - self.part.start[1]) / piece.block.height);
-        let first_slice = u64::from(piece.start[2] - self.part.start[2]);
+        let first_slice = u64::from((piece.start[2] - self.part.start[2]) / piece.block.depth);
         let (mut run, mut rows, mut slices) = (piece.row_bytes(), piece.rows(), piece.slices());
         if self.row_pitch == run {
             (run, rows) = (run * u64::from(rows), 1);

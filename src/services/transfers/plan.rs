@@ -8,7 +8,7 @@ use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
 use crate::device::Resource;
 use crate::host::{Error, Result, misuse};
 use crate::services::format::barrier_aspects;
-use crate::services::image::{ZERO_INITIALIZED, can_enter};
+use crate::services::image::{ZERO_INITIALIZED, can_enter, common_usage, needs_sample_locations};
 
 /// An image region that has passed its checks.
 #[derive(Clone, Copy)]
@@ -79,12 +79,15 @@ impl Transfers {
     /// The same, for an image that need not exist yet.
     pub(super) fn plan_any_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
         let info = region.info;
-        check_image(region, flow)?;
+        let aspect_mask = region.aspects_with_layout()?;
+        // The barriers bring all of these aspects into a layout for copies, which needs the usage.
+        // SAFETY: the region's maker vouched for the create info.
+        let usage = unsafe { common_usage(info, aspect_mask) };
+        check_image(region, usage, flow)?;
         self.check_protection(info.flags.contains(vk::ImageCreateFlags::PROTECTED), flow)?;
         let (first_layer, layer_count) = region.layers()?;
         let (parts, covers) = region.parts(self.family.granularity)?;
 
-        let aspect_mask = region.aspects_with_layout()?;
         if aspect_mask != Aspects::COLOR && !self.family.has_graphics {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
@@ -114,10 +117,19 @@ impl Transfers {
             && region.flags.contains(RegionFlags::GENERATE_MIPS)
             && region.level + 1 < info.mip_levels;
         let after = Farewell {
-            layout: region.final_layout(),
+            layout: region.final_layout(usage),
             changes_owner: self.changes_owner(is_shared, keeps_contents)?,
             mips: makes_mips.then(|| self.plan_mips(info)).transpose()?,
         };
+        let changes_layout = [region.old_layout, after.layout] != [flow.layout(); 2] || makes_mips;
+        if needs_sample_locations(info, aspect_mask) && changes_layout && !may_discard {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH would lose its depth in our \
+                 barriers; bring it into layout {layout} with its sample locations, and leave it there",
+                layout = flow.layout().as_raw()
+            ));
+        }
         let range = vk::ImageSubresourceRange {
             aspect_mask,
             base_mip_level: region.level,
@@ -161,9 +173,9 @@ impl Transfers {
     }
 }
 
-/// Refuses an image that no copy can reach.
-fn check_image(region: &ImageRegion, flow: Flow) -> Result {
-    let vk::ImageCreateInfo { usage, samples, flags, .. } = *region.info;
+/// Refuses an image that no copy can reach. `usage` is that of the region's aspects.
+fn check_image(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
+    let vk::ImageCreateInfo { samples, flags, .. } = *region.info;
     let mut needed = match flow {
         Flow::Upload => Usage::TRANSFER_DST,
         Flow::Readback => Usage::TRANSFER_SRC,
@@ -174,7 +186,7 @@ fn check_image(region: &ImageRegion, flow: Flow) -> Result {
     if !usage.contains(needed) || samples != vk::SampleCountFlags::TYPE_1 {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "the copy needs usage {needed:#x} and one sample, \
+            "the copy needs usage {needed:#x} (in a chained stencilUsage too) and one sample, \
              but the image has usage {usage:#x} and {samples}",
             needed = needed.as_raw(),
             usage = usage.as_raw(),

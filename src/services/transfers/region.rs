@@ -73,9 +73,9 @@ impl<'a> ImageRegion<'a> {
         }
     }
 
-    /// The layout that it is left in.
-    pub(super) fn final_layout(&self) -> Layout {
-        let is_sampled = self.info.usage.contains(Usage::SAMPLED);
+    /// The layout that it is left in. `usage` is that of its aspects.
+    pub(super) fn final_layout(&self, usage: Usage) -> Layout {
+        let is_sampled = usage.contains(Usage::SAMPLED);
         let usual = if is_sampled { Layout::SHADER_READ_ONLY_OPTIMAL } else { Layout::GENERAL };
         [self.new_layout, self.old_layout].into_iter().find(|&it| can_enter(it)).unwrap_or(usual)
     }
@@ -104,13 +104,13 @@ impl<'a> ImageRegion<'a> {
     /// Its first layer and their number, once its level is known to exist.
     pub(super) fn layers(&self) -> Result<(u32, u32)> {
         let (info, level) = (self.info, self.level);
-        if level >= info.mip_levels || info.mip_levels > full_level_count(info.extent) {
+        if level >= info.mip_levels || info.mip_levels > full_level_count(info) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "mip level {level} of {levels} is asked for, and the image's extent allows {most}",
                 level,
                 levels = info.mip_levels,
-                most = full_level_count(info.extent)
+                most = full_level_count(info)
             ));
         }
         let count =
@@ -130,22 +130,23 @@ impl<'a> ImageRegion<'a> {
 
     /// Its box in one aspect, and whether that is all of the level.
     fn part(&self, aspect: Aspect, granularity: [u32; 3]) -> Result<(Part, bool)> {
-        let whole = aspect.extent(level_extent(self.info.extent, self.level));
+        let whole = aspect.extent(level_extent(self.info, self.level));
         let whole = [whole.width, whole.height, whole.depth];
         // A negative offset becomes one that is past the end.
         let mut start = [self.offset.x as u32, self.offset.y as u32, self.offset.z as u32];
         let mut size = [self.extent.width, self.extent.height, self.extent.depth];
-        let block = [aspect.block.width, aspect.block.height, 1];
+        let block = [aspect.block.width, aspect.block.height, aspect.block.depth];
         for axis in 0..3 {
             let grain = block[axis] * granularity[axis];
             size[axis] = check_axis(start[axis], size[axis], whole[axis], grain)?;
         }
         let is_whole = size == whole;
         let is_volume = self.info.image_type == vk::ImageType::TYPE_3D;
+        let (level, mut block) = (self.level, aspect.block);
         if !is_volume {
-            (start[2], size[2]) = self.layers()?;
+            // No block reaches from one layer into the next.
+            ((start[2], size[2]), block.depth) = (self.layers()?, 1);
         }
-        let (level, block) = (self.level, aspect.block);
         Ok((Part { aspect: aspect.bit, block, level, is_volume, start, size }, is_whole))
     }
 

@@ -2,33 +2,25 @@
 
 #![forbid(unsafe_code)]
 
-use ash::vk;
-
 use super::chunks::{Chunks, Claim};
 use super::job::{Flow, Work};
 use super::{TransferFlags, Transfers};
 use crate::allocator::Call;
 use crate::host::{Backoff, Result, failure};
-
-/// Threads that fill neighbouring claims share no cache line.
-const STAGING_ALIGNMENT: u64 = 64;
-/// The most that Vulkan lets a device demand of a storage buffer's offset.
-const READBACK_ALIGNMENT: u64 = 256;
+use crate::services::shortage::is_shortage;
 
 impl Transfers {
     #[inline]
     pub(super) fn claim(&self, call: Call, flow: Flow, work: &Work, size: u64) -> Result<Claim> {
-        let (chunks, mut alignment) = match flow {
-            Flow::Upload => (&self.staging, STAGING_ALIGNMENT),
-            Flow::Readback => (&self.readback, READBACK_ALIGNMENT),
+        let chunks = if flow == Flow::Upload { &self.staging } else { &self.readback };
+        let alignment = match work {
+            Work::Image(copy) => {
+                // The offset must be a multiple of the block's size, whose only odd factor is 3.
+                let bytes = copy.part.block.bytes;
+                chunks.texel_alignment * u64::from(bytes >> bytes.trailing_zeros())
+            }
+            _ => chunks.alignment,
         };
-        if let Work::Image(copy) = work {
-            let limits = &self.allocator.device.properties.limits;
-            // The offset must be a multiple of the block's size, whose only odd factor is 3.
-            let bytes = copy.part.block.bytes;
-            let odd_factor = u64::from(bytes >> bytes.trailing_zeros());
-            alignment = alignment.max(limits.optimal_buffer_copy_offset_alignment) * odd_factor;
-        }
         match chunks.claim_next(size, alignment) {
             Some(claim) => Ok(claim),
             None if flow == Flow::Upload && self.queue.is_some() => {
@@ -59,10 +51,7 @@ impl Transfers {
                     Ok(Some(claim)) => return Ok(claim),
                     Ok(None) => {}
                     // A smaller ring will do.
-                    Err(error)
-                        if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
-                            && chunks.will_recycle(size) =>
-                    {
+                    Err(error) if is_shortage(&error) && chunks.will_recycle(size) => {
                         limit = 0;
                     }
                     Err(error) => return Err(error),

@@ -24,21 +24,21 @@ impl Transfers {
         if self.write_directly(region, data) {
             return Ok(());
         }
-        let limit = self.staging.chunk_size as usize;
-        // Any thread may record the receipt of a hand-over, so that of pieces follows the last.
-        let hands_over_after = copy.changes_owner && data.len() > limit;
-        let mut piece =
-            BufferCopy { changes_owner: copy.changes_owner && !hands_over_after, ..copy };
-        let mut draft = Draft::new(self, call, region.size, Holding::Nothing);
-        for bytes in data.chunks(limit) {
-            piece.size = bytes.len() as u64;
-            draft.stage(Work::Buffer(piece), piece.size, iter::once(bytes))?;
-            piece.offset += piece.size;
-        }
-        if hands_over_after {
-            draft.add(Job::without_copy(Work::Buffer(copy)))?;
-        }
-        draft.finish()
+        Draft::upload(self, call, region.size, Holding::Nothing, |draft, limit| {
+            // Any thread may record the receipt of a hand-over, so that of pieces follows the last.
+            let hands_over_after = copy.changes_owner && region.size > limit;
+            let mut piece =
+                BufferCopy { changes_owner: copy.changes_owner && !hands_over_after, ..copy };
+            for bytes in data.chunks(limit as usize) {
+                piece.size = bytes.len() as u64;
+                draft.stage(Work::Buffer(piece), piece.size, iter::once(bytes))?;
+                piece.offset += piece.size;
+            }
+            if hands_over_after {
+                draft.add(Job::without_copy(Work::Buffer(copy)))?;
+            }
+            Ok(())
+        })
     }
 
     pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
@@ -53,7 +53,7 @@ impl Transfers {
         &self,
         call: Call,
         plans: &[ImagePlan],
-        mut pixels: Pixels,
+        pixels: Pixels,
         bytes: u64,
         try_host_copy: bool,
     ) -> Result {
@@ -61,7 +61,6 @@ impl Transfers {
             self.counters.host_copied.fetch_add(bytes, Relaxed);
             return Ok(());
         }
-        let (limit, granularity) = (self.staging.chunk_size, self.family.granularity);
         // No barrier leads back to such a layout, so the call could not be repeated after a piece.
         let is_one_way = |layout| layout != vk::ImageLayout::UNDEFINED && !can_enter(layout);
         let holding = match plans[0].visit.before {
@@ -69,21 +68,23 @@ impl Transfers {
             _ if plans.len() > 1 && self.receiver.is_some() => Holding::HandOver,
             _ => Holding::Nothing,
         };
-        let mut draft = Draft::new(self, call, bytes, holding);
-        for plan in plans {
-            let mut left: u64 = plan.parts().map(|part| part.bytes()).sum();
-            let mut is_first = true;
-            for part in plan.parts() {
-                let rows = pixels.take(part)?;
-                for piece in part.pieces(limit, granularity) {
-                    left -= piece.bytes();
-                    let visit = plan.visit.of_piece(is_first, left == 0);
-                    let work = Work::Image(ImageCopy { visit, part: piece });
-                    draft.stage(work, piece.bytes(), rows.runs(piece))?;
-                    is_first = false;
+        Draft::upload(self, call, bytes, holding, |draft, limit| {
+            let mut pixels = pixels;
+            for plan in plans {
+                let mut left: u64 = plan.parts().map(|part| part.bytes()).sum();
+                let mut is_first = true;
+                for part in plan.parts() {
+                    let rows = pixels.take(part)?;
+                    for piece in part.pieces(limit, self.family.granularity) {
+                        left -= piece.bytes();
+                        let visit = plan.visit.of_piece(is_first, left == 0);
+                        let work = Work::Image(ImageCopy { visit, part: piece });
+                        draft.stage(work, piece.bytes(), rows.runs(piece))?;
+                        is_first = false;
+                    }
                 }
             }
-        }
-        draft.finish()
+            Ok(())
+        })
     }
 }

@@ -162,7 +162,7 @@ impl Layout {
         // A plane of chroma may be smaller than its image.
         let plane = copy_aspects(info.format).find(|aspect| aspect.bit == mask);
         for level in 0..tail_level {
-            let whole = level_extent(info.extent, level);
+            let whole = level_extent(info, level);
             let extent = sides(plane.map_or(whole, |plane| plane.extent(whole)));
             let tile = sides(tile).map(|side| side.max(1));
             self.add_grid(mask, level, self.layers, Shape::Texels { tile, extent })?;
