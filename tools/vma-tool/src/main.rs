@@ -6,6 +6,7 @@ mod dump;
 mod ffi;
 mod info;
 mod page;
+mod replay;
 mod summary;
 mod text;
 
@@ -54,6 +55,8 @@ enum Command {
         #[command(flatten)]
         listing: Listing,
     },
+    /// Show what memory and time vma-rs would have needed for a recorded program
+    Replay(replay::Options),
 }
 
 const DUMP_HELP: &str = "\
@@ -90,6 +93,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<String> {
     match command {
         Command::Info { measure, json } => describe_gpus(measure, json),
+        Command::Replay(options) => replay::run(&options),
         Command::Report { dump, output, listing } => match output {
             Some(page) => write_page(&dump, &page, listing.grouping()),
             None => Ok(summary::render(&load(&dump)?, listing.grouping(), listing.top)),

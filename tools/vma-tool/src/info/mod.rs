@@ -3,7 +3,7 @@
 //! The types here are the output. Their field names are the keys of `--json`.
 
 mod allocator;
-mod driver;
+pub mod driver;
 mod layout;
 mod measure;
 mod print;
