@@ -104,7 +104,6 @@ fn on_best_gpu<T>(work: impl FnOnce(String, Gpu) -> Result<T>) -> Result<T> {
         physical_device: gpu.handle,
         device: device.handle(),
         api_version: gpu.usable_version(),
-        reports_budget: device.reports_budget,
     };
     work(gpu.name(), handles)
 }

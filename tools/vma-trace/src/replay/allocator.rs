@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use ash::prelude::VkResult;
 use ash::vk;
 
-use super::library::VmaAllocatorCreateFlagBits::VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
 use super::library::*;
 use super::null::NullDriver;
 use super::{Gpu, Outcome, request};
@@ -83,9 +82,7 @@ impl<'a> Allocator<'a> {
             vkGetDeviceProcAddr: Some(instance.fp_v1_0().get_device_proc_addr),
             ..Default::default()
         };
-        let budget_flag = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT as u32;
         let info = VmaAllocatorCreateInfo {
-            flags: if gpu.reports_budget { budget_flag } else { 0 },
             physicalDevice: gpu.physical_device,
             device: gpu.device,
             pDeviceMemoryCallbacks: &callbacks,

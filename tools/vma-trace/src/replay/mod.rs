@@ -29,8 +29,6 @@ pub struct Gpu {
     pub device: vk::Device,
     /// A version that both the instance and the device have.
     pub api_version: u32,
-    /// Whether `VK_EXT_memory_budget` is enabled.
-    pub reports_budget: bool,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -15,10 +15,6 @@ use super::Gpu;
 use crate::costs;
 use crate::format::{Constraints, Dedicated, Device, Resource, Shape};
 
-/// Where a trace does not say otherwise, a buffer of this many bytes or more prefers dedicated
-/// memory, as it does on NVIDIA's driver.
-const DEDICATED_BUFFER_SIZE: u64 = 32 << 20;
-
 pub struct NullDriver {
     device: Device,
     /// The bytes allocated from each heap.
@@ -56,27 +52,20 @@ impl NullDriver {
             physical_device: Handle::from_raw(address),
             device: Handle::from_raw(address),
             api_version: vk::API_VERSION_1_1,
-            reports_budget: true,
         }
     }
 
     /// Announces the resource that the library is about to create.
     pub fn expect(&self, resource: &Resource) {
-        let Constraints { memory_type_bits, dedicated } =
-            resource.constraints.unwrap_or(Constraints {
-                memory_type_bits: u32::MAX,
-                dedicated: match resource.shape {
-                    Shape::Buffer { size: DEDICATED_BUFFER_SIZE.. } => Dedicated::Preferred,
-                    _ => Dedicated::Indifferent,
-                },
-            });
+        let (size, alignment) = (resource.required_size, resource.alignment);
         let all_types = u32::MAX >> (u32::BITS as usize - self.device.memory_types.len());
-        let requirements = vk::MemoryRequirements {
-            size: resource.required_size,
-            alignment: resource.alignment,
-            memory_type_bits: memory_type_bits & all_types,
-        };
-        self.requirements.set((requirements, dedicated));
+        let requirements = vk::MemoryRequirements { size, alignment, memory_type_bits: all_types };
+        self.requirements.set(match resource.constraints {
+            Some(Constraints { memory_type_bits, dedicated }) => {
+                (requirements.memory_type_bits(memory_type_bits & all_types), dedicated)
+            }
+            None => as_on_nvidia(requirements, resource.shape),
+        });
     }
 
     /// What the calls since the last time would have cost.
@@ -139,18 +128,8 @@ impl NullDriver {
         &self,
         out: *mut vk::PhysicalDeviceMemoryProperties2,
     ) {
-        use std::array::from_fn;
-        type Budget<'a> = vk::PhysicalDeviceMemoryBudgetPropertiesEXT<'a>;
-
         // SAFETY: Vulkan's rules bind the caller.
-        unsafe {
-            self.memory_properties(&raw mut (*out).memory_properties);
-            if let Some(budget) = chained::<Budget>(out.cast()) {
-                (*budget).heap_budget =
-                    from_fn(|i| self.device.heaps.get(i).map_or(0, |it| it.size));
-                (*budget).heap_usage = from_fn(|i| self.usage.get(i).map_or(0, Cell::get));
-            }
-        }
+        unsafe { self.memory_properties(&raw mut (*out).memory_properties) }
     }
 
     unsafe extern "system" fn allocate(
@@ -240,6 +219,21 @@ impl NullDriver {
     }
 
     extern "system" fn copy(_: vk::CommandBuffer, _: u64, _: u64, _: u32, _: Info) {}
+}
+
+/// What NVIDIA's driver would require of a resource whose constraints a trace does not give.
+fn as_on_nvidia(
+    recorded: vk::MemoryRequirements,
+    shape: Shape,
+) -> (vk::MemoryRequirements, Dedicated) {
+    const DEDICATED_BUFFER_SIZE: u64 = 32 << 20;
+    let (least_alignment, dedicated) = match shape {
+        Shape::Buffer { size: DEDICATED_BUFFER_SIZE.. } => (256, Dedicated::Preferred),
+        Shape::Buffer { .. } => (256, Dedicated::Indifferent),
+        Shape::Image(_) => (1024, Dedicated::Indifferent),
+    };
+    let alignment = recorded.alignment.max(least_alignment);
+    (recorded.alignment(alignment).size(recorded.size.next_multiple_of(alignment)), dedicated)
 }
 
 /// Arguments that the driver does not read.
