@@ -266,7 +266,7 @@ typedef struct VmaVulkanFunctions {
 #else
     void* vkBindImageMemory2KHR;
 #endif
-    /// Needed with `VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT`.
+    /// Needed with `VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT`, and optional with Vulkan 1.1.
 #if defined(VK_KHR_get_physical_device_properties2)
     PFN_vkGetPhysicalDeviceMemoryProperties2KHR vkGetPhysicalDeviceMemoryProperties2KHR;
 #else
@@ -323,8 +323,8 @@ typedef enum VmaAllocatorCreateFlagBits {
     /// `VK_KHR_maintenance4` is enabled, so a memory type can be found without creating a
     /// temporary resource.
     VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT = 0x00000080,
-    /// `VK_KHR_maintenance5` is enabled, so a chained `VkBufferUsageFlags2CreateInfo` replaces a
-    /// buffer's `usage`.
+    /// Accepted and ignored: a chained `VkBufferUsageFlags2CreateInfo` always replaces a buffer's
+    /// `usage`.
     VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT = 0x00000100,
     /// `VK_KHR_external_memory_win32` is enabled, as `vmaGetMemoryWin32Handle` needs.
     VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT = 0x00000200,
@@ -898,6 +898,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindImageMemory2(
 /// `vmaDestroyBuffer` and a null allocation.
 ///
 /// Fails if the buffer would pass the allocation's end, or needs another alignment or memory type.
+/// Make the allocation with `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: without it, the call fails if
+/// the driver wanted the memory dedicated to the resource that it was allocated for.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAliasingBuffer(
     VmaAllocator allocator,
     VmaAllocation allocation,

@@ -133,6 +133,31 @@ static VmaxAliasingBarrier barrier_before(uint32_t pass) {
 
 // ---- Placement ----
 
+PLANNER_PROMISE(only_resources_that_are_declared_external_lie_in_exportable_memory) {
+    static const VkExternalMemoryImageCreateInfo external = {
+        VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
+        .handleTypes = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    OPEN(.info.pTypeExternalMemoryHandleTypes = &external.handleTypes);
+    add(OPTIMAL_IMAGE, MIB, 0, 0);
+    for (int round = 0; round < 3; ++round) {
+        const bool is_declared = round == 1;
+        images[0].pNext = is_declared ? &external : NULL;
+        CHECK_VK(plan(0));
+        CHECK_EQ(block_of(planned[0].allocation).export_types,
+                 is_declared ? external.handleTypes : 0);
+    }
+}
+
+PLANNER_PROMISE(a_resource_that_its_chain_makes_sparse_is_refused) {
+    const VkImageCreateFlags2CreateInfoKHR flags = {
+        VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR,
+        .flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT};
+    OPEN();
+    add(OPTIMAL_IMAGE, MIB, 0, 0);
+    images[0].pNext = &flags;
+    CHECK_REFUSED(plan(0), BAD_ARGUMENT);
+}
+
 static bool is_optimal(uint32_t index) {
     return graph[index].pImageInfo && images[index].tiling == VK_IMAGE_TILING_OPTIMAL;
 }

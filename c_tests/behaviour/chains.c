@@ -126,3 +126,91 @@ PROMISE(the_dedicated_functions_chain_the_callers_structures_last) {
         vmaDestroyImage(allocator, image, three[2]);
     }
 }
+
+static const VkStructureType FUTURE_STRUCTURE = (VkStructureType)1000999000;
+
+PROMISE(the_device_address_joins_the_callers_own_allocate_flags_wherever_they_are_chained) {
+    // Constant, so that writing to them faults.
+    static const VkMemoryPriorityAllocateInfoEXT after = {
+        VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT, .priority = 0.25F};
+    static const VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                                    &after, VK_MEMORY_ALLOCATE_DEVICE_MASK_BIT, 1};
+    static const VkExportMemoryAllocateInfo before = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
+                                                      &flags,
+                                                      VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    const void* chains[] = {&flags, &before};
+    for (size_t i = 0; i < COUNT_OF(chains); ++i) {
+        START(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+        const VmaPool pool = POOL(.pMemoryAllocateNext = (void*)chains[i]);
+        const SimMemoryInfo block =
+            block_of(TAKE(KIB, .pool = pool, .resource_usage = ADDRESS_USAGE));
+        CHECK_EQ(block.allocate_flags, flags.flags | VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT);
+        CHECK(block.priority == after.priority);
+        CHECK_EQ(block.export_types, chains[i] == &before ? before.handleTypes : 0);
+        CHECK_EQ(block.chain_length, 2 + i);
+    }
+}
+
+PROMISE(allocate_flags_behind_an_unknown_struct_must_have_the_device_address_already) {
+    static VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO};
+    static VkBaseInStructure unknown;
+    unknown = (VkBaseInStructure){FUTURE_STRUCTURE, (VkBaseInStructure*)&flags};
+    START(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
+    const VmaPool pool = POOL(.pMemoryAllocateNext = &unknown);
+    CHECK_NE(TRY(KIB, .pool = pool, .resource_usage = ADDRESS_USAGE), VK_SUCCESS);
+    CHECK_CONTAINS(messages_text(messages), "DEVICE_ADDRESS");
+    expect_complaint();
+    flags.flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT;
+    CHECK(has_address(TAKE(KIB, .pool = pool)));
+}
+
+// Every struct that imports memory has these members, or just a pointer in their place.
+typedef struct AnyImport {
+    VkStructureType sType;
+    const void* pNext;
+    uintptr_t source[3];
+} AnyImport;
+
+// In order: a descriptor, a host pointer, Win32 handles of KHR and NV, an Android hardware buffer,
+// a Metal buffer and handle, a Zircon handle and buffer collection, and buffers of QNX and OHOS.
+static const int IMPORTS[] = {1000074000, 1000178000, 1000073000, 1000057000,
+                              1000129003, 1000311005, 1000602000, 1000364000,
+                              1000366001, 1000529002, 1000452003};
+
+// Makes a buffer in memory with the chain, and gives that memory and its first byte.
+static SimMemoryInfo import_buffer(AnyImport import, unsigned char* first_byte) {
+    const VkBufferCreateInfo info = buffer_info(KIB, 0);
+    VkBuffer buffer;
+    VmaAllocation allocation;
+    CHECK_VK(vmaCreateDedicatedBuffer(allocator, &info, &(VmaAllocationCreateInfo){0}, &import,
+                                      &buffer, &allocation, NULL));
+    const SimMemoryInfo block = block_of(allocation);
+    *first_byte = *bytes_of(allocation);
+    vmaDestroyBuffer(allocator, buffer, allocation);
+    return block;
+}
+
+PROMISE(no_import_is_made_exportable_or_filled) {
+    const VkExternalMemoryHandleTypeFlags fd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+    START(.info.pTypeExternalMemoryHandleTypes = &fd,
+          .config.flags = VMAX_CONFIG_INITIALIZE_ALLOCATIONS_BIT);
+    unsigned char first_byte;
+    for (size_t i = 0; i < COUNT_OF(IMPORTS); ++i) {
+        test_context("structure type %d", IMPORTS[i]);
+        const AnyImport import = {(VkStructureType)IMPORTS[i], .source = {0x80}};
+        const SimMemoryInfo block = import_buffer(import, &first_byte);
+        CHECK_EQ(block.export_types, 0);
+        CHECK_EQ(first_byte, 0);
+        CHECK_EQ(!block.dedicated_buffer,
+                 import.sType == VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);
+    }
+
+    test_context("a struct that may import");
+    CHECK_EQ(import_buffer((AnyImport){FUTURE_STRUCTURE}, &first_byte).export_types, fd);
+    CHECK_EQ(first_byte, 0);
+
+    test_context("a struct whose handle type is zero imports nothing");
+    const AnyImport unused = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR};
+    CHECK_EQ(import_buffer(unused, &first_byte).export_types, fd);
+    CHECK_EQ(first_byte, 0xDC);
+}

@@ -214,3 +214,11 @@ PROMISE(allocators_on_one_device_share_nothing) {
     vmaDestroyAllocator(other);
     CHECK_EQ(sim_usage(sim).memories, 1);
 }
+
+PROMISE(vulkan_1_0s_property_queries_are_used_only_on_vulkan_1_0) {
+    START(.driver.api_version = VK_API_VERSION_1_1);
+    CHECK_EQ(sim_calls(sim, SIM_LEGACY_QUERY), 0);
+    CHECK_EQ(sim_calls(sim, SIM_QUERY_BUDGET), 0);
+    START(.driver.api_version = VK_API_VERSION_1_0);
+    CHECK_EQ(sim_calls(sim, SIM_LEGACY_QUERY), 2);
+}

@@ -236,3 +236,45 @@ PROMISE(a_failed_map_flush_or_invalidate_returns_its_error_and_leaves_no_mapping
     CHECK_EQ(info_of(allocation).pMappedData, NULL);
     CHECK(!block_of(allocation).mapped);
 }
+
+static bool stays_mapped_after_a_visit(VmaAllocation allocation) {
+    void* bytes;
+    CHECK_VK(vmaMapMemory(allocator, allocation, &bytes));
+    vmaUnmapMemory(allocator, allocation);
+    return block_of(allocation).mapped;
+}
+
+// Turnip keeps a pointer from the bind of such an image, which vkUnmapMemory would take away.
+PROMISE(a_block_is_never_unmapped_once_it_has_an_image_that_the_driver_accesses_on_the_host) {
+    const VkFlags usages[] = {VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT,
+                              VK_IMAGE_USAGE_FRAGMENT_DENSITY_MAP_BIT_EXT};
+    for (size_t i = 0; i < COUNT_OF(usages); ++i) {
+        START(.config.flags = VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT);
+        const VmaAllocation neighbour = TAKE(KIB);
+        TAKE(KIB, OPTIMAL_IMAGE);
+        CHECK(!stays_mapped_after_a_visit(neighbour));
+        CHECK_EQ(memory_of(TAKE(KIB, OPTIMAL_IMAGE, .resource_usage = usages[i])),
+                 memory_of(neighbour));
+        CHECK(stays_mapped_after_a_visit(neighbour));
+    }
+}
+
+PROMISE(a_mapping_that_is_open_while_such_an_image_is_bound_outlasts_its_holder) {
+    START();
+    const VmaAllocation neighbour = TAKE(KIB, .flags = MAPPED);
+    const VmaAllocation image =
+        TAKE(KIB, OPTIMAL_IMAGE, .resource_usage = VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT);
+    release(neighbour);
+    CHECK(block_of(image).mapped);
+}
+
+PROMISE(an_image_of_unknown_usage_is_taken_for_such_an_image) {
+    START();
+    const VmaAllocation memory = TAKE(KIB, RAW, .alignment = 256);
+    const VkImageCreateInfo info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+    VkImage image;
+    CHECK_VK(SIM_FN(vkCreateImage)(sim_device(sim), &info, NULL, &image));
+    CHECK_VK(vmaBindImageMemory(allocator, memory, image));
+    CHECK(stays_mapped_after_a_visit(TAKE(KIB)));
+    vmaDestroyImage(allocator, image, NULL);
+}

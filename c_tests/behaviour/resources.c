@@ -196,8 +196,8 @@ PROMISE(zero_pages_succeed) {
     CHECK_EQ(blocks_in(NULL), 0);
 }
 
-PROMISE(a_chained_usage_replaces_the_buffers_own_with_maintenance5) {
-    START(DISCRETE, .info.flags = VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT);
+PROMISE(a_chained_usage_replaces_the_buffers_own) {
+    START(DISCRETE);
     const VkBufferUsageFlags2CreateInfoKHR usage = {
         VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO_KHR,
         .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT};
@@ -208,6 +208,57 @@ PROMISE(a_chained_usage_replaces_the_buffers_own_with_maintenance5) {
         allocator, &buffer, &(VmaAllocationCreateInfo){SEQUENTIAL_WRITE, VMA_MEMORY_USAGE_AUTO},
         &type));
     CHECK_EQ(type, UPLOAD_TYPE);
+}
+
+PROMISE(chained_usage_and_flags_replace_an_images_own) {
+    START(DISCRETE);
+    VkImageCreateFlags2CreateInfoKHR flags = {
+        VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR};
+    const VkImageUsageFlags2CreateInfoKHR usage = {
+        VK_STRUCTURE_TYPE_IMAGE_USAGE_FLAGS_2_CREATE_INFO_KHR, &flags,
+        VK_IMAGE_USAGE_TRANSFER_SRC_BIT};
+    VkImageCreateInfo image = image_info(KIB, VK_IMAGE_TILING_LINEAR, VK_IMAGE_USAGE_SAMPLED_BIT);
+    image.pNext = &usage;
+    image.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
+    const VmaAllocationCreateInfo staging = {SEQUENTIAL_WRITE, VMA_MEMORY_USAGE_AUTO};
+    uint32_t type;
+    CHECK_VK(vmaFindMemoryTypeIndexForImageInfo(allocator, &image, &staging, &type));
+    CHECK_EQ(type, UPLOAD_TYPE);
+
+    image.flags = 0;
+    flags.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
+    CHECK_REFUSED(vmaFindMemoryTypeIndexForImageInfo(allocator, &image, &staging, &type),
+                  NOT_PRESENT);
+}
+
+PROMISE(memory_that_the_driver_wanted_dedicated_takes_another_resource_only_with_can_alias) {
+    START(.driver.resources.prefers_dedicated = true);
+    const VkImageCreateInfo info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
+    const VmaAllocation dedicated = TAKE(KIB, OPTIMAL_IMAGE);
+    VkImage image;
+    CHECK_EQ(vmaCreateAliasingImage(allocator, dedicated, &info, &image), NOT_PRESENT);
+    CHECK_CONTAINS(messages_text(messages), "CAN_ALIAS");
+    expect_complaint();
+
+    CHECK_VK(SIM_FN(vkCreateImage)(sim_device(sim), &info, NULL, &image));
+    CHECK_REFUSED(vmaBindImageMemory(allocator, dedicated, image), NOT_PRESENT);
+    vmaDestroyImage(allocator, image, NULL);
+
+    const VmaAllocation open =
+        TAKE(KIB, OPTIMAL_IMAGE, .flags = VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT);
+    CHECK_VK(vmaCreateAliasingImage(allocator, open, &info, &image));
+    vmaDestroyImage(allocator, image, NULL);
+}
+
+PROMISE(aliasing_memory_that_only_the_caller_wanted_dedicated_is_left_to_the_driver) {
+    START(.driver.tolerate_violations = true);
+    const VkBufferCreateInfo info = buffer_info(KIB, 0);
+    VkBuffer buffer;
+    (void)vmaCreateAliasingBuffer(allocator, TAKE(KIB, .flags = DEDICATED), &info, &buffer);
+    CHECK_CONTAINS(sim_take_violation(sim), "dedicated to another");
+    CHECK_CONTAINS(messages_text(messages), "CAN_ALIAS");
+    CHECK_EQ(messages_count_of(messages, VMAX_MESSAGE_KIND_MISUSE), 0);
+    expect_complaint();
 }
 
 PROMISE(user_data_is_kept_verbatim_and_the_name_is_a_copy_apart_from_it) {

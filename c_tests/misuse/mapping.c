@@ -85,18 +85,21 @@ static void flush_past_the_end(Rig* rig, VmaAllocation allocation) {
     CHECK_VK(vmaMapMemory(rig->allocator, allocation, &bytes));
     for (size_t i = 0; i < COUNT_OF(PAST_THE_END); ++i) {
         VkDeviceSize offset = PAST_THE_END[i].offset, size = PAST_THE_END[i].size;
-        CHECK_EQ(vmaFlushAllocation(rig->allocator, allocation, offset, size),
-                 VK_ERROR_INITIALIZATION_FAILED);
-        CHECK_TOLD(rig, MISUSE, "vmaFlushAllocation", "1000");
-        CHECK_EQ(vmaInvalidateAllocations(rig->allocator, 1, &allocation, &offset, &size),
-                 VK_ERROR_INITIALIZATION_FAILED);
-        CHECK_TOLD(rig, MISUSE, "vmaInvalidateAllocations", "1000");
+        const uint64_t calls = sim_calls(rig->sim, SIM_FLUSH) + sim_calls(rig->sim, SIM_INVALIDATE);
+        unsigned char* last = (unsigned char*)bytes + 999;
+        *last = (unsigned char)(i + 1);
+        CHECK_VK(vmaFlushAllocation(rig->allocator, allocation, offset, size));
+        CHECK_TOLD(rig, WARNING, "vmaFlushAllocation", "1000");
+        CHECK_EQ(rig_device_bytes(rig, allocation)[999] == *last, offset < 1000);
+        CHECK_VK(vmaInvalidateAllocations(rig->allocator, 1, &allocation, &offset, &size));
+        CHECK_TOLD(rig, WARNING, "vmaInvalidateAllocations", "1000");
+        CHECK_EQ(sim_calls(rig->sim, SIM_FLUSH) + sim_calls(rig->sim, SIM_INVALIDATE),
+                 calls + (offset < 1000 ? 2 : 0));
     }
-    CHECK_EQ(sim_calls(rig->sim, SIM_FLUSH) + sim_calls(rig->sim, SIM_INVALIDATE), 0);
     vmaUnmapMemory(rig->allocator, allocation);
 }
 
-TEST(flushes_past_the_end_are_refused) {
+TEST(flushes_past_the_end_stop_there_with_a_warning) {
     on_both_kinds(NON_COHERENT, flush_past_the_end);
 }
 

@@ -30,3 +30,20 @@ typedef struct VkPhysicalDeviceHostImageCopyFeaturesEXT {
     VkBool32 hostImageCopy;
 } VkPhysicalDeviceHostImageCopyFeaturesEXT;
 #endif
+
+#ifndef VK_KHR_extended_flags
+#define VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR ((VkStructureType)1000668001)
+#define VK_STRUCTURE_TYPE_IMAGE_USAGE_FLAGS_2_CREATE_INFO_KHR ((VkStructureType)1000668002)
+
+typedef struct VkImageCreateFlags2CreateInfoKHR {
+    VkStructureType sType;
+    void* pNext;
+    VkFlags64 flags;
+} VkImageCreateFlags2CreateInfoKHR;
+
+typedef struct VkImageUsageFlags2CreateInfoKHR {
+    VkStructureType sType;
+    void* pNext;
+    VkFlags64 usage;
+} VkImageUsageFlags2CreateInfoKHR;
+#endif

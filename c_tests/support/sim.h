@@ -113,6 +113,7 @@ typedef enum SimCall {
     SIM_REQUIREMENTS,        // Of a buffer or image, both forms.
     SIM_DEVICE_REQUIREMENTS, // Of a create info (maintenance4).
     SIM_QUERY_BUDGET,
+    SIM_LEGACY_QUERY, // Of the properties or memory properties, in 1.0's form. Only counted.
     SIM_GET_WIN32_HANDLE,
     SIM_GET_PROC_ADDR,
     SIM_CALL_COUNT

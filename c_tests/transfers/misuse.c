@@ -168,7 +168,7 @@ DEVICE_TEST(bad_image_regions_are_refused) {
     tear_down();
 }
 
-DEVICE_TEST(what_the_context_describes_itself_is_not_in_exportable_memory) {
+DEVICE_TEST(what_is_not_declared_external_is_not_in_exportable_memory) {
     set_up(EXPORTING, QUEUED, 0, SMALL_RING);
     VmaxTexture texture;
     CHECK_VK(vmaxCreateTexture(context, VK_FORMAT_R8_UNORM, 5, 1, "bytes", 5, &texture));
@@ -177,6 +177,32 @@ DEVICE_TEST(what_the_context_describes_itself_is_not_in_exportable_memory) {
     VmaxReadback readback;
     CHECK_VK(vmaxReadImage(context, &region, &readback));
     check_readback(readback, "bytes", 5);
+    destroy_image(image);
+
+    const Buffer buffer = create_buffer(KIB, DATA);
+    Image described = describe_image(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
+    CHECK_VK(try_create_image(&described, DATA, 64, false));
+    finish();
+    destroy_image(described);
+    destroy_buffer(buffer);
+    tear_down();
+}
+
+DEVICE_TEST(an_images_chained_usage_must_allow_the_copy) {
+    set_up(SMALL_BAR, QUEUED, 0, 0);
+    const VkImageUsageFlags2CreateInfoKHR usage = {
+        VK_STRUCTURE_TYPE_IMAGE_USAGE_FLAGS_2_CREATE_INFO_KHR, .usage = VK_IMAGE_USAGE_SAMPLED_BIT};
+    Image image = describe_image(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
+    image.info.pNext = &usage;
+    CHECK_REFUSED(try_create_image(&image, DATA, 64, false), INVALID, "TRANSFER_DST");
+
+    image.info.pNext = NULL;
+    CHECK_VK(try_create_image(&image, DATA, 64, false));
+    finish();
+    image.info.pNext = &usage;
+    const VmaxImageRegion region = level_of(&image, 0);
+    VmaxReadback readback;
+    CHECK_REFUSED(vmaxReadImage(context, &region, &readback), INVALID, "needs usage");
     destroy_image(image);
     tear_down();
 }

@@ -47,7 +47,8 @@ impl Allocator {
     pub(super) fn apply_debug_aids(&self, allocation: Allocation) -> Result {
         let block = allocation.block()?;
         self.fill_with(FILL_WHEN_MADE, allocation, &block)?;
-        if self.guards(block.memory.memory_type) && !block.dedicated {
+        let is_ours = !block.sharing.may_be_imported;
+        if self.guards(block.memory.memory_type) && !block.dedicated && is_ours {
             self.with_margin(allocation, &block, |margin| {
                 margin
                     .iter_mut()
@@ -76,7 +77,7 @@ impl Allocator {
 
     fn fill_with(&self, byte: u8, allocation: Allocation, block: &Block) -> Result {
         let wanted = self.settings.switches.contains(Switches::INITIALIZE_ALLOCATIONS)
-            && !block.sharing.imported;
+            && !block.sharing.may_be_imported;
         if !wanted || !allocation.has(Marks::MAPPABLE) || !block.memory.is_host_visible() {
             return Ok(());
         }

@@ -143,6 +143,7 @@ impl Allocator {
     /// Flushes or invalidates bytes of one allocation, if its memory needs that.
     #[inline(always)]
     pub fn update_caches(&self, call: Call, direction: Direction, extent: Extent) -> Result {
+        self.check_extent(call, extent)?;
         match self.stale_atoms(extent)? {
             Some(range) if extent.0.is_mapped() => self.device.update_caches(direction, &[range]),
             Some(range) => self.update_unmapped(call, direction, extent.0, range),
@@ -174,6 +175,7 @@ impl Allocator {
         let mut len = 0;
         extents.try_for_each(|extent| {
             let extent = extent?;
+            self.check_extent(call, extent)?;
             match self.stale_atoms(extent)? {
                 Some(range) if extent.0.is_mapped() => {
                     ranges[len].write(range);
@@ -189,16 +191,33 @@ impl Allocator {
         if ranges.is_empty() { Ok(()) } else { self.device.update_caches(direction, ranges) }
     }
 
-    /// The atoms that cover the bytes, unless there are none or the memory needs no flushes.
+    /// Warns of bytes past the allocation's end. Programs round sizes up to `nonCoherentAtomSize`
+    /// themselves, which works with VMA, so the bytes before the end must still arrive.
+    #[inline(always)]
+    fn check_extent(&self, call: Call, (allocation, offset, size): Extent) -> Result {
+        allocation.block()?;
+        if !allocation.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size }) {
+            let doubt = warning!(
+                "{size} bytes at offset {offset} pass the end of an allocation of {whole}; \
+                 ignoring those beyond it",
+                size,
+                offset,
+                whole = allocation.size()
+            );
+            self.messages.report(call, &doubt);
+        }
+        Ok(())
+    }
+
+    /// The atoms that cover those of the bytes that lie in the allocation, unless there are none or
+    /// the memory needs no flushes.
     #[inline(always)]
     fn stale_atoms(
         &self,
         (allocation, offset, size): Extent,
     ) -> Result<Option<vk::MappedMemoryRange<'static>>> {
         let memory = allocation.memory()?;
-        let size =
-            if size == vk::WHOLE_SIZE { allocation.size().saturating_sub(offset) } else { size };
-        allocation.check_range(offset, size)?;
+        let size = size.min(allocation.size().saturating_sub(offset));
         let stale = memory.needs_flushes() && size != 0;
         Ok(stale.then(|| self.device.atoms(&memory, allocation.offset() + offset, size)))
     }

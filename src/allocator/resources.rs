@@ -3,8 +3,8 @@
 //! Every function here is unsafe for the reason that [`Resource`]'s methods are.
 
 use super::{Allocation, AllocationFlags, Allocator, Call, ToOptions};
-use crate::device::{Chain, Needs, Resource};
-use crate::host::{Result, misuse};
+use crate::device::{Chain, Needs, Purpose, Resource};
+use crate::host::{Result, misuse, warning};
 
 impl Allocator {
     /// Creates a resource, allocates its memory and binds the two; or leaves nothing behind.
@@ -22,12 +22,14 @@ impl Allocator {
                 info,
                 #[inline(always)]
                 |resource: R| {
-                    let needs = resource.needs(device, R::purpose(device, info));
+                    let needs = resource.needs(device, R::purpose(info));
                     if options.to_options().flags.contains(AllocationFlags::DONT_BIND) {
-                        return self.allocate_unbound(call, needs, options, R::is_sparse(info));
+                        let is_sparse = R::is_sparse(&R::resolved(info));
+                        return self.allocate_unbound(call, needs, options, is_sparse);
                     }
                     let allocation = self.allocate(call, &needs, options)?;
                     let (memory, at) = (allocation.memory()?, allocation.offset());
+                    memory.prepare_for(needs.purpose);
                     let bound = resource.bind(device, &memory, at, Chain::default());
                     bound.inspect_err(|_| self.undo(call, allocation))?;
                     Ok(allocation)
@@ -50,13 +52,47 @@ impl Allocator {
         if is_sparse {
             options.flags |= AllocationFlags::CAN_ALIAS;
         }
-        self.allocate(call, &needs, options)
+        let allocation = self.allocate(call, &needs, options)?;
+        allocation.memory()?.prepare_for(needs.purpose);
+        Ok(allocation)
     }
 
     #[cold]
     #[inline(never)]
     fn undo(&self, call: Call, allocation: Allocation) {
         self.free(call, allocation);
+    }
+
+    /// Checks that the user may bind `resource`, or if that is `None` a new one, to `allocation`.
+    ///
+    /// Vulkan lets memory that is dedicated to one resource hold no other. Where the driver asked
+    /// for that, it may have laid the memory out for its owner. Elsewhere programs get away with it.
+    #[inline(always)]
+    pub fn check_dedication<R: Resource>(
+        &self,
+        call: Call,
+        allocation: Allocation,
+        resource: Option<R>,
+    ) -> Result {
+        match allocation.block()?.sharing.owner {
+            None => {}
+            Some(owner) if resource.is_some_and(|resource| owner.is(resource)) => {}
+            Some(owner) if owner.wants_dedication => {
+                return Err(misuse!(
+                    ERROR_FEATURE_NOT_PRESENT,
+                    "the driver wanted this memory dedicated to another resource; \
+                     allocate it with VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT"
+                ));
+            }
+            Some(_) => {
+                let doubt = warning!(
+                    "Vulkan forbids this, since the memory is dedicated to another resource; \
+                     allocate it with VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT"
+                );
+                self.messages.report(call, &doubt);
+            }
+        }
+        Ok(())
     }
 
     /// Creates a resource in memory that is already allocated.
@@ -88,6 +124,7 @@ impl Allocator {
                         memory_type = memory.memory_type
                     ));
                 }
+                memory.prepare_for(R::purpose(info));
                 resource.bind(&self.device, &memory, at, Chain::default())
             })
         };
@@ -153,6 +190,9 @@ impl Allocator {
     ) -> Result {
         let memory = allocation.memory()?;
         allocation.check_range(offset, 1)?;
+        // The resource is most likely the one that the allocation was made for, or its successor.
+        let likely = Purpose { usage: allocation.image_usage().as_raw().into(), ..R::FOREIGN };
+        memory.prepare_for(if likely.is_mapped_by_driver() { likely } else { R::FOREIGN });
         // SAFETY: passed on to the caller.
         unsafe {
             present(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
@@ -162,15 +202,15 @@ impl Allocator {
     /// What a resource would need, from a query if the device has one and a trial if not.
     #[inline]
     pub unsafe fn foresee_needs<R: Resource>(&self, info: &R::Info) -> Result<Needs> {
-        R::check_whole(info)?;
         let (device, info) = (&self.device, &R::example(info));
         // SAFETY: the caller vouches for `info`, and nobody else has the resource.
         unsafe {
+            R::check_whole(info)?;
             if let Some(needs) = R::foresee_needs(device, info) {
                 return Ok(needs);
             }
             let resource = R::create(device, info)?;
-            let needs = resource.needs(device, R::purpose(device, info));
+            let needs = resource.needs(device, R::purpose(info));
             resource.destroy(device);
             Ok(Needs { owner: None, ..needs })
         }

@@ -79,9 +79,9 @@ pub(super) struct Functions {
     pub unmap_memory: vk::PFN_vkUnmapMemory,
     pub flush: vk::PFN_vkFlushMappedMemoryRanges,
     pub invalidate: vk::PFN_vkInvalidateMappedMemoryRanges,
-    pub get_properties: vk::PFN_vkGetPhysicalDeviceProperties,
+    get_properties: vk::PFN_vkGetPhysicalDeviceProperties,
     pub get_properties2: Option<vk::PFN_vkGetPhysicalDeviceProperties2>,
-    pub get_memory_properties: vk::PFN_vkGetPhysicalDeviceMemoryProperties,
+    get_memory_properties: vk::PFN_vkGetPhysicalDeviceMemoryProperties,
     pub get_memory_properties2: Option<vk::PFN_vkGetPhysicalDeviceMemoryProperties2>,
     #[cfg(windows)]
     pub get_win32_handle: Option<vk::PFN_vkGetMemoryWin32HandleKHR>,
@@ -242,7 +242,14 @@ impl Functions {
             image_requirements2: require_if!(dedicated, GetImageMemoryRequirements2),
             bind_buffer2: require_if!(bind2, BindBufferMemory2),
             bind_image2: require_if!(bind2, BindImageMemory2),
-            get_memory_properties2: require_if!(budget, GetPhysicalDeviceMemoryProperties2),
+            get_memory_properties2: match budget {
+                true => Some(require!(GetPhysicalDeviceMemoryProperties2, API_VERSION_1_1)),
+                false => accept_if!(
+                    version >= vk::API_VERSION_1_1,
+                    GetPhysicalDeviceMemoryProperties2,
+                    API_VERSION_1_1
+                ),
+            },
             get_properties2: accept_if!(
                 budget || version >= vk::API_VERSION_1_1,
                 GetPhysicalDeviceProperties2,
@@ -265,6 +272,39 @@ impl Functions {
             },
             resolver: search.resolver,
         })
+    }
+
+    /// Prefers Vulkan 1.1's query, since validation can warn of the older one as legacy.
+    ///
+    /// # Safety
+    /// `physical` must be the device that the functions were loaded for.
+    pub unsafe fn properties(&self, physical: vk::PhysicalDevice) -> vk::PhysicalDeviceProperties {
+        let mut all = vk::PhysicalDeviceProperties2::default();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self.get_properties2 {
+                Some(query) => query(physical, &mut all),
+                None => (self.get_properties)(physical, &mut all.properties),
+            }
+        }
+        all.properties
+    }
+
+    /// # Safety
+    /// That of [`Self::properties`], whose preference it shares.
+    pub unsafe fn memory_properties(
+        &self,
+        physical: vk::PhysicalDevice,
+    ) -> vk::PhysicalDeviceMemoryProperties {
+        let mut all = vk::PhysicalDeviceMemoryProperties2::default();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self.get_memory_properties2 {
+                Some(query) => query(physical, &mut all),
+                None => (self.get_memory_properties)(physical, &mut all.memory_properties),
+            }
+        }
+        all.memory_properties
     }
 }
 

@@ -122,10 +122,11 @@ impl Device {
 
     /// Asks the driver for each heap's usage and budget, if it can tell.
     pub fn fetch_budgets(&self) {
-        let Some(get_memory_properties2) = self.functions.get_memory_properties2 else { return };
+        let query = self.functions.get_memory_properties2.filter(|_| self.reports_budgets());
+        let Some(get_memory_properties2) = query else { return };
         let mut figures = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
         let mut all = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut figures);
-        // SAFETY: the function is loaded only if the program enabled the budget extension.
+        // SAFETY: the program enabled the budget extension.
         unsafe { get_memory_properties2(self.physical, &mut all) };
         for (index, heap) in self.heaps().iter().enumerate() {
             heap.set_figures(figures.heap_usage[index], figures.heap_budget[index]);

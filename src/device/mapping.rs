@@ -9,9 +9,10 @@ use core::ptr::{self, NonNull};
 
 use ash::vk;
 
-use super::{Device, DeviceMemory, driver};
+use super::{Device, DeviceMemory, Purpose, driver};
 use crate::host::sync::{Acquire, AtomicPtr, AtomicU32, Relaxed, Release};
 use crate::host::{Guard, Lock, Result, refusal};
+use crate::placement::Kind;
 
 /// After this many holds a mapping lasts. A program that fills a few buffers at start-up keeps
 /// VMA's behaviour, in which it may go on to map the memory itself.
@@ -95,6 +96,37 @@ impl DeviceMemory {
     #[inline(always)]
     pub fn address(&self) -> *mut u8 {
         self.mapping.address.load(Relaxed)
+    }
+
+    /// Call this before a resource with `purpose` is bound to the memory.
+    ///
+    /// Some drivers, such as Turnip, map the memory when they bind an image that they will access
+    /// on the host, keep that pointer, and still unmap it at the next `vkUnmapMemory`. So from then
+    /// on no such call may come. An image of unknown usage may be one of those, and gets the same
+    /// treatment wherever a mapping is allowed to last.
+    #[inline(always)]
+    pub fn prepare_for(&self, purpose: Purpose) {
+        let is_unknown_image = purpose.kind != Kind::Buffer && purpose.usage == 0;
+        let may_last = || self.mapping.until_lasting.load(Relaxed) != 0;
+        if (purpose.is_mapped_by_driver() || is_unknown_image && may_last())
+            && self.is_host_visible()
+            && self.lasting_address().is_none()
+        {
+            self.never_unmap();
+        }
+    }
+
+    /// Makes the present mapping last or, if there is none, the next one.
+    #[cold]
+    fn never_unmap(&self) {
+        let mapping = &self.mapping;
+        let _guard = mapping.lock.lock();
+        mapping.until_lasting.store(1, Relaxed);
+        let holds = mapping.holds.load(Relaxed);
+        if holds != 0 {
+            mapping.holds.store(holds + 1, Relaxed);
+            mapping.lasting.store(self.address(), Release);
+        }
     }
 
     /// Runs `bind` while no map or unmap of this memory can be under way.

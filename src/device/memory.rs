@@ -5,6 +5,7 @@ use core::ffi::c_void;
 use ash::vk::{self, Handle};
 
 use super::mapping::Mapping;
+use super::memory_chain::ChainCopy;
 use super::resources::Owner;
 use super::{Chain, Device, Features};
 use crate::host::{Result, error};
@@ -55,27 +56,35 @@ pub struct Sharing {
     pub exportable: vk::ExternalMemoryHandleTypeFlags,
     /// Its contents were there before us, and may be wanted after us.
     pub imported: bool,
-    /// The driver knows it as dedicated to a resource, which an importer must repeat.
-    pub has_owner: bool,
+    /// It is imported, or its chain has a struct that we do not know and that may import.
+    pub may_be_imported: bool,
+    /// The resource that the driver knows it as dedicated to, which an importer must repeat.
+    pub owner: Option<Owner>,
 }
 
 impl Device {
     /// How the memory that `order` makes is shared.
     pub fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
-        let by_type = self.exports_of(*memory_type);
-        let exported = next.find::<vk::ExportMemoryAllocateInfo>();
-        let dedicated = next.find::<vk::MemoryDedicatedAllocateInfo>();
-        Sharing {
-            exportable: exported.map_or(by_type, |it| it.handle_types),
-            imported: next.find::<vk::ImportMemoryFdInfoKHR>().is_some()
-                || next.find::<vk::ImportMemoryHostPointerInfoEXT>().is_some()
-                || next.find::<vk::ImportMemoryWin32HandleInfoKHR>().is_some()
-                || next.find::<vk::ImportAndroidHardwareBufferInfoANDROID>().is_some(),
-            has_owner: match dedicated {
-                Some(it) => !it.buffer.is_null() || !it.image.is_null(),
-                None => owner.is_some() && self.can_dedicate(),
-            },
-        }
+        let imported = next.imports_memory();
+        let exportable = match next.find::<vk::ExportMemoryAllocateInfo>() {
+            Some(own) => own.handle_types,
+            // Its resource declares the handle type of the import, and could not be bound to
+            // memory that is exportable as another (VUID-vkBindBufferMemory-memory-02726).
+            None if imported => vk::ExternalMemoryHandleTypeFlags::empty(),
+            None => self.exports_of(*memory_type),
+        };
+        // Host memory cannot be dedicated (VUID-VkMemoryAllocateInfo-pNext-02806).
+        let is_host_memory =
+            imported && next.find::<vk::ImportMemoryHostPointerInfoEXT>().is_some();
+        let owner = match next.find::<vk::MemoryDedicatedAllocateInfo>() {
+            Some(&vk::MemoryDedicatedAllocateInfo { buffer, image, .. }) => {
+                let own = Owner { buffer, image, ..Owner::default() };
+                (!buffer.is_null() || !image.is_null()).then_some(own)
+            }
+            None => owner.filter(|_| self.can_dedicate() && !is_host_memory),
+        };
+        let may_be_imported = imported || next.has_unknown_memory_info();
+        Sharing { exportable, imported, may_be_imported, owner }
     }
 
     /// Whether the driver can be told that a memory object is for one resource.
@@ -86,6 +95,12 @@ impl Device {
     /// What memory of a type is exportable as, unless its order's chain says otherwise.
     pub fn exports_of(&self, memory_type: u32) -> vk::ExternalMemoryHandleTypeFlags {
         self.export_handle_types[memory_type as usize]
+    }
+
+    /// One bit for each memory type that [`Self::exports_of`] makes exportable.
+    pub fn exportable_types(&self) -> u32 {
+        let types = (0..self.memory_types.count()).filter(|&it| !self.exports_of(it).is_empty());
+        types.fold(0, |bits, memory_type| bits | 1 << memory_type)
     }
 
     /// `allocator` is the handle that the user's callback expects.
@@ -128,16 +143,20 @@ impl Device {
     }
 
     fn ask_driver(&self, order: &Order) -> Result<vk::DeviceMemory> {
-        let Owner { buffer, image } = order.owner.unwrap_or_default();
-        let handle_types = self.exports_of(order.memory_type);
+        let Sharing { exportable, owner, .. } = self.sharing(order);
+        let Owner { buffer, image, .. } = owner.unwrap_or_default();
         let mut dedicated = vk::MemoryDedicatedAllocateInfo { buffer, image, ..Default::default() };
-        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(handle_types);
+        let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(exportable);
         let mut address =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let priority = if order.priority.is_nan() { 0.0 } else { order.priority.clamp(0.0, 1.0) };
         let mut priority = vk::MemoryPriorityAllocateInfoEXT::default().priority(priority);
 
-        let mut next = order.next.0;
+        let has = |feature| self.features.contains(feature);
+        let addressable = order.addressable && has(Features::DEVICE_ADDRESS);
+        let mut copy = ChainCopy::default();
+        let mut next =
+            if addressable { copy.adding_flags(order.next, address.flags)? } else { order.next.0 };
         // A chain may hold each struct once, and the user's own comes before ours.
         macro_rules! chain_if {
             ($wanted:expr, $link:ident: $type:ident) => {
@@ -147,13 +166,10 @@ impl Device {
                 }
             };
         }
-        let has = |feature| self.features.contains(feature);
-        let can_dedicate = self.can_dedicate();
-        let addressable = order.addressable && has(Features::DEVICE_ADDRESS);
-        chain_if!(order.owner.is_some() && can_dedicate, dedicated: MemoryDedicatedAllocateInfo);
+        chain_if!(owner.is_some(), dedicated: MemoryDedicatedAllocateInfo);
         chain_if!(addressable, address: MemoryAllocateFlagsInfo);
         chain_if!(has(Features::MEMORY_PRIORITY), priority: MemoryPriorityAllocateInfoEXT);
-        chain_if!(!handle_types.is_empty(), export: ExportMemoryAllocateInfo);
+        chain_if!(!exportable.is_empty(), export: ExportMemoryAllocateInfo);
 
         let info = vk::MemoryAllocateInfo {
             p_next: next,

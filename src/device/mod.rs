@@ -1,23 +1,25 @@
 //! The Vulkan device as an allocator sees it: functions, memory types, heaps, memory objects and
 //! their mappings, buffers and images. Every call that the allocator makes to Vulkan is in here.
 
+mod chain;
 mod functions;
 mod heaps;
 mod ledger;
 mod mapping;
 mod memory;
+mod memory_chain;
 mod memory_types;
 mod resources;
 mod traffic;
 #[cfg(windows)]
 mod win32;
 
-use core::ffi::c_void;
-use core::{iter, ptr};
+use core::ptr;
 
 use ash::vk;
 use bitflags::bitflags;
 
+pub use chain::Chain;
 pub use functions::{Function, Sources};
 pub use heaps::Heap;
 pub use mapping::{Direction, Hold, Holder};
@@ -43,6 +45,7 @@ bitflags! {
         const DEVICE_ADDRESS = 1 << 5;
         const MEMORY_PRIORITY = 1 << 6;
         const MAINTENANCE4 = 1 << 7;
+        /// Accepted and ignored: a chained usage is always read.
         const MAINTENANCE5 = 1 << 8;
         const WIN32_HANDLES = 1 << 9;
     }
@@ -100,14 +103,14 @@ impl Device {
         // SAFETY: passed on to the caller.
         let functions = unsafe { Functions::load(info, api_version) }?;
 
-        let mut properties = vk::PhysicalDeviceProperties::default();
-        let mut memory = vk::PhysicalDeviceMemoryProperties::default();
+        // SAFETY: the caller vouches for the handle.
+        let (properties, mut memory) = unsafe {
+            (functions.properties(info.physical), functions.memory_properties(info.physical))
+        };
         let mut maintenance3 = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut maintenance4 = vk::PhysicalDeviceMaintenance4Properties::default();
         // SAFETY: the caller vouches for the handle. Each struct is chained only where it is known.
         unsafe {
-            (functions.get_properties)(info.physical, &mut properties);
-            (functions.get_memory_properties)(info.physical, &mut memory);
             if let Some(get_properties2) = functions.get_properties2
                 && properties.api_version >= vk::API_VERSION_1_1
             {
@@ -224,32 +227,4 @@ pub(crate) use driver;
 #[cold]
 pub fn driver_error(code: vk::Result, sentence: Sentence) -> Error {
     Error::new(Severity::Failure, code, [code.as_raw() as u64], sentence)
-}
-
-/// A `pNext` chain that the user lent us.
-#[derive(Clone, Copy, Default)]
-pub struct Chain(*const c_void);
-
-impl Chain {
-    /// # Safety
-    /// `first` must be null or start a chain that is valid wherever this is passed.
-    pub unsafe fn new(first: *const c_void) -> Self {
-        Self(first)
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.0.is_null()
-    }
-
-    /// The struct of type `T` in the chain.
-    pub fn find<T: vk::TaggedStructure>(&self) -> Option<&T> {
-        // SAFETY: `new`'s caller vouched for the chain, whose structs all start with this header,
-        // and in which the tag tells the type.
-        unsafe {
-            let first = self.0.cast::<vk::BaseInStructure>();
-            iter::successors(Some(first), |link| Some(link.as_ref()?.p_next))
-                .find(|link| link.as_ref().is_some_and(|link| link.s_type == T::STRUCTURE_TYPE))
-                .map(|link| &*link.cast())
-        }
-    }
 }

@@ -2,8 +2,9 @@
 
 use core::ptr;
 
-use ash::vk;
+use ash::vk::{self, Handle};
 
+use super::chain::{BufferUsage2, ImageFlags2, ImageUsage2};
 use super::{Chain, Device, DeviceMemory, Features, driver};
 use crate::host::{Error, Result, misuse, refusal};
 use crate::placement::Kind;
@@ -40,6 +41,14 @@ impl Purpose {
         let addressed = self.usage == 0 || self.usage & DEVICE_ADDRESS_USAGE != 0;
         self.kind == Kind::Buffer && addressed
     }
+
+    /// Whether this is an image whose bytes the driver itself reads or writes on the host.
+    #[inline(always)]
+    pub fn is_mapped_by_driver(self) -> bool {
+        use vk::ImageUsageFlags as Usage;
+        let on_host = Usage::HOST_TRANSFER_EXT | Usage::FRAGMENT_DENSITY_MAP_EXT;
+        self.kind != Kind::Buffer && self.usage & u64::from(on_host.as_raw()) != 0
+    }
 }
 
 const DEVICE_ADDRESS_USAGE: u64 = vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw() as u64;
@@ -57,6 +66,15 @@ pub enum Dedication {
 pub struct Owner {
     pub(super) buffer: vk::Buffer,
     pub(super) image: vk::Image,
+    /// The driver prefers or requires that it have memory of its own.
+    pub wants_dedication: bool,
+}
+
+impl Owner {
+    #[inline(always)]
+    pub fn is(self, resource: impl Resource) -> bool {
+        self.buffer.as_raw() | self.image.as_raw() == resource.as_raw()
+    }
 }
 
 /// The memory that a resource needs.
@@ -107,20 +125,28 @@ impl Needs {
 ///
 /// The unsafe methods are so for one reason: handles must be live and of `device`, and create
 /// infos and chains valid, as the Vulkan call behind the method demands.
-pub trait Resource: vk::Handle + Copy + Default {
+pub trait Resource: Handle + Copy + Default {
     type Info;
     /// The purpose of a resource that somebody else created.
     const FOREIGN: Purpose;
 
-    unsafe fn purpose(device: &Device, info: &Self::Info) -> Purpose;
+    /// `info` with the usage and flags that the driver goes by. A struct in its chain may replace
+    /// either, and its low 32 bits then stand in the member, which the driver ignores.
+    ///
+    /// Whatever reads those members of a user's create info must read them from this.
+    unsafe fn resolved(info: &Self::Info) -> Self::Info;
 
+    /// Its usage has all 64 bits of a chained one.
+    unsafe fn purpose(info: &Self::Info) -> Purpose;
+
+    /// `info` is [`Resource::resolved`].
     fn is_sparse(info: &Self::Info) -> bool;
 
     /// Refuses what no driver may be asked to create, or what we could not bind.
     unsafe fn check(device: &Device, info: &Self::Info) -> Result;
 
     /// The part of that check which refuses a resource that has no requirements as a whole.
-    fn check_whole(_: &Self::Info) -> Result {
+    unsafe fn check_whole(_: &Self::Info) -> Result {
         Ok(())
     }
 
@@ -182,7 +208,9 @@ macro_rules! common_methods {
                 // SAFETY: the trait's contract.
                 unsafe { self.shared_needs(device, purpose) }
             };
-            Needs { owner: Some(Owner { $field: self, ..Owner::default() }), ..needs }
+            let wants_dedication = needs.dedication != Dedication::Unwanted;
+            let owner = Owner { $field: self, wants_dedication, ..Owner::default() };
+            Needs { owner: Some(owner), ..needs }
         }
 
         #[inline(always)]
@@ -201,7 +229,7 @@ macro_rules! common_methods {
             let wrapped = vk::$InfoRequirements::default().create_info(info);
             // SAFETY: the trait's contract.
             unsafe {
-                let purpose = Self::purpose(device, info);
+                let purpose = Self::purpose(info);
                 Some(Needs::query(purpose, |all| query(device.handle, &wrapped, all)))
             }
         }
@@ -258,14 +286,16 @@ impl Resource for vk::Buffer {
     const FOREIGN: Purpose = Purpose { kind: Kind::Buffer, usage: 0 };
 
     #[inline(always)]
-    unsafe fn purpose(device: &Device, info: &Self::Info) -> Purpose {
-        let mut usage = u64::from(info.usage.as_raw());
-        if !info.p_next.is_null() && device.features.contains(Features::MAINTENANCE5) {
-            // SAFETY: the trait's contract.
-            let chain = unsafe { Chain::new(info.p_next) };
-            let wider = chain.find::<vk::BufferUsageFlags2CreateInfoKHR>();
-            usage = wider.map_or(usage, |wider| wider.usage.as_raw());
-        }
+    unsafe fn resolved(info: &Self::Info) -> Self::Info {
+        // SAFETY: the trait's contract.
+        info.usage(vk::BufferUsageFlags::from_raw(unsafe { Self::purpose(info) }.usage as u32))
+    }
+
+    #[inline(always)]
+    unsafe fn purpose(info: &Self::Info) -> Purpose {
+        // SAFETY: the trait's contract.
+        let chain = unsafe { Chain::new(info.p_next) };
+        let usage = chain.find::<BufferUsage2>().map_or(info.usage.as_raw().into(), |it| it.bits);
         Purpose { kind: Kind::Buffer, usage }
     }
 
@@ -280,7 +310,7 @@ impl Resource for vk::Buffer {
             return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the buffer's size is 0"));
         }
         // SAFETY: the trait's contract.
-        let usage = unsafe { Self::purpose(device, info) }.usage;
+        let usage = unsafe { Self::purpose(info) }.usage;
         if usage & DEVICE_ADDRESS_USAGE != 0 && !device.features.contains(Features::DEVICE_ADDRESS)
         {
             return Err(misuse!(
@@ -325,14 +355,26 @@ impl Resource for vk::Image {
     const FOREIGN: Purpose = Purpose { kind: Kind::UnknownImage, usage: 0 };
 
     #[inline(always)]
-    unsafe fn purpose(_: &Device, info: &Self::Info) -> Purpose {
+    unsafe fn resolved(info: &Self::Info) -> Self::Info {
+        // SAFETY: the trait's contract.
+        let (chain, purpose) = unsafe { (Chain::new(info.p_next), Self::purpose(info)) };
+        let flags = chain.find::<ImageFlags2>().map_or(info.flags.as_raw(), |it| it.bits as u32);
+        info.usage(vk::ImageUsageFlags::from_raw(purpose.usage as u32))
+            .flags(vk::ImageCreateFlags::from_raw(flags))
+    }
+
+    #[inline(always)]
+    unsafe fn purpose(info: &Self::Info) -> Purpose {
         let kind = match info.tiling {
             vk::ImageTiling::OPTIMAL => Kind::OptimalImage,
             vk::ImageTiling::LINEAR => Kind::LinearImage,
             // Vulkan counts such an image as linear only with one modifier, which the driver picks.
             _ => Kind::UnknownImage,
         };
-        Purpose { kind, usage: u64::from(info.usage.as_raw()) }
+        // SAFETY: the trait's contract.
+        let chain = unsafe { Chain::new(info.p_next) };
+        let usage = chain.find::<ImageUsage2>().map_or(info.usage.as_raw().into(), |it| it.bits);
+        Purpose { kind, usage }
     }
 
     #[inline(always)]
@@ -360,12 +402,14 @@ impl Resource for vk::Image {
                 layers = info.array_layers
             ));
         }
-        Self::check_whole(info)
+        // SAFETY: the trait's contract.
+        unsafe { Self::check_whole(info) }
     }
 
     #[inline(always)]
-    fn check_whole(info: &Self::Info) -> Result {
-        if info.flags.contains(vk::ImageCreateFlags::DISJOINT) {
+    unsafe fn check_whole(info: &Self::Info) -> Result {
+        // SAFETY: the trait's contract.
+        if unsafe { Self::resolved(info) }.flags.contains(vk::ImageCreateFlags::DISJOINT) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "a DISJOINT image needs an allocation for each plane, from vmaAllocateMemory"

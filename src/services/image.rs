@@ -50,8 +50,7 @@ pub unsafe fn common_usage(info: &vk::ImageCreateInfo, aspects: Aspects) -> vk::
     }
     // SAFETY: passed on to the caller.
     let chain = unsafe { Chain::new(info.p_next) };
-    let separate = chain.find::<vk::ImageStencilUsageCreateInfo>();
-    let stencil = separate.map_or(info.usage, |separate| separate.stencil_usage);
+    let stencil = chain.stencil_usage().unwrap_or(info.usage);
     if aspects == Aspects::STENCIL { stencil } else { stencil & info.usage }
 }
 

@@ -2,11 +2,12 @@
 
 use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout};
 
+use super::external::Shareable;
 use super::format::barrier_aspects;
 use super::image::can_enter;
 use super::timeline::Garbage;
 use crate::allocator::{Allocation, Allocator};
-use crate::device::{Chain, Device, Needs, Purpose, Resource};
+use crate::device::{Chain, Needs, Purpose, Resource};
 use crate::host::Result;
 
 /// A buffer or an image. The other handle is null.
@@ -57,7 +58,7 @@ impl Handles {
 /// What a resource is made from.
 ///
 /// The unsafe methods are so for one reason: the create info and all that it points to must be
-/// valid for the device.
+/// valid for the device. It is [`Resource::resolved`].
 #[derive(Clone, Copy)]
 pub enum Blueprint {
     Buffer(vk::BufferCreateInfo<'static>),
@@ -102,12 +103,23 @@ impl Blueprint {
         unsafe { Chain::new(first) }
     }
 
-    pub unsafe fn purpose(&self, device: &Device) -> Purpose {
+    /// Whether it names handle types that its memory may have.
+    pub unsafe fn is_external(&self) -> bool {
         // SAFETY: the type's contract.
         unsafe {
             match self {
-                Self::Buffer(info) => vk::Buffer::purpose(device, info),
-                Self::Image(info, _) => vk::Image::purpose(device, info),
+                Self::Buffer(info) => vk::Buffer::is_declared(info),
+                Self::Image(info, _) => vk::Image::is_declared(info),
+            }
+        }
+    }
+
+    pub unsafe fn purpose(&self) -> Purpose {
+        // SAFETY: the type's contract.
+        unsafe {
+            match self {
+                Self::Buffer(info) => vk::Buffer::purpose(info),
+                Self::Image(info, _) => vk::Image::purpose(info),
             }
         }
     }
@@ -117,7 +129,7 @@ impl Blueprint {
         let device = &allocator.device;
         // SAFETY: the type's contract.
         unsafe {
-            let purpose = self.purpose(device);
+            let purpose = self.purpose();
             match self {
                 Self::Buffer(info) => allocator
                     .create_with(info, |it: vk::Buffer| Ok(it.needs(device, purpose)))

@@ -77,13 +77,21 @@ VKAPI_ATTR void VKAPI_CALL get_memory_properties2(VkPhysicalDevice device,
     }
 }
 
+template <auto QUERY, typename Properties>
+VKAPI_ATTR void VKAPI_CALL legacy(VkPhysicalDevice device, Properties* out) {
+    Sim& sim = Sim::of(device);
+    Lock lock(sim.mutex);
+    sim.calls[SIM_LEGACY_QUERY] += 1;
+    QUERY(device, out);
+}
+
 } // namespace
 
 extern const EntryPoint PROPERTY_ENTRY_POINTS[] = {
-    SIM_ENTRY(vkGetPhysicalDeviceProperties, get_properties, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceProperties, legacy<get_properties>, 0),
     SIM_ENTRY(vkGetPhysicalDeviceProperties2, get_properties2, VK_API_VERSION_1_1),
     SIM_ENTRY(vkGetPhysicalDeviceProperties2KHR, get_properties2, 0),
-    SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties, get_memory_properties, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties, legacy<get_memory_properties>, 0),
     SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2, get_memory_properties2, VK_API_VERSION_1_1),
     SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2KHR, get_memory_properties2, 0),
     {},

@@ -54,7 +54,21 @@ VkDeviceSize image_size(const VkImageCreateInfo& info) {
     return texels * info.arrayLayers * std::max<VkDeviceSize>(info.samples, 1) * TEXEL_BYTES;
 }
 
-Resource describe(Sim& sim, const VkImageCreateInfo& info) {
+// The create info with the usage and flags that its chain replaces.
+VkImageCreateInfo resolve(VkImageCreateInfo info) {
+    if (auto* wide = find_in_chain<const VkImageUsageFlags2CreateInfoKHR>(
+            info.pNext, VK_STRUCTURE_TYPE_IMAGE_USAGE_FLAGS_2_CREATE_INFO_KHR)) {
+        info.usage = static_cast<VkFlags>(wide->usage);
+    }
+    if (auto* wide = find_in_chain<const VkImageCreateFlags2CreateInfoKHR>(
+            info.pNext, VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR)) {
+        info.flags = static_cast<VkFlags>(wide->flags);
+    }
+    return info;
+}
+
+Resource describe(Sim& sim, const VkImageCreateInfo& given) {
+    const VkImageCreateInfo info = resolve(given);
     const SimResourceRules& rules = sim.options.resources;
     Resource image;
     image.is_image = true;

@@ -8,6 +8,7 @@ use super::structure::{
 };
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::Call;
+use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, input, output, put, required, tagged,
     vulkan_handle,
@@ -73,8 +74,8 @@ pub struct VmaxTransientResource {
 impl VmaxTransientResource {
     unsafe fn decode(&self, index: usize) -> Result<Transient> {
         let blueprint = match (self.pImageInfo.as_ref(), self.pBufferInfo.as_ref()) {
-            (Some(info), None) => Blueprint::Image(*info, self.firstLayout),
-            (None, Some(info)) => Blueprint::Buffer(*info),
+            (Some(info), None) => Blueprint::Image(VkImage::resolved(info), self.firstLayout),
+            (None, Some(info)) => Blueprint::Buffer(VkBuffer::resolved(info)),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "resource {index} needs exactly one of pImageInfo and pBufferInfo",

@@ -10,6 +10,7 @@ use super::structure::{
 };
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::Call;
+use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, input, object, output, put, required, tagged,
     vulkan_handle,
@@ -122,8 +123,10 @@ impl VmaxMovableInfo {
     unsafe fn decode(&self) -> Result<(Handles, Blueprint, Consent)> {
         let &Self { buffer, image, pBufferInfo, pImageInfo, .. } = self;
         let blueprint = match (buffer != VkBuffer::null(), image != VkImage::null()) {
-            (true, false) => Blueprint::Buffer(*input!(pBufferInfo)?),
-            (false, true) => Blueprint::Image(*input!(pImageInfo)?, self.imageLayout),
+            (true, false) => Blueprint::Buffer(VkBuffer::resolved(input!(pBufferInfo)?)),
+            (false, true) => {
+                Blueprint::Image(VkImage::resolved(input!(pImageInfo)?), self.imageLayout)
+            }
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "a movable is either a buffer or an image"

@@ -6,6 +6,7 @@ use core::ptr;
 use super::structure::VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::allocator::{Call, ToOptions};
+use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged, vulkan_handle,
 };
@@ -168,7 +169,8 @@ pub unsafe extern "C" fn vmaxCreateSparseImage(
     put(pResource, ptr::null_mut());
     enter("vmaxCreateSparseImage", pager, |pager, _| {
         let outputs = (output!(pImage)?, output!(pResource)?);
-        let (image, resource) = Pager::create_image(pager, input!(pImageCreateInfo)?)?;
+        let (image, resource) =
+            Pager::create_image(pager, &VkImage::resolved(input!(pImageCreateInfo)?))?;
         outputs.0.set(image);
         outputs.1.set(VmaxSparseResource::of(resource));
         Ok(())

@@ -3,6 +3,7 @@
 use core::ffi::c_void;
 
 use super::structure::{VMAX_STRUCTURE_TYPE_BUFFER_REGION, VMAX_STRUCTURE_TYPE_IMAGE_REGION};
+use crate::device::Resource;
 use crate::ffi::boundary::{Handle, flags, input, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -130,7 +131,7 @@ pub unsafe fn image_region<'a>(pRegion: *const VmaxImageRegion) -> Result<ImageR
     Ok(ImageRegion {
         flags: flags(region.flags)?,
         image: region.image,
-        info: input!(pImageInfo)?,
+        info: VkImage::resolved(input!(pImageInfo)?),
         aspect: region.aspectMask,
         level: region.mipLevel,
         first_layer: region.baseArrayLayer,

@@ -7,6 +7,7 @@ use super::structure::VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS;
 use super::transfer_context::VmaxTransferContext;
 use super::transfer_regions::{VmaxBufferRegion, VmaxImageRegion, buffer_region, image_region};
 use crate::allocator::{Call, ToOptions};
+use crate::device::Resource;
 use crate::ffi::boundary::{Handle, Owner, enter, handle, input, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -154,8 +155,10 @@ pub unsafe extern "C" fn vmaxCreateImageWithData(
     put(pImage, VkImage::null());
     put(pAllocation, ptr::null_mut());
     enter("vmaxCreateImageWithData", context, |context, call| {
-        let (info, outputs) =
-            (input!(pImageCreateInfo)?, (output!(pImage)?, output!(pAllocation)?));
+        let (info, outputs) = (
+            &VkImage::resolved(input!(pImageCreateInfo)?),
+            (output!(pImage)?, output!(pAllocation)?),
+        );
         let options = pAllocationCreateInfo.as_ref().map(ToOptions::to_options);
         let contents = tagged!(pContents, VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS)?;
         let (pixels, makes_mips) = (contents.pixels.decode()?, contents.generateMips != 0);

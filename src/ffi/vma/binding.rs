@@ -17,8 +17,12 @@ unsafe fn bind(
     resource: impl Resource,
     next: *const c_void,
 ) -> VkResult {
-    enter(call, allocator, |allocator, _| {
-        allocator.bind(object!(allocation)?, offset, resource, Chain::new(next))
+    enter(call, allocator, |allocator, call| {
+        let allocation = object!(allocation)?;
+        if !resource.is_null() {
+            allocator.check_dedication(call, allocation, Some(resource))?;
+        }
+        allocator.bind(allocation, offset, resource, Chain::new(next))
     })
 }
 
@@ -79,9 +83,11 @@ unsafe fn alias<R: Resource>(
     pResource: *mut R,
 ) -> VkResult {
     put(pResource, R::default());
-    enter(call, allocator, |allocator, _| {
+    enter(call, allocator, |allocator, call| {
         let (info, output) = (input!(pCreateInfo)?, output!(pResource)?);
-        output.set(allocator.create_aliasing(object!(allocation)?, offset, info)?);
+        let allocation = object!(allocation)?;
+        allocator.check_dedication::<R>(call, allocation, None)?;
+        output.set(allocator.create_aliasing(allocation, offset, info)?);
         Ok(())
     })
 }
@@ -90,6 +96,8 @@ unsafe fn alias<R: Resource>(
 /// `vmaDestroyBuffer` and a null allocation.
 ///
 /// Fails if the buffer would pass the allocation's end, or needs another alignment or memory type.
+/// Make the allocation with `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: without it, the call fails if
+/// the driver wanted the memory dedicated to the resource that it was allocated for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateAliasingBuffer(
     allocator: VmaAllocator,

@@ -26,6 +26,8 @@ pub struct Member {
     /// `None` only while the plan is being built.
     pub allocation: Option<Allocation>,
     pub offset: u64,
+    /// It may lie in exportable memory.
+    pub(super) is_external: bool,
     pub(super) lifetime: Lifetime,
     pub(super) first_stages: vk::PipelineStageFlags,
     pub(super) last_stages: vk::PipelineStageFlags,
@@ -93,6 +95,8 @@ impl Member {
             needs,
             allocation: None,
             offset: 0,
+            // SAFETY: as above.
+            is_external: unsafe { transient.blueprint.is_external() },
             lifetime: transient.lifetime,
             first_stages: or_all(transient.first_stages),
             last_stages,

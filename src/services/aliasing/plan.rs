@@ -10,6 +10,7 @@ use super::member::{Member, Transient};
 use super::packing::peak;
 use crate::allocator::{Allocation, Allocator, Call};
 use crate::host::{Host, Result, Vec};
+use crate::services::external::keep_private;
 use crate::services::timeline::Garbage;
 
 /// A `VmaxAliasingStatistics`. Lazily allocated memory counts only in `lazy`.
@@ -33,7 +34,8 @@ pub struct Plan {
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Backing {
     allocation: Allocation,
-    /// The type that it was asked to be of. `None` if it is dedicated to a resource.
+    /// The type that it was asked to be of. `None` if it is dedicated to a resource, or may be
+    /// known outside the device.
     reusable_as: Option<u32>,
 }
 
@@ -63,11 +65,14 @@ impl Plan {
         let groups = lay_out(allocator, &mut self.members, flags)?;
         self.backings.reserve(groups.len())?;
         for group in groups.iter() {
-            let allocation = match self.find_reusable(old, group, flags) {
+            let is_external = group.members.iter().all(|&index| self.members[index].is_external);
+            let options = group.options();
+            let options = if is_external { options } else { keep_private(allocator, options) };
+            let allocation = match self.find_reusable(old, group, flags).filter(|_| !is_external) {
                 Some(allocation) => allocation,
-                None => allocator.allocate(call, &group.needs, group.options())?,
+                None => allocator.allocate(call, &group.needs, options)?,
             };
-            let reusable_as = group.is_shared().then_some(group.memory_type);
+            let reusable_as = (group.is_shared() && !is_external).then_some(group.memory_type);
             self.backings.push(Backing { allocation, reusable_as })?;
             for &index in group.members.iter() {
                 // SAFETY: each member is in one group, whose needs cover its own.

@@ -47,7 +47,7 @@ impl Movable {
         allocation.check_owned()?;
         let sharing = allocation.sharing()?;
         // SAFETY: passed on to the caller.
-        let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose(&allocator.device)) };
+        let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose()) };
         // SAFETY: as above.
         unsafe { check_copyable(&blueprint, purpose) }?;
         let mut needed = Consent::empty();

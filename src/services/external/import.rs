@@ -84,8 +84,7 @@ impl Import {
         unsafe {
             R::declared(device, info, self.handle_type, Ability::IMPORTABLE, |info| {
                 allocator.create_with(info, |resource: R| {
-                    let needs =
-                        self.fit(resource.needs(device, R::purpose(device, info)), &offer)?;
+                    let needs = self.fit(resource.needs(device, R::purpose(info)), &offer)?;
                     let allocation = offer.accept(allocator, call, &needs, options)?;
                     let equipped = self.equip(allocator, allocation, resource, options);
                     equipped.map(|()| allocation).inspect_err(|_| allocator.free(call, allocation))
@@ -219,21 +218,15 @@ impl Offer {
     ) -> Result<Allocation> {
         let memory_type = allocator.find_memory_type(needs, options)?;
         let pool = allocator.default_pool(memory_type)?;
-        let mut link = match &self.link {
+        let link = match &self.link {
             Link::Fd { link, .. } => (&raw const *link).cast(),
             Link::Host(link) => (&raw const *link).cast(),
         };
-        // The resource names only the handle type that it is imported from, so it could not be
-        // bound to memory that `pTypeExternalMemoryHandleTypes` had made exportable as another.
-        let no_export = vk::ExportMemoryAllocateInfo { p_next: link, ..Default::default() };
-        if !allocator.device.exports_of(memory_type).is_empty() {
-            link = (&raw const no_export).cast();
-        }
         let options = Options {
             flags: (options.flags - Flags::MAPPED - Flags::NAMED - Flags::CAN_ALIAS)
                 | Flags::DEDICATED,
             pool: Some(pool),
-            // SAFETY: `self` and `no_export` outlive the chain.
+            // SAFETY: `self` outlives the chain.
             next: unsafe { Chain::new(link) },
             ..*options
         };

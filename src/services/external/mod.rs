@@ -76,10 +76,9 @@ pub fn keep_private(allocator: &Allocator, options: Options) -> Options {
         handle_types: HandleType::empty(),
         _marker: PhantomData,
     };
-    let device = &allocator.device;
     let may_be_exportable = match options.pool {
         Some(pool) => !pool.sharing().exportable.is_empty(),
-        None => (0..device.memory_types.count()).any(|index| !device.exports_of(index).is_empty()),
+        None => allocator.device.exportable_types() != 0,
     };
     if !may_be_exportable {
         return options;
@@ -87,6 +86,32 @@ pub fn keep_private(allocator: &Allocator, options: Options) -> Options {
     // SAFETY: the struct is static.
     let next = unsafe { Chain::new((&raw const NO_EXPORT).cast()) };
     Options { flags: options.flags | AllocationFlags::DEDICATED, next, ..options }
+}
+
+/// `options` for a resource whose memory a service picks. Unless the user has declared it external
+/// or named a pool, it is kept out of exportable memory.
+///
+/// # Safety
+/// `info` must be valid for the device.
+pub unsafe fn keep_private_unless_declared<R: Shareable>(
+    allocator: &Allocator,
+    info: &R::Info,
+    options: Options,
+) -> Result<Options> {
+    let exportable = allocator.device.exportable_types();
+    // SAFETY: passed on to the caller.
+    if exportable == 0 || options.pool.is_some() || unsafe { R::is_declared(info) } {
+        return Ok(options);
+    }
+    // SAFETY: as above.
+    let best =
+        allocator.find_memory_type(&unsafe { allocator.foresee_needs::<R>(info) }?, &options)?;
+    if exportable >> best & 1 == 1 {
+        return Ok(keep_private(allocator, options));
+    }
+    // It can share a block of its best type, but may not fall back to an exportable one.
+    let allowed = if options.memory_type_bits == 0 { !0 } else { options.memory_type_bits };
+    Ok(Options { memory_type_bits: allowed & !exportable, ..options })
 }
 
 /// A new file descriptor for the memory that `allocation` lies in, and all else that it takes to
@@ -118,7 +143,7 @@ pub fn export(
         size: memory.size,
         offset: allocation.offset(),
         memory_type: memory.memory_type,
-        dedicated: sharing.has_owner,
+        dedicated: sharing.owner.is_some(),
     };
     Ok((fd, import))
 }

@@ -17,6 +17,12 @@ functions! {
 }
 
 pub trait Shareable: Resource {
+    /// Whether the create info names handle types that its memory may have.
+    ///
+    /// # Safety
+    /// `info` must be valid for the device.
+    unsafe fn is_declared(info: &Self::Info) -> bool;
+
     /// Calls `create` with a create info that names `handle_type`, unless the device lacks the
     /// `wanted` ability for such a resource.
     ///
@@ -37,6 +43,12 @@ pub trait Shareable: Resource {
 macro_rules! shareable {
     ($Resource:ident, $Declaration:ident, $abilities:ident $(, $check:ident)?) => {
         impl Shareable for vk::$Resource {
+            unsafe fn is_declared(info: &Self::Info) -> bool {
+                // SAFETY: the caller vouches for `info` and its chain.
+                let chain = unsafe { Chain::new(info.p_next) };
+                chain.find::<vk::$Declaration>().is_some_and(|own| !own.handle_types.is_empty())
+            }
+
             unsafe fn declared<T>(
                 device: &Device,
                 info: &Self::Info,

@@ -56,7 +56,7 @@ impl State {
         // SAFETY: passed on to the caller.
         unsafe {
             allocator.create_with(info, |buffer: vk::Buffer| {
-                let needs = buffer.needs(device, vk::Buffer::purpose(device, info));
+                let needs = buffer.needs(device, vk::Buffer::purpose(info));
                 let layout = if info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY) {
                     Layout::of_buffer(info.size, &needs.requirements, allocator.host)
                 } else {
@@ -81,7 +81,7 @@ impl State {
         unsafe {
             self.support.check_image(device, info)?;
             allocator.create_with(info, |image: vk::Image| {
-                let needs = image.needs(device, vk::Image::purpose(device, info));
+                let needs = image.needs(device, vk::Image::purpose(info));
                 let layout = if info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
                     let parts = self.support.parts(device, image, host)?;
                     Layout::of_image(info, &parts, &needs.requirements, host)

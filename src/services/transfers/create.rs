@@ -7,6 +7,7 @@ use super::{BufferRegion, RegionFlags, Transfers};
 use crate::allocator::{Allocation, AllocationFlags, Call, Options};
 use crate::device::{MemoryUsage, Resource};
 use crate::host::{Result, misuse};
+use crate::services::external::{Shareable, keep_private_unless_declared};
 
 impl Transfers {
     /// Without options, the buffer gets the memory that is best for the GPU. `data` fills it.
@@ -27,13 +28,8 @@ impl Transfers {
         );
         self.check_protection(info.flags.contains(vk::BufferCreateFlags::PROTECTED), Flow::Upload)?;
         // SAFETY: passed on to the caller.
-        let usage = unsafe { vk::Buffer::purpose(&self.allocator.device, &info) }.usage;
-        if usage & u64::from(DESTINATION.as_raw()) == 0 {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the chained VkBufferUsageFlags2CreateInfo must include TRANSFER_DST"
-            ));
-        }
+        let options =
+            unsafe { self.check_creation::<vk::Buffer>(&info, DESTINATION.as_raw(), options) }?;
         // SAFETY: as above.
         let (buffer, allocation) = unsafe {
             match self.create_in(call, &info, &options, self.direct_types) {
@@ -58,11 +54,36 @@ impl Transfers {
         Ok((buffer, allocation))
     }
 
+    /// Refuses a create info whose chain overrides the `added` usage, and returns the options that
+    /// the resource is to be made with.
+    ///
+    /// # Safety
+    /// `info` must be valid.
+    pub(super) unsafe fn check_creation<R: Shareable>(
+        &self,
+        info: &R::Info,
+        added: vk::Flags,
+        options: Options,
+    ) -> Result<Options> {
+        // SAFETY: passed on to the caller.
+        let missing = u64::from(added) & !unsafe { R::purpose(info) }.usage;
+        if missing != 0 {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the chained usage lacks {missing:#x}; it must include TRANSFER_DST, \
+                 and TRANSFER_SRC if mip levels are generated",
+                missing
+            ));
+        }
+        // SAFETY: as above.
+        unsafe { keep_private_unless_declared::<R>(&self.allocator, info, options) }
+    }
+
     /// Creates a resource in one of `types`, if the user has left the choice to us and it works.
     ///
     /// # Safety
     /// `info` must be valid.
-    pub(super) unsafe fn create_in<R: Resource>(
+    pub(super) unsafe fn create_in<R: Shareable>(
         &self,
         call: Call,
         info: &R::Info,
@@ -74,7 +95,9 @@ impl Transfers {
             && options.flags.host_access().is_empty()
             && options.pool.is_none()
             && options.memory_type_bits == 0;
-        if !is_our_choice || types == 0 {
+        // SAFETY: passed on to the caller.
+        let may_be_exported = unsafe { R::is_declared(info) };
+        if !is_our_choice || may_be_exported || types == 0 {
             return None;
         }
         let options = Options { memory_type_bits: types, ..*options };

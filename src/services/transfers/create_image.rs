@@ -10,7 +10,6 @@ use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
 use crate::allocator::{Allocation, Call, Options};
 use crate::device::Resource;
 use crate::host::Result;
-use crate::services::external::keep_private;
 use crate::services::format::copy_aspects;
 use crate::services::image::full_level_count;
 
@@ -56,7 +55,11 @@ impl Transfers {
         }
         let bytes = pixels.check(&plans)?;
         // SAFETY: as above.
-        unsafe { self.image_limits.check(&self.allocator.device, &info) }?;
+        let options = unsafe {
+            self.image_limits.check(&self.allocator.device, &info)?;
+            let added = Usage::TRANSFER_DST | source;
+            self.check_creation::<vk::Image>(&info, added.as_raw(), options)
+        }?;
 
         // SAFETY: as above.
         let (on_host, (image, allocation)) = unsafe {
@@ -98,11 +101,9 @@ impl Transfers {
             info.mip_levels = full_level_count(&info);
         }
         let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
-        let memory = keep_private(&self.allocator, check_options(None, false)?);
         // SAFETY: the create info is ours.
-        let (image, allocation) = unsafe {
-            self.create_image(call, &info, Some(memory), pixels, Layout::UNDEFINED, true)
-        }?;
+        let (image, allocation) =
+            unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
         // If another thread has submitted it for us, it may have been received, and must stay.
         if self.queue.is_some()
             && let Err(error) = self.submit(call, None)

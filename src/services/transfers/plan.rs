@@ -78,7 +78,7 @@ impl Transfers {
 
     /// The same, for an image that need not exist yet.
     pub(super) fn plan_any_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
-        let info = region.info;
+        let info = &region.info;
         let aspect_mask = region.aspects_with_layout()?;
         // The barriers bring all of these aspects into a layout for copies, which needs the usage.
         // SAFETY: the region's maker vouched for the create info.
@@ -175,7 +175,7 @@ impl Transfers {
 
 /// Refuses an image that no copy can reach. `usage` is that of the region's aspects.
 fn check_image(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
-    let vk::ImageCreateInfo { samples, flags, .. } = *region.info;
+    let vk::ImageCreateInfo { samples, flags, .. } = region.info;
     let mut needed = match flow {
         Flow::Upload => Usage::TRANSFER_DST,
         Flow::Readback => Usage::TRANSFER_SRC,
@@ -211,7 +211,7 @@ fn old_layout(
     range: vk::ImageSubresourceRange,
     unwanted: bool,
 ) -> Result<Layout> {
-    let info = region.info;
+    let info = &region.info;
     let is_whole_image = || {
         info.mip_levels == 1
             && range.layer_count >= info.array_layers

@@ -42,7 +42,8 @@ pub struct BufferRegion {
 pub struct ImageRegion<'a> {
     pub flags: RegionFlags,
     pub image: vk::Image,
-    pub info: &'a vk::ImageCreateInfo<'a>,
+    /// As `Resource::resolved` gives it.
+    pub info: vk::ImageCreateInfo<'a>,
     /// Empty means all.
     pub aspect: Aspects,
     pub level: u32,
@@ -57,11 +58,11 @@ pub struct ImageRegion<'a> {
 
 impl<'a> ImageRegion<'a> {
     /// All of level 0 of an image that is yet to be made.
-    pub(super) fn fresh(info: &'a vk::ImageCreateInfo) -> Self {
+    pub(super) fn fresh(info: &vk::ImageCreateInfo<'a>) -> Self {
         Self {
             flags: RegionFlags::empty(),
             image: vk::Image::null(),
-            info,
+            info: *info,
             aspect: Aspects::empty(),
             level: 0,
             first_layer: 0,
@@ -103,7 +104,7 @@ impl<'a> ImageRegion<'a> {
 
     /// Its first layer and their number, once its level is known to exist.
     pub(super) fn layers(&self) -> Result<(u32, u32)> {
-        let (info, level) = (self.info, self.level);
+        let (info, level) = (&self.info, self.level);
         if level >= info.mip_levels || info.mip_levels > full_level_count(info) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -130,7 +131,7 @@ impl<'a> ImageRegion<'a> {
 
     /// Its box in one aspect, and whether that is all of the level.
     fn part(&self, aspect: Aspect, granularity: [u32; 3]) -> Result<(Part, bool)> {
-        let whole = aspect.extent(level_extent(self.info, self.level));
+        let whole = aspect.extent(level_extent(&self.info, self.level));
         let whole = [whole.width, whole.height, whole.depth];
         // A negative offset becomes one that is past the end.
         let mut start = [self.offset.x as u32, self.offset.y as u32, self.offset.z as u32];

@@ -43,7 +43,7 @@ impl Transfers {
 
     pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
         let plans = [self.plan_image(region, Flow::Upload)?];
-        let on_host = self.is_idle(region.flags) && self.allows_host_copy(region.info);
+        let on_host = self.is_idle(region.flags) && self.allows_host_copy(&region.info);
         self.upload_plans(call, &plans, pixels, pixels.check(&plans)?, on_host)
     }
 

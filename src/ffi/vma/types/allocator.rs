@@ -30,8 +30,8 @@ pub enum VmaAllocatorCreateFlagBits {
     /// `VK_KHR_maintenance4` is enabled, so a memory type can be found without creating a
     /// temporary resource.
     VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT = 0x0000_0080,
-    /// `VK_KHR_maintenance5` is enabled, so a chained `VkBufferUsageFlags2CreateInfo` replaces a
-    /// buffer's `usage`.
+    /// Accepted and ignored: a chained `VkBufferUsageFlags2CreateInfo` always replaces a buffer's
+    /// `usage`.
     VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT = 0x0000_0100,
     /// `VK_KHR_external_memory_win32` is enabled, as `vmaGetMemoryWin32Handle` needs.
     VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT = 0x0000_0200,

@@ -48,7 +48,7 @@ pub struct VmaVulkanFunctions {
     pub vkBindBufferMemory2KHR: PFN_vkBindBufferMemory2KHR,
     /// Needed with Vulkan 1.1 or `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`.
     pub vkBindImageMemory2KHR: PFN_vkBindImageMemory2KHR,
-    /// Needed with `VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT`.
+    /// Needed with `VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT`, and optional with Vulkan 1.1.
     pub vkGetPhysicalDeviceMemoryProperties2KHR: PFN_vkGetPhysicalDeviceMemoryProperties2KHR,
     /// Optional, with Vulkan 1.3 or `VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT`.
     pub vkGetDeviceBufferMemoryRequirements: PFN_vkGetDeviceBufferMemoryRequirementsKHR,
