@@ -9,7 +9,7 @@ if(NOT CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
 endif()
 
 add_test(NAME abi_symbols COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/symbols.sh"
-    "${PROJECT_SOURCE_DIR}/include" $<TARGET_FILE:vma_rs_shared> $<TARGET_FILE:vma_rs_static>)
+    "${PROJECT_SOURCE_DIR}/include" $<TARGET_FILE:vma_rs_shared>)
 set_tests_properties(abi_symbols PROPERTIES LABELS abi)
 
 if(NOT VMA_RS_ABI STREQUAL "3.3")

@@ -11,8 +11,8 @@ prefix=$work/moved       # An installation that no longer lies where it was made
 programs=$source_copy/c_tests/cmake
 # One Cargo folder for all builds, and for later runs, keeps the tests quick.
 share_cargo=-DVMA_RS_CARGO_TARGET_DIR=$PWD/cargo
-# Where a compiler finds Vulkan. Its folder may hold AMD's header, so it is searched last.
-vulkan_flags=(-isystem "$VULKAN_INCLUDE_DIR")
+# Where a compiler finds Vulkan. Its folder may hold AMD's header, so it goes after ours.
+vulkan_flags=(-I"$VULKAN_INCLUDE_DIR")
 
 fail() { echo "FAILED: $*" >&2; exit 1; }
 

@@ -64,4 +64,17 @@ test_the_archive_links_beside_another_rust_library() {
     link_and_run "$neighbour" "$static_library"
 }
 
+# Both hand an archive's members to the plug-in of whichever LLVM is installed.
+test_the_archive_survives_link_time_optimisation_and_ranlib() {
+    skip_without clang ranlib
+    local flags=("$programs/plain/main.c" -I"$prefix/include" "${vulkan_flags[@]}" -o "$work/optimised")
+    clang -flto -fuse-ld=bfd "${flags[@]}" "$static_library"
+    "$work/optimised"
+
+    cp "$static_library" "$work/indexed.a"
+    ranlib "$work/indexed.a"
+    "$CC" -flto "${flags[@]}" "$work/indexed.a"
+    "$work/optimised"
+}
+
 "test_$1"

@@ -11,6 +11,14 @@
 use core::ffi::c_void;
 use core::ptr;
 
+// Cargo has rustc put LLVM bitcode beside this crate's machine code, though nothing uses it. Where
+// an older LLVM is installed, GNU's `ld` and `ranlib` give the bitcode to its plug-in, which fails.
+// The plug-in reads only the first section of this name, and leaves the file alone if that is empty.
+#[cfg(all(unix, not(target_vendor = "apple")))]
+core::arch::global_asm!(r#".pushsection .llvmbc,"e",%progbits,unique,1"#, ".popsection");
+#[cfg(all(windows, target_env = "gnu"))]
+core::arch::global_asm!(r#".pushsection .llvmbc,"n",unique,1"#, ".popsection");
+
 // These are only passed on. The aliases give the header generator their C names.
 type VkResult = i32;
 type VmaAllocator = *mut c_void;

@@ -36,11 +36,12 @@ build_and_run_ctest() {
     run_ctest "$@"
 }
 
-# test_other_platform NAME REGEX [CMAKE_ARGUMENT...]: builds the simulated-driver tests that match,
-# in build/NAME, and runs them. The caller has called need_rust_source.
+# test_other_platform NAME RUST_TARGET REGEX [CMAKE_ARGUMENT...]: builds the linking tests and the
+# simulated-driver tests that match, in build/NAME, and runs them.
 test_other_platform() {
-    local name=$1 regex=$2
-    shift 2
+    local name=$1 target=$2 regex=$3
+    shift 3
+    need_rust_target "$target"
 
     # Vulkan's headers without the host's that lie beside them.
     local vulkan=$build/$name/vulkan
@@ -48,9 +49,9 @@ test_other_platform() {
     ln -sfn "$(vulkan_include_dir)"/{vulkan,vk_video} "$vulkan"
 
     # Optimising the tests would cost more time than it saves, and none of them links the loader.
-    configure "$name" -DVMA_RS_BUILD_TESTS=ON -DVMA_RS_CARGO_FLAGS=-Zbuild-std=core,alloc \
-        -DCMAKE_BUILD_TYPE=None -DVulkan_INCLUDE_DIR="$vulkan" -DVulkan_LIBRARY=unused "$@"
-    build_and_run_ctest "$name" --label-regex '^simulated$' --tests-regex "$regex"
+    configure "$name" -DVMA_RS_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+        -DVulkan_INCLUDE_DIR="$vulkan" -DVulkan_LIBRARY=unused "$@"
+    build_and_run_ctest "$name" --label-regex '^(simulated|linking)$' --tests-regex "$regex"
 }
 
 # The workspace's packages. Each is built alone: together, their features would add `std` to the

@@ -41,6 +41,29 @@ need_rust_source() {
     export __CARGO_TESTS_ONLY_SRC_ROOT=$prefix/$library
 }
 
+# need_rust_target TARGET: lets Cargo build for it as after `rustup target add`. If the toolchain
+# lacks the target, its standard library is built into a sysroot of our own. Passing -Zbuild-std to
+# the library's own build would not test what users get, since build.rs works on the sysroot's files.
+need_rust_target() {
+    local target=$1 sysroot
+    need base
+    [[ ! -d $(rustc --print target-libdir --target "$target") ]] || return 0
+
+    sysroot=$build/sysroot-$(rustc_version)
+    if [[ ! -d $sysroot/lib/rustlib/$target ]]; then
+        need_rust_source
+        local package=$sysroot/empty
+        mkdir -p "$package/src"
+        printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$package/Cargo.toml"
+        echo '#![no_std]' >"$package/src/lib.rs"
+        # Link-time optimisation needs the bitcode, which rustup's copies have too.
+        RUSTFLAGS=-Cembed-bitcode=yes cargo build --release --manifest-path "$package/Cargo.toml" \
+            --target-dir "$package/target" --target "$target" -Zbuild-std=core,alloc
+        install -D -t "$sysroot/lib/rustlib/$target/lib" "$package/target/$target"/release/deps/*.r{lib,meta}
+    fi
+    export CARGO_ENCODED_RUSTFLAGS=--sysroot=$sysroot
+}
+
 have_node() { have npm && at_least v20 "$(node --version)"; }
 
 # Installs the npm packages of vma-tool's page and enters its folder. Ends the calling script as

@@ -3,7 +3,6 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-need_rust_source
 need windows
 can_run x86_64-w64-mingw32-g++-posix wine || exit 0
 
@@ -16,4 +15,5 @@ wineserver --persistent
 trap 'wineserver --kill' EXIT
 wine wineboot --init
 
-test_other_platform windows . --toolchain "$root/c_tests/platforms/mingw.cmake" -DVMA_RS_SHARED=ON
+test_other_platform windows x86_64-pc-windows-gnu . \
+    --toolchain "$root/c_tests/platforms/mingw.cmake" -DVMA_RS_SHARED=ON

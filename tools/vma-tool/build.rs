@@ -50,7 +50,7 @@ fn build_library() -> PathBuf {
         .expect("cannot run Cargo");
     assert!(status.success(), "the library did not build");
 
-    for input in ["src", "entry", "build.rs", "Cargo.toml", "Cargo.lock"] {
+    for input in ["src", "entry", "build.rs", "build_script", "Cargo.toml", "Cargo.lock"] {
         watch(&root.join(input));
     }
     target_dir.join(target).join("release")
