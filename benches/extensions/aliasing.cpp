@@ -44,6 +44,20 @@ Graph drawGraph(Random& random, size_t resources) {
 }
 
 #if BENCH_VMA_RS
+/// Buffers whose sizes all differ and whose lifetimes are long. No packing comes close to the peak,
+/// so the planner searches for as long as it may.
+Graph drawHardGraph(Random& random, size_t resources) {
+    const uint32_t passes = uint32_t(resources);
+    Graph graph(resources);
+    for (Transient& it : graph) {
+        it.isBuffer = true;
+        it.buffer = bufferInfo(1 + random.below(4 * KiB));
+        it.firstPass = random.below(passes);
+        it.lastPass = it.firstPass + random.below(1 + passes / 4);
+    }
+    return graph;
+}
+
 using Planner = Service<VmaxAliasingPlanner, vmaxCreateAliasingPlanner, vmaxDestroyAliasingPlanner>;
 
 VmaxAliasingPlannerCreateInfo plannerInfo(VmaxTimeline timeline) {
@@ -100,6 +114,10 @@ void aliasingCalls(Run& run) {
         run.timeCall("`vmaxGetAliasingBarrier`" + of, kAlone, kCalls,
                      [&] { vmaxGetAliasingBarrier(transients.planner, nextPass(), &barrier); });
     }
+    const Graph hard = drawHardGraph(run.random, run.count(500));
+    run.timeCall("`vmaxPlanAliasing`, " + countText(hard.size()) +
+                     " resources that are hard to pack",
+                 atMost(50e6), 3, [&] { transients.replace(hard); });
     VmaxAliasingStatistics statistics;
     run.timeCall("`vmaxGetAliasingStatistics`", kAlone, kCalls,
                  [&] { vmaxGetAliasingStatistics(transients.planner, &statistics); });

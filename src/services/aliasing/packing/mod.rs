@@ -13,8 +13,11 @@
 //! No packing is smaller than the *peak*, the most bytes alive in one pass, and finding the
 //! smallest is NP-hard. A *round* stacks the items from the bottom up, always taking the one that
 //! can lie lowest and, among those, the most urgent. Long-lived items start as the most urgent,
-//! since a hole beneath one is lost for many passes. Items that end up above the peak become more
+//! since a hole beneath one is lost for many passes. Items that end up near the top become more
 //! urgent for the next round, and the best round wins.
+//!
+//! Most frame graphs reach their peak within a few rounds. One that stays well above it gets some
+//! hundreds. Only the items decide how many, and never the clock, so a graph always packs alike.
 
 #![forbid(unsafe_code)]
 
@@ -22,17 +25,20 @@ mod skyline;
 #[cfg(test)]
 mod tests;
 
-use core::cmp::Reverse;
-
-use crate::host::{Host, Result, Vec};
+use crate::host::{GOLDEN_RATIO, Host, Result, Vec};
 use crate::placement::Alignment;
-use skyline::Skyline;
+use skyline::{DOUBLING, Skyline};
 
-/// With 200 items whose lifetimes are long and random, the first round ends 4% above the peak and
-/// the eighth 2%.
-const MAX_ROUNDS: usize = 8;
 /// No further round is spent on an excess of less than the peak divided by this.
 const GOOD_ENOUGH: u64 = 128;
+/// Any larger excess gets this many rounds.
+const QUICK_ROUNDS: usize = 8;
+/// An excess of more than the peak divided by this is worth a search of many more.
+const WORTH_A_SEARCH: u64 = 64;
+/// What a search may cost, in the units of [`Skyline::work`], of which one takes about 1.4 ns.
+const SEARCH_WORK: u64 = 20_000_000;
+/// A few items have few orders that are worth trying.
+const MOST_ROUNDS_PER_ITEM: usize = 4;
 
 /// The passes in which an item is alive. Both ends are included, and `first <= last`.
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +49,6 @@ pub struct Lifetime {
 
 impl Lifetime {
     pub const FOREVER: Self = Self { first: 0, last: u32::MAX };
-
-    fn passes(self) -> u64 {
-        u64::from(self.last - self.first) + 1
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,24 +73,30 @@ pub fn pack(items: &mut [Item], host: Host) -> Result {
     let peak = peak(items.iter().map(|item| (item.lifetime, item.size)), host)?;
     let mut skyline = Skyline::new(items, host)?;
     let mut trial = Vec::collect(items.iter().copied(), host)?;
-    let mut urgencies = Vec::collect(items.iter().map(|item| item.lifetime.passes()), host)?;
-    let mut order = Vec::collect(0..items.len(), host)?;
+    let mut urgencies = skyline.first_urgencies(items, host)?;
 
-    let mut best = u64::MAX;
-    for _ in 0..MAX_ROUNDS {
-        order
-            .sort_unstable_by_key(|&index| (Reverse((urgencies[index], items[index].size)), index));
-        skyline.stack(&mut trial, &order)?;
+    let (mut best, mut noise) = (u64::MAX, 0u64);
+    for rounds in 1.. {
+        skyline.stack(&mut trial, &urgencies)?;
         let extent = trial.iter().map(Item::end).max().unwrap_or(0);
         if extent <= best {
             best = extent;
             items.copy_from_slice(&trial);
         }
-        if best - peak <= peak / GOOD_ENOUGH {
+        let excess = best - peak;
+        let searches = excess > peak / WORTH_A_SEARCH
+            && skyline.work < SEARCH_WORK
+            && rounds < MOST_ROUNDS_PER_ITEM * items.len();
+        if excess <= peak / GOOD_ENOUGH || (rounds >= QUICK_ROUNDS && !searches) {
             break;
         }
-        let above = urgencies.iter_mut().zip(trial.iter()).filter(|(_, item)| item.end() > peak);
-        above.for_each(|(urgency, _)| *urgency *= 2);
+        for (urgency, item) in urgencies.iter_mut().zip(trial.iter()) {
+            // Uneven steps keep the items at the top from trading places in a circle.
+            noise = noise.wrapping_add(GOLDEN_RATIO);
+            if item.end() > peak + excess / 2 {
+                *urgency += (noise >> (u64::BITS - DOUBLING.ilog2())) as i32;
+            }
+        }
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
-//! One round of packing: stacks items from the bottom up, in a given order of urgency.
+//! One round of packing: stacks items from the bottom up, by their urgency.
 //!
-//! The *skyline* is the top of what has been placed, as level segments of passes. A *valley* is a
+//! Only the passes in which some item begins matter, so these are numbered as *columns*. The
+//! *skyline* is the top of what has been placed, as level segments of columns. A *valley* is a
 //! segment that is lower than both its neighbours. It takes the most urgent item that lives within
 //! it; if there is none, it is given up and rises to the lower neighbour. What happens in one valley
 //! changes nothing in another, so they are taken as they come, from left to right.
@@ -15,24 +16,36 @@
 use super::Item;
 use crate::host::{Host, Result, Vec};
 
-/// The rank of what is no candidate. It is signed because every SIMD set can compare such.
-const NONE: i32 = i32::MAX;
+/// Urgency is logarithmic: an item that lives twice as long starts with this much more.
+pub const DOUBLING: i32 = 1 << 16;
+/// What an item gains for each wall of the valley that it touches, and so leaves no sliver beside.
+/// On MiniMalloc's hard problems, this halves the excess that a search ends with.
+const SNUG: i32 = 4 * DOUBLING;
+/// The last column of an item that has been placed, which no valley reaches.
+const PLACED: i32 = i32::MAX;
+/// Handling a valley takes as long as looking at this many items.
+const WORK_PER_VALLEY: u64 = 32;
 
+/// Columns and urgencies are signed because every SIMD set can compare such.
 #[derive(Clone, Copy)]
 struct Segment {
-    first: u32,
-    last: u32,
+    first: i32,
+    last: i32,
     height: u64,
 }
 
 pub struct Skyline {
-    /// The items' first passes, ascending. The next two are in the same order.
-    firsts: Vec<u32>,
-    lasts: Vec<u32>,
-    /// Places in the order of urgency, and [`NONE`] once the item has been placed.
-    ranks: Vec<i32>,
-    /// Where each item is in those, by its index.
-    positions: Vec<usize>,
+    /// What all rounds so far have cost, counted in looks at an item.
+    pub work: u64,
+    /// The items' indices, by their first column. The next four are in the same order.
+    arrivals: Vec<usize>,
+    firsts: Vec<i32>,
+    lasts: Vec<i32>,
+    /// `lasts`, or [`PLACED`].
+    waiting: Vec<i32>,
+    urgencies: Vec<i32>,
+    /// For each column and for the end, how many items begin before it.
+    starts: Vec<usize>,
     left: Vec<Segment>,
     right: Vec<Segment>,
 }
@@ -40,36 +53,60 @@ pub struct Skyline {
 impl Skyline {
     pub fn new(items: &[Item], host: Host) -> Result<Self> {
         let mut arrivals = Vec::collect(0..items.len(), host)?;
-        arrivals.sort_unstable_by_key(|&index| items[index].lifetime.first);
-        let mut positions = Vec::collect(0..items.len(), host)?;
-        arrivals.iter().enumerate().for_each(|(position, &index)| positions[index] = position);
+        arrivals.sort_unstable_by_key(|&index| (items[index].lifetime.first, index));
         let lifetimes = arrivals.iter().map(|&index| items[index].lifetime);
+
+        let (mut passes, mut starts) = (Vec::new(host), Vec::new(host));
+        passes.reserve(items.len())?;
+        starts.reserve(items.len() + 1)?;
+        let mut firsts = Vec::collect(lifetimes.clone().map(|_| 0), host)?;
+        for (position, lifetime) in lifetimes.clone().enumerate() {
+            if passes.last() != Some(&lifetime.first) {
+                passes.push(lifetime.first)?;
+                starts.push(position)?;
+            }
+            firsts[position] = passes.len() as i32 - 1;
+        }
+        starts.push(items.len())?;
+        let column = |pass| passes.partition_point(|&first| first <= pass) as i32 - 1;
         Ok(Self {
-            firsts: Vec::collect(lifetimes.clone().map(|it| it.first), host)?,
-            lasts: Vec::collect(lifetimes.clone().map(|it| it.last), host)?,
-            ranks: Vec::collect(lifetimes.map(|_| NONE), host)?,
-            positions,
+            work: 0,
+            lasts: Vec::collect(lifetimes.clone().map(|it| column(it.last)), host)?,
+            waiting: Vec::collect(lifetimes.clone().map(|_| PLACED), host)?,
+            urgencies: Vec::collect(lifetimes.map(|_| 0), host)?,
+            arrivals,
+            firsts,
+            starts,
             left: Vec::new(host),
             right: Vec::new(host),
         })
     }
 
-    /// Sets the offsets of the items that it was made for. `order` has their indices, most urgent
-    /// first.
-    pub fn stack(&mut self, items: &mut [Item], order: &[usize]) -> Result {
-        for (rank, &index) in order.iter().enumerate() {
-            self.ranks[self.positions[index]] = rank as i32;
+    /// For each of the items that it was made for: how long it lives and, to break ties, its size.
+    pub fn first_urgencies(&self, items: &[Item], host: Host) -> Result<Vec<i32>> {
+        let mut urgencies = Vec::collect(items.iter().map(|item| log2(item.size) >> 12), host)?;
+        for (position, &index) in self.arrivals.iter().enumerate() {
+            urgencies[index] += log2((self.lasts[position] - self.firsts[position] + 1) as u64);
+        }
+        Ok(urgencies)
+    }
+
+    /// Sets the offsets of the items that it was made for. No urgency is negative.
+    pub fn stack(&mut self, items: &mut [Item], urgencies: &[i32]) -> Result {
+        self.waiting.copy_from_slice(&self.lasts);
+        for (own, &index) in self.urgencies.iter_mut().zip(self.arrivals.iter()) {
+            *own = urgencies[index];
         }
         self.left.clear();
         self.right.clear();
-        self.right.push(Segment { first: 0, last: u32::MAX, height: 0 })?;
-        for _ in order {
-            let (valley, rank) = self.next_valley()?;
-            self.ranks[self.positions[order[rank]]] = NONE;
-            let item = &mut items[order[rank]];
+        self.right.push(Segment { first: 0, last: self.starts.len() as i32 - 2, height: 0 })?;
+        for _ in 0..items.len() {
+            let (valley, position) = self.next_valley()?;
+            self.waiting[position] = PLACED;
+            let item = &mut items[self.arrivals[position]];
             item.offset = item.alignment.round_up(valley.height);
 
-            let (first, last) = (item.lifetime.first, item.lifetime.last);
+            let (first, last) = (self.firsts[position], self.lasts[position]);
             if last < valley.last {
                 self.right.push(Segment { first: last + 1, ..valley })?;
             }
@@ -82,7 +119,7 @@ impl Skyline {
         Ok(())
     }
 
-    /// Takes out the next valley in which an item lives, and gives that item's rank.
+    /// Takes out the next valley in which an item lives, and gives that item's position.
     fn next_valley(&mut self) -> Result<(Segment, usize)> {
         loop {
             let mut valley = self.right.pop().expect("the segments cover all passes");
@@ -94,8 +131,8 @@ impl Skyline {
                     self.left.push(core::mem::replace(&mut valley, next))?;
                 }
             }
-            if let Some(rank) = self.most_urgent_within(valley) {
-                return Ok((valley, rank));
+            if let Some(position) = self.most_urgent_within(valley) {
+                return Ok((valley, position));
             }
             let rim = self.left.last().into_iter().chain(self.right.last()).map(|it| it.height);
             let height = rim.min().expect("what waits lives within the whole skyline");
@@ -109,11 +146,25 @@ impl Skyline {
         self.left.pop().map_or(Ok(()), |segment| self.right.push(segment))
     }
 
-    fn most_urgent_within(&self, valley: Segment) -> Option<usize> {
-        let start = self.firsts.partition_point(|&first| first < valley.first);
-        let end = self.firsts.partition_point(|&first| first <= valley.last);
-        let arriving = self.lasts[start..end].iter().zip(&self.ranks[start..end]);
-        let ranks = arriving.map(|(&last, &rank)| if last <= valley.last { rank } else { NONE });
-        Some(ranks.fold(NONE, i32::min)).filter(|&rank| rank != NONE).map(|rank| rank as usize)
+    fn most_urgent_within(&mut self, valley: Segment) -> Option<usize> {
+        let (start, end) =
+            (self.starts[valley.first as usize], self.starts[valley.last as usize + 1]);
+        self.work += WORK_PER_VALLEY + (end - start) as u64;
+        let lifetimes = self.firsts[start..end].iter().zip(&self.waiting[start..end]);
+        let mut scores =
+            lifetimes.zip(&self.urgencies[start..end]).map(|((&first, &last), &urgency)| {
+                let walls = i32::from(first == valley.first) + i32::from(last == valley.last);
+                if last <= valley.last { urgency + walls * SNUG } else { -1 }
+            });
+        // Two passes are quicker than one that keeps the position, since the first is vectorised.
+        let best = Some(scores.clone().fold(-1, i32::max)).filter(|&best| best >= 0)?;
+        scores.position(|score| score == best).map(|found| start + found)
     }
+}
+
+/// The logarithm in units of [`DOUBLING`], joined by straight lines between the powers of two. That
+/// is what the bits of a float are.
+fn log2(value: u64) -> i32 {
+    let bits = (value.max(1) as f32).to_bits() - 1f32.to_bits();
+    (bits >> (f32::MANTISSA_DIGITS - 1 - DOUBLING.ilog2())) as i32
 }

@@ -4,7 +4,7 @@ use std::vec::Vec;
 
 use fastrand::Rng;
 
-use super::{Alignment, Host, Item, Lifetime, Skyline, pack, peak, union_over_sharers};
+use super::{Alignment, Host, Item, Lifetime, pack, peak, union_over_sharers};
 
 const IMAGE_ALIGNMENT: u64 = 64 << 10;
 
@@ -35,12 +35,12 @@ fn excess(mut items: Vec<Item>) -> f64 {
     items.iter().map(Item::end).max().unwrap() as f64 / naive_peak as f64 - 1.0
 }
 
-fn assert_within_5_percent(name: &str, graphs: impl Iterator<Item = Vec<Item>>) {
+fn assert_within(percent: f64, name: &str, graphs: impl Iterator<Item = Vec<Item>>) {
     let excesses: Vec<_> = graphs.map(excess).collect();
     let mean = 100.0 * excesses.iter().sum::<f64>() / excesses.len() as f64;
     let worst = 100.0 * excesses.iter().copied().fold(0.0, f64::max);
     println!("{name}: {mean:.2}% above the peak on average, {worst:.2}% at worst");
-    assert!(mean <= 5.0, "{name}: {mean}%");
+    assert!(mean <= percent, "{name}: {mean}%");
 }
 
 /// Render targets of the screen's size or a fraction of it, and a buffer for every three. Most are
@@ -70,6 +70,32 @@ fn shapeless_graph(random: &mut Rng, count: u32) -> Vec<Item> {
         item(random.u64(1..16 << 20), 1 << random.u32(..17), first, last)
     };
     (0..count).map(resource).collect()
+}
+
+/// Harder still: about `count` pieces that fill 1 MiB in every pass, so that the best packing is
+/// known to be the peak. In each pass a few neighbours end, and others divide their bytes anew.
+fn jigsaw(random: &mut Rng, count: usize) -> Vec<Item> {
+    const UNITS: u64 = 1024;
+    let (mut alive, mut ended) = (vec![item(UNITS << 10, 1, 0, 0)], Vec::new());
+    let mut pass = 0;
+    while alive.len() + ended.len() < count {
+        let start = random.usize(..alive.len());
+        let end = alive.len().min(start + random.usize(1..=4));
+        let units = alive[start..end].iter().map(|piece| piece.size >> 10).sum::<u64>();
+        let most_cuts = if alive.len() < 24 { 5 } else { 2 };
+        let mut cuts: Vec<_> =
+            (0..random.usize(..=most_cuts)).map(|_| random.u64(..units)).collect();
+        cuts.extend([0, units]);
+        cuts.sort_unstable();
+        cuts.dedup();
+        pass += 1;
+        let pieces = cuts.windows(2).map(|cut| item((cut[1] - cut[0]) << 10, 1, pass, pass));
+        ended.extend(alive.splice(start..end, pieces));
+        alive.iter_mut().for_each(|piece| piece.lifetime.last = pass);
+    }
+    ended.extend(alive);
+    random.shuffle(&mut ended);
+    ended
 }
 
 fn deferred_renderer((width, height): (u64, u64)) -> Vec<Item> {
@@ -111,16 +137,16 @@ fn generated_graphs_come_close_to_their_peak() {
     let mut random = Rng::with_seed(1);
     for count in [20, 60, 200] {
         let graphs = (0..100).map(|_| frame_graph(&mut random, count));
-        assert_within_5_percent(&format!("frame graphs of {count}"), graphs);
-        let graphs = (0..100).map(|_| shapeless_graph(&mut random, count));
-        assert_within_5_percent(&format!("shapeless graphs of {count}"), graphs);
+        assert_within(1.0, &format!("frame graphs of {count}"), graphs);
+        let graphs = (0..20).map(|_| shapeless_graph(&mut random, count));
+        assert_within(2.0, &format!("shapeless graphs of {count}"), graphs);
     }
 }
 
 #[test]
 fn a_deferred_renderer_comes_close_to_its_peak_at_every_resolution() {
     for screen in [(1280, 720), (1920, 1080), (2560, 1440), (3440, 1440), (3840, 2160)] {
-        assert_within_5_percent(&format!("{screen:?}"), [deferred_renderer(screen)].into_iter());
+        assert_within(1.0, &format!("{screen:?}"), [deferred_renderer(screen)].into_iter());
     }
 }
 
@@ -138,26 +164,26 @@ fn small_items_with_large_alignments_never_overlap() {
 }
 
 #[test]
-fn a_round_always_places_the_most_urgent_of_the_items_that_can_lie_lowest() {
+fn a_search_comes_close_to_the_best_packing_of_hard_problems() {
     let mut random = Rng::with_seed(3);
-    for count in 1..60 {
-        let mut items = frame_graph(&mut random, 2 * count);
-        let mut order: Vec<_> = (0..items.len()).collect();
-        random.shuffle(&mut order);
-        Skyline::new(&items, Host::SYSTEM).unwrap().stack(&mut items, &order).unwrap();
+    let with_holes = |_| {
+        let mut pieces = jigsaw(&mut random, 250);
+        // The piece of pass 0 is as large as all the memory, so the peak stays what it was.
+        pieces.retain(|piece| piece.lifetime.first == 0 || random.u32(..5) != 0);
+        pieces
+    };
+    assert_within(6.0, "jigsaws of 200 with holes", (0..5).map(with_holes));
+    assert_within(22.0, "jigsaws of 500", (0..2).map(|_| jigsaw(&mut random, 500)));
+}
 
-        let mut floors = std::vec![0; items.len()];
-        while let Some(position) = (0..order.len()).min_by_key(|&it| floors[order[it]]) {
-            let index = order.remove(position);
-            let Item { alignment, offset, lifetime: Lifetime { first, last }, .. } = items[index];
-            assert_eq!(offset, alignment.round_up(floors[index]));
-            for (floor, other) in floors.iter_mut().zip(&items) {
-                if other.lifetime.first <= last && first <= other.lifetime.last {
-                    *floor = items[index].end().max(*floor);
-                }
-            }
-        }
-    }
+#[test]
+fn a_search_gives_the_same_offsets_every_time() {
+    let problem = jigsaw(&mut Rng::with_seed(5), 60);
+    let [first, second] = [problem.clone(), problem].map(|mut items| {
+        pack(&mut items, Host::SYSTEM).unwrap();
+        items.iter().map(|item| item.offset).collect::<Vec<_>>()
+    });
+    assert_eq!(first, second);
 }
 
 #[test]
