@@ -805,8 +805,10 @@ typedef struct VmaxTransientResource {
 typedef enum VmaxAliasingPlanFlagBits {
     /// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
     VMAX_ALIASING_PLAN_NO_ALIASING_BIT = 0x00000001,
-    /// Does not reuse memory that is larger than the new plan needs.
+    /// Holds no more memory than the new plan needs, unless the heap has no room to replace it.
     VMAX_ALIASING_PLAN_SHRINK_BIT = 0x00000002,
+    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` rather than use a worse heap when the best is full.
+    VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT = 0x00000004,
     VMAX_ALIASING_PLAN_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
 } VmaxAliasingPlanFlagBits;
 
@@ -851,9 +853,9 @@ typedef struct VmaxAliasingStatistics {
     VkDeviceSize plannedBytes;
     /// `resourceBytes` less `plannedBytes`, or 0.
     VkDeviceSize savedBytes;
-    /// The memory that it lies in. That is more than it needs if it reuses a larger plan's.
+    /// The memory that it lies in. That is more if it reuses a larger plan's, or has room to grow.
     VkDeviceSize heldBytes;
-    /// Transient attachments in memory that the driver commits only if it has to.
+    /// Transient attachments of one pass, in memory that the driver commits only if it has to.
     VkDeviceSize lazyBytes;
 } VmaxAliasingStatistics;
 
@@ -883,9 +885,12 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner p
 
 /// Creates and binds the resources, and fills one element of `pPlanned` for each.
 ///
-/// They replace those of the last plan, whose memory they reuse if it is large enough. The old ones
+/// They replace those of the last plan, whose memory they reuse if its size suits them. The old ones
 /// are destroyed when the timeline's open step has completed; submit all work on them before any on
 /// the new ones, to the same queue. The time that this takes grows faster than the count.
+///
+/// If the best heap has no room, the call succeeds with a worse one and sends a message of the kind
+/// `FAILURE`. `vmaxGetAliasingFallbackBytes` tells too.
 ///
 /// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(
@@ -897,6 +902,10 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingStatistics(
     VmaxAliasingPlanner planner,
     VmaxAliasingStatistics* pStatistics);
+
+/// How many of the current plan's `plannedBytes` lie in a worse heap because the best had no room.
+/// Every plan tries the best heap first, so plan again once there is room.
+VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxGetAliasingFallbackBytes(VmaxAliasingPlanner planner);
 
 /// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.
 ///

@@ -21,7 +21,7 @@ static VkBufferCreateInfo buffers[MOST];
 static VmaxTransientResource graph[MOST];
 static VmaxPlannedResource planned[MOST];
 
-// ---- A driver that notes barriers ----
+// ---- A driver that notes barriers, and may refuse large memory ----
 
 static uint32_t barriers_recorded;
 static VmaxAliasingBarrier recorded;
@@ -43,8 +43,19 @@ static VkResult VKAPI_CALL never_called(void) {
     FAIL("no step here ends with a fence");
 }
 
+static VkDeviceSize largest_memory;
+
+static VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
+                                           const VkAllocationCallbacks* callbacks,
+                                           VkDeviceMemory* out) {
+    return info->allocationSize > largest_memory
+               ? VK_ERROR_UNKNOWN
+               : SIM_FN(vkAllocateMemory)(device, info, callbacks, out);
+}
+
 static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) {
     return strcmp(name, "vkCmdPipelineBarrier") == 0 ? (PFN_vkVoidFunction)note_barrier
+           : strcmp(name, "vkAllocateMemory") == 0   ? (PFN_vkVoidFunction)allocate_memory
            : strstr(name, "Fence")                   ? (PFN_vkVoidFunction)never_called
                                                      : sim_get_device_proc_addr(device, name);
 }
@@ -67,6 +78,7 @@ static void close_planner(void) {
 static void open_planner(Setup setup) {
     static VmaVulkanFunctions functions = {sim_get_instance_proc_addr, look_up};
     close_planner();
+    largest_memory = VK_WHOLE_SIZE;
     setup.info.pVulkanFunctions = &functions;
     start(setup);
     CHECK_VK(vmaxCreateTimeline(allocator, NULL, &timeline));
@@ -227,20 +239,24 @@ PLANNER_PROMISE(the_statistics_say_what_was_saved) {
     CHECK_EQ(statistics().savedBytes, 0);
 }
 
-PLANNER_PROMISE(resources_share_a_type_only_if_it_is_as_good_as_their_own) {
+// As on Intel's Xe2, where the first of two types that look alike is compressed.
+PLANNER_PROMISE(each_resource_gets_the_type_that_it_would_get_alone) {
     SimGpu gpu = sim_gpu(DISCRETE);
     gpu.types[PLAIN_TYPE] = gpu.types[LOCAL_TYPE];
-    const uint32_t second = 1 << LOCAL_TYPE, host = 1 << UPLOAD_TYPE;
-    OPEN(.custom_gpu = &gpu, .driver.resources.image_type_bits = second | host);
+    OPEN(.custom_gpu = &gpu, .driver.resources.buffer_type_bits = 1 << LOCAL_TYPE);
     describe_three(MIB);
+    add(OPTIMAL_IMAGE, MIB, 3, 3);
     CHECK_VK(plan(0));
-    CHECK(alias(0, 2, 1));
+    CHECK_EQ(type_of(planned[0].allocation), PLAIN_TYPE);
     CHECK_EQ(type_of(planned[2].allocation), LOCAL_TYPE);
+    CHECK_EQ(planned[3].allocation, planned[0].allocation);
+    CHECK_EQ(statistics().plannedBytes, 3 * MIB);
 
-    sim_set_resource_rules(sim, &(SimResourceRules){.buffer_type_bits = host});
+    sim_set_resource_rules(sim, &(SimResourceRules){.buffer_type_bits = 1 << UPLOAD_TYPE});
     CHECK_VK(plan(0));
-    CHECK_EQ(block_of(planned[0].allocation).type, PLAIN_TYPE);
-    CHECK_EQ(block_of(planned[2].allocation).type, UPLOAD_TYPE);
+    CHECK_EQ(type_of(planned[0].allocation), PLAIN_TYPE);
+    CHECK_EQ(type_of(planned[2].allocation), UPLOAD_TYPE);
+    CHECK_EQ(vmaxGetAliasingFallbackBytes(planner), 0);
 }
 
 PLANNER_PROMISE(dedicated_memory_is_given_when_required_and_not_when_only_preferred) {
@@ -257,19 +273,40 @@ PLANNER_PROMISE(dedicated_memory_is_given_when_required_and_not_when_only_prefer
     }
 }
 
-PLANNER_PROMISE(transient_attachments_get_lazy_memory_where_there_is_some) {
+static void make_transient(uint32_t index, uint32_t first, uint32_t last) {
+    images[index].usage =
+        VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
+    graph[index].firstPass = first, graph[index].lastPass = last;
+}
+
+static bool is_lazy(uint32_t index) {
+    VkMemoryPropertyFlags flags;
+    vmaGetAllocationMemoryProperties(allocator, planned[index].allocation, &flags);
+    return flags & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT;
+}
+
+PLANNER_PROMISE(transient_attachments_of_one_pass_get_lazy_memory_where_there_is_some) {
     for (uint32_t is_tiler = 0; is_tiler < 2; ++is_tiler) {
         OPEN(is_tiler ? "mali-g76" : DISCRETE);
         describe_three(MIB);
-        images[1].usage =
-            VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
+        make_transient(1, 1, 1);
         CHECK_VK(plan(0));
-        VkMemoryPropertyFlags flags;
-        vmaGetAllocationMemoryProperties(allocator, planned[1].allocation, &flags);
-        CHECK_EQ((flags & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT) != 0, is_tiler);
+        CHECK_EQ(is_lazy(1), is_tiler);
         CHECK_EQ(statistics().lazyBytes, is_tiler ? MIB : 0);
         CHECK_EQ(statistics().heldBytes, is_tiler ? MIB : 2 * MIB);
     }
+}
+
+PLANNER_PROMISE(an_attachment_of_several_passes_is_not_lazy_even_if_that_type_comes_first) {
+    SimGpu gpu = sim_gpu(DISCRETE);
+    gpu.types[PLAIN_TYPE] = gpu.types[LOCAL_TYPE];
+    gpu.types[PLAIN_TYPE].propertyFlags |= VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT;
+    OPEN(.custom_gpu = &gpu);
+    describe_three(MIB);
+    make_transient(0, 0, 1);
+    CHECK_VK(plan(0));
+    CHECK(!is_lazy(0) && alias(0, 2, 1));
+    CHECK_EQ(statistics().lazyBytes, 0);
 }
 
 PLANNER_PROMISE(a_plan_beyond_the_largest_allocation_is_split) {
@@ -344,18 +381,123 @@ static void resize(VkDeviceSize size, VmaxAliasingPlanFlags flags, uint64_t driv
     CHECK_EQ(statistics().heldBytes, held);
 }
 
-PLANNER_PROMISE(a_resize_reuses_the_memory_while_that_is_large_enough) {
+PLANNER_PROMISE(a_resize_reuses_the_memory_while_it_needs_at_least_half) {
     OPEN();
     resize(4 * MIB, 0, 1, 8 * MIB);
-    resize(MIB, 0, 1, 8 * MIB);
+    resize(2 * MIB, 0, 1, 8 * MIB);
     resize(4 * MIB, 0, 1, 8 * MIB);
-    resize(5 * MIB, 0, 2, 10 * MIB);
-    resize(MIB, VMAX_ALIASING_PLAN_SHRINK_BIT, 3, 2 * MIB);
-    resize(MIB, VMAX_ALIASING_PLAN_SHRINK_BIT, 3, 2 * MIB);
+    resize(6 * MIB, 0, 2, 12 * MIB);
+    resize(2 * MIB, 0, 3, 4 * MIB);
+    resize(MIB, VMAX_ALIASING_PLAN_SHRINK_BIT, 4, 2 * MIB);
+    resize(MIB, VMAX_ALIASING_PLAN_SHRINK_BIT, 4, 2 * MIB);
+    resize(MIB + 64 * KIB, VMAX_ALIASING_PLAN_SHRINK_BIT, 5, 2 * MIB + 128 * KIB);
     count = 0;
     CHECK_VK(plan(0));
     complete_step();
     CHECK_EQ(sim_usage(sim).bytes, 0);
+}
+
+// Only every third plan finds the GPU done with those before it.
+PLANNER_PROMISE(dragging_a_window_makes_few_allocations_and_about_twice_the_plan) {
+    OPEN(DISCRETE);
+    for (uint32_t step = 0; step <= 30; ++step) {
+        describe_three(6 * MIB + step * 120 * KIB);
+        CHECK_VK(plan(0));
+        CHECK_LE(statistics().heldBytes, statistics().plannedBytes * 5 / 4);
+        CHECK_LE(sim_usage(sim).bytes, statistics().plannedBytes * 9 / 4);
+        if (step % 3 == 2) {
+            complete_step();
+        }
+    }
+    CHECK_GE(statistics().plannedBytes, 19 * MIB);
+    CHECK_LE(sim_calls(sim, SIM_ALLOCATE_MEMORY), 4);
+}
+
+// ---- A full heap ----
+
+static void open_with_64_mib(void) {
+    SimGpu gpu = sim_gpu(DISCRETE);
+    gpu.heaps[LOCAL_HEAP].size = 64 * MIB;
+    gpu.type_count = WINDOW_TYPE, gpu.heap_count = WINDOW_HEAP;
+    OPEN(.custom_gpu = &gpu);
+}
+
+// Plans images that are all alive at once, and lets the GPU finish with the last plan.
+static VkResult plan_images(uint32_t how_many, VkDeviceSize size, VmaxAliasingPlanFlags flags) {
+    for (count = 0; count < how_many;) {
+        add(OPTIMAL_IMAGE, size, 0, 1);
+    }
+    messages_clear(messages);
+    const VkResult result = plan(flags);
+    complete_step();
+    for (uint32_t i = 0; result == VK_SUCCESS && i < count * count; ++i) {
+        CHECK_EQ(alias(i / count, i % count, 1), i / count == i % count);
+    }
+    return result;
+}
+
+static void check_fallback(VkDeviceSize bytes) {
+    CHECK_EQ(vmaxGetAliasingFallbackBytes(planner), bytes);
+    CHECK_EQ(sim_usage(sim).heap_bytes[HOST_HEAP], bytes);
+    CHECK_EQ(strstr(messages_text(messages), "fall back to a slower heap") != NULL, bytes != 0);
+}
+
+PLANNER_PROMISE(every_plan_tries_the_best_heap_again_and_reports_a_fallback) {
+    open_with_64_mib();
+    CHECK_VK(plan_images(1, 34 * MIB, 0));
+    check_fallback(0);
+    CHECK_VK(plan_images(1, 35 * MIB, 0));
+    check_fallback(35 * MIB);
+    CHECK_VK(plan_images(1, 35 * MIB, 0));
+    check_fallback(0);
+    CHECK_VK(plan_images(1, 36 * MIB, 0));
+    check_fallback(36 * MIB);
+    CHECK_VK(plan_images(1, 1600 * KIB, 0));
+    check_fallback(0);
+    CHECK_EQ(sim_usage(sim).bytes, 1600 * KIB);
+}
+
+PLANNER_PROMISE(memory_in_a_worse_heap_is_reused_while_the_best_stays_full) {
+    open_with_64_mib();
+    TAKE(60 * MIB, .required = LOCAL, .flags = DEDICATED);
+    CHECK_VK(plan_images(1, 8 * MIB, 0));
+    const VmaAllocation first = planned[0].allocation;
+    CHECK_VK(plan_images(1, 8 * MIB, 0));
+    CHECK_EQ(planned[0].allocation, first);
+    check_fallback(8 * MIB);
+}
+
+PLANNER_PROMISE(only_what_the_best_heap_has_no_room_for_falls_back) {
+    open_with_64_mib();
+    CHECK_VK(plan_images(8, 10 * MIB, 0));
+    check_fallback(20 * MIB);
+}
+
+PLANNER_PROMISE(a_plan_does_with_the_small_blocks_that_a_driver_grants) {
+    open_with_64_mib();
+    largest_memory = 12 * MIB;
+    CHECK_VK(plan_images(8, 5 * MIB, 0));
+    check_fallback(0);
+    CHECK_EQ(sim_usage(sim).bytes, 40 * MIB);
+}
+
+PLANNER_PROMISE(a_fallback_can_be_forbidden) {
+    open_with_64_mib();
+    CHECK_VK(plan_images(1, 34 * MIB, VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT));
+    CHECK_EQ(plan_images(1, 35 * MIB, VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT), OUT_OF_MEMORY);
+    CHECK_EQ(statistics().plannedBytes, 34 * MIB);
+    check_fallback(0);
+}
+
+PLANNER_PROMISE(a_plan_stays_in_a_heap_that_cannot_hold_it_twice) {
+    open_with_64_mib();
+    CHECK_VK(plan_images(8, 5 * MIB, 0));
+    CHECK_VK(plan_images(8, 6 * MIB, 0));
+    check_fallback(0);
+    CHECK_EQ(statistics().plannedBytes, 48 * MIB);
+    CHECK_VK(plan_images(8, 4 * MIB, VMAX_ALIASING_PLAN_SHRINK_BIT));
+    check_fallback(0);
+    CHECK_EQ(sim_usage(sim).bytes, 40 * MIB);
 }
 
 // ---- Failures ----
@@ -383,8 +525,8 @@ static void open_before_resize(const VkAllocationCallbacks* callbacks) {
     describe_three(MIB);
     CHECK_VK(plan(0));
     complete_step();
-    describe_three(MIB / 2);
-    images[1].usage = VK_IMAGE_USAGE_INPUT_ATTACHMENT_BIT | VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT;
+    describe_three(MIB);
+    make_transient(1, 1, 1);
 }
 
 PLANNER_PROMISE(a_failure_of_the_driver_changes_nothing) {

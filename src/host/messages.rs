@@ -73,6 +73,13 @@ impl Messages {
         }
     }
 
+    /// Tells of a failure that the call has worked around, in more words than an [`Error`] holds.
+    pub fn report_failure(&self, text: fmt::Arguments) {
+        if self.hears_failures.load(Relaxed) {
+            self.send(Severity::Failure, text);
+        }
+    }
+
     /// Warns if `flags` has bits beyond `known`, which the call goes on to ignore.
     #[inline]
     pub fn check_flags(&self, call: &str, flags: u32, known: u32) {

@@ -97,8 +97,10 @@ impl VmaxTransientResource {
 pub enum VmaxAliasingPlanFlagBits {
     /// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
     VMAX_ALIASING_PLAN_NO_ALIASING_BIT = 0x0000_0001,
-    /// Does not reuse memory that is larger than the new plan needs.
+    /// Holds no more memory than the new plan needs, unless the heap has no room to replace it.
     VMAX_ALIASING_PLAN_SHRINK_BIT = 0x0000_0002,
+    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` rather than use a worse heap when the best is full.
+    VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT = 0x0000_0004,
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_ALIASING_PLAN_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -110,6 +112,7 @@ const _: () = {
     use VmaxAliasingPlanFlagBits::*;
     assert!(VMAX_ALIASING_PLAN_NO_ALIASING_BIT as u32 == PlanFlags::NO_ALIASING.bits());
     assert!(VMAX_ALIASING_PLAN_SHRINK_BIT as u32 == PlanFlags::SHRINK.bits());
+    assert!(VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT as u32 == PlanFlags::NO_HEAP_FALLBACK.bits());
 };
 
 /// All of a frame's transient resources.
@@ -164,9 +167,9 @@ pub struct VmaxAliasingStatistics {
     pub plannedBytes: VkDeviceSize,
     /// `resourceBytes` less `plannedBytes`, or 0.
     pub savedBytes: VkDeviceSize,
-    /// The memory that it lies in. That is more than it needs if it reuses a larger plan's.
+    /// The memory that it lies in. That is more if it reuses a larger plan's, or has room to grow.
     pub heldBytes: VkDeviceSize,
-    /// Transient attachments in memory that the driver commits only if it has to.
+    /// Transient attachments of one pass, in memory that the driver commits only if it has to.
     pub lazyBytes: VkDeviceSize,
 }
 
@@ -227,9 +230,12 @@ pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner
 
 /// Creates and binds the resources, and fills one element of `pPlanned` for each.
 ///
-/// They replace those of the last plan, whose memory they reuse if it is large enough. The old ones
+/// They replace those of the last plan, whose memory they reuse if its size suits them. The old ones
 /// are destroyed when the timeline's open step has completed; submit all work on them before any on
 /// the new ones, to the same queue. The time that this takes grows faster than the count.
+///
+/// If the best heap has no room, the call succeeds with a worse one and sends a message of the kind
+/// `FAILURE`. `vmaxGetAliasingFallbackBytes` tells too.
 ///
 /// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
 #[unsafe(no_mangle)]
@@ -270,6 +276,20 @@ pub unsafe extern "C" fn vmaxGetAliasingStatistics(
         });
         Ok(())
     });
+}
+
+/// How many of the current plan's `plannedBytes` lie in a worse heap because the best had no room.
+/// Every plan tries the best heap first, so plan again once there is room.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxGetAliasingFallbackBytes(
+    planner: VmaxAliasingPlanner,
+) -> VkDeviceSize {
+    let mut bytes = 0;
+    enter_void("vmaxGetAliasingFallbackBytes", planner, |planner, _| {
+        bytes = planner.totals().fallback;
+        Ok(())
+    });
+    bytes
 }
 
 /// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.

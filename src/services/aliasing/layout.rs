@@ -11,6 +11,7 @@ use crate::allocator::{AllocationFlags, Allocator, Options};
 use crate::device::{Dedication, Needs, Purpose};
 use crate::host::{Host, Result, Vec};
 use crate::placement::{Alignment, Kind};
+use crate::services::external::keep_private;
 
 /// Every frame touches all of this memory, so it should be the last that the driver pages out.
 const PRIORITY: f32 = 1.0;
@@ -18,90 +19,85 @@ const PRIORITY: f32 = 1.0;
 pub struct Group {
     /// Indices into the plan's members.
     pub members: Vec<usize>,
-    /// If it names an owner, that is the only member. The size is known once it has been packed.
+    /// If it names an owner, that is the only member. For the size, see [`Group::extent`].
     pub needs: Needs,
-    /// The best type for `needs`. Memory comes from another if this one's heap is full.
+    /// The type that each member would get alone. Memory comes from another if its heap is full.
     pub memory_type: u32,
     pub is_lazy: bool,
+    /// All its members were declared external, so its memory may be exportable.
+    is_external: bool,
 }
 
-/// Gives every member an offset in some group, and the stages that it must wait for there.
-pub fn lay_out(
-    allocator: &Allocator,
-    members: &mut [Member],
-    flags: PlanFlags,
-) -> Result<Vec<Group>> {
+/// Resources share a group only if each would get the same memory type alone. Two types can look
+/// alike and yet differ: on Intel's Xe2 the first is compressed, and takes only images.
+pub fn sort_into_groups(allocator: &Allocator, members: &[Member]) -> Result<Vec<Group>> {
     let mut groups = Vec::<Group>::new(allocator.host);
     for (index, member) in members.iter().enumerate() {
-        let mut own = Group::for_one(allocator, &member.needs)?;
-        match groups.iter_mut().find_map(|group| group.widen(allocator, &own).then_some(group)) {
-            Some(group) => group.members.push(index)?,
+        let mut own = Group::for_one(allocator, member)?;
+        match groups.iter_mut().find(|group| group.can_share_with(&own)) {
+            Some(group) => {
+                let (all, one) = (&mut group.needs.requirements, own.needs.requirements);
+                all.memory_type_bits &= one.memory_type_bits;
+                all.alignment = all.alignment.max(one.alignment);
+                group.is_external &= own.is_external;
+                group.members.push(index)?;
+            }
             None => own.members.push(index).and_then(|()| groups.push(own))?,
-        }
-    }
-    let mut packed = 0;
-    while let Some(group) = groups.get_mut(packed) {
-        packed += 1;
-        if let Some(overflow) = group.pack(allocator, members, flags)? {
-            groups.push(overflow)?;
         }
     }
     Ok(groups)
 }
 
 impl Group {
-    /// An empty group that suits a resource with these needs.
-    fn for_one(allocator: &Allocator, needs: &Needs) -> Result<Self> {
-        let types = &allocator.device.memory_types;
-        // Vulkan offers such a type only to transient attachments.
-        let is_lazy = (0..types.count()).any(|index| {
-            needs.requirements.memory_type_bits >> index & 1 == 1
-                && types.flags(index).contains(Properties::LAZILY_ALLOCATED)
-        });
+    /// An empty group that suits `member`.
+    fn for_one(allocator: &Allocator, member: &Member) -> Result<Self> {
+        let mut needs = member.needs;
+        // Vulkan offers lazy types only to transient attachments.
+        let lazy_types = allocator.device.memory_types.having(Properties::LAZILY_ALLOCATED);
+        let allowed = needs.requirements.memory_type_bits;
+        // MoltenVK keeps such an image in tile memory alone, and so loses it when a pass ends.
+        let has_one_pass = member.lifetime.first == member.lifetime.last;
+        let is_lazy = allowed & lazy_types != 0 && (has_one_pass || allowed & !lazy_types == 0);
+        if !is_lazy {
+            needs.requirements.memory_type_bits &= !lazy_types;
+        }
         // Lazy memory is committed as it is touched, so there is nothing to gain by sharing it.
-        let stands_alone = is_lazy || needs.dedication == Dedication::Required;
-        let needs =
-            if stands_alone { *needs } else { Needs::new(needs.requirements, Purpose::UNKNOWN) };
+        if !is_lazy && needs.dedication != Dedication::Required {
+            needs = Needs::new(needs.requirements, Purpose::UNKNOWN);
+        }
         let memory_type = allocator.find_memory_type(&needs, &options(is_lazy))?;
-        Ok(Self { members: Vec::new(allocator.host), needs, memory_type, is_lazy })
+        Ok(Self {
+            members: Vec::new(allocator.host),
+            needs,
+            memory_type,
+            is_lazy,
+            is_external: member.is_external,
+        })
     }
 
-    pub fn is_shared(&self) -> bool {
+    fn is_shared(&self) -> bool {
         self.needs.owner.is_none()
     }
 
-    pub fn options(&self) -> Options {
-        options(self.is_lazy)
+    /// Whether its memory can pass from one plan to the next. It cannot if it is dedicated to a
+    /// resource, or may be known outside the device.
+    pub fn is_reusable(&self) -> bool {
+        self.is_shared() && !self.is_external
     }
 
-    /// Makes this suit `other`'s members too, if a type serves both as well as their own do.
-    fn widen(&mut self, allocator: &Allocator, other: &Self) -> bool {
-        if !self.is_shared() || !other.is_shared() {
-            return false;
-        }
-        let mut needs = self.needs;
-        needs.requirements.memory_type_bits &= other.needs.requirements.memory_type_bits;
-        let Ok(common) = allocator.find_memory_type(&needs, &self.options()) else { return false };
-        let types = &allocator.device.memory_types;
-        let quality = |index| (types.heap(index), types.flags(index) & Properties::DEVICE_LOCAL);
-        let is_as_good = |group: &Self| quality(group.memory_type) == quality(common);
-        let suits_both = is_as_good(self) && is_as_good(other);
-        if suits_both {
-            (self.needs, self.memory_type) = (needs, common);
-        }
-        suits_both
+    pub fn options(&self, allocator: &Allocator) -> Options {
+        let options = options(self.is_lazy);
+        if self.is_external { options } else { keep_private(allocator, options) }
     }
 
-    /// Places the members. Those that pass the end of the largest memory object that the device
-    /// makes are returned as another group.
-    fn pack(
-        &mut self,
-        allocator: &Allocator,
-        members: &mut [Member],
-        flags: PlanFlags,
-    ) -> Result<Option<Self>> {
+    fn can_share_with(&self, other: &Self) -> bool {
+        self.is_shared() && other.is_shared() && self.memory_type == other.memory_type
+    }
+
+    /// Gives every member an offset, and the stages that it must wait for there.
+    pub fn pack(&self, allocator: &Allocator, members: &mut [Member], flags: PlanFlags) -> Result {
         if !self.is_shared() {
-            return Ok(None);
+            return Ok(());
         }
         let (device, host) = (&allocator.device, allocator.host);
         let mut items = self.items(&device.properties.limits, members, flags, host)?;
@@ -109,25 +105,35 @@ impl Group {
         // All sharers count, not just the latest, so that a frame may skip passes.
         let stages = self.members.iter().map(|&index| members[index].last_stages.as_raw());
         let awaited = union_over_sharers(&items, &Vec::collect(stages, host)?, host)?;
-
-        let limit = device.largest_block(self.memory_type);
-        let candidates = core::mem::replace(&mut self.members, Vec::new(host));
-        let mut overflow = Self { members: Vec::new(host), ..*self };
-        let (mut extent, mut alignment) = (0, Alignment::ONE);
-        for ((&index, item), &awaited) in candidates.iter().zip(items.iter()).zip(awaited.iter()) {
-            // What is too large by itself stays, for the allocator to refuse.
-            if item.end() > limit && item.offset != 0 {
-                overflow.members.push(index)?;
-                continue;
-            }
-            self.members.push(index)?;
-            (extent, alignment) = (extent.max(item.end()), alignment.max(item.alignment));
+        for ((&index, item), &awaited) in self.members.iter().zip(items.iter()).zip(awaited.iter())
+        {
             members[index].offset = item.offset;
             members[index].awaited_stages = vk::PipelineStageFlags::from_raw(awaited);
         }
-        self.needs.requirements.size = extent;
-        self.needs.requirements.alignment = alignment.get();
-        Ok(Some(overflow).filter(|overflow| !overflow.members.is_empty()))
+        Ok(())
+    }
+
+    /// Where the last of the members ends that lie wholly below `limit`. Zero if none does.
+    pub fn extent(&self, members: &[Member], limit: u64) -> u64 {
+        let ends = self.members.iter().map(|&index| members[index].end());
+        ends.filter(|&end| end <= limit).max().unwrap_or(0)
+    }
+
+    pub fn largest_member(&self, members: &[Member]) -> u64 {
+        self.members.iter().map(|&index| members[index].size()).max().unwrap_or(0)
+    }
+
+    /// Takes out the members that end beyond `size`, as a group that is yet to be packed.
+    pub fn split_off(&mut self, members: &[Member], size: u64, host: Host) -> Result<Option<Self>> {
+        let those = |fit: bool| {
+            self.members.iter().copied().filter(move |&index| (members[index].end() <= size) == fit)
+        };
+        let beyond = Vec::collect(those(false), host)?;
+        if beyond.is_empty() {
+            return Ok(None);
+        }
+        self.members = Vec::collect(those(true), host)?;
+        Ok(Some(Self { members: beyond, ..*self }))
     }
 
     /// The members as the packer sees them. Beside optimal images, everything else takes whole

@@ -109,6 +109,11 @@ impl Member {
         self.needs.requirements.size
     }
 
+    /// Saturates, so that absurd sizes ask for memory that no heap has.
+    pub(super) fn end(&self) -> u64 {
+        self.offset.saturating_add(self.size())
+    }
+
     /// # Safety
     /// It must be unbound, and `allocation` must meet its needs at its offset.
     pub(super) unsafe fn bind(&mut self, allocator: &Allocator, allocation: Allocation) -> Result {

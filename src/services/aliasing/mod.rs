@@ -5,9 +5,11 @@
 //! | [`member`] | Which resources are refused, and what is kept of the others. |
 //! | [`layout`] | Which resources can share a memory object. |
 //! | [`packing`] | Where in it each one lies. |
-//! | [`plan`] | Which memory is reused and which is new. |
+//! | [`backing`] | Which memory is reused, which is new, and of which heap. |
+//! | [`plan`] | What is destroyed when one plan replaces another. |
 //! | [`barriers`] | What each pass must wait for. |
 
+mod backing;
 mod barriers;
 mod layout;
 mod member;
@@ -37,6 +39,7 @@ bitflags! {
     pub struct PlanFlags: u32 {
         const NO_ALIASING = 1 << 0;
         const SHRINK = 1 << 1;
+        const NO_HEAP_FALLBACK = 1 << 2;
     }
 }
 
@@ -123,6 +126,12 @@ impl Planner {
         }
         // SAFETY: callbacks that read the old plan have returned, and the caller vouches for the rest.
         drop(unsafe { self.plan.get().replace(new) });
+        if let Some(cause) = self.current().fallback_cause() {
+            let bytes = self.totals().fallback;
+            allocator.messages.report_failure(format_args!(
+                "{call}: {bytes} bytes of the plan fall back to a slower heap: {cause}"
+            ));
+        }
         Ok(&self.current().members)
     }
 

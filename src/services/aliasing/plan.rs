@@ -4,13 +4,13 @@
 //! two then goes leaves to the other what they have in common.
 
 use super::PlanFlags;
+use super::backing::{Backing, Search};
 use super::barriers::PassBarriers;
-use super::layout::{Group, lay_out};
+use super::layout::{Group, sort_into_groups};
 use super::member::{Member, Transient};
 use super::packing::peak;
-use crate::allocator::{Allocation, Allocator, Call};
-use crate::host::{Host, Result, Vec};
-use crate::services::external::keep_private;
+use crate::allocator::{Allocator, Call};
+use crate::host::{Error, Host, Result, Vec};
 use crate::services::timeline::Garbage;
 
 /// A `VmaxAliasingStatistics`. Lazily allocated memory counts only in `lazy`.
@@ -21,6 +21,8 @@ pub struct Totals {
     pub planned: u64,
     pub held: u64,
     pub lazy: u64,
+    /// The part of `planned` that is not in the best heap.
+    pub fallback: u64,
 }
 
 pub struct Plan {
@@ -28,15 +30,6 @@ pub struct Plan {
     backings: Vec<Backing>,
     pub barriers: PassBarriers,
     pub totals: Totals,
-}
-
-/// The memory of one group.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Backing {
-    allocation: Allocation,
-    /// The type that it was asked to be of. `None` if it is dedicated to a resource, or may be
-    /// known outside the device.
-    reusable_as: Option<u32>,
 }
 
 impl Plan {
@@ -62,57 +55,49 @@ impl Plan {
             // SAFETY: passed on to the caller.
             self.members.push(unsafe { Member::new(allocator, index, &transient?) }?)?;
         }
-        let groups = lay_out(allocator, &mut self.members, flags)?;
-        self.backings.reserve(groups.len())?;
-        for group in groups.iter() {
-            let is_external = group.members.iter().all(|&index| self.members[index].is_external);
-            let options = group.options();
-            let options = if is_external { options } else { keep_private(allocator, options) };
-            let allocation = match self.find_reusable(old, group, flags).filter(|_| !is_external) {
-                Some(allocation) => allocation,
-                None => allocator.allocate(call, &group.needs, options)?,
-            };
-            let reusable_as = (group.is_shared() && !is_external).then_some(group.memory_type);
-            self.backings.push(Backing { allocation, reusable_as })?;
+        let mut groups = sort_into_groups(allocator, &self.members)?;
+        while let Some(group) = groups.get_mut(self.backings.len()) {
+            group.pack(allocator, &mut self.members, flags)?;
+            self.backings.reserve(1)?;
+            let unused = group.is_reusable().then(|| old.backings_not_in(self));
+            let unused = unused.into_iter().flatten().filter(|it| it.is_reusable);
+            let (members, unused) = (&self.members, unused.map(|it| it.allocation));
+            let backing = Search { allocator, call, flags, group, members, unused }.run()?;
+            self.backings.push(backing)?;
+
+            let rest = group.split_off(&self.members, backing.allocation.size(), allocator.host)?;
             for &index in group.members.iter() {
                 // SAFETY: each member is in one group, whose needs cover its own.
-                unsafe { self.members[index].bind(allocator, allocation) }?;
+                unsafe { self.members[index].bind(allocator, backing.allocation) }?;
             }
+            rest.map(|rest| groups.push(rest)).transpose()?;
         }
         self.barriers = PassBarriers::new(&self.members, allocator.host)?;
         self.totals = self.add_up(&groups, allocator.host)?;
         Ok(())
     }
 
-    /// The smallest of `old`'s memory objects that holds `group` and has not been taken.
-    fn find_reusable(&self, old: &Self, group: &Group, flags: PlanFlags) -> Option<Allocation> {
-        if !group.is_shared() {
-            return None;
-        }
-        let needs = group.needs.requirements;
-        let largest = if flags.contains(PlanFlags::SHRINK) { needs.size } else { u64::MAX };
-        let is_allowed = |memory_type: u32| needs.memory_type_bits >> memory_type & 1 == 1;
-        old.backings_not_in(self)
-            .filter(|backing| backing.reusable_as == Some(group.memory_type))
-            .map(|backing| backing.allocation)
-            .filter(|it| it.memory().is_ok_and(|memory| is_allowed(memory.memory_type)))
-            .filter(|it| (needs.size..=largest).contains(&it.size()))
-            .min_by_key(|it| it.size())
+    /// Why some of the memory is not in the best heap, if that is so.
+    pub fn fallback_cause(&self) -> Option<Error> {
+        self.backings.iter().find_map(|backing| backing.fallback)
     }
 
     fn backings_not_in(&self, other: &Self) -> impl Iterator<Item = &Backing> + Clone {
         // What is dedicated is never in two plans, and there may be one for every resource.
-        let is_own = |it: &&Backing| it.reusable_as.is_none() || !other.backings.contains(it);
-        self.backings.iter().filter(is_own)
+        let is_in_other =
+            |own: &Backing| other.backings.iter().any(|it| it.allocation == own.allocation);
+        self.backings.iter().filter(move |own| !own.is_reusable || !is_in_other(own))
     }
 
     fn add_up(&self, groups: &[Group], host: Host) -> Result<Totals> {
         let mut totals = Totals::default();
         for (group, backing) in groups.iter().zip(self.backings.iter()) {
+            let size = group.extent(&self.members, u64::MAX);
             if group.is_lazy {
-                totals.lazy += group.needs.requirements.size;
+                totals.lazy += size;
             } else {
-                totals.planned += group.needs.requirements.size;
+                totals.planned += size;
+                totals.fallback += backing.fallback.map_or(0, |_| size);
                 totals.held += backing.allocation.size();
             }
         }
