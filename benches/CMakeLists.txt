@@ -18,14 +18,10 @@ add_link_options(-static-libstdc++ -static-libgcc LINKER:--disable-new-dtags)
 # These follow the build type's flags, so that figures never depend on it.
 add_compile_options(-O2 -DNDEBUG)
 
-add_library(bench_peer OBJECT peer.cpp)
-target_include_directories(bench_peer SYSTEM PRIVATE "${VMA_RS_PEER_INCLUDE_DIR}")
-target_link_libraries(bench_peer PRIVATE Vulkan::Headers)
-target_compile_options(bench_peer PRIVATE -O3 -fno-semantic-interposition -w)
-set_target_properties(bench_peer PROPERTIES POSITION_INDEPENDENT_CODE ON)
-add_library(vma_peer_shared SHARED $<TARGET_OBJECTS:bench_peer>)
-add_library(vma_peer_static STATIC $<TARGET_OBJECTS:bench_peer>)
-set_target_properties(vma_peer_shared PROPERTIES OUTPUT_NAME vma_peer)
+add_library(vma_peer SHARED peer.cpp)
+target_include_directories(vma_peer SYSTEM PRIVATE "${VMA_RS_PEER_INCLUDE_DIR}")
+target_link_libraries(vma_peer PRIVATE Vulkan::Headers)
+target_compile_options(vma_peer PRIVATE -O3 -fno-semantic-interposition -w)
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 file(GLOB runner_sources CONFIGURE_DEPENDS runner/*.cpp)
@@ -63,10 +59,8 @@ function(add_worker name side library)
     target_link_libraries(${name} PRIVATE bench_workloads ${side} ${library})
     add_dependencies(vma_bench ${name})
 endfunction()
-add_worker(worker-vma bench_baselines vma_peer_shared)
-add_worker(worker-vma-static bench_baselines vma_peer_static)
+add_worker(worker-vma bench_baselines vma_peer)
 add_worker(worker-vma-rs bench_extensions vma_rs_shared)
-add_worker(worker-vma-rs-static bench_extensions vma_rs_static)
 
 # The Vulkan loader comes along, since a machine may have a GPU driver and no loader.
 add_custom_target(bench_libraries
@@ -77,8 +71,23 @@ add_custom_target(bench_libraries
 add_dependencies(bench_libraries vma_rs_shared)
 add_dependencies(worker-vma-rs bench_libraries)
 
-add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick --charts charts)
-add_test(NAME bench.every_workload_runs_on_a_real_driver COMMAND vma_bench --quick --real)
+# The workers replay the traces with vma-tool. It links the library that this tree has built.
+cmake_path(SET tool_library_dir NORMALIZE "${cargo_dir}")
+add_custom_target(bench_traces
+    COMMAND "${CMAKE_COMMAND}" -E env "VMA_RS_LIBRARY_DIR=${tool_library_dir}"
+        "${VMA_RS_CARGO}" build --locked --release --package vma-tool
+        --target-dir "${VMA_RS_CARGO_TARGET_DIR}"
+    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${folder}/traces"
+    COMMAND "${CMAKE_COMMAND}" -E copy_directory traces "${folder}/traces"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different
+        "${VMA_RS_CARGO_TARGET_DIR}/release/vma-tool" "${folder}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    USES_TERMINAL VERBATIM)
+add_dependencies(bench_traces vma_rs_cargo)
+add_dependencies(vma_bench bench_traces)
+
+add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick --charts charts *)
+add_test(NAME bench.every_workload_runs_on_a_real_driver COMMAND vma_bench --quick --real *)
 set_tests_properties(bench.every_workload_runs_on_a_real_driver
     PROPERTIES SKIP_REGULAR_EXPRESSION "no device has Vulkan 1.3")
 
@@ -86,3 +95,10 @@ add_executable(bench_verdicts tests/verdicts.cpp runner/tables.cpp)
 set_target_properties(bench_verdicts PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
 target_link_libraries(bench_verdicts PRIVATE bench_common)
 add_test(NAME bench.verdicts_follow_the_targets COMMAND bench_verdicts)
+
+# VMA's figures depend on nothing of ours but the replayer, so they keep its rules from drifting.
+add_test(NAME bench.replay_gives_the_known_figures_of_vma
+    COMMAND "${folder}/vma-tool" replay --library $<TARGET_FILE:vma_peer>
+        "${folder}/traces/minetest-zink.trace.xz")
+set_tests_properties(bench.replay_gives_the_known_figures_of_vma PROPERTIES
+    PASS_REGULAR_EXPRESSION "Held at the peak[^\n]* 899.[0-9]+ MiB.*Held on average[^\n]* 44[34].[0-9]+ MiB")

@@ -10,7 +10,7 @@ namespace bench {
 enum class Unit { Nanoseconds, Bytes, Count, Quotient };
 
 struct Target {
-    enum class Kind { None, Alone, Ratio, AtMost, Twice };
+    enum class Kind { None, Alone, Ratio, AtMost, Twice, Less, Within };
     Kind kind = Kind::None;
     double value = 0;
 };
@@ -19,17 +19,25 @@ struct Target {
 constexpr Target kNoTarget{};
 /// The same, for a call that VMA has nothing like. Only our side reports it.
 constexpr Target kAlone{Target::Kind::Alone};
-/// Twice VMA's speed, or within 2 ns of a call that takes VMA under 10 ns.
+/// Twice VMA's speed, or `kNear` for a call that takes VMA under 50 ns.
 constexpr Target kTwice{Target::Kind::Twice, 2};
 /// At most 10% above VMA: for time that the driver or `memcpy` bounds, and for memory held.
 constexpr Target kLevel{Target::Kind::Ratio, 1 / 1.1};
 constexpr Target kNoMore{Target::Kind::Ratio, 1};
+/// At most twice VMA's figure: for failing requests and the creation of objects.
+constexpr Target kNear{Target::Kind::Ratio, 0.5};
+/// Less than VMA, or nothing at all.
+constexpr Target kLess{Target::Kind::Less};
 
 constexpr Target faster(double ratio) {
     return {Target::Kind::Ratio, ratio};
 }
 constexpr Target atMost(double value) {
     return {Target::Kind::AtMost, value};
+}
+/// At most this much above VMA.
+constexpr Target within(double margin) {
+    return {Target::Kind::Within, margin};
 }
 
 /// A figure's place on a chart.

@@ -20,8 +20,8 @@ bool matches(const Listing& listing, const std::string& pattern) {
 
 std::string encode(const Listing& listing) {
     std::ostringstream line;
-    line << "workload " << listing.name << ' ' << listing.group << ' ' << listing.alsoStatic << ' '
-         << listing.driverAlone << ' ' << listing.mostRounds;
+    line << "workload " << listing.name << ' ' << listing.group << ' ' << listing.driverAlone << ' '
+         << listing.mostRounds;
     return line.str();
 }
 
@@ -29,13 +29,15 @@ std::optional<Listing> decodeListing(const std::string& line) {
     std::istringstream fields(line);
     Listing listing;
     std::string tag;
-    fields >> tag >> listing.name >> listing.group >> listing.alsoStatic >> listing.driverAlone >>
-        listing.mostRounds;
+    fields >> tag >> listing.name >> listing.group >> listing.driverAlone >> listing.mostRounds;
     return fields && tag == "workload" ? std::optional(listing) : std::nullopt;
 }
 
 std::vector<Listing> select(const std::vector<Listing>& listings,
                             const std::vector<std::string>& patterns) {
+    if (patterns.empty()) {
+        return select(listings, {kTraces, kLives, kOwnCode});
+    }
     for (const std::string& pattern : patterns) {
         if (std::none_of(listings.begin(), listings.end(),
                          [&](const Listing& listing) { return matches(listing, pattern); })) {
@@ -46,8 +48,7 @@ std::vector<Listing> select(const std::vector<Listing>& listings,
     }
     std::vector<Listing> chosen;
     for (const Listing& listing : listings) {
-        if (patterns.empty() ||
-            std::any_of(patterns.begin(), patterns.end(),
+        if (std::any_of(patterns.begin(), patterns.end(),
                         [&](const std::string& pattern) { return matches(listing, pattern); })) {
             chosen.push_back(listing);
         }

@@ -11,7 +11,6 @@ namespace bench {
 struct Listing {
     std::string name;
     std::string group;
-    bool alsoStatic = false;  ///< Measured with the static libraries too.
     bool driverAlone = false; ///< Can run without an allocator, on a real driver.
     unsigned mostRounds = UINT_MAX;
 };
@@ -19,8 +18,14 @@ struct Listing {
 std::string encode(const Listing& listing);
 std::optional<Listing> decodeListing(const std::string& line);
 
-/// Those whose name or group matches a pattern; all if there is no pattern. Ends the process if
-/// a pattern matches nothing.
+/// The groups that run when none is named, in the order of their weight: recorded programs, lives
+/// that are hard on an allocator, and the time of the allocator's own code.
+constexpr const char* kTraces = "traces";
+constexpr const char* kLives = "lives";
+constexpr const char* kOwnCode = "own-code";
+
+/// Those whose name or group matches a pattern; the three groups above if there is no pattern.
+/// Ends the process if a pattern matches nothing.
 std::vector<Listing> select(const std::vector<Listing>& listings,
                             const std::vector<std::string>& patterns);
 

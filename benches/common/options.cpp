@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* kUsage = R"(Usage: vma-bench [OPTION]... [WORKLOAD | GROUP]...
 Measures VMA and vma-rs in turn and prints Markdown tables. Names may hold * and ?.
+With no name it runs the groups traces, lives and own-code; '*' runs everything.
 
   --real          use the machine's Vulkan driver, not the null driver
   --list          list the workloads and their groups
@@ -22,8 +23,8 @@ Measures VMA and vma-rs in turn and prints Markdown tables. Names may hold * and
   --quick         run everything once at a tiny size; the figures mean nothing
   --loop SECONDS  repeat each timed section for this long, for a profiler
 
-The workers beside vma-bench (worker-vma, worker-vma-rs and their -static twins) take the
-same arguments and measure one library alone:
+The workers beside vma-bench (worker-vma and worker-vma-rs) take the same arguments and
+measure one library alone:
   perf record -g ./worker-vma-rs --loop 10 buffers
 )";
 

@@ -21,8 +21,6 @@ public:
     }
     ~Ballast() { vmaFreeMemoryPages(allocator_, allocations_.size(), allocations_.data()); }
 
-    VmaAllocation first() const { return allocations_.front(); }
-
 private:
     VmaAllocator allocator_;
     std::vector<VmaAllocation> allocations_;
@@ -53,8 +51,7 @@ void measureBudgetCallback(Run& run, VmaAllocator allocator) {
         ++*static_cast<size_t*>(count);
         return VK_FALSE;
     };
-    run.timeCall("`vmaxSetBudgetCallback`", kAlone, kCalls,
-                 [&] { check(vmaxSetBudgetCallback(allocator, &info)); });
+    check(vmaxSetBudgetCallback(allocator, &info));
     const VkMemoryRequirements needs{MiB, 256, UINT32_MAX};
     const VmaAllocationCreateInfo memory = deviceLocal(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT);
     run.timeCall("Dedicated memory that calls the budget callback", kAlone, kCalls, [&] {
@@ -82,18 +79,6 @@ void measureGrowth(Run& run, size_t live) {
 
 void coreCalls(Run& run) {
     const Allocator allocator(run.gpu);
-    VmaPool pool;
-    run.timeCall("`vmaxGetDefaultPool`", kAlone, kShortCalls,
-                 [&] { check(vmaxGetDefaultPool(allocator, 1, &pool)); });
-    run.timeCall("`vmaxSetMessageCallback`", kAlone, kCalls,
-                 [&] { vmaxSetMessageCallback(allocator, nullptr, nullptr); });
-    {
-        const Ballast ballast(allocator, pool, 1, KiB);
-        VmaAllocationInfo info;
-        run.timeCall("`vmaxDescribeAllocation`", kAlone, kShortCalls,
-                     [&] { vmaxDescribeAllocation(ballast.first(), &info); });
-    }
-    vmaxTrim(allocator, VK_NULL_HANDLE);
     measurePool(run, allocator, 2);
     measurePool(run, allocator, run.count(3000));
     measureBudgetCallback(run, allocator);

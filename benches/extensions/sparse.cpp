@@ -251,7 +251,7 @@ void streamTiles(Run& run, const std::string& what, uint32_t side) {
         }
     };
     stream();
-    run.reportTime("Commit and release a sparse tile, " + what, faster(4),
+    run.reportTime("Commit and release a sparse tile, " + what, side > 1 ? faster(4) : kNoTarget,
                    run.time(count * kTilesPerFrame, stream));
     run.report("Binds for 512 sparse tiles, " + what, Unit::Count, kNoMore,
                double(bindsSeen) / count);

@@ -23,15 +23,16 @@ inline void useCores(const cpu_set_t& cores) {
     expect(sched_setaffinity(0, sizeof cores, &cores) == 0, "the cores could not be chosen");
 }
 
-/// The last, since the first tends to serve interrupts.
-inline void useOneCore() {
-    int last = CPU_SETSIZE - 1;
-    while (!CPU_ISSET(last, &allowedCores())) {
-        --last;
+/// Counts down from the last, since the first tends to serve interrupts.
+inline void useOneCore(int fromLast = 0) {
+    fromLast %= CPU_COUNT(&allowedCores());
+    int core = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(core, &allowedCores()) || fromLast-- > 0) {
+        --core;
     }
     cpu_set_t one;
     CPU_ZERO(&one);
-    CPU_SET(last, &one);
+    CPU_SET(core, &one);
     useCores(one);
 }
 

@@ -5,9 +5,14 @@
 // time: `VmaVulkanFunctions` and `VmaAllocationCreateInfo`. Workloads leave those members zero.
 #include "harness/allocator.hpp"
 
+#include "harness/services.hpp"
+
+// Null beside VMA, which reads no clock.
+#pragma weak vmaxCreateAllocator
+
 namespace bench {
 
-VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info) {
+VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info, SimulatedClock* clock) {
     VmaVulkanFunctions functions{};
     functions.vkGetInstanceProcAddr = gpu.getInstanceProcAddr;
     functions.vkGetDeviceProcAddr = gpu.getDeviceProcAddr;
@@ -17,11 +22,22 @@ VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info) {
     info.device = gpu.device;
     info.vulkanApiVersion = Gpu::kApiVersion;
     VmaAllocator allocator;
-    check(vmaCreateAllocator(&info, &allocator));
+    if (clock == nullptr || vmaxCreateAllocator == nullptr) {
+        check(vmaCreateAllocator(&info, &allocator));
+        return allocator;
+    }
+    auto environment = extension<VmaxEnvironment>(VMAX_STRUCTURE_TYPE_ENVIRONMENT);
+    environment.pUserData = clock;
+    environment.pfnClock = [](void* self) {
+        return uint64_t(static_cast<SimulatedClock*>(self)->now.count());
+    };
+    auto config = extension<VmaxConfig>(VMAX_STRUCTURE_TYPE_CONFIG);
+    config.pNext = &environment;
+    check(vmaxCreateAllocator(&info, &config, &allocator));
     return allocator;
 }
 
-Allocator::Allocator(const Gpu& gpu, VmaAllocatorCreateInfo info) {
+Allocator::Allocator(const Gpu& gpu, VmaAllocatorCreateInfo info, SimulatedClock* clock) {
     VmaDeviceMemoryCallbacks meter{};
     meter.pUserData = this;
     meter.pfnAllocate = [](VmaAllocator, uint32_t, VkDeviceMemory, VkDeviceSize size, void* self) {
@@ -36,7 +52,7 @@ Allocator::Allocator(const Gpu& gpu, VmaAllocatorCreateInfo info) {
         static_cast<Allocator*>(self)->held_ -= size;
     };
     info.pDeviceMemoryCallbacks = &meter;
-    handle_ = createAllocator(gpu, info);
+    handle_ = createAllocator(gpu, info, clock);
 }
 
 Allocator::~Allocator() {

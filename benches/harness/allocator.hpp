@@ -2,18 +2,42 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 
 #include "harness/gpu.hpp"
 #include "harness/resources.hpp"
 
 namespace bench {
 
+/// What the library takes for the time, so that a workload can let minutes pass without sleeping.
+struct SimulatedClock {
+    std::chrono::nanoseconds now{0};
+    uint32_t frame = 0;
+
+    /// Lets frames begin, sixty a second, and calls `work` in each.
+    template <class Work>
+    void runFrames(VmaAllocator allocator, size_t count, Work work) {
+        for (size_t i = 0; i < count; ++i) {
+            now += std::chrono::nanoseconds(1'000'000'000 / kFramesPerSecond);
+            vmaSetCurrentFrameIndex(allocator, ++frame);
+            work();
+        }
+    }
+    void idle(VmaAllocator allocator, size_t frames) {
+        runFrames(allocator, frames, [] {});
+    }
+
+    static constexpr size_t kFramesPerSecond = 60;
+};
+
 /// Fills in the device and its functions, and leaves the rest of `info` as it is.
-VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info = {});
+VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info = {},
+                             SimulatedClock* clock = nullptr);
 
 class Allocator {
 public:
-    explicit Allocator(const Gpu& gpu, VmaAllocatorCreateInfo info = {});
+    explicit Allocator(const Gpu& gpu, VmaAllocatorCreateInfo info = {},
+                       SimulatedClock* clock = nullptr);
     Allocator(const Allocator&) = delete;
     /// Fails if an allocation or any device memory is left.
     ~Allocator();

@@ -3,7 +3,7 @@
 
 #include <vulkan/vulkan_core.h>
 
-#include <chrono>
+#include <functional>
 #include <string>
 
 #include "harness/check.hpp"
@@ -67,8 +67,14 @@ struct NullDriverSettings {
     bool backedMemory = false;
     /// Whether `vkAllocateMemory` looks for an imported file descriptor, to close it.
     bool ownsImports = false;
-    /// How long `vkAllocateMemory` and `vkFreeMemory` sleep.
-    std::chrono::milliseconds memoryDelay{0};
+    /// Whether buffers of 32 MiB or more prefer dedicated memory, as on NVIDIA's driver.
+    bool prefersDedicatedBuffers = false;
+    /// Whether memory calls add to `charged` the nanoseconds that they would take on an H100, as
+    /// they do in `vma-tool replay`. It is for workloads with one thread.
+    bool chargesCosts = false;
+    double charged = 0;
+    /// Runs inside each `vkAllocateMemory` and `vkFreeMemory`, to make them slow.
+    std::function<void()> inMemoryCall;
 };
 extern NullDriverSettings nullDriver;
 

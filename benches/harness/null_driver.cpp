@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <thread>
 #include <utility>
 
 #include "harness/gpu.hpp"
@@ -20,6 +19,7 @@ constexpr VkDeviceSize GiB = VkDeviceSize(1) << 30;
 constexpr VkDeviceSize kBufferAlignment = 256;
 constexpr VkDeviceSize kImageAlignment = 1024;
 constexpr VkDeviceSize kBytesPerTexel = 4;
+constexpr VkDeviceSize kDedicatedBufferSize = 32 << 20;
 constexpr VkDeviceSize kLargestMemory = 64 * GiB;
 
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
@@ -100,8 +100,27 @@ void getMemoryProperties2(VkPhysicalDevice, VkPhysicalDeviceMemoryProperties2* p
 
 struct Memory {
     VkDeviceSize size;
+    uint32_t type;
     char* backing;
 };
+
+/// In microseconds. They are those of tools/vma-trace/src/costs.rs.
+struct Price {
+    double perCall;
+    double perMiB;
+};
+
+void spendTime(const Memory& memory, Price onDevice, Price onHost) {
+    if (nullDriver.inMemoryCall) {
+        nullDriver.inMemoryCall();
+    }
+    if (nullDriver.chargesCosts) {
+        const Price price =
+            kMemory.memoryTypes[memory.type].propertyFlags & kLocal ? onDevice : onHost;
+        nullDriver.charged +=
+            1e3 * (price.perCall + price.perMiB * double(memory.size) / (1 << 20));
+    }
+}
 
 char* reserve(VkDeviceSize size, int protection) {
     void* pages =
@@ -115,21 +134,25 @@ char* untouchable = nullptr;
 
 VkResult allocateMemory(VkDevice, const VkMemoryAllocateInfo* info, const VkAllocationCallbacks*,
                         VkDeviceMemory* memory) {
-    std::this_thread::sleep_for(nullDriver.memoryDelay);
+    const Memory made{info->allocationSize, info->memoryTypeIndex, nullptr};
+    spendTime(made, {120, 19}, {250, 400});
     if (nullDriver.ownsImports) {
         if (const auto* imported = chained<VkImportMemoryFdInfoKHR>(
                 const_cast<void*>(info->pNext), VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR)) {
             close(imported->fd);
         }
     }
-    *memory = reinterpret_cast<VkDeviceMemory>(new Memory{info->allocationSize, nullptr});
+    *memory = reinterpret_cast<VkDeviceMemory>(new Memory(made));
     return VK_SUCCESS;
 }
 
 void freeMemory(VkDevice, VkDeviceMemory handle, const VkAllocationCallbacks*) {
-    std::this_thread::sleep_for(nullDriver.memoryDelay);
     const auto* memory = reinterpret_cast<Memory*>(handle);
-    if (memory != nullptr && memory->backing != nullptr) {
+    if (memory == nullptr) {
+        return;
+    }
+    spendTime(*memory, {80, 15}, {500, 72});
+    if (memory->backing != nullptr) {
         munmap(memory->backing, memory->size);
     }
     delete memory;
@@ -193,7 +216,10 @@ void getRequirements2(VkDevice, const Info* info, VkMemoryRequirements2* out) {
     out->memoryRequirements = needsOf(info);
     if (auto* dedicated = chained<VkMemoryDedicatedRequirements>(
             out->pNext, VK_STRUCTURE_TYPE_MEMORY_DEDICATED_REQUIREMENTS)) {
-        dedicated->prefersDedicatedAllocation = VK_FALSE;
+        dedicated->prefersDedicatedAllocation =
+            nullDriver.prefersDedicatedBuffers &&
+            out->memoryRequirements.memoryTypeBits == kBufferTypes &&
+            out->memoryRequirements.size >= kDedicatedBufferSize;
         dedicated->requiresDedicatedAllocation = VK_FALSE;
     }
 }

@@ -1,4 +1,4 @@
-// Owners of the objects of vk_mem_alloc_ext.h, for our side of the files in extensions/.
+// Owners of the objects of vk_mem_alloc_ext.h, for use on our side only.
 #pragma once
 
 #include <vk_mem_alloc_ext.h>

@@ -46,11 +46,6 @@ void Run::report(const std::string& label, Unit unit, Target target, double valu
     figures_.push_back({label, unit, target, value, {}});
 }
 
-Workload& Workload::alsoStatic() {
-    listing.alsoStatic = true;
-    return *this;
-}
-
 Workload& Workload::withDriverAlone() {
     listing.driverAlone = true;
     return *this;

@@ -48,9 +48,9 @@ public:
     /// around the whole, which must be fit to run again for `--loop`.
     double time(size_t operations, const std::function<void()>& body) const;
 
-    /// Reports the mean time of `call`, after a warm-up of a quarter as many calls.
+    /// The mean time of `call`, after a warm-up of a quarter as many calls.
     template <class Call>
-    void timeCall(const std::string& label, Target target, size_t nominalCalls, Call call) {
+    double meanTime(size_t nominalCalls, Call call) const {
         const auto repeat = [&](size_t calls) {
             for (size_t i = 0; i < calls; ++i) {
                 call();
@@ -58,7 +58,13 @@ public:
         };
         const size_t calls = repeats(nominalCalls);
         repeat(calls / 4);
-        reportTime(label, target, time(calls, [&] { repeat(calls); }));
+        return time(calls, [&] { repeat(calls); });
+    }
+
+    /// Reports the `meanTime`.
+    template <class Call>
+    void timeCall(const std::string& label, Target target, size_t nominalCalls, Call call) {
+        reportTime(label, target, meanTime(nominalCalls, call));
     }
 
     /// The same with an untimed `change` before each call, so that no answer can be cached.
@@ -77,7 +83,7 @@ public:
     }
 
     void reportTime(const std::string& label, Target target, double time, const Point& point = {});
-    /// Figures in other units than time go to the table of space.
+    /// Outside the traces and lives, figures in other units than time go to the table of space.
     void report(const std::string& label, Unit unit, Target target, double value);
 
     const std::vector<Figure>& figures() const { return figures_; }
@@ -95,7 +101,6 @@ struct Workload {
     /// Reports nothing if the device lacks a feature that it needs.
     std::function<void(Run&)> measure;
 
-    Workload& alsoStatic();
     Workload& withDriverAlone();
     /// For workloads that take seconds, or whose figures hardly vary.
     Workload& atMostRounds(unsigned rounds);

@@ -43,6 +43,11 @@ Row medianOf(std::vector<Row> rounds) {
     return *median;
 }
 
+std::string tableOf(const Listing& workload, const Figure& figure) {
+    const bool staysTogether = workload.group == kTraces || workload.group == kLives;
+    return staysTogether || figure.unit == Unit::Nanoseconds ? workload.group : "space";
+}
+
 std::vector<std::string> answer(WorkerProcess& worker, const std::string& request,
                                 const char* side) {
     const auto lines = worker.ask(request);
@@ -119,7 +124,7 @@ std::vector<Row> Comparison::measure(const Listing& workload) {
         }
         std::vector<Row> each;
         for (size_t round = 0; round < own.size(); ++round) {
-            each.push_back({figure.unit == Unit::Nanoseconds ? workload.group : "space", figure,
+            each.push_back({tableOf(workload, figure), figure,
                             round < baseline.size() ? baseline[round] : 0, own[round],
                             round < bare.size() ? std::optional(bare[round]) : std::nullopt});
         }

@@ -10,11 +10,8 @@ namespace bench {
 
 class Comparison {
 public:
-    /// `suffix` picks the pair of workers: "" for the shared libraries, or "-static".
-    Comparison(const Options& options, const std::vector<std::string>& arguments,
-               const std::string& suffix)
-        : options_(options), peer_("worker-vma" + suffix, arguments),
-          ours_("worker-vma-rs" + suffix, arguments) {}
+    Comparison(const Options& options, const std::vector<std::string>& arguments)
+        : options_(options), peer_("worker-vma", arguments), ours_("worker-vma-rs", arguments) {}
 
     std::vector<Listing> list();
     std::string device();

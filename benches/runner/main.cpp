@@ -34,44 +34,33 @@ std::string conditions(const Options& options, const std::string& device) {
            ".";
 }
 
-size_t headlines(const std::vector<Listing>& listings) {
-    return size_t(std::count_if(listings.begin(), listings.end(), [](const Listing& listing) {
-        return listing.group == "headline";
-    }));
-}
-
-/// The static libraries' rows are workloads of their own, in the group "static".
-std::vector<Listing> withStaticTwins(std::vector<Listing> listings) {
-    for (const Listing& listing : std::vector(listings)) {
-        if (listing.alsoStatic) {
-            listings.push_back({listing.name, "static", false, false, listing.mostRounds});
-        }
-    }
-    return listings;
+auto ownCodeCount(const std::vector<Listing>& listings) {
+    return std::count_if(listings.begin(), listings.end(),
+                         [](const Listing& listing) { return listing.group == kOwnCode; });
 }
 
 int run(const Options& options, const std::vector<std::string>& arguments) {
-    Comparison shared(options, arguments, "");
-    Comparison linked(options, arguments, "-static");
-    const std::vector<Listing> all = withStaticTwins(shared.list());
+    Comparison comparison(options, arguments);
+    const std::vector<Listing> all = comparison.list();
     const std::vector<Listing> chosen = select(all, options.filters);
     if (options.list) {
-        for (const Listing& listing : chosen) {
+        for (const Listing& listing : options.filters.empty() ? all : chosen) {
             std::printf("%-10s %s\n", listing.group.c_str(), listing.name.c_str());
         }
         return EXIT_SUCCESS;
     }
 
-    std::cout << conditions(options, shared.device()) << "\n" << std::endl;
+    std::cout << conditions(options, comparison.device()) << "\n" << std::endl;
     std::vector<Row> rows;
     std::string failures;
     for (const Listing& listing : chosen) {
-        const bool isStatic = listing.group == "static";
         const auto start = std::chrono::steady_clock::now();
         try {
-            const std::vector<Row> measured = (isStatic ? linked : shared).measure(listing);
+            const std::vector<Row> measured = comparison.measure(listing);
             std::copy_if(measured.begin(), measured.end(), std::back_inserter(rows),
-                         [&](const Row& row) { return !isStatic || row.table == "static"; });
+                         [&](const Row& row) {
+                             return !options.filters.empty() || row.table == listing.group;
+                         });
             const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
             std::fprintf(stderr, "%6.1f s  %s/%s%s\n", took.count(), listing.group.c_str(),
                          listing.name.c_str(), measured.empty() ? ": not on this device" : "");
@@ -82,9 +71,9 @@ int run(const Options& options, const std::vector<std::string>& arguments) {
         }
     }
 
-    const bool withMean =
-        !options.realDriver && failures.empty() && headlines(chosen) == headlines(all);
-    std::cout << markdownTables(rows, withMean) << failures << std::flush;
+    const bool withOwnCodeMean =
+        !options.realDriver && failures.empty() && ownCodeCount(chosen) == ownCodeCount(all);
+    std::cout << markdownTables(rows, withOwnCodeMean) << failures << std::flush;
     if (!options.chartFolder.empty()) {
         writeCharts(rows, options.chartFolder);
     }

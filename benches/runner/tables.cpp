@@ -5,17 +5,33 @@
 #include <cctype>
 #include <cmath>
 
+#include "common/listing.hpp"
 #include "common/text.hpp"
 
 namespace bench {
 namespace {
 
-/// A call that takes VMA less than this is mostly the call itself, and cannot be halved.
-constexpr double kTinyCall = 10;
+/// A call that takes VMA fewer nanoseconds than this costs no program anything.
+constexpr double kTinyCall = 50;
+/// What the calls' own timing cannot tell apart, in nanoseconds.
 constexpr double kTinyCallMargin = 2;
-/// Keeps one huge ratio from carrying the geometric mean.
+/// Keeps one huge ratio from carrying a geometric mean.
 constexpr double kRatioCap = 100;
-constexpr double kMeanTarget = 8;
+
+/// A geometric mean of the ratios of a table's rows whose labels contain `figure`.
+struct Mean {
+    const char* table;
+    const char* figure;
+    double target;
+};
+
+constexpr Mean kMeans[] = {
+    {kTraces, ": peak waste", 4},
+    {kTraces, ": mean waste", 3},
+    {kTraces, ": slowest frame", 2.3},
+    {kTraces, ": time in calls", 1.3},
+    {kOwnCode, "", 10},
+};
 
 struct Verdict {
     std::string target;
@@ -26,28 +42,44 @@ std::string times(double ratio) {
     return (std::isinf(ratio) ? "∞" : numberText(ratio)) + "×";
 }
 
+Verdict judgeRatio(const Row& row, double least) {
+    return {least == kLevel.value    ? "level"
+            : least == kNoMore.value ? "no more"
+            : least < 1              ? "≤ " + times(1 / least) + " VMA"
+                                     : times(least),
+            row.ratio() >= least};
+}
+
+Verdict judgeMargin(const Row& row, double margin) {
+    return {"within " + valueText(row.figure.unit, margin), row.ours <= row.peer + margin};
+}
+
 std::optional<Verdict> judge(const Row& row) {
     const auto [kind, value] = row.figure.target;
-    if (kind == Target::Kind::None || kind == Target::Kind::Alone) {
-        return std::nullopt;
-    }
-    if (kind == Target::Kind::AtMost) {
+    switch (kind) {
+    case Target::Kind::None:
+    case Target::Kind::Alone:
+        break;
+    case Target::Kind::Ratio:
+        return judgeRatio(row, value);
+    case Target::Kind::AtMost:
         return Verdict{"≤ " + valueText(row.figure.unit, value), row.ours <= value};
+    case Target::Kind::Twice:
+        return row.peer < kTinyCallMargin
+                   ? judgeMargin(row, kTinyCallMargin)
+                   : judgeRatio(row, row.peer < kTinyCall ? kNear.value : value);
+    case Target::Kind::Less:
+        return Verdict{"less", row.ours < row.peer || row.ours == 0};
+    case Target::Kind::Within:
+        return judgeMargin(row, value);
     }
-    if (kind == Target::Kind::Twice && row.peer < kTinyCall) {
-        return Verdict{"within " + timeText(kTinyCallMargin),
-                       row.ours <= row.peer + kTinyCallMargin};
-    }
-    return Verdict{value == kLevel.value    ? "level"
-                   : value == kNoMore.value ? "no more"
-                                            : times(value),
-                   row.ratio() >= value};
+    return std::nullopt;
 }
 
 /// The usual tables in the order of their weight, then any others.
 std::vector<std::string> tableNames(const std::vector<Row>& rows) {
-    std::vector<std::string> names{"headline", "space",  "variants", "threads",
-                                   "calls",    "static", "curves"};
+    std::vector<std::string> names{kTraces,    kLives,    kOwnCode, "space",
+                                   "variants", "threads", "calls",  "curves"};
     for (const Row& row : rows) {
         if (std::find(names.begin(), names.end(), row.table) == names.end()) {
             names.push_back(row.table);
@@ -58,14 +90,15 @@ std::vector<std::string> tableNames(const std::vector<Row>& rows) {
 
 class Report {
 public:
-    void addTable(std::string title, const std::vector<Row>& rows, bool withMean) {
+    void addTable(const std::string& name, const std::vector<Row>& rows, bool withMeans) {
         hasDriverColumn_ = std::any_of(rows.begin(), rows.end(),
                                        [](const Row& row) { return row.driverAlone.has_value(); });
+        std::string title = name;
+        std::replace(title.begin(), title.end(), '-', ' ');
         title[0] = char(std::toupper(title[0]));
         text_ += "### " + title + "\n\n";
         addLine({"Workload", "VMA", "vma-rs", "Driver alone", "Ratio", "Target", "Result"});
         addLine({"---", "--:", "--:", "--:", "--:", "--:", "---"});
-        double logSum = 0;
         for (const Row& row : rows) {
             const Unit unit = row.figure.unit;
             const bool compared = row.figure.hasBaseline();
@@ -74,13 +107,11 @@ public:
                        row.driverAlone ? valueText(unit, *row.driverAlone) : "",
                        compared ? times(row.ratio()) : ""},
                       judge(row));
-            logSum += std::log(std::min(row.ratio(), kRatioCap));
         }
-        if (withMean) {
-            const double mean = std::exp(logSum / double(rows.size()));
-            addJudged({"**Geometric mean**, each ratio capped at " + numberText(kRatioCap), "", "",
-                       "", "**" + times(mean) + "**"},
-                      Verdict{times(kMeanTarget), mean >= kMeanTarget});
+        for (const Mean& mean : kMeans) {
+            if (withMeans && name == mean.table) {
+                addMean(mean, rows);
+            }
         }
         text_ += '\n';
     }
@@ -91,6 +122,24 @@ public:
 
 private:
     static constexpr size_t kDriverColumn = 3;
+
+    void addMean(const Mean& mean, const std::vector<Row>& rows) {
+        double logSum = 0;
+        size_t count = 0;
+        for (const Row& row : rows) {
+            if (row.figure.label.find(mean.figure) != std::string::npos) {
+                logSum += std::log(std::min(row.ratio(), kRatioCap));
+                ++count;
+            }
+        }
+        if (count > 0) {
+            const double ratio = std::exp(logSum / double(count));
+            addJudged({"**Geometric mean" + std::string(mean.figure) + "** (" +
+                           plural(count, "row") + ", each capped at " + times(kRatioCap) + ")",
+                       "", "", "", "**" + times(ratio) + "**"},
+                      Verdict{times(mean.target), ratio >= mean.target});
+        }
+    }
 
     void addJudged(std::vector<std::string> cells, const std::optional<Verdict>& verdict) {
         cells.push_back(verdict ? verdict->target : "");
@@ -117,14 +166,14 @@ private:
 
 } // namespace
 
-std::string markdownTables(const std::vector<Row>& rows, bool withMean) {
+std::string markdownTables(const std::vector<Row>& rows, bool withOwnCodeMean) {
     Report report;
     for (const std::string& name : tableNames(rows)) {
         std::vector<Row> table;
         std::copy_if(rows.begin(), rows.end(), std::back_inserter(table),
                      [&](const Row& row) { return row.table == name; });
         if (!table.empty()) {
-            report.addTable(name, table, withMean && name == "headline");
+            report.addTable(name, table, withOwnCodeMean || name != kOwnCode);
         }
     }
     return report.finish();

@@ -8,8 +8,8 @@
 
 namespace bench {
 
-/// One table for each `Row::table`, then a count of the targets met. `withMean` ends the headline
+/// One table for each `Row::table`, then a count of the targets met. `withOwnCodeMean` ends that
 /// table with its geometric mean, which means something only over all of its null-driver rows.
-std::string markdownTables(const std::vector<Row>& rows, bool withMean);
+std::string markdownTables(const std::vector<Row>& rows, bool withOwnCodeMean);
 
 } // namespace bench

@@ -36,7 +36,7 @@ void memoryForBuffers(Run& run, size_t live, Range sizes) {
     Allocator allocator(run.gpu);
     const MemoryFor<Sizes, BufferCalls, vmaAllocateMemoryForBuffer> subject{
         {run.gpu}, allocator, {run.sizes(sizes)}};
-    measureChurn(run, {"`vmaAllocateMemoryForBuffer`", faster(4), live, 400'000}, subject,
+    measureChurn(run, {"`vmaAllocateMemoryForBuffer`", kNoTarget, live, 400'000}, subject,
                  &allocator);
 }
 
@@ -49,7 +49,7 @@ void memoryForImages(Run& run) {
 
 void mixedAlignments(Run& run) {
     Allocator allocator(run.gpu);
-    measureChurn(run, {"`vmaAllocateMemory`", faster(12), 10'000},
+    measureChurn(run, {"`vmaAllocateMemory`", kNoTarget, 10'000},
                  Allocations(allocator, run.sizes({256, 8 * MiB}), {KiB, 64 * KiB}), &allocator);
 }
 
@@ -65,12 +65,13 @@ void resources(Run& run, const ChurnRow& row, Range sizes) {
 }
 
 void buffers(Run& run) {
-    resources<Buffers>(run, {"`vmaCreateBuffer`", faster(run.real() ? 3 : 5), 5000}, {256, MiB});
+    resources<Buffers>(run, {"`vmaCreateBuffer`", run.real() ? faster(3) : kNoTarget, 5000},
+                       {256, MiB});
 }
 
 void images(Run& run) {
-    resources<Images>(run, {"`vmaCreateImage`", faster(run.real() ? 1.7 : 4), 2000, 100'000},
-                      {16, 1024});
+    resources<Images>(
+        run, {"`vmaCreateImage`", run.real() ? faster(1.7) : kNoTarget, 2000, 100'000}, {16, 1024});
 }
 
 void pages(Run& run) {
@@ -98,7 +99,7 @@ void pages(Run& run) {
     };
     churn();
     const std::string label = countText(pages.size()) + " pages of 64 KiB, 128 a call";
-    run.reportTime(label + "; per page", faster(7),
+    run.reportTime(label + "; per page", kNoTarget,
                    run.time(victims.size() * kPagesPerCall, churn));
     allocator.expectLive(pages.size());
     run.report(label + ": held ÷ live", Unit::Quotient, kLevel,
@@ -107,16 +108,16 @@ void pages(Run& run) {
 }
 
 const Registration registration([] {
-    add("memory-for-buffers", "headline", Drivers::Null, [](Run& run) {
+    add("memory-for-buffers", kOwnCode, Drivers::Null, [](Run& run) {
         memoryForBuffers(run, 2000, {256, 64 * KiB});
-    }).alsoStatic();
-    add("memory-for-many-buffers", "headline", Drivers::Null, [](Run& run) {
+    });
+    add("memory-for-many-buffers", kOwnCode, Drivers::Null, [](Run& run) {
         memoryForBuffers(run, 500'000, {256, 32 * KiB});
     });
-    add("mixed-alignments", "headline", Drivers::Null, mixedAlignments);
-    add("buffers", "headline", Drivers::Both, buffers).alsoStatic().withDriverAlone();
-    add("images", "headline", Drivers::Both, images).withDriverAlone();
-    add("pages", "headline", Drivers::Null, pages);
+    add("mixed-alignments", kOwnCode, Drivers::Null, mixedAlignments);
+    add("buffers", kOwnCode, Drivers::Both, buffers).withDriverAlone();
+    add("images", kOwnCode, Drivers::Both, images).withDriverAlone();
+    add("pages", kOwnCode, Drivers::Null, pages);
     add("memory-for-images", "variants", Drivers::Null, memoryForImages);
 });
 

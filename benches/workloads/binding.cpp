@@ -7,10 +7,10 @@
 namespace bench {
 namespace {
 
-/// Takes the four functions of one kind of resource.
-template <class Calls, class Subject, class Bind, class Bind2, class Alias, class Alias2>
+/// Takes the two functions of one kind of resource.
+template <class Calls, class Subject, class Bind, class Alias>
 void measureBinds(Run& run, const std::string& kind, typename Subject::Request request, Bind bind,
-                  Bind2 bind2, Alias alias, Alias2 alias2) {
+                  Alias alias) {
     Allocator allocator(run.gpu);
     Subject subject(allocator, {}, automatic(VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT));
     const auto owner = subject.make(request);
@@ -40,19 +40,9 @@ void measureBinds(Run& run, const std::string& kind, typename Subject::Request r
         check(bind(allocator, memory, resource));
         return resource;
     });
-    row("vmaBind" + kind + "Memory2", [&] {
-        const Handle resource = unbound();
-        check(bind2(allocator, memory, 0, resource, nullptr));
-        return resource;
-    });
     row("vmaCreateAliasing" + kind, [&] {
         Handle resource;
         check(alias(allocator, memory, &info, &resource));
-        return resource;
-    });
-    row("vmaCreateAliasing" + kind + "2", [&] {
-        Handle resource;
-        check(alias2(allocator, memory, 0, &info, &resource));
         return resource;
     });
     driver.destroy(run.gpu.device, reusable, nullptr);
@@ -62,13 +52,11 @@ void measureBinds(Run& run, const std::string& kind, typename Subject::Request r
 const Registration registration([] {
     add("bind-buffers", "calls", Drivers::Both, [](Run& run) {
         measureBinds<BufferCalls, Buffers>(run, "Buffer", 64 * KiB, vmaBindBufferMemory,
-                                           vmaBindBufferMemory2, vmaCreateAliasingBuffer,
-                                           vmaCreateAliasingBuffer2);
+                                           vmaCreateAliasingBuffer);
     });
     add("bind-images", "calls", Drivers::Both, [](Run& run) {
         measureBinds<ImageCalls, Images>(run, "Image", {256, 256}, vmaBindImageMemory,
-                                         vmaBindImageMemory2, vmaCreateAliasingImage,
-                                         vmaCreateAliasingImage2);
+                                         vmaCreateAliasingImage);
     });
 });
 

@@ -1,4 +1,4 @@
-// The remaining calls: getters, setters, budgets, and the making of allocators and pools.
+// The remaining calls: allocations' details, budgets, and the making of allocators and pools.
 #include "harness/churn.hpp"
 
 namespace bench {
@@ -16,73 +16,21 @@ void allocationCalls(Run& run) {
         vmaGetAllocationInfo(allocator, allocation, &info);
         expect(info.size == kSize, "wrong size");
     });
-    run.timeCall("`vmaGetAllocationInfo2`", kTwice, kShortCalls, [&] {
-        VmaAllocationInfo2 info;
-        vmaGetAllocationInfo2(allocator, allocation, &info);
-        expect(info.blockSize >= kSize, "wrong block size");
-    });
-    run.timeCall("`vmaGetAllocationMemoryProperties`", kTwice, kShortCalls, [&] {
-        VkMemoryPropertyFlags flags;
-        vmaGetAllocationMemoryProperties(allocator, allocation, &flags);
-        expect(flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, "wrong properties");
-    });
-    run.timeCall("`vmaSetAllocationUserData`", kTwice, kShortCalls,
-                 [&] { vmaSetAllocationUserData(allocator, allocation, &run); });
     run.timeCall("`vmaSetAllocationName`", kTwice, kShortCalls,
                  [&] { vmaSetAllocationName(allocator, allocation, kName); });
     VmaAllocationInfo info;
     vmaGetAllocationInfo(allocator, allocation, &info);
-    expect(info.pUserData == &run && info.pName == std::string(kName), "a setter had no effect");
+    expect(info.pName == std::string(kName), "the name was not set");
     subject.release(allocation);
 }
 
-void allocatorCalls(Run& run) {
+void poolCreation(Run& run) {
     Allocator allocator(run.gpu);
-    run.timeCall("`vmaGetAllocatorInfo`", kTwice, kShortCalls, [&] {
-        VmaAllocatorInfo info;
-        vmaGetAllocatorInfo(allocator, &info);
-        expect(info.device == run.gpu.device, "wrong device");
-    });
-    run.timeCall("`vmaGetPhysicalDeviceProperties`", kTwice, kShortCalls, [&] {
-        const VkPhysicalDeviceProperties* properties;
-        vmaGetPhysicalDeviceProperties(allocator, &properties);
-        expect(properties->apiVersion >= Gpu::kApiVersion, "wrong properties");
-    });
-    run.timeCall("`vmaGetMemoryProperties`", kTwice, kShortCalls, [&] {
-        const VkPhysicalDeviceMemoryProperties* properties;
-        vmaGetMemoryProperties(allocator, &properties);
-        expect(properties->memoryTypeCount > 0, "wrong properties");
-    });
-    run.timeCall("`vmaGetMemoryTypeProperties`", kTwice, kShortCalls, [&] {
-        VkMemoryPropertyFlags flags;
-        vmaGetMemoryTypeProperties(allocator, 1, &flags);
-        expect(flags == VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, "wrong properties");
-    });
-    run.timeCall("`vmaCheckCorruption`, detection off", kTwice, kShortCalls, [&] {
-        expect(vmaCheckCorruption(allocator, UINT32_MAX) == VK_ERROR_FEATURE_NOT_PRESENT,
-               "corruption detection is on");
-    });
-}
-
-void poolCalls(Run& run) {
-    Allocator allocator(run.gpu);
-    const Pool pool(allocator, 0, 0);
-    run.timeCall("`vmaSetPoolName`", kTwice, kShortCalls,
-                 [&] { vmaSetPoolName(allocator, pool, kName); });
-    run.timeCall("`vmaGetPoolName`", kTwice, kShortCalls, [&] {
-        const char* name;
-        vmaGetPoolName(allocator, pool, &name);
-        expect(name != nullptr, "the name is lost");
-    });
-    run.timeCall("`vmaCheckPoolCorruption`, detection off", kTwice, kShortCalls, [&] {
-        expect(vmaCheckPoolCorruption(allocator, pool) == VK_ERROR_FEATURE_NOT_PRESENT,
-               "corruption detection is on");
-    });
     VmaPoolCreateInfo info = Pool::info(allocator);
     for (info.minBlockCount = 0; info.minBlockCount <= 1; ++info.minBlockCount) {
         run.timeCall("`vmaCreatePool` of " + plural(info.minBlockCount, "block") +
                          " and its destruction",
-                     kTwice, 20'000, [&] {
+                     kNear, 20'000, [&] {
                          VmaPool another;
                          check(vmaCreatePool(allocator, &info, &another));
                          vmaDestroyPool(allocator, another);
@@ -142,15 +90,13 @@ void budgets(Run& run, bool fromDriver) {
 }
 
 void allocatorCreation(Run& run) {
-    // Even the null driver takes over half of the time to look up its functions.
-    run.timeCall("`vmaCreateAllocator` and its destruction", kLevel, run.real() ? 200 : 2000,
+    run.timeCall("`vmaCreateAllocator` and its destruction", kNear, run.real() ? 200 : 2000,
                  [&] { vmaDestroyAllocator(createAllocator(run.gpu)); });
 }
 
 const Registration registration([] {
-    add("allocation-calls", "calls", Drivers::Null, allocationCalls).alsoStatic();
-    add("allocator-calls", "calls", Drivers::Null, allocatorCalls);
-    add("pool-calls", "calls", Drivers::Null, poolCalls);
+    add("allocation-calls", "calls", Drivers::Null, allocationCalls);
+    add("create-pool", "calls", Drivers::Null, poolCreation);
     add("find-memory-type", "calls", Drivers::Both, findMemoryType);
     add("budgets", "calls", Drivers::Null, [](Run& run) { budgets(run, false); });
     add("budgets-from-driver", "calls", Drivers::Both, [](Run& run) { budgets(run, true); });

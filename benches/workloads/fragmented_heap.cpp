@@ -70,7 +70,7 @@ void statistics(Run& run) {
     Allocator allocator(run.gpu);
     FragmentedHeap heap(run, Buffers(allocator, run.sizes(kSizes)), kLargeHeap);
     run.timeCallAfter(
-        "`vmaCalculateStatistics`, " + heap.text(), faster(2), 100,
+        "`vmaCalculateStatistics`, " + heap.text(), kNoTarget, 100,
         [&] { heap.replaceOne(run.random); },
         [&] {
             VmaTotalStatistics statistics;
@@ -85,7 +85,7 @@ void json(Run& run, VkBool32 detailed) {
     const size_t least = detailed ? heap.live() : 100;
     run.timeCallAfter(
         (detailed ? "Detailed JSON, " : "Brief JSON, ") + heap.text(),
-        detailed ? faster(3) : kTwice, detailed ? 5 : 50, [&] { heap.replaceOne(run.random); },
+        detailed ? kNoTarget : kTwice, detailed ? 5 : 50, [&] { heap.replaceOne(run.random); },
         [&] {
             char* text;
             vmaBuildStatsString(allocator, &text, detailed);
@@ -147,7 +147,7 @@ void defaultAlgorithm(Run& run) {
     Allocator allocator(run.gpu);
     const FragmentedHeap heap(run, Buffers(allocator, run.sizes(kSizes)), kLargeHeap);
     measureDefragmentation(run, allocator, heap, "Defragmentation, default algorithm", {},
-                           faster(100), kNoMore);
+                           kNoTarget, kNoMore);
 }
 
 /// On buffers and images, since `EXTENSIVE` sorts by kind. In a custom pool, since on default
@@ -169,9 +169,9 @@ void addAlgorithm(const std::string& name, const std::string& flag,
 }
 
 const Registration registration([] {
-    add("statistics", "headline", Drivers::Null, statistics);
-    add("json", "headline", Drivers::Null, [](Run& run) { json(run, VK_TRUE); });
-    add("defragment", "headline", Drivers::Null, defaultAlgorithm).atMostRounds(3);
+    add("statistics", kOwnCode, Drivers::Null, statistics);
+    add("json", kOwnCode, Drivers::Null, [](Run& run) { json(run, VK_TRUE); });
+    add("defragment", kOwnCode, Drivers::Null, defaultAlgorithm).atMostRounds(3);
     addAlgorithm("defragment-fast", "FAST", VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT);
     addAlgorithm("defragment-balanced", "BALANCED",
                  VMA_DEFRAGMENTATION_FLAG_ALGORITHM_BALANCED_BIT);

@@ -102,9 +102,8 @@ void copies(Run& run, uint32_t size, Target target, size_t calls) {
 }
 
 const Registration registration([] {
-    add("map", "headline", Drivers::Null, [](Run& run) {
-        mapAndUnmap(run, "Map and unmap", faster(3), 0, 4 * kShortCalls);
-    }).alsoStatic();
+    add("map", kOwnCode, Drivers::Null,
+        [](Run& run) { mapAndUnmap(run, "Map and unmap", kNoTarget, 0, 4 * kShortCalls); });
     add("map", "calls", Drivers::Real,
         [](Run& run) { mapAndUnmap(run, "Map and unmap", kTwice, 0, kShortCalls); });
     add("map-dedicated", "calls", Drivers::Both, [](Run& run) {

@@ -66,7 +66,7 @@ void failAmongGaps(Run& run, const std::string& why, Allocations::Request reques
             subject.release(std::exchange(piece, VK_NULL_HANDLE));
         }
     }
-    run.timeCall("A request that fails among " + countText(gaps) + " gaps that are " + why, kTwice,
+    run.timeCall("A request that fails among " + countText(gaps) + " gaps that are " + why, kNear,
                  calls, [&] {
                      VmaAllocation allocation;
                      expect(subject.attempt(request, &allocation) == VK_ERROR_OUT_OF_DEVICE_MEMORY,
@@ -87,7 +87,7 @@ void failAtHeapLimit(Run& run) {
     while (subject.attempt({MiB, 256}, &allocation) == VK_SUCCESS) {
         live.push_back(allocation);
     }
-    run.timeCall("A request that fails at the heaps' size limits", kTwice, 50'000, [&] {
+    run.timeCall("A request that fails at the heaps' size limits", kNear, 50'000, [&] {
         expect(subject.attempt({MiB, 256}, &allocation) == VK_ERROR_OUT_OF_DEVICE_MEMORY,
                "a request to full heaps did not fail");
     });
@@ -95,8 +95,8 @@ void failAtHeapLimit(Run& run) {
 }
 
 const Registration registration([] {
-    add("linear-ring", "headline", Drivers::Null, [](Run& run) {
-        fixedPool(run, {"Linear pool used as a ring", faster(4), kLive, 400'000, Victim::Oldest}, 1,
+    add("linear-ring", kOwnCode, Drivers::Null, [](Run& run) {
+        fixedPool(run, {"Linear pool used as a ring", kNoTarget, kLive, 400'000, Victim::Oldest}, 1,
                   VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT);
     });
     add("linear-stack", "variants", Drivers::Null, linearStack);

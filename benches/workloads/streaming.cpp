@@ -1,6 +1,5 @@
 // A game's life: a small start, a world that streams in bursts, and the unloading of a level.
 #include <numeric>
-#include <thread>
 
 #include "harness/churn.hpp"
 
@@ -13,6 +12,7 @@ constexpr size_t kMeshesPerFrame = 12;
 constexpr size_t kBurstPeriod = 15;
 constexpr size_t kBurstFactor = 30;
 constexpr size_t kStagingFrames = 3;
+constexpr uint32_t kHugeSide = 4096;
 
 /// Staging buffers that live for `kStagingFrames`, and the count of all bytes in use.
 class Uploads {
@@ -80,34 +80,40 @@ struct Staged : Subject {
 };
 
 struct SquareImages : Images {
-    using Images::Images;
-
     Request draw(Random& random) const {
-        const uint32_t side = random.powerOfTwo(sides);
+        const bool huge = hugeOneIn > 0 && random.below(hugeOneIn) == 0;
+        const uint32_t side = huge ? kHugeSide : random.powerOfTwo(sides);
         return {side, side};
     }
+
+    uint32_t hugeOneIn;
 };
 
 class World {
 public:
-    World(Run& run, VmaAllocator allocator)
+    /// One texture in `hugeOneIn` is huge; none if it is 0.
+    World(Run& run, VmaAllocator allocator, uint32_t hugeOneIn = 0)
         : allocator_(allocator), frames_(run.quick() ? kBurstPeriod : kFrames), uploads_(allocator),
-          textures_({{allocator, {128, run.quick() ? 256u : 2048u}}, &uploads_}, run.random,
-                    run.count(500), replacements(kTexturesPerFrame)),
+          textures_({{{allocator, {128, run.quick() ? 256u : 2048u}}, run.quick() ? 0 : hugeOneIn},
+                     &uploads_},
+                    run.random, run.count(500), replacements(kTexturesPerFrame)),
           meshes_({{allocator, {KiB, 500 * KiB}}, &uploads_}, run.random, run.count(4000),
                   replacements(kMeshesPerFrame)) {}
 
-    /// Returns the time of each frame.
-    std::vector<double> stream() {
+    /// Returns the time of each frame, with what the null driver has charged in it.
+    std::vector<double> stream(SimulatedClock& clock) {
         std::vector<double> times(frames_);
         for (size_t frame = 0; frame < frames_; ++frame) {
             const size_t factor = (frame + 1) % kBurstPeriod == 0 ? kBurstFactor : 1;
+            const double chargedBefore = nullDriver.charged;
             times[frame] = timeOnce([&] {
-                vmaSetCurrentFrameIndex(allocator_, uint32_t(frame));
-                uploads_.startFrame();
-                textures_.advance(factor * kTexturesPerFrame);
-                meshes_.advance(factor * kMeshesPerFrame);
+                clock.runFrames(allocator_, 1, [&] {
+                    uploads_.startFrame();
+                    textures_.advance(factor * kTexturesPerFrame);
+                    meshes_.advance(factor * kMeshesPerFrame);
+                });
             });
+            times[frame] += nullDriver.charged - chargedBefore;
         }
         return times;
     }
@@ -126,42 +132,41 @@ private:
     Churn<Staged<Buffers>> meshes_;
 };
 
-void streaming(Run& run) {
-    Allocator allocator(run.gpu);
-    World world(run, allocator);
-    const std::vector<double> times = world.stream();
-    if (run.real()) {
-        const std::vector<double> late(times.begin() + long(times.size() / 3), times.end());
-        run.reportTime("Streaming, in all", faster(8),
-                       std::accumulate(times.begin(), times.end(), 0.0));
-        run.reportTime("Streaming, 98th percentile of the last " + plural(late.size(), "frame"),
-                       faster(100), Samples(late).percentile(98));
-    }
-    run.report("Streaming: peak held ÷ peak live", Unit::Quotient, atMost(1.18),
-               allocator.peakHeld() / world.peakLive());
-    run.report("Streaming: `vkAllocateMemory` calls", Unit::Count, atMost(37),
-               allocator.driverAllocations());
+void hugeTextures(Run& run) {
+    nullDriver.prefersDedicatedBuffers = true;
+    nullDriver.chargesCosts = true;
+    SimulatedClock clock;
+    Allocator allocator(run.gpu, {}, &clock);
+    World world(run, allocator, 40);
+    const std::vector<double> times = world.stream(clock);
+    const std::vector<double> warm(times.begin() + long(times.size() / 3), times.end());
+    const std::string what = "Streaming with one texture in forty of 4,096²: ";
+    run.reportTime(what + "in all", faster(8), std::accumulate(times.begin(), times.end(), 0.0));
+    run.reportTime(what + "98th percentile of warm frames", faster(50),
+                   Samples(warm).percentile(98));
+    run.report(what + "peak held", Unit::Bytes, kNoTarget, allocator.peakHeld());
 }
 
 void unloadLevel(Run& run) {
-    constexpr std::chrono::seconds kIdle(8);
-    constexpr std::chrono::milliseconds kFrameTime(16);
+    constexpr size_t kIdleSeconds = 60;
+    SimulatedClock clock;
     {
-        Allocator allocator(run.gpu);
+        Allocator allocator(run.gpu, {}, &clock);
         { const World loadedOnce(run, allocator); }
         run.report("Held after a level is loaded and unloaded", Unit::Bytes, kLevel,
                    allocator.held());
     }
-    Allocator allocator(run.gpu);
-    World(run, allocator).stream();
+    Allocator allocator(run.gpu, {}, &clock);
+    {
+        World world(run, allocator);
+        world.stream(clock);
+        run.report("Streaming: peak held ÷ peak live", Unit::Quotient, atMost(1.18),
+                   allocator.peakHeld() / world.peakLive());
+    }
     run.report("Held just after a streamed level is unloaded", Unit::Bytes, kNoTarget,
                allocator.held());
-    const Clock::time_point end = Clock::now() + run.period(kIdle);
-    for (uint32_t frame = kFrames; Clock::now() < end; ++frame) {
-        std::this_thread::sleep_for(kFrameTime);
-        vmaSetCurrentFrameIndex(allocator, frame);
-    }
-    run.report("Held " + std::to_string(kIdle.count()) + " s of idle frames later", Unit::Bytes,
+    clock.idle(allocator, kIdleSeconds * SimulatedClock::kFramesPerSecond);
+    run.report("Held " + std::to_string(kIdleSeconds) + " s of idle frames later", Unit::Bytes,
                kLevel, allocator.held());
 }
 
@@ -194,10 +199,9 @@ void smallProgram(Run& run) {
 }
 
 const Registration registration([] {
-    add("streaming", "headline", Drivers::Real, streaming).atMostRounds(3);
-    add("small-program", "headline", Drivers::Real, smallProgram);
+    add("streaming", kLives, Drivers::Both, hugeTextures).atMostRounds(3);
+    add("small-program", "variants", Drivers::Real, smallProgram);
     add("small-program", "space", Drivers::Null, smallProgram).atMostRounds(1);
-    add("streaming", "space", Drivers::Null, streaming);
     add("unload-level", "space", Drivers::Null, unloadLevel).atMostRounds(1);
 });
 

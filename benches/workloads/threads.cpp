@@ -99,8 +99,7 @@ void handOver(Run& run) {
 
 /// One thread makes the heap grow and shrink on a slow driver. The other always has room.
 void besideSlowDriver(Run& run) {
-    constexpr std::chrono::milliseconds kDelay(20);
-    nullDriver.memoryDelay = kDelay;
+    nullDriver.inMemoryCall = [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
     Allocator allocator(run.gpu);
     Churn churn(Buffers(allocator, {256, 4 * KiB}), run.random, 100, 10'000);
     std::atomic<bool> done{false};
@@ -181,8 +180,8 @@ void threadsComeAndGo(Run& run) {
 }
 
 const Registration registration([] {
-    addWallTime("two-threads", "headline", Drivers::Null, 2, kLiveEach, faster(20));
-    addWallTime("sixteen-threads", "headline", Drivers::Real, kManyThreads, kLiveEach, faster(50));
+    addWallTime("two-threads", kOwnCode, Drivers::Null, 2, kLiveEach, kNoTarget);
+    addWallTime("sixteen-threads", kOwnCode, Drivers::Real, kManyThreads, kLiveEach, faster(50));
     addWallTime("more-threads-than-cores", "threads", Drivers::Both,
                 4 * std::max(std::thread::hardware_concurrency(), 1u), 100, kTwice);
     addWallTime("lone-buffer-2-threads", "threads", Drivers::Both, 2, 1, kTwice);

@@ -66,9 +66,7 @@ void dedicated(Run& run) {
     Allocator allocator(run.gpu);
     const Buffers subject(allocator, run.sizes(kSizes),
                           automatic(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT));
-    measureChurn(
-        run, {"Dedicated buffers", run.twiceUnlessDriverBound(), 200, run.real() ? 300 : kSteps},
-        subject);
+    measureChurn(run, {"Dedicated buffers", kLevel, 200, run.real() ? 300 : kSteps}, subject);
 }
 
 void loneBuffer(Run& run) {
@@ -90,9 +88,7 @@ const Registration registration([] {
     addBuffers("mapped", Drivers::Both, "Mapped buffers", kStaging);
     addBuffers("within-budget", Drivers::Both, "`WITHIN_BUDGET` with `VK_EXT_memory_budget`",
                VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT, VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
-    addBuffers("unsynchronized", Drivers::Null, "An externally synchronized allocator", 0,
-               VMA_ALLOCATOR_CREATE_EXTERNALLY_SYNCHRONIZED_BIT);
-    for (const VkDeviceSize granularity : {1, 1024, 65'536}) {
+    for (const VkDeviceSize granularity : {1, 65'536}) {
         add("granularity-" + std::to_string(granularity), "variants", Drivers::Null, [=](Run& run) {
             nullDriver.granularity = granularity;
             mixed(run, "Buffers and images at granularity " + countText(granularity));

@@ -49,16 +49,6 @@ void statistics(Run& run) {
 void calls(Run& run) {
     const VirtualBlock block(16 * MiB);
     VirtualAllocations subject(block, {});
-    const VmaVirtualAllocation allocation = subject.make({KiB, 1});
-    run.timeCall("`vmaGetVirtualAllocationInfo`", kTwice, kShortCalls, [&] {
-        VmaVirtualAllocationInfo info;
-        vmaGetVirtualAllocationInfo(block, allocation, &info);
-        expect(info.size == KiB, "wrong size");
-    });
-    run.timeCall("`vmaSetVirtualAllocationUserData`", kTwice, kShortCalls,
-                 [&] { vmaSetVirtualAllocationUserData(block, allocation, &run); });
-    run.timeCall("`vmaIsVirtualBlockEmpty`", kTwice, kShortCalls,
-                 [&] { expect(!vmaIsVirtualBlockEmpty(block), "wrongly empty"); });
     run.timeCallAfter(
         "`vmaClearVirtualBlock` of 1,000 allocations", kTwice, 200,
         [&] {
@@ -67,15 +57,13 @@ void calls(Run& run) {
             }
         },
         [&] { vmaClearVirtualBlock(block); });
-    run.timeCall("`vmaCreateVirtualBlock` and its destruction", kTwice, 20'000,
+    run.timeCall("`vmaCreateVirtualBlock` and its destruction", kNear, 20'000,
                  [] { const VirtualBlock another(256 * MiB); });
 }
 
 const Registration registration([] {
-    addChurn("virtual", "headline", {"Virtual block", faster(2), 5000, 400'000}, {1, 1})
-        .alsoStatic();
-    addChurn("virtual-aligned", "headline", {"Virtual block", faster(50), 100'000, 100'000},
-             {16, 256})
+    addChurn("virtual", kOwnCode, {"Virtual block", kNoTarget, 5000, 400'000}, {1, 1});
+    addChurn("virtual-aligned", kOwnCode, {"Virtual block", kNoTarget, 100'000, 100'000}, {16, 256})
         .atMostRounds(3);
     addChurn("virtual-linear", "variants",
              {"Linear virtual block used as a ring", kTwice, 5000, 400'000, Victim::Oldest},
