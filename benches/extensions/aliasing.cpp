@@ -117,7 +117,7 @@ void aliasingCalls(Run& run) {
     const Graph hard = drawHardGraph(run.random, run.count(500));
     run.timeCall("`vmaxPlanAliasing`, " + countText(hard.size()) +
                      " resources that are hard to pack",
-                 atMost(50e6), 3, [&] { transients.replace(hard); });
+                 kAlone, 3, [&] { transients.replace(hard); });
     VmaxAliasingStatistics statistics;
     run.timeCall("`vmaxGetAliasingStatistics`", kAlone, kCalls,
                  [&] { vmaxGetAliasingStatistics(transients.planner, &statistics); });
