@@ -243,3 +243,27 @@ TEST(a_block_that_cannot_grow_for_lack_of_host_memory_stays_as_it_was) {
     close_block();
     host_memory_destroy(host);
 }
+
+static void VKAPI_PTR query_the_block(VmaxMessageKind kind, const char* line, void* calls) {
+    (void)kind, (void)line;
+    VmaDetailedStatistics statistics;
+    vmaCalculateVirtualBlockStatistics(block, &statistics);
+    CHECK_EQ(statistics.statistics.allocationBytes, 60);
+    char* json;
+    vmaBuildVirtualBlockStatsString(block, &json, VK_TRUE);
+    CHECK_CONTAINS(json, "\"Size\": 60");
+    vmaFreeVirtualBlockStatsString(block, json);
+    ++*(int*)calls;
+}
+
+TEST(the_message_callback_may_query_the_block) {
+    int calls = 0;
+    const VmaxConfig config = {VMAX_STRUCTURE_TYPE_CONFIG, .pfnMessage = query_the_block,
+                               .pMessageUserData = &calls};
+    CHECK_VK(vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){100}, &config, &block));
+    CHECK_EQ(PLACE(60), 0);
+    CHECK_EQ(PLACE(60, .flags = 1U << 30), UINT64_MAX);
+    CHECK_EQ(calls, 2); // The unknown flag, and the failure.
+    vmaDestroyVirtualBlock(block);
+    CHECK_EQ(calls, 4); // The total that leaked, and the allocation.
+}

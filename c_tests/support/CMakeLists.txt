@@ -15,6 +15,7 @@ add_library(vma_rs_sim STATIC
     sim/lookup.cpp
     sim/mapping.cpp
     sim/memory.cpp
+    sim/names.cpp
     sim/pages.cpp
     sim/properties.cpp
     sim/resources.cpp)

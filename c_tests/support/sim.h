@@ -164,6 +164,9 @@ typedef struct SimBinding {
 SimBinding sim_buffer_binding(Sim* sim, VkBuffer buffer);
 SimBinding sim_image_binding(Sim* sim, VkImage image);
 
+// What VK_EXT_debug_utils last called an object, or "". Valid until it is named again.
+const char* sim_object_name(Sim* sim, uint64_t handle);
+
 // The ranges of the latest flush or invalidate. Returns how many there were.
 uint32_t sim_last_ranges(Sim* sim, VkMappedMemoryRange* ranges, uint32_t capacity);
 

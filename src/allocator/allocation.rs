@@ -275,6 +275,7 @@ impl Allocator {
             let name = Name::copy(name.get(), self.host)?;
             block.with_arena(|_, _state| slot.replace(name)).free(self.host);
         }
+        self.publish_name(allocation);
         Ok(())
     }
 }

@@ -46,6 +46,8 @@ impl Allocator {
     /// Fills a new allocation and guards its margin, as far as the settings ask.
     pub(super) fn apply_debug_aids(&self, allocation: Allocation) -> Result {
         let block = allocation.block()?;
+        // An allocation with this record may have gone with its pool, and never been freed.
+        self.forget_resource_of(allocation);
         self.fill_with(FILL_WHEN_MADE, allocation, &block)?;
         let is_ours = !block.sharing.may_be_imported;
         if self.guards(block.memory.memory_type) && !block.dedicated && is_ours {
@@ -62,6 +64,7 @@ impl Allocator {
 
     /// Checks the margin of an allocation that is being freed, and fills it.
     pub(super) fn retract_debug_aids(&self, call: Call, allocation: Allocation, block: &Block) {
+        self.forget_resource_of(allocation);
         if let Err(error) = self.check_margin(allocation, block)
             && error.severity == Severity::Corruption
         {

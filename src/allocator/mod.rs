@@ -19,6 +19,7 @@ mod backlog;
 mod block;
 mod budget;
 mod debug;
+mod debug_names;
 mod defragment;
 mod free;
 mod json;
@@ -52,6 +53,7 @@ use crate::host::sync::{AtomicBool, AtomicU32};
 use crate::host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
 use crate::placement::Alignment;
 use budget::Budgets;
+use debug_names::DebugNames;
 use json::Dumps;
 use release::Trims;
 use tally::Tallies;
@@ -79,6 +81,7 @@ pub struct Allocator {
     budgets: Budgets,
     granularity: Alignment,
     guarded_types: u32,
+    debug_names: Option<DebugNames>,
     settings: Settings,
     dumps: Dumps,
     pub messages: Messages,
@@ -98,6 +101,7 @@ impl Allocator {
         let device = unsafe { Device::new(info) }?;
         let granularity = Alignment::at_least(device.properties.limits.buffer_image_granularity);
         let guarded_types = debug::guarded_types(&device.memory_types, &settings);
+        let debug_names = DebugNames::new(&device, &settings, &messages, host);
         let place = host.empty_box()?;
         let allocator = Self {
             default_pools: Default::default(),
@@ -112,6 +116,7 @@ impl Allocator {
             budgets: Budgets::default(),
             granularity: granularity.max(settings.min_granularity),
             guarded_types,
+            debug_names,
             settings,
             dumps: Dumps::from_environment(host)?,
             messages,

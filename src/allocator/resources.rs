@@ -3,7 +3,7 @@
 //! Every function here is unsafe for the reason that [`Resource`]'s methods are.
 
 use super::{Allocation, AllocationFlags, Allocator, Call, ToOptions};
-use crate::device::{Chain, Needs, Purpose, Resource};
+use crate::device::{Chain, Needs, Object, Purpose, Resource};
 use crate::host::{Result, misuse, warning};
 
 impl Allocator {
@@ -17,7 +17,7 @@ impl Allocator {
     ) -> Result<(R, Allocation)> {
         let device = &self.device;
         // SAFETY: the caller vouches for `info`, and the resource is ours until it is returned.
-        unsafe {
+        let (resource, allocation) = unsafe {
             self.create_with(
                 info,
                 #[inline(always)]
@@ -35,7 +35,9 @@ impl Allocator {
                     Ok(allocation)
                 },
             )
-        }
+        }?;
+        self.share_names(allocation, Object::of(resource));
+        Ok((resource, allocation))
     }
 
     /// Only here can a resource be sparse, and Vulkan lets no memory be dedicated to one that is.
@@ -128,7 +130,9 @@ impl Allocator {
                 resource.bind(&self.device, &memory, at, Chain::default())
             })
         };
-        created.map(|(resource, ())| resource)
+        let (resource, ()) = created?;
+        self.name_after(allocation, Object::of(resource));
+        Ok(resource)
     }
 
     /// Creates a resource, and destroys it again unless `equip` succeeds.
@@ -158,6 +162,7 @@ impl Allocator {
         // An allocation that is gone most likely means a second call, and a dead resource with it.
         allocation.map(Allocation::block).transpose()?;
         if !resource.is_null() {
+            self.forget_resource(Object::of(resource), allocation);
             // SAFETY: passed on to the caller.
             unsafe { resource.destroy(&self.device) };
         }
@@ -196,7 +201,9 @@ impl Allocator {
         // SAFETY: passed on to the caller.
         unsafe {
             present(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
-        }
+        }?;
+        self.name_after(allocation, Object::of(resource));
+        Ok(())
     }
 
     /// What a resource would need, from a query if the device has one and a trial if not.

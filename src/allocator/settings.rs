@@ -24,7 +24,8 @@ bitflags! {
         const IGNORE_ALLOCATION_COUNT_LIMIT = 1 << 5;
         const IGNORE_HEAP_SIZE = 1 << 6;
         const ALSO_STANDARD_ERROR = 1 << 7;
-        const VERBOSE = 1 << 8;
+        const DEBUG_NAMES = 1 << 8;
+        const VERBOSE = 1 << 31;
     }
 }
 
@@ -58,7 +59,8 @@ impl Default for Settings {
 impl Settings {
     /// Whether allocations need more than the fast path does for them.
     pub fn has_debug_aids(&self) -> bool {
-        let aids = Switches::INITIALIZE_ALLOCATIONS | Switches::ALWAYS_DEDICATED;
+        let aids =
+            Switches::INITIALIZE_ALLOCATIONS | Switches::ALWAYS_DEDICATED | Switches::DEBUG_NAMES;
         self.margin != 0 || self.switches.intersects(aids)
     }
 
@@ -74,7 +76,8 @@ impl Settings {
                 let text = format_args!(
                     "{call}: ignoring part of VMA_RS_DEBUG={}; it takes margin=N, \
                      min_alignment=2^N, min_granularity=2^N, detect_corruption, \
-                     initialize_allocations, always_dedicated, no_mapping_hysteresis and verbose",
+                     initialize_allocations, always_dedicated, no_mapping_hysteresis, debug_names \
+                     and verbose",
                     Quoted(list)
                 );
                 Messages::standard_error().send(Severity::Warning, text);
@@ -95,6 +98,7 @@ impl Settings {
                     "detect_corruption" => Switches::DETECT_CORRUPTION,
                     "always_dedicated" => Switches::ALWAYS_DEDICATED,
                     "no_mapping_hysteresis" => Switches::NO_MAPPING_HYSTERESIS,
+                    "debug_names" => Switches::DEBUG_NAMES,
                     "verbose" => Switches::VERBOSE,
                     _ => return None,
                 }

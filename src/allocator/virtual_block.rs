@@ -23,6 +23,7 @@ pub struct VirtualBlock {
     space: Space<Cell<*mut c_void>>,
     pub(super) size: u64,
     region: Region,
+    /// A listener may query the block, so send through a [`Messages::copy`], with no borrow of it.
     pub messages: Messages,
 }
 
@@ -57,7 +58,7 @@ impl VirtualBlock {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         if !this.is_empty() {
             let (count, used) = (this.allocations, this.used);
-            this.messages.send(
+            this.messages.copy().send(
                 Severity::Leak,
                 format_args!(
                     "{call}: the block still has {count} allocations, {used} units in all"
@@ -66,7 +67,7 @@ impl VirtualBlock {
         }
         for left in this.head.ranges() {
             let (size, offset, data) = (left.size(), left.offset(), left.data.get());
-            this.messages.send(
+            this.messages.copy().send(
                 Severity::Leak,
                 format_args!("{call}: leaked {size} units at offset {offset}, user data {data:p}"),
             );
@@ -85,7 +86,6 @@ impl VirtualBlock {
     #[inline(always)]
     pub fn allocate(
         &mut self,
-        call: Call,
         size: u64,
         alignment: u64,
         flags: Flags,
@@ -98,13 +98,12 @@ impl VirtualBlock {
         {
             return Ok(allocation);
         }
-        self.allocate_generally(call, size, alignment, flags)
+        self.allocate_generally(size, alignment, flags)
     }
 
     #[inline(never)]
     fn allocate_generally(
         &mut self,
-        call: Call,
         size: u64,
         alignment: u64,
         flags: Flags,
@@ -113,7 +112,6 @@ impl VirtualBlock {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
         let checked = checked_alignment(alignment)?;
-        self.messages.check_flags(call, flags.bits(), (Flags::STRATEGIES | Flags::MIN_TIME).bits());
         let request = Request::plain(size, checked, flags.strategy());
         if request.strategy == Strategy::Upper && matches!(self.space, Space::Tlsf(_)) {
             return Err(refusal!(

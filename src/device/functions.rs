@@ -139,7 +139,7 @@ impl Wanted {
 struct Search<'a> {
     sources: &'a Sources<'a>,
     resolver: Resolver,
-    /// The tables lacked something essential. Until then their `vkGet*ProcAddr` are left alone:
+    /// The caller's table lacked something essential. Until then `vkGet*ProcAddr` are left alone:
     /// some bindings fill in a complete table, with stubs for those two that abort.
     incomplete: bool,
 }
@@ -153,12 +153,8 @@ impl Search<'_> {
     }
 
     fn required(&mut self, wanted: &Wanted) -> vk::PFN_vkVoidFunction {
-        self.optional(wanted)
-            .or_else(|| {
-                self.incomplete = true;
-                self.optional(wanted)
-            })
-            .or_else(|| wanted.resolve(&mut self.resolver.through_loader()))
+        self.incomplete |= (self.sources.given)(wanted.function).is_none();
+        self.optional(wanted).or_else(|| wanted.resolve(&mut self.resolver.through_loader()))
     }
 }
 

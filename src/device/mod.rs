@@ -9,6 +9,7 @@ mod mapping;
 mod memory;
 mod memory_chain;
 mod memory_types;
+mod names;
 mod resources;
 mod traffic;
 #[cfg(windows)]
@@ -25,6 +26,7 @@ pub use heaps::Heap;
 pub use mapping::{Direction, Hold, Holder};
 pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
+pub use names::{Namer, Object};
 pub use resources::{Dedication, Needs, Purpose, Resource};
 
 use crate::host::{Error, Result, Sentence, Severity, failure};

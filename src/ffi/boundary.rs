@@ -102,7 +102,7 @@ pub unsafe fn enter_void<T: Owner>(
 
 #[cold]
 #[inline(never)]
-fn no_owner(call: Call) -> VkResult {
+pub fn no_owner(call: Call) -> VkResult {
     let error = misuse!(ERROR_INITIALIZATION_FAILED, "the first argument is null");
     Owner::report(&Messages::standard_error(), call, &error)
 }

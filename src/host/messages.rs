@@ -65,10 +65,22 @@ impl Messages {
         self.hears_failures.store(self.verbose || listener.is_some(), Relaxed);
     }
 
+    /// The same destination, for a sender that must not stay borrowed while the listener runs.
+    #[cold]
+    pub fn copy(&self) -> Self {
+        Self::new(*self.listener.lock(), self.echo, self.verbose)
+    }
+
+    /// Whether anybody might hear of `error`.
+    #[inline]
+    pub fn wants(&self, error: &Error) -> bool {
+        error.severity != Severity::Failure || self.hears_failures.load(Relaxed)
+    }
+
     /// Says that `error` occurred in the exported function `call`.
     #[inline]
     pub fn report(&self, call: &str, error: &Error) {
-        if error.severity != Severity::Failure || self.hears_failures.load(Relaxed) {
+        if self.wants(error) {
             self.send(error.severity, format_args!("{call}: {error}"));
         }
     }

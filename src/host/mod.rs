@@ -14,6 +14,7 @@ mod region;
 mod runtime;
 pub mod sync;
 pub mod system;
+mod table;
 
 pub use environment::Environment;
 pub use error::{Error, Result, Sentence, Severity};
@@ -25,6 +26,7 @@ pub use messages::{Listener, Messages, Quoted};
 pub use name::{LentText, Name};
 pub use ptr::{AtomicLink, Ptr};
 pub use region::Region;
+pub use table::{Key, Table};
 
 /// 2⁶⁴ ÷ φ. The top bits of a product with it are a good hash.
 pub const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;

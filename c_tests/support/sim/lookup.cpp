@@ -10,6 +10,7 @@ extern const EntryPoint MEMORY_ENTRY_POINTS[];
 extern const EntryPoint MAPPING_ENTRY_POINTS[];
 extern const EntryPoint RESOURCE_ENTRY_POINTS[];
 extern const EntryPoint BIND_ENTRY_POINTS[];
+extern const EntryPoint NAME_ENTRY_POINTS[];
 
 namespace {
 
@@ -27,8 +28,8 @@ const EntryPoint OWN_ENTRY_POINTS[] = {
 
 // The first table with a name wins.
 const EntryPoint* const TABLES[] = {
-    PROPERTY_ENTRY_POINTS, MEMORY_ENTRY_POINTS, MAPPING_ENTRY_POINTS,
-    RESOURCE_ENTRY_POINTS, BIND_ENTRY_POINTS,   OWN_ENTRY_POINTS,
+    PROPERTY_ENTRY_POINTS, MEMORY_ENTRY_POINTS, MAPPING_ENTRY_POINTS, RESOURCE_ENTRY_POINTS,
+    BIND_ENTRY_POINTS,     NAME_ENTRY_POINTS,   OWN_ENTRY_POINTS,
 };
 
 const EntryPoint* find(const char* name) {

@@ -286,6 +286,7 @@ impl Allocator {
             name
         });
         name.free(self.host);
+        self.move_names(source, destination);
         self.update_maps(source, source.maps());
     }
 

@@ -1,8 +1,7 @@
 //! Virtual blocks that grow.
 
-use crate::ffi::boundary::enter;
 use crate::ffi::vma::types::*;
-use crate::ffi::vma::virtual_block::exclusive;
+use crate::ffi::vma::virtual_block::enter;
 use crate::ffi::vulkan::*;
 
 /// Moves the end of a virtual block out to `newSize`. Every range keeps its offset and handle.
@@ -16,5 +15,5 @@ pub unsafe extern "C" fn vmaxGrowVirtualBlock(
     virtualBlock: VmaVirtualBlock,
     newSize: VkDeviceSize,
 ) -> VkResult {
-    enter("vmaxGrowVirtualBlock", virtualBlock, |block, _| exclusive(block).grow(newSize))
+    enter("vmaxGrowVirtualBlock", virtualBlock, |block| block.grow(newSize))
 }

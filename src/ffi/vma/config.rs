@@ -9,6 +9,7 @@ use core::{mem, ptr};
 use ash::vk;
 
 use super::convert::describe;
+use super::layouts;
 use super::types::*;
 use crate::allocator::{Allocator, Call, Settings, Switches, VirtualBlock};
 use crate::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources};
@@ -50,7 +51,8 @@ pub type RawVmaxMessageKind = u32;
 
 /// Takes one line, "vmaFunction: cause", that lives until it returns.
 ///
-/// It runs on the thread of that call, with no lock held, so it may query the allocator.
+/// It runs on the thread of that call, with no lock held, so it may query the allocator or the
+/// virtual block that the message is about.
 pub type PFN_vmaxMessage = Option<
     unsafe extern "system" fn(
         kind: RawVmaxMessageKind,
@@ -80,6 +82,14 @@ pub enum VmaxConfigFlagBits {
     VMAX_CONFIG_IGNORE_HEAP_SIZE_BIT = 0x0000_0040,
     /// Prints messages to standard error even though there is a callback.
     VMAX_CONFIG_ALSO_STANDARD_ERROR_BIT = 0x0000_0080,
+    /// Gives the name of an allocation to the buffer or image that it was created with, and to its
+    /// `VkDeviceMemory` if it is dedicated, so that debuggers show it. Enable `VK_EXT_debug_utils`.
+    /// Do not name an allocation once you have destroyed its resource with Vulkan's own function.
+    VMAX_CONFIG_DEBUG_NAMES_BIT = 0x0000_0100,
+    /// The program has the struct layouts of VMA 3.3. A library that was built for 3.4's refuses it.
+    VMAX_CONFIG_LAYOUTS_3_3_BIT = 0x0000_0200,
+    /// The program has the struct layouts of VMA 3.4. A library that was built for 3.3's refuses it.
+    VMAX_CONFIG_LAYOUTS_3_4_BIT = 0x0000_0400,
     VMAX_CONFIG_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
 
@@ -156,6 +166,7 @@ impl VmaxConfig {
     }
 
     unsafe fn settings(&self, call: Call) -> Result<Settings> {
+        layouts::check_declared(self.flags)?;
         let alignment = |value| {
             Alignment::new(value).ok_or_else(|| {
                 misuse!(
@@ -280,6 +291,7 @@ pub unsafe extern "C" fn vmaxCreateAllocator(
     let call = "vmaCreateAllocator";
     configured(call, pConfig, |config, mut settings, messages| {
         let (info, output) = (input!(pCreateInfo)?, output!(pAllocator)?);
+        layouts::check_function_table(info)?;
         messages.check_flags(call, info.flags, Features::all().bits());
         if info.preferredLargeHeapBlockSize != 0 {
             settings.large_heap_block_size = info.preferredLargeHeapBlockSize;

@@ -6,6 +6,7 @@ mod binding;
 pub mod config;
 pub mod convert;
 mod defragmentation;
+mod layouts;
 mod mapping;
 mod memory_types;
 mod pool;

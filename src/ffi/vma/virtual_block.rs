@@ -6,21 +6,36 @@ use core::{mem, ptr};
 use super::statistics::free_string;
 use super::types::*;
 use crate::allocator::{AllocationFlags, Call, VirtualBlock};
-use crate::ffi::boundary::{Handle, Owner, enter, enter_void, input, object, output, put};
+use crate::ffi::boundary::{Handle, input, no_owner, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Ptr};
+use crate::host::Result;
 
-impl Owner for VirtualBlock {
-    #[inline(always)]
-    fn report(&self, call: Call, error: &Error) -> VkResult {
-        Owner::report(&self.messages, call, error)
+/// Runs the body of the exported function `call`, and reports its error.
+///
+/// Calls on one block do not overlap, so the body has it to itself. The message callback may query
+/// the block, and therefore runs only once that borrow has ended.
+#[inline(always)]
+pub(crate) unsafe fn enter(
+    call: Call,
+    virtualBlock: VmaVirtualBlock,
+    body: impl FnOnce(&mut VirtualBlock) -> Result,
+) -> VkResult {
+    let Some(block) = virtualBlock.object() else { return no_owner(call) };
+    let Err(error) = body(&mut *block.as_raw()) else { return VkResult::SUCCESS };
+    if block.messages.wants(&error) {
+        block.messages.copy().report(call, &error);
     }
+    error.code
 }
 
-/// Calls on one block do not overlap.
+/// [`enter`], for a function that returns nothing.
 #[inline(always)]
-pub(crate) unsafe fn exclusive<'a>(block: Ptr<VirtualBlock>) -> &'a mut VirtualBlock {
-    &mut *block.as_raw()
+unsafe fn enter_void(
+    call: Call,
+    virtualBlock: VmaVirtualBlock,
+    body: impl FnOnce(&mut VirtualBlock) -> Result,
+) {
+    let _ = enter(call, virtualBlock, body);
 }
 
 /// Destroys a virtual block. Allocations that are left are reported as leaks;
@@ -36,7 +51,7 @@ pub unsafe extern "C" fn vmaDestroyVirtualBlock(virtualBlock: VmaVirtualBlock) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaIsVirtualBlockEmpty(virtualBlock: VmaVirtualBlock) -> VkBool32 {
     let mut empty = true;
-    enter_void("vmaIsVirtualBlockEmpty", virtualBlock, |block, _| {
+    enter_void("vmaIsVirtualBlockEmpty", virtualBlock, |block| {
         empty = block.is_empty();
         Ok(())
     });
@@ -55,10 +70,17 @@ pub unsafe extern "C" fn vmaVirtualAllocate(
 ) -> VkResult {
     put(pAllocation, 0);
     put(pOffset, u64::MAX);
-    enter("vmaVirtualAllocate", virtualBlock, |block, call| {
+    let call = "vmaVirtualAllocate";
+    let known = (AllocationFlags::STRATEGIES | AllocationFlags::MIN_TIME).bits();
+    if let (Some(block), Some(info)) = (virtualBlock.object(), pCreateInfo.as_ref())
+        && info.flags & !known != 0
+    {
+        block.messages.copy().check_flags(call, info.flags, known);
+    }
+    enter(call, virtualBlock, |block| {
         let (info, output) = (input!(pCreateInfo)?, output!(pAllocation)?);
         let flags = AllocationFlags::from_bits_retain(info.flags);
-        let allocation = exclusive(block).allocate(call, info.size, info.alignment, flags)?;
+        let allocation = block.allocate(info.size, info.alignment, flags)?;
         allocation.data.set(info.pUserData);
         output.set(VmaVirtualAllocation::of(allocation));
         put(pOffset, allocation.offset());
@@ -72,16 +94,16 @@ pub unsafe extern "C" fn vmaVirtualFree(
     virtualBlock: VmaVirtualBlock,
     allocation: VmaVirtualAllocation,
 ) {
-    enter_void("vmaVirtualFree", virtualBlock, |block, _| {
-        allocation.object().map_or(Ok(()), |allocation| exclusive(block).free(allocation))
+    enter_void("vmaVirtualFree", virtualBlock, |block| {
+        allocation.object().map_or(Ok(()), |allocation| block.free(allocation))
     });
 }
 
 /// Frees all of the block's ranges.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaClearVirtualBlock(virtualBlock: VmaVirtualBlock) {
-    enter_void("vmaClearVirtualBlock", virtualBlock, |block, _| {
-        exclusive(block).clear();
+    enter_void("vmaClearVirtualBlock", virtualBlock, |block| {
+        block.clear();
         Ok(())
     });
 }
@@ -93,7 +115,7 @@ pub unsafe extern "C" fn vmaGetVirtualAllocationInfo(
     allocation: VmaVirtualAllocation,
     pVirtualAllocInfo: *mut VmaVirtualAllocationInfo,
 ) {
-    enter_void("vmaGetVirtualAllocationInfo", virtualBlock, |_, _| {
+    enter_void("vmaGetVirtualAllocationInfo", virtualBlock, |_| {
         let output = output!(pVirtualAllocInfo)?;
         let range = object!(allocation).and_then(VirtualBlock::check);
         let range = range.inspect_err(|_| output.set(mem::zeroed()))?;
@@ -110,7 +132,7 @@ pub unsafe extern "C" fn vmaSetVirtualAllocationUserData(
     allocation: VmaVirtualAllocation,
     pUserData: *mut c_void,
 ) {
-    enter_void("vmaSetVirtualAllocationUserData", virtualBlock, |_, _| {
+    enter_void("vmaSetVirtualAllocationUserData", virtualBlock, |_| {
         VirtualBlock::check(object!(allocation)?).map(|range| range.data.set(pUserData))
     });
 }
@@ -121,7 +143,7 @@ pub unsafe extern "C" fn vmaGetVirtualBlockStatistics(
     virtualBlock: VmaVirtualBlock,
     pStats: *mut VmaStatistics,
 ) {
-    enter_void("vmaGetVirtualBlockStatistics", virtualBlock, |block, _| {
+    enter_void("vmaGetVirtualBlockStatistics", virtualBlock, |block| {
         output!(pStats)?.set(block.counts().into());
         Ok(())
     });
@@ -133,8 +155,8 @@ pub unsafe extern "C" fn vmaCalculateVirtualBlockStatistics(
     virtualBlock: VmaVirtualBlock,
     pStats: *mut VmaDetailedStatistics,
 ) {
-    enter_void("vmaCalculateVirtualBlockStatistics", virtualBlock, |block, _| {
-        output!(pStats)?.set(exclusive(block).statistics().into());
+    enter_void("vmaCalculateVirtualBlockStatistics", virtualBlock, |block| {
+        output!(pStats)?.set(block.statistics().into());
         Ok(())
     });
 }
@@ -149,8 +171,8 @@ pub unsafe extern "C" fn vmaBuildVirtualBlockStatsString(
     detailedMap: VkBool32,
 ) {
     put(ppStatsString, ptr::null_mut());
-    enter_void("vmaBuildVirtualBlockStatsString", virtualBlock, |block, _| {
-        output!(ppStatsString)?.set(exclusive(block).json(detailedMap != 0)?.into_raw().cast());
+    enter_void("vmaBuildVirtualBlockStatsString", virtualBlock, |block| {
+        output!(ppStatsString)?.set(block.json(detailedMap != 0)?.into_raw().cast());
         Ok(())
     });
 }
@@ -161,7 +183,7 @@ pub unsafe extern "C" fn vmaFreeVirtualBlockStatsString(
     virtualBlock: VmaVirtualBlock,
     pStatsString: *mut c_char,
 ) {
-    enter_void("vmaFreeVirtualBlockStatsString", virtualBlock, |block, _| {
+    enter_void("vmaFreeVirtualBlockStatsString", virtualBlock, |block| {
         free_string(block.host(), pStatsString);
         Ok(())
     });

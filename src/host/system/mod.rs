@@ -35,7 +35,21 @@ pub fn write_file(path: &CStr, contents: &[u8]) -> bool {
     }
 }
 
+/// Writes a line where its developer will see it: to standard error and, on systems that commonly
+/// discard that, to their log.
 pub fn write_standard_error(line: &[u8]) {
     // SAFETY: the slice is valid. If the stream refuses it there is nobody left to tell.
-    unsafe { libc::write(2, line.as_ptr().cast(), line.len() as _) };
+    let _written = unsafe { libc::write(2, line.as_ptr().cast(), line.len() as _) };
+
+    // Bionic's `syslog` writes to logcat, and unlike `__android_log_write` needs no further library.
+    #[cfg(target_os = "android")]
+    // SAFETY: the precision keeps the call within the slice.
+    unsafe {
+        libc::syslog(libc::LOG_WARNING, c"%.*s".as_ptr(), line.len() as libc::c_int, line.as_ptr());
+    }
+    // A program without a console has no standard error.
+    #[cfg(windows)]
+    if _written < 0 {
+        write_to_debugger(line);
+    }
 }

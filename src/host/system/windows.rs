@@ -6,6 +6,7 @@ use core::{mem, ptr};
 
 use ash::vk;
 use windows_sys::Win32::Foundation::{CloseHandle, DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE};
+use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 use windows_sys::Win32::System::Threading::{
@@ -71,6 +72,17 @@ pub fn loaded_vulkan_entry() -> Option<vk::PFN_vkGetInstanceProcAddr> {
         Some(mem::transmute::<unsafe extern "system" fn() -> isize, vk::PFN_vkGetInstanceProcAddr>(
             entry,
         ))
+    }
+}
+
+/// Shows text in the output of the debugger, if one is attached.
+pub(super) fn write_to_debugger(text: &[u8]) {
+    const PIECE_BYTES: usize = 1023;
+    for piece in text.chunks(PIECE_BYTES) {
+        let mut c_string = [0; PIECE_BYTES + 1];
+        c_string[..piece.len()].copy_from_slice(piece);
+        // SAFETY: the array ends in NUL.
+        unsafe { OutputDebugStringA(c_string.as_ptr()) };
     }
 }
 

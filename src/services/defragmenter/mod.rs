@@ -12,7 +12,6 @@
 
 mod copies;
 mod movable;
-mod registry;
 mod trigger;
 
 use core::cell::{RefCell, RefMut};
@@ -29,8 +28,7 @@ use crate::allocator::{
     Algorithm, Allocation, Allocator, Call, Defragmentation, DefragmentationInfo, Move, Next, Pool,
 };
 use crate::host::sync::Relaxed;
-use crate::host::{Error, Ptr, Result, Vec, misuse, system};
-use registry::Registry;
+use crate::host::{Error, Ptr, Result, Table, Vec, misuse, system};
 use trigger::Trigger;
 
 /// A discrete GPU copies this in under a millisecond, and it admits a 4,096² texture of 4 bytes.
@@ -70,7 +68,7 @@ pub struct Defragmenter {
 }
 
 struct State {
-    registry: Registry,
+    registry: Table<Allocation, Movable>,
     /// `None` while idle.
     run: Option<Ptr<Defragmentation>>,
     /// The step of the open pass's latest move, if it has had one.
@@ -105,7 +103,7 @@ impl Defragmenter {
         info.for_run().check()?;
 
         let host = allocator.host;
-        let (registry, moves, blueprints) = (Registry::new(host), Vec::new(host), Vec::new(host));
+        let (registry, moves, blueprints) = (Table::new(host), Vec::new(host), Vec::new(host));
         let state = RefCell::new(State {
             registry,
             run: None,
@@ -148,7 +146,7 @@ impl Defragmenter {
         let mut state = self.state()?;
         let Movable { allocation, stays, .. } = movable;
         let is_new = state.registry.get(allocation).is_none();
-        state.registry.insert(movable)?;
+        state.registry.insert(allocation, movable)?;
         allocation.set_movable(!stays);
         if is_new && !stays {
             state.trigger.note_movable(allocation.size());
