@@ -30,6 +30,8 @@ endfunction()
 
 # Vulkan's structs invite initialisers that leave members zero.
 add_compile_options(-Wno-missing-field-initializers)
+# Tests of misuse pass null where the headers tell clang that none may be.
+add_compile_options(-Wno-nonnull)
 
 add_subdirectory(support)
 add_subdirectory(abi)

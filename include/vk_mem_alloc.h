@@ -8,8 +8,8 @@
 //           it is dedicated. A pool is a set of blocks of one memory type; each memory type has a
 //           default pool.
 //
-// Null      Pointers and handles must be valid unless they are described as optional. Functions
-//           that destroy or free something ignore a null handle to it.
+// Null      Pointers and handles must be valid unless they are marked VMA_NULLABLE. Functions that
+//           destroy or free something ignore a null handle to it.
 //
 // Failure   A call that fails leaves nothing allocated and sets its output handles to null. Beside
 //           the driver's own errors, any function that returns VkResult may return:
@@ -24,17 +24,22 @@
 // Messages  Misuse, leaks and corruption are each reported in one line, "vmaFunction: cause". It
 //           goes to standard error, or to the macros of the last section of this file.
 //
-// Callbacks must return normally: no exception or longjmp may pass through the library.
+// Callbacks must return normally: no exception or longjmp may pass through the library. They may
+//           call functions that only query, except that a virtual block's callbacks for host memory
+//           may not call that block at all.
 
 #ifndef AMD_VULKAN_MEMORY_ALLOCATOR_H
 #define AMD_VULKAN_MEMORY_ALLOCATOR_H
 
-#ifndef VMA_VULKAN_HEADERS_ALREADY_INCLUDED
+#if !defined(VULKAN_H_) && !defined(VMA_VULKAN_HEADERS_ALREADY_INCLUDED)
 #include <vulkan/vulkan.h>
 #endif
 
 #include <stddef.h>
 #include <stdint.h>
+#ifdef VOLK_HEADER_VERSION
+#include <string.h>
+#endif
 
 // -------------------------------------------------------------------------------------------------
 // Macros. You may define any of them but VMA_VERSION before including this file.
@@ -135,7 +140,13 @@
 #define VMA_EXTERNAL_MEMORY 0
 #endif
 
-// Annotations, for programs that use them in declarations of their own.
+// Annotations, which every pointer and handle below carries. Binding generators define them.
+// Non-dispatchable handles are integers on 32-bit targets, and can then carry no qualifier.
+#if defined(VK_USE_64_BIT_PTR_DEFINES)
+#define VMAX_HANDLES_ARE_POINTERS VK_USE_64_BIT_PTR_DEFINES
+#else
+#define VMAX_HANDLES_ARE_POINTERS (UINTPTR_MAX > UINT32_MAX)
+#endif
 #if !defined(VMA_NULLABLE) && defined(__clang__)
 #define VMA_NULLABLE _Nullable
 #elif !defined(VMA_NULLABLE)
@@ -146,21 +157,28 @@
 #elif !defined(VMA_NOT_NULL)
 #define VMA_NOT_NULL
 #endif
-#if !defined(VMA_NULLABLE_NON_DISPATCHABLE) && UINTPTR_MAX > UINT32_MAX
+#if !defined(VMA_NULLABLE_NON_DISPATCHABLE) && VMAX_HANDLES_ARE_POINTERS
 #define VMA_NULLABLE_NON_DISPATCHABLE VMA_NULLABLE
 #elif !defined(VMA_NULLABLE_NON_DISPATCHABLE)
 #define VMA_NULLABLE_NON_DISPATCHABLE
 #endif
-#if !defined(VMA_NOT_NULL_NON_DISPATCHABLE) && UINTPTR_MAX > UINT32_MAX
+#if !defined(VMA_NOT_NULL_NON_DISPATCHABLE) && VMAX_HANDLES_ARE_POINTERS
 #define VMA_NOT_NULL_NON_DISPATCHABLE VMA_NOT_NULL
 #elif !defined(VMA_NOT_NULL_NON_DISPATCHABLE)
 #define VMA_NOT_NULL_NON_DISPATCHABLE
 #endif
+// How many elements an array has: another parameter or member, or a string that names a count.
 #ifndef VMA_LEN_IF_NOT_NULL
 #define VMA_LEN_IF_NOT_NULL(length)
 #endif
+// The struct whose pNext chain a pointer becomes.
 #ifndef VMA_EXTENDS_VK_STRUCT
 #define VMA_EXTENDS_VK_STRUCT(type)
+#endif
+
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wnullability-extension"
 #endif
 
 #ifdef __cplusplus
@@ -221,81 +239,81 @@ VK_DEFINE_NON_DISPATCHABLE_HANDLE(VmaVirtualAllocation)
 /// `KHR` takes the core function just as well.
 typedef struct VmaVulkanFunctions {
     /// Finds the physical-device functions that are left null.
-    PFN_vkGetInstanceProcAddr vkGetInstanceProcAddr;
+    PFN_vkGetInstanceProcAddr VMA_NULLABLE vkGetInstanceProcAddr;
     /// Finds the device functions that are left null.
-    PFN_vkGetDeviceProcAddr vkGetDeviceProcAddr;
-    PFN_vkGetPhysicalDeviceProperties vkGetPhysicalDeviceProperties;
-    PFN_vkGetPhysicalDeviceMemoryProperties vkGetPhysicalDeviceMemoryProperties;
-    PFN_vkAllocateMemory vkAllocateMemory;
-    PFN_vkFreeMemory vkFreeMemory;
-    PFN_vkMapMemory vkMapMemory;
-    PFN_vkUnmapMemory vkUnmapMemory;
-    PFN_vkFlushMappedMemoryRanges vkFlushMappedMemoryRanges;
-    PFN_vkInvalidateMappedMemoryRanges vkInvalidateMappedMemoryRanges;
-    PFN_vkBindBufferMemory vkBindBufferMemory;
-    PFN_vkBindImageMemory vkBindImageMemory;
-    PFN_vkGetBufferMemoryRequirements vkGetBufferMemoryRequirements;
-    PFN_vkGetImageMemoryRequirements vkGetImageMemoryRequirements;
-    PFN_vkCreateBuffer vkCreateBuffer;
-    PFN_vkDestroyBuffer vkDestroyBuffer;
-    PFN_vkCreateImage vkCreateImage;
-    PFN_vkDestroyImage vkDestroyImage;
+    PFN_vkGetDeviceProcAddr VMA_NULLABLE vkGetDeviceProcAddr;
+    PFN_vkGetPhysicalDeviceProperties VMA_NULLABLE vkGetPhysicalDeviceProperties;
+    PFN_vkGetPhysicalDeviceMemoryProperties VMA_NULLABLE vkGetPhysicalDeviceMemoryProperties;
+    PFN_vkAllocateMemory VMA_NULLABLE vkAllocateMemory;
+    PFN_vkFreeMemory VMA_NULLABLE vkFreeMemory;
+    PFN_vkMapMemory VMA_NULLABLE vkMapMemory;
+    PFN_vkUnmapMemory VMA_NULLABLE vkUnmapMemory;
+    PFN_vkFlushMappedMemoryRanges VMA_NULLABLE vkFlushMappedMemoryRanges;
+    PFN_vkInvalidateMappedMemoryRanges VMA_NULLABLE vkInvalidateMappedMemoryRanges;
+    PFN_vkBindBufferMemory VMA_NULLABLE vkBindBufferMemory;
+    PFN_vkBindImageMemory VMA_NULLABLE vkBindImageMemory;
+    PFN_vkGetBufferMemoryRequirements VMA_NULLABLE vkGetBufferMemoryRequirements;
+    PFN_vkGetImageMemoryRequirements VMA_NULLABLE vkGetImageMemoryRequirements;
+    PFN_vkCreateBuffer VMA_NULLABLE vkCreateBuffer;
+    PFN_vkDestroyBuffer VMA_NULLABLE vkDestroyBuffer;
+    PFN_vkCreateImage VMA_NULLABLE vkCreateImage;
+    PFN_vkDestroyImage VMA_NULLABLE vkDestroyImage;
     /// Optional: no function of this header records commands.
-    PFN_vkCmdCopyBuffer vkCmdCopyBuffer;
+    PFN_vkCmdCopyBuffer VMA_NULLABLE vkCmdCopyBuffer;
     /// Needed with Vulkan 1.1 or `VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT`.
 #if defined(VK_KHR_get_memory_requirements2)
-    PFN_vkGetBufferMemoryRequirements2KHR vkGetBufferMemoryRequirements2KHR;
+    PFN_vkGetBufferMemoryRequirements2KHR VMA_NULLABLE vkGetBufferMemoryRequirements2KHR;
 #else
-    void* vkGetBufferMemoryRequirements2KHR;
+    void* VMA_NULLABLE vkGetBufferMemoryRequirements2KHR;
 #endif
     /// Needed with Vulkan 1.1 or `VMA_ALLOCATOR_CREATE_KHR_DEDICATED_ALLOCATION_BIT`.
 #if defined(VK_KHR_get_memory_requirements2)
-    PFN_vkGetImageMemoryRequirements2KHR vkGetImageMemoryRequirements2KHR;
+    PFN_vkGetImageMemoryRequirements2KHR VMA_NULLABLE vkGetImageMemoryRequirements2KHR;
 #else
-    void* vkGetImageMemoryRequirements2KHR;
+    void* VMA_NULLABLE vkGetImageMemoryRequirements2KHR;
 #endif
     /// Needed with Vulkan 1.1 or `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`.
 #if defined(VK_KHR_bind_memory2)
-    PFN_vkBindBufferMemory2KHR vkBindBufferMemory2KHR;
+    PFN_vkBindBufferMemory2KHR VMA_NULLABLE vkBindBufferMemory2KHR;
 #else
-    void* vkBindBufferMemory2KHR;
+    void* VMA_NULLABLE vkBindBufferMemory2KHR;
 #endif
     /// Needed with Vulkan 1.1 or `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`.
 #if defined(VK_KHR_bind_memory2)
-    PFN_vkBindImageMemory2KHR vkBindImageMemory2KHR;
+    PFN_vkBindImageMemory2KHR VMA_NULLABLE vkBindImageMemory2KHR;
 #else
-    void* vkBindImageMemory2KHR;
+    void* VMA_NULLABLE vkBindImageMemory2KHR;
 #endif
     /// Needed with `VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT`, and optional with Vulkan 1.1.
 #if defined(VK_KHR_get_physical_device_properties2)
-    PFN_vkGetPhysicalDeviceMemoryProperties2KHR vkGetPhysicalDeviceMemoryProperties2KHR;
+    PFN_vkGetPhysicalDeviceMemoryProperties2KHR VMA_NULLABLE vkGetPhysicalDeviceMemoryProperties2KHR;
 #else
-    void* vkGetPhysicalDeviceMemoryProperties2KHR;
+    void* VMA_NULLABLE vkGetPhysicalDeviceMemoryProperties2KHR;
 #endif
     /// Optional, with Vulkan 1.3 or `VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT`.
 #if defined(VK_KHR_maintenance4)
-    PFN_vkGetDeviceBufferMemoryRequirementsKHR vkGetDeviceBufferMemoryRequirements;
+    PFN_vkGetDeviceBufferMemoryRequirementsKHR VMA_NULLABLE vkGetDeviceBufferMemoryRequirements;
 #else
-    void* vkGetDeviceBufferMemoryRequirements;
+    void* VMA_NULLABLE vkGetDeviceBufferMemoryRequirements;
 #endif
     /// Optional, with Vulkan 1.3 or `VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT`.
 #if defined(VK_KHR_maintenance4)
-    PFN_vkGetDeviceImageMemoryRequirementsKHR vkGetDeviceImageMemoryRequirements;
+    PFN_vkGetDeviceImageMemoryRequirementsKHR VMA_NULLABLE vkGetDeviceImageMemoryRequirements;
 #else
-    void* vkGetDeviceImageMemoryRequirements;
+    void* VMA_NULLABLE vkGetDeviceImageMemoryRequirements;
 #endif
     /// Needed with `VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT`.
 #if VMA_EXTERNAL_MEMORY_WIN32
-    PFN_vkGetMemoryWin32HandleKHR vkGetMemoryWin32HandleKHR;
+    PFN_vkGetMemoryWin32HandleKHR VMA_NULLABLE vkGetMemoryWin32HandleKHR;
 #else
-    void* vkGetMemoryWin32HandleKHR;
+    void* VMA_NULLABLE vkGetMemoryWin32HandleKHR;
 #endif
 #if !defined(VMAX_ABI_3_3)
     /// Optional. It tells the allocator the device's `maxMemoryAllocationSize`.
 #if defined(VK_KHR_get_physical_device_properties2)
-    PFN_vkGetPhysicalDeviceProperties2KHR vkGetPhysicalDeviceProperties2KHR;
+    PFN_vkGetPhysicalDeviceProperties2KHR VMA_NULLABLE vkGetPhysicalDeviceProperties2KHR;
 #else
-    void* vkGetPhysicalDeviceProperties2KHR;
+    void* VMA_NULLABLE vkGetPhysicalDeviceProperties2KHR;
 #endif
 #endif
 } VmaVulkanFunctions;
@@ -336,28 +354,28 @@ typedef VkFlags VmaAllocatorCreateFlags;
 
 /// Runs after each successful `vkAllocateMemory`, on the thread that called it.
 typedef void (VKAPI_PTR* PFN_vmaAllocateDeviceMemoryFunction)(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryType,
-    VkDeviceMemory memory,
+    VkDeviceMemory VMA_NOT_NULL_NON_DISPATCHABLE memory,
     VkDeviceSize size,
-    void* pUserData);
+    void* VMA_NULLABLE pUserData);
 
 /// Runs before each `vkFreeMemory`, on the thread that will call it.
 typedef void (VKAPI_PTR* PFN_vmaFreeDeviceMemoryFunction)(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryType,
-    VkDeviceMemory memory,
+    VkDeviceMemory VMA_NOT_NULL_NON_DISPATCHABLE memory,
     VkDeviceSize size,
-    void* pUserData);
+    void* VMA_NULLABLE pUserData);
 
 /// Lets you watch blocks come and go. The callbacks may run on several threads at once.
 typedef struct VmaDeviceMemoryCallbacks {
     /// Optional.
-    PFN_vmaAllocateDeviceMemoryFunction pfnAllocate;
+    PFN_vmaAllocateDeviceMemoryFunction VMA_NULLABLE pfnAllocate;
     /// Optional.
-    PFN_vmaFreeDeviceMemoryFunction pfnFree;
+    PFN_vmaFreeDeviceMemoryFunction VMA_NULLABLE pfnFree;
     /// Passed to both.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaDeviceMemoryCallbacks;
 
 /// Describes an allocator. It keeps copies of the structs and arrays that this points to.
@@ -365,51 +383,51 @@ typedef struct VmaAllocatorCreateInfo {
     /// Options, and the extensions and features that you enabled.
     VmaAllocatorCreateFlags flags;
     /// The physical device behind `device`.
-    VkPhysicalDevice physicalDevice;
+    VkPhysicalDevice VMA_NOT_NULL physicalDevice;
     /// The device whose memory is managed. It must outlive the allocator.
-    VkDevice device;
+    VkDevice VMA_NOT_NULL device;
     /// The size that blocks grow to in heaps above 1 GiB; 0 means 256 MiB. In a smaller heap they
     /// grow to an eighth of it.
     VkDeviceSize preferredLargeHeapBlockSize;
     /// Optional. Serves all of the allocator's host memory, and is passed to each Vulkan function
     /// that takes such callbacks.
-    const VkAllocationCallbacks* pAllocationCallbacks;
+    const VkAllocationCallbacks* VMA_NULLABLE pAllocationCallbacks;
     /// Optional. Told of each `VkDeviceMemory` that is allocated or freed.
-    const VmaDeviceMemoryCallbacks* pDeviceMemoryCallbacks;
+    const VmaDeviceMemoryCallbacks* VMA_NULLABLE pDeviceMemoryCallbacks;
     /// Optional. For each heap, the most bytes that its blocks may total, or `VK_WHOLE_SIZE` for
     /// no limit. The allocator then treats and reports the heap as being that small.
-    const VkDeviceSize* pHeapSizeLimit;
+    const VkDeviceSize* VMA_NULLABLE VMA_LEN_IF_NOT_NULL("VkPhysicalDeviceMemoryProperties::memoryHeapCount") pHeapSizeLimit;
     /// Optional if the program links Vulkan's loader.
-    const VmaVulkanFunctions* pVulkanFunctions;
+    const VmaVulkanFunctions* VMA_NULLABLE pVulkanFunctions;
     /// The instance behind `physicalDevice`.
-    VkInstance instance;
+    VkInstance VMA_NOT_NULL instance;
     /// The Vulkan version that the allocator may use, such as `VK_API_VERSION_1_3`; 0 means 1.0.
     /// Both the instance and the device must have it.
     uint32_t vulkanApiVersion;
     /// Optional. For each memory type, the handle types that its memory can be exported as, or 0.
 #if defined(VK_KHR_external_memory_capabilities)
-    const VkExternalMemoryHandleTypeFlagsKHR* pTypeExternalMemoryHandleTypes;
+    const VkExternalMemoryHandleTypeFlagsKHR* VMA_NULLABLE VMA_LEN_IF_NOT_NULL("VkPhysicalDeviceMemoryProperties::memoryTypeCount") pTypeExternalMemoryHandleTypes;
 #else
-    void* pTypeExternalMemoryHandleTypes;
+    void* VMA_NULLABLE VMA_LEN_IF_NOT_NULL("VkPhysicalDeviceMemoryProperties::memoryTypeCount") pTypeExternalMemoryHandleTypes;
 #endif
 } VmaAllocatorCreateInfo;
 
 /// The Vulkan handles that an allocator was created with.
 typedef struct VmaAllocatorInfo {
     /// `VmaAllocatorCreateInfo::instance`.
-    VkInstance instance;
+    VkInstance VMA_NOT_NULL instance;
     /// `VmaAllocatorCreateInfo::physicalDevice`.
-    VkPhysicalDevice physicalDevice;
+    VkPhysicalDevice VMA_NOT_NULL physicalDevice;
     /// `VmaAllocatorCreateInfo::device`.
-    VkDevice device;
+    VkDevice VMA_NOT_NULL device;
 } VmaAllocatorInfo;
 
 /// Creates an allocator. It takes no device memory until something is allocated.
 ///
 /// Fails with `VK_ERROR_INITIALIZATION_FAILED` if a Vulkan function that it needs cannot be found.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAllocator(
-    const VmaAllocatorCreateInfo* pCreateInfo,
-    VmaAllocator* pAllocator);
+    const VmaAllocatorCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaAllocator VMA_NULLABLE* VMA_NOT_NULL pAllocator);
 
 /// A combination of `VmaVirtualBlockCreateFlagBits`.
 typedef VkFlags VmaVirtualBlockCreateFlags;
@@ -421,13 +439,13 @@ typedef struct VmaVirtualBlockCreateInfo {
     /// Options.
     VmaVirtualBlockCreateFlags flags;
     /// Optional. Serves all of the block's host memory. The struct is copied.
-    const VkAllocationCallbacks* pAllocationCallbacks;
+    const VkAllocationCallbacks* VMA_NULLABLE pAllocationCallbacks;
 } VmaVirtualBlockCreateInfo;
 
 /// Creates an empty virtual block.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateVirtualBlock(
-    const VmaVirtualBlockCreateInfo* pCreateInfo,
-    VmaVirtualBlock* pVirtualBlock);
+    const VmaVirtualBlockCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaVirtualBlock VMA_NULLABLE* VMA_NOT_NULL pVirtualBlock);
 
 // -------------------------------------------------------------------------------------------------
 // The allocator
@@ -435,34 +453,35 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateVirtualBlock(
 
 /// Destroys an allocator and gives all its memory back to the driver. Pools, allocations and
 /// defragmentations that are left are reported as leaks, and end with it; buffers and images do not.
-VMA_CALL_PRE void VMA_CALL_POST vmaDestroyAllocator(VmaAllocator allocator);
+VMA_CALL_PRE void VMA_CALL_POST vmaDestroyAllocator(
+    VmaAllocator VMA_NULLABLE allocator);
 
 /// Gives the Vulkan handles that the allocator was created with.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetAllocatorInfo(
-    VmaAllocator allocator,
-    VmaAllocatorInfo* pAllocatorInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocatorInfo* VMA_NOT_NULL pAllocatorInfo);
 
 /// Points at the allocator's copy of the device's properties, which lives as long as it does.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetPhysicalDeviceProperties(
-    VmaAllocator allocator,
-    const VkPhysicalDeviceProperties** ppPhysicalDeviceProperties);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkPhysicalDeviceProperties* VMA_NULLABLE* VMA_NOT_NULL ppPhysicalDeviceProperties);
 
 /// Points at the allocator's copy of the heaps and memory types, which lives as long as it does.
 /// A heap's size is lowered to its `pHeapSizeLimit`.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetMemoryProperties(
-    VmaAllocator allocator,
-    const VkPhysicalDeviceMemoryProperties** ppPhysicalDeviceMemoryProperties);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkPhysicalDeviceMemoryProperties* VMA_NULLABLE* VMA_NOT_NULL ppPhysicalDeviceMemoryProperties);
 
 /// Gives the properties of a memory type, or 0 if the device has none of that index.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetMemoryTypeProperties(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryTypeIndex,
-    VkMemoryPropertyFlags* pFlags);
+    VkMemoryPropertyFlags* VMA_NOT_NULL pFlags);
 
 /// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases spare
 /// blocks that have gone unused. The index itself is not used.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetCurrentFrameIndex(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t frameIndex);
 
 // -------------------------------------------------------------------------------------------------
@@ -565,9 +584,9 @@ typedef struct VmaAllocationCreateInfo {
     uint32_t memoryTypeBits;
     /// The pool to allocate from, or null for the default pools. A pool fixes the memory type, so
     /// the four members above then play no part in choosing it.
-    VmaPool pool;
+    VmaPool VMA_NULLABLE pool;
     /// Any value. It comes back in `VmaAllocationInfo::pUserData`.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
     /// From 0 to 1: how hard the driver should try to keep the memory resident. It applies to
     /// dedicated allocations outside custom pools, given
     /// `VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT`.
@@ -583,17 +602,17 @@ typedef struct VmaAllocationInfo {
     /// The index of its memory type.
     uint32_t memoryType;
     /// Its block. The allocator owns it, and other allocations may share it.
-    VkDeviceMemory deviceMemory;
+    VkDeviceMemory VMA_NULLABLE_NON_DISPATCHABLE deviceMemory;
     /// Where it starts in `deviceMemory`, in bytes. Offsets within a buffer do not include this.
     VkDeviceSize offset;
     /// Its size in bytes: the memory requirement, which may exceed the size of its buffer.
     VkDeviceSize size;
     /// Its first byte while this allocation is mapped, otherwise null.
-    void* pMappedData;
+    void* VMA_NULLABLE pMappedData;
     /// The value from its create info or from `vmaSetAllocationUserData`.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
     /// Its name, or null. The string lives until the allocation is renamed or freed.
-    const char* pName;
+    const char* VMA_NULLABLE pName;
 } VmaAllocationInfo;
 
 /// Where an allocation lies, and in what kind of block.
@@ -611,67 +630,67 @@ typedef struct VmaAllocationInfo2 {
 /// Fails as `vmaAllocateMemory` does; and with `VK_ERROR_INITIALIZATION_FAILED` if the size is 0, or
 /// the usage has a device address and the allocator's flags do not.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateBuffer(
-    VmaAllocator allocator,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    VkBuffer* pBuffer,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaCreateBuffer` at an offset that is also a multiple of `minAlignment`, a power of two.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateBufferWithAlignment(
-    VmaAllocator allocator,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
     VkDeviceSize minAlignment,
-    VkBuffer* pBuffer,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaCreateBuffer` in a `VkDeviceMemory` of its own, with an optional chain for its
 /// `VkMemoryAllocateInfo`. The chain is not kept.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateDedicatedBuffer(
-    VmaAllocator allocator,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    void* pMemoryAllocateNext,
-    VkBuffer* pBuffer,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkMemoryAllocateInfo) pMemoryAllocateNext,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// Creates an image, allocates memory for it and binds the two. End both with `vmaDestroyImage`.
 ///
 /// Fails as `vmaAllocateMemory` does; with `VK_ERROR_INITIALIZATION_FAILED` if the image is empty;
 /// and with `VK_ERROR_FEATURE_NOT_PRESENT` if it is disjoint.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateImage(
-    VmaAllocator allocator,
-    const VkImageCreateInfo* pImageCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    VkImage* pImage,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaCreateDedicatedBuffer` for an image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateDedicatedImage(
-    VmaAllocator allocator,
-    const VkImageCreateInfo* pImageCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    void* pMemoryAllocateNext,
-    VkImage* pImage,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkMemoryAllocateInfo) pMemoryAllocateNext,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// Destroys a buffer and then frees an allocation. Either may be null.
 VMA_CALL_PRE void VMA_CALL_POST vmaDestroyBuffer(
-    VmaAllocator allocator,
-    VkBuffer buffer,
-    VmaAllocation allocation);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// Destroys an image and then frees an allocation. Either may be null.
 VMA_CALL_PRE void VMA_CALL_POST vmaDestroyImage(
-    VmaAllocator allocator,
-    VkImage image,
-    VmaAllocation allocation);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image,
+    VmaAllocation VMA_NULLABLE allocation);
 
 // -------------------------------------------------------------------------------------------------
 // Host access. Offsets count from the allocation's first byte.
@@ -683,61 +702,63 @@ VMA_CALL_PRE void VMA_CALL_POST vmaDestroyImage(
 /// It does not invalidate. Fails with `VK_ERROR_MEMORY_MAP_FAILED` unless the memory is
 /// host-visible.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaMapMemory(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    void** ppData);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    void* VMA_NULLABLE* VMA_NOT_NULL ppData);
 
 /// Undoes one `vmaMapMemory`. It does not flush. A block that is mapped again and again stays
 /// mapped, so do not call `vkMapMemory` on a shared block yourself.
-VMA_CALL_PRE void VMA_CALL_POST vmaUnmapMemory(VmaAllocator allocator, VmaAllocation allocation);
+VMA_CALL_PRE void VMA_CALL_POST vmaUnmapMemory(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation);
 
 /// Makes what the host wrote to a mapped allocation visible to the device. `size` may be
 /// `VK_WHOLE_SIZE`, and neither it nor `offset` need be aligned. In coherent memory it does nothing.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFlushAllocation(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize offset,
     VkDeviceSize size);
 
 /// Makes what the device wrote visible to the host. The arguments are as for a flush.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaInvalidateAllocation(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize offset,
     VkDeviceSize size);
 
 /// Flushes several allocations with one call to the driver. Null `offsets` are all 0, and null
 /// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, that call is not made.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFlushAllocations(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t allocationCount,
-    const VmaAllocation* allocations,
-    const VkDeviceSize* offsets,
-    const VkDeviceSize* sizes);
+    const VmaAllocation VMA_NOT_NULL* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) allocations,
+    const VkDeviceSize* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) offsets,
+    const VkDeviceSize* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) sizes);
 
 /// Invalidates several allocations. The arguments are as for `vmaFlushAllocations`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaInvalidateAllocations(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t allocationCount,
-    const VmaAllocation* allocations,
-    const VkDeviceSize* offsets,
-    const VkDeviceSize* sizes);
+    const VmaAllocation VMA_NOT_NULL* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) allocations,
+    const VkDeviceSize* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) offsets,
+    const VkDeviceSize* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) sizes);
 
 /// Copies into a host-visible allocation, mapping and flushing it as needed.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCopyMemoryToAllocation(
-    VmaAllocator allocator,
-    const void* pSrcHostPointer,
-    VmaAllocation dstAllocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(size) pSrcHostPointer,
+    VmaAllocation VMA_NOT_NULL dstAllocation,
     VkDeviceSize dstAllocationLocalOffset,
     VkDeviceSize size);
 
 /// Copies out of a host-visible allocation, mapping and invalidating it as needed. This is slow
 /// unless the memory is cached, as `VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT` prefers.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCopyAllocationToMemory(
-    VmaAllocator allocator,
-    VmaAllocation srcAllocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL srcAllocation,
     VkDeviceSize srcAllocationLocalOffset,
-    void* pDstHostPointer,
+    void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(size) pDstHostPointer,
     VkDeviceSize size);
 
 // -------------------------------------------------------------------------------------------------
@@ -753,99 +774,101 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaCopyAllocationToMemory(
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if no memory type qualifies, and with
 /// `VK_ERROR_OUT_OF_DEVICE_MEMORY` if those that do have no room.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemory(
-    VmaAllocator allocator,
-    const VkMemoryRequirements* pVkMemoryRequirements,
-    const VmaAllocationCreateInfo* pCreateInfo,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkMemoryRequirements* VMA_NOT_NULL pVkMemoryRequirements,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaAllocateMemory` for a `VkDeviceMemory` of its own, with an optional chain for its
 /// `VkMemoryAllocateInfo`, such as one that imports or exports it. The chain is not kept.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateDedicatedMemory(
-    VmaAllocator allocator,
-    const VkMemoryRequirements* pVkMemoryRequirements,
-    const VmaAllocationCreateInfo* pCreateInfo,
-    void* pMemoryAllocateNext,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkMemoryRequirements* VMA_NOT_NULL pVkMemoryRequirements,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pCreateInfo,
+    void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkMemoryAllocateInfo) pMemoryAllocateNext,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// Makes `allocationCount` allocations in one memory type, all from the one requirements struct
 /// and the one create info; or, if any fails, none. It is far quicker than a call for each.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryPages(
-    VmaAllocator allocator,
-    const VkMemoryRequirements* pVkMemoryRequirements,
-    const VmaAllocationCreateInfo* pCreateInfo,
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkMemoryRequirements* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(allocationCount) pVkMemoryRequirements,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(allocationCount) pCreateInfo,
     size_t allocationCount,
-    VmaAllocation* pAllocations,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(allocationCount) pAllocations,
+    VmaAllocationInfo* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(allocationCount) pAllocationInfo);
 
 /// `vmaAllocateMemory` with a buffer's requirements. Bind the two with `vmaBindBufferMemory`.
 /// For a sparse buffer, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForBuffer(
-    VmaAllocator allocator,
-    VkBuffer buffer,
-    const VmaAllocationCreateInfo* pCreateInfo,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VkBuffer VMA_NOT_NULL_NON_DISPATCHABLE buffer,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaAllocateMemory` with an image's requirements. Bind the two with `vmaBindImageMemory`.
 /// For a sparse image, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaAllocateMemoryForImage(
-    VmaAllocator allocator,
-    VkImage image,
-    const VmaAllocationCreateInfo* pCreateInfo,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VkImage VMA_NOT_NULL_NON_DISPATCHABLE image,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// Frees an allocation that the GPU is done with. This cannot fail and needs no host memory.
 ///
 /// A second free is reported and ignored, unless its pool has allocated anything in between.
-VMA_CALL_PRE void VMA_CALL_POST vmaFreeMemory(VmaAllocator allocator, VmaAllocation allocation);
+VMA_CALL_PRE void VMA_CALL_POST vmaFreeMemory(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// Frees any allocations, however they were made. Null elements are skipped.
 VMA_CALL_PRE void VMA_CALL_POST vmaFreeMemoryPages(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     size_t allocationCount,
-    const VmaAllocation* pAllocations);
+    const VmaAllocation VMA_NULLABLE* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(allocationCount) pAllocations);
 
 /// Tells where an allocation lies. It takes no lock.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetAllocationInfo(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VmaAllocationInfo* VMA_NOT_NULL pAllocationInfo);
 
 /// Tells where an allocation lies, and in what kind of block. It takes no lock.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetAllocationInfo2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    VmaAllocationInfo2* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VmaAllocationInfo2* VMA_NOT_NULL pAllocationInfo);
 
 /// Gives the properties of an allocation's memory type, to learn whether it can be mapped.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetAllocationMemoryProperties(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    VkMemoryPropertyFlags* pFlags);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VkMemoryPropertyFlags* VMA_NOT_NULL pFlags);
 
 /// Stores any value with an allocation.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetAllocationUserData(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    void* pUserData);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    void* VMA_NULLABLE pUserData);
 
 /// Names an allocation in dumps and leak reports, with a copy of `pName`; null removes the name.
 /// If host memory runs out, the old name stays.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetAllocationName(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    const char* pName);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    const char* VMA_NULLABLE pName);
 
 #if VMA_EXTERNAL_MEMORY_WIN32
 /// `vmaGetMemoryWin32Handle2` for `VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaGetMemoryWin32Handle(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    HANDLE hTargetProcess,
-    HANDLE* pHandle);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    HANDLE VMA_NULLABLE hTargetProcess,
+    HANDLE VMA_NULLABLE* VMA_NOT_NULL pHandle);
 #endif
 
 #if VMA_EXTERNAL_MEMORY_WIN32
@@ -855,44 +878,44 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaGetMemoryWin32Handle(
 /// close. A KMT handle is not. Fails with `VK_ERROR_FEATURE_NOT_PRESENT` without
 /// `VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaGetMemoryWin32Handle2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkExternalMemoryHandleTypeFlagBits handleType,
-    HANDLE hTargetProcess,
-    HANDLE* pHandle);
+    HANDLE VMA_NULLABLE hTargetProcess,
+    HANDLE VMA_NULLABLE* VMA_NOT_NULL pHandle);
 #endif
 
 /// Binds a buffer to an allocation. Unlike `vkBindBufferMemory`, this is safe while other threads
 /// map allocations of the same block.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindBufferMemory(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    VkBuffer buffer);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VkBuffer VMA_NOT_NULL_NON_DISPATCHABLE buffer);
 
 /// `vmaBindBufferMemory` at an offset, with an optional chain for `VkBindBufferMemoryInfo`.
 ///
 /// A chain fails with `VK_ERROR_EXTENSION_NOT_PRESENT` without Vulkan 1.1 or
 /// `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindBufferMemory2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize allocationLocalOffset,
-    VkBuffer buffer,
-    const void* pNext);
+    VkBuffer VMA_NOT_NULL_NON_DISPATCHABLE buffer,
+    const void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkBindBufferMemoryInfoKHR) pNext);
 
 /// `vmaBindBufferMemory` for an image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindImageMemory(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    VkImage image);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VkImage VMA_NOT_NULL_NON_DISPATCHABLE image);
 
 /// `vmaBindBufferMemory2` for an image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindImageMemory2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize allocationLocalOffset,
-    VkImage image,
-    const void* pNext);
+    VkImage VMA_NOT_NULL_NON_DISPATCHABLE image,
+    const void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkBindImageMemoryInfoKHR) pNext);
 
 /// Creates a buffer and binds it to an allocation, which other resources may share. Destroy it with
 /// `vmaDestroyBuffer` and a null allocation.
@@ -901,33 +924,33 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaBindImageMemory2(
 /// Make the allocation with `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: without it, the call fails if
 /// the driver wanted the memory dedicated to the resource that it was allocated for.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAliasingBuffer(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    VkBuffer* pBuffer);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer);
 
 /// `vmaCreateAliasingBuffer` at an offset.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAliasingBuffer2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize allocationLocalOffset,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    VkBuffer* pBuffer);
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer);
 
 /// `vmaCreateAliasingBuffer` for an image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAliasingImage(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
-    const VkImageCreateInfo* pImageCreateInfo,
-    VkImage* pImage);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage);
 
 /// `vmaCreateAliasingImage` at an offset.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateAliasingImage2(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize allocationLocalOffset,
-    const VkImageCreateInfo* pImageCreateInfo,
-    VkImage* pImage);
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage);
 
 // -------------------------------------------------------------------------------------------------
 // Custom pools
@@ -969,7 +992,7 @@ typedef struct VmaPoolCreateInfo {
     VkDeviceSize minAllocationAlignment;
     /// Optional. Chained to the `VkMemoryAllocateInfo` of every block, to export it for example.
     /// The chain is not copied: keep it alive and unchanged until the pool is destroyed.
-    void* pMemoryAllocateNext;
+    void* VMA_NULLABLE VMA_EXTENDS_VK_STRUCT(VkMemoryAllocateInfo) pMemoryAllocateNext;
 } VmaPoolCreateInfo;
 
 /// Gives the type among `memoryTypeBits` that an allocation would try first. `pool` is ignored, and
@@ -978,37 +1001,39 @@ typedef struct VmaPoolCreateInfo {
 /// If none qualifies, this and the next two functions give `UINT32_MAX` and return
 /// `VK_ERROR_FEATURE_NOT_PRESENT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFindMemoryTypeIndex(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryTypeBits,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    uint32_t* pMemoryTypeIndex);
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    uint32_t* VMA_NOT_NULL pMemoryTypeIndex);
 
 /// Gives the type that `vmaCreateBuffer` would try first. Without Vulkan 1.3 or maintenance4, it
 /// creates and destroys such a buffer.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForBufferInfo(
-    VmaAllocator allocator,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    uint32_t* pMemoryTypeIndex);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    uint32_t* VMA_NOT_NULL pMemoryTypeIndex);
 
 /// The same for `vmaCreateImage`, and like it refuses a disjoint image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaFindMemoryTypeIndexForImageInfo(
-    VmaAllocator allocator,
-    const VkImageCreateInfo* pImageCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    uint32_t* pMemoryTypeIndex);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    uint32_t* VMA_NOT_NULL pMemoryTypeIndex);
 
 /// Creates a pool, with its `minBlockCount` blocks.
 ///
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory type cannot be used.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreatePool(
-    VmaAllocator allocator,
-    const VmaPoolCreateInfo* pCreateInfo,
-    VmaPool* pPool);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaPoolCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaPool VMA_NULLABLE* VMA_NOT_NULL pPool);
 
 /// Destroys a pool and gives its blocks back to the driver. Allocations that are left are reported
 /// as leaks, and end with it.
-VMA_CALL_PRE void VMA_CALL_POST vmaDestroyPool(VmaAllocator allocator, VmaPool pool);
+VMA_CALL_PRE void VMA_CALL_POST vmaDestroyPool(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NULLABLE pool);
 
 /// Counters that are cheap enough to read every frame.
 typedef struct VmaStatistics {
@@ -1024,9 +1049,9 @@ typedef struct VmaStatistics {
 
 /// Gives a pool's counters, its dedicated allocations included.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetPoolStatistics(
-    VmaAllocator allocator,
-    VmaPool pool,
-    VmaStatistics* pPoolStats);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
+    VmaStatistics* VMA_NOT_NULL pPoolStats);
 
 /// The counters, and figures that take longer to find.
 ///
@@ -1048,25 +1073,27 @@ typedef struct VmaDetailedStatistics {
 
 /// Gives a pool's detailed figures, at the cost that `vmaCalculateStatistics` has for it.
 VMA_CALL_PRE void VMA_CALL_POST vmaCalculatePoolStatistics(
-    VmaAllocator allocator,
-    VmaPool pool,
-    VmaDetailedStatistics* pPoolStats);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
+    VmaDetailedStatistics* VMA_NOT_NULL pPoolStats);
 
 /// `vmaCheckCorruption` for one pool.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaCheckPoolCorruption(VmaAllocator allocator, VmaPool pool);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaCheckPoolCorruption(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool);
 
 /// Gives a pool's name, or null. The string lives until the pool is renamed or destroyed.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetPoolName(
-    VmaAllocator allocator,
-    VmaPool pool,
-    const char** ppName);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
+    const char* VMA_NULLABLE* VMA_NOT_NULL ppName);
 
 /// Names a pool in dumps and messages, with a copy of `pName`; null removes the name. If host
 /// memory runs out, the old name stays.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetPoolName(
-    VmaAllocator allocator,
-    VmaPool pool,
-    const char* pName);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
+    const char* VMA_NULLABLE pName);
 
 // -------------------------------------------------------------------------------------------------
 // Statistics, budgets and checks
@@ -1097,18 +1124,20 @@ typedef struct VmaBudget {
 /// Gives detailed figures for each memory type and heap, and in all. It visits every block, and
 /// the allocations too if the smallest or the largest has been freed since the last call.
 VMA_CALL_PRE void VMA_CALL_POST vmaCalculateStatistics(
-    VmaAllocator allocator,
-    VmaTotalStatistics* pStats);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaTotalStatistics* VMA_NOT_NULL pStats);
 
 /// Fills one element for each heap of the device. It takes no lock, and suits every frame.
-VMA_CALL_PRE void VMA_CALL_POST vmaGetHeapBudgets(VmaAllocator allocator, VmaBudget* pBudgets);
+VMA_CALL_PRE void VMA_CALL_POST vmaGetHeapBudgets(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaBudget* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL("VkPhysicalDeviceMemoryProperties::memoryHeapCount") pBudgets);
 
 /// Checks the margins of all allocations in the given memory types, custom pools included.
 ///
 /// Returns `VK_ERROR_UNKNOWN` if one was overwritten, and `VK_ERROR_FEATURE_NOT_PRESENT` if none
 /// of the types is guarded: that takes a margin, corruption detection and host-coherent memory.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaCheckCorruption(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryTypeBits);
 
 #if VMA_STATS_STRING_ENABLED
@@ -1116,14 +1145,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaCheckCorruption(
 ///
 /// Free the string with `vmaFreeStatsString`. It is null if host memory ran out.
 VMA_CALL_PRE void VMA_CALL_POST vmaBuildStatsString(
-    VmaAllocator allocator,
-    char** ppStatsString,
+    VmaAllocator VMA_NOT_NULL allocator,
+    char* VMA_NULLABLE* VMA_NOT_NULL ppStatsString,
     VkBool32 detailedMap);
 #endif
 
 #if VMA_STATS_STRING_ENABLED
 /// Frees a string from `vmaBuildStatsString` of the same allocator.
-VMA_CALL_PRE void VMA_CALL_POST vmaFreeStatsString(VmaAllocator allocator, char* pStatsString);
+VMA_CALL_PRE void VMA_CALL_POST vmaFreeStatsString(
+    VmaAllocator VMA_NOT_NULL allocator,
+    char* VMA_NULLABLE pStatsString);
 #endif
 
 // -------------------------------------------------------------------------------------------------
@@ -1151,22 +1182,23 @@ typedef VkFlags VmaDefragmentationFlags;
 /// Asked while a pass is planned. Return `VK_TRUE` to settle for the moves found so far.
 ///
 /// It must not call the allocator.
-typedef VkBool32 (VKAPI_PTR* PFN_vmaCheckDefragmentationBreakFunction)(void* pUserData);
+typedef VkBool32 (VKAPI_PTR* PFN_vmaCheckDefragmentationBreakFunction)(
+    void* VMA_NULLABLE pUserData);
 
 /// Describes a defragmentation. Zero is the default of every member.
 typedef struct VmaDefragmentationInfo {
     /// The algorithm.
     VmaDefragmentationFlags flags;
     /// The pool to defragment, which must not be linear, or null for all the default pools.
-    VmaPool pool;
+    VmaPool VMA_NULLABLE pool;
     /// The most bytes that one pass moves; 0 means no limit. Larger allocations stay put.
     VkDeviceSize maxBytesPerPass;
     /// The most allocations that one pass moves; 0 means no limit.
     uint32_t maxAllocationsPerPass;
     /// Optional. Bounds the time spent planning a pass.
-    PFN_vmaCheckDefragmentationBreakFunction pfnBreakCallback;
+    PFN_vmaCheckDefragmentationBreakFunction VMA_NULLABLE pfnBreakCallback;
     /// Passed to `pfnBreakCallback`.
-    void* pBreakCallbackUserData;
+    void* VMA_NULLABLE pBreakCallbackUserData;
 } VmaDefragmentationInfo;
 
 /// What you did about a proposed move.
@@ -1185,9 +1217,9 @@ typedef struct VmaDefragmentationMove {
     /// Preset to `COPY`. Change it before the pass ends if you do something else.
     VmaDefragmentationMoveOperation operation;
     /// The allocation to move. Do not free it during the pass.
-    VmaAllocation srcAllocation;
+    VmaAllocation VMA_NOT_NULL srcAllocation;
     /// The new place, to bind the new resource to. The handle ends with the pass; do not free it.
-    VmaAllocation dstTmpAllocation;
+    VmaAllocation VMA_NOT_NULL dstTmpAllocation;
 } VmaDefragmentationMove;
 
 /// The moves of one pass.
@@ -1195,7 +1227,7 @@ typedef struct VmaDefragmentationPassMoveInfo {
     /// The length of `pMoves`.
     uint32_t moveCount;
     /// The library owns this array, which lives until `vmaEndDefragmentationPass`.
-    VmaDefragmentationMove* pMoves;
+    VmaDefragmentationMove* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(moveCount) pMoves;
 } VmaDefragmentationPassMoveInfo;
 
 /// What a whole defragmentation achieved.
@@ -1216,33 +1248,33 @@ typedef struct VmaDefragmentationStats {
 ///
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` for a linear pool.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBeginDefragmentation(
-    VmaAllocator allocator,
-    const VmaDefragmentationInfo* pInfo,
-    VmaDefragmentationContext* pContext);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaDefragmentationInfo* VMA_NOT_NULL pInfo,
+    VmaDefragmentationContext VMA_NULLABLE* VMA_NOT_NULL pContext);
 
 /// Ends a defragmentation, finished or not, and gives its optional totals. The moves of a pass that
 /// is still open are ignored.
 VMA_CALL_PRE void VMA_CALL_POST vmaEndDefragmentation(
-    VmaAllocator allocator,
-    VmaDefragmentationContext context,
-    VmaDefragmentationStats* pStats);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaDefragmentationContext VMA_NOT_NULL context,
+    VmaDefragmentationStats* VMA_NULLABLE pStats);
 
 /// Lists the next moves, going on from where the last pass stopped.
 ///
 /// `VK_SUCCESS` means that there are none, and no pass to end. With `VK_INCOMPLETE`, recreate each
 /// resource in its new place, copy its data, wait for that, and call `vmaEndDefragmentationPass`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaBeginDefragmentationPass(
-    VmaAllocator allocator,
-    VmaDefragmentationContext context,
-    VmaDefragmentationPassMoveInfo* pPassInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaDefragmentationContext VMA_NOT_NULL context,
+    VmaDefragmentationPassMoveInfo* VMA_NOT_NULL pPassInfo);
 
 /// Applies each move's operation, releases blocks that have emptied, and clears `pPassInfo`.
 ///
 /// Returns `VK_INCOMPLETE` if anything was copied or destroyed, and otherwise `VK_SUCCESS`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaEndDefragmentationPass(
-    VmaAllocator allocator,
-    VmaDefragmentationContext context,
-    VmaDefragmentationPassMoveInfo* pPassInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaDefragmentationContext VMA_NOT_NULL context,
+    VmaDefragmentationPassMoveInfo* VMA_NOT_NULL pPassInfo);
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks
@@ -1285,7 +1317,7 @@ typedef struct VmaVirtualAllocationCreateInfo {
     /// Options and strategy.
     VmaVirtualAllocationCreateFlags flags;
     /// Any value. It comes back in `VmaVirtualAllocationInfo::pUserData`.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaVirtualAllocationCreateInfo;
 
 /// Where a virtual allocation lies.
@@ -1295,70 +1327,73 @@ typedef struct VmaVirtualAllocationInfo {
     /// Exactly the size that was requested.
     VkDeviceSize size;
     /// The value from its create info or from `vmaSetVirtualAllocationUserData`.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaVirtualAllocationInfo;
 
 /// Destroys a virtual block. Allocations that are left are reported as leaks;
 /// `vmaClearVirtualBlock` frees them quietly.
-VMA_CALL_PRE void VMA_CALL_POST vmaDestroyVirtualBlock(VmaVirtualBlock virtualBlock);
+VMA_CALL_PRE void VMA_CALL_POST vmaDestroyVirtualBlock(
+    VmaVirtualBlock VMA_NULLABLE virtualBlock);
 
 /// Whether the block has no allocations.
-VMA_CALL_PRE VkBool32 VMA_CALL_POST vmaIsVirtualBlockEmpty(VmaVirtualBlock virtualBlock);
+VMA_CALL_PRE VkBool32 VMA_CALL_POST vmaIsVirtualBlockEmpty(
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock);
 
 /// Allocates a range, and gives its offset if `pOffset` is not null.
 ///
 /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY`, and an offset of `UINT64_MAX`, only if no gap fits.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaVirtualAllocate(
-    VmaVirtualBlock virtualBlock,
-    const VmaVirtualAllocationCreateInfo* pCreateInfo,
-    VmaVirtualAllocation* pAllocation,
-    VkDeviceSize* pOffset);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    const VmaVirtualAllocationCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaVirtualAllocation VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pAllocation,
+    VkDeviceSize* VMA_NULLABLE pOffset);
 
 /// Frees a range. A second free is reported and ignored, unless the handle has been given out again.
 VMA_CALL_PRE void VMA_CALL_POST vmaVirtualFree(
-    VmaVirtualBlock virtualBlock,
-    VmaVirtualAllocation allocation);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    VmaVirtualAllocation VMA_NULLABLE_NON_DISPATCHABLE allocation);
 
 /// Frees all of the block's ranges.
-VMA_CALL_PRE void VMA_CALL_POST vmaClearVirtualBlock(VmaVirtualBlock virtualBlock);
+VMA_CALL_PRE void VMA_CALL_POST vmaClearVirtualBlock(
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock);
 
 /// Tells where a range lies.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetVirtualAllocationInfo(
-    VmaVirtualBlock virtualBlock,
-    VmaVirtualAllocation allocation,
-    VmaVirtualAllocationInfo* pVirtualAllocInfo);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    VmaVirtualAllocation VMA_NOT_NULL_NON_DISPATCHABLE allocation,
+    VmaVirtualAllocationInfo* VMA_NOT_NULL pVirtualAllocInfo);
 
 /// Stores any value with a range.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetVirtualAllocationUserData(
-    VmaVirtualBlock virtualBlock,
-    VmaVirtualAllocation allocation,
-    void* pUserData);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    VmaVirtualAllocation VMA_NOT_NULL_NON_DISPATCHABLE allocation,
+    void* VMA_NULLABLE pUserData);
 
 /// Gives the block's counters. It counts as one block.
 VMA_CALL_PRE void VMA_CALL_POST vmaGetVirtualBlockStatistics(
-    VmaVirtualBlock virtualBlock,
-    VmaStatistics* pStats);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    VmaStatistics* VMA_NOT_NULL pStats);
 
 /// Gives the block's detailed figures, for which it may visit every range.
 VMA_CALL_PRE void VMA_CALL_POST vmaCalculateVirtualBlockStatistics(
-    VmaVirtualBlock virtualBlock,
-    VmaDetailedStatistics* pStats);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    VmaDetailedStatistics* VMA_NOT_NULL pStats);
 
 #if VMA_STATS_STRING_ENABLED
 /// Describes the block in JSON; with `detailedMap`, down to each range.
 ///
 /// Free the string with `vmaFreeVirtualBlockStatsString`. It is null if host memory ran out.
 VMA_CALL_PRE void VMA_CALL_POST vmaBuildVirtualBlockStatsString(
-    VmaVirtualBlock virtualBlock,
-    char** ppStatsString,
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    char* VMA_NULLABLE* VMA_NOT_NULL ppStatsString,
     VkBool32 detailedMap);
 #endif
 
 #if VMA_STATS_STRING_ENABLED
 /// Frees a string from `vmaBuildVirtualBlockStatsString` of the same block.
 VMA_CALL_PRE void VMA_CALL_POST vmaFreeVirtualBlockStatsString(
-    VmaVirtualBlock virtualBlock,
-    char* pStatsString);
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
+    char* VMA_NULLABLE pStatsString);
 #endif
 
 // -------------------------------------------------------------------------------------------------
@@ -1392,8 +1427,12 @@ typedef enum VmaxMessageKind {
 
 /// Takes one line, "vmaFunction: cause", that lives until it returns.
 ///
-/// It runs on the thread of that call, with no lock held, so it may query the allocator.
-typedef void (VKAPI_PTR* PFN_vmaxMessage)(VmaxMessageKind kind, const char* pLine, void* pUserData);
+/// It runs on the thread of that call, with no lock held, so it may query the allocator or the
+/// virtual block that the message is about.
+typedef void (VKAPI_PTR* PFN_vmaxMessage)(
+    VmaxMessageKind kind,
+    const char* VMA_NOT_NULL pLine,
+    void* VMA_NULLABLE pUserData);
 
 /// Switches of a `VmaxConfig`.
 typedef enum VmaxConfigFlagBits {
@@ -1414,6 +1453,14 @@ typedef enum VmaxConfigFlagBits {
     VMAX_CONFIG_IGNORE_HEAP_SIZE_BIT = 0x00000040,
     /// Prints messages to standard error even though there is a callback.
     VMAX_CONFIG_ALSO_STANDARD_ERROR_BIT = 0x00000080,
+    /// Gives the name of an allocation to the buffer or image that it was created with, and to its
+    /// `VkDeviceMemory` if it is dedicated, so that debuggers show it. Enable `VK_EXT_debug_utils`.
+    /// Do not name an allocation once you have destroyed its resource with Vulkan's own function.
+    VMAX_CONFIG_DEBUG_NAMES_BIT = 0x00000100,
+    /// The program has the struct layouts of VMA 3.3. A library that was built for 3.4's refuses it.
+    VMAX_CONFIG_LAYOUTS_3_3_BIT = 0x00000200,
+    /// The program has the struct layouts of VMA 3.4. A library that was built for 3.3's refuses it.
+    VMAX_CONFIG_LAYOUTS_3_4_BIT = 0x00000400,
     VMAX_CONFIG_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
 } VmaxConfigFlagBits;
 
@@ -1427,7 +1474,7 @@ typedef struct VmaxConfig {
     /// `VMAX_STRUCTURE_TYPE_CONFIG`.
     VmaxStructureType sType;
     /// Null, or a `VmaxEnvironment`.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Switches.
     VmaxConfigFlags flags;
     /// The bytes to leave free after each allocation in a shared block. It must be below 4 GiB.
@@ -1441,20 +1488,21 @@ typedef struct VmaxConfig {
     /// Stands in for a `preferredLargeHeapBlockSize` of 0. The default is 256 MiB.
     VkDeviceSize defaultLargeHeapBlockSize;
     /// Optional. The core Vulkan functions that the program is linked to.
-    const VmaVulkanFunctions* pLinkedFunctions;
+    const VmaVulkanFunctions* VMA_NULLABLE pLinkedFunctions;
     /// Optional. Serves host memory where a create info has no callbacks. Vulkan never gets it.
-    const VkAllocationCallbacks* pSystemAllocator;
+    const VkAllocationCallbacks* VMA_NULLABLE pSystemAllocator;
     /// Optional. Takes all messages. Without it, all but failures go to standard error.
-    PFN_vmaxMessage pfnMessage;
+    PFN_vmaxMessage VMA_NULLABLE pfnMessage;
     /// Passed to `pfnMessage`.
-    void* pMessageUserData;
+    void* VMA_NULLABLE pMessageUserData;
 } VmaxConfig;
 
 /// Returns the nanoseconds since some fixed moment, and never less than it did before.
 ///
 /// It may be called on any thread and with the allocator's locks held, so it must not call the
 /// allocator.
-typedef uint64_t (VKAPI_PTR* PFN_vmaxClock)(void* pUserData);
+typedef uint64_t (VKAPI_PTR* PFN_vmaxClock)(
+    void* VMA_NULLABLE pUserData);
 
 /// Stands in for the operating system, so that a test or a replay gives the same result every time.
 /// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
@@ -1462,33 +1510,37 @@ typedef struct VmaxEnvironment {
     /// `VMAX_STRUCTURE_TYPE_ENVIRONMENT`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// The clock by which empty blocks expire. Time limits and waits always use the system's.
-    PFN_vmaxClock pfnClock;
+    PFN_vmaxClock VMA_NULLABLE pfnClock;
     /// Passed to the functions above.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaxEnvironment;
 
 /// `vmaCreateAllocator` with an optional config.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAllocator(
-    const VmaAllocatorCreateInfo* pCreateInfo,
-    const VmaxConfig* pConfig,
-    VmaAllocator* pAllocator);
+    const VmaAllocatorCreateInfo* VMA_NOT_NULL pCreateInfo,
+    const VmaxConfig* VMA_NULLABLE pConfig,
+    VmaAllocator VMA_NULLABLE* VMA_NOT_NULL pAllocator);
 
 /// `vmaCreateVirtualBlock` with an optional config, of which messages and host memory apply.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateVirtualBlock(
-    const VmaVirtualBlockCreateInfo* pCreateInfo,
-    const VmaxConfig* pConfig,
-    VmaVirtualBlock* pVirtualBlock);
+    const VmaVirtualBlockCreateInfo* VMA_NOT_NULL pCreateInfo,
+    const VmaxConfig* VMA_NULLABLE pConfig,
+    VmaVirtualBlock VMA_NULLABLE* VMA_NOT_NULL pVirtualBlock);
 
 /// `vmaGetAllocationInfo` for a caller that has no allocator at hand.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDescribeAllocation(
-    VmaAllocation allocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocation VMA_NOT_NULL allocation,
+    VmaAllocationInfo* VMA_NOT_NULL pAllocationInfo);
 
-#ifdef __cplusplus
-} // extern "C"
-#endif
+// -------------------------------------------------------------------------------------------------
+// Which version's structs the library reads.
+// -------------------------------------------------------------------------------------------------
+
+/// The version of VMA whose struct layouts the library was built for, as `VK_MAKE_VERSION` packs it:
+/// 3.4.0 or 3.3.0. A binding, or a program that loads the library itself, should check it first.
+VMA_CALL_PRE uint32_t VMA_CALL_POST vmaxGetLayoutVersion(void);
 
 // -------------------------------------------------------------------------------------------------
 // Filling a VmaVulkanFunctions, which only code in your program can do
@@ -1517,8 +1569,33 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDescribeAllocation(
     DEVICE(vkDestroyImage)                              \
     DEVICE(vkCmdCopyBuffer)
 
+// Android's usual wrapper keeps these in variables, and need not be included before this file.
+#if defined(__ANDROID__) && defined(VK_NO_PROTOTYPES) && defined(VMA_STATIC_VULKAN_FUNCTIONS)
+#if VMA_STATIC_VULKAN_FUNCTIONS
+#define VMAX_DECLARE(name) extern PFN_##name VMA_NULLABLE name;
+VMAX_EACH_VULKAN_1_0_FUNCTION(VMAX_DECLARE, VMAX_DECLARE)
+#if VMA_VULKAN_VERSION >= 1001000
+VMAX_DECLARE(vkGetBufferMemoryRequirements2)
+VMAX_DECLARE(vkGetImageMemoryRequirements2)
+VMAX_DECLARE(vkBindBufferMemory2)
+VMAX_DECLARE(vkBindImageMemory2)
+VMAX_DECLARE(vkGetPhysicalDeviceMemoryProperties2)
+VMAX_DECLARE(vkGetPhysicalDeviceProperties2)
+#endif
+#undef VMAX_DECLARE
+#endif
+#endif
+
 #ifdef VOLK_HEADER_VERSION
-#include <string.h>
+// A C++ module can export only what has external linkage. Hiding it keeps one shared library from
+// using another's copy, which would read that one's volk.
+#if !defined(__cplusplus)
+#define VMAX_INLINE static inline
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define VMAX_INLINE __attribute__((visibility("hidden"))) inline
+#else
+#define VMAX_INLINE inline
+#endif
 
 /// Fills `pDstVulkanFunctions` from volk, which must be included before this file.
 ///
@@ -1527,9 +1604,9 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDescribeAllocation(
 ///
 /// Errors:
 /// `VK_ERROR_INITIALIZATION_FAILED` if a pointer or the device is null, or no instance is loaded.
-static inline VkResult vmaImportVulkanFunctionsFromVolk(
-    const VmaAllocatorCreateInfo* pAllocatorCreateInfo,
-    VmaVulkanFunctions* pDstVulkanFunctions) {
+VMAX_INLINE VkResult vmaImportVulkanFunctionsFromVolk(
+    const VmaAllocatorCreateInfo* VMA_NOT_NULL pAllocatorCreateInfo,
+    VmaVulkanFunctions* VMA_NOT_NULL pDstVulkanFunctions) {
     const VmaAllocatorCreateInfo* info = pAllocatorCreateInfo;
     VmaVulkanFunctions* to = pDstVulkanFunctions;
     struct VolkDeviceTable from;
@@ -1600,6 +1677,14 @@ static inline VkResult vmaImportVulkanFunctionsFromVolk(
 }
 #endif // VOLK_HEADER_VERSION
 
+#ifdef __cplusplus
+} // extern "C"
+#endif
+
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
+
 #endif // AMD_VULKAN_MEMORY_ALLOCATOR_H
 
 // -------------------------------------------------------------------------------------------------
@@ -1619,16 +1704,23 @@ static inline VkResult vmaImportVulkanFunctionsFromVolk(
 
 #ifdef __cplusplus
 // Implementation files rely on these without including them.
-#include <algorithm>
 #include <atomic>
 #include <cassert>
+#include <cinttypes>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <type_traits>
 #include <utility>
+// A program that names its own includes may be for a platform that lacks these.
+#ifndef VMA_CONFIGURATION_USER_INCLUDES_H
+#include <algorithm>
+#include <mutex>
+#if __cplusplus >= 201703L || (defined(_MSVC_LANG) && _MSVC_LANG >= 201703L)
+#include <shared_mutex>
+#endif
+#endif
 #else
 #include <assert.h>
 #include <stdio.h>
@@ -1637,6 +1729,11 @@ static inline VkResult vmaImportVulkanFunctionsFromVolk(
 
 #ifdef VMA_CONFIGURATION_USER_INCLUDES_H
 #include VMA_CONFIGURATION_USER_INCLUDES_H
+#endif
+
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wnullability-completeness"
 #endif
 
 // Messages. VMA_DEBUG_LOG_FORMAT takes them in place of standard error, and VMA_LEAK_LOG_FORMAT
@@ -1656,11 +1753,15 @@ static inline VkResult vmaImportVulkanFunctionsFromVolk(
 #ifndef VMA_LEAK_LOG_FORMAT
 #define VMA_LEAK_LOG_FORMAT(format, ...) VMA_DEBUG_LOG_FORMAT(format, __VA_ARGS__)
 #endif
-#ifndef VMA_ASSERT
-#define VMA_ASSERT(condition) ((void)0)
+#ifdef VMA_ASSERT
+#define VMAX_ASSERT_IF_ASKED(condition) VMA_ASSERT(condition)
+#else
+#define VMAX_ASSERT_IF_ASKED(condition) ((void)0)
+// For your own macros and code, which mean a real assertion by it.
+#define VMA_ASSERT(condition) assert(condition)
 #endif
 #ifndef VMA_ASSERT_LEAK
-#define VMA_ASSERT_LEAK(condition) VMA_ASSERT(condition)
+#define VMA_ASSERT_LEAK(condition) VMAX_ASSERT_IF_ASKED(condition)
 #endif
 
 static void VKAPI_PTR vmaxForwardMessage(VmaxMessageKind kind, const char* pLine, void* pUserData) {
@@ -1671,7 +1772,8 @@ static void VKAPI_PTR vmaxForwardMessage(VmaxMessageKind kind, const char* pLine
         VMA_ASSERT_LEAK(kind != VMAX_MESSAGE_KIND_LEAK);
     } else {
         VMA_DEBUG_LOG_FORMAT("%s", pLine);
-        VMA_ASSERT(kind != VMAX_MESSAGE_KIND_MISUSE && kind != VMAX_MESSAGE_KIND_CORRUPTION);
+        VMAX_ASSERT_IF_ASKED(
+            kind != VMAX_MESSAGE_KIND_MISUSE && kind != VMAX_MESSAGE_KIND_CORRUPTION);
     }
 }
 
@@ -1706,6 +1808,11 @@ static void vmaxReadMacros(VmaxConfig* pConfig, VkAllocationCallbacks* pSystemAl
     memset(pSystemAllocator, 0, sizeof *pSystemAllocator);
     pConfig->sType = VMAX_STRUCTURE_TYPE_CONFIG;
     pConfig->pfnMessage = vmaxForwardMessage;
+#ifdef VMAX_ABI_3_3
+    pConfig->flags = VMAX_CONFIG_LAYOUTS_3_3_BIT;
+#else
+    pConfig->flags = VMAX_CONFIG_LAYOUTS_3_4_BIT;
+#endif
 #if VMAX_STANDARD_ERROR
     pConfig->flags |= VMAX_CONFIG_ALSO_STANDARD_ERROR_BIT;
 #endif
@@ -1755,11 +1862,15 @@ static void vmaxReadMacros(VmaxConfig* pConfig, VkAllocationCallbacks* pSystemAl
 #ifdef VMA_DEBUG_DONT_EXCEED_HEAP_SIZE_WITH_ALLOCATION_SIZE
     VMAX_IF(!(VMA_DEBUG_DONT_EXCEED_HEAP_SIZE_WITH_ALLOCATION_SIZE), IGNORE_HEAP_SIZE);
 #endif
+#ifdef VMAX_DEBUG_NAMES
+    VMAX_IF(VMAX_DEBUG_NAMES, DEBUG_NAMES);
+#endif
 #undef VMAX_IF
 }
 
 // Linked Vulkan functions. The library itself names none, since in many programs those names are
-// variables.
+// variables. Those of Vulkan 1.3 are left to vkGetDeviceProcAddr, since the loader may be older than
+// the headers.
 #if !defined(VMA_STATIC_VULKAN_FUNCTIONS) && defined(VK_NO_PROTOTYPES)
 #define VMA_STATIC_VULKAN_FUNCTIONS 0
 #elif !defined(VMA_STATIC_VULKAN_FUNCTIONS)
@@ -1783,12 +1894,6 @@ static void vmaxReadLinkedFunctions(uint32_t apiVersion, VmaVulkanFunctions* to)
 #ifndef VMAX_ABI_3_3
         to->vkGetPhysicalDeviceProperties2KHR = vkGetPhysicalDeviceProperties2;
 #endif
-    }
-#endif
-#if VMA_VULKAN_VERSION >= 1003000
-    if (apiVersion >= VK_API_VERSION_1_3) {
-        to->vkGetDeviceBufferMemoryRequirements = vkGetDeviceBufferMemoryRequirements;
-        to->vkGetDeviceImageMemoryRequirements = vkGetDeviceImageMemoryRequirements;
     }
 #endif
 }
@@ -1824,20 +1929,46 @@ VMAX_OWN_DEFINITION VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreateVirtualBlock(
 }
 
 #ifdef __cplusplus
-// The four members of VMA's own class that well-known programs call.
+// The members of VMA's own class that programs are known to call.
 struct VmaAllocation_T {
-    VkDeviceMemory GetMemory() { return Describe().deviceMemory; }
-    VkDeviceSize GetOffset() { return Describe().offset; }
-    VkDeviceSize GetSize() { return Describe().size; }
-    void* GetMappedData() { return Describe().pMappedData; }
+    uint32_t GetMemoryTypeIndex() const { return Describe().memoryType; }
+    VkDeviceMemory GetMemory() const { return Describe().deviceMemory; }
+    VkDeviceSize GetOffset() const { return Describe().offset; }
+    VkDeviceSize GetSize() const { return Describe().size; }
+    void* GetMappedData() const { return Describe().pMappedData; }
+    void* GetUserData() const { return Describe().pUserData; }
+    const char* GetName() const { return Describe().pName; }
 
 private:
-    VmaAllocationInfo Describe() {
+    VmaAllocationInfo Describe() const {
         VmaAllocationInfo info;
-        vmaxDescribeAllocation(this, &info);
+        vmaxDescribeAllocation(const_cast<VmaAllocation>(this), &info);
         return info;
     }
 };
+#endif
+
+// The rest of an implementation file may use these.
+#if !defined(VMA_NULL) && defined(__cplusplus)
+#define VMA_NULL nullptr
+#elif !defined(VMA_NULL)
+#define VMA_NULL NULL
+#endif
+#if !defined(VMA_MIN) && defined(__cplusplus)
+#define VMA_MIN(a, b) (std::min)(a, b)
+#endif
+#if !defined(VMA_MAX) && defined(__cplusplus)
+#define VMA_MAX(a, b) (std::max)(a, b)
+#endif
+#ifndef VMA_HEAVY_ASSERT
+#define VMA_HEAVY_ASSERT(condition) ((void)0)
+#endif
+#ifndef VMA_DEBUG_LOG
+#define VMA_DEBUG_LOG(text) VMA_DEBUG_LOG_FORMAT("%s", text)
+#endif
+
+#ifdef __clang__
+#pragma clang diagnostic pop
 #endif
 
 #endif // VMA_IMPLEMENTATION

@@ -23,6 +23,11 @@
 
 #include "vk_mem_alloc.h"
 
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wnullability-extension"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -97,7 +102,7 @@ typedef struct VmaxTimelineCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
 } VmaxTimelineCreateInfo;
 
 /// What a submission signals: a timeline semaphore or a fence, not both.
@@ -105,29 +110,31 @@ typedef struct VmaxTimelineCreateInfo {
 /// It must stay alive until its step is known to have completed, or the timeline is destroyed.
 typedef struct VmaxSignal {
     /// A timeline semaphore, or null.
-    VkSemaphore semaphore;
+    VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore;
     /// The value, above 0, that the submission gives the semaphore.
     uint64_t value;
     /// A fence, or null. You may reset and reuse it: giving it again proves its earlier step done.
     /// But between the reset and that call, a wait for the earlier step would not end, so wait for
     /// it with `vmaxWaitTimeline`, or call `vmaxPollTimeline` before you reset.
-    VkFence fence;
+    VkFence VMA_NULLABLE_NON_DISPATCHABLE fence;
 } VmaxSignal;
 
 /// Destroys something of yours, such as an image view. It may call the library.
-typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(void* pUserData);
+typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(
+    void* VMA_NULLABLE pUserData);
 
 /// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTimeline(
-    VmaAllocator allocator,
-    const VmaxTimelineCreateInfo* pCreateInfo,
-    VmaxTimeline* pTimeline);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxTimelineCreateInfo* VMA_NULLABLE pCreateInfo,
+    VmaxTimeline VMA_NULLABLE* VMA_NOT_NULL pTimeline);
 
 /// Destroys the timeline, unless it is null, and everything that still waits in it.
 ///
 /// It does not wait: as before any Vulkan destruction, the GPU must be done or the device lost.
 /// Destroy the services that use the timeline first, and its allocator afterwards.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(VmaxTimeline timeline);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(
+    VmaxTimeline VMA_NULLABLE timeline);
 
 /// Ends the open step, which is done when `pSignal` comes, and then polls the timeline.
 ///
@@ -135,27 +142,30 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(VmaxTimeline timeline);
 /// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
 /// After any error but `VK_ERROR_DEVICE_LOST`, the step is still open.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStep(
-    VmaxTimeline timeline,
-    const VmaxSignal* pSignal,
-    uint64_t* pStep);
+    VmaxTimeline VMA_NOT_NULL timeline,
+    const VmaxSignal* VMA_NULLABLE pSignal,
+    uint64_t* VMA_NULLABLE pStep);
 
 /// Finds out, without waiting, which steps have completed, and destroys what waited for them.
 ///
 /// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
 /// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(VmaxTimeline timeline, uint64_t* pCompleted);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(
+    VmaxTimeline VMA_NOT_NULL timeline,
+    uint64_t* VMA_NULLABLE pCompleted);
 
 /// Waits until `step` has completed, and destroys what waited for it. Step 0 always has.
 ///
 /// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
 /// been ended is refused.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTimeline(
-    VmaxTimeline timeline,
+    VmaxTimeline VMA_NOT_NULL timeline,
     uint64_t step,
     uint64_t timeout);
 
 /// Returns the number of the open step.
-VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(VmaxTimeline timeline);
+VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(
+    VmaxTimeline VMA_NOT_NULL timeline);
 
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
 ///
@@ -163,26 +173,26 @@ VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(VmaxTimeline timeline);
 /// still yours. Things go one at a time, in the order in which they were handed over. A poll or
 /// wait that finds another call destroying them leaves the rest to that call, and returns.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
-    VmaxTimeline timeline,
-    VkBuffer buffer,
-    VmaAllocation allocation);
+    VmaxTimeline VMA_NOT_NULL timeline,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// `vmaDestroyImage`, once the open step has completed. Either handle may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyImageLater(
-    VmaxTimeline timeline,
-    VkImage image,
-    VmaAllocation allocation);
+    VmaxTimeline VMA_NOT_NULL timeline,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// `vmaFreeMemory`, once the open step has completed. The allocation may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeMemoryLater(
-    VmaxTimeline timeline,
-    VmaAllocation allocation);
+    VmaxTimeline VMA_NOT_NULL timeline,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// Calls `pfnDestroy` with `pUserData` once the open step has completed, with no lock held.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
-    VmaxTimeline timeline,
-    PFN_vmaxDestroyFunction pfnDestroy,
-    void* pUserData);
+    VmaxTimeline VMA_NOT_NULL timeline,
+    PFN_vmaxDestroyFunction VMA_NOT_NULL pfnDestroy,
+    void* VMA_NULLABLE pUserData);
 
 // -------------------------------------------------------------------------------------------------
 // The transfer context, through which uploads and readbacks reach the GPU.
@@ -224,26 +234,26 @@ typedef VkFlags VmaxTransferContextCreateFlags;
 /// A context makes one such call at a time, under a lock of its own. So the function must not call
 /// that context, and nor may a thread while it holds your queue's lock.
 typedef VkResult (VKAPI_PTR* PFN_vmaxSubmitFunction)(
-    void* pUserData,
-    VkQueue queue,
-    const VkSubmitInfo* pSubmit,
-    VkFence fence);
+    void* VMA_NULLABLE pUserData,
+    VkQueue VMA_NOT_NULL queue,
+    const VkSubmitInfo* VMA_NOT_NULL pSubmit,
+    VkFence VMA_NULLABLE_NON_DISPATCHABLE fence);
 
 /// Describes a transfer context. Give either `queue` or `timeline`.
 typedef struct VmaxTransferContextCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Options.
     VmaxTransferContextCreateFlags flags;
     /// The family of `queue`, or of the command buffers for `vmaxRecordTransfers`.
     uint32_t queueFamilyIndex;
     /// The queue to submit to. Any upload may submit, and so may a look at a readback. If other
     /// threads use the queue meanwhile, give `pfnSubmit` too.
-    VkQueue queue;
+    VkQueue VMA_NULLABLE queue;
     /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded.
-    VmaxTimeline timeline;
+    VmaxTimeline VMA_NULLABLE timeline;
     /// For `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
     uint32_t receivingQueueFamilyIndex;
     /// The size that the staging ring may grow to: at least 4 KiB, and 64 MiB by default.
@@ -253,9 +263,9 @@ typedef struct VmaxTransferContextCreateInfo {
     /// more memory, which is freed after use. As much readback memory is kept for reuse.
     VkDeviceSize stagingSize;
     /// Optional. Stands in for `vkQueueSubmit`.
-    PFN_vmaxSubmitFunction pfnSubmit;
+    PFN_vmaxSubmitFunction VMA_NULLABLE pfnSubmit;
     /// For `pfnSubmit`.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaxTransferContextCreateInfo;
 
 /// Which way a context's data has gone, and what it holds now.
@@ -276,15 +286,16 @@ typedef struct VmaxTransferStatistics {
 
 /// Creates a transfer context. It allocates device memory only when it needs some.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTransferContext(
-    VmaAllocator allocator,
-    const VmaxTransferContextCreateInfo* pCreateInfo,
-    VmaxTransferContext* pContext);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxTransferContextCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxTransferContext VMA_NULLABLE* VMA_NOT_NULL pContext);
 
 /// Destroys the context, unless it is null.
 ///
 /// It waits for its own submissions, but the GPU must be done with what it recorded for you.
 /// Pending uploads, and uploads and readbacks that you still hold, are dropped and reported.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(VmaxTransferContext context);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(
+    VmaxTransferContext VMA_NULLABLE context);
 
 /// Submits the pending transfers to the context's queue, and does not wait.
 ///
@@ -293,29 +304,30 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(VmaxTransferContext c
 /// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
 /// queue counts its own steps. After an error the transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSubmitTransfers(
-    VmaxTransferContext context,
-    VkSemaphore semaphore,
+    VmaxTransferContext VMA_NOT_NULL context,
+    VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore,
     uint64_t value,
-    uint64_t* pStep);
+    uint64_t* VMA_NULLABLE pStep);
 
 /// Waits until a step from `vmaxSubmitTransfers`, or of the context's timeline, has completed.
 ///
 /// Returns `VK_TIMEOUT` after `timeout` nanoseconds. With 0 it only looks.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTransfers(
-    VmaxTransferContext context,
+    VmaxTransferContext VMA_NOT_NULL context,
     uint64_t step,
     uint64_t timeout);
 
 /// Submits the pending transfers to the context's queue, and waits for them and all before.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFinishTransfers(VmaxTransferContext context);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFinishTransfers(
+    VmaxTransferContext VMA_NOT_NULL context);
 
 /// Records the pending transfers of a context without a queue, with all their barriers.
 ///
 /// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
 /// step. After an error nothing is recorded, and the transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRecordTransfers(
-    VmaxTransferContext context,
-    VkCommandBuffer commandBuffer);
+    VmaxTransferContext VMA_NOT_NULL context,
+    VkCommandBuffer VMA_NOT_NULL commandBuffer);
 
 /// Records, for the receiving queue family, the take-over of all that was uploaded up to `step`.
 ///
@@ -323,14 +335,14 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRecordTransfers(
 /// until then. The command buffer must run after the step: wait for that on the host, or for its
 /// semaphore in the submission. A context that hands nothing over records nothing.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReceiveTransfers(
-    VmaxTransferContext context,
-    VkCommandBuffer commandBuffer,
+    VmaxTransferContext VMA_NOT_NULL context,
+    VkCommandBuffer VMA_NOT_NULL commandBuffer,
     uint64_t step);
 
 /// Tells which way the context's data has gone since it was created.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetTransferStatistics(
-    VmaxTransferContext context,
-    VmaxTransferStatistics* pStatistics);
+    VmaxTransferContext VMA_NOT_NULL context,
+    VmaxTransferStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // The regions of buffers and images that are uploaded to and read back.
@@ -365,11 +377,11 @@ typedef struct VmaxBufferRegion {
     /// `VMAX_STRUCTURE_TYPE_BUFFER_REGION`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// `IDLE` and `CONCURRENT` apply.
     VmaxRegionFlags flags;
     /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
-    VkBuffer buffer;
+    VkBuffer VMA_NOT_NULL_NON_DISPATCHABLE buffer;
     /// The first byte.
     VkDeviceSize offset;
     /// How many bytes. Neither 0 nor `VK_WHOLE_SIZE`.
@@ -378,7 +390,7 @@ typedef struct VmaxBufferRegion {
     /// against the buffer's memory requirements, which may be a little larger.
     VkDeviceSize bufferSize;
     /// Optional. What the buffer is bound to, for `VMAX_REGION_IDLE_BIT`.
-    VmaAllocation allocation;
+    VmaAllocation VMA_NULLABLE allocation;
     /// Where in `allocation` the buffer starts.
     VkDeviceSize allocationOffset;
 } VmaxBufferRegion;
@@ -391,13 +403,13 @@ typedef struct VmaxImageRegion {
     /// `VMAX_STRUCTURE_TYPE_IMAGE_REGION`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// `IDLE`, `DISCARD` and `GENERATE_MIPS` apply.
     VmaxRegionFlags flags;
     /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
-    VkImage image;
+    VkImage VMA_NOT_NULL_NON_DISPATCHABLE image;
     /// What the image was created with. It is not kept, and its pointers are not followed.
-    const VkImageCreateInfo* pImageInfo;
+    const VkImageCreateInfo* VMA_NOT_NULL pImageInfo;
     /// Colour, depth, stencil or planes. The default is all that the format has. Only
     /// `vmaxUploadImage` takes more than one.
     VkImageAspectFlags aspectMask;
@@ -427,9 +439,9 @@ typedef struct VmaxImageRegion {
 /// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
 typedef struct VmaxTexture {
     /// The image.
-    VkImage image;
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
     /// Its memory.
-    VmaAllocation allocation;
+    VmaAllocation VMA_NULLABLE allocation;
     /// What it was created with, for views and for a `VmaxImageRegion`.
     VkImageCreateInfo info;
 } VmaxTexture;
@@ -437,7 +449,7 @@ typedef struct VmaxTexture {
 /// Texels in your memory, in the order that `VmaxImageRegion` describes.
 typedef struct VmaxPixels {
     /// The first texel.
-    const void* pData;
+    const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(size) pData;
     /// How many bytes there are. Too few are refused.
     size_t size;
     /// Bytes from one row to the next. The default leaves no gap. Both pitches must be 0 for data
@@ -452,7 +464,7 @@ typedef struct VmaxImageContents {
     /// `VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// All mip levels from the largest on, each with all its layers, and without gaps.
     VmaxPixels pixels;
     /// If true, `pixels` is level 0 alone, and the GPU makes the others from it.
@@ -469,13 +481,13 @@ VK_DEFINE_HANDLE(VmaxUpload)
 /// It has all mip levels if the GPU can make them, and otherwise one, as with compressed formats.
 /// A context with a queue submits at once, so the texture is ready for that queue's next commands.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTexture(
-    VmaxTransferContext context,
+    VmaxTransferContext VMA_NOT_NULL context,
     VkFormat format,
     uint32_t width,
     uint32_t height,
-    const void* pData,
+    const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(size) pData,
     size_t size,
-    VmaxTexture* pTexture);
+    VmaxTexture* VMA_NOT_NULL pTexture);
 
 /// `vmaCreateBuffer`, and an upload of the whole buffer from `pData`.
 ///
@@ -483,12 +495,12 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTexture(
 /// With that or `AUTO_PREFER_DEVICE`, and no pool, type bits or host access, the buffer goes to
 /// the mappable part of the GPU's main heap if there is one. Mappable memory is written directly.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferWithData(
-    VmaxTransferContext context,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    const void* pData,
-    VkBuffer* pBuffer,
-    VmaAllocation* pAllocation);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo,
+    const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL("VkBufferCreateInfo::size") pData,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation);
 
 /// `vmaCreateImage`, and an upload of the whole image.
 ///
@@ -497,12 +509,12 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferWithData(
 /// `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device has no such image or cannot make its mip levels,
 /// and with `VK_ERROR_FEATURE_NOT_PRESENT` if that, or depth or stencil, lacks a graphics queue.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
-    VmaxTransferContext context,
-    const VkImageCreateInfo* pImageCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    const VmaxImageContents* pContents,
-    VkImage* pImage,
-    VmaAllocation* pAllocation);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo,
+    const VmaxImageContents* VMA_NOT_NULL pContents,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation);
 
 /// Uploads `pRegion->size` bytes from `pData`.
 ///
@@ -510,9 +522,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
 /// memory runs out between them, it waits for the GPU and goes on in the memory that the context
 /// has. Only a failure that outlasts several such tries leaves the region partly written.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
-    VmaxTransferContext context,
-    const VmaxBufferRegion* pRegion,
-    const void* pData);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxBufferRegion* VMA_NOT_NULL pRegion,
+    const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL("VmaxBufferRegion::size") pData);
 
 /// Uploads a region of an image.
 ///
@@ -520,32 +532,34 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
 /// repeated as it is. To that end, an update of part of a `PREINITIALIZED` or `ZERO_INITIALIZED`
 /// image is staged whole before any of it is submitted, and may overflow the ring.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
-    VmaxTransferContext context,
-    const VmaxImageRegion* pRegion,
-    const VmaxPixels* pPixels);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxImageRegion* VMA_NOT_NULL pRegion,
+    const VmaxPixels* VMA_NOT_NULL pPixels);
 
 /// Gives you staging memory for a region, so that a decoder or a file read can fill it in place.
 ///
 /// Write all of `*ppData` and do not read it, since it may be uncached.
 /// Follow with `vmaxEndUpload` or `vmaxCancelUpload`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginBufferUpload(
-    VmaxTransferContext context,
-    const VmaxBufferRegion* pRegion,
-    VmaxUpload* pUpload,
-    void** ppData);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxBufferRegion* VMA_NOT_NULL pRegion,
+    VmaxUpload VMA_NULLABLE* VMA_NOT_NULL pUpload,
+    void* VMA_NULLABLE* VMA_NOT_NULL ppData);
 
 /// `vmaxBeginBufferUpload` for one aspect of an image, whose texels you write without gaps.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginImageUpload(
-    VmaxTransferContext context,
-    const VmaxImageRegion* pRegion,
-    VmaxUpload* pUpload,
-    void** ppData);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxImageRegion* VMA_NOT_NULL pRegion,
+    VmaxUpload VMA_NULLABLE* VMA_NOT_NULL pUpload,
+    void* VMA_NULLABLE* VMA_NOT_NULL ppData);
 
 /// Makes the upload pending, and ends the handle. After an error the upload is still open.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndUpload(VmaxUpload upload);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndUpload(
+    VmaxUpload VMA_NOT_NULL upload);
 
 /// Ends an upload without effect, unless it is null.
-VMA_CALL_PRE void VMA_CALL_POST vmaxCancelUpload(VmaxUpload upload);
+VMA_CALL_PRE void VMA_CALL_POST vmaxCancelUpload(
+    VmaxUpload VMA_NULLABLE upload);
 
 // -------------------------------------------------------------------------------------------------
 // Readback: buffers, images, and ranges that your own commands fill.
@@ -558,15 +572,15 @@ VK_DEFINE_HANDLE(VmaxReadback)
 
 /// Starts to read a region of a buffer. It never waits.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadBuffer(
-    VmaxTransferContext context,
-    const VmaxBufferRegion* pRegion,
-    VmaxReadback* pReadback);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxBufferRegion* VMA_NOT_NULL pRegion,
+    VmaxReadback VMA_NULLABLE* VMA_NOT_NULL pReadback);
 
 /// Starts to read a region of one aspect of an image. Its texels arrive without gaps.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadImage(
-    VmaxTransferContext context,
-    const VmaxImageRegion* pRegion,
-    VmaxReadback* pReadback);
+    VmaxTransferContext VMA_NOT_NULL context,
+    const VmaxImageRegion* VMA_NOT_NULL pRegion,
+    VmaxReadback VMA_NULLABLE* VMA_NOT_NULL pReadback);
 
 /// Reserves `size` bytes for your own commands to fill, such as `vkCmdCopyQueryPoolResults`.
 ///
@@ -574,41 +588,43 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadImage(
 /// `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the context's queue. Follow with
 /// `vmaxCommitReadback`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveReadback(
-    VmaxTransferContext context,
+    VmaxTransferContext VMA_NOT_NULL context,
     VkDeviceSize size,
-    VmaxReadback* pReadback,
-    VkBuffer* pBuffer,
-    VkDeviceSize* pOffset);
+    VmaxReadback VMA_NULLABLE* VMA_NOT_NULL pReadback,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VkDeviceSize* VMA_NOT_NULL pOffset);
 
 /// Says that the commands which fill a reserved readback precede the context's next ones.
 ///
 /// With a queue, you have submitted them to it. Without, you have recorded them, and will call
 /// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCommitReadback(VmaxReadback readback);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCommitReadback(
+    VmaxReadback VMA_NOT_NULL readback);
 
 /// Gives the data if it has arrived, and otherwise returns `VK_NOT_READY`. It never waits.
 ///
 /// The data stays until the readback is destroyed. `pSize` is optional. A context with a queue
 /// submits the copy if it is still pending; one without goes by what its timeline last saw.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollReadback(
-    VmaxReadback readback,
-    const void** ppData,
-    size_t* pSize);
+    VmaxReadback VMA_NOT_NULL readback,
+    const void* VMA_NULLABLE* VMA_NOT_NULL ppData,
+    size_t* VMA_NULLABLE pSize);
 
 /// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
 ///
 /// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
 /// step that has not been ended.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitReadback(
-    VmaxReadback readback,
+    VmaxReadback VMA_NOT_NULL readback,
     uint64_t timeout,
-    const void** ppData,
-    size_t* pSize);
+    const void* VMA_NULLABLE* VMA_NOT_NULL ppData,
+    size_t* VMA_NULLABLE pSize);
 
 /// Destroys a readback, unless it is null. It does not wait, and the copy still runs.
 ///
 /// If your own commands fill it, commit it first.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyReadback(VmaxReadback readback);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyReadback(
+    VmaxReadback VMA_NULLABLE readback);
 
 // -------------------------------------------------------------------------------------------------
 // Buffer ranges: parts of shared buffers, for data too small to deserve a `VkBuffer` each.
@@ -627,9 +643,9 @@ typedef struct VmaxBufferPoolCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// For `vmaxFreeRangeLater`, or null.
-    VmaxTimeline timeline;
+    VmaxTimeline VMA_NULLABLE timeline;
     /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
     VkBufferUsageFlags usage;
     /// A power of two that every offset and device address is a multiple of, or 0.
@@ -639,74 +655,84 @@ typedef struct VmaxBufferPoolCreateInfo {
     VkDeviceSize bufferSize;
     /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
     /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
-    const VmaAllocationCreateInfo* pAllocationCreateInfo;
+    const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
     /// If two of the families differ, the buffers have `VK_SHARING_MODE_CONCURRENT`.
     uint32_t queueFamilyIndexCount;
     /// The families that share the buffers. They may repeat.
-    const uint32_t* pQueueFamilyIndices;
+    const uint32_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(queueFamilyIndexCount) pQueueFamilyIndices;
 } VmaxBufferPoolCreateInfo;
 
 /// Where a range is. It never moves: defragmentation leaves shared buffers alone.
 typedef struct VmaxBufferRange {
     /// The library's. Do not destroy it.
-    VkBuffer buffer;
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
     /// Within `buffer`.
     VkDeviceSize offset;
     /// As it was asked for.
     VkDeviceSize size;
     /// The range's first byte, or null if it is not mapped.
-    void* pMappedData;
+    void* VMA_NULLABLE pMappedData;
     /// Of the range's first byte, or 0 without `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
     VkDeviceAddress deviceAddress;
     /// To free or flush it by. Null in per-frame memory.
-    VmaxRange handle;
+    VmaxRange VMA_NULLABLE handle;
 } VmaxBufferRange;
 
 /// Creates a buffer pool and its first buffer.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferPool(
-    VmaAllocator allocator,
-    const VmaxBufferPoolCreateInfo* pCreateInfo,
-    VmaxBufferPool* pBufferPool);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxBufferPoolCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxBufferPool VMA_NULLABLE* VMA_NOT_NULL pBufferPool);
 
 /// Destroys the pool, unless it is null, with all its buffers. The GPU must be done with them.
 /// Ranges that were never freed are reported as a leak.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(VmaxBufferPool bufferPool);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(
+    VmaxBufferPool VMA_NULLABLE bufferPool);
 
 /// Allocates `size` bytes, without a call to the driver unless the buffers are full.
 ///
 /// `alignment` is 0, or any number that the offset must be a multiple of besides the pool's
 /// alignment, such as the stride of a vertex. After a failure `*pRange` is all zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateRange(
-    VmaxBufferPool bufferPool,
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
     VkDeviceSize size,
     VkDeviceSize alignment,
-    VmaxBufferRange* pRange);
+    VmaxBufferRange* VMA_NOT_NULL pRange);
 
 /// Frees a range, unless it is null. The GPU must be done with it.
-VMA_CALL_PRE void VMA_CALL_POST vmaxFreeRange(VmaxBufferPool bufferPool, VmaxRange range);
+VMA_CALL_PRE void VMA_CALL_POST vmaxFreeRange(
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
+    VmaxRange VMA_NULLABLE range);
 
 /// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
 ///
 /// It fails only if it is misused. If the range leaves a buffer empty, that goes at a later
 /// allocation, free or trim.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeRangeLater(VmaxBufferPool bufferPool, VmaxRange range);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeRangeLater(
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
+    VmaxRange VMA_NULLABLE range);
 
 /// Makes what the host wrote to a range available to the GPU. Coherent memory does not need it.
 ///
 /// In memory that does, no two ranges share an atom, so a neighbour is never affected.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushRange(VmaxBufferPool bufferPool, VmaxRange range);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushRange(
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
+    VmaxRange VMA_NOT_NULL range);
 
 /// Makes what the GPU wrote to a range visible to the host. Coherent memory does not need it.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(VmaxBufferPool bufferPool, VmaxRange range);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
+    VmaxRange VMA_NOT_NULL range);
 
 /// Destroys every buffer of the pool that is empty.
-VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(VmaxBufferPool bufferPool);
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(
+    VmaxBufferPool VMA_NOT_NULL bufferPool);
 
 /// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
 /// wait for their step. Their bytes include what sizes were rounded up by.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
-    VmaxBufferPool bufferPool,
-    VmaStatistics* pStatistics);
+    VmaxBufferPool VMA_NOT_NULL bufferPool,
+    VmaStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Per-frame memory: mapped ranges for uniforms and dynamic vertices, which you never free.
@@ -729,35 +755,38 @@ typedef VmaxBufferPoolCreateInfo VmaxFrameMemoryCreateInfo;
 
 /// Creates per-frame memory and its first buffer.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateFrameMemory(
-    VmaAllocator allocator,
-    const VmaxFrameMemoryCreateInfo* pCreateInfo,
-    VmaxFrameMemory* pFrameMemory);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxFrameMemoryCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxFrameMemory VMA_NULLABLE* VMA_NOT_NULL pFrameMemory);
 
 /// Destroys per-frame memory, unless it is null, with all its buffers. The GPU must be done.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyFrameMemory(VmaxFrameMemory frameMemory);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyFrameMemory(
+    VmaxFrameMemory VMA_NULLABLE frameMemory);
 
 /// Allocates `size` mapped bytes for the open step. Most calls take no lock.
 ///
 /// `alignment` is 0, or any number that the offset must be a multiple of besides the alignment of
 /// the create info, such as the stride of a vertex. After a failure `*pRange` is all zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRange(
-    VmaxFrameMemory frameMemory,
+    VmaxFrameMemory VMA_NOT_NULL frameMemory,
     VkDeviceSize size,
     VkDeviceSize alignment,
-    VmaxBufferRange* pRange);
+    VmaxBufferRange* VMA_NOT_NULL pRange);
 
 /// Flushes all ranges of the open step. Call it after writing them and before the submission.
 /// Coherent memory, which is the default, does not need it.
-VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushFrameMemory(VmaxFrameMemory frameMemory);
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushFrameMemory(
+    VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
 /// Destroys every buffer that no step in flight uses, as after an unusually large frame.
-VMA_CALL_PRE void VMA_CALL_POST vmaxTrimFrameMemory(VmaxFrameMemory frameMemory);
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimFrameMemory(
+    VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
 /// Counts the buffers as blocks, and as allocations the slices, of 32 KiB or of one large range,
 /// that threads have taken for steps that have not completed.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetFrameMemoryStatistics(
-    VmaxFrameMemory frameMemory,
-    VmaStatistics* pStatistics);
+    VmaxFrameMemory VMA_NOT_NULL frameMemory,
+    VmaStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Aliasing: transient images and buffers share memory when they share no pass.
@@ -775,9 +804,9 @@ typedef struct VmaxAliasingPlannerCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Tells when the GPU is done with a plan that has been replaced.
-    VmaxTimeline timeline;
+    VmaxTimeline VMA_NOT_NULL timeline;
 } VmaxAliasingPlannerCreateInfo;
 
 /// An image or buffer whose contents matter only from one pass of a frame to another.
@@ -785,9 +814,9 @@ typedef struct VmaxAliasingPlannerCreateInfo {
 /// Passes are any numbers that rise in the order in which one queue runs them.
 typedef struct VmaxTransientResource {
     /// The image to create, or null. It may be neither sparse nor disjoint.
-    const VkImageCreateInfo* pImageInfo;
+    const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
     /// The buffer to create, if there is no image. It may not be sparse.
-    const VkBufferCreateInfo* pBufferInfo;
+    const VkBufferCreateInfo* VMA_NULLABLE pBufferInfo;
     /// The first pass that uses it, which finds its contents undefined.
     uint32_t firstPass;
     /// The last pass that uses it. That is `firstPass` or a later one.
@@ -820,23 +849,23 @@ typedef struct VmaxAliasingPlanInfo {
     /// `VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Options.
     VmaxAliasingPlanFlags flags;
     /// With 0, the planner gives up all its memory.
     uint32_t resourceCount;
     /// Neither they nor their create infos are kept.
-    const VmaxTransientResource* pResources;
+    const VmaxTransientResource* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(resourceCount) pResources;
 } VmaxAliasingPlanInfo;
 
 /// A resource that is bound and ready. It and its memory belong to the planner.
 typedef struct VmaxPlannedResource {
     /// Null for a buffer.
-    VkImage image;
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
     /// Null for an image.
-    VkBuffer buffer;
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
     /// The memory that it shares with others.
-    VmaAllocation allocation;
+    VmaAllocation VMA_NULLABLE allocation;
     /// Where it lies in that.
     VkDeviceSize offset;
     /// How many bytes it takes there.
@@ -870,18 +899,19 @@ typedef struct VmaxAliasingBarrier {
     /// How many images begin in the pass and have a `firstLayout`.
     uint32_t imageMemoryBarrierCount;
     /// Their transitions from `VK_IMAGE_LAYOUT_UNDEFINED`. The array lasts as long as the plan.
-    const VkImageMemoryBarrier* pImageMemoryBarriers;
+    const VkImageMemoryBarrier* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(imageMemoryBarrierCount) pImageMemoryBarriers;
 } VmaxAliasingBarrier;
 
 /// Creates a planner, with no resources and no device memory.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
-    VmaAllocator allocator,
-    const VmaxAliasingPlannerCreateInfo* pCreateInfo,
-    VmaxAliasingPlanner* pPlanner);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxAliasingPlannerCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxAliasingPlanner VMA_NULLABLE* VMA_NOT_NULL pPlanner);
 
 /// Destroys the planner, unless it is null, with its resources and memory. The GPU must be done with
 /// them. To let go of them without waiting, first plan no resources.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner planner);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(
+    VmaxAliasingPlanner VMA_NULLABLE planner);
 
 /// Creates and binds the resources, and fills one element of `pPlanned` for each.
 ///
@@ -894,35 +924,36 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(VmaxAliasingPlanner p
 ///
 /// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(
-    VmaxAliasingPlanner planner,
-    const VmaxAliasingPlanInfo* pPlanInfo,
-    VmaxPlannedResource* pPlanned);
+    VmaxAliasingPlanner VMA_NOT_NULL planner,
+    const VmaxAliasingPlanInfo* VMA_NOT_NULL pPlanInfo,
+    VmaxPlannedResource* VMA_NULLABLE VMA_LEN_IF_NOT_NULL("VmaxAliasingPlanInfo::resourceCount") pPlanned);
 
 /// Gives the figures of the current plan.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingStatistics(
-    VmaxAliasingPlanner planner,
-    VmaxAliasingStatistics* pStatistics);
+    VmaxAliasingPlanner VMA_NOT_NULL planner,
+    VmaxAliasingStatistics* VMA_NOT_NULL pStatistics);
 
 /// How many of the current plan's `plannedBytes` lie in a worse heap because the best had no room.
 /// Every plan tries the best heap first, so plan again once there is room.
-VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxGetAliasingFallbackBytes(VmaxAliasingPlanner planner);
+VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxGetAliasingFallbackBytes(
+    VmaxAliasingPlanner VMA_NOT_NULL planner);
 
 /// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.
 ///
 /// Call it in every frame before every pass, outside a render pass instance. Barriers between the
 /// uses of one resource remain yours.
 VMA_CALL_PRE void VMA_CALL_POST vmaxRecordAliasingBarrier(
-    VmaxAliasingPlanner planner,
-    VkCommandBuffer commandBuffer,
+    VmaxAliasingPlanner VMA_NOT_NULL planner,
+    VkCommandBuffer VMA_NOT_NULL commandBuffer,
     uint32_t pass);
 
 /// Gives what `vmaxRecordAliasingBarrier` would record, to merge it with barriers of your own.
 ///
 /// Until the GPU is done with a replaced plan, the source is all stages.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingBarrier(
-    VmaxAliasingPlanner planner,
+    VmaxAliasingPlanner VMA_NOT_NULL planner,
     uint32_t pass,
-    VmaxAliasingBarrier* pBarrier);
+    VmaxAliasingBarrier* VMA_NOT_NULL pBarrier);
 
 // -------------------------------------------------------------------------------------------------
 // Sparse buffers and images, whose tiles get and lose memory while they are in use.
@@ -945,18 +976,18 @@ typedef struct VmaxPagerCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Required. Says when a batch is done, and when a tile is no longer in use.
-    VmaxTimeline timeline;
+    VmaxTimeline VMA_NOT_NULL timeline;
     /// Required, of a family with `VK_QUEUE_SPARSE_BINDING_BIT`. Only `vmaxBindSparse` uses it.
-    VkQueue queue;
+    VkQueue VMA_NOT_NULL queue;
     /// The most bytes that may be resident, over all of the pager's resources; 0 means no limit.
     VkDeviceSize residentLimit;
     /// Optional. How the memory for pages is allocated; by default it is device-local.
-    const VmaAllocationCreateInfo* pAllocationCreateInfo;
+    const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
     /// Optional. What the device was created with. By default, every sparse feature that the device
     /// supports is taken to be enabled.
-    const VkPhysicalDeviceFeatures* pEnabledFeatures;
+    const VkPhysicalDeviceFeatures* VMA_NULLABLE pEnabledFeatures;
 } VmaxPagerCreateInfo;
 
 /// How a resource is cut into tiles.
@@ -990,14 +1021,15 @@ typedef struct VmaxPagerStatistics {
 
 /// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreatePager(
-    VmaAllocator allocator,
-    const VmaxPagerCreateInfo* pCreateInfo,
-    VmaxPager* pPager);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxPagerCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxPager VMA_NULLABLE* VMA_NOT_NULL pPager);
 
 /// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
 ///
 /// It does not wait: the GPU must be done with its batches and resources, or the device lost.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(VmaxPager pager);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(
+    VmaxPager VMA_NULLABLE pager);
 
 /// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
 ///
@@ -1005,45 +1037,49 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(VmaxPager pager);
 /// whole buffer for good. A feature that the flags need and the device lacks gives
 /// `VK_ERROR_FEATURE_NOT_PRESENT`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
-    VmaxPager pager,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    VkBuffer* pBuffer,
-    VmaxSparseResource* pResource);
+    VmaxPager VMA_NOT_NULL pager,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaxSparseResource VMA_NULLABLE* VMA_NOT_NULL pResource);
 
 /// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
 /// one take effect before you use the image. Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the
 /// device has no such image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
-    VmaxPager pager,
-    const VkImageCreateInfo* pImageCreateInfo,
-    VkImage* pImage,
-    VmaxSparseResource* pResource);
+    VmaxPager VMA_NOT_NULL pager,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
+    VmaxSparseResource VMA_NULLABLE* VMA_NOT_NULL pResource);
 
 /// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
 ///
 /// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
 /// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(VmaxSparseResource resource);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(
+    VmaxSparseResource VMA_NULLABLE resource);
 
 /// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetSparseLayout(
-    VmaxSparseResource resource,
+    VmaxSparseResource VMA_NOT_NULL resource,
     VkImageAspectFlags aspect,
-    VmaxSparseLayout* pLayout);
+    VmaxSparseLayout* VMA_NOT_NULL pLayout);
 
 /// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
 /// below it, and until then fail only if they would add to the resident bytes.
 ///
 /// Unlike the other functions, any thread or callback may call this one at any time.
-VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(VmaxPager pager, VkDeviceSize residentLimit);
+VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(
+    VmaxPager VMA_NOT_NULL pager,
+    VkDeviceSize residentLimit);
 
 /// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
-VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(VmaxPager pager);
+VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(
+    VmaxPager VMA_NOT_NULL pager);
 
 /// Says how much device memory the pager holds.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
-    VmaxPager pager,
-    VmaxPagerStatistics* pStatistics);
+    VmaxPager VMA_NOT_NULL pager,
+    VmaxPagerStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Committing, releasing and sharing regions of sparse resources, and asking what is resident.
@@ -1071,7 +1107,7 @@ typedef VkFlags VmaxSparseRegionFlags;
 /// covers. So a region in a level of the mip tail commits the whole tail, and releases nothing.
 typedef struct VmaxSparseRegion {
     /// The buffer or image.
-    VmaxSparseResource resource;
+    VmaxSparseResource VMA_NOT_NULL resource;
     /// Options.
     VmaxSparseRegionFlags flags;
     /// For an image. An `aspectMask` of 0 means all. Aspects that the driver binds together, as it
@@ -1104,33 +1140,33 @@ typedef struct VmaxSparseBatch {
     /// `VMAX_STRUCTURE_TYPE_SPARSE_BATCH`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// The length of `pReleases`.
     uint32_t releaseCount;
     /// Tiles that lose their pages. Make the batch wait for any work that still uses them.
-    const VmaxSparseRegion* pReleases;
+    const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(releaseCount) pReleases;
     /// The length of `pCommits`.
     uint32_t commitCount;
     /// Tiles that the open step uses. Those that are not resident get a page.
-    const VmaxSparseRegion* pCommits;
+    const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(commitCount) pCommits;
     /// The length of `pShares`.
     uint32_t shareCount;
     /// Tiles that are to use the pages of others. Both sides count as used by the open step.
-    const VmaxSparseShare* pShares;
+    const VmaxSparseShare* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(shareCount) pShares;
     /// The length of `pWaitSemaphores`.
     uint32_t waitSemaphoreCount;
     /// What the batch waits for. Their signals must have been submitted before the next batch is.
-    const VkSemaphore* pWaitSemaphores;
+    const VkSemaphore VMA_NOT_NULL_NON_DISPATCHABLE* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(waitSemaphoreCount) pWaitSemaphores;
     /// A value for each, or null if none is a timeline semaphore.
-    const uint64_t* pWaitValues;
+    const uint64_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(waitSemaphoreCount) pWaitValues;
     /// The length of `pSignalSemaphores`.
     uint32_t signalSemaphoreCount;
     /// Signalled when this batch and all earlier ones have taken effect.
-    const VkSemaphore* pSignalSemaphores;
+    const VkSemaphore VMA_NOT_NULL_NON_DISPATCHABLE* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalSemaphoreCount) pSignalSemaphores;
     /// A value for each, or null if none is a timeline semaphore.
-    const uint64_t* pSignalValues;
+    const uint64_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalSemaphoreCount) pSignalValues;
     /// Optional. Signalled likewise.
-    VkFence fence;
+    VkFence VMA_NULLABLE_NON_DISPATCHABLE fence;
 } VmaxSparseBatch;
 
 /// What a batch did. The arrays are the pager's, and last until its next `vmaxBindSparse`; copy them
@@ -1143,11 +1179,11 @@ typedef struct VmaxSparseResult {
     /// The length of `pCommitted`.
     uint32_t committedCount;
     /// The tiles of your commits that got new pages. Their contents are undefined.
-    const VmaxSparseRegion* pCommitted;
+    const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(committedCount) pCommitted;
     /// The length of `pEvicted`.
     uint32_t evictedCount;
     /// The tiles that lost their pages to keep within the limit.
-    const VmaxSparseRegion* pEvicted;
+    const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(evictedCount) pEvicted;
     /// How many binds the driver was given, after merging.
     uint32_t bindCount;
 } VmaxSparseResult;
@@ -1173,9 +1209,9 @@ typedef struct VmaxResidency {
 /// submitted, and every tile is as it was. Once the driver has reported a lost device, to the
 /// pager or its timeline, every batch returns `VK_ERROR_DEVICE_LOST`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBindSparse(
-    VmaxPager pager,
-    const VmaxSparseBatch* pBatch,
-    VmaxSparseResult* pResult);
+    VmaxPager VMA_NOT_NULL pager,
+    const VmaxSparseBatch* VMA_NOT_NULL pBatch,
+    VmaxSparseResult* VMA_NULLABLE pResult);
 
 /// Says how much of a region is resident once the batches so far have taken effect. This does not
 /// count as using it.
@@ -1183,11 +1219,11 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBindSparse(
 /// `pMap` is optional, and has room for `mapSize` bytes. It receives 1 or 0 for each tile, with x
 /// running fastest, then y, z and the aspect.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
-    VmaxPager pager,
-    const VmaxSparseRegion* pRegion,
-    VmaxResidency* pResidency,
+    VmaxPager VMA_NOT_NULL pager,
+    const VmaxSparseRegion* VMA_NOT_NULL pRegion,
+    VmaxResidency* VMA_NOT_NULL pResidency,
     size_t mapSize,
-    uint8_t* pMap);
+    uint8_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(mapSize) pMap);
 
 // -------------------------------------------------------------------------------------------------
 // Automatic defragmentation: one call a frame moves resources until blocks can be released.
@@ -1204,11 +1240,11 @@ typedef struct VmaxDefragmenterCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Says when old resources may be destroyed.
-    VmaxTimeline timeline;
+    VmaxTimeline VMA_NOT_NULL timeline;
     /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
-    VmaPool pool;
+    VmaPool VMA_NULLABLE pool;
     /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
     VkDeviceSize maxBytesPerCall;
     /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
@@ -1244,21 +1280,21 @@ typedef struct VmaxMovableInfo {
     /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Without them, what the host may touch, has a device address or is exported is added but
     /// stays put.
     VmaxMovableFlags flags;
     /// Names the resource from now on, since it stays the same through moves.
-    VmaAllocation allocation;
+    VmaAllocation VMA_NOT_NULL allocation;
     /// Null for an image.
-    VkBuffer buffer;
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
     /// What the buffer was created with. It is copied, but for its `pNext` chain.
-    const VkBufferCreateInfo* pBufferInfo;
+    const VkBufferCreateInfo* VMA_NULLABLE pBufferInfo;
     /// Null for a buffer.
-    VkImage image;
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
     /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
     /// but for its `pNext` chain.
-    const VkImageCreateInfo* pImageInfo;
+    const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
     /// after a move. If that changes, add the image again.
     VkImageLayout imageLayout;
@@ -1267,48 +1303,49 @@ typedef struct VmaxMovableInfo {
 /// A resource that has a new handle. The handles of the other kind are null.
 typedef struct VmaxMove {
     /// It already describes the new place.
-    VmaAllocation allocation;
+    VmaAllocation VMA_NOT_NULL allocation;
     /// The allocation's.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
     /// It is destroyed for you when the open step has completed.
-    VkBuffer oldBuffer;
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE oldBuffer;
     /// Likewise. Its views are yours to destroy, for instance with `vmaxDestroyLater`.
-    VkImage oldImage;
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE oldImage;
     /// For all commands after the call.
-    VkBuffer newBuffer;
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE newBuffer;
     /// Likewise.
-    VkImage newImage;
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE newImage;
     /// Null unless it is mapped. The contents are there once the open step has completed, and
     /// until then the host may neither read nor write any resource that has moved.
-    void* pMappedData;
+    void* VMA_NULLABLE pMappedData;
 } VmaxMove;
 
 /// Creates a defragmenter. A pool should have only one, and no manual defragmentation beside it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateDefragmenter(
-    VmaAllocator allocator,
-    const VmaxDefragmenterCreateInfo* pCreateInfo,
-    VmaxDefragmenter* pDefragmenter);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxDefragmenterCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxDefragmenter VMA_NULLABLE* VMA_NOT_NULL pDefragmenter);
 
 /// Destroys the defragmenter, unless it is null, at any stage of its work. Resources stay yours,
 /// under their latest handles.
-VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(VmaxDefragmenter defragmenter);
+VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(
+    VmaxDefragmenter VMA_NULLABLE defragmenter);
 
 /// Lets a resource be moved. Adding an allocation again replaces what was said of it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
-    VmaxDefragmenter defragmenter,
-    const VmaxMovableInfo* pInfo);
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    const VmaxMovableInfo* VMA_NOT_NULL pInfo);
 
 /// Leaves a resource where it is from now on. A copy into it may still be in flight.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRemoveMovable(
-    VmaxDefragmenter defragmenter,
-    VmaAllocation allocation);
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NOT_NULL allocation);
 
 /// Removes a resource, unless `allocation` is null, and destroys both once the open step has
 /// completed. This is right at any time, also just after a move. After a failure it is still
 /// movable, and yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
-    VmaxDefragmenter defragmenter,
-    VmaAllocation allocation);
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NULLABLE allocation);
 
 /// Does a frame's share of the work: recreates some resources, and records their copies and
 /// barriers. With little to gain it records nothing.
@@ -1321,10 +1358,10 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
 /// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
 /// moved, and you may call again, unless the timeline has found the device lost.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
-    VmaxDefragmenter defragmenter,
-    VkCommandBuffer commandBuffer,
-    uint32_t* pMoveCount,
-    const VmaxMove** ppMoves);
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VkCommandBuffer VMA_NOT_NULL commandBuffer,
+    uint32_t* VMA_NOT_NULL pMoveCount,
+    const VmaxMove* VMA_NULLABLE* VMA_NOT_NULL ppMoves);
 
 // -------------------------------------------------------------------------------------------------
 // Budgets: a call when a heap fills up, so that you can evict instead of failing.
@@ -1364,22 +1401,22 @@ typedef struct VmaxBudgetEvent {
 /// It runs inside the call that needs memory, on that thread, and so on several threads at once.
 /// No lock is held: it may free, wait and allocate. What it allocates does not call it again.
 typedef VkBool32 (VKAPI_PTR* PFN_vmaxBudgetFunction)(
-    VmaAllocator allocator,
-    const VmaxBudgetEvent* pEvent,
-    void* pUserData);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxBudgetEvent* VMA_NOT_NULL pEvent,
+    void* VMA_NULLABLE pUserData);
 
 /// Describes a budget callback.
 typedef struct VmaxBudgetCallbackInfo {
     /// `VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// The share of a heap's budget above which you want to be called, up to 1. 0 stands for 0.9.
     float threshold;
     /// Required.
-    PFN_vmaxBudgetFunction pfnCallback;
+    PFN_vmaxBudgetFunction VMA_NOT_NULL pfnCallback;
     /// Passed to it.
-    void* pUserData;
+    void* VMA_NULLABLE pUserData;
 } VmaxBudgetCallbackInfo;
 
 /// Replaces the allocator's budget callback, or with null removes it.
@@ -1390,8 +1427,8 @@ typedef struct VmaxBudgetCallbackInfo {
 ///
 /// Calls that are under way on other threads may still use the old callback after this returns.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
-    VmaAllocator allocator,
-    const VmaxBudgetCallbackInfo* pInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxBudgetCallbackInfo* VMA_NULLABLE pInfo);
 
 // -------------------------------------------------------------------------------------------------
 // Tuning pools: block sizes, retention and fallback. The defaults need none of this.
@@ -1422,7 +1459,7 @@ typedef struct VmaxPoolSettings {
     /// `VMAX_STRUCTURE_TYPE_POOL_SETTINGS`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// The size of the smallest block. It must be 0 for a pool with a `blockSize`.
     VkDeviceSize firstBlockSize;
     /// The size that blocks grow to. It must be 0 for a pool with a `blockSize`.
@@ -1438,16 +1475,16 @@ typedef struct VmaxPoolSettings {
 /// Gives the default pool of a memory type, for any function that takes a pool but
 /// `vmaDestroyPool`. It lives as long as the allocator.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetDefaultPool(
-    VmaAllocator allocator,
+    VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryTypeIndex,
-    VmaPool* pPool);
+    VmaPool VMA_NULLABLE* VMA_NOT_NULL pPool);
 
 /// Replaces all of a pool's settings. Its blocks keep their sizes; empty ones that the new
 /// retention does not allow are released.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxConfigurePool(
-    VmaAllocator allocator,
-    VmaPool pool,
-    const VmaxPoolSettings* pSettings);
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
+    const VmaxPoolSettings* VMA_NOT_NULL pSettings);
 
 /// Makes sure that the pool has `size` bytes in empty blocks, so that a load need not wait for the
 /// driver. They stay until they are used, trimmed, or needed elsewhere in the heap.
@@ -1455,13 +1492,15 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxConfigurePool(
 /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if that would pass the budget or the pool's limits.
 /// The blocks that it got by then stay.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveMemory(
-    VmaAllocator allocator,
-    VmaPool pool,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NOT_NULL pool,
     VkDeviceSize size);
 
 /// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
 /// that `minBlockCount` keeps. Returns their bytes.
-VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool pool);
+VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaPool VMA_NULLABLE pool);
 
 // -------------------------------------------------------------------------------------------------
 // Virtual blocks that grow.
@@ -1474,7 +1513,7 @@ VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(VmaAllocator allocator, VmaPool
 /// Fails with `VK_ERROR_INITIALIZATION_FAILED` if the block is already larger, and may run out of
 /// host memory. It then stays as it is.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGrowVirtualBlock(
-    VmaVirtualBlock virtualBlock,
+    VmaVirtualBlock VMA_NOT_NULL virtualBlock,
     VkDeviceSize newSize);
 
 // -------------------------------------------------------------------------------------------------
@@ -1498,7 +1537,7 @@ typedef struct VmaxExternalMemoryInfo {
     /// `VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO`.
     VmaxStructureType sType;
     /// Null.
-    const void* pNext;
+    const void* VMA_NULLABLE pNext;
     /// Where the memory comes from.
     VmaxMemoryOrigin origin;
     /// `OPAQUE_FD` or `DMA_BUF`; for host memory, `HOST_ALLOCATION` or `HOST_MAPPED_FOREIGN_MEMORY`.
@@ -1507,7 +1546,7 @@ typedef struct VmaxExternalMemoryInfo {
     /// It stays yours to close, whether or not the import succeeds.
     int fd;
     /// A multiple of `minImportedHostPointerAlignment`. The memory must outlive the allocation.
-    void* pHostPointer;
+    void* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(size) pHostPointer;
     /// The size of all the memory. For host memory it is a multiple of the same alignment; for a
     /// descriptor, 0 stands for the end of the resource.
     VkDeviceSize size;
@@ -1527,23 +1566,23 @@ typedef struct VmaxExternalMemoryInfo {
 /// cannot share such a buffer; with `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the memory is refused; and
 /// with `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalBuffer(
-    VmaAllocator allocator,
-    const VkBufferCreateInfo* pBufferCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    const VmaxExternalMemoryInfo* pExternalInfo,
-    VkBuffer* pBuffer,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    const VmaxExternalMemoryInfo* VMA_NOT_NULL pExternalInfo,
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// `vmaxCreateExternalBuffer` for an image. End both with `vmaDestroyImage`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalImage(
-    VmaAllocator allocator,
-    const VkImageCreateInfo* pImageCreateInfo,
-    const VmaAllocationCreateInfo* pAllocationCreateInfo,
-    const VmaxExternalMemoryInfo* pExternalInfo,
-    VkImage* pImage,
-    VmaAllocation* pAllocation,
-    VmaAllocationInfo* pAllocationInfo);
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
+    const VmaAllocationCreateInfo* VMA_NOT_NULL pAllocationCreateInfo,
+    const VmaxExternalMemoryInfo* VMA_NOT_NULL pExternalInfo,
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
+    VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
+    VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
 /// Fills all of `pExternalInfo` with what an importer needs, including a new file descriptor that is
 /// yours to close. A `handleType` of 0 stands for `OPAQUE_FD`.
@@ -1553,10 +1592,10 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalImage(
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that type.
 /// After any failure `fd` is -1.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
-    VmaAllocator allocator,
-    VmaAllocation allocation,
+    VmaAllocator VMA_NOT_NULL allocator,
+    VmaAllocation VMA_NOT_NULL allocation,
     VkExternalMemoryHandleTypeFlagsKHR handleType,
-    VmaxExternalMemoryInfo* pExternalInfo);
+    VmaxExternalMemoryInfo* VMA_NOT_NULL pExternalInfo);
 
 // -------------------------------------------------------------------------------------------------
 // Messages.
@@ -1567,12 +1606,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
 ///
 /// Another thread may still be inside the old callback when this returns.
 VMA_CALL_PRE void VMA_CALL_POST vmaxSetMessageCallback(
-    VmaAllocator allocator,
-    PFN_vmaxMessage pfnMessage,
-    void* pUserData);
+    VmaAllocator VMA_NOT_NULL allocator,
+    PFN_vmaxMessage VMA_NULLABLE pfnMessage,
+    void* VMA_NULLABLE pUserData);
 
 #ifdef __cplusplus
 } // extern "C"
+#endif
+
+#ifdef __clang__
+#pragma clang diagnostic pop
 #endif
 
 #endif // VMAX_VK_MEM_ALLOC_EXT_H

@@ -1,5 +1,5 @@
 // A stand-in for the loader of an old Android: it exports Vulkan 1.0's functions and no later ones,
-// and passes each call to the simulated driver.
+// and passes each call to the simulated driver. With VULKAN_1_1 it exports that version's too.
 
 #include "sim.h"
 
@@ -39,6 +39,19 @@ FUNCTION(vkCreateImage, (a, b, c, d), VkDevice a, const VkImageCreateInfo* b,
 VOID_FUNCTION(vkDestroyImage, (a, b, c), VkDevice a, VkImage b, const VkAllocationCallbacks* c)
 VOID_FUNCTION(vkCmdCopyBuffer, (a, b, c, d, e), VkCommandBuffer a, VkBuffer b, VkBuffer c,
               uint32_t d, const VkBufferCopy* e)
+
+#ifdef VULKAN_1_1
+VOID_FUNCTION(vkGetPhysicalDeviceProperties2, (a, b), VkPhysicalDevice a,
+              VkPhysicalDeviceProperties2* b)
+VOID_FUNCTION(vkGetPhysicalDeviceMemoryProperties2, (a, b), VkPhysicalDevice a,
+              VkPhysicalDeviceMemoryProperties2* b)
+VOID_FUNCTION(vkGetBufferMemoryRequirements2, (a, b, c), VkDevice a,
+              const VkBufferMemoryRequirementsInfo2* b, VkMemoryRequirements2* c)
+VOID_FUNCTION(vkGetImageMemoryRequirements2, (a, b, c), VkDevice a,
+              const VkImageMemoryRequirementsInfo2* b, VkMemoryRequirements2* c)
+FUNCTION(vkBindBufferMemory2, (a, b, c), VkDevice a, uint32_t b, const VkBindBufferMemoryInfo* c)
+FUNCTION(vkBindImageMemory2, (a, b, c), VkDevice a, uint32_t b, const VkBindImageMemoryInfo* c)
+#endif
 
 PFN_vkVoidFunction VKAPI_CALL vkGetInstanceProcAddr(VkInstance instance, const char* name) {
     return sim_get_instance_proc_addr(instance, name);

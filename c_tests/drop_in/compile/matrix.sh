@@ -35,3 +35,20 @@ done
 for standard in 11 20; do
     compile -x c++ -std=c++$standard beside_vulkan_hpp.cpp
 done
+
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+
+# GCC checks what a module exposes from version 15 on.
+if [[ $compiler == clang ]]; then
+    compile -std=c++20 --precompile -Wno-unused-command-line-argument volk_module.cppm
+elif (($("$compiler" -dumpversion | cut -d. -f1) >= 15)); then
+    echo "vma $scratch/vma.gcm" >"$scratch/modules"
+    compile -x c++ -std=c++20 -fmodules -fmodule-mapper="$scratch/modules" volk_module.cppm
+fi
+
+echo "A program may include its own vulkan.h by another path, and have no <vulkan/vulkan.h>."
+mkdir "$scratch/vulkan"
+echo '#error "the header included this"' >"$scratch/vulkan/vulkan.h"
+compile -x c -I "$scratch" -include "$vulkan/vulkan/vulkan.h" -DVMA_IMPLEMENTATION \
+    - <<<'#include <vk_mem_alloc_ext.h>'

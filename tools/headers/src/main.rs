@@ -9,8 +9,10 @@
 //! | `translate` | Turns one item into C, with cbindgen. |
 //! | `guards` | Adds the `#if`s that only C needs. |
 //! | `style` | Lays the C out like the rest of the project's. |
+//! | `annotations` | Says of each pointer and handle whether it may be null, and more. |
 //! | `template` | Places it among the hand-written parts in `templates/`. |
 
+mod annotations;
 mod guards;
 mod source;
 mod style;
@@ -37,8 +39,9 @@ fn main() -> Result<()> {
     let templates = Path::new(&package).join("templates");
     let root = Path::new(&package).join("../..");
 
+    let annotator = annotations::Annotator::for_sources(&root.join("src/ffi"))?;
     for name in HEADERS {
-        let header = template::expand(&root, &templates, &format!("{name}.in"))?;
+        let header = template::expand(&root, &templates, &annotator, &format!("{name}.in"))?;
         let path = root.join("include").join(name);
         // A header that is left untouched makes nothing that includes it rebuild.
         if fs::read_to_string(&path).is_ok_and(|old| old.lines().eq(header.lines())) {
@@ -48,5 +51,5 @@ fn main() -> Result<()> {
         fs::write(&path, header).with_context(|| format!("writing include/{name}"))?;
         println!("wrote include/{name}");
     }
-    Ok(())
+    annotator.check_all_used()
 }

@@ -1,8 +1,11 @@
 //! Picks the items of a Rust file that belong in a header: the `pub` ones with a C name.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use quote::ToTokens;
 use syn::{Attribute, Expr, ExprLit, ImplItem, Item, ItemImpl, Lit, Visibility, parse_quote};
+use walkdir::WalkDir;
 
 const C_PREFIXES: [&str; 4] = ["vma", "Vma", "VMA", "PFN_vma"];
 
@@ -18,6 +21,13 @@ pub struct Source {
 pub struct Export {
     pub name: String,
     pub item: Item,
+}
+
+impl Export {
+    /// Whether it is a handle that is a pointer on every target.
+    pub fn is_dispatchable_handle(&self) -> bool {
+        matches!(&self.item, Item::Type(alias) if matches!(*alias.ty, syn::Type::Ptr(_)))
+    }
 }
 
 impl Source {
@@ -38,6 +48,14 @@ impl Source {
         }
         Ok(Self { summary, exports })
     }
+}
+
+/// The Rust file at `path`, or those in that folder, in the order of their names.
+pub fn rust_files(path: &Path) -> Result<Vec<PathBuf>> {
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter();
+    let mut paths = entries.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|it| it == "rs"));
+    Ok(paths)
 }
 
 /// The lines of a doc comment, each with the space that follows its slashes.

@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-const COLUMNS: usize = 100;
-
 type Rules = LazyLock<Vec<(Regex, &'static str)>>;
 
 /// Applied to a whole declaration.
@@ -54,7 +52,8 @@ fn style_code(line: &str) -> String {
         format!("{}{value:#010X}", &found[1])
     });
     match line.rsplit_once('(') {
-        Some((head, parameters)) if line.len() > COLUMNS => {
+        // Each parameter has a line to itself, on which it gets its annotations.
+        Some((head, parameters)) if parameters.ends_with(");") && parameters != "void);" => {
             format!("{head}(\n    {}", parameters.replace(", ", ",\n    "))
         }
         _ => line.into_owned(),

@@ -13,9 +13,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use walkdir::WalkDir;
 
-use crate::source::Source;
+use crate::annotations::Annotator;
+use crate::source::{Source, rust_files};
 use crate::translate::Declaration;
 
 /// A stretch of the header: literal text, then generated declarations.
@@ -28,14 +28,15 @@ struct Part {
 struct Expansion<'a> {
     root: &'a Path,
     templates: &'a Path,
+    annotator: &'a Annotator,
     used_sources: HashSet<PathBuf>,
     parts: Vec<Part>,
 }
 
 /// Expands the template `name`, whose paths are relative to `root`.
-pub fn expand(root: &Path, templates: &Path, name: &str) -> Result<String> {
+pub fn expand(root: &Path, templates: &Path, annotator: &Annotator, name: &str) -> Result<String> {
     let mut expansion =
-        Expansion { root, templates, used_sources: HashSet::new(), parts: Vec::new() };
+        Expansion { root, templates, annotator, used_sources: HashSet::new(), parts: Vec::new() };
     expansion.insert(name)?;
     Ok(join(&expansion.parts))
 }
@@ -65,9 +66,8 @@ impl Expansion<'_> {
     }
 
     fn remaining_sections(&mut self, folder: &str) -> Result<()> {
-        for entry in WalkDir::new(self.root.join(folder)).sort_by_file_name() {
-            let path = entry?.into_path();
-            if path.extension().is_some_and(|it| it == "rs") && !self.used_sources.contains(&path) {
+        for path in rust_files(&self.root.join(folder))? {
+            if !self.used_sources.contains(&path) {
                 let (summary, declarations) = self.load(path)?;
                 if !declarations.is_empty() {
                     self.parts.push(Part { text: heading(&summary), declarations });
@@ -81,8 +81,9 @@ impl Expansion<'_> {
     fn load(&mut self, path: PathBuf) -> Result<(Vec<String>, Vec<Declaration>)> {
         let place = || format!("in {}", path.display());
         let source = Source::parse(&read(&path)?).with_context(place)?;
-        let declarations: Result<_> = source.exports.iter().map(Declaration::new).collect();
-        let declarations = declarations.with_context(place)?;
+        let declarations: Result<Vec<_>> = source.exports.iter().map(Declaration::new).collect();
+        let mut declarations = declarations.with_context(place)?;
+        declarations.iter_mut().for_each(|it| it.text = self.annotator.apply(&it.name, &it.text));
         self.used_sources.insert(path);
         Ok((source.summary, declarations))
     }

@@ -8,14 +8,14 @@ use std::io::Write;
 use anyhow::{Result, anyhow, ensure};
 use cbindgen::{Builder, Config, DocumentationStyle, Language, Layout, LineEndingStyle};
 use quote::ToTokens;
-use syn::{Item, ItemType, Type};
+use syn::{Item, ItemType};
 use tempfile::NamedTempFile;
 
 use crate::source::{Export, documentation};
 use crate::{guards, style};
 
 /// Handles that are 64-bit integers in Rust, and in C on 32-bit targets.
-const NON_DISPATCHABLE_HANDLES: [&str; 1] = ["VmaVirtualAllocation"];
+pub const NON_DISPATCHABLE_HANDLES: [&str; 1] = ["VmaVirtualAllocation"];
 
 /// A finished piece of C, comment included.
 pub struct Declaration {
@@ -26,7 +26,7 @@ pub struct Declaration {
 impl Declaration {
     pub fn new(export: &Export) -> Result<Self> {
         let text = match &export.item {
-            Item::Type(alias) if matches!(*alias.ty, Type::Ptr(_)) => {
+            Item::Type(alias) if export.is_dispatchable_handle() => {
                 handle(alias, "VK_DEFINE_HANDLE")
             }
             Item::Type(alias) if NON_DISPATCHABLE_HANDLES.contains(&export.name.as_str()) => {
@@ -109,7 +109,8 @@ mod tests {
         let rust = "/// Works.\n#[unsafe(no_mangle)]
                     pub extern \"C\" fn vmaWork(kind: RawVmaKind, pOut: *mut *const VkBuffer) {}";
         let c = "/// Works.\n\
-                 VMA_CALL_PRE void VMA_CALL_POST vmaWork(VmaKind kind, const VkBuffer** pOut);";
+                 VMA_CALL_PRE void VMA_CALL_POST vmaWork(\n    VmaKind kind,\n    \
+                 const VkBuffer** pOut);";
         assert_eq!(translate(rust).unwrap(), c);
     }
 
