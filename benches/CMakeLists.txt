@@ -101,4 +101,4 @@ add_test(NAME bench.replay_gives_the_known_figures_of_vma
     COMMAND "${folder}/vma-tool" replay --library $<TARGET_FILE:vma_peer>
         "${folder}/traces/minetest-zink.trace.xz")
 set_tests_properties(bench.replay_gives_the_known_figures_of_vma PROPERTIES
-    PASS_REGULAR_EXPRESSION "Held at the peak[^\n]* 899.[0-9]+ MiB.*Held on average[^\n]* 44[34].[0-9]+ MiB")
+    PASS_REGULAR_EXPRESSION "Held at the peak[^\n]* 900.03 MiB.*Held on average[^\n]* 444.17 MiB")

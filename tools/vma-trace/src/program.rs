@@ -68,8 +68,12 @@ impl Program {
         let no_memory = |id| move || format!("there is no memory object {id}");
         match *event {
             Event::Create { id, resource } => {
-                let empty = resource.shape == Shape::Buffer { size: 0 };
-                ensure!(resource.required_size > 0 && !empty, "resource {id} has a size of 0");
+                let size = match resource.shape {
+                    Shape::Buffer { size } => size,
+                    Shape::Image(_) => resource.required_size,
+                };
+                ensure!(size > 0, "resource {id} has a size of 0");
+                ensure!(size <= resource.required_size, "resource {id} exceeds its required size");
                 let earlier = self.resources.insert(id, (resource, State::Unbound));
                 ensure!(earlier.is_none(), "resource {id} exists already");
             }

@@ -3,6 +3,7 @@
 mod diff;
 mod info;
 mod input;
+mod replay;
 mod report;
 
 use std::process::{Command, Output};
