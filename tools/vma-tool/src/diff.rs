@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use crate::analysis::{Consumer, Grouping, Tally};
+use crate::analysis::{Grouping, Label, Tally};
 use crate::dump::Dump;
-use crate::text::{bytes, count, table, top_table};
+use crate::text::{and_more, bytes, count, table, with_hint};
 
 pub fn render(before: &Dump, after: &Dump, grouping: Grouping, top: usize) -> String {
     let mut sections = vec![totals(before, after)];
@@ -24,7 +24,7 @@ pub fn render(before: &Dump, after: &Dump, grouping: Grouping, top: usize) -> St
     let names = changes(before, after, |dump| {
         dump.pools.iter().flat_map(move |pool| {
             pool.allocations().map(move |allocation| {
-                ((Consumer::of(allocation, grouping), pool.label.as_str()), allocation.size)
+                ((Label::of(allocation).grouped(grouping), pool.label.as_str()), allocation.size)
             })
         })
     });
@@ -36,16 +36,24 @@ pub fn render(before: &Dump, after: &Dump, grouping: Grouping, top: usize) -> St
     }
     for (title, names) in [("Grew", grew), ("Shrank", shrank)] {
         if !names.is_empty() {
-            sections.push(top_table(
-                &[title, "Pool"],
-                &Change::FIGURES,
-                &names,
-                top,
-                |((consumer, pool), change)| change.row([consumer.to_string(), pool.to_string()]),
-            ));
+            sections.push(names_table(title, &names, top));
         }
     }
     sections.join("\n\n")
+}
+
+/// Lists the first `top` changes, and sums the rest.
+fn names_table(title: &str, changes: &[((Label, &str), Change)], top: usize) -> String {
+    let (listed, rest) = changes.split_at(top.min(changes.len()));
+    let rows = listed
+        .iter()
+        .map(|((name, pool), change)| change.row([name.to_string(), pool.to_string()]));
+    let sum = Change {
+        before: rest.iter().map(|(_, change)| change.before).sum(),
+        after: rest.iter().map(|(_, change)| change.after).sum(),
+    };
+    let last_row = (!rest.is_empty()).then(|| sum.row([and_more(rest.len()), String::new()]));
+    with_hint(table(&[title, "Pool"], &Change::FIGURES, rows.chain(last_row)), !rest.is_empty())
 }
 
 fn totals(before: &Dump, after: &Dump) -> String {

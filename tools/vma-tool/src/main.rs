@@ -5,6 +5,8 @@ mod diff;
 mod dump;
 mod ffi;
 mod info;
+mod out_of_memory;
+mod outline;
 mod page;
 mod replay;
 mod summary;
@@ -37,7 +39,7 @@ enum Command {
     /// Summarise a statistics dump, or turn it into a page with a map of every block
     #[command(after_help = DUMP_HELP)]
     Report {
-        /// A detailed statistics dump, from vma-rs or VMA 3
+        /// A detailed statistics dump, from vma-rs or VMA
         dump: PathBuf,
         /// Write a self-contained HTML page to this file
         #[arg(short, long, value_name = "PAGE", conflicts_with = "top")]
@@ -127,7 +129,7 @@ fn write_page(dump: &Path, page: &Path, grouping: Grouping) -> Result<String> {
         page.display()
     );
     let title = dump.file_name().unwrap_or_default().to_string_lossy();
-    let html = page::render(&load(dump)?, &title, grouping)?;
+    let html = page::render((&load(dump)?).into(), &title, grouping)?;
     fs::write(page, html).with_context(|| format!("cannot write {}", page.display()))?;
     Ok(format!("Wrote {}", text::printable(&page.to_string_lossy())))
 }

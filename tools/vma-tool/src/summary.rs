@@ -1,13 +1,15 @@
 //! `report` for the terminal: totals, heaps, pools and the largest consumers.
 
-use crate::analysis::{Grouping, Occupancy, Survey, largest_consumers};
-use crate::dump::Dump;
-use crate::text::{bytes, count, counted, percent, share, table, top_table};
+use crate::analysis::{Grouping, NameTree, Occupancy, Survey};
+use crate::dump::{Budget, Dump};
+use crate::outline;
+use crate::text::{bytes, count, counted, percent, share, table};
 
 pub fn render(dump: &Dump, grouping: Grouping, top: usize) -> String {
     let survey = Survey::of(dump);
     let total = survey.total();
     let mut sections = vec![format!("{}\n{}", dump.source, totals(&total))];
+    sections.extend(dump.failure.as_ref().map(ToString::to_string));
     if !dump.heaps.is_empty() {
         sections.push(heaps(dump, &survey));
     }
@@ -15,7 +17,7 @@ pub fn render(dump: &Dump, grouping: Grouping, top: usize) -> String {
         sections.push(pools(&survey));
     }
     if total.allocations.count > 0 {
-        sections.push(consumers(dump, &total, grouping, top));
+        sections.push(consumers(dump, grouping, top));
     }
     sections.join("\n\n")
 }
@@ -40,14 +42,20 @@ fn totals(total: &Occupancy) -> String {
 fn heaps(dump: &Dump, survey: &Survey) -> String {
     let rows = dump.heaps.iter().map(|heap| {
         let occupancy = survey.heap(heap);
+        let [usage, budget, of_budget] = match heap.budget {
+            Some(Budget { usage, budget }) => {
+                [bytes(usage), bytes(budget), percent(share(usage, budget))]
+            }
+            None => ["-"; 3].map(String::from),
+        };
         vec![
             heap.index.to_string(),
             heap.flags.join(" "),
             bytes(occupancy.allocations.bytes),
             bytes(occupancy.blocks.bytes),
-            bytes(heap.usage),
-            bytes(heap.budget),
-            percent(share(heap.usage, heap.budget)),
+            usage,
+            budget,
+            of_budget,
         ]
     });
     table(&["Heap", "Flags"], &["Allocated", "In blocks", "Usage", "Budget", "Of budget"], rows)
@@ -71,15 +79,11 @@ fn pools(survey: &Survey) -> String {
     table(&["Pool"], &figures, rows)
 }
 
-fn consumers(dump: &Dump, total: &Occupancy, grouping: Grouping, top: usize) -> String {
-    let consumers = largest_consumers(dump.allocations(), grouping);
-    let figures = ["Allocations", "Size", "Share"];
-    top_table(&["Largest consumers"], &figures, &consumers, top, |(consumer, tally)| {
-        vec![
-            consumer.to_string(),
-            count(tally.count),
-            bytes(tally.bytes),
-            percent(share(tally.bytes, total.allocations.bytes)),
-        ]
-    })
+fn consumers(dump: &Dump, grouping: Grouping, top: usize) -> String {
+    let mut names = NameTree::new();
+    let sizes: Vec<_> = dump
+        .allocations()
+        .map(|allocation| (names.add_allocation(allocation), allocation.size))
+        .collect();
+    outline::render("Largest consumers", &names, sizes, grouping, top)
 }

@@ -74,21 +74,15 @@ pub fn table(
     table.trim_fmt()
 }
 
-/// A [`table`] of the first `top` items, which says how many it leaves out.
-pub fn top_table<T>(
-    words: &[&str],
-    figures: &[&str],
-    items: &[T],
-    top: usize,
-    row: impl Fn(&T) -> Vec<String>,
-) -> String {
-    let table = table(words, figures, items.iter().take(top).map(row));
-    match items.len().saturating_sub(top) {
-        0 => table,
-        rest => {
-            format!("{table}\n ... and {} more (see --top and --merge-numbers)", count(rest as u64))
-        }
-    }
+/// The title of the row that sums those which a table leaves out.
+pub fn and_more(rows: usize) -> String {
+    format!("... and {} more", count(rows as u64))
+}
+
+/// Follows a table that leaves out rows.
+pub fn with_hint(table: String, is_abridged: bool) -> String {
+    let hint = "\n (--top lists more rows, and --merge-numbers joins some)";
+    if is_abridged { table + hint } else { table }
 }
 
 /// Drops the middle of a long text, since paths differ at their ends.

@@ -1,6 +1,6 @@
 // Turns the pointer, the keys and the buttons into selecting, zooming and panning on the map.
 
-import { hideTooltip, showSelection, showTooltip } from "#details";
+import { hideTooltip, showTooltip } from "#details";
 import { byId } from "#dom";
 
 /** @import { BlockMap } from "#map" */
@@ -37,7 +37,7 @@ export function attachControls(map) {
     ArrowDown: () => selectInNextRow(map, 1),
     ArrowUp: () => selectInNextRow(map, -1),
     Enter: () => frameSelection(map),
-    Escape: () => select(map, null),
+    Escape: () => map.select(null),
   };
   map.scroller.addEventListener("keydown", (event) => {
     const action = keys[event.key];
@@ -48,29 +48,31 @@ export function attachControls(map) {
 }
 
 /**
- * @param {BlockMap} map
- * @param {Range | null} range
- */
-export function select(map, range) {
-  map.selected = range;
-  showSelection(map.model, range);
-  map.redraw();
-}
-
-/**
- * Selects the next or previous allocation that matches the search, wrapping at the ends.
+ * Selects the next or previous allocation on the map that matches the search, wrapping at the ends.
  * @param {BlockMap} map
  * @param {1 | -1} direction
  */
-export function selectNext(map, direction) {
-  const { model, matches, selected } = map;
-  if ((matches ?? model).count === 0) return;
-  const following = selected ? model.firstAfter(selected.strip, selected.offset) : 0;
-  let allocation = selected?.allocation ?? (direction === 1 ? following - 1 : following);
-  do {
-    allocation = (allocation + direction + model.count) % model.count;
-  } while (matches && !matches.has(allocation));
-  goTo(map, model.rangeOf(allocation));
+function selectNext(map, direction) {
+  const { model, matches, selected, rows } = map;
+  if ((matches?.allocations.length ?? model.count) === 0) return;
+  /** @param {number} row */
+  const entrance = (row) => (direction === 1 ? rows[row].strip.first : rows[row].strip.end - 1);
+
+  let row = direction === 1 ? 0 : rows.length - 1;
+  let allocation = entrance(row);
+  if (selected) {
+    const following = model.firstAfter(selected.strip, selected.offset);
+    row = rows.findIndex(({ strip }) => strip === selected.strip);
+    allocation = (selected.allocation ?? (direction === 1 ? following - 1 : following)) + direction;
+  }
+  for (;;) {
+    const { first, end } = rows[row].strip;
+    for (; allocation >= first && allocation < end; allocation += direction) {
+      if (!matches || matches.has(allocation)) return goTo(map, model.rangeOf(allocation));
+    }
+    row = (row + direction + rows.length) % rows.length;
+    allocation = entrance(row);
+  }
 }
 
 /** @param {BlockMap} map */
@@ -93,10 +95,10 @@ function selectInNextRow(map, direction) {
  * @param {BlockMap} map
  * @param {Range} range
  */
-function goTo(map, range) {
+export function goTo(map, range) {
   range.strip.reveal(range);
+  map.select(range);
   map.scrollToStrip(range.strip);
-  select(map, range);
 }
 
 /**
@@ -156,7 +158,7 @@ function attachPointer(map) {
     }
   });
   canvas.addEventListener("click", (event) => {
-    if (!press?.dragged) select(map, map.rangeAt(event));
+    if (!press?.dragged) map.select(map.rangeAt(event));
   });
   canvas.addEventListener("dblclick", () => {
     frameSelection(map);

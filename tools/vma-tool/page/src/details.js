@@ -13,6 +13,7 @@ const CLEARANCE = 18;
  * @param {Range | null} range
  */
 export function showSelection(model, range) {
+  byId("selection-card").hidden = range === null;
   describe(byId("selection"), model, range);
 }
 
@@ -50,7 +51,15 @@ function describe(target, model, range) {
     .filter(([, value]) => value !== "")
     .flatMap(([term, value]) => [element("dt", term), element("dd", value)]);
   target.replaceChildren(
-    element("h3", swatch, allocation === null ? "Free range" : model.nameOf(allocation)),
+    element(
+      "h3",
+      swatch,
+      allocation === null
+        ? range.size > 0
+          ? "Free range"
+          : range.strip.label
+        : model.nameOf(allocation),
+    ),
     element("dl", ...terms),
   );
 }
@@ -60,19 +69,31 @@ function describe(target, model, range) {
  * @param {Range} range
  * @returns {Record<string, string>} Empty values are left out.
  */
-function facts({ report }, { strip, allocation, offset, size }) {
-  const place = {
-    Size: size < 1024 ? format.bytes(size) : `${format.bytes(size)} (${format.count(size)} bytes)`,
-    Offset: strip.block ? format.count(offset) : "",
+function facts({ report, entry: entries }, range) {
+  const { strip, allocation } = range;
+  const home = {
     Block: strip.block ? String(strip.block.id) : "dedicated",
     Pool: strip.pool.label,
   };
-  if (allocation === null) return place;
-  const role = report.roles[report.allocations.role[allocation]];
+  if (strip.size === 0) return { Pool: home.Pool };
+  if (allocation === null) {
+    return { Size: exactSize(range.size), Offset: format.count(range.offset), ...home };
+  }
+  const { allocations } = report;
+  const entry = entries[allocation];
+  const [size, role] = [allocations.size[entry], report.roles[allocations.role[entry]]];
   return {
-    ...place,
+    Size: exactSize(size),
+    Aliased: size > range.size ? `${format.bytes(size - range.size)}, counted with others` : "",
+    Offset: strip.block ? format.count(allocations.offset[entry]) : "",
+    ...home,
     Kind: report.kinds[role.kind],
     Usage: role.usage,
-    "User data": report.allocations.userData[allocation],
+    "User data": allocations.userData[entry] ?? "",
   };
+}
+
+/** @param {number} size */
+function exactSize(size) {
+  return size < 1024 ? format.bytes(size) : `${format.bytes(size)} (${format.count(size)} bytes)`;
 }

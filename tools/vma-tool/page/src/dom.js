@@ -29,6 +29,26 @@ export function element(tag, ...children) {
 }
 
 /**
+ * @template {HTMLElement} T
+ * @param {T} target
+ * @param {string} className
+ */
+export function classed(target, className) {
+  target.className = className;
+  return target;
+}
+
+/**
+ * Fills an element with a text, or hides it if there is none.
+ * @param {string} id
+ * @param {string | null | undefined} text
+ */
+export function showText(id, text) {
+  byId(id).hidden = !text;
+  byId(id).textContent = text ?? "";
+}
+
+/**
  * @param {() => void} onClick
  * @param {...(Node | string)} children
  */
@@ -44,8 +64,7 @@ export function button(onClick, ...children) {
  * @param {string} [className]
  */
 export function bar(fraction, className = "") {
-  const created = element("div");
-  created.className = className;
+  const created = classed(element("div"), className);
   created.style.width = `${fraction * 100}%`;
   return created;
 }

@@ -29,5 +29,15 @@ export function counted(number, noun) {
  * @param {number} [whole]
  */
 export function percent(part, whole = 1) {
-  return `${whole === 0 ? 0 : Math.round((100 * part) / whole)}%`;
+  const exact = whole === 0 ? 0 : (100 * part) / whole;
+  return exact > 0 && exact < 0.5 ? "<1%" : `${Math.round(exact)}%`;
+}
+
+/**
+ * A difference, with its sign.
+ * @param {number} difference
+ * @param {(magnitude: number) => string} format
+ */
+export function signed(difference, format) {
+  return `${difference < 0 ? "−" : "+"}${format(Math.abs(difference))}`;
 }

@@ -1,45 +1,28 @@
-// Starts the page, and connects the search and the consumers to the map.
+// Unpacks the report and starts the page.
 
-import { showConsumers } from "#consumers";
-import { attachControls, frameSelection, select, selectNext } from "#controls";
-import { byId, typedById } from "#dom";
-import { bytes, counted } from "#format";
-import { BlockMap } from "#map";
+import { byId } from "#dom";
+import { Explorer } from "#explorer";
 import { Model } from "#model";
-import { showOverview } from "#overview";
-import { Matches } from "#search";
+import { Names } from "#names";
+import { showHeading } from "#overview";
 
-const model = new Model(JSON.parse(byId("data").textContent));
-const map = new BlockMap(model);
-const search = typedById("search", HTMLInputElement);
-const merge = typedById("merge", HTMLInputElement);
+/** @import { Report } from "./report.js" */
 
-/** @param {Matches | null} matches */
-function highlight(matches) {
-  map.filter(matches);
-  select(map, null);
-  byId("matches").textContent =
-    matches && `${counted(matches.count, "allocation")}, ${bytes(matches.bytes)}`;
+/**
+ * @param {string} packed JSON, compressed with zlib and written in Base64.
+ * @returns {Promise<Report>}
+ */
+function unpack(packed) {
+  const characters = atob(packed);
+  const bytes = new Uint8Array(characters.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = characters.charCodeAt(index);
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")),
+  ).json();
 }
 
-function applySearch() {
-  const found = search.value === "" ? null : Matches.containing(model, search.value);
-  highlight(found);
-  showConsumers(model, found, merge.checked, (chosen) => highlight(chosen ?? found));
-}
-
-showOverview(model.report, (pool) => {
-  search.value = "";
-  applySearch();
-  map.scrollToPool(pool);
-});
-attachControls(map);
-merge.checked = model.report.mergeNumbers;
-merge.addEventListener("change", applySearch);
-search.addEventListener("input", applySearch);
-search.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  selectNext(map, event.shiftKey ? -1 : 1);
-  frameSelection(map);
-});
-applySearch();
+const report = await unpack(byId("data").textContent);
+showHeading(report);
+const explorer = new Explorer(new Model(report, Names.of(report)));
+explorer.show(explorer.model);
+byId("main").ariaBusy = "false";

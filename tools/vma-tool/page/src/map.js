@@ -1,9 +1,9 @@
 // The scrolling map: lays out pools and strips, draws those in view, and finds what is at a point.
 
-import { byId, typedById } from "#dom";
-import * as format from "#format";
+import { caption, heading } from "#captions";
+import { byId, element, typedById } from "#dom";
 import { partitionPoint } from "#model";
-import { fitted, paintStrip, readTheme } from "#painter";
+import { paintStrip, readTheme } from "#painter";
 
 /** @import { Model, Range } from "#model" */
 /** @import { Matches } from "#search" */
@@ -11,16 +11,31 @@ import { fitted, paintStrip, readTheme } from "#painter";
 /** @import { Pool } from "./report.js" */
 
 /**
- * A strip's place, from the map's top. A pool's heading is above its first strip.
+ * A strip's place, from the map's top. Above it is its caption and, for a pool's first strip, the
+ * pool's heading.
  * @typedef {{ strip: Strip, top: number, opensPool: boolean }} Row
  */
 
-// In CSS pixels.
-const HEADING_HEIGHT = 30;
-const STRIP_HEIGHT = 30;
-const ROW_HEIGHT = 38;
-const LABEL_WIDTH = 132;
-const RIGHT_MARGIN = 4;
+// In CSS pixels. On a narrow map, a caption takes two lines.
+const HEADING_HEIGHT = 28;
+const CAPTION_LINE = 17;
+const STRIP_HEIGHT = 22;
+const ROW_GAP = 8;
+const MARGIN = 2;
+const NARROW_WIDTH = 640;
+
+/**
+ * The orders for a pool's blocks. The greatest figure comes first.
+ * @type {Record<string, (strip: Strip) => number>}
+ */
+export const ORDERS = {
+  "In order": () => 0,
+  "Most free": ({ figures }) => figures.free,
+  "Largest free range": ({ figures }) => figures.largestGap,
+  "Most fragmented": ({ figures }) => figures.fragmentation,
+  "Largest block": ({ size }) => size,
+  Emptiest: ({ figures, size }) => figures.free / (size || 1),
+};
 
 /** How far from the pointer an allocation thinner than a pixel is still found, in CSS pixels. */
 const REACH = 2;
@@ -44,20 +59,23 @@ export class BlockMap {
    */
   #painted = new Map();
   #frameRequested = false;
+  #order = ORDERS["In order"];
+  #captionHeight = CAPTION_LINE;
+  #onSelect;
 
-  /** @param {Model} model */
-  constructor(model) {
+  /**
+   * @param {Model} model After it is replaced, `filter` must be called.
+   * @param {() => void} onSelect
+   */
+  constructor(model, onSelect) {
     this.model = model;
+    this.#onSelect = onSelect;
     this.theme = readTheme(model);
-    this.filter(null);
-    // Set once, so that the page does not jump as a search hides rows.
-    this.scroller.style.maxHeight = byId("map-extent").style.height;
     this.scroller.addEventListener("scroll", () => this.redraw());
-    new ResizeObserver(() => this.redraw()).observe(this.scroller);
+    new ResizeObserver(() => this.#layOut()).observe(this.scroller);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
       this.theme = readTheme(model);
-      this.#painted.clear();
-      this.redraw();
+      this.#layOut();
     });
   }
 
@@ -67,14 +85,38 @@ export class BlockMap {
    */
   filter(matches) {
     this.matches = matches;
+    this.hovered = null;
+    this.#layOut();
+  }
+
+  /** @param {string} order A key of `ORDERS`. */
+  sort(order) {
+    this.#order = ORDERS[order];
+    this.#layOut();
+    this.scroller.scrollTop = 0;
+  }
+
+  /** @param {Range | null} range */
+  select(range) {
+    this.selected = range;
+    this.#onSelect();
+    this.redraw();
+  }
+
+  #layOut() {
+    const isNarrow = this.scroller.offsetWidth < NARROW_WIDTH;
+    this.scroller.classList.toggle("narrow", isNarrow);
+    this.#captionHeight = CAPTION_LINE * (isNarrow ? 2 : 1);
     this.rows = [];
     let top = 0;
-    for (const strip of this.model.strips) {
-      if (matches && matches.firstIn(strip.first, strip.end) === null) continue;
-      const opensPool = strip.pool !== this.rows.at(-1)?.strip.pool;
-      if (opensPool) top += HEADING_HEIGHT;
-      this.rows.push({ strip, top, opensPool });
-      top += ROW_HEIGHT;
+    for (const { strips } of this.model.pools) {
+      const shown = strips.filter((strip) => this.matches?.strips.has(strip) ?? true);
+      for (const strip of shown.sort((a, b) => this.#order(b) - this.#order(a))) {
+        const opensPool = strip === shown[0];
+        top += this.#captionHeight + (opensPool ? HEADING_HEIGHT : 0);
+        this.rows.push({ strip, top, opensPool });
+        top += STRIP_HEIGHT + ROW_GAP;
+      }
     }
     byId("map-extent").style.height = `${top}px`;
     this.#painted.clear();
@@ -82,13 +124,18 @@ export class BlockMap {
   }
 
   get stripWidth() {
-    return Math.max(1, this.scroller.clientWidth - LABEL_WIDTH - RIGHT_MARGIN);
+    return Math.max(1, this.scroller.clientWidth - 2 * MARGIN);
+  }
+
+  /** The room above a strip for its caption and a heading. */
+  get #headroom() {
+    return HEADING_HEIGHT + this.#captionHeight;
   }
 
   /** The rows with any part in view. */
   get visibleRows() {
     const { scrollTop, clientHeight } = this.scroller;
-    const end = this.#rowReaching(scrollTop + clientHeight + HEADING_HEIGHT) + 1;
+    const end = this.#rowReaching(scrollTop + clientHeight + this.#headroom) + 1;
     return this.rows.slice(this.#rowReaching(scrollTop), end);
   }
 
@@ -100,7 +147,7 @@ export class BlockMap {
     const bounds = this.canvas.getBoundingClientRect();
     const y = clientY - bounds.top + this.scroller.scrollTop;
     const row = this.rows.at(this.#rowReaching(y));
-    const fraction = (clientX - bounds.left - LABEL_WIDTH) / this.stripWidth;
+    const fraction = (clientX - bounds.left - MARGIN) / this.stripWidth;
     const inside = row && y >= row.top && fraction >= 0 && fraction < 1;
     return inside ? { strip: row.strip, fraction } : null;
   }
@@ -128,21 +175,22 @@ export class BlockMap {
   }
 
   /**
-   * Scrolls as little as brings a strip into view.
+   * Scrolls the map and the window as little as brings a strip into view.
    * @param {Strip} strip
    */
   scrollToStrip(strip) {
     const row = this.rows.find((candidate) => candidate.strip === strip);
     if (!row) return;
     const { scrollTop, clientHeight } = this.scroller;
-    const least = row.top + ROW_HEIGHT - clientHeight;
-    this.scroller.scrollTop = Math.min(Math.max(scrollTop, least), row.top - HEADING_HEIGHT);
+    const least = row.top + STRIP_HEIGHT + ROW_GAP - clientHeight;
+    this.scroller.scrollTop = Math.min(Math.max(scrollTop, least), row.top - this.#headroom);
+    this.scroller.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Pool} pool */
   scrollToPool(pool) {
     const row = this.rows.find(({ strip }) => strip.pool === pool);
-    if (row) this.scroller.scrollTop = row.top - HEADING_HEIGHT;
+    if (row) this.scroller.scrollTop = row.top - this.#headroom;
     this.scroller.scrollIntoView({ block: "nearest" });
   }
 
@@ -174,47 +222,21 @@ export class BlockMap {
 
     const previous = this.#painted;
     this.#painted = new Map();
+    const words = [];
     for (const { strip, top, opensPool } of this.visibleRows) {
+      if (opensPool) words.push(placed(heading(strip.pool), top - this.#headroom, HEADING_HEIGHT));
+      words.push(placed(caption(strip), top - this.#captionHeight, this.#captionHeight));
+      if (strip.size === 0) continue;
       const y = top - scrollTop;
-      if (opensPool) this.#drawHeading(strip.pool, y);
-      this.#drawLabel(strip, y);
       this.#drawStrip(strip, y, previous.get(strip));
       if (strip.zoomed) this.#drawViewMarker(strip, y);
       if (this.hovered?.strip === strip) this.#drawOutline(this.hovered, y, 1);
       if (this.selected?.strip === strip) this.#drawOutline(this.selected, y, 2);
     }
     if (this.rows.length === 0) {
-      const message = this.matches ? "No allocation has such a name." : "There are no blocks.";
-      this.#drawText(message, 0, 24, "13px", this.theme.muted);
+      words.push(element("small", this.matches ? "Nothing matches." : "There are no blocks."));
     }
-  }
-
-  /**
-   * @param {Pool} pool
-   * @param {number} y
-   */
-  #drawHeading(pool, y) {
-    const end = this.#drawText(pool.label, 0, y - 9, "600 13px", this.theme.text);
-    this.#drawText(pool.memory, end + 10, y - 9, "11px", this.theme.muted);
-  }
-
-  /**
-   * @param {Strip} strip
-   * @param {number} y
-   */
-  #drawLabel(strip, y) {
-    const { text, muted, accent } = this.theme;
-    const end = this.#drawText(strip.label, 0, y + 12, "500 12px", text);
-    if (strip.zoomed) {
-      const zoom = strip.size / strip.viewSize;
-      const rounded = zoom < 10 ? zoom.toFixed(1) : format.count(Math.round(zoom));
-      this.#drawText(`×${rounded}`, end + 6, y + 12, "500 11px", accent);
-    } else if (strip.block?.mapped) {
-      this.#drawText("mapped", end + 6, y + 12, "11px", muted);
-    }
-    const fill = strip.allocated === 0 ? "empty" : format.percent(strip.allocated, strip.size);
-    const size = format.bytes(strip.size);
-    this.#drawText(strip.block ? `${size} · ${fill}` : size, 0, y + 27, "11px", muted);
+    byId("captions").replaceChildren(...words);
   }
 
   /**
@@ -234,10 +256,10 @@ export class BlockMap {
     const context = this.#context;
     context.save();
     context.beginPath();
-    context.roundRect(LABEL_WIDTH, y, this.stripWidth, STRIP_HEIGHT, 4);
+    context.roundRect(MARGIN, y, this.stripWidth, STRIP_HEIGHT, 4);
     context.clip();
     context.resetTransform();
-    context.drawImage(image, pixels(LABEL_WIDTH), pixels(y));
+    context.drawImage(image, pixels(MARGIN), pixels(y));
     context.restore();
   }
 
@@ -249,9 +271,9 @@ export class BlockMap {
   #drawViewMarker(strip, y) {
     const length = Math.max(6, (this.stripWidth * strip.viewSize) / strip.size);
     const travelled = strip.viewStart / (strip.size - strip.viewSize);
-    const x = LABEL_WIDTH + travelled * (this.stripWidth - length);
+    const x = MARGIN + travelled * (this.stripWidth - length);
     this.#context.fillStyle = this.theme.free;
-    this.#context.fillRect(LABEL_WIDTH, y + STRIP_HEIGHT + 2, this.stripWidth, 3);
+    this.#context.fillRect(MARGIN, y + STRIP_HEIGHT + 2, this.stripWidth, 3);
     this.#context.fillStyle = this.theme.accent;
     this.#context.fillRect(x, y + STRIP_HEIGHT + 2, length, 3);
   }
@@ -267,23 +289,16 @@ export class BlockMap {
     if (left > right) return;
     this.#context.strokeStyle = this.theme.text;
     this.#context.lineWidth = lineWidth;
-    this.#context.strokeRect(LABEL_WIDTH + left - 0.5, y - 0.5, right - left + 1, STRIP_HEIGHT + 1);
+    this.#context.strokeRect(MARGIN + left - 0.5, y - 0.5, right - left + 1, STRIP_HEIGHT + 1);
   }
+}
 
-  /**
-   * Returns where the text ends.
-   * @param {string} text
-   * @param {number} x
-   * @param {number} baseline
-   * @param {string} font Its weight and size.
-   * @param {string} colour
-   */
-  #drawText(text, x, baseline, font, colour) {
-    const context = this.#context;
-    context.font = `${font} ${this.theme.font}`;
-    context.fillStyle = colour;
-    const shown = fitted(context, text, Math.max(1, this.scroller.clientWidth - x));
-    context.fillText(shown, x, baseline);
-    return x + context.measureText(shown).width;
-  }
+/**
+ * @param {HTMLElement} words
+ * @param {number} top
+ * @param {number} height
+ */
+function placed(words, top, height) {
+  Object.assign(words.style, { top: `${top}px`, height: `${height}px` });
+  return words;
 }

@@ -1,42 +1,66 @@
-// The parts of the page that never change: the heading, totals, heaps, legend and pools.
+// The figures around the map: the heading, totals, heaps, legend and pools.
 
-import { bar, button, byId, element, tinted } from "#dom";
+import { bar, button, byId, classed, element, showText, tinted } from "#dom";
+import { Figures } from "#figures";
 import { bytes, count, counted, percent } from "#format";
+import { rove } from "#roving";
 
-/** @import { Figures, Heap, Pool, Report } from "./report.js" */
+/** @import { Model } from "#model" */
+/** @import { Heap, Pool, Report } from "./report.js" */
 
 /**
+ * Shows what is the same at every moment.
  * @param {Report} report
- * @param {(pool: Pool) => void} onChoosePool
  */
-export function showOverview(report, onChoosePool) {
+export function showHeading(report) {
   document.title = `${report.title} · GPU memory`;
+  document.body.className = report.history ? "trace" : "dump";
   byId("title").textContent = report.title;
   byId("source").textContent = report.source;
-  byId("caveat").hidden = report.caveat === null;
-  byId("caveat").textContent = `Warning: ${report.caveat}.`;
-  byId("totals").append(...totals(report.total));
+  showText("caveat", report.caveat && `Warning: ${report.caveat}.`);
+  showText("failure", report.failure?.text);
   byId("heaps-section").hidden = report.heaps.length === 0;
-  byId("heaps").append(...report.heaps.map(heapRow));
   byId("kinds").append(...legend(report));
-  for (const pool of report.pools) byId("pools").append(poolRow(pool, onChoosePool));
 }
 
-/** @param {Figures} total */
-function totals(total) {
-  const { allocations, blocks, freeRanges, trimmable, defragmentable } = total;
-  return [
-    ["Allocated", bytes(allocations.bytes), counted(allocations.count, "allocation")],
-    ["Held in blocks", bytes(blocks.bytes), counted(blocks.count, "block")],
-    ["Free in blocks", bytes(freeRanges.bytes), counted(freeRanges.count, "range")],
-    ["Fragmented", percent(total.fragmentation), `largest range ${bytes(total.largestFreeRange)}`],
-    ["Trimming frees", bytes(trimmable.bytes), counted(trimmable.count, "empty block")],
+/**
+ * @param {Model} model
+ * @param {(pool: Pool) => void} onChoosePool
+ */
+export function showOverview(model, onChoosePool) {
+  const { report, pools } = model;
+  byId("totals").replaceChildren(...totals(Figures.sum(pools), report));
+  byId("heaps").replaceChildren(...report.heaps.map((heap, index) => heapRow(model, heap, index)));
+  const links = pools.map(({ pool }) => button(() => onChoosePool(pool), pool.label));
+  rove(links);
+  const rows = document.createDocumentFragment();
+  for (const [index, { figures }] of pools.entries()) rows.append(poolRow(links[index], figures));
+  byId("pools").replaceChildren(rows);
+}
+
+/**
+ * @param {Figures} total
+ * @param {Report} report
+ */
+function totals(total, { history }) {
+  const { trim, defragment } = total.released;
+  const tiles = [
     [
-      "Defragmenting frees",
-      bytes(defragmentable.bytes),
-      `${counted(defragmentable.count, "more block")}, estimated`,
+      history ? "Live" : "Allocated",
+      bytes(total.allocated),
+      counted(total.allocations, "allocation"),
     ],
-  ].map(([term, figure, note]) =>
+    ["Held in blocks", bytes(total.held), counted(total.blocks, "block")],
+    ["Free in blocks", bytes(total.free), counted(total.gaps, "range")],
+    ["Fragmented", percent(total.fragmentation), `largest range ${bytes(total.largestGap)}`],
+  ];
+  // A trace does not say what the program's own allocator could release.
+  if (!history) {
+    const estimate = `${counted(defragment.blocks, "more block")}, estimated`;
+    tiles.push(["Trimming frees", bytes(trim.bytes), counted(trim.blocks, "empty block")]);
+    tiles.push(["Defragmenting frees", bytes(defragment.bytes), estimate]);
+  }
+  return tiles.map(([term, figure, note]) =>
     element(
       "div",
       element("dt", term),
@@ -45,38 +69,51 @@ function totals(total) {
   );
 }
 
-/** @param {Heap} heap */
-function heapRow({ index, flags, size, budget, usage, figures }) {
-  const { allocations, blocks } = figures;
-  const whole = Math.max(size, usage, budget, blocks.bytes, 1);
+/**
+ * @param {Model} model
+ * @param {Heap} heap
+ * @param {number} position The heap's, in the report.
+ */
+function heapRow({ report, pools, moment }, heap, position) {
+  const { history, failure } = report;
+  const { held, allocated } = Figures.sum(pools.filter(({ pool }) => pool.heap === heap.index));
+  const sample = history?.moments[moment] ?? 0;
+  const levels = history?.samples.heaps[position];
+  const budget = levels ? levels.budget[sample] || null : heap.budget;
+  const usage = (levels ? levels.usage[sample] : heap.usage) ?? held;
+  const refused = failure?.heap === heap.index ? (failure.size ?? 0) : 0;
+
+  const whole = Math.max(heap.size, usage + refused, budget ?? 0, held, 1);
   const meter = element(
     "div",
+    bar(refused && (usage + refused) / whole, "refused"),
     bar(usage / whole, "foreign"),
-    bar(blocks.bytes / whole, "reserved"),
-    bar(allocations.bytes / whole, "allocated"),
-    bar(budget / whole, "budget"),
+    bar(held / whole, "reserved"),
+    bar(allocated / whole, "allocated"),
+    budget === null ? "" : bar(budget / whole, "budget"),
   );
-  meter.className = "meter";
 
-  const over = usage > budget;
-  const standing = over ? `${bytes(usage - budget)} over` : `${percent(usage, budget)} of`;
+  const over = budget !== null && usage > budget;
+  let standing = `${percent(usage, heap.size)} of the heap`;
+  if (over) standing = `${bytes(usage - budget)} over ${bytes(budget)} budget`;
+  else if (budget !== null) standing = `${percent(usage, budget)} of ${bytes(budget)} budget`;
+  if (refused) standing = `${bytes(refused)} refused at ${standing}`;
   const row = element(
     "div",
     element(
       "div",
-      element("b", `Heap ${index}`),
-      ` ${bytes(size)}`,
-      element("small", flags || "system memory"),
+      element("b", `Heap ${heap.index}`),
+      ` ${bytes(heap.size)}`,
+      element("small", heap.flags || "system memory"),
     ),
-    meter,
+    classed(meter, "meter"),
     element(
       "div",
-      element("b", `${standing} ${bytes(budget)} budget`),
-      element("small", `${bytes(usage)} used, ${bytes(allocations.bytes)} allocated`),
+      element("b", standing),
+      element("small", `${bytes(usage)} used, ${bytes(allocated)} allocated`),
     ),
   );
-  row.className = over ? "heap over" : "heap";
-  return row;
+  return classed(row, over || refused ? "heap over" : "heap");
 }
 
 /** @param {Report} report */
@@ -88,21 +125,21 @@ function legend({ kinds, roles }) {
 }
 
 /**
- * @param {Pool} pool
- * @param {(pool: Pool) => void} onChoose
+ * @param {HTMLElement} link
+ * @param {Figures} figures
  */
-function poolRow(pool, onChoose) {
-  const { figures } = pool;
+function poolRow(link, figures) {
   const cells = [
-    button(() => onChoose(pool), pool.label),
-    count(figures.blocks.count),
-    count(figures.allocations.count),
-    bytes(figures.allocations.bytes),
-    bytes(figures.freeRanges.bytes),
-    bytes(figures.largestFreeRange),
+    link,
+    count(figures.blocks),
+    count(figures.allocations),
+    bytes(figures.allocated),
+    bytes(figures.free),
+    bytes(figures.largestGap),
     percent(figures.fragmentation),
-    bytes(figures.trimmable.bytes),
-    bytes(figures.defragmentable.bytes),
   ];
-  return element("tr", ...cells.map((cell) => element("td", cell)));
+  const released = Object.values(figures.released).map((blocks) =>
+    classed(element("td", bytes(blocks.bytes)), "dump-only"),
+  );
+  return element("tr", ...cells.map((cell) => element("td", cell)), ...released);
 }

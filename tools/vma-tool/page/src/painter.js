@@ -30,7 +30,6 @@ export function readTheme(model) {
   return {
     font: style.fontFamily,
     text: variable("--text"),
-    muted: variable("--muted"),
     accent: variable("--accent"),
     card: variable("--card"),
     free: variable("--free"),
@@ -128,7 +127,7 @@ function fittedName(context, name, width) {
  * @param {string} text
  * @param {number} width
  */
-export function fitted(context, text, width) {
+function fitted(context, text, width) {
   // No character is narrower than a pixel, so this bounds the work for any name.
   const characters = [...text.slice(0, width)];
   /** @param {string} shown */

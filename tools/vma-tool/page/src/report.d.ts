@@ -1,74 +1,75 @@
 // The data that `vma-tool report` puts in the page, from src/page/data.rs.
 
 export interface Report {
-  /** The dump's file name. */
+  /** The name of the file that the page was made from. */
   title: string;
-  /** The device that the dump came from. */
+  /** The device that the dump or trace came from. */
   source: string;
   /** A reason to doubt the figures. */
   caveat: string | null;
-  /** Whether the list of consumers starts with numbered names merged. */
+  /** The call for which a dump was written, and what it asked of which heap. */
+  failure: { text: string; heap: number | null; size: number | null } | null;
+  /** Whether the user asked for numbered names to be merged. */
   mergeNumbers: boolean;
   /** A noun for each kind of allocation. */
   kinds: string[];
-  total: Figures;
   heaps: Heap[];
   pools: Pool[];
-  allocations: Columns;
+  blocks: Blocks;
+  allocations: Allocations;
   roles: Role[];
-  /** Each distinct name. Unnamed allocations have one for each kind. */
-  names: string[];
-  /** Each distinct name once its numbers are merged. */
-  families: string[];
-  /** For each of `names`, an index into `families`. */
-  familyOfName: number[];
-}
-
-export interface Tally {
-  count: number;
-  bytes: number;
-}
-
-export interface Figures {
-  blocks: Tally;
-  allocations: Tally;
-  freeRanges: Tally;
-  largestFreeRange: number;
-  /** From 0 to 1. */
-  fragmentation: number;
-  trimmable: Tally;
-  defragmentable: Tally;
+  names: Tree;
+  /** The names once their numbers are merged. */
+  mergedNames: Tree;
+  /** For each node of `names`, one of `mergedNames`. */
+  mergedOfName: number[];
+  /** Only a trace has one. Its blocks and allocations are those of all its moments together. */
+  history?: History;
 }
 
 export interface Heap {
   index: number;
   flags: string;
   size: number;
-  budget: number;
-  usage: number;
-  figures: Figures;
+  /** Null where it is unknown, and in a trace, whose samples have it. */
+  budget: number | null;
+  usage: number | null;
 }
 
 export interface Pool {
   label: string;
+  /** A virtual block has none. */
+  heap: number | null;
   /** The heap and flags of the pool's memory type. */
   memory: string;
-  figures: Figures;
-  blocks: { id: number; size: number; mapped: boolean; count: number }[];
-  /** How many dedicated allocations follow those of the blocks. */
-  dedicated: number;
+  /** How many of `Report.blocks` are the pool's. */
+  blocks: number;
 }
 
-/** One entry for each allocation, in the order of pools, blocks and offsets. */
-export interface Columns {
-  /** The free bytes before it. */
-  gap: number[];
+/** What would give a block back to the driver. */
+export type Release = "trim" | "defragment" | null;
+
+/** One entry for each block, in the order of pools. */
+export interface Blocks {
+  id: number[];
   size: number[];
-  /** An index into `Report.names`. */
+  mapped: boolean[];
+  /** Whether the block was made for one allocation. */
+  dedicated: boolean[];
+  release: Release[];
+  /** How many of `Report.allocations` are the block's. */
+  allocations: number[];
+}
+
+/** One entry for each allocation, in the order of blocks and offsets. In a trace they may overlap. */
+export interface Allocations {
+  offset: number[];
+  size: number[];
+  /** A leaf of `Report.names`. */
   name: number[];
   /** An index into `Report.roles`. */
   role: number[];
-  /** Empty if it has none. */
+  /** Empty strings for those that have none, and no entries at all in a trace. */
   userData: string[];
 }
 
@@ -77,4 +78,49 @@ export interface Role {
   kind: number;
   /** The names of the usage flags; empty if they are unknown. */
   usage: string;
+}
+
+/**
+ * Names and the folders in them, with one entry for each node. The root is node 0, a parent comes
+ * before its children, and the labels from the root to a leaf spell its name.
+ */
+export interface Tree {
+  label: string[];
+  parent: number[];
+}
+
+export interface History {
+  /** In microseconds, as all times are. */
+  duration: number;
+  frames: number;
+  samples: Samples;
+  /** The samples that have a map, ascending. The first is the start and the last is the end. */
+  moments: number[];
+  /** For each of `Report.blocks`, and for each of `Report.allocations`. */
+  blockLives: Lives;
+  allocationLives: Lives;
+  slowFrames: Marks;
+  failures: Marks;
+}
+
+/** One entry for each point of the charts. Its figures hold until the next. */
+export interface Samples {
+  time: number[];
+  /** How many frames had been presented. */
+  frame: number[];
+  /** For each of `Report.heaps`. A budget of 0 is unknown. */
+  heaps: { held: number[]; live: number[]; budget: number[]; usage: number[] }[];
+}
+
+/** Each thing exists in the moments from `first` up to, but without, `end`. */
+export interface Lives {
+  first: number[];
+  end: number[];
+}
+
+export interface Marks {
+  /** How many there were. Of those that lie close together, one is listed. */
+  count: number;
+  /** In the order of time. A mark covers the `duration` before its sample. */
+  listed: { sample: number; duration: number; text: string }[];
 }

@@ -1,6 +1,7 @@
 // A strip is one row of the map: a block, or a pool's dedicated allocations laid end to end.
 
-/** @import { Pool } from "./report.js" */
+/** @import { Figures } from "#figures" */
+/** @import { Pool, Release } from "./report.js" */
 
 /** The fewest bytes that a strip can be zoomed to. */
 const NARROWEST_VIEW = 16;
@@ -8,24 +9,38 @@ const NARROWEST_VIEW = 16;
 /** The share of the view that a range fills when the strip zooms to it. */
 const FRAMED_SHARE = 0.2;
 
+const RELEASE_TAGS = { trim: "trimming frees it", defragment: "defragmenting empties it" };
+
 export class Strip {
   /**
    * @param {Pool} pool
-   * @param {Pool["blocks"][number] | null} block Null for dedicated allocations.
-   * @param {{ first: number, end: number, size: number, allocated: number }} contents
+   * @param {{ id: number, mapped: boolean, release: Release } | null} block Null for dedicated
+   *   allocations.
+   * @param {number} first
+   * @param {Figures} figures
    */
-  constructor(pool, block, { first, end, size, allocated }) {
+  constructor(pool, block, first, figures) {
     this.pool = pool;
     this.block = block;
-    this.label = block ? `Block ${block.id}` : "Dedicated";
+    this.figures = figures;
     /** The strip holds the allocations from `first` up to, but without, `end`. */
     this.first = first;
-    this.end = end;
-    this.size = size;
-    this.allocated = allocated;
+    this.end = first + figures.allocations;
+    this.size = figures.held;
     /** The bytes in view are the `viewSize` from `viewStart`. */
     this.viewStart = 0;
-    this.viewSize = size;
+    this.viewSize = this.size;
+  }
+
+  get label() {
+    if (this.block) return `Block ${this.block.id}`;
+    return this.first < this.end ? "Dedicated" : "No blocks";
+  }
+
+  /** Words that are shown after the label. */
+  get tags() {
+    const { mapped, release } = this.block ?? {};
+    return [...(mapped ? ["mapped"] : []), ...(release ? [RELEASE_TAGS[release]] : [])];
   }
 
   get zoomed() {

@@ -53,10 +53,12 @@ export async function openReport(test, dump, ...options) {
     assert.deepEqual(faults, []);
   });
   await page.goto(address);
-  return new Report(page, writingTime);
+  const report = new Report(page, writingTime);
+  await report.loaded();
+  return report;
 }
 
-/** A place on the map: a row of the first pool, and how far across its strip. */
+/** A place on the map: a row among those in view, and how far across its strip. */
 /** @typedef {[row: number, fraction: number]} Place */
 
 class Report {
@@ -69,11 +71,41 @@ class Report {
     this.writingTime = writingTime;
   }
 
+  loaded() {
+    return this.page.waitForSelector('main[aria-busy="false"]', { timeout: 120_000 });
+  }
+
+  /** Waits until the page has drawn what has changed. */
+  drawn() {
+    return this.page.evaluate(async () => {
+      for (const _ of ["notice changes", "draw them"]) await new Promise(requestAnimationFrame);
+    });
+  }
+
+  /**
+   * Checks that all of an element is within the window, with nothing over its corners.
+   * @param {string} selector
+   */
+  async assertInView(selector) {
+    await this.drawn();
+    const isInView = await this.page.locator(selector).evaluate((target) => {
+      const { left, right, top, bottom } = target.getBoundingClientRect();
+      const corners = [
+        [left + 8, top + 4],
+        [right - 8, bottom - 4],
+      ];
+      const section = target.closest("section");
+      return corners.every(([x, y]) => section?.contains(document.elementFromPoint(x, y)));
+    });
+    assert(isInView, `${selector} is out of view`);
+  }
+
   /**
    * The text of each match of a selector, with white space collapsed.
    * @param {string} selector
    */
   async texts(selector) {
+    await this.drawn();
     const texts = await this.page.locator(selector).allInnerTexts();
     return texts.map((text) => text.replace(/\s+/g, " ").trim());
   }
@@ -105,8 +137,7 @@ class Report {
    */
   async assertColour(place, variable) {
     const [drawn, wanted] = await this.page.evaluate(
-      async ({ x, y, variable }) => {
-        for (const _ of ["notice changes", "draw them"]) await new Promise(requestAnimationFrame);
+      ({ x, y, variable }) => {
         const probe = new OffscreenCanvas(2, 1).getContext("2d", { willReadFrequently: true });
         const canvas = document.querySelector("canvas");
         if (!probe || !canvas) throw new Error("no canvas");
@@ -125,10 +156,13 @@ class Report {
    * @param {Place} place
    */
   async #locate([row, fraction]) {
-    const { left, top, width } = await this.page.locator("#map").evaluate((map) => {
+    await this.drawn();
+    const { left, top, width, below } = await this.page.locator("#map").evaluate((map, row) => {
       const { left, top } = map.getBoundingClientRect();
-      return { left, top, width: map.clientWidth };
-    });
-    return { left, top, x: Math.floor(132 + fraction * (width - 136)), y: 30 + 38 * row + 27 };
+      const captions = [...map.querySelectorAll(".caption")];
+      const ends = captions.map((caption) => caption.getBoundingClientRect().bottom - top);
+      return { left, top, width: map.clientWidth, below: ends.filter((end) => end > 0)[row] ?? 0 };
+    }, row);
+    return { left, top, x: Math.floor(2 + fraction * (width - 4)), y: Math.floor(below) + 20 };
   }
 }

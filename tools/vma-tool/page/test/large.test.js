@@ -33,9 +33,12 @@ test("one allocation among a million can be found and zoomed to", async (t) => {
     t.diagnostic(`${what}: ${Math.round(performance.now() - start)} ms`);
   }
 
-  await timed("load", () => page.reload());
+  await timed("load", () => page.reload().then(() => report.loaded()));
   assert.equal((await report.texts("#totals small"))[0], "1,000,000 allocations");
-  assert.equal(await report.text("#consumers li:last-child"), "and 999,900 more");
+  assert.equal(
+    await report.text("#consumers li"),
+    "chunk #; 976.56 MiB 100%, in 1,000,000 allocations",
+  );
   await report.assertColour([9, 0.5], "--kind-0");
 
   await timed("hover", () => report.point([3, 0.5]));
@@ -48,6 +51,9 @@ test("one allocation among a million can be found and zoomed to", async (t) => {
   assert.equal(await report.nameAt([0, 0.7]), "chunk 765433;");
 
   await page.fill("#search", "");
-  await timed("merge numbers", () => page.press("#merge", "Space"));
-  assert.equal(await report.text("#consumers li"), "chunk #; 1,000,000 × 976.56 MiB");
+  await timed("list every name", () => page.press("#merge", "Space"));
+  assert.equal(
+    await report.text("#consumers li:last-child"),
+    "and 999,900 more 976.46 MiB 100%, in 999,900 allocations",
+  );
 });

@@ -38,10 +38,48 @@ test("each heap's usage stands against its budget", async (t) => {
   const within = await openReport(t, dump(POOLS, 100 * MiB));
   assert.deepEqual(await within.texts(".heap > :last-child"), [
     "80% of 100.00 MiB budget 80.00 MiB used, 51.00 MiB allocated",
-    "0% of 11.72 GiB budget 3.00 MiB used, 3.00 MiB allocated",
+    "<1% of 11.72 GiB budget 3.00 MiB used, 3.00 MiB allocated",
   ]);
   const over = await openReport(t, dump(POOLS, 64 * MiB));
   assert.equal(await over.text(".over > :last-child b"), "16.00 MiB over 64.00 MiB budget");
+});
+
+test("a dump that was written for a failure says so, at the top and at its heap", async (t) => {
+  const Failure = { Call: "vmaCreateBuffer", Reason: "it is full", Size: 200 * MiB, Heap: 0 };
+  const report = await openReport(t, dump(POOLS, 200 * MiB, { Failure }));
+  assert.equal(
+    await report.text("#failure"),
+    "vmaCreateBuffer found no memory for 200.00 MiB in heap 0: it is full.",
+  );
+  assert.equal(
+    await report.text(".over > :last-child b"),
+    "200.00 MiB refused at 40% of 200.00 MiB budget",
+  );
+});
+
+test("each block has its figures, and blocks can be sorted by them", async (t) => {
+  const report = await openReport(t, SCENE);
+  assert.deepEqual(await report.texts(".caption"), [
+    "Block 0 16.00 MiB 6.00 MiB free, largest 4.00 MiB, 33% fragmented",
+    "Block 1 16.00 MiB defragmenting empties it 15.00 MiB free, largest 15.00 MiB, 0% fragmented",
+    "Block 2 8.00 MiB trimming frees it empty",
+    "Dedicated 40.00 MiB 2 allocations",
+    "Block 0 3.00 MiB full",
+  ]);
+  for (const [order, first] of [
+    ["Emptiest", "Block 2"],
+    ["Most fragmented", "Block 0"],
+    ["Largest block", "Dedicated"],
+    ["Largest free range", "Block 1"],
+    ["In order", "Block 0"],
+    ["Most free", "Block 1"],
+  ]) {
+    await report.page.selectOption("#order", order);
+    assert.equal((await report.texts(".caption b"))[0], first, order);
+  }
+  assert.equal(await report.nameAt([0, 0.97]), "mesh 22");
+  await report.page.press("#map", "ArrowRight");
+  assert.equal(await report.text("#selection h3"), "mesh 22");
 });
 
 test("blocks are coloured by kind, in light and in dark", async (t) => {
@@ -126,8 +164,8 @@ test("the keys reach every allocation", async (t) => {
 
 test("a search ignores case, dims the rest and hides blocks without a match", async (t) => {
   const report = await openReport(t, SCENE);
-  await report.page.fill("#search", "A");
-  assert.equal(await report.text("#matches"), "4 allocations, 49.00 MiB");
+  await report.page.fill("#search", "IMAGE");
+  assert.equal(await report.text("#matches"), "3 allocations, 46.00 MiB");
   await report.assertColour([0, 0.1], "--dimmed");
   await report.assertColour([0, 0.5], "--kind-1");
   assert.equal(await report.nameAt([1, 0.1]), "shadow map");
@@ -144,11 +182,11 @@ test("a search ignores case, dims the rest and hides blocks without a match", as
 test("consumers are listed largest first, merged on request, and lead to the map", async (t) => {
   const report = await openReport(t, SCENE, "--merge-numbers");
   assert.deepEqual(await report.texts("#consumers li"), [
-    "shadow map 32.00 MiB",
-    "(unnamed optimal images) 8.00 MiB",
-    "Albedo 6.00 MiB",
-    "mesh # 2 × 5.00 MiB",
-    "upload 3.00 MiB",
+    "shadow map 32.00 MiB 59%, in 1 allocation",
+    "(unnamed optimal images) 8.00 MiB 15%, in 1 allocation",
+    "Albedo 6.00 MiB 11%, in 1 allocation",
+    "mesh # 5.00 MiB 9%, in 2 allocations",
+    "upload 3.00 MiB 6%, in 1 allocation",
   ]);
   await report.page.click("text=mesh #");
   assert.equal(await report.text("#matches"), "2 allocations, 5.00 MiB");

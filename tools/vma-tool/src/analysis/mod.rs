@@ -2,7 +2,9 @@
 
 mod consumers;
 mod occupancy;
+mod release;
 mod repack;
 
-pub use consumers::{Consumer, Grouping, Tally, largest_consumers};
+pub use consumers::{Grouping, Label, NameTree, Tally};
 pub use occupancy::{Occupancy, Survey};
+pub use release::{Release, releases};

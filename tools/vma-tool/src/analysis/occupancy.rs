@@ -1,14 +1,11 @@
 //! How full and how fragmented pools are, and what they could give back.
 
-use serde::Serialize;
-
-use super::{Tally, repack};
+use super::{Release, Tally, releases};
 use crate::dump::{Block, Dump, Heap, Pool};
 use crate::text::share;
 
 /// The figures of one pool, or the sum of several.
-#[derive(Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Default)]
 pub struct Occupancy {
     /// Dedicated blocks included.
     pub blocks: Tally,
@@ -17,7 +14,7 @@ pub struct Occupancy {
     pub largest_free_range: u64,
     /// The free bytes outside the largest free range of their block.
     pub scattered_bytes: u64,
-    /// The empty blocks.
+    /// The empty blocks, but for those that the pool must keep.
     pub trimmable: Tally,
     /// The further blocks that moving allocations would empty.
     pub defragmentable: Tally,
@@ -25,8 +22,11 @@ pub struct Occupancy {
 
 impl Occupancy {
     fn of(pool: &Pool) -> Self {
-        let (empty, occupied): (Vec<&Block>, Vec<&Block>) =
-            pool.blocks.iter().partition(|block| block.allocations.is_empty());
+        let releases = releases(pool);
+        let released_by = |means| {
+            let blocks = pool.blocks.iter().zip(&releases);
+            blocks.filter(|(_, release)| **release == Some(means)).map(|(of, _)| of.size).collect()
+        };
         let free_ranges: Tally =
             pool.blocks.iter().flat_map(Block::gaps).filter(|&gap| gap > 0).collect();
         let largest_gaps: Vec<u64> =
@@ -37,8 +37,8 @@ impl Occupancy {
             free_ranges,
             largest_free_range: largest_gaps.iter().copied().max().unwrap_or(0),
             scattered_bytes: free_ranges.bytes - largest_gaps.iter().sum::<u64>(),
-            trimmable: empty.iter().map(|block| block.size).collect(),
-            defragmentable: repack::blocks_left_over(occupied),
+            trimmable: released_by(Release::Trim),
+            defragmentable: released_by(Release::Defragment),
         }
     }
 

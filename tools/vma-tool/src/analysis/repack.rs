@@ -6,45 +6,44 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::Tally;
 use crate::dump::{Block, Kind};
 use crate::text::share;
 
 /// Drivers seldom ask for more. Offsets that share more owe it to their allocations' sizes.
 const LARGEST_ALIGNMENT: u64 = 64 << 10;
 
-/// The blocks that the allocations of `blocks` would no longer need.
-pub fn blocks_left_over(blocks: Vec<&Block>) -> Tally {
-    let mut sizes = padded_sizes(&blocks);
+/// The indices of the blocks that the allocations of `blocks` would no longer need, emptiest first.
+pub fn blocks_left_over(blocks: &[&Block]) -> Vec<usize> {
+    let mut sizes = padded_sizes(blocks);
     sizes.sort_unstable();
 
-    let mut by_fullness: Vec<(f64, u64)> =
-        blocks.iter().map(|block| (share(block.allocated(), block.size), block.size)).collect();
+    let mut by_fullness: Vec<(f64, usize)> =
+        blocks.iter().map(|block| share(block.allocated(), block.size)).zip(0..).collect();
     by_fullness.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let mut spare: VecDeque<u64> = by_fullness.into_iter().map(|(_, size)| size).collect();
+    let mut spare: VecDeque<usize> = by_fullness.into_iter().map(|(_, index)| index).collect();
 
-    // The room in each kept block, with a number that tells equal rooms apart.
+    // The room in each kept block, with its index.
     let mut rooms = BTreeSet::<(u64, usize)>::new();
     for &size in sizes.iter().rev() {
         let tightest = rooms.range((size, 0)..).next().copied();
         let (room, block) = match tightest.and_then(|room| rooms.take(&room)) {
             Some(room) => room,
             None => {
-                let fullest = spare.iter().position(|&capacity| capacity >= size);
+                let fullest = spare.iter().position(|&index| blocks[index].size >= size);
                 match fullest.and_then(|position| spare.remove(position)) {
-                    Some(capacity) => (capacity, spare.len()),
+                    Some(index) => (blocks[index].size, index),
                     // The pool is packed better than this heuristic can manage.
-                    None => return Tally::default(),
+                    None => return Vec::new(),
                 }
             }
         };
         rooms.insert((room - size, block));
     }
-    spare.into_iter().collect()
+    spare.into_iter().rev().collect()
 }
 
-/// The room that each allocation takes. A dump records no alignments, so that of each kind is taken
-/// to be the largest that all its offsets keep.
+/// The room that each allocation takes. Where the dump records no alignment, that of each kind is
+/// taken to be the largest that all its offsets keep.
 fn padded_sizes(blocks: &[&Block]) -> Vec<u64> {
     let mut offset_bits = [0; Kind::ALL.len()];
     for allocation in blocks.iter().flat_map(|block| &block.allocations) {
@@ -58,7 +57,9 @@ fn padded_sizes(blocks: &[&Block]) -> Vec<u64> {
     let mut sizes = Vec::new();
     for block in blocks {
         for (allocation, gap) in block.allocations.iter().zip(block.gaps().skip(1)) {
-            let padding = allocation.size.wrapping_neg() % alignments[allocation.kind as usize];
+            let inferred = alignments[allocation.kind as usize];
+            let alignment = allocation.alignment.map_or(inferred, u64::from);
+            let padding = allocation.size.wrapping_neg() % alignment;
             sizes.push(allocation.size + padding.min(gap));
         }
     }
@@ -82,6 +83,7 @@ mod tests {
             Some(Allocation {
                 offset,
                 size,
+                alignment: None,
                 kind: Kind::Raw,
                 usage: 0,
                 name: None,
@@ -97,8 +99,8 @@ mod tests {
                 allocations: sizes.iter().scan(0, place).collect(),
             })
             .collect();
-        let tally = blocks_left_over(blocks.iter().collect());
-        (tally.count, tally.bytes)
+        let left_over = blocks_left_over(&Vec::from_iter(&blocks));
+        (left_over.len() as u64, left_over.iter().map(|&index| blocks[index].size).sum())
     }
 
     #[test]

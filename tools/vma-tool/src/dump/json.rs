@@ -4,8 +4,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::marker::PhantomData;
+use std::num::NonZeroU64;
 
-use serde::Deserialize;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+pub use super::{Budget, Failure};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", expecting = "an object of statistics")]
@@ -20,6 +26,12 @@ pub struct Root {
     // A virtual block has these instead.
     pub stats: Option<Stats>,
     pub details: Option<Block>,
+
+    // VMA 2 has these instead of `CustomPools`.
+    #[serde(default)]
+    pub pools: Numbered<Pool>,
+    #[serde(default)]
+    pub dedicated_allocations: BTreeMap<Index, Vec<Entry>>,
 }
 
 #[derive(Deserialize)]
@@ -31,6 +43,28 @@ pub struct General {
     pub api_version: String,
     #[serde(rename = "GPU")]
     pub gpu: String,
+    #[serde(rename = "VmaRs", default)]
+    pub extras: Extras,
+}
+
+/// What vma-rs adds to VMA's format.
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Extras {
+    pub failure: Option<Failure>,
+    pub pools: Vec<PoolExtras>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct PoolExtras {
+    pub memory_type: u32,
+    /// Among the custom pools of its memory type. A default pool has none.
+    pub position: Option<usize>,
+    pub min_block_count: usize,
+    pub algorithm: String,
+    /// By block, those of its allocations in ascending order.
+    pub alignments: BTreeMap<u64, Vec<NonZeroU64>>,
 }
 
 #[derive(Deserialize)]
@@ -41,7 +75,11 @@ enum Api {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Stats {
+    #[serde(alias = "Allocations")]
     pub allocation_count: u64,
+    #[serde(alias = "Blocks")]
+    pub block_count: Option<u64>,
+    pub block_bytes: Option<u64>,
 }
 
 /// The number in a key such as `Heap 1` or `Type 10`.
@@ -65,15 +103,8 @@ impl TryFrom<String> for Index {
 pub struct Heap {
     pub flags: Vec<Flag>,
     pub size: u64,
-    pub budget: Budget,
+    pub budget: Option<Budget>,
     pub memory_pools: BTreeMap<Index, MemoryType>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct Budget {
-    pub budget_bytes: u64,
-    pub usage_bytes: u64,
 }
 
 #[derive(Deserialize)]
@@ -98,14 +129,65 @@ impl fmt::Display for Flag {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
 #[serde(rename_all = "PascalCase")]
 pub struct Pool {
     /// For a custom pool, its position, and then ` - name` if it has one.
     #[serde(default)]
     pub name: String,
-    pub blocks: BTreeMap<u64, Block>,
+    pub blocks: Numbered<Block>,
+    #[serde(default)]
     pub dedicated_allocations: Vec<Entry>,
+
+    // Only the custom pools of VMA 2 have these.
+    pub memory_type_index: Option<u32>,
+    #[serde(default)]
+    pub block_count: BlockCount,
+    #[serde(default)]
+    pub algorithm: String,
+    #[serde(default)]
+    pub linear_algorithm: bool,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct BlockCount {
+    pub min: usize,
+}
+
+/// An object whose keys are numbers or, in early releases of VMA 2, an array.
+pub struct Numbered<T>(pub BTreeMap<u64, T>);
+
+impl<T> Default for Numbered<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Numbered<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NumberedVisitor(PhantomData))
+    }
+}
+
+/// An untagged enum would do the same, but with a second copy of the whole dump in memory.
+struct NumberedVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for NumberedVisitor<T> {
+    type Value = Numbered<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        BTreeMap::deserialize(MapAccessDeserializer::new(map)).map(Numbered)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+        let items = Vec::<T>::deserialize(SeqAccessDeserializer::new(items))?;
+        Ok(Numbered((0..).zip(items).collect()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -131,6 +213,8 @@ pub struct Entry {
     pub usage: u64,
     pub name: Option<Box<str>>,
     pub custom_data: Option<Box<str>>,
+    /// VMA 2 has this for either of the last two.
+    pub user_data: Option<Box<str>>,
 }
 
 #[derive(Deserialize, Default)]

@@ -6,8 +6,13 @@
 mod convert;
 mod json;
 mod read;
+mod version2;
 
 use std::fmt;
+use std::num::NonZeroU64;
+
+use ash::vk;
+use serde::Deserialize;
 
 use crate::text;
 
@@ -16,8 +21,10 @@ pub struct Dump {
     pub heaps: Vec<Heap>,
     /// The pools that hold memory, and all custom pools.
     pub pools: Vec<Pool>,
-    /// The dump's own count, taken a moment apart from its list of allocations.
-    stated_allocations: u64,
+    /// The call for which vma-rs wrote the dump.
+    pub failure: Option<Failure>,
+    /// The dump's own totals, taken a moment apart from its list of allocations.
+    stated: json::Stats,
 }
 
 impl Dump {
@@ -31,21 +38,29 @@ impl Dump {
 
     /// A reason to doubt the figures, if there is one.
     pub fn caveat(&self) -> Option<String> {
-        let listed = self.allocations().count() as u64;
-        (listed != self.stated_allocations).then(|| {
-            format!(
-                "the dump counts {} but lists {}, so it was edited or taken while other threads \
-                 allocated; the figures follow the list",
-                text::counted(self.stated_allocations, "allocation"),
-                text::count(listed),
-            )
-        })
+        let count = self.allocations().count() as u64;
+        let held: u64 = self.blocks().map(|block| block.size).sum();
+        let (stated, listed) = if count != self.stated.allocation_count {
+            (text::counted(self.stated.allocation_count, "allocation"), text::count(count))
+        } else {
+            let stated = self.stated.block_bytes.filter(|&stated| stated != held)?;
+            (format!("{} of blocks", text::counted(stated, "byte")), text::count(held))
+        };
+        Some(format!(
+            "the dump counts {stated} but lists {listed}, so it was edited or taken while other \
+             threads allocated; the figures follow the list"
+        ))
     }
 }
 
 #[derive(PartialEq)]
 pub enum Source {
-    Device { name: String, api_version: String },
+    Device {
+        name: String,
+        api_version: String,
+    },
+    /// Its dumps do not name the device.
+    Vma2,
     VirtualBlock,
 }
 
@@ -55,8 +70,36 @@ impl fmt::Display for Source {
             Self::Device { name, api_version } => {
                 f.write_str(&text::printable(&format!("{name}, Vulkan {api_version}")))
             }
+            Self::Vma2 => f.write_str("A dump of VMA 2"),
             Self::VirtualBlock => f.write_str("Virtual block"),
         }
+    }
+}
+
+/// A call that ran out of device memory.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Failure {
+    call: String,
+    reason: String,
+    /// What the call asked for, if it failed while placing an allocation.
+    pub size: Option<u64>,
+    pub heap: Option<u32>,
+    memory_type: Option<u32>,
+    name: Option<String>,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let request = [
+            self.size.map(|size| format!(" for {}", text::bytes(size))),
+            self.name.as_ref().map(|name| format!(" named \"{name}\"")),
+            self.heap.map(|heap| format!(" in heap {heap}")),
+            self.memory_type.map(|memory_type| format!(" (memory type {memory_type})")),
+        ];
+        let request: String = request.into_iter().flatten().collect();
+        let Self { call, reason, .. } = self;
+        f.write_str(&text::printable(&format!("{call} found no memory{request}: {reason}.")))
     }
 }
 
@@ -64,8 +107,15 @@ pub struct Heap {
     pub index: u32,
     pub flags: Vec<String>,
     pub size: u64,
+    pub budget: Option<Budget>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub struct Budget {
+    #[serde(rename = "BudgetBytes", alias = "Budget")]
     pub budget: u64,
     /// The whole process's usage, where the driver reports it.
+    #[serde(rename = "UsageBytes", alias = "Usage")]
     pub usage: u64,
 }
 
@@ -77,11 +127,16 @@ pub struct MemoryType {
 }
 
 pub struct Pool {
-    /// Such as `Default, type 1`. The same pool has the same label in a later dump, except that
-    /// unnamed custom pools are renumbered when an earlier one is destroyed.
+    /// Such as `Default, type 1`. No two pools of a dump have the same label. A pool has the same
+    /// one in a later dump, except that custom pools without a name of their own are renumbered
+    /// when an earlier one is destroyed.
     pub label: String,
     /// A virtual block has none.
     pub memory_type: Option<MemoryType>,
+    /// 0 where the dump does not say.
+    pub min_block_count: usize,
+    /// A linear pool cannot be defragmented. False where the dump does not say.
+    pub is_linear: bool,
     pub blocks: Vec<Block>,
     /// Blocks that one allocation fills, largest first.
     pub dedicated: Vec<Block>,
@@ -122,6 +177,8 @@ impl Block {
 pub struct Allocation {
     pub offset: u64,
     pub size: u64,
+    /// Only vma-rs records it.
+    pub alignment: Option<NonZeroU64>,
     pub kind: Kind,
     /// The resource's usage flags, or 0 if the allocator never saw them.
     pub usage: u64,
@@ -151,6 +208,16 @@ impl Kind {
             Self::LinearImage => "linear image",
             Self::Image => "other image",
             Self::Raw => "raw allocation",
+        }
+    }
+
+    /// The names of a resource's usage flags.
+    pub fn usage_names(self, usage: u64) -> String {
+        match (self, u32::try_from(usage)) {
+            (Self::Buffer, Ok(bits)) => format!("{:?}", vk::BufferUsageFlags::from_raw(bits)),
+            (Self::Buffer, Err(_)) => format!("{:?}", vk::BufferUsageFlags2KHR::from_raw(usage)),
+            (_, Ok(bits)) => format!("{:?}", vk::ImageUsageFlags::from_raw(bits)),
+            (_, Err(_)) => format!("{usage:#x}"),
         }
     }
 }

@@ -20,7 +20,7 @@ impl Dump {
         // An editor's last line end would hide that the file stops inside a string.
         let text = text.trim_end();
         ensure!(!text.is_empty(), "the file is empty");
-        Self::from_json(serde_json::from_str(text).map_err(explain)?)
+        Self::from_json(serde_json::from_str(text).map_err(explain)?, text)
     }
 }
 

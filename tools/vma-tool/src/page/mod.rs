@@ -1,17 +1,23 @@
 //! `report` for the browser: one HTML file that holds its style, its scripts and its data.
 
 mod data;
+mod from_dump;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use miniz_oxide::deflate::compress_to_vec_zlib;
 
 use crate::analysis::Grouping;
-use crate::dump::Dump;
+use crate::dump::Kind;
+use crate::text::printable;
 
-/// The most data in a page, in bytes. Chromium's strings end just short of 512 MiB.
+/// The most data in a page, in bytes before compression. Chromium's strings end just short of 512 MiB.
 const DATA_LIMIT: usize = 500 << 20;
+
+/// Out of 10. Higher levels take several times as long for columns of numbers, and gain little.
+const COMPRESSION_LEVEL: u8 = 2;
 
 macro_rules! modules {
     ($($name:literal),*) => {
@@ -21,24 +27,39 @@ macro_rules! modules {
 
 /// Each module of the page's script, under the name that the others import it by.
 const MODULES: &[(&str, &str)] = &modules![
+    "captions",
     "consumers",
     "controls",
     "details",
     "dom",
+    "explorer",
+    "figures",
     "format",
     "main",
     "map",
     "model",
+    "names",
     "overview",
     "painter",
+    "roving",
     "search",
     "strip"
 ];
 
-pub fn render(dump: &Dump, title: &str, grouping: Grouping) -> Result<String> {
-    // Only `<` can end a script element or open a comment in one, and JSON has it only in strings.
-    let data =
-        serde_json::to_string(&data::Report::new(dump, title, grouping))?.replace('<', "\\u003c");
+const STYLE: &str = concat!(
+    include_str!("../../page/style/base.css"),
+    include_str!("../../page/style/map.css"),
+    include_str!("../../page/style/consumers.css"),
+    include_str!("../../page/style/narrow.css"),
+);
+
+pub fn render(contents: data::Contents, title: &str, grouping: Grouping) -> Result<String> {
+    let data = serde_json::to_vec(&data::Report {
+        title: printable(title).into_owned(),
+        merge_numbers: grouping == Grouping::MergeNumbers,
+        kinds: Kind::ALL.map(Kind::noun),
+        contents,
+    })?;
     ensure!(
         data.len() <= DATA_LIMIT,
         "the page would exceed the {} MiB that a browser can open; leave out -o for a summary",
@@ -46,9 +67,9 @@ pub fn render(dump: &Dump, title: &str, grouping: Grouping) -> Result<String> {
     );
     Ok(format!(
         include_str!("../../page/index.html"),
-        style = include_str!("../../page/style.css"),
+        style = STYLE,
         import_map = import_map(),
-        data = data,
+        data = BASE64_STANDARD.encode(compress_to_vec_zlib(&data, COMPRESSION_LEVEL)),
     ))
 }
 

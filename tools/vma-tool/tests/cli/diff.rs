@@ -45,6 +45,12 @@ fn the_greatest_loss_comes_first() {
 }
 
 #[test]
+fn the_rows_that_are_left_out_are_summed() {
+    let grew = table(&lines(diff(BEFORE, AFTER, &["--top=1"])), "Grew");
+    assert_eq!(grew[1], "... and 3 more 64.00 KiB 2.12 MiB +2.06 MiB 1 -> 4");
+}
+
+#[test]
 fn a_named_pool_is_the_same_pool_in_another_position() {
     let moved = edited(BEFORE, "0 - meshes", "7 - meshes");
     assert_eq!(lines(diff(BEFORE, &moved, &[]))[3..], ["", "Nothing grew."]);

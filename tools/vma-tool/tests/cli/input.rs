@@ -52,6 +52,7 @@ fn foreign_files_are_refused_with_the_cause() {
         (&BEFORE.repeat(2), "not valid JSON: trailing characters"),
         ("[]", "not a statistics dump"),
         (r#"{"name": "a package"}"#, "not a statistics dump"),
+        (r#"{"Total": {"Allocations": 1}}"#, "not a statistics dump"),
         (&nested, "not a statistics dump"),
         (&edited(BEFORE, "Vulkan", "Direct3D 12"), "`Direct3D 12`, expected `Vulkan`"),
     ] {
@@ -75,6 +76,16 @@ fn impossible_dumps_are_refused_with_the_place() {
         (r#""Offset": 4194304"#, r#""Offset": 18446744073709551615"#, "runs past"),
         (r#""Size": 16777216"#, r#""Size": 18446744073709551615"#, "more than 2^64 bytes"),
         (r#""Size": 65536"#, r#""Size": -1"#, "integer `-1`, expected u64 at line"),
+        (
+            r#""TotalBytes": 4194304"#,
+            r#""TotalBytes": 419430400"#,
+            "block 0: TotalBytes is 419430400, but the block's ranges end at 4194304",
+        ),
+        (
+            r#""FREE", "Size": 1048576"#,
+            r#""FREE", "Size": 1048577"#,
+            "overlaps the range before it",
+        ),
         ("Type 0", "Type 1", "memory type 0, which no heap lists"),
     ] {
         assert_refused(report(edited(BEFORE, from, to), &[]), cause);
@@ -83,11 +94,26 @@ fn impossible_dumps_are_refused_with_the_place() {
 
 #[test]
 fn totals_that_disagree_with_the_list_are_pointed_out() {
-    let output = report(edited(BEFORE, r#""AllocationCount": 9"#, r#""AllocationCount": 10"#), &[]);
-    assert!(output.status.success());
-    assert!(
-        String::from_utf8(output.stderr).unwrap().contains("counts 10 allocations but lists 9")
-    );
+    for (from, to, warning) in [
+        (r#""AllocationCount": 9"#, r#""AllocationCount": 10"#, "10 allocations but lists 9"),
+        (r#""Size": 16777216"#, r#""Size": 16777217"#, "bytes of blocks but lists 50,331,649"),
+    ] {
+        let output = report(edited(BEFORE, from, to), &[]);
+        assert!(output.status.success());
+        assert!(String::from_utf8(output.stderr).unwrap().contains(warning), "{warning}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_the_memory_limit_has_no_room_for_is_refused() {
+    let sparse = file("");
+    sparse.as_file().set_len(300 << 20).unwrap();
+    let limited = Command::new("sh")
+        .args(["-c", r#"ulimit -v 200000 && exec "$0" report "$1""#])
+        .args([tool().get_program(), sparse.path().as_os_str()])
+        .output();
+    assert_refused(limited.unwrap(), "out of memory");
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! Runs the program as its users do. VMA 3.3 wrote the files in `tests/dumps`, on lavapipe.
+//! Runs the program as its users do. VMA 3.3 wrote the files in `tests/dumps` on lavapipe, but
+//! for those that `versions.rs` describes.
 
 mod diff;
 mod info;
 mod input;
 mod replay;
 mod report;
+mod versions;
 
 use std::process::{Command, Output};
 

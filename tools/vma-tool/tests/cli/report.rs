@@ -39,9 +39,42 @@ fn consumers_are_grouped_by_name_largest_first() {
             "mesh # 3 3.00 MiB 10%",
             "loading screen 1 2.00 MiB 7%",
             "(unnamed linear images) 1 1.00 MiB 3%",
-            "... and 1 more (see --top and --merge-numbers)",
+            "... and 1 more 1 64.00 KiB 0%",
+            "(--top lists more rows, and --merge-numbers joins some)",
         ]
     );
+}
+
+#[test]
+fn names_are_indented_under_their_folders_and_add_up() {
+    let mut dump = BEFORE.replace("mesh ", r"Content\\Meshes\\mesh ");
+    dump = edited(&dump, "shadow map", r"Content\\Maps/Sun/shadow map");
+    let output = String::from_utf8(report(dump, &["--top=7"]).stdout).unwrap();
+    let outline: Vec<&str> =
+        output.lines().skip_while(|line| !line.contains("consumers")).collect();
+    assert_eq!(
+        outline[2..],
+        [
+            r" Content\                           4  19.00 MiB    63%",
+            r"   Maps/Sun/shadow map              1  16.00 MiB    53%",
+            r"   Meshes\                          3   3.00 MiB    10%",
+            r"     mesh 0                         1   1.00 MiB     3%",
+            r"     ... and 2 more                 2   2.00 MiB     7%",
+            r" albedo                             2   8.00 MiB    27%",
+            r" loading screen                     1   2.00 MiB     7%",
+            r" (unnamed linear images)            1   1.00 MiB     3%",
+            r" ... and 1 more                     1  64.00 KiB     0%",
+            r" (--top lists more rows, and --merge-numbers joins some)",
+        ]
+    );
+}
+
+#[test]
+fn two_pools_of_one_name_are_told_apart() {
+    let dump = edited(BEFORE, r#""Name": "1""#, r#""Name": "1 - meshes - static""#);
+    let pools = table(&lines(report(dump, &[])), "Pool");
+    assert!(pools[1].starts_with(r#""meshes - static", type 0 3 "#), "{pools:?}");
+    assert!(pools[2].starts_with(r#""meshes - static" (2), type 0 1 "#), "{pools:?}");
 }
 
 #[test]
