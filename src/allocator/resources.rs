@@ -3,7 +3,7 @@
 //! Every function here is unsafe for the reason that [`Resource`]'s methods are.
 
 use super::{Allocation, AllocationFlags, Allocator, Call, ToOptions};
-use crate::device::{Chain, Needs, Object, Purpose, Resource};
+use crate::device::{Chain, Dedication, Needs, Object, Purpose, Resource};
 use crate::host::{Result, misuse, warning};
 
 impl Allocator {
@@ -79,7 +79,7 @@ impl Allocator {
         match allocation.block()?.sharing.owner {
             None => {}
             Some(owner) if resource.is_some_and(|resource| owner.is(resource)) => {}
-            Some(owner) if owner.wants_dedication => {
+            Some(owner) if owner.dedication != Dedication::Unwanted => {
                 return Err(misuse!(
                     ERROR_FEATURE_NOT_PRESENT,
                     "the driver wanted this memory dedicated to another resource; \

@@ -23,6 +23,11 @@ impl Chain {
     /// The struct of type `T` in the chain.
     #[inline(always)]
     pub fn find<T: vk::TaggedStructure>(&self) -> Option<&T> {
+        if self.is_empty() {
+            return None;
+        }
+        // Few create infos have a chain, and the fast paths should not jump over this search.
+        core::hint::cold_path();
         let (_, link) = self.links().find(|&(tag, _)| tag == T::STRUCTURE_TYPE)?;
         // SAFETY: `new`'s caller vouched for the chain, in which the tag tells the type.
         Some(unsafe { &*link.cast() })

@@ -54,8 +54,9 @@ impl Purpose {
 const DEVICE_ADDRESS_USAGE: u64 = vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS.as_raw() as u64;
 
 /// What the driver thinks of giving a resource a memory object of its own.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Dedication {
+    #[default]
     Unwanted,
     Preferred,
     Required,
@@ -66,8 +67,7 @@ pub enum Dedication {
 pub struct Owner {
     pub(super) buffer: vk::Buffer,
     pub(super) image: vk::Image,
-    /// The driver prefers or requires that it have memory of its own.
-    pub wants_dedication: bool,
+    pub dedication: Dedication,
 }
 
 impl Owner {
@@ -208,8 +208,7 @@ macro_rules! common_methods {
                 // SAFETY: the trait's contract.
                 unsafe { self.shared_needs(device, purpose) }
             };
-            let wants_dedication = needs.dedication != Dedication::Unwanted;
-            let owner = Owner { $field: self, wants_dedication, ..Owner::default() };
+            let owner = Owner { $field: self, dedication: needs.dedication, ..Owner::default() };
             Needs { owner: Some(owner), ..needs }
         }
 
