@@ -4,9 +4,10 @@ mod analysis;
 mod diff;
 mod dump;
 mod ffi;
+mod history;
 mod info;
+mod input;
 mod out_of_memory;
-mod outline;
 mod page;
 mod replay;
 mod summary;
@@ -21,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 
 use analysis::Grouping;
-use dump::Dump;
+use input::{Input, read_dump};
 
 /// Shows what memory a GPU has, and what a Vulkan program does with it.
 #[derive(Parser)]
@@ -36,11 +37,11 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Summarise a statistics dump, or turn it into a page with a map of every block
+    /// Summarise a statistics dump or a trace, or turn it into a page with a map of every block
     #[command(after_help = DUMP_HELP)]
     Report {
-        /// A detailed statistics dump, from vma-rs or VMA
-        dump: PathBuf,
+        /// A detailed statistics dump, from vma-rs or VMA; or a trace, plain or compressed with xz
+        file: PathBuf,
         /// Write a self-contained HTML page to this file
         #[arg(short, long, value_name = "PAGE", conflicts_with = "top")]
         output: Option<PathBuf>,
@@ -96,12 +97,15 @@ fn run(command: Command) -> Result<String> {
     match command {
         Command::Info { measure, json } => describe_gpus(measure, json),
         Command::Replay(options) => replay::run(&options),
-        Command::Report { dump, output, listing } => match output {
-            Some(page) => write_page(&dump, &page, listing.grouping()),
-            None => Ok(summary::render(&load(&dump)?, listing.grouping(), listing.top)),
-        },
+        Command::Report { file, output: Some(page), listing } => {
+            write_page(&file, &page, listing.grouping())
+        }
+        Command::Report { file, output: None, listing } => Ok(match Input::read(&file)? {
+            Input::Dump(dump) => summary::dump::render(&dump, listing.grouping(), listing.top),
+            Input::Trace(trace) => summary::trace::render(&trace, listing.grouping(), listing.top),
+        }),
         Command::Diff { before, after, listing } => {
-            let (before, after) = (load(&before)?, load(&after)?);
+            let (before, after) = (read_dump(&before)?, read_dump(&after)?);
             if before.source != after.source {
                 complain("warning", "the dumps come from different devices or drivers");
             }
@@ -122,24 +126,20 @@ fn describe_gpus(measure: bool, json: bool) -> Result<String> {
     Ok(if json { serde_json::to_string_pretty(&gpus)? } else { info::render(&gpus) })
 }
 
-fn write_page(dump: &Path, page: &Path, grouping: Grouping) -> Result<String> {
+fn write_page(file: &Path, page: &Path, grouping: Grouping) -> Result<String> {
     ensure!(
-        !same_file::is_same_file(dump, page).unwrap_or(false),
-        "{} is the dump itself; give the page another name",
+        !same_file::is_same_file(file, page).unwrap_or(false),
+        "{} is the input itself; give the page another name",
         page.display()
     );
-    let title = dump.file_name().unwrap_or_default().to_string_lossy();
-    let html = page::render((&load(dump)?).into(), &title, grouping)?;
+    let contents = match Input::read(file)? {
+        Input::Dump(dump) => (&dump).into(),
+        Input::Trace(history) => history.into(),
+    };
+    let title = file.file_name().unwrap_or_default().to_string_lossy();
+    let html = page::render(contents, &title, grouping)?;
     fs::write(page, html).with_context(|| format!("cannot write {}", page.display()))?;
     Ok(format!("Wrote {}", text::printable(&page.to_string_lossy())))
-}
-
-fn load(path: &Path) -> Result<Dump> {
-    let dump = Dump::read(path).with_context(|| path.display().to_string())?;
-    if let Some(caveat) = dump.caveat() {
-        complain("warning", &format!("{}: {caveat}", path.display()));
-    }
-    Ok(dump)
 }
 
 fn print(output: &str) -> Result<()> {

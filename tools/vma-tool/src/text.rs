@@ -44,6 +44,10 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", count(number))
 }
 
+pub fn seconds(microseconds: u64) -> String {
+    format!("{:.3} s", microseconds as f64 / 1e6)
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", fraction * 100.0)
 }

@@ -51,7 +51,8 @@ export class Explorer {
   }
 
   /**
-   * Adds a list of consumers. Choosing a row picks out the allocations of the first term in it.
+   * Adds a list of consumers. Choosing a row picks out its allocations in the first term, which
+   * must be of the model that is shown.
    * @param {HTMLElement} element
    * @param {() => Term[]} terms
    * @param {{ isChange?: boolean }} [options]

@@ -33,6 +33,11 @@ export function percent(part, whole = 1) {
   return exact > 0 && exact < 0.5 ? "<1%" : `${Math.round(exact)}%`;
 }
 
+/** @param {number} microseconds */
+export function seconds(microseconds) {
+  return `${(microseconds / 1e6).toFixed(3)} s`;
+}
+
 /**
  * A difference, with its sign.
  * @param {number} difference

@@ -1,10 +1,12 @@
 // Unpacks the report and starts the page.
 
+import { Changes } from "#changes";
 import { byId } from "#dom";
 import { Explorer } from "#explorer";
 import { Model } from "#model";
 import { Names } from "#names";
 import { showHeading } from "#overview";
+import { Timeline } from "#timeline";
 
 /** @import { Report } from "./report.js" */
 
@@ -23,6 +25,15 @@ function unpack(packed) {
 
 const report = await unpack(byId("data").textContent);
 showHeading(report);
-const explorer = new Explorer(new Model(report, Names.of(report)));
-explorer.show(explorer.model);
+const explorer = new Explorer(new Model(report, Names.of(report), report.history?.fullestMoment));
+if (report.history) {
+  const changes = new Changes(explorer, report.history);
+  new Timeline(report, report.history, ({ earlier, moment }) => {
+    const model = explorer.model.at(moment);
+    changes.compare(earlier, model);
+    explorer.show(model);
+  });
+} else {
+  explorer.show(explorer.model);
+}
 byId("main").ariaBusy = "false";

@@ -66,6 +66,15 @@ export class Model {
   }
 
   /**
+   * The same trace at a moment.
+   * @param {number} moment
+   * @returns {Model}
+   */
+  at(moment) {
+    return moment === this.moment ? this : new Model(this.report, this.names, moment);
+  }
+
+  /**
    * @param {Lives | undefined} lives
    * @param {number} index
    */

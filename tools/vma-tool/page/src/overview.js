@@ -30,7 +30,7 @@ export function showHeading(report) {
 export function showOverview(model, onChoosePool) {
   const { report, pools } = model;
   byId("totals").replaceChildren(...totals(Figures.sum(pools), report));
-  byId("heaps").replaceChildren(...report.heaps.map((heap, index) => heapRow(model, heap, index)));
+  byId("heaps").replaceChildren(...report.heaps.map((heap) => heapRow(model, heap)));
   const links = pools.map(({ pool }) => button(() => onChoosePool(pool), pool.label));
   rove(links);
   const rows = document.createDocumentFragment();
@@ -72,15 +72,11 @@ function totals(total, { history }) {
 /**
  * @param {Model} model
  * @param {Heap} heap
- * @param {number} position The heap's, in the report.
  */
-function heapRow({ report, pools, moment }, heap, position) {
-  const { history, failure } = report;
+function heapRow({ report: { failure }, pools }, heap) {
   const { held, allocated } = Figures.sum(pools.filter(({ pool }) => pool.heap === heap.index));
-  const sample = history?.moments[moment] ?? 0;
-  const levels = history?.samples.heaps[position];
-  const budget = levels ? levels.budget[sample] || null : heap.budget;
-  const usage = (levels ? levels.usage[sample] : heap.usage) ?? held;
+  const { budget } = heap;
+  const usage = heap.usage ?? held;
   const refused = failure?.heap === heap.index ? (failure.size ?? 0) : 0;
 
   const whole = Math.max(heap.size, usage + refused, budget ?? 0, held, 1);

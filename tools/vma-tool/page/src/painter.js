@@ -80,7 +80,7 @@ export function paintStrip(model, strip, { width, height, theme, matches }) {
     context.fillRect(right - 1, 0, 1, height);
     if (layer !== dimmed && right - left >= NAMED_WIDTH * devicePixelRatio) {
       const padding = NAME_PADDING * devicePixelRatio;
-      const name = fittedName(context, model.nameOf(index), right - left - 2 * padding);
+      const name = fittedName(context, model, index, right - left - 2 * padding);
       context.fillStyle = theme.onKind;
       context.fillText(name, left + padding, height / 2 + 1);
     }
@@ -113,12 +113,14 @@ function paintColumns(context, cover, theme, searching) {
 /**
  * The name or, where that is too wide, what follows its folders.
  * @param {CanvasText} context
- * @param {string} name
+ * @param {Model} model
+ * @param {number} allocation
  * @param {number} width
  */
-function fittedName(context, name, width) {
+function fittedName(context, model, allocation, width) {
+  const name = model.nameOf(allocation);
   if (fitted(context, name, width) === name) return name;
-  return fitted(context, name.slice(name.lastIndexOf("/") + 1), width);
+  return fitted(context, model.names.exact.label[model.name[allocation]], width);
 }
 
 /**

@@ -24,7 +24,7 @@ export interface Report {
   /** For each node of `names`, one of `mergedNames`. */
   mergedOfName: number[];
   /** Only a trace has one. Its blocks and allocations are those of all its moments together. */
-  history?: History;
+  history: History | null;
 }
 
 export interface Heap {
@@ -90,12 +90,11 @@ export interface Tree {
 }
 
 export interface History {
-  /** In microseconds, as all times are. */
-  duration: number;
-  frames: number;
   samples: Samples;
   /** The samples that have a map, ascending. The first is the start and the last is the end. */
   moments: number[];
+  /** The index of the moment at which the most was live. */
+  fullestMoment: number;
   /** For each of `Report.blocks`, and for each of `Report.allocations`. */
   blockLives: Lives;
   allocationLives: Lives;
@@ -105,11 +104,20 @@ export interface History {
 
 /** One entry for each point of the charts. Its figures hold until the next. */
 export interface Samples {
+  /** In microseconds, as all times are. */
   time: number[];
   /** How many frames had been presented. */
-  frame: number[];
-  /** For each of `Report.heaps`. A budget of 0 is unknown. */
-  heaps: { held: number[]; live: number[]; budget: number[]; usage: number[] }[];
+  frames: number[];
+  /** For each of `Report.heaps`. */
+  heaps: Levels[];
+}
+
+export interface Levels {
+  held: number[];
+  live: number[];
+  /** Both are 0 until the driver has reported them. */
+  budget: number[];
+  usage: number[];
 }
 
 /** Each thing exists in the moments from `first` up to, but without, `end`. */
@@ -121,6 +129,13 @@ export interface Lives {
 export interface Marks {
   /** How many there were. Of those that lie close together, one is listed. */
   count: number;
-  /** In the order of time. A mark covers the `duration` before its sample. */
-  listed: { sample: number; duration: number; text: string }[];
+  /** In the order of time. */
+  listed: Mark[];
+}
+
+export interface Mark {
+  sample: number;
+  /** How long before its sample it began. */
+  length: number;
+  text: string;
 }

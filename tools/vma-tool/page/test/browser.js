@@ -1,11 +1,11 @@
-// Writes a dump's report with the real program, and drives it in headless Chromium as a user would.
+// Writes a report with the real program, and drives it in headless Chromium as a user would.
 //
 //   VMA_TOOL   the program
 //   CHROMIUM   the browser
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
@@ -27,14 +27,14 @@ after(async () => {
 });
 
 /**
- * Opens a dump's report. The test fails if the page logs an error or loads anything.
+ * Opens the report of a dump or a trace. The test fails if the page logs an error or loads anything.
  * @param {TestContext} test
- * @param {string} dump
+ * @param {string | Buffer} contents
  * @param {string[]} options For `vma-tool report`.
  */
-export async function openReport(test, dump, ...options) {
-  const [input, output] = [join(folder, "dump.json"), join(folder, "report.html")];
-  writeFileSync(input, dump);
+export async function openReport(test, contents, ...options) {
+  const [input, output] = [join(folder, "input"), join(folder, "report.html")];
+  writeFileSync(input, contents);
   const start = performance.now();
   execFileSync(tool, ["report", input, "-o", output, ...options]);
   const writingTime = performance.now() - start;
@@ -53,7 +53,7 @@ export async function openReport(test, dump, ...options) {
     assert.deepEqual(faults, []);
   });
   await page.goto(address);
-  const report = new Report(page, writingTime);
+  const report = new Report(page, writingTime, statSync(output).size);
   await report.loaded();
   return report;
 }
@@ -65,8 +65,10 @@ class Report {
   /**
    * @param {Page} page
    * @param {number} writingTime The program's, in milliseconds.
+   * @param {number} size The page's, in bytes.
    */
-  constructor(page, writingTime) {
+  constructor(page, writingTime, size) {
+    this.size = size;
     this.page = page;
     this.writingTime = writingTime;
   }
@@ -119,6 +121,36 @@ class Report {
   async point(place) {
     const { x, y, left, top } = await this.#locate(place);
     await this.page.mouse.move(left + x, top + y);
+  }
+
+  /**
+   * Clicks on a chart of the timeline, or drags across it.
+   * @param {string} chart A selector.
+   * @param {number} from How far across.
+   * @param {number} [to]
+   */
+  async pick(chart, from, to = from) {
+    await this.page.locator(chart).scrollIntoViewIfNeeded();
+    const box = await this.page.locator(chart).boundingBox();
+    assert(box);
+    const { mouse } = this.page;
+    await mouse.move(box.x + from * box.width, box.y + box.height / 2);
+    await mouse.down();
+    await mouse.move(box.x + to * box.width, box.y + box.height / 2);
+    await mouse.up();
+  }
+
+  /**
+   * Runs an action, and prints how long it took until the page had drawn the result.
+   * @param {TestContext} test
+   * @param {string} what
+   * @param {() => Promise<unknown>} action
+   */
+  async time(test, what, action) {
+    const start = performance.now();
+    await action();
+    await this.drawn();
+    test.diagnostic(`${what}: ${Math.round(performance.now() - start)} ms`);
   }
 
   /**

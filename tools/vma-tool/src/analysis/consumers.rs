@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use ash::vk;
 use indexmap::IndexSet;
 
 use crate::dump::{Allocation, Kind};
@@ -22,6 +23,10 @@ pub enum Grouping {
 pub enum Label<'a> {
     Name(Cow<'a, str>),
     Unnamed(Kind),
+    /// In a trace, unnamed buffers group by their usage, and images by format and then extent.
+    BufferUsage(u64),
+    Format(vk::Format),
+    Extent([u32; 3]),
 }
 
 impl<'a> Label<'a> {
@@ -46,6 +51,10 @@ impl fmt::Display for Label<'_> {
         match *self {
             Self::Name(ref name) => f.write_str(name),
             Self::Unnamed(kind) => write!(f, "(unnamed {}s)", kind.noun()),
+            Self::BufferUsage(usage) => write!(f, "Buffer for {}", Kind::Buffer.usage_names(usage)),
+            Self::Format(format) => write!(f, "{format:?} image"),
+            Self::Extent([width, height, 1]) => write!(f, " {width}x{height}"),
+            Self::Extent([width, height, depth]) => write!(f, " {width}x{height}x{depth}"),
         }
     }
 }

@@ -62,6 +62,9 @@ pub enum Source {
     /// Its dumps do not name the device.
     Vma2,
     VirtualBlock,
+    Trace {
+        device: String,
+    },
 }
 
 impl fmt::Display for Source {
@@ -70,6 +73,7 @@ impl fmt::Display for Source {
             Self::Device { name, api_version } => {
                 f.write_str(&text::printable(&format!("{name}, Vulkan {api_version}")))
             }
+            Self::Trace { device } => write!(f, "Recorded on {}", text::printable(device)),
             Self::Vma2 => f.write_str("A dump of VMA 2"),
             Self::VirtualBlock => f.write_str("Virtual block"),
         }

@@ -1,8 +1,6 @@
 //! Reads a dump from a file, and names the cause when the file is not one.
 
-use std::fs::File;
 use std::io::Read;
-use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::error::Category;
@@ -13,8 +11,9 @@ use super::Dump;
 const SIZE_LIMIT: u64 = 1 << 30;
 
 impl Dump {
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = read_within_limit(path)?;
+    /// `stated_size` is what the file system says, which for a pipe is 0.
+    pub fn read(input: impl Read, stated_size: u64) -> Result<Self> {
+        let bytes = read_within_limit(input, stated_size)?;
         // Follows a byte order mark. Names are arbitrary bytes, so invalid ones are replaced.
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         // An editor's last line end would hide that the file stops inside a string.
@@ -24,15 +23,12 @@ impl Dump {
     }
 }
 
-fn read_within_limit(path: &Path) -> Result<Vec<u8>> {
+fn read_within_limit(input: impl Read, stated_size: u64) -> Result<Vec<u8>> {
     let too_large = || format!("the file is larger than the limit of {} GiB", SIZE_LIMIT >> 30);
-    let file = File::open(path)?;
-    let stated_size = file.metadata()?.len();
     ensure!(stated_size <= SIZE_LIMIT, too_large());
 
-    // A pipe states no size.
     let mut bytes = Vec::with_capacity(stated_size as usize);
-    let size = file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
+    let size = input.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
     ensure!(size as u64 <= SIZE_LIMIT, too_large());
     Ok(bytes)
 }

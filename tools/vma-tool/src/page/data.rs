@@ -30,6 +30,7 @@ pub struct Contents {
     pub allocations: Allocations,
     #[serde(flatten)]
     pub glossary: Glossary,
+    pub history: Option<History>,
 }
 
 #[derive(Serialize)]
@@ -151,4 +152,50 @@ impl From<&NameTree<'_>> for Tree {
             .unzip();
         Self { label, parent }
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub samples: Samples,
+    pub moments: Vec<usize>,
+    pub fullest_moment: usize,
+    pub block_lives: Lives,
+    pub allocation_lives: Lives,
+    pub slow_frames: Marks,
+    pub failures: Marks,
+}
+
+#[derive(Serialize, Default)]
+pub struct Samples {
+    pub time: Vec<u64>,
+    pub frames: Vec<u64>,
+    pub heaps: Vec<Levels>,
+}
+
+#[derive(Serialize, Default)]
+pub struct Levels {
+    pub held: Vec<u64>,
+    pub live: Vec<u64>,
+    pub budget: Vec<u64>,
+    pub usage: Vec<u64>,
+}
+
+#[derive(Serialize, Default)]
+pub struct Lives {
+    pub first: Vec<usize>,
+    pub end: Vec<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Marks {
+    pub count: u64,
+    pub listed: Vec<Mark>,
+}
+
+#[derive(Serialize)]
+pub struct Mark {
+    pub sample: usize,
+    pub length: u64,
+    pub text: String,
 }

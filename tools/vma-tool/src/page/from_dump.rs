@@ -49,6 +49,7 @@ impl From<&Dump> for Contents {
             blocks,
             allocations,
             glossary: Glossary::new(&names, &roles),
+            history: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod data;
 mod from_dump;
+mod from_trace;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,8 @@ macro_rules! modules {
 /// Each module of the page's script, under the name that the others import it by.
 const MODULES: &[(&str, &str)] = &modules![
     "captions",
+    "changes",
+    "chart",
     "consumers",
     "controls",
     "details",
@@ -43,13 +46,15 @@ const MODULES: &[(&str, &str)] = &modules![
     "painter",
     "roving",
     "search",
-    "strip"
+    "strip",
+    "timeline"
 ];
 
 const STYLE: &str = concat!(
     include_str!("../../page/style/base.css"),
     include_str!("../../page/style/map.css"),
     include_str!("../../page/style/consumers.css"),
+    include_str!("../../page/style/timeline.css"),
     include_str!("../../page/style/narrow.css"),
 );
 

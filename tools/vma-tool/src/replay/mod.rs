@@ -9,12 +9,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use ash::vk;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use vma_trace::replay::library::Library;
 use vma_trace::replay::{Gpu, Outcome, replay};
 use vma_trace::{Survey, survey};
 
 use crate::info::driver::Driver;
+use crate::input::with_progress;
 
 #[derive(Args)]
 pub struct Options {
@@ -82,11 +82,7 @@ fn from_start(mut file: &File, activity: &'static str) -> Result<impl Read> {
     let metadata = file.metadata()?;
     ensure!(metadata.is_file(), "a trace is read twice, so it must be a regular file");
     file.rewind()?;
-    let bar = ProgressBar::new(metadata.len())
-        .with_style(ProgressStyle::with_template("{msg} {wide_bar} {percent}%")?)
-        .with_message(activity)
-        .with_finish(ProgressFinish::AndClear);
-    Ok(bar.wrap_read(file))
+    with_progress(file, metadata.len(), activity)
 }
 
 /// Opens the first discrete GPU, else the first integrated one, else the first of any kind.

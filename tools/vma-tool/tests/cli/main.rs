@@ -6,6 +6,7 @@ mod info;
 mod input;
 mod replay;
 mod report;
+mod traces;
 mod versions;
 
 use std::process::{Command, Output};

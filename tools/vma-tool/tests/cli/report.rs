@@ -106,7 +106,7 @@ fn a_long_name_keeps_both_its_ends() {
 fn the_page_never_replaces_its_dump() {
     let dump = file(BEFORE);
     let output = tool().arg("report").arg(dump.path()).arg("-o").arg(dump.path()).output();
-    assert_refused(output.unwrap(), "is the dump itself");
+    assert_refused(output.unwrap(), "is the input itself");
     assert_eq!(fs::read_to_string(dump).unwrap(), BEFORE);
 }
 

@@ -1,8 +1,8 @@
-//! `report` for the terminal: totals, heaps, pools and the largest consumers.
+//! The summary of a dump: totals, heaps, pools and the largest consumers.
 
+use super::outline;
 use crate::analysis::{Grouping, NameTree, Occupancy, Survey};
 use crate::dump::{Budget, Dump};
-use crate::outline;
 use crate::text::{bytes, count, counted, percent, share, table};
 
 pub fn render(dump: &Dump, grouping: Grouping, top: usize) -> String {

@@ -1,0 +1,5 @@
+//! `report` for the terminal.
+
+pub mod dump;
+mod outline;
+pub mod trace;
