@@ -9,7 +9,12 @@ project(vma-rs VERSION ${version} DESCRIPTION "A Vulkan memory allocator with VM
 set(VMA_RS_ABI 3.4 CACHE STRING "The VMA version whose struct layouts the library reads")
 set_property(CACHE VMA_RS_ABI PROPERTY STRINGS 3.4 3.3)
 option(VMA_RS_SHARED "Make VMA's target names stand for the shared library" ${BUILD_SHARED_LIBS})
-option(VMA_RS_INSTALL "Add install and package rules" ${PROJECT_IS_TOP_LEVEL})
+set(install_by_default ${PROJECT_IS_TOP_LEVEL})
+if(VMA_ENABLE_INSTALL) # VMA's name for the next option.
+    set(install_by_default ON)
+endif()
+option(VMA_RS_INSTALL "Add install and package rules" ${install_by_default})
+option(VMA_RS_INSTALL_BOTH "Also install the library that VMA_RS_SHARED does not select" ON)
 option(VMA_RS_BUILD_TESTS "Build the C and C++ tests" OFF)
 option(VMA_RS_BUILD_EXAMPLES "Build the examples" OFF)
 option(VMA_RS_BUILD_BENCHES "Build the benchmarks" OFF)
@@ -21,6 +26,9 @@ endif()
 include(cmake/Platform.cmake)
 include(cmake/Cargo.cmake)
 include(cmake/Targets.cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+    include(cmake/Subproject.cmake)
+endif()
 
 vma_rs_add_targets(GLOBAL
     ABI ${VMA_RS_ABI}

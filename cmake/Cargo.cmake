@@ -50,6 +50,10 @@ endif()
 
 set(cargo_dir "${VMA_RS_CARGO_TARGET_DIR}/${VMA_RS_RUST_TARGET}/${VMA_RS_CARGO_PROFILE}")
 set(library_dir "${PROJECT_BINARY_DIR}/lib")
+if(NOT PROJECT_IS_TOP_LEVEL)
+    # Subproject.cmake adds files of the same names, and many projects have theirs put in "lib".
+    set(library_dir "${PROJECT_BINARY_DIR}/from_cargo")
+endif()
 file(MAKE_DIRECTORY "${library_dir}")
 
 set(copy_commands "")

@@ -1,4 +1,4 @@
-# Install rules, the CMake and pkg-config packages, and the release archive. Nothing installed
+# Install rules, the CMake and pkg-config packages, and the release archives. Nothing installed
 # holds an absolute path, so the prefix can be moved.
 
 include(CMakePackageConfigHelpers)
@@ -11,10 +11,19 @@ endif()
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/VulkanMemoryAllocator")
 
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN "*.h")
-install(PROGRAMS "${library_dir}/${shared_name}" DESTINATION "${shared_dir}")
-foreach(name IN ITEMS ${static_name} ${import_name} ${link_name})
-    install(FILES "${library_dir}/${name}" TYPE LIB)
-endforeach()
+set(install_shared 0)
+if(VMA_RS_SHARED OR VMA_RS_INSTALL_BOTH)
+    set(install_shared 1)
+    install(PROGRAMS "${library_dir}/${shared_name}" DESTINATION "${shared_dir}")
+    foreach(name IN ITEMS ${import_name} ${link_name})
+        install(FILES "${library_dir}/${name}" TYPE LIB)
+    endforeach()
+endif()
+set(install_static 0)
+if(NOT VMA_RS_SHARED OR VMA_RS_INSTALL_BOTH)
+    set(install_static 1)
+    install(FILES "${library_dir}/${static_name}" TYPE LIB)
+endif()
 install(FILES LICENSE TYPE DOC)
 install(DIRECTORY examples/demo TYPE DOC)
 install(FILES c_tests/support/device.c c_tests/support/device.h c_tests/support/newer_vulkan.h
@@ -51,5 +60,12 @@ if(PROJECT_IS_TOP_LEVEL)
     endif()
     string(TOLOWER "${pc_name}-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}"
         CPACK_PACKAGE_FILE_NAME)
+
+    set(CPACK_SOURCE_GENERATOR TGZ)
+    set(CPACK_SOURCE_PACKAGE_FILE_NAME vma-rs-${PROJECT_VERSION}-source)
+    set(CPACK_SOURCE_INSTALLED_DIRECTORIES "")
+    set(CPACK_INSTALL_SCRIPTS "${PROJECT_SOURCE_DIR}/cmake/SourceArchive.cmake")
+    set(CPACK_VMA_RS_SOURCE_DIR "${PROJECT_SOURCE_DIR}")
+    set(CPACK_VMA_RS_CARGO "${VMA_RS_CARGO}")
     include(CPack)
 endif()

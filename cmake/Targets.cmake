@@ -25,23 +25,28 @@ function(vma_rs_add_targets)
     set_property(TARGET vma_rs_static PROPERTY IMPORTED_LOCATION "${arg_STATIC}")
     target_link_libraries(vma_rs_static INTERFACE ${arg_SYSTEM_LIBRARIES})
 
-    add_library(VulkanMemoryAllocator INTERFACE IMPORTED ${scope})
-    if(VMA_RS_SHARED)
-        target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_shared)
-    else()
-        target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_static)
+    # In a subdirectory of another project, Subproject.cmake has defined it.
+    if(NOT TARGET VulkanMemoryAllocator)
+        add_library(VulkanMemoryAllocator INTERFACE IMPORTED ${scope})
+        target_include_directories(VulkanMemoryAllocator INTERFACE "${arg_INCLUDE_DIR}")
+        if(VMA_RS_SHARED)
+            target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_shared)
+        else()
+            target_link_libraries(VulkanMemoryAllocator INTERFACE vma_rs_static)
+        endif()
     endif()
     add_library(GPUOpen::VulkanMemoryAllocator ALIAS VulkanMemoryAllocator)
     add_library(VulkanMemoryAllocator::Headers ALIAS VulkanMemoryAllocator)
 
+    set_property(TARGET vma_rs_shared vma_rs_static
+        PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE_DIR}")
     # The Vulkan SDK carries AMD's header under the same name. Ordinary include directories are
     # searched before system ones, so ours wins whichever target a program names first.
     set_target_properties(vma_rs_shared vma_rs_static VulkanMemoryAllocator PROPERTIES
-        INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDE_DIR}"
         IMPORTED_NO_SYSTEM ON # What CMake 3.23 and 3.24 call the next property.
         SYSTEM OFF)
     if(arg_ABI STREQUAL "3.3")
-        set_property(TARGET vma_rs_shared vma_rs_static
+        set_property(TARGET vma_rs_shared vma_rs_static VulkanMemoryAllocator
             PROPERTY INTERFACE_COMPILE_DEFINITIONS VMAX_ABI_3_3)
     endif()
 endfunction()

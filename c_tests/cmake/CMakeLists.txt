@@ -25,6 +25,8 @@ set(script_variables
 add_packaging_tests(set_up.sh FIXTURES_SETUP package)
 add_packaging_tests(from_source.sh FIXTURES_REQUIRED package RESOURCE_LOCK packaging_cargo)
 add_packaging_tests(installed.sh FIXTURES_REQUIRED package)
+add_packaging_tests(source_archive.sh FIXTURES_REQUIRED package)
+add_packaging_tests(package_managers.sh FIXTURES_REQUIRED package RESOURCE_LOCK packaging_cargo)
 
 add_test(NAME packaging.clean_up COMMAND sh -c "rm -rf \"$(readlink work)\" work")
 set_tests_properties(packaging.clean_up PROPERTIES LABELS packaging FIXTURES_CLEANUP package)

@@ -37,26 +37,39 @@ keep_only_tools() {
         ln -s "$(command -v "$tool")" "$bin"
     done
     export PATH=$bin HOME=$bin
-    unset CARGO_HOME USERPROFILE
+    unset CARGO_HOME USERPROFILE CMAKE_{C,CXX}_COMPILER_LAUNCHER
+}
+
+# Where CMake finds Vulkan.
+vulkan_arguments=(-DVulkan_INCLUDE_DIR="$VULKAN_INCLUDE_DIR" -DVulkan_LIBRARY="$VULKAN_LIBRARY")
+
+# run_game FILE SHARED: runs the program, which must need our shared library only if SHARED is ON.
+run_game() {
+    "$1"
+    expect_equal "libraries needed" "$(dynamic_entries NEEDED "$1" | awk '/vma/')" \
+        "$([[ $2 == OFF ]] || echo libvma_rs.so.0)"
+}
+
+# build_consumer TREE CONFIG SHARED CMAKE_ARGUMENT...: builds consumer/, and runs it by run_game.
+build_consumer() {
+    local tree=$1 config=$2 shared=$3
+    shift 3
+    cmake -S "$programs/consumer" -B "$tree" -DCMAKE_BUILD_TYPE="$config" "${vulkan_arguments[@]}" "$@"
+    cmake --build "$tree" --config "$config"
+    run_game "$tree/$config/game" "$shared"
 }
 
 # consume METHOD GENERATOR LOCATION [CMAKE_ARGUMENT...]
 # Builds and runs consumer/ four ways: Debug and Release, static and shared. Sets `tree`.
 consume() {
-    local method=$1 generator=$2 location=$3 config shared needed
+    local method=$1 generator=$2 location=$3 config shared
     shift 3
     tree=$work/$method-${generator// /-}
     for config in Debug Release; do
         for shared in OFF ON; do
             echo "== $method, $generator, $config, VMA_RS_SHARED=$shared"
-            cmake -S "$programs/consumer" -B "$tree" -G "$generator" \
-                -DMETHOD="$method" -DLOCATION="$location" -DVMA_RS_SHARED=$shared \
-                -DCMAKE_BUILD_TYPE=$config -DVulkan_INCLUDE_DIR="$VULKAN_INCLUDE_DIR" \
-                -DVulkan_LIBRARY="$VULKAN_LIBRARY" "$@"
-            cmake --build "$tree" --config $config
-            "$tree/$config/game"
-            needed=$(dynamic_entries NEEDED "$tree/$config/game" | awk '/vma/')
-            expect_equal "libraries needed" "$needed" "$([[ $shared == OFF ]] || echo libvma_rs.so.0)"
+            build_consumer "$tree" $config $shared -G "$generator" \
+                -DMETHOD="$method" -DLOCATION="$location" -DVMA_RS_SHARED=$shared "$@"
         done
     done
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes what the other packaging tests start from: a copy of the source, an installation, an archive.
+# Makes what the other packaging tests start from: a copy of the source, an installation, archives.
 
 ln -sfn "$(mktemp -d)" work
 # shellcheck source=c_tests/cmake/common.sh
@@ -18,9 +18,11 @@ test_the_library_builds_installs_and_packs() {
     cmake -S "$source_copy" -B "$work/release" -G Ninja "$share_cargo" -DCMAKE_BUILD_TYPE=Release \
         -DCMAKE_INSTALL_LIBDIR=lib
     cmake --build "$work/release" --target package
+    cmake --build "$work/release" --target package_source
     cmake --install "$work/release" --prefix "$work/installed"
     mv "$work/installed" "$prefix"
     mv "$work/release/vma-rs-$VERSION-linux-$(uname -m).tar.gz" "$work/archive.tar.gz"
+    mv "$work/release/vma-rs-$VERSION-source.tar.gz" "$work/source.tar.gz"
     rm -r "$work/release"
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # `root` comes from common.sh.
-# Finds or installs Rust and Node.js. Unlike packages, a copy that is present may be too old.
+# Finds or installs Rust, Node.js, Conan and vcpkg. Unlike packages, a copy that is present may be too old.
 
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 
@@ -62,6 +62,16 @@ need_rust_target() {
         install -D -t "$sysroot/lib/rustlib/$target/lib" "$package/target/$target"/release/deps/*.r{lib,meta}
     fi
     export CARGO_ENCODED_RUSTFLAGS=--sysroot=$sysroot
+}
+
+# Puts Conan and vcpkg at the end of the path, unless they are on it. They get an environment of
+# their own, since they bring a Python and a CMake. Without micromamba their tests are skipped.
+need_package_managers() {
+    local prefix=$root/.deps/package-managers
+    ! have conan || ! have vcpkg || return 0
+    [[ -x $prefix/bin/vcpkg ]] || conda_install "$prefix" conan=2 vcpkg || return 0
+    have vcpkg || export VCPKG_ROOT=$prefix/share/vcpkg
+    PATH=$PATH:$prefix/bin
 }
 
 have_node() { have npm && at_least v20 "$(node --version)"; }

@@ -52,6 +52,11 @@ sources -name CMakeLists.txt -o -name '*.cmake' | lint cmake-lint --suppress-dec
 say Shell
 sources -name '*.sh' -o -regex './scripts/[^/]*' -o -path ./.ci/run | lint shellcheck --external-sources
 
+say Python
+sources -name '*.py' ! -name .cmake-format.py | lint flake8 --max-line-length 110
+sources -name '*.py' ! -name .cmake-format.py |
+    lint mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir "$build/mypy"
+
 say "JavaScript and CSS"
 enter_page_project
 npm run lint
