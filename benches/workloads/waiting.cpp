@@ -11,19 +11,20 @@ using namespace std::chrono_literals;
 
 /// The frame thread shares its core with a busy one, which keeps the core for a whole time slice
 /// if the frame thread yields. A third thread inspects the allocator from another core.
-void besideInspector(Run& run, const std::string& what, size_t nominalFrames,
-                     void (*inspect)(VmaAllocator)) {
-    constexpr size_t kReplacementsPerFrame = 100;
+void besideInspector(Run& run, const std::string& what, void (*inspect)(VmaAllocator)) {
+    // The threads then meet in a few frames of a hundred, and the waits are short enough that the
+    // scheduler gives a waiter that blocked its core back at once.
+    constexpr size_t kLive = 2000;
+    constexpr size_t kReplacementsPerFrame = 300;
     enum Role { FrameThread, BusyThread, Inspector, kRoles };
     Allocator allocator(run.gpu);
-    const size_t frames = run.repeats(nominalFrames);
+    const size_t frames = run.repeats(1000);
     Samples times(frames);
     std::atomic<bool> done{false};
     Team(kRoles).run([&](size_t role) {
         useOneCore(role == Inspector ? 1 : 0);
         if (role == FrameThread) {
-            Churn churn(Buffers(allocator, {256, 64 * KiB}), run.random, run.count(20'000),
-                        100'000);
+            Churn churn(Buffers(allocator, {256, MiB}), run.random, run.count(kLive), 100'000);
             churn.advance(run.repeats(100'000));
             for (size_t frame = 0; frame < frames; ++frame) {
                 // Uneven pauses keep the two threads from falling into step.
@@ -45,14 +46,14 @@ void besideInspector(Run& run, const std::string& what, size_t nominalFrames,
 }
 
 void besideStatistics(Run& run) {
-    besideInspector(run, "`vmaCalculateStatistics`", 1000, [](VmaAllocator allocator) {
+    besideInspector(run, "`vmaCalculateStatistics`", [](VmaAllocator allocator) {
         VmaTotalStatistics statistics;
         vmaCalculateStatistics(allocator, &statistics);
     });
 }
 
 void besideDumps(Run& run) {
-    besideInspector(run, "a detailed dump", 300, [](VmaAllocator allocator) {
+    besideInspector(run, "a detailed dump", [](VmaAllocator allocator) {
         char* json;
         vmaBuildStatsString(allocator, &json, VK_TRUE);
         expect(json != nullptr, "there is no dump");
@@ -107,7 +108,7 @@ void behindDriverCall(Run& run) {
 
 const Registration registration([] {
     add("beside-statistics", kLives, Drivers::Null, besideStatistics).atMostRounds(3);
-    add("beside-dumps", kLives, Drivers::Null, besideDumps).atMostRounds(1);
+    add("beside-dumps", kLives, Drivers::Null, besideDumps).atMostRounds(3);
     add("behind-driver-call", kLives, Drivers::Null, behindDriverCall).atMostRounds(3);
 });
 
