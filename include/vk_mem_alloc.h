@@ -478,8 +478,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaGetMemoryTypeProperties(
     uint32_t memoryTypeIndex,
     VkMemoryPropertyFlags* VMA_NOT_NULL pFlags);
 
-/// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases spare
-/// blocks that have gone unused. The index itself is not used.
+/// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases an
+/// empty block if one has gone unused for some seconds. The index itself is not used.
 VMA_CALL_PRE void VMA_CALL_POST vmaSetCurrentFrameIndex(
     VmaAllocator VMA_NOT_NULL allocator,
     uint32_t frameIndex);
@@ -1504,6 +1504,10 @@ typedef struct VmaxConfig {
 typedef uint64_t (VKAPI_PTR* PFN_vmaxClock)(
     void* VMA_NULLABLE pUserData);
 
+/// Returns a number that tells the calling thread from the others. It must not call the allocator.
+typedef uint64_t (VKAPI_PTR* PFN_vmaxThreadId)(
+    void* VMA_NULLABLE pUserData);
+
 /// Stands in for the operating system, so that a test or a replay gives the same result every time.
 /// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
 typedef struct VmaxEnvironment {
@@ -1513,6 +1517,11 @@ typedef struct VmaxEnvironment {
     const void* VMA_NULLABLE pNext;
     /// The clock by which empty blocks expire. Time limits and waits always use the system's.
     PFN_vmaxClock VMA_NULLABLE pfnClock;
+    /// Says which thread is calling. Threads normally get blocks of their own only once they have
+    /// had to wait for each other; with this function, each gets them at once. Calls are slower.
+    PFN_vmaxThreadId VMA_NULLABLE pfnThreadId;
+    /// The number of processor cores, which limits how many threads get blocks of their own.
+    uint32_t coreCount;
     /// Passed to the functions above.
     void* VMA_NULLABLE pUserData;
 } VmaxEnvironment;

@@ -1446,8 +1446,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
 typedef enum VmaxRetention {
     /// `LEARNED` in a default pool. A custom pool keeps one block, until the next free.
     VMAX_RETENTION_DEFAULT = 0,
-    /// One block, and as many bytes as the pool has had to ask the driver for just after giving
-    /// them back. Those go once they have been unused for four seconds.
+    /// Those that have been used in the last eight seconds. In all pools together they have at most
+    /// as many bytes as the blocks in use, or 128 MiB if that is more. Less than 32 MiB of system
+    /// memory stays for any length of time.
     VMAX_RETENTION_LEARNED = 1,
     /// Up to `retainedBytes`, for as long as it takes.
     VMAX_RETENTION_FIXED = 2,

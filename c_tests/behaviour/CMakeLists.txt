@@ -4,9 +4,9 @@ add_library(vma_rs_fixture STATIC fixture.c defragmenter.c)
 target_link_libraries(vma_rs_fixture PUBLIC vma_rs_test_support)
 
 foreach(topic IN ITEMS
-        blocks budget callbacks chains creation debug_aids debug_names defragmentation failures
-        linear many mapping memory_types packing passes placement pool_settings pools resources
-        retention statistics virtual_blocks)
+        arenas blocks budget callbacks chains creation debug_aids debug_names defragmentation
+        draining failures linear many mapping memory_types packing passes placement pool_settings
+        pools resources retention statistics virtual_blocks)
     vma_rs_add_test(behaviour_${topic} ${topic}.c LIBRARY vma_rs_fixture)
 endforeach()
 

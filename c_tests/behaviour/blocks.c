@@ -113,16 +113,54 @@ PROMISE(a_flexible_pools_new_block_holds_the_request_twice) {
     CHECK_EQ(block_of(TAKE(40 * MIB, .pool = POOL())).size, 128 * MIB);
 }
 
-PROMISE(a_default_pool_starts_small_and_grows_to_the_preferred_size) {
+PROMISE(a_default_pool_starts_small_and_grows_in_small_steps) {
     START();
-    CHECK_EQ(block_of(TAKE(KIB)).size, 4 * MIB);
-    VkDeviceSize largest = 0;
-    for (int i = 0; i < 2048; ++i) {
-        const VkDeviceSize size = block_of(TAKE(MIB)).size;
-        largest = size > largest ? size : largest;
+    CHECK_EQ(block_of(TAKE(KIB)).size, 2 * MIB);
+    for (VkDeviceSize live = MIB; live < 2 * GIB; live += MIB) {
+        CHECK_LE(block_of(TAKE(MIB)).size, 64 * MIB);
+        CHECK_LE(sim_usage(sim).bytes, live + live / 8 + 6 * MIB);
     }
-    CHECK_EQ(largest, 256 * MIB);
-    CHECK_LE(blocks_in(NULL), 32);
+    CHECK_LE(blocks_in(NULL), 100);
+}
+
+PROMISE(a_block_size_that_the_program_has_chosen_is_reached) {
+    START(.info.preferredLargeHeapBlockSize = 128 * MIB);
+    VmaAllocation many[1500];
+    TAKE_EACH(many, MIB);
+    CHECK_EQ(block_of(many[COUNT_OF(many) - 1]).size, 128 * MIB);
+}
+
+PROMISE(a_large_request_gets_a_block_of_its_own_size_that_small_ones_do_not_pin) {
+    START();
+    const VmaAllocation large = TAKE(40 * MIB + KIB);
+    CHECK_EQ(block_of(large).size, 40 * MIB + KIB);
+    const VkDeviceMemory memory = memory_of(large);
+    release(large);
+    CHECK_EQ(memory_of(TAKE(30 * MIB)), memory);
+    CHECK_NE(memory_of(TAKE(KIB)), memory);
+    CHECK_EQ(memory_of(TAKE(9 * MIB, .flags = NEVER_ALLOCATE)), memory);
+}
+
+PROMISE(staging_and_readback_buffers_do_not_get_the_dedicated_memory_that_the_driver_prefers) {
+    START(DISCRETE, .driver.resources.prefers_dedicated = true);
+    CHECK(!is_dedicated(TAKE(64 * MIB, .resource_usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT)));
+    CHECK(!is_dedicated(TAKE(64 * MIB, .types = 1 << READBACK_TYPE)));
+    CHECK(is_dedicated(TAKE(64 * MIB, .types = 1 << LOCAL_TYPE)));
+    CHECK(is_dedicated(TAKE(64 * MIB, OPTIMAL_IMAGE)));
+}
+
+PROMISE(a_block_that_is_refused_with_any_error_is_asked_for_again_in_a_smaller_size) {
+    const VkResult errors[] = {OUT_OF_MEMORY, VK_ERROR_OUT_OF_HOST_MEMORY, VK_ERROR_UNKNOWN,
+                               VK_ERROR_INVALID_EXTERNAL_HANDLE};
+    for (size_t i = 0; i < 2 * COUNT_OF(errors); ++i) {
+        START();
+        const VmaPool pool = i % 2 ? POOL() : default_pool(0);
+        const SimFault refusal = {SIM_ALLOCATE_MEMORY, 1, false, errors[i / 2]};
+        sim_inject(sim, refusal);
+        CHECK(!is_dedicated(TAKE(KIB, .pool = pool)));
+        sim_inject(sim, refusal);
+        CHECK_VK(vmaxReserveMemory(allocator, pool, 100 * MIB));
+    }
 }
 
 PROMISE(a_refused_block_is_halved_down_to_the_size_of_the_request) {

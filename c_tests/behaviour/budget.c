@@ -39,11 +39,17 @@ PROMISE(the_driver_is_never_asked_for_more_than_a_heap) {
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
 }
 
-PROMISE(the_driver_is_never_asked_for_more_than_its_largest_allocation) {
-    START("adreno-610");
-    CHECK_EQ(TRY(GIB + 1), OUT_OF_MEMORY);
-    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
-    TAKE(GIB);
+PROMISE(a_request_above_the_largest_allocation_is_the_drivers_to_grant_or_refuse) {
+    SimGpu gpu = *one_type(LOCAL);
+    gpu.max_allocation_size = 4 * GIB;
+    START(.custom_gpu = &gpu, .driver.grants_oversized_memory = true);
+    CHECK_EQ(block_of(TAKE(5 * GIB)).size, 5 * GIB);
+
+    START(.custom_gpu = &gpu);
+    CHECK_EQ(TRY(4 * GIB + 1), OUT_OF_MEMORY);
+    CHECK_EQ(TRY(4 * GIB + 1, .pool = POOL()), OUT_OF_MEMORY);
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 2);
+    TAKE(4 * GIB);
 }
 
 PROMISE(the_driver_is_never_asked_for_more_blocks_than_it_allows) {

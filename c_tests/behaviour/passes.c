@@ -119,6 +119,25 @@ PROMISE(passes_end_though_some_moves_are_always_ignored) {
     }
 }
 
+static void ignore_the_local(VmaDefragmentationMove* move) {
+    if (type_of(move->srcAllocation) == LOCAL_TYPE) {
+        move->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
+    }
+}
+
+PROMISE(ignoring_every_move_of_one_memory_type_does_not_end_the_work_on_the_next) {
+    START(DISCRETE);
+    for (uint32_t type = LOCAL_TYPE; type <= UPLOAD_TYPE; ++type) {
+        VmaAllocation all[640];
+        TAKE_EACH(all, 64 * KIB, .types = 1 << type);
+        for (size_t i = 0; i < COUNT_OF(all); ++i) {
+            i % 8 == 0 ? (void)0 : release(all[i]);
+        }
+    }
+    defragment((VmaDefragmentationInfo){.maxAllocationsPerPass = 8}, ignore_the_local);
+    CHECK_LE(statistics_of(default_pool(UPLOAD_TYPE)).statistics.blockBytes, 8 * MIB);
+}
+
 PROMISE(four_moves_at_one_a_pass_take_four_passes) {
     START();
     CHECK_EQ(DEFRAGMENT(FAST, half_empty_pool(2, NULL), .maxAllocationsPerPass = 1).passes, 4);

@@ -54,7 +54,7 @@ PROMISE(zeros_restore_the_defaults_and_bad_settings_change_nothing) {
                   BAD_ARGUMENT);
     CHECK_REFUSED(CONFIGURE(default_pool(0), .firstBlockSize = MIB, .retention = (VmaxRetention)9),
                   BAD_ARGUMENT);
-    CHECK_EQ(block_of(TAKE(KIB)).size, 4 * MIB);
+    CHECK_EQ(block_of(TAKE(KIB)).size, 2 * MIB);
 }
 
 PROMISE(fixed_retention_keeps_empty_blocks_up_to_its_bytes) {
@@ -137,7 +137,7 @@ PROMISE(a_trim_releases_the_empty_blocks_of_one_pool_or_all_and_says_how_much) {
 
     CHECK_EQ(vmaxTrim(allocator, first), MIB);
     CHECK_EQ(blocks_in(second), 3);
-    CHECK_EQ(vmaxTrim(allocator, NULL), 3 * MIB + 4 * MIB);
+    CHECK_EQ(vmaxTrim(allocator, NULL), 3 * MIB + 2 * MIB);
     CHECK_EQ(vmaxTrim(allocator, NULL), 0);
     CHECK_EQ(blocks_in(first), 1);
     CHECK_EQ(blocks_in(pinned), 2);

@@ -1,21 +1,38 @@
-// What default pools learn to keep, and when they give it back.
+// Which empty blocks default pools keep, and when they give them back.
 #include "fixture.h"
 
-#include <time.h>
+#define SECOND UINT64_C(1000000000)
+#define START_CLOCKED(...) START(__VA_ARGS__, .config.pNext = &environment)
 
-enum { WARM_UP_BURSTS = 12 };
+static uint64_t now;
 
-static void burst(Want want) {
-    VmaAllocation uploads[100];
-    want.size = want.size ? want.size : 2 * MIB;
-    take_each(uploads, want.size > 2 * MIB ? 3 : COUNT_OF(uploads), want);
-    release_all();
+static VKAPI_ATTR uint64_t VKAPI_CALL read_clock(void* unused) {
+    (void)unused;
+    return now;
 }
 
-static void learn(Want want) {
-    for (int i = 0; i < WARM_UP_BURSTS; ++i) {
-        burst(want);
+static const VmaxEnvironment environment = {VMAX_STRUCTURE_TYPE_ENVIRONMENT, NULL, read_clock};
+
+// Returns the most blocks that any of the frames released.
+static uint64_t run_frames(int seconds) {
+    uint64_t most = 0;
+    for (int frame = 0; frame < 60 * seconds; ++frame) {
+        const uint64_t before = sim_calls(sim, SIM_FREE_MEMORY);
+        now += SECOND / 60;
+        vmaSetCurrentFrameIndex(allocator, frame);
+        const uint64_t released = sim_calls(sim, SIM_FREE_MEMORY) - before;
+        most = released > most ? released : most;
     }
+    return most;
+}
+
+// 100 MiB come and go, unless the size is larger than 2 MiB.
+static void burst(Want want) {
+    VmaAllocation uploads[50];
+    want.size = want.size ? want.size : 2 * MIB;
+    const size_t count = want.size > 2 * MIB ? 3 : COUNT_OF(uploads);
+    take_each(uploads, count, want);
+    release_each(uploads, count);
 }
 
 static uint64_t driver_calls_of_another_burst(Want want) {
@@ -24,55 +41,93 @@ static uint64_t driver_calls_of_another_burst(Want want) {
     return sim_calls(sim, SIM_ALLOCATE_MEMORY) + sim_calls(sim, SIM_FREE_MEMORY) - before;
 }
 
-PROMISE(a_program_that_loads_once_gets_its_memory_back_as_it_frees) {
-    START();
-    burst((Want){0});
-    CHECK_EQ(blocks_in(NULL), 1);
+PROMISE(repeated_bursts_do_not_reach_the_driver) {
+    START_CLOCKED(DISCRETE);
+    burst((Want){.required = LOCAL});
+    for (int i = 0; i < 10; ++i) {
+        run_frames(5);
+        CHECK_EQ(driver_calls_of_another_burst((Want){.required = LOCAL}), 0);
+    }
+    CHECK_EQ(sim_calls(sim, SIM_FREE_MEMORY), 0);
 }
 
-PROMISE(repeated_bursts_soon_stop_reaching_the_driver) {
-    START();
-    learn((Want){0});
-    CHECK_EQ(driver_calls_of_another_burst((Want){0}), 0);
-    CHECK_LE(sim_usage(sim).bytes, 2 * 200 * MIB);
-}
-
-PROMISE(a_larger_burst_than_those_before_is_learned_at_once) {
-    START();
-    learn((Want){.size = MIB / 2});
-    burst((Want){0});
-    CHECK_EQ(driver_calls_of_another_burst((Want){0}), 0);
-}
-
-PROMISE(bursts_of_large_staging_buffers_stop_reaching_the_driver) {
+PROMISE(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) {
     START(DISCRETE);
+    TAKE(GIB, .required = LOCAL);
     const Want staging = {200 * MIB, .usage = VMA_MEMORY_USAGE_AUTO, .flags = SEQUENTIAL_WRITE,
                           .resource_usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT};
-    learn(staging);
+    burst(staging);
     CHECK_EQ(driver_calls_of_another_burst(staging), 0);
+}
+
+PROMISE(an_idle_program_holds_little_however_much_it_used) {
+    const Want wants[] = {{MIB, .required = LOCAL},
+                          {MIB, .types = 1 << UPLOAD_TYPE},
+                          {40 * MIB, .types = 1 << READBACK_TYPE}};
+    START_CLOCKED(DISCRETE);
+    for (int job = 0; job < 2; ++job) {
+        for (size_t i = 0; i < COUNT_OF(wants); ++i) {
+            VmaAllocation many[1024];
+            take_each(many, GIB / wants[i].size, wants[i]);
+        }
+        TAKE(GIB, .flags = DEDICATED);
+        release_all();
+        CHECK_LE(sim_usage(sim).bytes, 128 * MIB + 3 * 4 * MIB);
+    }
+}
+
+PROMISE(without_frames_what_has_expired_goes_at_the_next_allocation_or_free) {
+    for (int by_free = 0; by_free < 2; ++by_free) {
+        START_CLOCKED(DISCRETE);
+        const VmaAllocation small[] = {TAKE(KIB, .required = LOCAL), TAKE(KIB, .required = LOCAL)};
+        burst((Want){.required = LOCAL});
+        now += 3600 * SECOND;
+        CHECK_GT(sim_usage(sim).bytes, 90 * MIB);
+        by_free ? release(small[0]) : (void)TAKE(KIB, .required = LOCAL);
+        CHECK_LE(sim_usage(sim).bytes, 8 * MIB);
+    }
+}
+
+PROMISE(a_little_system_memory_stays_for_the_next_load) {
+    START_CLOCKED(DISCRETE);
+    const Want staging = {8 * MIB, .types = 1 << UPLOAD_TYPE};
+    burst(staging);
+    run_frames(100);
+    CHECK_EQ(driver_calls_of_another_burst(staging), 0);
+    burst((Want){.types = 1 << UPLOAD_TYPE});
+    run_frames(10);
+    CHECK_LT(sim_usage(sim).bytes, 40 * MIB);
+}
+
+PROMISE(a_spare_of_device_memory_that_is_too_small_goes_before_a_new_block_comes) {
+    START(DISCRETE);
+    for (VkDeviceSize size = 20 * MIB; size <= 30 * MIB; size += MIB) {
+        release(TAKE(size, OPTIMAL_IMAGE, .required = LOCAL));
+    }
+    CHECK_EQ(sim_usage(sim).peak_bytes, 30 * MIB);
 }
 
 PROMISE(dedicated_memory_is_never_retained) {
     START();
-    learn((Want){.flags = DEDICATED});
+    burst((Want){.flags = DEDICATED});
     CHECK_EQ(blocks_in(NULL), 0);
 }
 
-PROMISE(a_custom_pool_learns_only_if_told_to) {
+PROMISE(a_custom_pool_keeps_more_than_one_only_if_told_to) {
     START();
     const VmaPool pool = POOL(.blockSize = 8 * MIB);
-    learn((Want){.pool = pool});
+    burst((Want){.pool = pool});
     CHECK_EQ(blocks_in(pool), 1);
     CHECK_VK(vmaxConfigurePool(allocator, pool,
                                &(VmaxPoolSettings){VMAX_STRUCTURE_TYPE_POOL_SETTINGS,
                                                    .retention = VMAX_RETENTION_LEARNED}));
-    learn((Want){.pool = pool});
+    burst((Want){.pool = pool});
     CHECK_EQ(driver_calls_of_another_burst((Want){.pool = pool}), 0);
 }
 
 PROMISE(spare_blocks_serve_never_allocate) {
     START();
-    learn((Want){0});
+    burst((Want){0});
     CHECK_EQ(driver_calls_of_another_burst((Want){.flags = NEVER_ALLOCATE}), 0);
 }
 
@@ -83,7 +138,7 @@ PROMISE(spare_and_reserved_blocks_make_way_before_a_request_fails) {
         if (reserved) {
             CHECK_VK(vmaxReserveMemory(allocator, default_pool(PLAIN_TYPE), 200 * MIB));
         } else {
-            learn((Want){.types = 1 << PLAIN_TYPE});
+            burst((Want){.types = 1 << PLAIN_TYPE});
         }
         TAKE(limit, .types = 1 << UPLOAD_TYPE);
         CHECK_EQ(blocks_in(NULL), 1);
@@ -92,19 +147,19 @@ PROMISE(spare_and_reserved_blocks_make_way_before_a_request_fails) {
 
 PROMISE(spare_blocks_make_way_when_the_driver_or_the_block_count_runs_out) {
     START();
-    learn((Want){0});
+    burst((Want){0});
     TAKE(4 * GIB - MIB, .flags = DEDICATED);
     TAKE(4 * GIB - MIB, .flags = DEDICATED);
 
     START(.max_allocation_count = 20);
-    learn((Want){0});
+    burst((Want){0});
     VmaAllocation twenty[20];
     TAKE_EACH(twenty, KIB, .flags = DEDICATED);
 }
 
 PROMISE(spare_blocks_go_at_once_under_budget_pressure) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
-    learn((Want){0});
+    burst((Want){0});
     sim_set_budget(sim, 0, GIB, GIB);
     vmaSetCurrentFrameIndex(allocator, 1);
     CHECK_EQ(blocks_in(NULL), 0);
@@ -114,29 +169,20 @@ PROMISE(spare_blocks_make_way_for_a_request_that_must_stay_within_budget) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     sim_set_budget(sim, 0, GIB, 0);
     vmaSetCurrentFrameIndex(allocator, 1);
-    learn((Want){0});
+    burst((Want){0});
     TAKE(GIB - MIB, .flags = WITHIN_BUDGET);
     CHECK_LE(sim_usage(sim).bytes, GIB);
 }
 
-static void wait_a_tenth_of_a_second(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
-}
-
-// The allowance decays in real time, so this one promise covers all of it.
-PROMISE(unused_blocks_go_back_after_some_seconds_in_a_frame_and_never_in_a_getter) {
-    START(DISCRETE);
-    learn((Want){0});
-    const uint32_t learned = blocks_in(NULL);
-    CHECK_GT(learned, 2);
-    for (int tenths = 0; tenths < 55; ++tenths) {
-        wait_a_tenth_of_a_second();
-        CHECK_EQ(budget_of(HOST_HEAP).statistics.blockCount, learned);
-        CHECK_EQ(blocks_in(NULL), learned);
-    }
-    for (uint32_t frame = 0; blocks_in(NULL) > 1; ++frame) {
-        CHECK_LT(frame, 600);
-        vmaSetCurrentFrameIndex(allocator, frame);
-        wait_a_tenth_of_a_second();
-    }
+PROMISE(unused_blocks_go_back_after_some_seconds_one_a_frame_and_never_in_a_getter) {
+    START_CLOCKED(DISCRETE);
+    burst((Want){.required = LOCAL});
+    const uint32_t spares = blocks_in(NULL);
+    CHECK_GT(spares, 10);
+    CHECK_EQ(run_frames(7), 0);
+    now += 2 * SECOND;
+    CHECK_EQ(budget_of(LOCAL_HEAP).statistics.blockCount, spares);
+    CHECK_EQ(blocks_in(NULL), spares);
+    CHECK_EQ(run_frames(1), 1);
+    CHECK_LE(sim_usage(sim).bytes, 4 * MIB);
 }

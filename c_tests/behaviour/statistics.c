@@ -19,6 +19,21 @@ static void check_details(VmaDetailedStatistics actual, VmaDetailedStatistics ex
 
 static const VmaDetailedStatistics NOTHING = {{0}, 0, VK_WHOLE_SIZE, 0, VK_WHOLE_SIZE, 0};
 
+PROMISE(the_budgets_count_every_pool_however_many_there_are) {
+    START();
+    VmaPool pools[16];
+    for (uint32_t count = 1; count <= COUNT_OF(pools); ++count) {
+        pools[count - 1] = POOL(.blockSize = MIB);
+        release(TAKE(KIB, .pool = pools[count - 1]));
+        TAKE(KIB, .pool = pools[count - 1]);
+        CHECK_EQ(statistics_of(pools[count - 1]).statistics.allocationCount, 1);
+        CHECK_EQ(budget_of(0).statistics.allocationCount, count);
+        CHECK_EQ(budget_of(0).statistics.allocationBytes, count * KIB);
+    }
+    release_all();
+    CHECK_EQ(budget_of(0).statistics.allocationBytes, 0);
+}
+
 PROMISE(with_nothing_to_measure_minima_are_the_whole_size_and_maxima_zero) {
     START();
     VmaTotalStatistics all;

@@ -50,7 +50,7 @@ TEST(block_sizes_follow_both_macros) {
     SimGpu gpu = plain_gpu();
     gpu.heaps[0].size = 512 * MIB;
     Fixture f = start_on(gpu);
-    Buffer buffers[64];
+    Buffer buffers[128];
     VkDeviceSize largest = 0;
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         buffers[i] = mapped_buffer(f.allocator, 100 * KIB);

@@ -292,7 +292,7 @@ TIMELINE_PROMISE(a_default_pool_that_has_shrunk_grows_by_a_small_block) {
     while (blocks_in(pool) == shrunk.blockCount) {
         TAKE(LARGEST, .pool = pool);
     }
-    CHECK_LE(statistics_of(pool).statistics.blockBytes, shrunk.blockBytes + shrunk.blockBytes / 16);
+    CHECK_LE(statistics_of(pool).statistics.blockBytes, shrunk.blockBytes + shrunk.blockBytes / 4);
     release_all();
     conclude();
 }

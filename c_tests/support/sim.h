@@ -61,6 +61,8 @@ typedef struct SimOptions {
     // Live bound resources may not overlap, nor linear and optimal ones share a granularity page.
     // Off by default, since aliasing is legal.
     bool forbid_aliasing;
+    // Grants memory above maxMemoryAllocationSize, as NVIDIA's driver does.
+    bool grants_oversized_memory;
     // Count violations (see sim_take_violation) instead of aborting.
     bool tolerate_violations;
 } SimOptions;

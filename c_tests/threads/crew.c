@@ -57,5 +57,10 @@ static void churn(void* shared, unsigned index) {
 }
 
 void contend(Rig* rig, VmaAllocationCreateInfo create) {
-    crew_run(4, churn, &(Contest){rig, create});
+    // One small block would hold all that they allocate, so a second shows a second arena.
+    vmaxTrim(rig->allocator, NULL);
+    for (int round = 0; rig_statistics(rig).blockCount < 2; ++round) {
+        CHECK_LT(round, 1000);
+        crew_run(4, churn, &(Contest){rig, create});
+    }
 }

@@ -8,7 +8,6 @@
 use ash::vk;
 
 use super::allocation::{Allocation, Claim, Marks};
-use super::pool::Full;
 use super::{AllocationFlags as Flags, Allocator, Call, Options, Pool, ToOptions};
 use crate::device::{Dedication, MemoryUsage, Needs};
 use crate::host::Result;
@@ -28,19 +27,16 @@ impl Allocator {
         options: impl ToOptions,
     ) -> Result<Allocation> {
         match self.allocate_quickly(call, needs, &options.to_options()) {
-            Some(Ok(allocation)) => Ok(allocation),
-            Some(Err(Full(pool))) => Err(pool.full(needs.requirements.size)),
+            Some(allocation) => {
+                self.expire_without_frames();
+                Ok(allocation)
+            }
             None => self.allocate_one(call, *needs, options),
         }
     }
 
     #[inline(always)]
-    fn allocate_quickly(
-        &self,
-        call: Call,
-        needs: &Needs,
-        options: &Options,
-    ) -> Option<Result<Allocation, Full>> {
+    fn allocate_quickly(&self, call: Call, needs: &Needs, options: &Options) -> Option<Allocation> {
         let vk::MemoryRequirements { size, alignment, memory_type_bits } = needs.requirements;
         if !QUICK_FLAGS.contains(options.flags) || must_be_dedicated(needs, options) {
             return None;
@@ -65,20 +61,11 @@ impl Allocator {
         }
 
         let claim = claim(&pool, needs, options, alignment, Strategy::Good);
-        let placed = pool.try_own_arena(
+        let allocation = pool.try_own_arena(
             #[inline(always)]
-            |arena| match arena.place(&claim, Effort::Quick) {
-                Some(allocation) => Some(Ok(allocation)),
-                // Lending the claim itself would have every call write it to the stack.
-                None => {
-                    pool.look_again(arena, &Claim { request: Request { ..claim.request }, ..claim })
-                }
-            },
+            |arena| arena.place(&claim, Effort::Quick),
         )?;
-        match placed {
-            Ok(allocation) if mapped => self.map_new_allocation(call, allocation).map(Ok),
-            _ => Some(placed),
-        }
+        if mapped { self.map_new_allocation(call, allocation) } else { Some(allocation) }
     }
 
     #[cold]

@@ -179,7 +179,7 @@ impl Allocation {
 
     #[inline]
     pub fn is_dedicated(self) -> bool {
-        self.block().is_ok_and(|block| block.dedicated)
+        self.block().is_ok_and(|block| block.is_dedicated())
     }
 
     #[inline(always)]

@@ -1,81 +1,46 @@
-//! An arena: whole blocks, the index of their gaps, and one lock. The fast paths end here.
+//! An arena: some of a pool's blocks in order of age, and one lock. The fast paths end here.
 
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
 
 use super::allocation::{Allocation, Claim, Record};
-use super::backlog::{Backlog, VAST};
 use super::block::{Block, Spare};
-use super::pool::{Contention, Debt, Pool};
+use super::pool::{Cause, Contention, Pool};
 use super::tally::Tally;
-use crate::host::{Guard, Linked, Links, List, Lock, Ptr};
+use crate::host::{Linked, Links, List, Lock, Ptr};
 use crate::placement::{Effort, Fit, Node, Space, Stock};
 
 #[repr(C, align(64))]
 pub(super) struct Arena {
-    pub state: ArenaLock,
+    pub state: Lock<ArenaState>,
     pub pool: Ptr<Pool>,
     pub tally: Ptr<Tally>,
-    /// The block that stays here when it empties. Changes only under both this lock and the pool's.
-    pub kept: Cell<Option<Ptr<Block>>>,
     // The rest belongs to the pool's lock.
     /// The thread that is asking the driver for this arena's next block.
     pub grower: Cell<Option<usize>>,
-    pub debt: Cell<Debt>,
     links: Links<Self>,
-}
-
-/// The lock of an arena, which hands it over with its [`Backlog`] settled unless asked not to.
-pub(super) struct ArenaLock(Lock<ArenaState>);
-
-impl ArenaLock {
-    #[inline]
-    pub fn lock(&self) -> Guard<'_, ArenaState> {
-        let mut state = self.0.lock();
-        state.settle();
-        state
-    }
-
-    pub fn with<R>(&self, step: impl FnOnce(&mut ArenaState) -> R) -> R {
-        step(&mut self.lock())
-    }
-
-    /// For the fast paths, in which ranges may still lie between the gaps with vacant records.
-    #[inline(always)]
-    pub fn unsettled(&self) -> &Lock<ArenaState> {
-        &self.0
-    }
 }
 
 #[repr(C)]
 pub(super) struct ArenaState {
-    tally: Ptr<Tally>,
-    pub stock: Stock<Record>,
     /// The defragmentation that is under way, or zero.
     pub epoch: u8,
-    /// From this many live allocations on, frees go through the backlog.
-    vast: u32,
+    /// The pool has a spare that goes at the next free.
+    pub reports_every_free: bool,
+    tally: Ptr<Tally>,
+    pub stock: Stock<Record>,
     pub contention: Contention,
     /// Holds the spans of `blocks` and `queue`.
     pub space: Space<Record>,
-    backlog: Backlog,
-    /// Oldest first.
+    /// If it has only one block, that stays here when it empties unless it is larger than this.
+    pub largest_block_to_stay: u64,
     pub blocks: List<Block>,
     /// Blocks that await their turn in a round of defragmentation.
     pub queue: List<Block>,
     /// Blocks that have emptied, until the pool collects them.
     pub emptied: List<Block>,
     pub dedicated: List<Block>,
-}
-
-/// What a free has to tell the pool.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
-    /// A block became empty.
-    Emptied,
-    /// None did, but a review is due.
-    ReviewDue,
 }
 
 impl Linked for Arena {
@@ -95,9 +60,8 @@ impl Arena {
             tally,
             stock,
             epoch: 0,
-            // A linear pool's next place depends on every free so far.
-            vast: if matches!(space, Space::Linear(_)) { u32::MAX } else { VAST },
-            backlog: Backlog::default(),
+            reports_every_free: false,
+            largest_block_to_stay: 0,
             contention: Contention::default(),
             space,
             blocks: List::default(),
@@ -106,12 +70,10 @@ impl Arena {
             dedicated: List::default(),
         };
         Self {
-            state: ArenaLock(Lock::new(state)),
+            state: Lock::new(state),
             pool,
             tally,
-            kept: Cell::new(None),
             grower: Cell::new(None),
-            debt: Cell::default(),
             links: Links::default(),
         }
     }
@@ -127,33 +89,42 @@ impl Arena {
 }
 
 impl ArenaState {
-    /// The bytes of its shared blocks.
-    pub fn capacity(&self) -> u64 {
-        self.tally.capacity()
+    /// Whether it can adopt so many more blocks without host memory.
+    pub fn has_places(&mut self, count: usize) -> bool {
+        self.space.order().is_none_or(|order| order.has_places(count))
+    }
+
+    /// Has requests pass over `block` while there is other room, or stops that.
+    pub fn set_last_resort(&mut self, block: &Block, is_last_resort: bool) {
+        if let Some(order) = self.space.order() {
+            order.set_last_resort(&block.span(), is_last_resort);
+        }
     }
 
     /// Allocates in one of the arena's blocks, if there is a gap and a node for it.
     #[inline(always)]
     pub fn place(&mut self, claim: &Claim, effort: Effort) -> Option<Allocation> {
         let fit = self.space.find(&claim.request, effort)?;
-        // The gap's owner names no block while it is in the backlog.
-        let block = fit.owner.data.block.get()?;
+        self.place_at(fit, claim)
+    }
+
+    /// Allocates at `fit`, if there is a node for it.
+    #[inline(always)]
+    pub fn place_at(&mut self, fit: Fit<Record>, claim: &Claim) -> Option<Allocation> {
         let node = self.stock.take()?;
-        Some(self.occupy(block, fit, claim, node))
+        Some(self.occupy(fit, claim, node))
     }
 
     #[inline(always)]
     pub fn occupy(
         &mut self,
-        block: Ptr<Block>,
         fit: Fit<Record>,
         claim: &Claim,
         node: Ptr<Node<Record>>,
     ) -> Allocation {
-        let size = claim.request.size;
+        let block = block_of(&fit);
         self.space.occupy(fit, &claim.request, node);
-        block.used.set(block.used.get() + size);
-        self.tally.add(1, size);
+        self.tally.add(1, claim.request.size);
         Allocation::new(node, block, claim, self.epoch)
     }
 
@@ -173,7 +144,6 @@ impl ArenaState {
                 Some(node)
             });
             let bytes = (placed - before) as u64 * claim.request.size;
-            block.used.set(block.used.get() + bytes);
             self.tally.add((placed - before) as u32, bytes);
         }
         placed
@@ -183,13 +153,13 @@ impl ArenaState {
     #[inline(always)]
     pub fn release_run(
         &mut self,
-        arena: &Arena,
         block: Ptr<Block>,
         first: Allocation,
         mut also: impl FnMut(Allocation) -> bool,
-    ) -> Option<Outcome> {
+    ) -> Option<Cause> {
         let (mut count, mut bytes) = (0, 0);
         self.space.release_run(
+            &block.span(),
             first.0,
             |before| also(Allocation(before)),
             |node, size| {
@@ -198,46 +168,17 @@ impl ArenaState {
             },
         );
         self.tally.remove(count, bytes);
-        self.deduct(arena, block, bytes)
+        self.note_free_in(block)
     }
 
-    /// Gives back the range of an allocation in the shared `block`. If it `may_wait` and the arena
-    /// is vast, the range goes to the backlog.
+    /// Gives back the range of an allocation in the shared `block`, and returns the cause for the
+    /// pool to review its spares, if there is one.
     #[inline(always)]
-    pub fn release(
-        &mut self,
-        arena: &Arena,
-        block: Ptr<Block>,
-        gone: Allocation,
-        may_wait: bool,
-    ) -> Option<Outcome> {
+    pub fn release(&mut self, block: Ptr<Block>, gone: Allocation) -> Option<Cause> {
         let size = gone.size();
-        self.tally.remove(1, size);
-        gone.vacate();
-        let waits = may_wait && self.tally.count() >= self.vast;
-        if let Some(due) = if waits { self.backlog.advance(gone.0) } else { Some(gone.0) } {
-            self.merge(due);
-        }
-        self.deduct(arena, block, size)
-    }
-
-    #[inline(always)]
-    fn merge(&mut self, vacant: Ptr<Node<Record>>) {
-        self.space.release(vacant);
-        self.stock.put(vacant);
-    }
-
-    /// Merges what is in the backlog.
-    #[inline(always)]
-    pub fn settle(&mut self) {
-        #[cold]
-        #[inline(never)]
-        fn merge_all(state: &mut ArenaState) {
-            state.backlog.drain().for_each(|vacant| state.merge(vacant));
-        }
-        if !self.backlog.is_empty() {
-            merge_all(self);
-        }
+        self.space.release(&block.span(), gone.0);
+        self.retire(gone, size);
+        self.note_free_in(block)
     }
 
     /// Stops counting an allocation of `size`, and recycles its node.
@@ -252,30 +193,36 @@ impl ArenaState {
         recycle(&mut self.stock, node);
     }
 
-    /// Notes that `size` bytes have left `block`.
+    /// Sets `block` aside if the range that has just left it was its last.
     #[inline(always)]
-    pub fn deduct(&mut self, arena: &Arena, block: Ptr<Block>, size: u64) -> Option<Outcome> {
-        block.used.set(block.used.get() - size);
-        if !block.is_empty() {
-            return self.tally.is_review_due().then_some(Outcome::ReviewDue);
+    pub fn note_free_in(&mut self, block: Ptr<Block>) -> Option<Cause> {
+        if !block.span().is_empty() {
+            return self.reports_every_free.then_some(Cause::PlainFree);
         }
-        if arena.kept.get() == Some(block) {
-            return self.tally.is_review_due().then_some(Outcome::Emptied);
+        let stays = block.size() <= self.largest_block_to_stay
+            && block.size() == self.tally.capacity()
+            && !self.reports_every_free;
+        (!stays).then(|| {
+            self.set_aside(block);
+            Cause::Change
+        })
+    }
+
+    /// Sets the only block aside if it is empty, and lets none stay from now on.
+    pub fn give_up_only_block(&mut self) {
+        self.largest_block_to_stay = 0;
+        if let Some(block) = self.blocks.first().filter(|block| block.span().is_empty()) {
+            self.set_aside(block);
         }
-        self.set_aside(block);
-        Some(Outcome::Emptied)
     }
 
     /// Takes an empty block out of use, for the pool to collect.
     #[cold]
-    pub fn set_aside(&mut self, block: Ptr<Block>) {
-        self.settle();
-        let overtaken = matches!(self.space, Space::Linear(_)) && self.blocks.last() != Some(block);
-        block.spare.update(|spare| match spare {
-            _ if overtaken => Spare::Overtaken,
-            Spare::Begun(_) => spare,
-            _ => Spare::UNDATED,
-        });
+    fn set_aside(&mut self, block: Ptr<Block>) {
+        let is_overtaken = self.space.order().is_none() && self.blocks.last() != Some(block);
+        if is_overtaken {
+            block.spare.set(Spare::Overtaken);
+        }
         self.remove(block);
         self.emptied.push(block);
         block.arena().pool.trims().note_change();
@@ -285,7 +232,7 @@ impl ArenaState {
     pub fn adopt(&mut self, this: Ptr<Arena>, block: Ptr<Block>) {
         block.set_arena(this);
         block.role.take();
-        self.space.attach(block.head);
+        self.space.attach(block.span());
         self.blocks.push(block);
         self.tally.set_capacity(self.tally.capacity() + block.size());
     }
@@ -294,8 +241,8 @@ impl ArenaState {
     pub fn take_over(&mut self, this: Ptr<Arena>, block: Ptr<Block>, from: &mut Self) {
         let count = block.allocations().count() as u32;
         from.remove(block);
-        from.tally.remove(count, block.used.get());
-        self.tally.add(count, block.used.get());
+        from.tally.remove(count, block.used());
+        self.tally.add(count, block.used());
         self.adopt(this, block);
     }
 
@@ -303,31 +250,32 @@ impl ArenaState {
         let list = if block.role.get().is_queued() { &mut self.queue } else { &mut self.blocks };
         list.remove(block);
         self.tally.set_capacity(self.tally.capacity() - block.size());
-        self.space.detach(block.head, self.blocks.last().map(|newest| newest.head));
+        self.space.detach(block.span(), self.blocks.last().map(|newest| newest.span()));
     }
 
-    /// Takes in a dedicated block, and makes its head the allocation that `claim` describes.
+    /// Takes in a dedicated block, and makes `node`, its own, the allocation that `claim` describes.
     pub fn add_dedicated(
         &mut self,
         this: Ptr<Arena>,
         block: Ptr<Block>,
+        node: Ptr<Node<Record>>,
         claim: &Claim,
     ) -> Allocation {
         block.set_arena(this);
-        block.head.stand_alone(block.size(), claim.request.kind);
+        node.stand_alone(block.size(), claim.request.kind);
         self.dedicated.push(block);
         let (count, bytes) = self.tally.dedicated();
         self.tally.set_dedicated(count + 1, bytes + block.size());
         self.tally.add(1, block.size());
-        Allocation::new(block.head, block, claim, self.epoch)
+        Allocation::new(node, block, claim, self.epoch)
     }
 
     /// Undoes [`Self::add_dedicated`].
-    pub fn remove_dedicated(&mut self, block: Ptr<Block>) {
+    pub fn remove_dedicated(&mut self, block: Ptr<Block>, gone: Allocation) {
         self.dedicated.remove(block);
         let (count, bytes) = self.tally.dedicated();
         self.tally.set_dedicated(count - 1, bytes - block.size());
-        self.retire(Allocation(block.head), block.size());
+        self.retire(gone, block.size());
     }
 
     /// The blocks whose spans are in the space.
@@ -336,14 +284,13 @@ impl ArenaState {
     }
 
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> + use<> {
-        let shared = self.shared_blocks().flat_map(|block| block.allocations());
-        shared.chain(self.dedicated.iter().map(|block| Allocation(block.head)))
+        self.shared_blocks().chain(self.dedicated.iter()).flat_map(|block| block.allocations())
     }
 }
 
-/// The block that a fit in a settled arena lies in.
+/// The block that a fit lies in.
 #[inline(always)]
-pub(super) fn block_of(fit: &Fit<Record>) -> Ptr<Block> {
+fn block_of(fit: &Fit<Record>) -> Ptr<Block> {
     fit.owner.data.block.get().expect("a gap's owner lies in a block")
 }
 

@@ -1,7 +1,12 @@
 //! The general path from a request to allocations.
 //!
-//! It checks the request, and makes an attempt with each memory type in turn: first in shared blocks
-//! and then in dedicated memory, or the other way round.
+//! This file is the whole of its control flow, from the top down:
+//!
+//! 1. `allocate_pages` checks the request, and makes an attempt with each memory type in turn.
+//! 2. `place_all` looks for a gap in the thread's own arena.
+//! 3. `place_elsewhere` repeats the next step while other threads or the user make room.
+//! 4. `follow_route` tries shared blocks and dedicated memory, in the order that `plan` chose.
+//! 5. `place_shared` asks the [pool](super::pool) for room, and fetches the block that it wants.
 
 #![forbid(unsafe_code)]
 
@@ -10,13 +15,14 @@ use ash::vk;
 use super::allocate::{claim, must_be_dedicated};
 use super::allocation::{Allocation, Claim, Marks};
 use super::budget::Ceiling;
+use super::pool::Room;
 use super::supply::is_shortage;
 use super::{
     AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches, checked_alignment,
 };
 use crate::device::{Dedication, Needs, Order};
 use crate::host::{Error, Ptr, Result, misuse, refusal, warning};
-use crate::placement::{Algorithm, Alignment};
+use crate::placement::{Algorithm, Alignment, Kind};
 
 /// A request that has been checked, and a pool to try it in.
 struct Attempt<'a> {
@@ -53,6 +59,19 @@ impl Allocator {
         pages: &mut [Option<Allocation>],
     ) -> Result {
         let alignment = self.check(call, needs, options)?;
+        let result = self.try_memory_types(call, needs, options, alignment, pages);
+        self.expire_without_frames();
+        result
+    }
+
+    fn try_memory_types(
+        &self,
+        call: Call,
+        needs: &Needs,
+        options: &Options,
+        alignment: Alignment,
+        pages: &mut [Option<Allocation>],
+    ) -> Result {
         if let Some(pool) = options.pool {
             let attempt = self.plan(pool, needs, options, alignment)?;
             return self.fill(call, &attempt, pages).map_err(|setback| setback.error);
@@ -141,8 +160,15 @@ impl Allocator {
         }
 
         let may_dedicate = !pool.fixed && !flags.contains(Flags::NEVER_ALLOCATE);
-        // Dedicated memory is never retained, and staging buffers come and go.
-        let share = if needs.purpose.is_staging() && !pool.is_custom() { 1 } else { 2 };
+        // Dedicated memory is never kept as a spare. Staging and readback buffers come and go, and
+        // an H100 needs 25 ms for each 64 MiB of them, so no preference of the driver's is worth that.
+        let is_passing = !pool.is_custom()
+            && (needs.purpose.is_staging()
+                || needs.purpose.kind == Kind::Buffer && !pool.is_local());
+        let wants_own_memory = match is_passing {
+            true => size > pool.largest_block(),
+            false => size > pool.largest_block() / 2 || needs.dedication == Dedication::Preferred,
+        };
         let route = if must_be_dedicated(needs, options) {
             if !may_dedicate {
                 return Err(misuse!(
@@ -157,9 +183,7 @@ impl Allocator {
             Route::DedicatedOnly
         } else if flags.contains(Flags::NO_DEDICATED_FALLBACK) {
             Route::SharedOnly
-        } else if (needs.dedication == Dedication::Preferred || size > pool.largest_block() / share)
-            && !self.device.is_crowded()
-        {
+        } else if wants_own_memory && !self.device.is_crowded() {
             Route::DedicatedFirst
         } else {
             Route::SharedFirst
@@ -211,30 +235,38 @@ impl Allocator {
     fn place_elsewhere(&self, attempt: &Attempt) -> Result<Allocation> {
         let &Attempt { pool, flags, claim, .. } = attempt;
         let size = claim.request.size;
-        let place = |ceiling| self.patiently(&pool, || self.follow_route(attempt, ceiling));
-        let ceiling =
+        let limit =
             if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
-        if flags.contains(Flags::NEVER_ALLOCATE) {
-            return place(None)?.ok_or_else(|| pool.no_gap(size));
+        let may_allocate = !flags.contains(Flags::NEVER_ALLOCATE);
+        let mut evictions = self.evictions(pool, size, limit);
+        let mut retries = self.device.retries(pool.memory_type);
+        loop {
+            let error = match self.follow_route(attempt, may_allocate.then(|| evictions.ceiling()))
+            {
+                Ok(Some(allocation)) => return Ok(allocation),
+                Ok(None) if may_allocate => return Err(pool.full(claim.footprint())),
+                Ok(None) => return Err(pool.no_gap(size)),
+                Err(error) => error,
+            };
+            if is_shortage(&error) && retries.is_worth_another() {
+                continue;
+            }
+            if !evictions.are_worth_another_try(&error) {
+                return Err(error);
+            }
+            retries = self.device.retries(pool.memory_type);
         }
-        let placed = self.with_evictions(pool, size, ceiling, |ceiling| place(Some(ceiling)))?;
-        placed.ok_or_else(|| pool.full(claim.footprint()))
     }
 
+    /// Without a `ceiling`, no memory may be allocated. The result is `None` if only that, or the
+    /// pool's own limits, are in the way.
     fn follow_route(
         &self,
         attempt: &Attempt,
         ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
         let &Attempt { pool, ref claim, route, .. } = attempt;
-        // In a heap that is plainly full, only a gap will do.
-        if matches!(route, Route::SharedFirst | Route::DedicatedFirst)
-            && let Some(ceiling) = ceiling
-            && let Err(error) = self.check_room(pool, attempt.needs.requirements.size, ceiling)
-        {
-            return self.allocate_shared(pool, claim, None)?.ok_or(error).map(Some);
-        }
-        let shared = || self.allocate_shared(pool, claim, ceiling);
+        let shared = || self.place_shared(pool, claim, ceiling);
         let dedicated =
             || ceiling.map(|ceiling| self.place_dedicated(attempt, ceiling)).transpose();
         match route {
@@ -249,6 +281,32 @@ impl Allocator {
                 Ok(Some(allocation)) => Ok(Some(allocation)),
                 _ => Err(error),
             }),
+        }
+    }
+
+    fn place_shared(
+        &self,
+        pool: Ptr<Pool>,
+        claim: &Claim,
+        mut ceiling: Option<Ceiling>,
+    ) -> Result<Option<Allocation>> {
+        let mut refusal = None;
+        loop {
+            match pool.find_room(claim, ceiling.is_some()) {
+                Room::Found(allocation) => return Ok(Some(allocation)),
+                // After an error, the caller waits for blocks that are on their way.
+                Room::FullForNow if ceiling.is_some() => return Err(pool.full(claim.request.size)),
+                Room::Full | Room::FullForNow => return refusal.map_or(Ok(None), Err),
+                Room::Unprepared => pool.prepare()?,
+                Room::Pending(traffic) => pool.heap().traffic.await_change(traffic),
+                Room::Grow(delivery) => {
+                    let block = self.fetch(pool, &delivery, claim, ceiling.unwrap_or_default());
+                    pool.receive(delivery, block.ok());
+                    // After a refusal, the next round is a last search of every gap.
+                    refusal = block.err();
+                    ceiling = ceiling.filter(|_| refusal.is_none());
+                }
+            }
         }
     }
 

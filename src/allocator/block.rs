@@ -3,52 +3,68 @@
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
-use core::time::Duration;
 
 use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
 use crate::device::{DeviceMemory, Holder, Sharing};
-use crate::host::{AtomicLink, Guard, Linked, Links, Ptr, sync};
-use crate::placement::Node;
+use crate::host::{AtomicLink, Guard, Linked, Links, Ptr};
+use crate::placement::Span;
 
 /// The cells belong to the lock of whichever list the block is in: its arena's or, while it is a
 /// spare, its pool's.
 #[repr(C)]
 pub(super) struct Block {
     pub memory: DeviceMemory,
-    /// Never `None`. Changes only while the old arena is locked, or the block is empty.
+    /// `None` until it is first used. Changes only while its pool and the old arena are locked.
     arena: AtomicLink<Arena>,
-    /// The sum of its allocations' sizes.
-    pub used: sync::Cell<u64>,
-    /// The head of its span or, in a dedicated block, its one allocation.
-    pub head: Ptr<Node<Record>>,
-    pub dedicated: bool,
+    pub contents: Contents,
     /// Unique among the pool's shared blocks.
-    pub id: u32,
+    pub id: Cell<u32>,
     pub sharing: Sharing,
     pub role: Cell<Role>,
     pub spare: Cell<Spare>,
     links: Links<Self>,
+    enrolment: Enrolment,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    Shared(Ptr<Span<Record>>),
+    Dedicated(Allocation),
 }
 
 /// Why an empty block is still there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Spare {
     /// It may be needed again. It has been empty since this time.
-    Since(Duration),
+    Since(u64),
     /// The user asked for it ahead of need.
     Reserved,
-    /// It was reserved, and has been in use since this time. If it empties soon, and no block has
-    /// been started after it, the load that it was meant for is still to come.
-    Begun(Duration),
+    /// It was reserved, and has been in use since this time.
+    Begun(u64),
     /// It emptied behind the newest block of a linear pool, which is a queue that will come round.
     Overtaken,
 }
 
 impl Spare {
-    /// The pool fills in the time when it collects the block.
-    pub const UNDATED: Self = Self::Since(Duration::ZERO);
+    /// When the block emptied, or zero if that is not kept.
+    pub fn since(self) -> u64 {
+        if let Self::Since(time) = self { time } else { 0 }
+    }
+}
+
+/// A shared block's entry in its pool's list of all of them. It belongs to the pool's lock.
+#[derive(Default)]
+pub(super) struct Enrolment {
+    block: Cell<Option<Ptr<Block>>>,
+    links: Links<Self>,
+}
+
+impl Enrolment {
+    pub fn block(&self) -> Ptr<Block> {
+        self.block.get().expect("an entry is reached by way of its block")
+    }
 }
 
 impl Linked for Block {
@@ -57,25 +73,31 @@ impl Linked for Block {
     }
 }
 
+impl Linked for Enrolment {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Ptr<Block> {
+    pub(super) fn enrolment(self) -> Ptr<Enrolment> {
+        self.enrolment.block.set(Some(self));
+        self.part(|block| &block.enrolment)
+    }
+}
+
 impl Block {
-    pub fn new(
-        memory: DeviceMemory,
-        head: Ptr<Node<Record>>,
-        dedicated: bool,
-        id: u32,
-        sharing: Sharing,
-    ) -> Self {
+    pub fn new(memory: DeviceMemory, contents: Contents, sharing: Sharing) -> Self {
         Self {
             memory,
             arena: AtomicLink::default(),
-            used: sync::Cell::new(0),
-            head,
-            dedicated,
-            id,
+            contents,
+            id: Cell::new(0),
             sharing,
             role: Cell::default(),
-            spare: Cell::new(Spare::UNDATED),
+            spare: Cell::new(Spare::Since(0)),
             links: Links::default(),
+            enrolment: Enrolment::default(),
         }
     }
 
@@ -84,23 +106,45 @@ impl Block {
         self.memory.size
     }
 
-    pub fn unused(&self) -> u64 {
-        self.size() - self.used.get()
+    #[inline(always)]
+    pub fn is_dedicated(&self) -> bool {
+        matches!(self.contents, Contents::Dedicated(_))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.used.get() == 0
+    /// That of a shared block.
+    #[inline(always)]
+    pub fn span(&self) -> Ptr<Span<Record>> {
+        match self.contents {
+            Contents::Shared(span) => span,
+            Contents::Dedicated(_) => unreachable!("a dedicated block has no span"),
+        }
+    }
+
+    pub fn used(&self) -> u64 {
+        self.span().used()
+    }
+
+    pub fn unused(&self) -> u64 {
+        self.size() - self.used()
+    }
+
+    pub fn is_overtaken(&self) -> bool {
+        self.spare.get() == Spare::Overtaken
     }
 
     /// What its allocations are to its mapping.
     #[inline(always)]
     pub fn holder(&self) -> Holder {
-        if self.dedicated { Holder::Sole } else { Holder::OneOfMany }
+        if self.is_dedicated() { Holder::Sole } else { Holder::OneOfMany }
     }
 
-    /// The allocations of a shared block, by ascending offset.
+    /// By ascending offset.
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> + Clone + use<> {
-        self.head.ranges().map(Allocation)
+        let (span, only) = match self.contents {
+            Contents::Shared(span) => (Some(span), None),
+            Contents::Dedicated(allocation) => (None, Some(allocation)),
+        };
+        span.into_iter().flat_map(|span| span.head.ranges()).map(Allocation).chain(only)
     }
 
     pub fn set_arena(&self, arena: Ptr<Arena>) {
@@ -118,23 +162,19 @@ impl Block {
         self.arena.get().expect("a block that has been used has an arena")
     }
 
+    /// Calls `read` while no allocation can come or go. The caller holds the pool's lock.
+    pub fn while_unchanged<T>(&self, read: impl FnOnce() -> T) -> T {
+        let arena = self.arena.get();
+        let _guard = arena.as_ref().map(|arena| arena.state.lock());
+        read()
+    }
+
     /// Calls `work` with the block's arena locked. The caller has an allocation in the block.
     #[inline(always)]
     pub fn with_arena<T>(&self, work: impl FnOnce(Ptr<Arena>, Guard<ArenaState>) -> T) -> T {
-        self.with_unsettled_arena(|arena, mut state| {
-            state.settle();
-            work(arena, state)
-        })
-    }
-
-    #[inline(always)]
-    pub fn with_unsettled_arena<T>(
-        &self,
-        work: impl FnOnce(Ptr<Arena>, Guard<ArenaState>) -> T,
-    ) -> T {
         loop {
             let arena = self.arena();
-            let state = arena.state.unsettled().lock();
+            let state = arena.state.lock();
             // Another arena may have taken the block over while we waited.
             if self.is_in(arena) {
                 return work(arena, state);

@@ -6,12 +6,11 @@ use core::ffi::c_void;
 
 use ash::vk;
 
-use super::pool::Occasion;
 use super::statistics::Counts;
 use super::{Allocator, Pool};
 use crate::device::Heap;
 use crate::host::sync::{AtomicBool, AtomicU32, Relaxed};
-use crate::host::{Lock, Ptr, Result, misuse, system};
+use crate::host::{Error, Lock, Ptr, Result, misuse, system};
 
 /// The driver's figures are fetched anew, when they are needed, after this many allocations and
 /// frees. In between, our own blocks are added to what it said.
@@ -116,13 +115,11 @@ impl Allocator {
         }
     }
 
-    /// Lets time pass: budgets are fetched, and spare blocks decay or give way.
+    /// Lets time pass: budgets are fetched, and spare blocks expire or give way.
     #[inline]
     pub fn begin_frame(&self) {
-        if self.device.reports_budgets()
-            | self.has_surplus.load(Relaxed)
-            | self.budgets.is_watched.load(Relaxed)
-        {
+        self.expire_in_frame();
+        if self.device.reports_budgets() | self.budgets.is_watched.load(Relaxed) {
             self.review_heaps();
         }
     }
@@ -132,18 +129,13 @@ impl Allocator {
         if self.device.reports_budgets() {
             self.fetch_budgets_after(0);
         }
-        let heaps = self.device.heaps();
-        let over_budget = heaps.iter().any(|heap| heap.usage() >= heap.budget());
-        if over_budget || self.has_surplus.load(Relaxed) {
-            self.has_surplus.store(false, Relaxed);
-            self.review_where(Occasion::Routine, |_| true);
-        }
-        let Some(watcher) = self.watcher() else { return };
-        for (index, heap) in (0..).zip(heaps) {
+        let watcher = self.watcher();
+        let ceiling = watcher.map_or(Ceiling::BUDGET, |watcher| watcher.ceiling());
+        for (index, heap) in (0..).zip(self.device.heaps()) {
             // Nothing of the user's should go while we hold empty blocks.
-            if heap.usage() > watcher.ceiling().in_bytes(heap) {
+            if heap.usage() >= ceiling.in_bytes(heap) {
                 self.trim_heap(index);
-                self.ask(&watcher, index, 0, false);
+                watcher.inspect(|watcher| _ = self.ask(watcher, index, 0, false));
             }
         }
     }
@@ -167,39 +159,16 @@ impl Allocator {
         self.budgets.is_watched.load(Relaxed).then(|| self.budgets.watch.lock().watcher)?
     }
 
-    /// Runs `attempt` for `size` bytes of `pool`: first below the watcher's threshold and then
-    /// below `ceiling`, each for as long as it lacks memory and the watcher frees some.
-    ///
-    /// An attempt that only the pool's own limits stop must not fail, but say so in its value.
-    pub(super) fn with_evictions<T>(
-        &self,
-        pool: Ptr<Pool>,
-        size: u64,
-        ceiling: Ceiling,
-        attempt: impl Fn(Ceiling) -> Result<T>,
-    ) -> Result<T> {
+    /// The watcher's part in a request for `size` bytes of `pool`, which must stay below `limit`.
+    pub(super) fn evictions(&self, pool: Ptr<Pool>, size: u64, limit: Ceiling) -> Evictions<'_> {
         let needed = if pool.fixed { pool.largest_block() } else { size };
         // What would not fit in an empty heap is worth no eviction.
         let is_possible = |_: &Watcher| {
-            needed <= self.device.largest_block(pool.memory_type).min(ceiling.in_bytes(pool.heap()))
+            needed <= self.device.largest_request(pool.memory_type).min(limit.in_bytes(pool.heap()))
         };
-        let Some(watcher) = self.watcher().filter(is_possible) else { return attempt(ceiling) };
-        let persist = |ceiling, exhausted| {
-            let mut result = attempt(ceiling);
-            for _ in 0..MAX_EVICTIONS {
-                if !lacks_memory(&result)
-                    || !self
-                        .watcher()
-                        .is_some_and(|it| self.ask(&it, pool.heap_index(), needed, exhausted))
-                {
-                    break;
-                }
-                result = attempt(ceiling);
-            }
-            result
-        };
-        let result = persist(watcher.ceiling(), false);
-        if lacks_memory(&result) { persist(ceiling, true) } else { result }
+        let threshold = self.watcher().filter(is_possible).map(|watcher| watcher.ceiling());
+        let left = if threshold.is_some() { MAX_EVICTIONS } else { 0 };
+        Evictions { allocator: self, heap: pool.heap_index(), needed, threshold, limit, left }
     }
 
     /// Calls the watcher if a heap is under pressure, and returns whether it freed memory.
@@ -229,8 +198,40 @@ impl Allocator {
     }
 }
 
-/// Whether freeing device memory might change the outcome.
-fn lacks_memory<T>(result: &Result<T>) -> bool {
-    let codes = [vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, vk::Result::ERROR_TOO_MANY_OBJECTS];
-    result.as_ref().is_err_and(|error| codes.contains(&error.code))
+/// A request is tried first below the watcher's threshold and then below its own limit, each for as
+/// long as it lacks memory and the watcher frees some.
+pub(super) struct Evictions<'a> {
+    allocator: &'a Allocator,
+    heap: u32,
+    needed: u64,
+    /// `None` once the request has given up staying below it.
+    threshold: Option<Ceiling>,
+    limit: Ceiling,
+    /// How often the watcher may still be asked for the current ceiling.
+    left: u32,
+}
+
+impl Evictions<'_> {
+    /// For the next try.
+    pub fn ceiling(&self) -> Ceiling {
+        self.threshold.unwrap_or(self.limit)
+    }
+
+    /// Asks the watcher to make room after a try has failed with `error`, or raises the ceiling.
+    pub fn are_worth_another_try(&mut self, error: &Error) -> bool {
+        use vk::Result as Code;
+        if ![Code::ERROR_OUT_OF_DEVICE_MEMORY, Code::ERROR_TOO_MANY_OBJECTS].contains(&error.code) {
+            return false;
+        }
+        let Self { allocator, heap, needed, threshold, .. } = *self;
+        let ask = |watcher| allocator.ask(&watcher, heap, needed, threshold.is_none());
+        // If the driver has refused more than its limit, it will refuse that in an empty heap too.
+        let is_hopeless = threshold.is_none() && needed > allocator.device.largest_allocation;
+        if self.left > 0 && !is_hopeless && allocator.watcher().is_some_and(ask) {
+            self.left -= 1;
+            return true;
+        }
+        self.left = MAX_EVICTIONS;
+        self.threshold.take().is_some()
+    }
 }

@@ -50,7 +50,7 @@ impl Allocator {
         self.forget_resource_of(allocation);
         self.fill_with(FILL_WHEN_MADE, allocation, &block)?;
         let is_ours = !block.sharing.may_be_imported;
-        if self.guards(block.memory.memory_type) && !block.dedicated && is_ours {
+        if self.guards(block.memory.memory_type) && !block.is_dedicated() && is_ours {
             self.with_margin(allocation, &block, |margin| {
                 margin
                     .iter_mut()
@@ -71,7 +71,7 @@ impl Allocator {
             self.messages.report(call, &error);
         }
         // Whoever has imported the memory keeps it alive, and wants its contents.
-        if block.dedicated && !block.sharing.exportable.is_empty() {
+        if block.is_dedicated() && !block.sharing.exportable.is_empty() {
             return;
         }
         // A free succeeds even if the driver keeps the aids from their work.
@@ -134,14 +134,14 @@ impl Allocator {
             .iter()
             .filter(|&pool| checked(pool.memory_type) && only.is_none_or(|only| only == pool));
         pools.try_for_each(|pool| {
-            pool.state.lock().arenas.iter().try_for_each(|arena| {
-                arena.state.lock().shared_blocks().try_for_each(|block| {
-                    self.device.while_mapped(&block.memory, |_| {
-                        block
-                            .allocations()
-                            .try_for_each(|allocation| self.check_margin(allocation, &block))
-                    })
-                })
+            pool.try_for_each_block(|block| {
+                let check_all =
+                    |_| block.allocations().try_for_each(|it| self.check_margin(it, block));
+                if block.used() == 0 {
+                    Ok(())
+                } else {
+                    self.device.while_mapped(&block.memory, check_all)
+                }
             })
         })
     }

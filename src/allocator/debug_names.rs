@@ -160,7 +160,7 @@ impl DebugNames {
     #[cold]
     fn publish(&self, allocation: Allocation) {
         let resource = self.pairs.lock().resources.get(allocation).copied();
-        let block = allocation.block().ok().filter(|block| block.dedicated);
+        let block = allocation.block().ok().filter(|block| block.is_dedicated());
         let memory = block.map(|block| Object::of(block.memory.handle));
         resource.into_iter().chain(memory).for_each(|object| self.name(object, allocation));
     }

@@ -3,15 +3,21 @@
 #![forbid(unsafe_code)]
 
 use super::allocation::{Allocation, Maps, Marks};
-use super::arena::{Arena, Outcome};
+use super::arena::Arena;
 use super::block::Block;
-use super::pool::Occasion;
+use super::pool::Cause;
 use super::release::Departures;
 use super::{Allocator, Call};
 use crate::host::{Name, Ptr, warning};
 
-/// An arena that has something to tell its pool.
-pub(super) type News = (Ptr<Arena>, Outcome);
+/// What is left to do after a free, once the arena's lock has been released.
+#[derive(Clone, Copy)]
+pub(super) enum Sequel {
+    /// Something has happened in this arena that its pool must hear of.
+    Review(Ptr<Arena>, Cause),
+    /// Less memory is in use, so fewer spares may stay.
+    LimitSpares,
+}
 
 impl Allocation {
     /// Its block, if giving back its range is all there is to freeing it.
@@ -32,21 +38,22 @@ impl Allocator {
         let Some(block) = allocation.plain_block() else {
             return self.free_involved(call, allocation);
         };
-        let released = block.with_unsettled_arena(
+        let released = block.with_arena(
             #[inline(always)]
             |arena, mut state| {
                 // A pass may have listed it while we waited for the lock.
                 if allocation.has(Marks::LISTED) {
                     return None;
                 }
-                Some((arena, state.release(&arena, block, allocation, true)))
+                Some((arena, state.release(block, allocation)))
             },
         );
         match released {
             Some((_, None)) => {}
-            Some((arena, Some(outcome))) => self.tell_pool((arena, outcome)),
-            None => self.free_involved(call, allocation),
+            Some((arena, Some(cause))) => self.follow_up(Sequel::Review(arena, cause)),
+            None => return self.free_involved(call, allocation),
         }
+        self.expire_without_frames();
     }
 
     /// Frees all of `pages`, taking each arena's lock once for a run of its allocations.
@@ -59,7 +66,7 @@ impl Allocator {
                 left = rest;
                 continue;
             };
-            let news = block.with_arena(|arena, mut state| {
+            let sequel = block.with_arena(|arena, mut state| {
                 loop {
                     let page = (*left.last()?)?;
                     let block = page.plain_block().filter(|block| block.is_in(arena))?;
@@ -69,36 +76,33 @@ impl Allocator {
                             left.last() == Some(&Some(before)) && before.plain_block().is_some();
                         is_next && before.size() != 0 && left.split_off_last().is_some()
                     };
-                    if let Some(outcome) = state.release_run(&arena, block, page, is_next) {
-                        return Some((arena, outcome));
+                    if let Some(cause) = state.release_run(block, page, is_next) {
+                        return Some(Sequel::Review(arena, cause));
                     }
                 }
             });
-            if let Some(news) = news {
-                self.tell_pool(news);
-            }
+            sequel.into_iter().for_each(|sequel| self.follow_up(sequel));
         }
+        self.expire_without_frames();
     }
 
     #[cold]
     #[inline(never)]
-    fn tell_pool(&self, (arena, outcome): News) {
-        let occasion = match outcome {
-            Outcome::Emptied => Occasion::Routine,
-            Outcome::ReviewDue => Occasion::Freed,
-        };
-        self.review(arena.pool, Some(arena), occasion);
+    fn follow_up(&self, sequel: Sequel) {
+        if let Sequel::Review(arena, cause) = sequel {
+            self.review(arena.pool, Some(arena), cause);
+        }
+        self.limit_spares();
     }
 
     #[inline(never)]
     fn free_involved(&self, call: Call, allocation: Allocation) {
-        if let Some(news) = self.dispose(call, allocation) {
-            self.tell_pool(news);
-        }
+        self.dispose(call, allocation).into_iter().for_each(|sequel| self.follow_up(sequel));
+        self.expire_without_frames();
     }
 
-    /// Frees any allocation, but leaves it to the caller to tell the pool.
-    pub(super) fn dispose(&self, call: Call, allocation: Allocation) -> Option<News> {
+    /// Frees any allocation, but leaves the sequel to the caller.
+    pub(super) fn dispose(&self, call: Call, allocation: Allocation) -> Option<Sequel> {
         let block =
             allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
         let maps = allocation.maps();
@@ -116,24 +120,24 @@ impl Allocator {
         }
 
         let mut departures = Departures::default();
-        let (name, news) = block.with_arena(|arena, mut state| {
+        let (name, sequel) = block.with_arena(|arena, mut state| {
             let name = allocation.0.data.name.replace(Name::default());
-            if !block.dedicated {
+            if !block.is_dedicated() {
                 let is_listed = allocation.has(Marks::LISTED);
-                let outcome = state.release(&arena, block, allocation, false);
+                let cause = state.release(block, allocation);
                 if is_listed {
                     // The pass must find the record vacant, and recycles it when it ends.
                     let withheld = state.stock.take();
                     debug_assert!(withheld == Some(allocation.0));
                 }
-                return (name, outcome.map(|outcome| (arena, outcome)));
+                return (name, cause.map(|cause| Sequel::Review(arena, cause)));
             }
-            state.remove_dedicated(block);
+            state.remove_dedicated(block, allocation);
             departures.add(&arena.pool, block);
-            (name, None)
+            (name, Some(Sequel::LimitSpares))
         });
         name.free(self.host);
         self.release_blocks(departures);
-        news
+        sequel
     }
 }

@@ -15,12 +15,12 @@ mod allocate;
 mod allocation;
 mod arena;
 mod attempt;
-mod backlog;
 mod block;
 mod budget;
 mod debug;
 mod debug_names;
 mod defragment;
+mod expiry;
 mod free;
 mod json;
 mod mapping;
@@ -43,17 +43,18 @@ pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
 pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
-pub use pool::{Policy, Pool, PoolInfo, PoolSettings};
+pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};
 pub use virtual_block::{VirtualAllocation, VirtualBlock};
 
 use crate::device::{Device, DeviceInfo};
-use crate::host::sync::{AtomicBool, AtomicU32};
+use crate::host::sync::AtomicU32;
 use crate::host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
 use crate::placement::Alignment;
 use budget::Budgets;
 use debug_names::DebugNames;
+use expiry::Expiry;
 use json::Dumps;
 use release::Trims;
 use tally::Tallies;
@@ -71,8 +72,7 @@ pub struct Allocator {
     defragmentations: Lock<List<Defragmentation>>,
     /// Frames of automatic defragmentation whose copies the GPU may not have finished.
     pub moves_in_flight: AtomicU32,
-    /// Some pool keeps more than one empty block, so the passing of frames has work to do.
-    has_surplus: AtomicBool,
+    expiry: Expiry,
     /// By heap. Their memory is `region`'s.
     tallies: [Tallies; vk::MAX_MEMORY_HEAPS],
     region: Region,
@@ -109,7 +109,7 @@ impl Allocator {
             pools: Lock::default(),
             defragmentations: Lock::default(),
             moves_in_flight: AtomicU32::new(0),
-            has_surplus: AtomicBool::new(false),
+            expiry: Expiry::new(),
             tallies: Default::default(),
             region: Region::new(host),
             trims: Default::default(),

@@ -1,11 +1,12 @@
 //! Gives blocks back to the driver. No lock is held across that call.
 
 use super::arena::Arena;
-use super::block::Block;
-use super::pool::Occasion;
+use super::block::{Block, Contents};
+use super::pool::Cause;
 use super::{Allocator, Pool};
 use crate::host::sync::{AcqRel, Acquire, AtomicU32, Release};
 use crate::host::{List, Ptr};
+use crate::placement::Span;
 
 /// Blocks that have left their pools, on their way to [`Allocator::release_blocks`].
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub(super) struct Departures(List<Block>);
 impl Departures {
     pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
         pool.heap().traffic.begin();
-        if !block.dedicated {
+        if !block.is_dedicated() {
             pool.discount_block(block.size());
         }
         self.0.push(block);
@@ -68,18 +69,10 @@ impl Allocator {
     }
 
     pub(super) fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
-        self.review_where(Occasion::Trim, include)
-    }
-
-    pub(super) fn review_where(
-        &self,
-        occasion: Occasion,
-        include: impl Fn(Ptr<Pool>) -> bool,
-    ) -> Released {
         let mut departures = Departures::default();
         self.pools.with(|pools| {
             let included = pools.iter().filter(|&pool| include(pool));
-            included.for_each(|pool| pool.review(None, occasion, &mut departures));
+            included.for_each(|pool| pool.review(None, Cause::Trim, &mut departures));
         });
         self.release_blocks(departures)
     }
@@ -88,10 +81,10 @@ impl Allocator {
         &self,
         pool: Ptr<Pool>,
         source: Option<Ptr<Arena>>,
-        occasion: Occasion,
+        cause: Cause,
     ) -> Released {
         let mut departures = Departures::default();
-        pool.review(source, occasion, &mut departures);
+        pool.review(source, cause, &mut departures);
         self.release_blocks(departures)
     }
 
@@ -103,7 +96,11 @@ impl Allocator {
             self.device.free(&block.memory, self.handle());
             self.device.heap_of(block.memory.memory_type).traffic.complete();
             // SAFETY: the block is in no list and no record names it.
-            unsafe { block.reclaim(self.host) };
+            unsafe {
+                if let Contents::Shared(span) = block.reclaim(self.host).contents {
+                    Span::destroy(span);
+                }
+            }
         }
         released
     }

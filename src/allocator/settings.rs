@@ -50,13 +50,19 @@ impl Default for Settings {
             min_alignment: Alignment::ONE,
             min_granularity: Alignment::ONE,
             small_heap_limit: 1 << 30,
-            large_heap_block_size: 256 << 20,
+            large_heap_block_size: Self::LARGE_HEAP_BLOCK_SIZE,
             environment: Environment::default(),
         }
     }
 }
 
 impl Settings {
+    pub const LARGE_HEAP_BLOCK_SIZE: u64 = 256 << 20;
+
+    pub fn allows_fast_path(&self) -> bool {
+        !self.has_debug_aids() && !self.environment.names_threads()
+    }
+
     /// Whether allocations need more than the fast path does for them.
     pub fn has_debug_aids(&self) -> bool {
         let aids =

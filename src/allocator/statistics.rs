@@ -7,7 +7,7 @@ use ash::vk;
 use super::tally::Tally;
 use super::{Allocator, Pool};
 use crate::host::Ptr;
-use crate::placement::Survey;
+use crate::placement::{Algorithm, Survey};
 
 /// The figures that are kept up all the time.
 #[derive(Clone, Copy, Default)]
@@ -86,11 +86,12 @@ impl Pool {
         let pool = self.state.lock();
         pool.spares.iter().for_each(|block| add_empty(block.size()));
         for arena in pool.arenas.iter() {
-            let mut state = arena.state.lock();
+            let state = arena.state.lock();
             state.emptied.iter().for_each(|block| add_empty(block.size()));
-            let shared = state.shared_blocks();
-            shared.clone().for_each(|block| counts.add_block(block.size()));
-            survey.merge(&state.space.survey(shared.map(|block| block.head)));
+            for block in state.shared_blocks() {
+                counts.add_block(block.size());
+                block.span().add_to(survey, self.algorithm == Algorithm::Linear);
+            }
             for block in state.dedicated.iter() {
                 counts.add_block(block.size());
                 survey.range_sizes.include(block.size());

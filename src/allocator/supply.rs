@@ -1,31 +1,21 @@
 //! Gets blocks from the driver. No lock is held across that call.
 
-#![forbid(unsafe_code)]
-
-use super::allocation::{Allocation, Claim, Record};
-use super::block::Block;
-use super::budget::Ceiling;
-use super::pool::{Occasion, Room, Ticket};
-use super::{Allocator, Pool};
-use crate::device::Order;
-use crate::host::{Backoff, Box, Error, Ptr, Result, failure};
-use crate::placement::Node;
+use core::ops::RangeInclusive;
 
 use ash::vk;
 
+use super::allocation::{Allocation, Claim};
+use super::block::{Block, Contents, Spare};
+use super::budget::Ceiling;
+use super::pool::Delivery;
+use super::release::Departures;
+use super::{Allocator, Pool};
+use crate::device::{DeviceMemory, Order};
+use crate::host::{Box, Error, Ptr, Result, failure};
+use crate::placement::Span;
+
 /// When memory is short, blocks shrink down to this, so that small requests still share them.
 const SMALLEST_BLOCK: u64 = 64 << 10;
-/// How often a request starts again because other threads' memory came or went. The limit keeps a
-/// hopeless one from being held up for as long as they go on.
-const MAX_RETRIES: u32 = 16;
-
-/// Whose empty blocks are given up for a new one that is refused.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sacrifice {
-    AnyPool,
-    /// The new block is to be a spare, so trading one of its own pool's for it would gain nothing.
-    OtherPools,
-}
 
 impl Pool {
     /// The error for a request that found no room in a pool that cannot grow for it.
@@ -86,103 +76,74 @@ impl Pool {
 }
 
 impl Allocator {
-    /// Does not let `attempt` fail while memory that might change the outcome is on its way in or out.
-    pub(super) fn patiently<T>(&self, pool: &Pool, attempt: impl Fn() -> Result<T>) -> Result<T> {
-        let mut retries = 0;
-        loop {
-            let mark = self.device.mark_traffic(pool.memory_type);
-            match attempt() {
-                Err(error)
-                    if is_shortage(&error) && retries < MAX_RETRIES && mark.is_overtaken() =>
-                {
-                    retries += 1
-                }
-                result => return result,
-            }
-        }
-    }
-
-    /// Allocates in a shared block. A `ceiling` permits a new one; without one, or if the pool may
-    /// not grow, the result is `None` when there is no room.
-    pub(super) fn allocate_shared(
+    /// Makes the block that `pool` waits for or, if memory is short, a smaller one that holds `claim`.
+    pub(super) fn fetch(
         &self,
         pool: Ptr<Pool>,
-        claim: &Claim,
-        mut ceiling: Option<Ceiling>,
-    ) -> Result<Option<Allocation>> {
-        let mut backoff = Backoff::default();
-        let mut refusal = None;
-        loop {
-            match pool.find_room(claim, ceiling.is_some()) {
-                Room::Found(allocation) => return Ok(Some(allocation)),
-                // After an error, the caller waits for blocks that are on their way.
-                Room::FullForNow if ceiling.is_some() => return Err(pool.full(claim.request.size)),
-                Room::Full | Room::FullForNow => return refusal.map_or(Ok(None), Err),
-                Room::Unprepared => pool.prepare()?,
-                Room::Pending => backoff.pause(),
-                // If this fails, the next round is a last search of every arena.
-                Room::Grow(ticket) => {
-                    match self.grow(pool, &ticket, claim, ceiling.take().unwrap_or_default()) {
-                        Ok(block) => {
-                            let allocation = pool.arrive(ticket, block, claim);
-                            self.review(pool, None, Occasion::Routine);
-                            return Ok(Some(allocation));
-                        }
-                        Err(error) => {
-                            pool.cancel(ticket);
-                            refusal = Some(error);
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    /// Makes the block that `ticket` allows or, if memory is short, a smaller one.
-    fn grow(
-        &self,
-        pool: Ptr<Pool>,
-        ticket: &Ticket,
+        delivery: &Delivery,
         claim: &Claim,
         ceiling: Ceiling,
     ) -> Result<Ptr<Block>> {
-        let mut size = ticket.size;
+        let mut size = delivery.size;
+        if !pool.is_in_system_memory {
+            // None of them suited this request, and device memory is scarce and quick to get back.
+            let mut departures = Departures::default();
+            pool.release_bytes(&mut { size }, &mut departures);
+            self.release_blocks(departures);
+        }
         let ceiling = self.make_way(pool, size, ceiling);
         let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
         // The budget may be exceeded, so it does not justify blocks so small that they run out.
-        let modest = (size / 8).max(ticket.first_size);
+        let modest = (size / 8).max(delivery.first_size);
         let heap = pool.heap();
-        while size / 2 >= least
+        // Powers of two leave no odd ends in a heap that is filled with requests of one size.
+        while let smaller = (size - 1).checked_ilog2().map_or(0, |log2| 1 << log2)
+            && smaller >= least
             && (size > heap.room_below(ceiling)
-                || size / 2 >= modest && size > heap.room_below(heap.budget()))
+                || smaller >= modest && size > heap.room_below(heap.budget()))
         {
-            size /= 2;
+            size = smaller;
         }
-        loop {
-            match self.new_shared_block(pool, size, ceiling, ticket.head, Sacrifice::AnyPool) {
-                // A refusal can take the driver long, so after three halvings the steps grow.
-                Err(error) if is_shortage(&error) && size > least => {
-                    size = least.max(size / if size > ticket.size / 8 { 2 } else { 16 });
-                }
-                Err(error) if is_shortage(&error) => {
-                    return Err(error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
-                }
-                result => return result,
-            }
-        }
+        let block = self.new_shared_block(pool, least..=size, ceiling, None);
+        let block = block.map_err(|error| match is_shortage(&error) {
+            true => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+            false => error,
+        })?;
+        block.spare.set(Spare::Since(self.now()));
+        Ok(block)
     }
 
+    /// Makes a block of the largest of `sizes`, or of smaller ones while the driver refuses, with
+    /// whatever error. The spares of the `protected` pool are not released for it.
     pub(super) fn new_shared_block(
         &self,
         pool: Ptr<Pool>,
-        size: u64,
+        sizes: RangeInclusive<u64>,
         ceiling: u64,
-        head: Ptr<Node<Record>>,
-        sacrifice: Sacrifice,
+        protected: Option<Ptr<Pool>>,
     ) -> Result<Ptr<Block>> {
-        let block = self.new_block(pool, &pool.order(size, ceiling), head, sacrifice)?;
-        head.open_span(size);
-        head.data.block.set(Some(block));
+        let (least, most) = sizes.into_inner();
+        let place = self.host.empty_box()?;
+        let span = Span::new(most, self.host)?;
+        let mut order = pool.order(most, ceiling);
+        let memory = loop {
+            match self.new_memory(pool, &order, protected) {
+                Ok(memory) => break memory,
+                // A refusal can take the driver long, so after three halvings the steps grow.
+                Err(_) if order.size > least => {
+                    order.size = least.max(order.size / if order.size > most / 8 { 2 } else { 16 });
+                }
+                Err(error) => {
+                    // SAFETY: nobody else has seen it.
+                    unsafe { Span::destroy(span) };
+                    return Err(error);
+                }
+            }
+        };
+        span.open(order.size);
+        let block = Block::new(memory, Contents::Shared(span), self.device.sharing(&order));
+        let block = Ptr::leak(Box::write(place, block));
+        span.head.data.block.set(Some(block));
         Ok(block)
     }
 
@@ -194,53 +155,51 @@ impl Allocator {
         order: Order,
         ceiling: Ceiling,
     ) -> Result<Allocation> {
+        let place = self.host.empty_box()?;
         let (arena, node) = pool.take_node()?;
         let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
         pool.heap().traffic.begin();
-        let block = self.new_block(pool, &order, node, Sacrifice::AnyPool);
+        let memory = self.new_memory(pool, &order, None);
         pool.heap().traffic.abandon();
-        let mut state = arena.state.lock();
-        let block = block.inspect_err(|_| state.recycle(node))?;
-        Ok(state.add_dedicated(arena, block, claim))
+        let memory = memory.inspect_err(|_| arena.state.lock().recycle(node))?;
+        let (contents, sharing) =
+            (Contents::Dedicated(Allocation(node)), self.device.sharing(&order));
+        let block = Ptr::leak(Box::write(place, Block::new(memory, contents, sharing)));
+        Ok(arena.state.lock().add_dedicated(arena, block, node, claim))
     }
 
-    fn new_block(
+    /// Asks for a memory object and, if releasing empty blocks might help, once more after that.
+    fn new_memory(
         &self,
         pool: Ptr<Pool>,
         order: &Order,
-        head: Ptr<Node<Record>>,
-        sacrifice: Sacrifice,
-    ) -> Result<Ptr<Block>> {
-        let place = self.host.empty_box()?;
+        protected: Option<Ptr<Pool>>,
+    ) -> Result<DeviceMemory> {
         let allocate = || self.device.allocate(order, self.handle());
         let memory = allocate().or_else(|error| {
             let heap = pool.heap_index();
-            let may_give = |other| sacrifice == Sacrifice::AnyPool || other != pool;
-            let released = match (error.code, sacrifice) {
+            let may_give = |other| Some(other) != protected;
+            let released = match (error.code, protected) {
                 // Any heap's blocks count towards the limit on objects.
                 (vk::Result::ERROR_TOO_MANY_OBJECTS, _) => self.trim_where(may_give),
-                (_, Sacrifice::AnyPool) => self.trim_heap(heap),
+                (_, None) => self.trim_heap(heap),
                 _ => self.trim_where(|other| may_give(other) && other.heap_index() == heap),
             };
             if released.blocks > 0 { allocate() } else { Err(error) }
         });
-        let memory = memory.map_err(|error| match error.code {
+        memory.map_err(|error| match error.code {
             vk::Result::ERROR_INVALID_EXTERNAL_HANDLE => error,
+            // Drivers refuse a size beyond their limit with all sorts of errors.
+            _ if order.size > self.device.largest_allocation => failure!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "{size} bytes of heap {heap} were refused; maxMemoryAllocationSize is {limit}",
+                size = order.size,
+                heap = pool.heap_index(),
+                limit = self.device.largest_allocation
+            ),
             _ if pool.is_custom() => error,
             _ => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
-        })?;
-        let id = if order.shared { pool.count_block(order.size) } else { 0 };
-        let sharing = self.device.sharing(order);
-        Ok(Ptr::leak(Box::write(place, Block::new(memory, head, !order.shared, id, sharing))))
-    }
-
-    /// Refuses `size` more bytes if the heap has no room for them, and no empty block to give up.
-    pub(super) fn check_room(&self, pool: Ptr<Pool>, size: u64, ceiling: Ceiling) -> Result {
-        if !pool.trims().is_futile() {
-            return Ok(());
-        }
-        self.refresh_budgets();
-        self.device.check_room(pool.memory_type, size, ceiling.in_bytes(pool.heap()))
+        })
     }
 
     /// Releases the heap's empty blocks if `size` more bytes would not fit beside them. Returns

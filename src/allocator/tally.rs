@@ -2,6 +2,9 @@
 //!
 //! Each arena writes a tally of its own, under its lock and with plain stores. Readers take no
 //! lock: they add up the tallies of a heap, which live as long as the allocator does.
+//!
+//! So that this stays quick with thousands of custom pools, only the first few are added up one by
+//! one. The others repeat each change in one common tally, with atomic additions.
 
 #![forbid(unsafe_code)]
 
@@ -11,9 +14,8 @@ use core::iter;
 use crate::host::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release};
 use crate::host::{AtomicLink, Lock, Ptr, Region, Result};
 
-/// Arenas have their pool review its empty blocks after this many frees, so that spares decay
-/// even in a program that never names a frame. A review costs about as much as three frees.
-const FREES_PER_REVIEW: u32 = 4096;
+/// How many custom pools of a heap have a tally that readers add up.
+const LISTED_CUSTOM_POOLS: usize = 8;
 
 #[derive(Default)]
 #[repr(align(64))]
@@ -27,8 +29,8 @@ pub(super) struct Tally {
     /// The part of the bytes, and of the allocations, that is dedicated.
     dedicated_bytes: AtomicU64,
     dedicated: AtomicU32,
-    /// Zero, or [`FREES_PER_REVIEW`] while the pool wants to hear of every free.
-    eager_review: AtomicU32,
+    /// Where changes are repeated, if readers do not know of this tally.
+    common: Option<Ptr<Self>>,
     next: AtomicLink<Self>,
     next_idle: Cell<Option<Ptr<Self>>>,
 }
@@ -38,12 +40,20 @@ impl Tally {
     pub fn add(&self, count: u32, bytes: u64) {
         self.made.store(self.made().wrapping_add(count), Relaxed);
         self.bytes.store(self.bytes() + bytes, Relaxed);
+        if let Some(common) = self.common {
+            common.made.fetch_add(count, Relaxed);
+            common.bytes.fetch_add(bytes, Relaxed);
+        }
     }
 
     #[inline(always)]
     pub fn remove(&self, count: u32, bytes: u64) {
         self.freed.store(self.freed().wrapping_add(count), Release);
         self.bytes.store(self.bytes() - bytes, Relaxed);
+        if let Some(common) = self.common {
+            common.freed.fetch_add(count, Release);
+            common.bytes.fetch_sub(bytes, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -90,19 +100,6 @@ impl Tally {
     pub fn activity(&self) -> u32 {
         self.made().wrapping_add(self.freed())
     }
-
-    #[inline(always)]
-    pub fn is_review_due(&self) -> bool {
-        self.freed() % FREES_PER_REVIEW <= self.eager_review.load(Relaxed)
-    }
-
-    pub fn set_eager_review(&self, eager: bool) {
-        let threshold = if eager { FREES_PER_REVIEW } else { 0 };
-        // A needless store would take the cache line from the arena's thread.
-        if self.eager_review.load(Relaxed) != threshold {
-            self.eager_review.store(threshold, Relaxed);
-        }
-    }
 }
 
 /// The tallies of one heap.
@@ -110,18 +107,41 @@ impl Tally {
 pub(super) struct Tallies {
     /// A list that only grows.
     first: AtomicLink<Tally>,
-    /// Those whose arenas are gone. The lock also orders additions to the list.
-    idle: Lock<Option<Ptr<Tally>>>,
+    /// The lock also orders additions to the list.
+    stock: Lock<TallyStock>,
+}
+
+#[derive(Default)]
+struct TallyStock {
+    /// Listed tallies whose arenas are gone.
+    idle: Option<Ptr<Tally>>,
+    listed_for_custom_pools: usize,
+    common: Option<Ptr<Tally>>,
 }
 
 impl Tallies {
-    pub fn claim(&self, region: &Region) -> Result<Ptr<Tally>> {
-        let reused = self.idle.with(|idle| idle.inspect(|tally| *idle = tally.next_idle.get()));
-        if let Some(tally) = reused {
+    /// A tally for an arena. Listed ones live in the allocator's `region`. A custom pool gives its
+    /// own region too, for one that is not listed.
+    pub fn claim(&self, region: &Region, custom: Option<&Region>) -> Result<Ptr<Tally>> {
+        let mut stock = self.stock.lock();
+        if let Some(tally) = stock.idle {
+            stock.idle = tally.next_idle.get();
             return Ok(tally);
         }
+        let unlisted = custom.filter(|_| stock.listed_for_custom_pools == LISTED_CUSTOM_POOLS);
+        stock.listed_for_custom_pools += usize::from(custom.is_some() && unlisted.is_none());
+        let common = stock.common;
+        drop(stock);
+
+        let Some(own_region) = unlisted else { return self.add_listed(region) };
+        let common = common.map_or_else(|| self.add_listed(region), Ok)?;
+        let common = *self.stock.lock().common.get_or_insert(common);
+        own_region.add(Tally { common: Some(common), ..Tally::default() })
+    }
+
+    fn add_listed(&self, region: &Region) -> Result<Ptr<Tally>> {
         let tally = region.add(Tally::default())?;
-        let _adding = self.idle.lock();
+        let _adding = self.stock.lock();
         tally.next.set(self.first.get());
         self.first.set(Some(tally));
         Ok(tally)
@@ -130,10 +150,11 @@ impl Tallies {
     /// Takes back the tally of an arena that is going, with whatever it still counts.
     pub fn retire(&self, tally: Ptr<Tally>) {
         tally.remove(tally.count(), tally.bytes());
-        tally.set_capacity(0);
-        tally.set_dedicated(0, 0);
-        tally.set_eager_review(false);
-        self.idle.with(|idle| tally.next_idle.set(idle.replace(tally)));
+        if tally.common.is_none() {
+            tally.set_capacity(0);
+            tally.set_dedicated(0, 0);
+            self.stock.with(|stock| tally.next_idle.set(stock.idle.replace(tally)));
+        }
     }
 
     #[inline]

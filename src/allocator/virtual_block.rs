@@ -1,4 +1,7 @@
 //! A virtual block: the placement code on its own, for ranges of anything.
+//!
+//! It has one span, in which allocations gather at the start as those of a pool gather in its
+//! oldest blocks. So after its contents have shrunk, its end drains and can take a large request.
 
 use core::cell::Cell;
 use core::ffi::c_void;
@@ -7,21 +10,21 @@ use super::statistics::{Counts, Statistics};
 use super::{AllocationFlags as Flags, Call, checked_alignment};
 use crate::host::{Box, Host, Messages, Ptr, Region, Result, Severity, failure, misuse, refusal};
 use crate::placement::{
-    Algorithm, Alignment, Batch, Effort, Node, Request, Space, Stock, Strategy,
+    Algorithm, Alignment, Batch, Effort, Fit, Linear, Node, Request, Span, Stock, Strategy, Survey,
 };
 
 /// A `VmaVirtualAllocation`. The data is the user's.
-pub type VirtualAllocation = Ptr<Node<Cell<*mut c_void>>>;
+pub type VirtualAllocation = Ptr<Node<UserData>>;
+type UserData = Cell<*mut c_void>;
 
 /// One thread uses it at a time, so it has no lock.
 #[repr(C)]
 pub struct VirtualBlock {
-    stock: Stock<Cell<*mut c_void>>,
+    stock: Stock<UserData>,
     allocations: usize,
-    pub(super) head: VirtualAllocation,
-    used: u64,
-    space: Space<Cell<*mut c_void>>,
-    pub(super) size: u64,
+    pub(super) span: Ptr<Span<UserData>>,
+    /// `None` unless it has the linear algorithm.
+    linear: Option<Linear<UserData>>,
     region: Region,
     /// A listener may query the block, so send through a [`Messages::copy`], with no borrow of it.
     pub messages: Messages,
@@ -39,15 +42,12 @@ impl VirtualBlock {
         }
         let place = host.empty_box()?;
         let region = Region::new(host);
-        let parts = Space::new(algorithm, size, &region)
-            .and_then(|space| Ok((space, Batch::new(0, &region)?)));
+        let parts = Batch::new(0, &region).and_then(|batch| Ok((batch, Span::new(size, host)?)));
         // SAFETY: on failure, what pointed into the region has been dropped.
-        let (mut space, batch) = parts.inspect_err(|_| unsafe { region.release() })?;
-        let mut stock = Stock::new(batch);
-        let head = stock.take().expect("a batch is not empty");
-        head.open_span(size);
-        space.attach(head);
-        let block = Self { stock, allocations: 0, used: 0, space, head, size, region, messages };
+        let (batch, span) = parts.inspect_err(|_| unsafe { region.release() })?;
+        let linear = (algorithm == Algorithm::Linear).then(|| Linear::new(Some(span)));
+        let block =
+            Self { stock: Stock::new(batch), allocations: 0, span, linear, region, messages };
         Ok(Ptr::leak(Box::write(place, block)))
     }
 
@@ -57,7 +57,7 @@ impl VirtualBlock {
     /// Neither the block nor its allocations may be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         if !this.is_empty() {
-            let (count, used) = (this.allocations, this.used);
+            let (count, used) = (this.allocations, this.span.used());
             this.messages.copy().send(
                 Severity::Leak,
                 format_args!(
@@ -65,7 +65,7 @@ impl VirtualBlock {
                 ),
             );
         }
-        for left in this.head.ranges() {
+        for left in this.span.head.ranges() {
             let (size, offset, data) = (left.size(), left.offset(), left.data.get());
             this.messages.copy().send(
                 Severity::Leak,
@@ -74,6 +74,7 @@ impl VirtualBlock {
         }
         // SAFETY: passed on to the caller.
         unsafe {
+            Span::destroy(this.span);
             this.region.release();
             this.reclaim(this.host());
         }
@@ -93,8 +94,9 @@ impl VirtualBlock {
         if let Some(alignment) = Alignment::new(alignment)
             && size != 0
             && Flags::MIN_TIME.contains(flags)
-            && let Some(allocation) =
-                self.place(&Request::plain(size, alignment, Strategy::Good), Effort::Quick)
+            && let request = Request::plain(size, alignment, Strategy::Good)
+            && let Some(fit) = self.find_quickly(&request)
+            && let Some(allocation) = self.occupy(fit, &request)
         {
             return Ok(allocation);
         }
@@ -113,7 +115,7 @@ impl VirtualBlock {
         }
         let checked = checked_alignment(alignment)?;
         let request = Request::plain(size, checked, flags.strategy());
-        if request.strategy == Strategy::Upper && matches!(self.space, Space::Tlsf(_)) {
+        if request.strategy == Strategy::Upper && self.linear.is_none() {
             return Err(refusal!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "UPPER_ADDRESS needs the linear algorithm"
@@ -122,25 +124,52 @@ impl VirtualBlock {
         if !self.stock.holds(1) {
             self.stock.add(Batch::new(self.allocations, &self.region)?);
         }
-        self.place(&request, Effort::Exhaustive).ok_or_else(|| {
+        self.find(&request).and_then(|fit| self.occupy(fit, &request)).ok_or_else(|| {
             failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
                 "no gap holds {size} units aligned to {alignment}; {unused} of {whole} are free",
                 size,
                 alignment,
-                unused = self.size - self.used,
-                whole = self.size
+                unused = self.span.size() - self.span.used(),
+                whole = self.span.size()
             )
         })
     }
 
+    /// Gaps that start from here on are used only if no other fits. Churn leaves far less than half
+    /// as much in gaps as it uses, so this binds only after the contents have shrunk.
     #[inline(always)]
-    fn place(&mut self, request: &Request, effort: Effort) -> Option<VirtualAllocation> {
-        let fit = self.space.find(request, effort)?;
+    fn preferred_end(&self) -> u64 {
+        self.span.used().saturating_add(self.span.used() / 2 + 1)
+    }
+
+    #[inline(always)]
+    fn find_quickly(&self, request: &Request) -> Option<Fit<UserData>> {
+        match &self.linear {
+            Some(linear) => linear.find(request),
+            None => {
+                self.span.find_quickly(request).filter(|it| it.owner.end() < self.preferred_end())
+            }
+        }
+    }
+
+    fn find(&self, request: &Request) -> Option<Fit<UserData>> {
+        let anywhere = || self.span.find(request, Effort::Exhaustive);
+        match &self.linear {
+            Some(linear) => linear.find(request),
+            None if request.strategy == Strategy::Lowest => anywhere(),
+            None => self.span.find_below(request, self.preferred_end()).or_else(anywhere),
+        }
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, fit: Fit<UserData>, request: &Request) -> Option<VirtualAllocation> {
         let node = self.stock.take()?;
-        self.space.occupy(fit, request, node);
+        match &mut self.linear {
+            Some(linear) => linear.occupy(fit, request, node),
+            None => Span::occupy(fit, request, node),
+        }
         self.allocations += 1;
-        self.used += request.size;
         Some(node)
     }
 
@@ -158,30 +187,32 @@ impl VirtualBlock {
 
     #[inline(always)]
     pub fn free(&mut self, allocation: VirtualAllocation) -> Result {
-        self.used -= Self::check(allocation)?.size();
+        Self::check(allocation)?;
         self.allocations -= 1;
-        self.space.release(allocation);
+        match &mut self.linear {
+            Some(linear) => linear.release(&self.span, allocation),
+            None => drop(self.span.release(allocation)),
+        }
         self.stock.put(allocation);
         Ok(())
     }
 
     pub fn grow(&mut self, size: u64) -> Result {
-        if size < self.size {
+        if size < self.span.size() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "a block of {old} units cannot shrink to {size}",
-                old = self.size,
+                old = self.span.size(),
                 size
             ));
         }
-        self.space.lengthen(self.head, size, &self.region)?;
-        self.size = size;
-        Ok(())
+        self.span.lengthen(size, self.linear.is_some())
     }
 
     pub fn clear(&mut self) {
-        self.space.clear(self.head, self.size, &mut self.stock);
-        (self.allocations, self.used) = (0, 0);
+        self.span.clear(&mut self.stock);
+        self.linear = self.linear.take().map(|_| Linear::new(Some(self.span)));
+        self.allocations = 0;
     }
 
     #[inline]
@@ -194,12 +225,14 @@ impl VirtualBlock {
         Counts {
             blocks: 1,
             allocations: self.allocations as u32,
-            block_bytes: self.size,
-            allocation_bytes: self.used,
+            block_bytes: self.span.size(),
+            allocation_bytes: self.span.used(),
         }
     }
 
     pub fn statistics(&mut self) -> Statistics {
-        Statistics { counts: self.counts(), survey: self.space.survey([self.head].into_iter()) }
+        let mut survey = Survey::default();
+        self.span.add_to(&mut survey, self.linear.is_some());
+        Statistics { counts: self.counts(), survey }
     }
 }

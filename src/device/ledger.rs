@@ -38,18 +38,15 @@ impl Device {
         self.ledger.count.load(Relaxed) > self.ledger.count_limit / 4 * 3
     }
 
-    /// The largest memory object of a type that is worth asking for.
-    pub fn largest_block(&self, memory_type: u32) -> u64 {
-        let heap = if self.enforce_heap_size { self.heap_of(memory_type).size } else { u64::MAX };
-        heap.min(self.largest_allocation)
+    /// The size beyond which no memory object of a type is asked for.
+    pub fn largest_request(&self, memory_type: u32) -> u64 {
+        if self.enforce_heap_size { self.heap_of(memory_type).size } else { u64::MAX }
     }
 
-    /// Refuses a memory object that would pass its heap's limit, or take the usage past `ceiling`.
-    pub fn check_room(&self, memory_type: u32, size: u64, ceiling: u64) -> Result {
-        if size <= self.heap_of(memory_type).room_below(ceiling) {
-            return Ok(());
-        }
-        self.admit(&mut self.ledger.refusals.lock(), memory_type, size, ceiling)
+    /// The most that we ask for of our own accord. Drivers may grant more than their
+    /// `maxMemoryAllocationSize`, as NVIDIA's does, so a single larger request is left to them.
+    pub fn largest_block(&self, memory_type: u32) -> u64 {
+        self.largest_request(memory_type).min(self.largest_allocation)
     }
 
     pub(super) fn reserve(&self, memory_type: u32, size: u64, ceiling: u64) -> Result<Reservation> {
@@ -65,7 +62,7 @@ impl Device {
     pub(super) fn cancel(&self, Reservation { memory_type, size, earlier_refusals }: Reservation) {
         self.unreserve(memory_type, size);
         if *self.ledger.refusals.lock() != earlier_refusals {
-            self.heap_of(memory_type).traffic.stir();
+            self.heap_of(memory_type).traffic.prompt_retries();
         }
     }
 
@@ -79,15 +76,13 @@ impl Device {
     #[inline]
     fn admit(&self, refusals: &mut u32, memory_type: u32, size: u64, ceiling: u64) -> Result {
         let heap = self.memory_types.heap(memory_type);
-        if size > self.largest_block(memory_type) {
+        if size > self.largest_request(memory_type) {
             return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} bytes pass the size of heap {heap}, {heap_size}, \
-                 or maxMemoryAllocationSize, {largest}",
+                "{size} bytes pass the size of heap {heap}, {heap_size}",
                 size,
                 heap,
                 heap_size = self.heap_of(memory_type).size,
-                largest = self.largest_allocation,
             ));
         }
         let count = self.ledger.count.load(Relaxed);

@@ -87,6 +87,8 @@ pub struct MemoryTypes {
     /// next, so they are chosen only for a request that allows no other.
     pub on_tile: u32,
     integrated: bool,
+    /// The GPU has no memory of its own.
+    is_unified: bool,
     /// With heap sizes lowered to the user's limits.
     pub properties: vk::PhysicalDeviceMemoryProperties,
 }
@@ -116,6 +118,7 @@ impl MemoryTypes {
             usable,
             on_tile,
             integrated,
+            is_unified: integrated || device_type == vk::PhysicalDeviceType::CPU,
             properties,
         }
     }
@@ -137,6 +140,12 @@ impl MemoryTypes {
 
     pub fn needs_flushes(&self, memory_type: u32) -> bool {
         needs_flushes(self.flags(memory_type))
+    }
+
+    /// Whether the type's memory is the host's, which the operating system must clear and pin for
+    /// each allocation.
+    pub fn is_system_memory(&self, memory_type: u32) -> bool {
+        self.is_unified || !self.flags(memory_type).contains(Flags::DEVICE_LOCAL)
     }
 
     /// One bit for each type in `heap`.

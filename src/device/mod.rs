@@ -28,6 +28,7 @@ pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use names::{Namer, Object};
 pub use resources::{Dedication, Needs, Purpose, Resource};
+pub use traffic::Snapshot;
 
 use crate::host::{Error, Result, Sentence, Severity, failure};
 use crate::placement::Alignment;
@@ -81,7 +82,7 @@ pub struct Device {
     pub instance: vk::Instance,
     pub physical: vk::PhysicalDevice,
     pub atom: Alignment,
-    /// No memory object may be larger.
+    /// `maxMemoryAllocationSize`.
     pub largest_allocation: u64,
     /// No buffer that has memory bound in one piece can be larger.
     pub largest_buffer: u64,
@@ -155,9 +156,7 @@ impl Device {
             physical: info.physical,
             atom: Alignment::at_least(limits.non_coherent_atom_size),
             largest_allocation,
-            largest_buffer: if_reported(maintenance4.max_buffer_size)
-                .min(largest_allocation)
-                .min(largest_heap),
+            largest_buffer: if_reported(maintenance4.max_buffer_size).min(largest_heap),
             memory_callbacks: info.memory_callbacks,
             // A 32-bit process needs its address space back.
             lasting_mappings: info.lasting_mappings && cfg!(target_pointer_width = "64"),

@@ -5,15 +5,18 @@
 
 #![forbid(unsafe_code)]
 
-use core::slice;
 use core::time::Duration;
+use core::{mem, slice};
 
 use super::{Device, Heap};
 use crate::host::sync::{AtomicU64, SeqCst};
-use crate::host::{Backoff, system};
+use crate::host::{sleepers, system};
 
 /// A driver call that takes longer is taken to be stuck, or to be waiting for the one who waits.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// How often a request starts again because other threads' memory came or went. The limit keeps a
+/// hopeless one from being held up for as long as they go on.
+const MAX_RETRIES: u32 = 16;
 
 /// That of one heap.
 #[derive(Default)]
@@ -33,67 +36,93 @@ impl Traffic {
     /// Ends what `begin` announced: the memory is usable, or gone.
     pub fn complete(&self) {
         self.calls.fetch_add(Self::ONE_COMPLETED - 1, SeqCst);
+        sleepers::wake(self);
     }
 
     /// Ends what `begin` announced, which is of no use to any other request.
     pub fn abandon(&self) {
         self.calls.fetch_sub(1, SeqCst);
+        sleepers::wake(self);
     }
 
     /// Tells the requests that are failing right now to try again.
-    pub(super) fn stir(&self) {
+    pub(super) fn prompt_retries(&self) {
         self.calls.fetch_add(Self::ONE_COMPLETED, SeqCst);
+        sleepers::wake(self);
     }
 
-    fn is_busy(&self) -> bool {
-        self.calls.load(SeqCst) as u32 != 0
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.calls.load(SeqCst))
     }
 
-    fn completed(&self) -> u32 {
-        (self.calls.load(SeqCst) >> 32) as u32
+    /// Sleeps until a call that was under way at `earlier` has ended. It may return sooner.
+    pub fn await_change(&self, earlier: Snapshot) {
+        sleepers::sleep_on(self, || self.snapshot() == earlier);
     }
 }
 
-/// A moment to compare the later traffic of some heaps with.
-pub struct Mark<'a> {
+/// A heap's traffic at one moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Snapshot(u64);
+
+impl Snapshot {
+    fn is_busy(self) -> bool {
+        self.0 as u32 != 0
+    }
+
+    fn completed(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
+/// Decides whether a request that has failed should be tried again.
+pub struct Retries<'a> {
     heaps: &'a [Heap],
+    /// How many calls had been completed in those heaps when the latest try began.
     completed: u32,
+    left: u32,
 }
 
 impl Device {
-    /// Marks the traffic that could be in the way of a request for `memory_type`. A request that
+    /// Watches the traffic that could be in the way of a request for `memory_type`. A request that
     /// falls back from a full heap must not wait for each block that is streamed into another.
-    pub fn mark_traffic(&self, memory_type: u32) -> Mark<'_> {
+    pub fn retries(&self, memory_type: u32) -> Retries<'_> {
         // Any heap's blocks count towards the limit on objects.
         let heaps = match self.is_crowded() {
             true => self.heaps(),
             false => slice::from_ref(self.heap_of(memory_type)),
         };
-        Mark { heaps, completed: completed_in(heaps) }
+        Retries { heaps, completed: completed_in(heaps), left: MAX_RETRIES }
     }
 }
 
-impl Mark<'_> {
-    /// Whether an attempt that began at the mark might fare better now. If that depends on a call
-    /// that is under way, waits for it.
-    pub fn is_overtaken(&self) -> bool {
-        let is_busy = || self.heaps.iter().any(|heap| heap.traffic.is_busy());
-        let has_moved = || completed_in(self.heaps) != self.completed;
-        if !is_busy() {
-            return has_moved();
+impl Retries<'_> {
+    /// Whether memory has come or gone since the latest try began. If that depends on a call that
+    /// is under way, waits for it.
+    pub fn is_worth_another(&mut self) -> bool {
+        if self.left == 0 {
+            return false;
         }
-        let deadline = system::now() + LONGEST_WAIT;
-        let mut backoff = Backoff::default();
-        while is_busy() && !has_moved() {
-            if system::now() > deadline {
+        self.left -= 1;
+        let mut deadline = None;
+        loop {
+            let mut traffic =
+                self.heaps.iter().map(|heap| (&heap.traffic, heap.traffic.snapshot()));
+            let busy = traffic.find(|(_, snapshot)| snapshot.is_busy());
+            let completed = completed_in(self.heaps);
+            if mem::replace(&mut self.completed, completed) != completed {
+                return true;
+            }
+            let Some((traffic, snapshot)) = busy else { return deadline.is_some() };
+            let now = system::now();
+            if now > *deadline.get_or_insert(now + LONGEST_WAIT) {
                 return false;
             }
-            backoff.pause();
+            traffic.await_change(snapshot);
         }
-        true
     }
 }
 
 fn completed_in(heaps: &[Heap]) -> u32 {
-    heaps.iter().map(|heap| heap.traffic.completed()).fold(0, u32::wrapping_add)
+    heaps.iter().map(|heap| heap.traffic.snapshot().completed()).fold(0, u32::wrapping_add)
 }

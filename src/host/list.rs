@@ -37,6 +37,12 @@ pub struct List<T> {
 
 impl<T> Default for List<T> {
     fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> List<T> {
+    pub const fn new() -> Self {
         Self { first: None, last: None }
     }
 }

@@ -3,6 +3,7 @@
 
 mod environment;
 mod error;
+mod event;
 mod list;
 mod lock;
 mod memory;
@@ -12,6 +13,8 @@ mod ptr;
 mod region;
 #[cfg(not(test))]
 mod runtime;
+#[cfg(not(loom))]
+pub mod sleepers;
 pub mod sync;
 pub mod system;
 mod table;
@@ -19,13 +22,16 @@ mod table;
 pub use environment::Environment;
 pub use error::{Error, Result, Sentence, Severity};
 pub(crate) use error::{error, failure, misuse, refusal, warning};
+pub use event::Event;
 pub use list::{Linked, Links, List};
-pub use lock::{Backoff, Guard, Lock};
+pub use lock::{Guard, Lock};
 pub use memory::{Box, Host, Vec};
 pub use messages::{Listener, Messages, Quoted};
 pub use name::{LentText, Name};
 pub use ptr::{AtomicLink, Ptr};
 pub use region::Region;
+#[cfg(loom)]
+pub use system::sleepers;
 pub use table::{Key, Table};
 
 /// 2⁶⁴ ÷ φ. The top bits of a product with it are a good hash.

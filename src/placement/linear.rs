@@ -9,7 +9,7 @@
 //! In all three the only gap in use is the cursor's. Ranges may be freed in any order; a hole is
 //! reused once that gap has grown to include it.
 
-use super::{Fit, Node, Request, Strategy};
+use super::{Fit, Node, Request, Span, Strategy};
 use crate::host::Ptr;
 
 pub struct Linear<T> {
@@ -17,6 +17,7 @@ pub struct Linear<T> {
 }
 
 struct Position<T> {
+    span: Ptr<Span<T>>,
     head: Ptr<Node<T>>,
     /// The latest range of the lower stack or the ring, or else the head.
     cursor: Ptr<Node<T>>,
@@ -31,38 +32,35 @@ enum Beyond {
 }
 
 impl<T> Linear<T> {
-    pub(super) fn new() -> Self {
-        Self { newest: None }
+    /// Places ranges in `span` from now on, after those that it has.
+    pub fn new(span: Option<Ptr<Span<T>>>) -> Self {
+        let at_end = |span: Ptr<Span<T>>| {
+            let head = span.head;
+            Position { span, head, cursor: head.prev.get(), beyond: Beyond::PreviousLap }
+        };
+        Self { newest: span.map(at_end) }
     }
 
-    pub(super) fn attach(&mut self, head: Ptr<Node<T>>) {
-        self.newest = Some(Position { head, cursor: head.prev.get(), beyond: Beyond::PreviousLap });
-    }
-
-    pub(super) fn detach(&mut self, head: Ptr<Node<T>>, newest: Option<Ptr<Node<T>>>) {
-        if self.newest.take_if(|position| position.head == head).is_some()
-            && let Some(newest) = newest
-        {
-            self.attach(newest);
-        }
+    pub(super) fn is_in(&self, span: Ptr<Span<T>>) -> bool {
+        self.newest.as_ref().is_some_and(|position| position.span == span)
     }
 
     #[inline(always)]
-    pub(super) fn find(&self, request: &Request) -> Option<Fit<T>> {
-        let &Position { head, cursor, beyond } = self.newest.as_ref()?;
+    pub fn find(&self, request: &Request) -> Option<Fit<T>> {
+        let &Position { span, head, cursor, beyond } = self.newest.as_ref()?;
         let at_end = cursor.next.get() == head;
         if request.strategy == Strategy::Upper {
             let wrapped = !at_end && beyond == Beyond::PreviousLap;
-            return if wrapped { None } else { request.fit_high(cursor) };
+            return if wrapped { None } else { request.fit_high(span, cursor) };
         }
-        match request.fit_low(cursor) {
-            None if at_end => request.fit_low(head),
+        match request.fit_low(span, cursor) {
+            None if at_end => request.fit_low(span, head),
             fit => fit,
         }
     }
 
     #[inline(always)]
-    pub(super) fn occupy(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
+    pub fn occupy(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
         if let Some(position) = &mut self.newest {
             if request.strategy == Strategy::Upper {
                 position.beyond = Beyond::UpperStack;
@@ -70,11 +68,13 @@ impl<T> Linear<T> {
                 position.beyond = Beyond::PreviousLap;
             }
         }
+        fit.span.used.set(fit.span.used() + request.size);
         node.join(fit, request);
     }
 
     #[inline(always)]
-    pub(super) fn release(&mut self, node: Ptr<Node<T>>) -> Ptr<Node<T>> {
+    pub fn release(&mut self, span: &Span<T>, node: Ptr<Node<T>>) {
+        span.used.set(span.used() - node.size());
         let heir = node.leave();
         if let Some(position) = &mut self.newest
             && position.cursor == node
@@ -82,6 +82,5 @@ impl<T> Linear<T> {
             let lap_undone = heir == position.head && position.beyond == Beyond::PreviousLap;
             position.cursor = if lap_undone { heir.prev.get() } else { heir };
         }
-        heir
     }
 }

@@ -118,7 +118,7 @@ impl<T> Node<T> {
 
 impl<T> Ptr<Node<T>> {
     /// Makes this the head of an empty span.
-    pub fn open_span(self, size: u64) {
+    pub(super) fn open_span(self, size: u64) {
         self.stand_alone(0, Kind::Edge);
         self.prev.set(self);
         self.next.set(self);
@@ -164,33 +164,10 @@ impl<T> Ptr<Node<T>> {
         self.span().skip(1)
     }
 
-    /// Starts to load the nodes that freeing this range will change.
-    #[inline(always)]
-    pub fn fetch_neighbours(self) {
-        let heir = self.prev.get();
-        heir.prefetch();
-        // The heir's gap will be first in its bin, and soon be judged by its other end.
-        heir.part(|heir| &heir.data).prefetch();
-        self.next.get().part(|next| &next.prev).prefetch();
-        self.fetch_bin_links();
-    }
-
-    /// Starts to load the rest of them, which the first must have arrived to name.
-    #[inline(always)]
-    pub fn fetch_heir_links(self) {
-        self.prev.get().fetch_bin_links();
-    }
-
-    #[inline(always)]
-    fn fetch_bin_links(self) {
-        self.bin_next.get().prefetch();
-        self.bin_entry.get().prefetch();
-    }
-
     /// Enters the ring at `fit`, splitting its owner's gap.
     #[inline(always)]
     pub(super) fn join(self, fit: Fit<T>, request: &Request) {
-        let Fit { owner, padding } = fit;
+        let Fit { owner, padding, .. } = fit;
         let next = owner.next.replace(self);
         next.prev.set(self);
         self.next.set(next);

@@ -2,7 +2,7 @@
 
 use core::hint::select_unpredictable;
 
-use super::Node;
+use super::{Node, Span};
 use crate::host::Ptr;
 
 /// A power of two, kept as the mask of the bits below it.
@@ -100,7 +100,7 @@ pub enum Strategy {
     Good,
     /// Like `Good`, after a closer look at the gaps that are only just large enough.
     Tight,
-    /// The one at the lowest offset. Looks at every gap that is large enough.
+    /// The one at the lowest offset of its span.
     Lowest,
     /// The top of the upper stack. For the linear algorithm only.
     Upper,
@@ -121,6 +121,7 @@ pub struct Request {
 
 /// A place for a request: in the gap of `owner`, `padding` bytes after its start.
 pub struct Fit<T> {
+    pub span: Ptr<Span<T>>,
     pub owner: Ptr<Node<T>>,
     pub(super) padding: u64,
 }
@@ -140,28 +141,28 @@ impl Request {
         self.size.saturating_add(slack)
     }
 
-    /// The place in `owner`'s gap that the strategy asks for, if there is room.
-    pub fn fit<T>(&self, owner: Ptr<Node<T>>) -> Option<Fit<T>> {
-        match self.strategy {
-            Strategy::Upper => self.fit_high(owner),
-            _ => self.fit_low(owner),
-        }
-    }
-
-    /// The lowest place in `owner`'s gap.
+    /// The lowest place in the gap of `owner`, which is in `span`.
     #[inline(always)]
-    pub(super) fn fit_low<T>(&self, owner: Ptr<Node<T>>) -> Option<Fit<T>> {
+    pub(super) fn fit_low<T>(&self, span: Ptr<Span<T>>, owner: Ptr<Node<T>>) -> Option<Fit<T>> {
         let (before, after) = self.clearances(&owner);
         let slack = owner.gap().checked_sub(self.size)?;
-        (before.saturating_add(after) <= slack).then_some(Fit { owner, padding: before })
+        (before.saturating_add(after) <= slack).then_some(Fit { span, owner, padding: before })
     }
 
-    /// The highest place in `owner`'s gap.
-    pub(super) fn fit_high<T>(&self, owner: Ptr<Node<T>>) -> Option<Fit<T>> {
-        self.fit_low(owner)?;
+    /// The highest place in that gap.
+    pub(super) fn fit_high<T>(&self, span: Ptr<Span<T>>, owner: Ptr<Node<T>>) -> Option<Fit<T>> {
+        self.fit_low(span, owner)?;
         let (_, after) = self.clearances(&owner);
         let offset = self.alignment.round_down(owner.end() + owner.gap() - after - self.size);
-        Some(Fit { owner, padding: offset - owner.end() })
+        Some(Fit { span, owner, padding: offset - owner.end() })
+    }
+
+    /// The place that the strategy asks for in a span that is empty, if that is large enough.
+    pub fn fit_empty<T>(&self, span: Ptr<Span<T>>) -> Option<Fit<T>> {
+        match self.strategy {
+            Strategy::Upper => self.fit_high(span, span.head),
+            _ => self.fit_low(span, span.head),
+        }
     }
 
     /// The bytes at the start and at the end of `owner`'s gap that the range cannot use.

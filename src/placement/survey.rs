@@ -1,5 +1,7 @@
 //! Exact figures about ranges and gaps, usually without visiting them.
 
+use core::cell::Cell;
+
 use super::Node;
 use crate::host::Ptr;
 
@@ -17,12 +19,6 @@ impl Default for Extremes {
 }
 
 impl Extremes {
-    pub fn of(sizes: impl Iterator<Item = u64>) -> Self {
-        let mut extremes = Self::default();
-        sizes.for_each(|size| extremes.include(size));
-        extremes
-    }
-
     pub fn include(&mut self, size: u64) {
         self.merge(Self { min: size, max: size });
     }
@@ -42,17 +38,15 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub(super) fn by_walking<T>(heads: impl Iterator<Item = Ptr<Node<T>>>) -> Self {
-        let mut survey = Self::default();
-        for node in heads.flat_map(Ptr::span) {
+    pub(super) fn include_by_walking<T>(&mut self, head: Ptr<Node<T>>) {
+        for node in head.span() {
             if node.size() != 0 {
-                survey.range_sizes.include(node.size());
+                self.range_sizes.include(node.size());
             }
             if node.gap() != 0 {
-                survey.include_gap(node.gap());
+                self.include_gap(node.gap());
             }
         }
-        survey
     }
 
     pub fn include_gap(&mut self, size: u64) {
@@ -67,43 +61,53 @@ impl Survey {
     }
 }
 
-/// What a survey needs that the bins cannot tell, kept up as ranges come and go.
+/// The sizes of a span's smallest and largest range, kept up as ranges come and go.
 #[derive(Default)]
-pub(super) struct Census {
-    pub gaps: usize,
+pub(super) struct RangeSizes {
     /// No range's size lies outside these bounds.
-    bounds: Extremes,
+    bounds: Cell<Extremes>,
     /// How many ranges have the size of each bound. A bound that some range has is exact.
-    at_min: usize,
-    at_max: usize,
+    at_min: Cell<usize>,
+    at_max: Cell<usize>,
 }
 
-impl Census {
+impl RangeSizes {
     #[inline(always)]
-    pub fn add_range(&mut self, size: u64) {
-        if size <= self.bounds.min {
-            self.at_min = if size == self.bounds.min { self.at_min + 1 } else { 1 };
-            self.bounds.min = size;
+    pub fn add(&self, size: u64) {
+        let Extremes { min, max } = self.bounds.get();
+        if size <= min {
+            self.at_min.update(|count| if size == min { count + 1 } else { 1 });
+            self.bounds.update(|bounds| Extremes { min: size, ..bounds });
         }
-        if size >= self.bounds.max {
-            self.at_max = if size == self.bounds.max { self.at_max + 1 } else { 1 };
-            self.bounds.max = size;
+        if size >= max {
+            self.at_max.update(|count| if size == max { count + 1 } else { 1 });
+            self.bounds.update(|bounds| Extremes { max: size, ..bounds });
         }
     }
 
     #[inline(always)]
-    pub fn remove_range(&mut self, size: u64) {
-        self.at_min -= usize::from(size == self.bounds.min);
-        self.at_max -= usize::from(size == self.bounds.max);
+    pub fn remove(&self, size: u64) {
+        let Extremes { min, max } = self.bounds.get();
+        self.at_min.update(|count| count - usize::from(size == min));
+        self.at_max.update(|count| count - usize::from(size == max));
     }
 
-    /// The extremes of `all` ranges' sizes, which are read only if the last of the smallest or of
-    /// the largest has gone since the previous call.
-    pub fn range_sizes(&mut self, all: impl Iterator<Item = u64>) -> Extremes {
-        if self.at_min == 0 || self.at_max == 0 {
-            *self = Self { gaps: self.gaps, ..Self::default() };
-            all.for_each(|size| self.add_range(size));
+    pub fn clear(&self) {
+        self.bounds.take();
+        self.at_min.take();
+        self.at_max.take();
+    }
+
+    /// Widens `extremes` by the sizes of `all` ranges. Those are read only if the last of the
+    /// smallest or of the largest has gone, and another might still widen them.
+    pub fn widen(&self, extremes: &mut Extremes, all: impl Iterator<Item = u64>) {
+        let Extremes { min, max } = self.bounds.get();
+        if self.at_min.get() == 0 && min < extremes.min
+            || self.at_max.get() == 0 && max > extremes.max
+        {
+            self.clear();
+            all.for_each(|size| self.add(size));
         }
-        self.bounds
+        extremes.merge(self.bounds.get());
     }
 }

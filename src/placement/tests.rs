@@ -5,7 +5,7 @@ use std::vec::Vec;
 
 use super::bins::bin_of;
 use super::*;
-use crate::host::Host;
+use crate::host::{Host, Ptr, Region};
 
 const KINDS: [Kind; 5] =
     [Kind::Buffer, Kind::LinearImage, Kind::OptimalImage, Kind::UnknownImage, Kind::Unknown];
@@ -17,8 +17,7 @@ struct World {
     region: Region,
     space: Space<Cell<usize>>,
     stock: Stock<Cell<usize>>,
-    /// Each span's head and size.
-    spans: Vec<(Range, u64)>,
+    spans: Vec<Ptr<Span<Cell<usize>>>>,
     live: Vec<Range>,
     granularity: u64,
     margin: u32,
@@ -28,14 +27,16 @@ struct World {
 impl World {
     fn new(algorithm: Algorithm, sizes: &[u64], seed: u64) -> Self {
         let region = Region::new(Host::SYSTEM);
-        let mut space = Space::new(algorithm, *sizes.iter().max().unwrap(), &region).unwrap();
-        let mut stock = Stock::<Cell<usize>>::new(Batch::new(0, &region).unwrap());
+        let mut space = Space::new(algorithm, &region).unwrap();
+        let stock = Stock::<Cell<usize>>::new(Batch::new(0, &region).unwrap());
         let open = |(index, &size)| {
-            let head = stock.take().unwrap();
-            head.open_span(size);
-            head.data.set(index);
-            space.attach(head);
-            (head, size)
+            let span = Span::<Cell<usize>>::new(size, Host::SYSTEM).unwrap();
+            span.head.data.set(index);
+            if let Some(order) = space.order().filter(|order| !order.has_places(1)) {
+                order.extend(Group::new(&region).unwrap());
+            }
+            space.attach(span);
+            span
         };
         let spans = sizes.iter().enumerate().map(open).collect();
         let random = fastrand::Rng::with_seed(seed);
@@ -59,7 +60,9 @@ impl World {
         while !self.stock.holds(count) {
             self.stock.add(Batch::new(0, &self.region).unwrap());
         }
-        let fit = self.space.find(request, Effort::Exhaustive)?;
+        let fit = self.space.find(request, Effort::Exhaustive).or_else(|| {
+            self.space.order()?.find_last_resort(request, Effort::Exhaustive, u64::MAX)
+        })?;
         let (span, first) = (fit.owner.data.get(), self.live.len());
         if count == 1 {
             self.live.push(self.stock.take().unwrap());
@@ -79,15 +82,15 @@ impl World {
 
     fn free(&mut self, index: usize) {
         let range = self.live.remove(index);
-        self.space.release(range);
+        self.space.release(&self.spans[range.data.get()], range);
         self.stock.put(range);
     }
 
     /// Frees a range, and up to three that lie before it.
     fn free_run(&mut self, index: usize) {
-        let (Self { space, stock, live, .. }, mut more) = (self, 0..3);
+        let (Self { space, stock, live, spans, .. }, mut more) = (self, 0..3);
         let also = |before: Range| before.size() != 0 && more.next().is_some();
-        space.release_run(live[index], also, |gone, _| {
+        space.release_run(&spans[live[index].data.get()], live[index], also, |gone, _| {
             live.retain(|&range| range != gone);
             stock.put(gone);
         });
@@ -112,10 +115,10 @@ impl World {
         end + u64::from(self.margin) <= start && (alike || apart)
     }
 
-    /// The lowest offset of any span at which `request` fits, by trying every one.
-    fn lowest_fit(&self, request: &Request) -> Option<u64> {
-        let in_span = |(span, &(_, size)): (usize, &(Range, u64))| {
-            let ranges = self.sorted(span);
+    /// The lowest offset of each span at which `request` fits, by trying every one.
+    fn lowest_fits(&self, request: &Request) -> Vec<Option<u64>> {
+        let in_span = |span: usize| {
+            let (ranges, size) = (self.sorted(span), self.spans[span].size());
             let last = size.checked_sub(request.size + u64::from(self.margin))?;
             (0..=last).step_by(request.alignment.get() as usize).find(|&offset| {
                 ranges.iter().all(|other| {
@@ -127,13 +130,18 @@ impl World {
                 })
             })
         };
-        self.spans.iter().enumerate().filter_map(in_span).min()
+        (0..self.spans.len()).map(in_span).collect()
     }
 
     fn check(&mut self) {
         let mut expected = Survey::default();
-        for (span, &(head, size)) in self.spans.iter().enumerate() {
-            let ranges = self.sorted(span);
+        let (mut survey, is_linear) = (Survey::default(), self.space.order().is_none());
+        for (index, span) in self.spans.iter().enumerate() {
+            span.add_to(&mut survey, is_linear);
+            if !is_linear {
+                span.validate();
+            }
+            let (ranges, head, size) = (self.sorted(index), span.head, span.size());
             assert!(head.ranges().eq(ranges.iter().copied()));
             for (index, range) in ranges.iter().enumerate() {
                 let follows = |later: &Range| {
@@ -148,34 +156,34 @@ impl World {
             let gaps = starts.zip(ends).map(|(start, end)| start - end);
             gaps.filter(|&gap| gap != 0).for_each(|gap| expected.include_gap(gap));
         }
-        assert_eq!(self.space.survey(self.spans.iter().map(|&(head, _)| head)), expected);
-        if let Space::Tlsf(tlsf) = &self.space {
-            tlsf.validate();
-        }
+        assert_eq!(survey, expected);
     }
 }
 
 impl Drop for World {
     #[expect(unsafe_code)]
     fn drop(&mut self) {
-        // SAFETY: all pointers into the region are the world's own.
-        unsafe { self.region.release() }
+        // SAFETY: all pointers into the region and the spans are the world's own.
+        unsafe {
+            self.spans.iter().for_each(|&span| Span::destroy(span));
+            self.region.release();
+        }
     }
 }
 
 #[test]
-fn bins_ascend_with_size_and_are_at_most_a_thirty_second_wide() {
+fn bins_ascend_with_size_and_are_at_most_a_sixteenth_wide() {
     let edges = (1..64).flat_map(|bit| [(1u64 << bit) - 1, 1 << bit, (1 << bit) + 1]);
     for size in (1..5000).chain(edges).chain([u64::MAX]) {
         assert!(bin_of(size) - bin_of(size - 1) <= 1);
-        assert!(size.checked_add(size / 32 + 1).is_none_or(|larger| bin_of(larger) > bin_of(size)));
+        assert!(size.checked_add(size / 16 + 1).is_none_or(|larger| bin_of(larger) > bin_of(size)));
     }
 }
 
 #[test]
-fn tlsf_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
+fn best_fit_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
     for seed in 0..24 {
-        let mut world = World::new(Algorithm::Tlsf, &[3000, 1024, 2049], seed);
+        let mut world = World::new(Algorithm::BestFit, &[3000, 1024, 2049], seed);
         (world.granularity, world.margin) =
             ([1, 64, 512][seed as usize % 3], [0, 12][seed as usize % 2]);
         for _ in 0..400 {
@@ -183,16 +191,26 @@ fn tlsf_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
             match world.random.u32(0..12) {
                 0..4 if !world.live.is_empty() => world.free(victim),
                 4 if !world.live.is_empty() => world.free_run(victim),
+                5 => {
+                    let (span, shelves) = (world.spans[victim % 3], world.random.bool());
+                    world.space.order().unwrap().set_last_resort(&span, shelves);
+                    let limit = if shelves { world.random.u64(..span.size()) } else { u64::MAX };
+                    let fit = span.find_below(&world.request(900, Strategy::Tight), limit);
+                    assert!(fit.is_none_or(|fit| fit.owner.end() < limit));
+                }
                 choice => {
                     let strategy =
                         [Strategy::Good, Strategy::Tight, Strategy::Lowest][choice as usize % 3];
                     let request = world.request(900, strategy);
-                    let lowest = world.lowest_fit(&request);
+                    let lowest = world.lowest_fits(&request);
                     let placed = world.place(&request, if choice > 9 { 4 } else { 1 });
-                    assert_eq!(placed.is_some(), lowest.is_some(), "seed {seed}: {request:?}");
+                    assert_eq!(
+                        placed.is_some(),
+                        lowest.iter().any(Option::is_some),
+                        "seed {seed}: {request:?}"
+                    );
                     if let (Strategy::Lowest, Some(placed)) = (strategy, placed) {
-                        // Among spans, the gap that starts lowest wins.
-                        assert!(placed.prev.get().end() <= lowest.unwrap(), "seed {seed}");
+                        assert_eq!(Some(placed.offset()), lowest[placed.data.get()], "seed {seed}");
                     }
                 }
             }
@@ -202,8 +220,22 @@ fn tlsf_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
 }
 
 #[test]
+fn a_request_takes_the_oldest_span_with_room_however_many_there_are() {
+    let mut world = World::new(Algorithm::BestFit, &[1000; 200], 1);
+    let request = Request::plain(1000, Alignment::ONE, Strategy::Good);
+    let next = |world: &mut World| world.place(&request, 1).map(|range| range.data.get());
+    (0..200).for_each(|span| assert_eq!(next(&mut world), Some(span)));
+    assert_eq!(next(&mut world), None);
+
+    [190, 130, 70, 3, 2].into_iter().for_each(|index| world.free(index));
+    world.space.detach(world.spans[3], None);
+    world.space.order().unwrap().set_last_resort(&world.spans[2], true);
+    assert_eq!([(); 5].map(|()| next(&mut world)), [Some(70), Some(130), Some(190), Some(2), None]);
+}
+
+#[test]
 fn freeing_merges_both_neighbours() {
-    let mut world = World::new(Algorithm::Tlsf, &[300], 0);
+    let mut world = World::new(Algorithm::BestFit, &[300], 0);
     let plain = |size| Request::plain(size, Alignment::ONE, Strategy::Good);
     (0..3).for_each(|_| assert!(world.place(&plain(100), 1).is_some()));
     [2, 0, 0].into_iter().for_each(|index| world.free(index));
@@ -212,7 +244,7 @@ fn freeing_merges_both_neighbours() {
 
 #[test]
 fn with_large_pages_a_range_joins_its_own_kind_rather_than_split_a_large_gap() {
-    let mut world = World::new(Algorithm::Tlsf, &[1 << 20], 0);
+    let mut world = World::new(Algorithm::BestFit, &[1 << 20], 0);
     let mut offset_of = |size, kind| {
         let granularity = Alignment::at_least(65536);
         let request =
@@ -228,7 +260,7 @@ fn with_large_pages_a_range_joins_its_own_kind_rather_than_split_a_large_gap() {
 
 #[test]
 fn a_span_may_have_every_size_that_there_is() {
-    let mut world = World::new(Algorithm::Tlsf, &[u64::MAX], 0);
+    let mut world = World::new(Algorithm::BestFit, &[u64::MAX], 0);
     let plain =
         |size, alignment| Request::plain(size, Alignment::at_least(alignment), Strategy::Good);
     assert!(world.place(&plain(u64::MAX - 10, 1), 1).is_some());

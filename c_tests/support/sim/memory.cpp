@@ -105,7 +105,7 @@ VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAl
     if (injected != VK_SUCCESS) {
         return injected;
     }
-    if (info.size > sim.gpu.max_allocation_size) {
+    if (info.size > sim.gpu.max_allocation_size && !sim.options.grants_oversized_memory) {
         return VK_ERROR_UNKNOWN; // Not forbidden, and this is what some drivers answer.
     }
     if (info.size > heap_size - sim.usage.heap_bytes[heap]) {

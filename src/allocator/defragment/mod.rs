@@ -16,7 +16,7 @@ pub use rounds::Algorithm;
 pub(super) use rounds::Role;
 
 use super::allocation::{Allocation, Maps, Marks};
-use super::pool::Occasion;
+use super::pool::Cause;
 use super::{Allocator, Call, Pool};
 use crate::host::sync::{AtomicBool, Relaxed};
 use crate::host::{Linked, Links, Ptr, Result, Vec, misuse, refusal, warning};
@@ -113,6 +113,8 @@ struct Work {
     plans: Vec<Plan>,
     /// Those of the open pass.
     moves: Vec<Move>,
+    /// A limit, or the user, ended that pass before it had offered all that it could.
+    is_cut_short: bool,
 }
 
 impl Linked for Defragmentation {
@@ -148,12 +150,21 @@ impl Allocator {
         let pools = self.pools_covered_by(info.pool);
         let mut plans = Vec::new(self.host);
         plans.reserve(pools.clone().count())?;
-        let work = RefCell::new(Work { plans, moves: Vec::new(self.host) });
+        let work = RefCell::new(Work { plans, moves: Vec::new(self.host), is_cut_short: false });
         let (orphaned, totals, links) = Default::default();
         let this = Ptr::new(Defragmentation { info, orphaned, work, totals, links }, self.host)?;
 
-        let plans = &mut this.work.borrow_mut().plans;
-        plans.fill(pools.filter_map(|pool| Plan::new(pool, &info)).take(plans.room()));
+        let plan_all = || {
+            let plans = &mut this.work.borrow_mut().plans;
+            let mut pools = pools.take(plans.room());
+            pools
+                .try_for_each(|pool| {
+                    Plan::new(pool, &info).map(|it| _ = plans.fill(it.into_iter()))
+                })
+                .inspect_err(|_| plans.iter().for_each(Plan::close))
+        };
+        // SAFETY: nobody else has seen it.
+        plan_all().inspect_err(|_| drop(unsafe { this.reclaim(self.host) }))?;
         self.defragmentations.lock().push(this);
         Ok(this)
     }
@@ -171,12 +182,13 @@ impl Allocator {
         this: &Defragmentation,
         mut should_break: impl FnMut() -> bool,
     ) -> Result<*mut [Move]> {
-        let Work { plans, moves } = &mut *this.work()?;
+        let Work { plans, moves, is_cut_short } = &mut *this.work()?;
         if !moves.is_empty() {
             self.messages.report(call, &warning!("the last pass was not ended; listing it again"));
             return Ok(&raw mut **moves);
         }
         let mut bytes_left = this.info.max_bytes;
+        *is_cut_short = true;
         let mut list = || -> Result {
             for plan in plans.iter_mut() {
                 while plan.has_candidate()? {
@@ -197,6 +209,7 @@ impl Allocator {
                     }
                 }
             }
+            *is_cut_short = false;
             Ok(())
         };
         // Without host memory a pass ends early, and fails only if it is empty.
@@ -215,9 +228,10 @@ impl Allocator {
         })
     }
 
-    /// Applies the operations of the open pass, and returns whether any changed the pool.
+    /// Applies the operations of the open pass, and returns whether another is worth beginning: if
+    /// this one changed a pool, or if it was ignored as a whole and there are other moves to offer.
     pub fn end_pass(&self, call: Call, this: &Defragmentation) -> Result<bool> {
-        let Work { plans, moves } = &mut *this.work()?;
+        let Work { plans, moves, is_cut_short } = &mut *this.work()?;
         let mut totals = this.totals.get();
         let mut changed = false;
         for &listed in moves.iter() {
@@ -252,16 +266,18 @@ impl Allocator {
             }
             changed |= matches!(operation, Operation::COPY | Operation::DESTROY);
         }
+        let was_cut_short = mem::take(is_cut_short) && !moves.is_empty();
         moves.clear();
         for plan in
             plans.iter_mut().filter_map(|plan| mem::take(&mut plan.has_open_moves).then_some(plan))
         {
-            let released = self.review(plan.arena.pool, Some(plan.arena), Occasion::Defragmented);
+            let released = self.review(plan.arena.pool, Some(plan.arena), Cause::Defragmentation);
             totals.blocks_freed += released.blocks;
             totals.bytes_freed += released.bytes;
         }
         this.totals.set(totals);
-        Ok(changed)
+        let has_more = |plan: &mut Plan| plan.has_candidate().unwrap_or(true);
+        Ok(changed || was_cut_short && plans.iter_mut().any(has_more))
     }
 
     /// Gives the source the destination's place, and with it the destination's hold on a mapping.
@@ -322,6 +338,7 @@ impl Allocator {
     pub unsafe fn end_defragmentation(&self, call: Call, this: Ptr<Defragmentation>) -> Totals {
         let open = this.work().is_ok_and(|mut work| {
             work.moves.iter_mut().for_each(|listed| listed.operation = Operation::IGNORE);
+            work.is_cut_short = false;
             !work.moves.is_empty()
         });
         if open {

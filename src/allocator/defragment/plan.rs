@@ -12,10 +12,10 @@ use super::rounds::{Role, Round, Scope, Turn, is_like};
 use super::{DefragmentationInfo, Move, Operation};
 use crate::allocator::Pool;
 use crate::allocator::allocation::{Allocation, Claim, Marks, Record};
-use crate::allocator::arena::{Arena, ArenaState, block_of};
+use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::Block;
 use crate::host::{Ptr, Result, Vec};
-use crate::placement::{Alignment, Node, Request, Space, Strategy, Tlsf};
+use crate::placement::{Alignment, Effort, Order, Request, Strategy};
 
 pub(super) struct Plan {
     pub arena: Ptr<Arena>,
@@ -23,6 +23,9 @@ pub(super) struct Plan {
     epoch: u8,
     max_bytes: u64,
     only_movable: bool,
+    /// How many allocations the next job looks at. The first looks no further than one pass can
+    /// move, so that a program that runs a single small pass now and then pays only for that.
+    lookahead: usize,
     /// The current round and those after it.
     rounds: &'static [Round],
     /// How often the current round has been started.
@@ -45,6 +48,8 @@ struct Job {
     /// Within the block, only gaps that start below this are used.
     waterline: u64,
     has_moved: bool,
+    /// The block may have more allocations than the job has looked at.
+    is_partial: bool,
 }
 
 pub(super) enum Step {
@@ -65,14 +70,15 @@ enum Readiness {
 
 impl Plan {
     /// `None` if the pool has never held anything.
-    pub fn new(pool: Ptr<Pool>, info: &DefragmentationInfo) -> Option<Self> {
-        let (arena, epoch) = pool.gather()?;
+    pub fn new(pool: Ptr<Pool>, info: &DefragmentationInfo) -> Result<Option<Self>> {
+        let Some((arena, epoch)) = pool.gather()? else { return Ok(None) };
         reset(&mut arena.state.lock(), |_| Role::default());
-        Some(Self {
+        Ok(Some(Self {
             arena,
             epoch,
             max_bytes: info.max_bytes,
             only_movable: info.only_movable,
+            lookahead: if info.only_movable { usize::MAX } else { info.max_moves as usize },
             rounds: info.algorithm.rounds(pool.granularity != Alignment::ONE),
             starts: 0,
             progress: false,
@@ -80,7 +86,7 @@ impl Plan {
             job: None,
             candidates: Vec::new(pool.allocator.host),
             blocks: Vec::new(pool.allocator.host),
-        })
+        }))
     }
 
     pub fn close(&self) {
@@ -124,34 +130,27 @@ impl Plan {
         }
         let Some(&round) = self.rounds.first() else { return Readiness::None };
         let Some(block) = state.queue.first() else { return self.start_round(state) };
-        if self.only_movable && !block.role.get().shelved {
-            // One at a time, to the back of the queue, which is in order again when all are done.
-            block.role.set(Role { shelved: true, ..block.role.get() });
-            shelve(state, &block);
-            state.queue.remove(block);
-            state.queue.push(block);
-            return Readiness::Again;
-        }
-        if self.job_in(block).is_none() {
-            return self.start_job(state, round, block);
-        }
+        let Some(job) = self.job_in(block) else { return self.start_job(state, round, block) };
         if block.role.get().pinned {
-            settle(state, block);
+            let_receive(state, block);
         } else if !self.candidates.is_empty() {
             return Readiness::Candidate;
-        } else if !self.only_movable {
+        } else if job.is_partial
+            || self.only_movable && block.allocations().any(|allocation| self.may_move(allocation))
+        {
+            // The job starts again, for the rest or for what has arrived since it began.
+            return self.start_job(state, round, block);
+        } else if round.leaves_block() {
             dequeue(state, block, Turn::Done);
-        } else if !block.allocations().any(|allocation| self.may_move(allocation)) {
-            // Otherwise the job starts again, for what has arrived since it began.
-            dequeue(state, block, Turn::Done);
-            shelve(state, &block);
+        } else {
+            let_receive(state, block);
         }
         self.job = None;
         Readiness::Again
     }
 
     fn job_in(&self, block: Ptr<Block>) -> Option<Job> {
-        self.job.filter(|job| job.block_id == block.id)
+        self.job.filter(|job| job.block_id == block.id.get())
     }
 
     fn start_round(&mut self, state: &mut ArenaState) -> Readiness {
@@ -171,7 +170,8 @@ impl Plan {
         reset(state, |role| Role { turn: Turn::Receives, ..role });
         let chosen = self.rounds[0].choose(&mut self.blocks);
         for &block in self.blocks[..chosen].iter().filter(|block| !block.role.get().pinned) {
-            block.role.set(Role { turn: Turn::Queued, shelved: false, ..block.role.get() });
+            block.role.set(Role { turn: Turn::Queued, ..block.role.get() });
+            state.set_last_resort(&block, self.rounds[0].leaves_block());
             state.blocks.remove(block);
             state.queue.push(block);
         }
@@ -180,9 +180,12 @@ impl Plan {
     }
 
     fn start_job(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>) -> Readiness {
-        let will_leave =
-            |allocation: Allocation| self.may_move(allocation) || allocation.is_condemned();
-        if round == Round::Drain && !block.allocations().all(will_leave) {
+        let lookahead = if round == Round::Drain { self.lookahead } else { usize::MAX };
+        let allocations = block.allocations().take(lookahead);
+        let will_leave = |allocation: Allocation| {
+            self.may_move(allocation) || allocation.is_condemned() || allocation.has(Marks::LISTED)
+        };
+        if round == Round::Drain && !allocations.clone().all(will_leave) {
             self.give_up_draining(state, block);
             return Readiness::Again;
         }
@@ -191,7 +194,7 @@ impl Plan {
             _ => u64::MAX,
         };
         // The largest go first, while there is the most choice of gaps.
-        let keyed = block.allocations().filter_map(|allocation| {
+        let keyed = allocations.filter_map(|allocation| {
             let key = match round {
                 Round::Drain => Some(allocation.size()),
                 Round::Compact(_) => (allocation.0.end() > waterline).then(|| allocation.size()),
@@ -200,6 +203,7 @@ impl Plan {
             };
             Some((key?, allocation))
         });
+        let has_moved = self.job_in(block).is_some_and(|job| job.has_moved);
         self.candidates.clear();
         self.job = None;
         let missing = self.candidates.fill(keyed);
@@ -207,10 +211,11 @@ impl Plan {
             return Readiness::NeedsRoom { blocks: 0, candidates: missing };
         }
         self.candidates.sort_unstable_by_key(|&(key, allocation)| (key, allocation.offset()));
-        if matches!(round, Round::Compact(_) | Round::Sink(_)) && !self.candidates.is_empty() {
-            unshelve(state, &block);
-        }
-        self.job = Some(Job { block_id: block.id, waterline, has_moved: false });
+        // Moves within the block shelve its gaps, which only a last resort may have done to it.
+        state.set_last_resort(&block, true);
+        let is_partial = self.candidates.len() == lookahead;
+        self.lookahead = usize::MAX;
+        self.job = Some(Job { block_id: block.id.get(), waterline, has_moved, is_partial });
         Readiness::Again
     }
 
@@ -254,19 +259,15 @@ impl Plan {
         }
 
         let claim = claim_like(source, &self.arena.pool);
-        let bound = job.waterline.min(source.offset());
-        let accept = |owner: Ptr<Node<Record>>| {
-            owner.data.block.get().is_some_and(|other| match round {
-                Round::Drain | Round::Group(_) => other.role.get().turn == Turn::Receives,
-                Round::Compact(_) | Round::Sink(_) => other == block && owner.end() < bound,
-            })
+        let fit = match round.leaves_block() {
+            true => order(state).find(&claim.request, Effort::Thorough),
+            false => block.span().find_below(&claim.request, job.waterline.min(source.offset())),
         };
-        let Some(fit) = tlsf(state).find_accepted(&claim.request, accept) else {
+        let Some(fit) = fit else {
             self.miss(state, round, block, job);
             return None;
         };
-        let node = state.stock.take()?;
-        let destination = state.occupy(block_of(&fit), fit, &claim, node);
+        let destination = state.place_at(fit, &claim)?;
         source.set(Marks::LISTED, true);
         self.candidates.pop();
         self.job = Some(Job { has_moved: true, ..job });
@@ -278,7 +279,9 @@ impl Plan {
     fn miss(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>, job: Job) {
         match (round, state.queue.last()) {
             // Rather than waste the moves so far, keep a block that has not been touched.
-            (Round::Drain, Some(last)) if job.has_moved && last != block => settle(state, last),
+            (Round::Drain, Some(last)) if job.has_moved && last != block => {
+                let_receive(state, last)
+            }
             (Round::Drain, _) => self.give_up_draining(state, block),
             (Round::Sink(_), _) => self.candidates.clear(),
             (Round::Compact(_) | Round::Group(_), _) => drop(self.candidates.pop()),
@@ -287,7 +290,7 @@ impl Plan {
 
     fn give_up_draining(&mut self, state: &mut ArenaState, block: Ptr<Block>) {
         block.role.set(Role { stuck: true, ..block.role.get() });
-        settle(state, block);
+        let_receive(state, block);
         (self.progress, self.job) = (true, None);
     }
 }
@@ -330,10 +333,13 @@ pub(super) fn relocate(
     (destination, to): (Allocation, Ptr<Block>),
 ) {
     let request = claim_like(source, &arena.pool).request;
-    tlsf(state).relocate(source.0, destination.0, &request);
+    let order = order(state);
+    order.release(&from.span(), source.0);
+    let new_place = order.vacate(to.span(), destination.0);
+    order.occupy(new_place, &request, source.0);
     source.0.data.block.set(Some(to));
     state.retire(destination, request.size);
-    state.deduct(arena, from, request.size);
+    state.note_free_in(from);
 }
 
 /// Puts each of two allocations in different blocks where the other is. They have the same size.
@@ -344,16 +350,16 @@ pub(super) fn exchange(
     (destination, to): (Allocation, Ptr<Block>),
 ) {
     debug_assert!(from != to);
-    tlsf(state).exchange(source.0, destination.0, &claim_like(source, &arena.pool).request);
+    let (order, request) = (order(state), claim_like(source, &arena.pool).request);
+    let (old, new) = (order.vacate(from.span(), source.0), order.vacate(to.span(), destination.0));
+    order.occupy(new, &request, source.0);
+    order.occupy(old, &request, destination.0);
     source.0.data.block.set(Some(to));
     destination.0.data.block.set(Some(from));
 }
 
-fn tlsf(state: &mut ArenaState) -> &mut Tlsf<Record> {
-    match &mut state.space {
-        Space::Tlsf(tlsf) => tlsf,
-        Space::Linear(_) => unreachable!("linear pools are refused at the start"),
-    }
+fn order(state: &mut ArenaState) -> &mut Order<Record> {
+    state.space.order().expect("linear pools are refused at the start")
 }
 
 fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {
@@ -363,25 +369,18 @@ fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {
 }
 
 /// Takes a block out of the queue, to receive allocations instead.
-fn settle(state: &mut ArenaState, block: Ptr<Block>) {
+fn let_receive(state: &mut ArenaState, block: Ptr<Block>) {
     dequeue(state, block, Turn::Receives);
-    unshelve(state, &block);
+    state.set_last_resort(&block, false);
 }
 
-/// Makes a block that is to go the last resort of new allocations.
-fn shelve(state: &mut ArenaState, block: &Block) {
-    block.head.span().for_each(|node| tlsf(state).shelve(node));
-}
-
-fn unshelve(state: &mut ArenaState, block: &Block) {
-    block.head.span().for_each(|node| tlsf(state).unshelve(node));
-}
-
-/// Empties the queue and the shelf, and gives every block a new role.
+/// Empties the queue, opens every block to allocations, and gives each a new role.
 fn reset(state: &mut ArenaState, new_role: impl Fn(Role) -> Role) {
     while let Some(block) = state.queue.first() {
         dequeue(state, block, Turn::Receives);
     }
-    state.blocks.iter().for_each(|block| block.role.set(new_role(block.role.get())));
-    tlsf(state).clear_shelf();
+    for block in state.blocks.iter() {
+        block.role.update(&new_role);
+        state.set_last_resort(&block, false);
+    }
 }

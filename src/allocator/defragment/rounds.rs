@@ -2,8 +2,8 @@
 //!
 //! A round queues some blocks and works through them one by one. Its moves only ever go one way,
 //! from queued blocks to the others or from a block's top to its bottom, so a gap that is of no use
-//! to one allocation is of no use to those after it and can be shelved. A round therefore costs a
-//! sort and a constant for each allocation, and an algorithm has a bounded number of rounds.
+//! to one allocation is of no use to those after it and is not looked at again. A round therefore
+//! costs a sort and a constant for each allocation, and an algorithm has a bounded number of rounds.
 
 #![forbid(unsafe_code)]
 
@@ -74,6 +74,11 @@ impl Algorithm {
 }
 
 impl Round {
+    /// Whether its moves go to other blocks.
+    pub fn leaves_block(self) -> bool {
+        matches!(self, Self::Drain | Self::Group(_))
+    }
+
     /// How often in a row the round runs, as long as it achieves something.
     pub fn repeats(self) -> u32 {
         match self {
@@ -104,9 +109,9 @@ fn choose_to_drain(blocks: &mut [Ptr<Block>]) -> usize {
     let bytes: u64 = blocks.iter().map(|block| block.size()).sum();
     let mean_fill = 1.0 - room as f64 / bytes as f64;
     blocks.sort_unstable_by_key(|block| {
-        let fill = block.used.get() as f64 / block.size() as f64;
+        let fill = block.used() as f64 / block.size() as f64;
         let tier = u8::from(fill > mean_fill / 2.0) + u8::from(fill > mean_fill.midpoint(1.0));
-        (tier, Reverse(block.size()), block.used.get(), Reverse(block.id))
+        (tier, Reverse(block.size()), block.used(), Reverse(block.id.get()))
     });
     move_to_front(blocks, |block| {
         let chosen = block.role.get().may_drain() && block.size() <= room;
@@ -129,7 +134,7 @@ fn move_to_front(blocks: &mut [Ptr<Block>], mut choose: impl FnMut(&Block) -> bo
 
 fn is_mostly(block: &Block, kind: Kind) -> bool {
     let of_kind = block.allocations().filter(|&allocation| is_like(allocation, kind));
-    of_kind.map(Allocation::size).sum::<u64>() > block.used.get() / 2
+    of_kind.map(Allocation::size).sum::<u64>() > block.used() / 2
 }
 
 pub(super) fn is_like(allocation: Allocation, kind: Kind) -> bool {
@@ -144,8 +149,6 @@ pub struct Role {
     pub(super) pinned: bool,
     /// Could not be drained with the gaps as they are.
     pub(super) stuck: bool,
-    /// Since it was queued, its gaps have been put out of the way of new allocations.
-    pub(super) shelved: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -153,7 +153,7 @@ impl VirtualBlock {
             json.key("Stats").object(|json| write_statistics(json, &statistics));
             if detailed {
                 json.key("Details").object(|json| {
-                    write_span(json, self.head, self.size, |json, range| {
+                    write_span(json, self.span.head, self.span.size(), |json, range| {
                         json.key("Size").number(range.size());
                         write_user_data(json, range.data.get());
                     });
@@ -194,8 +194,8 @@ fn write_statistics(json: &mut Json, Statistics { counts, survey }: &Statistics)
 
 /// `index` counts the custom pools of a memory type.
 fn write_pool(json: &mut Json, pool: &Pool, index: Option<u32>) {
-    let state = pool.state.lock();
     if let Some(index) = index {
+        let _name_lock = pool.state.lock();
         json.key("Name").string(|json| {
             json.number(index);
             if let Some(name) = pool.name.text() {
@@ -206,34 +206,29 @@ fn write_pool(json: &mut Json, pool: &Pool, index: Option<u32>) {
     }
     json.key("PreferredBlockSize").number(pool.largest_block());
     json.key("Blocks").object(|json| {
-        for arena in state.arenas.iter() {
-            let arena = arena.state.lock();
-            arena
-                .shared_blocks()
-                .chain(arena.emptied.iter())
-                .for_each(|block| write_block(json, &block));
-        }
-        state.spares.iter().for_each(|block| write_block(json, &block));
+        let _ = pool.try_for_each_block(|block| {
+            write_block(json, block);
+            Ok(())
+        });
     });
     json.key("DedicatedAllocations").array(|json| {
-        for arena in state.arenas.iter() {
-            for block in arena.state.lock().dedicated.iter() {
-                json.element().inline(|json| {
-                    json.object(|json| write_allocation(json, Allocation(block.head)))
-                });
+        for arena in pool.state.lock().arenas.iter() {
+            for allocation in arena.state.lock().dedicated.iter().flat_map(|it| it.allocations()) {
+                json.element()
+                    .inline(|json| json.object(|json| write_allocation(json, allocation)));
             }
         }
     });
 }
 
 fn write_block(json: &mut Json, block: &Block) {
-    json.numbered_key("", block.id).object(|json| {
+    json.numbered_key("", block.id.get()).object(|json| {
         let maps = |allocation: Allocation| {
             u64::from(allocation.maps().depth()) + u64::from(allocation.has(Marks::PERSISTENT))
         };
         let mappable = block.allocations().take_while(|_| block.memory.is_host_visible());
         json.key("MapRefCount").number(mappable.map(maps).sum::<u64>());
-        write_span(json, block.head, block.size(), |json, range| {
+        write_span(json, block.span().head, block.size(), |json, range| {
             write_allocation(json, Allocation(range))
         });
     });

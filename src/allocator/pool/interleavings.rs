@@ -10,9 +10,7 @@ use core::sync::atomic::AtomicU64;
 
 use ash::vk::{self, Handle};
 
-use super::room::Held;
-use super::{Pool, PoolInfo};
-use crate::allocator::block::Block;
+use super::{Pool, PoolInfo, PoolSettings};
 use crate::allocator::{Allocation, AllocationFlags, Allocator, Options, Settings};
 use crate::device::{DeviceInfo, Features, Function, Needs, Purpose, Sources};
 use crate::host::sync::{Cell, Relaxed};
@@ -59,7 +57,7 @@ fn explore(blocks: u64, race: fn(Ptr<Allocator>)) {
         assert_eq!(allocator.device.heaps()[0].block_bytes(), 0);
         // SAFETY: the race has joined its threads.
         unsafe {
-            while let Some(pool) = allocator.pools.with(|pools| pools.first()) {
+            while let Some(pool) = allocator.pools.with(|it| it.iter().find(|it| it.is_custom())) {
                 allocator.destroy_pool(CALL, pool).unwrap();
             }
             Allocator::destroy(allocator, CALL);
@@ -85,7 +83,7 @@ fn try_allocate(pool: Ptr<Pool>, size: u64, flags: AllocationFlags) -> Result<Al
 
 /// Gives the calling thread an arena of its own, as collisions would.
 fn move_out(pool: Ptr<Pool>) {
-    pool.move_thread(system::thread_id(), 0).unwrap();
+    pool.move_thread(system::thread_id()).unwrap();
     assert!(pool.own_arena() != pool.first_arena.get());
 }
 
@@ -103,35 +101,36 @@ fn the_lock_admits_one_thread_and_shows_it_what_the_last_wrote() {
     });
 }
 
-/// Takes `block` from the first arena, as a thread does that keeps having to borrow.
-fn take_over(pool: Ptr<Pool>, block: Ptr<Block>) {
-    let (arena, lender) = (pool.own_arena().unwrap(), pool.first_arena.get().unwrap());
-    let mut state = pool.state.lock();
-    let mut own = Held { arena, state: &mut arena.state.lock() };
-    state.hand_over(block, (lender, &mut lender.state.lock()), &mut own);
+/// Only a default pool has more than one arena.
+fn default_pool(allocator: Ptr<Allocator>) -> Ptr<Pool> {
+    let pool = allocator.default_pool(0).unwrap();
+    let settings = PoolSettings { first_block: BLOCK, largest_block: BLOCK, ..Default::default() };
+    allocator.configure_pool(pool, &settings).unwrap();
+    pool
 }
 
 #[test]
 fn a_free_finds_its_block_while_another_arena_takes_it_over() {
     explore(8, |allocator| {
-        let pool = new_pool(allocator, 0);
-        let [stays, goes] = [(); 2].map(|()| allocate(pool, QUARTER));
+        let pool = default_pool(allocator);
+        pool.prepare().unwrap();
         move_out(pool);
+        let own = pool.own_arena().unwrap();
+        let [stays, goes] = [(); 2].map(|()| allocate(pool, QUARTER / 2));
         let join = spawn(move || allocator.free(CALL, goes));
-        take_over(pool, stays.block().unwrap());
-        let new = allocate(pool, QUARTER);
+        let (first, _) = pool.gather().unwrap().unwrap();
         join();
 
-        let counts = [pool.first_arena.get(), pool.own_arena()].map(|it| it.unwrap().tally.count());
-        assert_eq!(counts, [0, 2]);
-        allocator.free_pages(CALL, &[Some(stays), Some(new)]);
+        assert_eq!([first, own].map(|arena| arena.tally.count()), [1, 0]);
+        pool.scatter();
+        allocator.free(CALL, stays);
     });
 }
 
 #[test]
 fn a_block_that_empties_in_one_arena_serves_another() {
     explore(1, |allocator| {
-        let pool = new_pool(allocator, 0);
+        let pool = default_pool(allocator);
         let last = allocate(pool, QUARTER);
         move_out(pool);
         let join = spawn(move || allocator.free(CALL, last));
@@ -144,11 +143,11 @@ fn a_block_that_empties_in_one_arena_serves_another() {
 #[test]
 fn defragmentation_gathers_blocks_that_another_thread_is_using() {
     explore(8, |allocator| {
-        let pool = new_pool(allocator, 0);
+        let pool = default_pool(allocator);
         pool.prepare().unwrap();
         move_out(pool);
         let old = allocate(pool, QUARTER);
-        let join = spawn(move || pool.gather().unwrap().0);
+        let join = spawn(move || pool.gather().unwrap().unwrap().0);
         let new = allocate(pool, QUARTER);
         allocator.free(CALL, old);
         let first_arena = join();

@@ -5,15 +5,14 @@ use core::mem;
 
 use ash::vk;
 
-use super::growth::Growth;
-use super::retention::Retention;
-use super::{Occasion, Policy, Pool, PoolState};
+use super::sizes::{BlockSizes, USUAL_DEVICE_BLOCK, USUAL_SYSTEM_BLOCK};
+use super::{Cause, Pool, PoolState, Retention};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
 use crate::allocator::budget::Ceiling;
 use crate::allocator::release::Departures;
-use crate::allocator::supply::Sacrifice;
-use crate::allocator::{AllocationFlags, Allocator, Call};
+use crate::allocator::supply::is_shortage;
+use crate::allocator::{AllocationFlags, Allocator, Call, Settings};
 use crate::device::Chain;
 use crate::host::sync::Relaxed;
 use crate::host::{Box, LentText, List, Lock, Name, Ptr, Region, Result, failure, misuse, refusal};
@@ -42,7 +41,7 @@ impl PoolInfo {
     pub fn new(memory_type: u32) -> Self {
         Self {
             memory_type,
-            algorithm: Algorithm::Tlsf,
+            algorithm: Algorithm::BestFit,
             ignore_granularity: false,
             block_size: 0,
             min_blocks: 0,
@@ -59,7 +58,7 @@ impl PoolInfo {
 pub struct PoolSettings {
     pub first_block: u64,
     pub largest_block: u64,
-    pub policy: Option<Policy>,
+    pub retention: Option<Retention>,
     pub fallback_flags: AllocationFlags,
 }
 
@@ -92,7 +91,7 @@ impl Allocator {
     pub fn create_pool(&self, call: Call, info: &PoolInfo) -> Result<Ptr<Pool>> {
         let pool = self.new_pool(info, true)?;
         self.pools.lock().push(pool);
-        let fill = |_| self.add_spare(pool, u64::MAX, Spare::UNDATED, Ceiling::NONE).map(drop);
+        let fill = |_| self.add_spare(pool, None).map(drop);
         (0..info.min_blocks).try_for_each(fill).inspect_err(|_| {
             // SAFETY: the user has not seen the pool.
             unsafe { self.dismantle_pool(call, pool) }
@@ -137,7 +136,7 @@ impl Allocator {
         let place = self.host.empty_box()?;
         let pool = Pool {
             first_arena: Default::default(),
-            seats: Default::default(),
+            arena_table: Default::default(),
             quick_limit: Default::default(),
             alignment: alignment.max(atom).max(self.settings.min_alignment),
             granularity: if info.ignore_granularity { Alignment::ONE } else { self.granularity },
@@ -146,6 +145,7 @@ impl Allocator {
             // SAFETY: an allocator lives in host memory, and outlives its pools.
             allocator: unsafe { Ptr::from_raw(self.into()) },
             custom,
+            is_in_system_memory: types.is_system_memory(memory_type),
             algorithm: info.algorithm,
             fixed: info.block_size != 0,
             min_blocks,
@@ -157,20 +157,22 @@ impl Allocator {
             region: Region::new(self.host),
             block_count: Default::default(),
             block_bytes: Default::default(),
-            next_block_id: Default::default(),
             state: Lock::new(PoolState {
                 arenas: List::default(),
                 spares: List::default(),
-                blocks: 0,
+                roll: List::default(),
+                next_block_id: 0,
+                departed: 0,
+                block_count: 0,
                 bytes: 0,
-                spares_due: 0,
-                spare_is_awaited: false,
+                ordered_ahead: 0,
+                is_awaiting_order: false,
+                expiring_bytes: 0,
                 defragmentations: 0,
                 epoch: 0,
-                seating: Default::default(),
-                growth: Growth::fixed(info.block_size),
-                freed_at_growth: 0,
-                retention: Retention::new(Policy::OneSpare),
+                assignments: Default::default(),
+                sizes: BlockSizes::fixed(info.block_size),
+                retention: Retention::OneSpare,
             }),
             name: Name::default(),
             links: Default::default(),
@@ -214,7 +216,7 @@ impl Allocator {
             ));
         }
         pool.apply(settings);
-        self.review(pool, None, Occasion::Routine);
+        self.review(pool, None, Cause::Change);
         Ok(())
     }
 
@@ -222,13 +224,15 @@ impl Allocator {
     pub fn reserve(&self, pool: Ptr<Pool>, bytes: u64) -> Result {
         let heap = pool.heap();
         let mut missing = pool.state.with(|state| {
-            state.recall_kept_blocks();
-            state.spares.iter().fold(bytes, |missing, spare| {
+            state.arenas.iter().for_each(|arena| pool.collect_all(state, &mut arena.state.lock()));
+            let missing = state.spares.iter().fold(bytes, |missing, spare| {
                 if missing > 0 {
                     spare.spare.set(Spare::Reserved);
                 }
                 missing.saturating_sub(spare.size())
-            })
+            });
+            pool.publish_spares(state);
+            missing
         });
         self.refresh_budgets();
         // Over budget, the next review would release the blocks again.
@@ -244,23 +248,38 @@ impl Allocator {
         }
         while missing > 0 {
             // The last block may be larger than what is missing.
-            let added = self.add_spare(pool, missing, Spare::Reserved, Ceiling::BUDGET)?;
+            let added = self.add_spare(pool, Some(missing))?;
             missing = missing.saturating_sub(added);
         }
         Ok(())
     }
 
-    /// Adds an empty block of as nearly `wanted` bytes as the pool allows, and returns its size.
-    fn add_spare(&self, pool: Ptr<Pool>, wanted: u64, why: Spare, ceiling: Ceiling) -> Result<u64> {
-        let (arena, head) = pool.take_node()?;
-        let added = self.patiently(&pool, || {
-            let size = pool.plan_spare(wanted).ok_or_else(|| pool.at_block_limit(wanted))?;
-            let ceiling = ceiling.in_bytes(pool.heap());
-            let block = self.new_shared_block(pool, size, ceiling, head, Sacrifice::OtherPools);
-            pool.add_spare(size, block.ok(), why);
-            block.map(|_| size)
-        });
-        added.inspect_err(|_| arena.state.lock().recycle(head))
+    /// Adds an empty block and returns its size: towards a reservation that still `lacks` so many
+    /// bytes, or else one of full size towards the pool's minimum.
+    fn add_spare(&self, pool: Ptr<Pool>, lacks: Option<u64>) -> Result<u64> {
+        let wanted = lacks.unwrap_or(u64::MAX);
+        let mut retries = self.device.retries(pool.memory_type);
+        loop {
+            let delivery = pool.order_ahead(wanted).ok_or_else(|| pool.at_block_limit(wanted));
+            let added = delivery.and_then(|delivery| {
+                let (least, ceiling, why) = match lacks {
+                    Some(_) => (delivery.first_size, Ceiling::BUDGET, Spare::Reserved),
+                    None => (delivery.size, Ceiling::NONE, Spare::Since(self.now())),
+                };
+                let (sizes, ceiling) = (least..=delivery.size, ceiling.in_bytes(pool.heap()));
+                // Trading one of the pool's own spares for another would gain nothing.
+                let block = self.new_shared_block(pool, sizes, ceiling, Some(pool));
+                let size = block.map(|block| {
+                    block.spare.set(why);
+                    block.size()
+                });
+                pool.receive(delivery, block.ok());
+                size
+            });
+            if !added.is_err_and(|error| is_shortage(&error) && retries.is_worth_another()) {
+                return added;
+            }
+        }
     }
 
     /// # Safety
@@ -279,6 +298,7 @@ impl Allocator {
             .for_each(|defragmentation| defragmentation.forget(pool));
         // SAFETY: passed on to the caller.
         unsafe { self.dismantle_pool(call, pool) };
+        self.limit_spares();
         Ok(())
     }
 
@@ -294,8 +314,11 @@ impl Allocator {
                 self.default_pools[pool.memory_type as usize].set(None);
             }
         });
-        let (arenas, mut spares) =
-            pool.state.with(|it| (it.arenas.iter(), mem::take(&mut it.spares)));
+        let (arenas, mut spares) = pool.state.with(|state| {
+            let spares = mem::take(&mut state.spares);
+            pool.publish_spares(state);
+            (state.arenas.iter(), spares)
+        });
         self.report_leaks(call, pool, arenas.clone());
 
         let mut departures = Departures::default();
@@ -335,19 +358,32 @@ impl Pool {
                 largest => largest,
             };
             let largest = largest.min(allocator.device.largest_block(self.memory_type)).max(1);
-            state.growth =
-                if self.custom { Growth::doubling(largest) } else { Growth::gentle(largest) };
+            // Whoever has chosen a block size gets it sooner.
+            let is_chosen = settings.largest_block != 0
+                || allocator.settings.large_heap_block_size != Settings::LARGE_HEAP_BLOCK_SIZE;
+            let usual = match self.is_in_system_memory {
+                _ if is_chosen => largest,
+                true => USUAL_SYSTEM_BLOCK,
+                false => USUAL_DEVICE_BLOCK,
+            };
+            state.sizes = match self.custom {
+                true => BlockSizes::doubling(largest),
+                false => BlockSizes::proportional(usual, largest),
+            };
             if settings.first_block != 0 {
-                state.growth.first = settings.first_block.min(largest);
+                state.sizes.first = settings.first_block.min(largest);
             }
         }
-        let default_policy = if self.custom { Policy::OneSpare } else { Policy::Learned };
-        state.retention.policy = settings.policy.unwrap_or(default_policy);
+        let by_default = if self.custom { Retention::OneSpare } else { Retention::Expiring };
+        state.retention = settings.retention.unwrap_or(by_default);
 
-        let largest = state.growth.largest;
-        let quick_limit = if self.fixed { largest } else { largest / 2 };
-        self.quick_limit
-            .store(if allocator.settings.has_debug_aids() { 0 } else { quick_limit }, Relaxed);
+        let largest = state.sizes.largest;
+        let quick_limit = match self.fixed {
+            _ if !allocator.settings.allows_fast_path() => 0,
+            true => largest,
+            false => largest / 2,
+        };
+        self.quick_limit.store(quick_limit, Relaxed);
         self.largest_block.store(largest, Relaxed);
         self.fallback_flags.store(settings.fallback_flags.bits(), Relaxed);
     }

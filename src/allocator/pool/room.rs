@@ -1,70 +1,49 @@
 //! Finds room for a request that its own arena has no gap for.
 //!
-//! In order: a spare block; a gap in another arena, as [`balance`](super::balance) allows; the
-//! driver. Before a request waits, goes over budget or fails, any gap in any arena will do.
+//! In order: a spare, a gap in an arena that has plenty, a gap in a block that is a last resort, and
+//! a new block. Before a request waits, goes over budget or fails, any gap will do.
 
 #![forbid(unsafe_code)]
 
 use core::mem;
 
-use super::growth::Holdings;
+use super::sizes::{Holdings, NextBlock};
 use super::{Pool, PoolState};
 use crate::allocator::allocation::{Allocation, Claim, Record};
-use crate::allocator::arena::{Arena, ArenaState, block_of};
+use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
+use crate::device::Snapshot;
 use crate::host::{Ptr, system};
-use crate::placement::{Effort, Node};
+use crate::placement::{Effort, Fit};
+
+/// In a default pool, a request takes a spare, or a gap in a last resort, only if that block is at
+/// most this many times what a new one would be. Otherwise a small allocation would pin a large block.
+const MOST_OVERSIZE: u64 = 4;
+/// An arena lends its gaps if more than this fraction of it is unused. Up to that is what churn and
+/// its newest block leave anyway.
+const SURPLUS_DIVISOR: u64 = 4;
 
 pub enum Room {
     Found(Allocation),
     /// Call [`prepare`](Ptr::prepare), and ask again.
     Unprepared,
-    /// Another thread is fetching a block for this arena. Ask again soon.
-    Pending,
-    /// Fetch a block, and report back with [`Pool::arrive`] or [`Pool::cancel`].
-    Grow(Ticket),
-    /// Full, but a spare is on its way.
+    /// Another thread is fetching a block for this arena. Ask again when the heap's traffic has
+    /// changed from this.
+    Pending(Snapshot),
+    /// Fetch a block, hand it to [`Pool::receive`], and ask again.
+    Grow(Delivery),
+    /// Full, but a block that was ordered ahead of need is on its way.
     FullForNow,
     Full,
 }
 
-/// The pool's permission to add a block, which it has already counted.
-pub struct Ticket {
+/// A block that the pool has counted, and waits for.
+pub struct Delivery {
     pub size: u64,
     /// The size below which blocks are a waste of `maxMemoryAllocationCount`.
     pub first_size: u64,
-    pub head: Ptr<Node<Record>>,
-    node: Ptr<Node<Record>>,
-    arena: Ptr<Arena>,
-}
-
-/// An arena, locked.
-pub(super) struct Held<'a> {
-    pub arena: Ptr<Arena>,
-    pub state: &'a mut ArenaState,
-}
-
-impl Held<'_> {
-    /// Adopts an empty block and allocates in it. Doing both at once means that an empty block
-    /// never lies unnoticed in an arena.
-    fn start(&mut self, block: Ptr<Block>, claim: &Claim, node: Ptr<Node<Record>>) -> Allocation {
-        self.state.blocks.last().inspect(|filled| filled.spare.set(Spare::UNDATED));
-        self.state.adopt(self.arena, block);
-        let fit = claim.request.fit(block.head).expect("the block was chosen for the request");
-        self.state.occupy(block, fit, claim, node)
-    }
-
-    /// Allocates in `other`. The node will return to that arena, so it should come from there too.
-    pub fn borrow(
-        &mut self,
-        other: &mut ArenaState,
-        claim: &Claim,
-        effort: Effort,
-    ) -> Option<Allocation> {
-        let fit = other.space.find(&claim.request, effort)?;
-        let node = other.stock.take().or_else(|| self.state.stock.take())?;
-        Some(other.occupy(block_of(&fit), fit, claim, node))
-    }
+    /// The arena that needs it, or `None` if it was ordered ahead of need.
+    arena: Option<Ptr<Arena>>,
 }
 
 impl Claim {
@@ -74,224 +53,209 @@ impl Claim {
     }
 }
 
-/// A request found no gap in a pool that has all the blocks that it may.
-pub struct Full(pub Ptr<Pool>);
-
-impl Ptr<Pool> {
-    /// A second look in `own`, the thread's arena, for a request that the first did not place. If
-    /// it has all the blocks that the pool may ever have, nobody need look any further.
-    #[cold]
-    #[inline(never)]
-    pub(in crate::allocator) fn look_again(
-        self,
-        own: &mut ArenaState,
-        claim: &Claim,
-    ) -> Option<Result<Allocation, Full>> {
-        own.settle();
-        let is_whole_pool = self.fixed
-            && own.capacity() == self.largest_block().saturating_mul(self.max_blocks as u64);
-        let is_final = is_whole_pool && own.stock.holds(1);
-        match own.place(claim, if is_final { Effort::Exhaustive } else { Effort::Thorough }) {
-            Some(allocation) => Some(Ok(allocation)),
-            None => is_final.then_some(Err(Full(self))),
-        }
-    }
+/// A search for room, with the pool and the thread's own arena locked.
+struct Search<'a> {
+    pool: &'a Pool,
+    state: &'a mut PoolState,
+    arena: Ptr<Arena>,
+    own: &'a mut ArenaState,
+    claim: &'a Claim,
 }
 
 impl Pool {
     pub(in crate::allocator) fn find_room(&self, claim: &Claim, may_grow: bool) -> Room {
-        let mut pool = self.state.lock();
+        let state = &mut *self.state.lock();
         let Some(arena) = self.own_arena() else { return Room::Unprepared };
-        let mut own = Held { arena, state: &mut arena.state.lock() };
-        let mut others = pool.arenas.iter().filter(move |&other| other != arena);
+        let room =
+            arena.state.with(|own| Search { pool: self, state, arena, own, claim }.run(may_grow));
+        self.publish_spares(state);
+        room
+    }
 
-        // One node for the request, and one for the head of a new block.
-        if !own.state.stock.holds(2)
-            && !others.clone().any(|other| own.state.stock.draw_from(&mut other.state.lock().stock))
-        {
+    /// Counts a block that is about to be made ahead of need, if the pool has room for it.
+    pub(super) fn order_ahead(&self, wanted: u64) -> Option<Delivery> {
+        let mut state = self.state.lock();
+        let size = wanted.clamp(state.sizes.first, state.sizes.largest);
+        (state.block_count < self.max_blocks).then(|| {
+            state.ordered_ahead += 1;
+            self.expect(&mut state, size, None)
+        })
+    }
+
+    fn expect(&self, state: &mut PoolState, size: u64, arena: Option<Ptr<Arena>>) -> Delivery {
+        state.block_count += 1;
+        state.bytes += size;
+        self.heap().traffic.begin();
+        Delivery { size, first_size: state.sizes.first, arena }
+    }
+
+    /// Takes in the block of `delivery` as a spare, or forgets it if the driver gave none.
+    pub(in crate::allocator) fn receive(&self, delivery: Delivery, block: Option<Ptr<Block>>) {
+        let mut state = self.state.lock();
+        state.bytes -= delivery.size;
+        let mut is_awaited = false;
+        match delivery.arena {
+            Some(arena) => arena.grower.set(None),
+            None => {
+                state.ordered_ahead -= 1;
+                is_awaited = mem::take(&mut state.is_awaiting_order);
+            }
+        }
+        match block {
+            Some(block) => {
+                self.count_block(block.size());
+                state.enrol(block);
+                state.spares.push(block);
+                self.trims().note_change();
+            }
+            None => state.block_count -= 1,
+        }
+        self.publish_spares(&mut state);
+        // Unless somebody waits for it, news of a failure would only have the caller try again.
+        match block.is_some() || is_awaited {
+            true => self.heap().traffic.complete(),
+            false => self.heap().traffic.abandon(),
+        }
+    }
+}
+
+impl Search<'_> {
+    fn run(mut self, may_grow: bool) -> Room {
+        let Self { pool, arena, claim, .. } = self;
+        if !self.is_prepared() {
             return Room::Unprepared;
         }
         // The caller may have had no node to look with, or a block may have arrived since.
-        let found = (own.state.place(claim, Effort::Thorough))
-            .or_else(|| self.reuse_spare(&mut pool, &mut own, claim))
-            .or_else(|| pool.borrow(&mut own, claim));
+        if let Some(allocation) = self.own.place(claim, Effort::Thorough) {
+            return Room::Found(allocation);
+        }
+        pool.collect_all(self.state, self.own);
+        let next = self.next_block();
+        let suitable =
+            if pool.is_custom() { u64::MAX } else { next.size.saturating_mul(MOST_OVERSIZE) };
+        let found = (self.in_spare(suitable, next))
+            .or_else(|| self.in_arena_with_surplus())
+            .or_else(|| self.in_last_resort(suitable));
         if let Some(allocation) = found {
             return Room::Found(allocation);
         }
 
         let thread = system::thread_id();
         // A thread that is called back while it fetches a block must not wait for itself.
-        let pending = may_grow && arena.grower.get().is_some_and(|grower| grower != thread);
+        let is_pending = may_grow && arena.grower.get().is_some_and(|grower| grower != thread);
         let may_grow = may_grow
             && arena.grower.get().is_none()
-            && pool.blocks < self.max_blocks
-            && claim.footprint() <= pool.growth.largest;
-        let size = may_grow.then(|| pool.next_block_size(&own, claim));
-
-        let heap = self.heap();
-        if size.is_none_or(|size| size > heap.room_below(heap.budget())) {
-            let effort = if pending || may_grow { Effort::Thorough } else { Effort::Exhaustive };
-            let in_other = |other: Ptr<Arena>| {
-                let mut other = other.state.lock();
-                pool.collect(&mut other);
-                own.borrow(&mut other, claim, effort)
-            };
-            let found = (others.find_map(in_other))
-                .or_else(|| own.state.place(claim, effort))
-                .or_else(|| self.reuse_spare(&mut pool, &mut own, claim));
+            && self.state.block_count < pool.max_blocks
+            && claim.footprint() <= next.size;
+        let is_last_chance = !may_grow && !is_pending;
+        if !may_grow || next.size > pool.heap().room_below(pool.heap().budget()) {
+            let effort = if is_last_chance { Effort::Exhaustive } else { Effort::Thorough };
+            let largest_spare = if is_last_chance { u64::MAX } else { suitable };
+            let found = self.in_any_gap(effort).or_else(|| self.in_spare(largest_spare, next));
             if let Some(allocation) = found {
                 return Room::Found(allocation);
             }
         }
-        let size = match size {
-            Some(size) => size,
-            None if pending => return Room::Pending,
-            None if pool.spares_due > 0 => {
-                pool.spare_is_awaited = true;
-                return Room::FullForNow;
-            }
-            None => return Room::Full,
-        };
 
-        let mut take = || own.state.stock.take().expect("the stock was checked");
-        let (head, node) = (take(), take());
-        arena.grower.set(Some(thread));
-        arena.debt.take();
-        pool.freed_at_growth = pool.live_and_freed().1;
-        pool.blocks += 1;
-        pool.bytes += size;
-        self.heap().traffic.begin();
-        Room::Grow(Ticket { size, first_size: pool.growth.first, head, node, arena })
-    }
-
-    /// Allocates in the smallest spare block that is large enough. Those that are never chosen are
-    /// the ones that decay.
-    fn reuse_spare(
-        &self,
-        pool: &mut PoolState,
-        own: &mut Held,
-        claim: &Claim,
-    ) -> Option<Allocation> {
-        pool.collect(own.state);
-        let mut fitting = pool.spares.iter().filter(|spare| spare.size() >= claim.footprint());
-        let block =
-            if self.fixed { fitting.next() } else { fitting.min_by_key(|spare| spare.size()) }?;
-        let node = own.state.stock.take()?;
-        pool.spares.remove(block);
-        self.note_reuse(pool, own.arena, block);
-        Some(own.start(block, claim, node))
-    }
-
-    /// Takes in the block that `ticket` allowed, and allocates in it.
-    pub(in crate::allocator) fn arrive(
-        &self,
-        ticket: Ticket,
-        block: Ptr<Block>,
-        claim: &Claim,
-    ) -> Allocation {
-        let mut pool = self.state.lock();
-        ticket.arena.grower.set(None);
-        pool.bytes = pool.bytes - ticket.size + block.size();
-        pool.retention.note_growth(block.size(), self.allocator.settings.environment.now());
-        // Defragmentation may have begun, and called every block to the first arena.
-        let arena = self.own_arena().unwrap_or(ticket.arena);
-        let allocation =
-            Held { arena, state: &mut arena.state.lock() }.start(block, claim, ticket.node);
-        self.trims().note_change();
-        self.heap().traffic.complete();
-        allocation
-    }
-
-    pub(in crate::allocator) fn cancel(&self, ticket: Ticket) {
-        let mut pool = self.state.lock();
-        ticket.arena.grower.set(None);
-        pool.blocks -= 1;
-        pool.bytes -= ticket.size;
-        let mut arena = ticket.arena.state.lock();
-        arena.recycle(ticket.head);
-        arena.recycle(ticket.node);
-        self.heap().traffic.abandon();
-    }
-
-    /// Counts a block that is about to be made ahead of need, if the pool has room for it, and
-    /// returns its size. Report back with [`Pool::add_spare`].
-    pub(super) fn plan_spare(&self, wanted: u64) -> Option<u64> {
-        let mut pool = self.state.lock();
-        let size = wanted.clamp(pool.growth.first, pool.growth.largest);
-        (pool.blocks < self.max_blocks).then(|| {
-            pool.spares_due += 1;
-            pool.blocks += 1;
-            pool.bytes += size;
-            self.heap().traffic.begin();
-            size
-        })
-    }
-
-    /// Takes in the block that [`Pool::plan_spare`] counted, or forgets it if there is none.
-    pub(super) fn add_spare(&self, size: u64, block: Option<Ptr<Block>>, why: Spare) {
-        let mut pool = self.state.lock();
-        pool.spares_due -= 1;
-        if let Some(block) = block {
-            block.spare.set(why);
-            pool.spares.push(block);
-            self.trims().note_change();
+        if may_grow {
+            arena.grower.set(Some(thread));
+            Room::Grow(pool.expect(self.state, next.size, Some(arena)))
+        } else if is_pending {
+            Room::Pending(pool.heap().traffic.snapshot())
+        } else if self.state.ordered_ahead > 0 {
+            self.state.is_awaiting_order = true;
+            Room::FullForNow
         } else {
-            pool.blocks -= 1;
-            pool.bytes -= size;
-        }
-        // News of a failure would have the caller itself try again and again.
-        match mem::take(&mut pool.spare_is_awaited) || block.is_some() {
-            true => self.heap().traffic.complete(),
-            false => self.heap().traffic.abandon(),
+            Room::Full
         }
     }
 
-    /// Moves all shared blocks to the first arena and keeps them there until [`Pool::scatter`].
-    /// Returns that arena, and a number that tells this defragmentation from the ones before.
-    pub(in crate::allocator) fn gather(&self) -> Option<(Ptr<Arena>, u8)> {
-        let mut pool = self.state.lock();
-        let first = pool.arenas.first()?;
-        pool.defragmentations += 1;
-        let came_round = pool.epoch == u8::MAX;
-        pool.epoch = pool.epoch % u8::MAX + 1;
-        self.unseat_all();
-        pool.recall_kept_blocks();
-        let mut home = first.state.lock();
-        for other in pool.arenas.iter().skip(1) {
+    fn others(&self) -> impl Iterator<Item = Ptr<Arena>> + use<> {
+        let arena = self.arena;
+        self.state.arenas.iter().filter(move |&other| other != arena)
+    }
+
+    /// Whether the arena has a node for the request, and a place for one more block.
+    fn is_prepared(&mut self) -> bool {
+        let has_node = self.own.stock.holds(1)
+            || self.others().any(|other| self.own.stock.draw_from(&mut other.state.lock().stock));
+        has_node && self.own.has_places(1)
+    }
+
+    fn next_block(&self) -> NextBlock {
+        let held = Holdings {
+            pool_bytes: self.state.bytes,
+            arena_bytes: self.arena.capacity(),
+            arenas: self.state.arenas.iter().count() as u64,
+            is_crowded: self.pool.allocator.device.is_crowded(),
+        };
+        self.state.sizes.next(held, self.claim.footprint())
+    }
+
+    /// Allocates in the smallest spare that is large enough, if that has at most `largest` bytes or
+    /// was reserved. Of equals it takes the latest, which lets the others expire.
+    fn in_spare(&mut self, largest: u64, next: NextBlock) -> Option<Allocation> {
+        let is_reserved = |block: &Block| block.spare.get() == Spare::Reserved;
+        let suits = |block: &Ptr<Block>| {
+            block.size() >= self.claim.footprint()
+                && (block.size() <= largest || is_reserved(block))
+        };
+        let mut spares = self.state.spares.iter().filter(suits);
+        let block = match self.pool.fixed {
+            true => spares.next(),
+            false => spares.reduce(|best, it| if it.size() <= best.size() { it } else { best }),
+        }?;
+        let node = self.own.stock.take()?;
+        self.state.spares.remove(block);
+        // Adopting and allocating at once means that no empty block lies unnoticed in an arena.
+        self.own.adopt(self.arena, block);
+        self.own.set_last_resort(&block, next.is_for_one && !is_reserved(&block));
+        let now = || self.pool.allocator.now();
+        block.spare.set(if is_reserved(&block) { Spare::Begun(now()) } else { Spare::Since(0) });
+        self.own.largest_block_to_stay = self.pool.largest_block_to_stay(self.state);
+        self.pool.trims().note_change();
+        let fit = self.claim.request.fit_empty(block.span()).expect("the block is large enough");
+        Some(self.own.occupy(fit, self.claim, node))
+    }
+
+    /// This is slower than a block of its own, so it lasts only until the other arena has drained.
+    fn in_arena_with_surplus(&mut self) -> Option<Allocation> {
+        let small = self.state.sizes.small();
+        let has_surplus =
+            |it: &Ptr<Arena>| it.unused() > small.max(it.capacity() / SURPLUS_DIVISOR);
+        self.others().filter(has_surplus).find_map(|other| {
             let mut other = other.state.lock();
-            while let Some(block) = other.blocks.first() {
-                home.take_over(first, block, &mut other);
-            }
-        }
-        if came_round {
-            // What bears a number from the last time round would pass for new, and not be moved.
-            home.allocations().for_each(|allocation| allocation.0.stamp.set(0));
-        }
-        home.epoch = pool.epoch;
-        Some((first, pool.epoch))
-    }
-
-    pub(in crate::allocator) fn scatter(&self) {
-        self.state.lock().defragmentations -= 1;
-    }
-}
-
-impl PoolState {
-    /// How many allocations are live, and a count that grows, and wraps, with every free.
-    fn live_and_freed(&self) -> (u32, u32) {
-        self.arenas.iter().fold((0, 0), |(live, freed), arena| {
-            (live.wrapping_add(arena.tally.count()), freed.wrapping_add(arena.tally.freed()))
+            let fit = other.space.find(&self.claim.request, Effort::Thorough)?;
+            self.borrow(&mut other, fit)
         })
     }
 
-    pub(super) fn next_block_size(&self, own: &Held, claim: &Claim) -> u64 {
-        let in_use = |arena: &Ptr<Arena>| *arena == own.arena || arena.tally.count() > 0;
-        let arenas = self.arenas.iter().filter(in_use).count() as u64;
-        let own_bytes = if arenas == 1 { self.bytes } else { own.arena.capacity() };
-        let (live, freed) = self.live_and_freed();
-        let is_churning =
-            freed.wrapping_sub(self.freed_at_growth) >= live.max(1) && !self.retention.has_bursts();
-        let held = Holdings { bytes: self.bytes, own_bytes, arenas, is_churning };
-        self.growth.next_size(&held, claim.footprint())
+    fn in_last_resort(&mut self, largest: u64) -> Option<Allocation> {
+        let order = self.own.space.order()?;
+        let fit = order.find_last_resort(&self.claim.request, Effort::Thorough, largest)?;
+        self.own.place_at(fit, self.claim)
+    }
+
+    fn in_any_gap(&mut self, effort: Effort) -> Option<Allocation> {
+        let claim = self.claim;
+        let anywhere = |arena: &mut ArenaState| {
+            let fit = arena.space.find(&claim.request, effort);
+            fit.or_else(|| arena.space.order()?.find_last_resort(&claim.request, effort, u64::MAX))
+        };
+        if let Some(fit) = anywhere(self.own) {
+            return self.own.place_at(fit, claim);
+        }
+        self.others().find_map(|other| {
+            let mut other = other.state.lock();
+            self.pool.collect(self.state, &mut other);
+            let fit = anywhere(&mut other)?;
+            self.borrow(&mut other, fit)
+        })
+    }
+
+    /// Allocates in `other`. The node will return to that arena, so it should come from there too.
+    fn borrow(&mut self, other: &mut ArenaState, fit: Fit<Record>) -> Option<Allocation> {
+        let node = other.stock.take().or_else(|| self.own.stock.take())?;
+        Some(other.occupy(fit, self.claim, node))
     }
 }

@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_POOL_SETTINGS;
-use crate::allocator::{AllocationFlags, Policy, PoolSettings};
+use crate::allocator::{AllocationFlags, PoolSettings, Retention};
 use crate::ffi::boundary::{Handle, enter, enter_void, object, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -31,8 +31,9 @@ const _: () = assert!(
 pub enum VmaxRetention {
     /// `LEARNED` in a default pool. A custom pool keeps one block, until the next free.
     VMAX_RETENTION_DEFAULT = 0,
-    /// One block, and as many bytes as the pool has had to ask the driver for just after giving
-    /// them back. Those go once they have been unused for four seconds.
+    /// Those that have been used in the last eight seconds. In all pools together they have at most
+    /// as many bytes as the blocks in use, or 128 MiB if that is more. Less than 32 MiB of system
+    /// memory stays for any length of time.
     VMAX_RETENTION_LEARNED = 1,
     /// Up to `retainedBytes`, for as long as it takes.
     VMAX_RETENTION_FIXED = 2,
@@ -65,16 +66,16 @@ pub struct VmaxPoolSettings {
 impl VmaxPoolSettings {
     fn decode(&self) -> Result<PoolSettings> {
         use VmaxRetention::*;
-        let policy = match self.retention {
+        let retention = match self.retention {
             raw if raw == VMAX_RETENTION_DEFAULT as u32 => None,
-            raw if raw == VMAX_RETENTION_LEARNED as u32 => Some(Policy::Learned),
-            raw if raw == VMAX_RETENTION_FIXED as u32 => Some(Policy::Fixed(self.retainedBytes)),
+            raw if raw == VMAX_RETENTION_LEARNED as u32 => Some(Retention::Expiring),
+            raw if raw == VMAX_RETENTION_FIXED as u32 => Some(Retention::Fixed(self.retainedBytes)),
             raw => Err(misuse!(ERROR_INITIALIZATION_FAILED, "{raw} is no VmaxRetention", raw))?,
         };
         Ok(PoolSettings {
             first_block: self.firstBlockSize,
             largest_block: self.largestBlockSize,
-            policy,
+            retention,
             fallback_flags: AllocationFlags::from_bits_retain(self.fallbackFlags),
         })
     }

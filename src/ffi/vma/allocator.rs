@@ -79,8 +79,8 @@ pub unsafe extern "C" fn vmaGetMemoryTypeProperties(
     });
 }
 
-/// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases spare
-/// blocks that have gone unused. The index itself is not used.
+/// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases an
+/// empty block if one has gone unused for some seconds. The index itself is not used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetCurrentFrameIndex(allocator: VmaAllocator, frameIndex: u32) {
     let _ = frameIndex;

@@ -134,6 +134,9 @@ pub struct VmaxConfig {
 /// allocator.
 pub type PFN_vmaxClock = Option<unsafe extern "system" fn(pUserData: *mut c_void) -> u64>;
 
+/// Returns a number that tells the calling thread from the others. It must not call the allocator.
+pub type PFN_vmaxThreadId = Option<unsafe extern "system" fn(pUserData: *mut c_void) -> u64>;
+
 /// Stands in for the operating system, so that a test or a replay gives the same result every time.
 /// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
 #[repr(C)]
@@ -145,6 +148,11 @@ pub struct VmaxEnvironment {
     pub pNext: *const c_void,
     /// The clock by which empty blocks expire. Time limits and waits always use the system's.
     pub pfnClock: PFN_vmaxClock,
+    /// Says which thread is calling. Threads normally get blocks of their own only once they have
+    /// had to wait for each other; with this function, each gets them at once. Calls are slower.
+    pub pfnThreadId: PFN_vmaxThreadId,
+    /// The number of processor cores, which limits how many threads get blocks of their own.
+    pub coreCount: u32,
     /// Passed to the functions above.
     pub pUserData: *mut c_void,
 }
@@ -162,7 +170,8 @@ impl VmaxConfig {
             return Ok(Environment::default());
         };
         check_tag(given.sType, VMAX_STRUCTURE_TYPE_ENVIRONMENT)?;
-        Ok(Environment::new(given.pfnClock, given.pUserData))
+        let cores = given.coreCount as usize;
+        Ok(Environment::new(given.pfnClock, given.pfnThreadId, cores, given.pUserData))
     }
 
     unsafe fn settings(&self, call: Call) -> Result<Settings> {
@@ -342,7 +351,7 @@ pub unsafe extern "C" fn vmaxCreateVirtualBlock(
         let linear = VmaVirtualBlockCreateFlagBits::VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT;
         messages.check_flags(call, info.flags, linear as u32);
         let algorithm =
-            if info.flags & linear as u32 != 0 { Algorithm::Linear } else { Algorithm::Tlsf };
+            if info.flags & linear as u32 != 0 { Algorithm::Linear } else { Algorithm::BestFit };
         let host = config.host(info.pAllocationCallbacks)?;
         output.set(VmaVirtualBlock::of(VirtualBlock::new(info.size, algorithm, messages, host)?));
         Ok(())

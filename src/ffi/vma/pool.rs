@@ -31,7 +31,7 @@ pub unsafe extern "C" fn vmaCreatePool(
         let linear = has(VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT);
         let info = PoolInfo {
             memory_type: info.memoryTypeIndex,
-            algorithm: if linear { Algorithm::Linear } else { Algorithm::Tlsf },
+            algorithm: if linear { Algorithm::Linear } else { Algorithm::BestFit },
             ignore_granularity: has(VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT),
             block_size: info.blockSize,
             min_blocks: info.minBlockCount,

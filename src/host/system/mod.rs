@@ -9,9 +9,13 @@ mod platform;
 
 #[cfg(loom)]
 mod model;
+#[cfg(not(loom))]
+mod monitor;
 
 #[cfg(loom)]
-pub use model::{now, sleep, thread_id, yield_now};
+pub use model::{coarse_now, now, sleepers, thread_id};
+#[cfg(not(loom))]
+pub use monitor::Monitor;
 pub use platform::*;
 
 /// Calls `read` with the value of an environment variable, if it is set and not empty.

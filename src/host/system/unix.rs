@@ -1,5 +1,6 @@
 //! Linux, Android and macOS.
 
+use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_void};
 use core::time::Duration;
 use core::{mem, ptr};
@@ -59,10 +60,24 @@ pub fn thread_id() -> usize {
 
 /// The time since some fixed moment. It never goes back.
 pub fn now() -> Duration {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+/// A clock that is several times quicker to read than [`now`], and may be milliseconds behind.
+#[inline]
+pub fn coarse_now() -> Duration {
+    #[cfg(target_vendor = "apple")]
+    return read_clock(libc::CLOCK_MONOTONIC_RAW_APPROX);
+    #[cfg(not(target_vendor = "apple"))]
+    read_clock(libc::CLOCK_MONOTONIC_COARSE)
+}
+
+#[inline]
+fn read_clock(clock: libc::clockid_t) -> Duration {
     // SAFETY: zero is a valid `timespec`, and the call only writes one.
     let time = unsafe {
         let mut time: libc::timespec = mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        libc::clock_gettime(clock, &mut time);
         time
     };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
@@ -73,15 +88,50 @@ pub fn core_count() -> usize {
     usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1)
 }
 
-pub fn yield_now() {
-    // SAFETY: `sched_yield` has no preconditions.
-    unsafe { libc::sched_yield() };
+/// A mutex and a condition variable, which do not move once they have been used.
+pub(super) struct RawMonitor {
+    mutex: UnsafeCell<libc::pthread_mutex_t>,
+    condition: UnsafeCell<libc::pthread_cond_t>,
 }
 
-/// Sleeps for about `time`, which is under a second.
-pub fn sleep(time: Duration) {
-    // SAFETY: `usleep` has no preconditions.
-    unsafe { libc::usleep(time.subsec_micros()) };
+impl RawMonitor {
+    pub const fn new() -> Self {
+        Self {
+            mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER),
+            condition: UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER),
+        }
+    }
+
+    pub fn lock(&self) {
+        // SAFETY: the mutex is initialised.
+        unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
+    }
+
+    /// # Safety
+    /// This thread must hold the mutex.
+    pub unsafe fn unlock(&self) {
+        // SAFETY: passed on to the caller.
+        unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
+    }
+
+    /// Returns false if `timeout` passed.
+    ///
+    /// # Safety
+    /// This thread must hold the mutex.
+    pub unsafe fn wait(&self, timeout: Duration) -> bool {
+        let end = read_clock(libc::CLOCK_REALTIME) + timeout;
+        // SAFETY: zero is a valid `timespec`, and the caller holds the mutex.
+        unsafe {
+            let mut deadline: libc::timespec = mem::zeroed();
+            (deadline.tv_sec, deadline.tv_nsec) = (end.as_secs() as _, end.subsec_nanos() as _);
+            libc::pthread_cond_timedwait(self.condition.get(), self.mutex.get(), &deadline) == 0
+        }
+    }
+
+    pub fn notify_all(&self) {
+        // SAFETY: the condition variable is initialised.
+        unsafe { libc::pthread_cond_broadcast(self.condition.get()) };
+    }
 }
 
 /// `vkGetInstanceProcAddr` of a Vulkan loader that the process has already loaded.

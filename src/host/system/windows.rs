@@ -1,5 +1,6 @@
 //! Windows. The functions that it shares with `unix.rs` are documented there.
 
+use core::cell::UnsafeCell;
 use core::ffi::c_void;
 use core::time::Duration;
 use core::{mem, ptr};
@@ -9,9 +10,11 @@ use windows_sys::Win32::Foundation::{CloseHandle, DUPLICATE_SAME_ACCESS, Duplica
 use windows_sys::Win32::System::Diagnostics::Debug::OutputDebugStringA;
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
+use windows_sys::Win32::System::SystemInformation::GetTickCount64;
 use windows_sys::Win32::System::Threading::{
-    ALL_PROCESSOR_GROUPS, GetActiveProcessorCount, GetCurrentProcess, GetCurrentThreadId, Sleep,
-    SwitchToThread,
+    ALL_PROCESSOR_GROUPS, AcquireSRWLockExclusive, CONDITION_VARIABLE, CONDITION_VARIABLE_INIT,
+    GetActiveProcessorCount, GetCurrentProcess, GetCurrentThreadId, ReleaseSRWLockExclusive,
+    SRWLOCK, SRWLOCK_INIT, SleepConditionVariableSRW, WakeAllConditionVariable,
 };
 
 pub extern "system" fn allocate(
@@ -48,19 +51,52 @@ pub fn now() -> Duration {
     Duration::new((ticks / per_second) as u64, nanoseconds as u32)
 }
 
+#[inline]
+pub fn coarse_now() -> Duration {
+    // SAFETY: the call has no preconditions.
+    Duration::from_millis(unsafe { GetTickCount64() })
+}
+
 pub fn core_count() -> usize {
     // SAFETY: the call has no preconditions.
     unsafe { GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) as usize }
 }
 
-pub fn yield_now() {
-    // SAFETY: the call has no preconditions.
-    unsafe { SwitchToThread() };
+pub(super) struct RawMonitor {
+    mutex: UnsafeCell<SRWLOCK>,
+    condition: UnsafeCell<CONDITION_VARIABLE>,
 }
 
-pub fn sleep(time: Duration) {
-    // SAFETY: the call has no preconditions.
-    unsafe { Sleep(time.subsec_millis().max(1)) }
+impl RawMonitor {
+    pub const fn new() -> Self {
+        Self {
+            mutex: UnsafeCell::new(SRWLOCK_INIT),
+            condition: UnsafeCell::new(CONDITION_VARIABLE_INIT),
+        }
+    }
+
+    pub fn lock(&self) {
+        // SAFETY: the mutex is initialised.
+        unsafe { AcquireSRWLockExclusive(self.mutex.get()) };
+    }
+
+    pub unsafe fn unlock(&self) {
+        // SAFETY: the caller holds the mutex.
+        unsafe { ReleaseSRWLockExclusive(self.mutex.get()) };
+    }
+
+    pub unsafe fn wait(&self, timeout: Duration) -> bool {
+        let milliseconds = timeout.as_millis() as u32;
+        // SAFETY: the caller holds the mutex.
+        unsafe {
+            SleepConditionVariableSRW(self.condition.get(), self.mutex.get(), milliseconds, 0) != 0
+        }
+    }
+
+    pub fn notify_all(&self) {
+        // SAFETY: the condition variable is initialised.
+        unsafe { WakeAllConditionVariable(self.condition.get()) };
+    }
 }
 
 pub fn loaded_vulkan_entry() -> Option<vk::PFN_vkGetInstanceProcAddr> {

@@ -9,7 +9,7 @@ use super::Place;
 use super::recent::Recent;
 use crate::allocator::Allocation;
 use crate::host::{Linked, Links, List, Ptr, Region, Result, misuse};
-use crate::placement::{Algorithm, Batch, Effort, Node, Request, Space, Stock};
+use crate::placement::{Batch, Effort, Group, Node, Order, Request, Span, Stock};
 use crate::services::timeline::Step;
 
 /// One `VkBuffer`, which is one span.
@@ -20,8 +20,7 @@ pub struct SharedBuffer {
     /// The address of its pool, to recognise a range that is handed to another.
     pub owner: usize,
     pub links: Links<Self>,
-    /// `None` until it is in a ledger.
-    pub head: Cell<Option<Range>>,
+    pub span: Ptr<Span<Tag>>,
     /// Its ranges, without the recent ones. While that is none, it has no recent ones either.
     pub ranges: Cell<u32>,
 }
@@ -84,8 +83,9 @@ pub(super) struct Ledger {
     buffers: List<SharedBuffer>,
     /// A buffer has emptied since [`Self::take_empty`] last found none.
     pub has_emptied: bool,
-    space: Space<Tag>,
-    /// Free, but still placed in `space`.
+    /// The spans of `buffers`.
+    pub order: Order<Tag>,
+    /// Free, but still placed in their spans.
     recent: Recent,
     /// How many threads are walking `expiring`, and the earliest step that any of them began at.
     /// Ranges from that step on stay meanwhile, so that the walkers can let go of the lock.
@@ -93,26 +93,23 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(largest_buffer: u64, region: &Region) -> Result<Self> {
+    pub fn new(region: &Region) -> Result<Self> {
         Ok(Self {
             stock: Stock::new(Batch::new(0, region)?),
             totals: Totals::default(),
             expiring: List::default(),
             buffers: List::default(),
             has_emptied: false,
-            space: Space::new(Algorithm::Tlsf, largest_buffer, region)?,
+            order: Order::new(Group::new(region)?),
             recent: Recent::new(),
             walkers: None,
         })
     }
 
-    /// Needs a node from the stock.
+    /// Needs a place in the order.
     pub fn add(&mut self, buffer: Ptr<SharedBuffer>) {
-        let head = self.stock.take().expect("the caller saw to the stock");
-        head.open_span(buffer.size);
-        head.data.buffer.set(Some(buffer));
-        buffer.head.set(Some(head));
-        self.space.attach(head);
+        buffer.span.head.data.buffer.set(Some(buffer));
+        self.order.push(buffer.span);
         self.buffers.push(buffer);
         self.totals.buffers += 1;
         self.totals.buffer_bytes += buffer.size;
@@ -142,10 +139,10 @@ impl Ledger {
 
     #[inline(always)]
     fn carve(&mut self, request: &Request, effort: Effort) -> Option<Range> {
-        let fit = self.space.find(request, effort)?;
+        let fit = self.order.find(request, effort)?;
         let range = self.stock.take()?;
         range.data.buffer.set(fit.owner.data.buffer.get());
-        self.space.occupy(fit, request, range);
+        self.order.occupy(fit, request, range);
         Some(range)
     }
 
@@ -172,10 +169,13 @@ impl Ledger {
         let buffer = range.buffer();
         buffer.ranges.update(|count| count - 1);
         let is_last = buffer.ranges.get() == 0;
-        if !is_last && self.recent.put(range).is_some() {
+        // A buffer that is mostly empty should drain, so its ranges are not kept for reuse.
+        let is_dense =
+            buffer.span.used() >= buffer.size / 2 || self.buffers.first() == Some(buffer);
+        if !is_last && is_dense && self.recent.put(range).is_some() {
             return;
         }
-        let heir = self.space.release(range);
+        let heir = self.order.release(&buffer.span, range);
         self.stock.put(range);
         self.has_emptied |= is_last;
         if is_last && !heir.is_alone() {
@@ -186,7 +186,7 @@ impl Ledger {
     #[cold]
     fn merge_recent(&mut self) {
         for range in self.recent.drain() {
-            self.space.release(range);
+            self.order.release(&range.buffer().span, range);
             self.stock.put(range);
         }
     }
@@ -248,9 +248,8 @@ impl Ledger {
             .max_by_key(|buffer| buffer.size);
         let surplus = empty.find(|&buffer| Some(buffer) != kept);
         self.has_emptied = surplus.is_some();
-        let (buffer, head) = (surplus?, surplus?.head.take()?);
-        self.space.detach(head, None);
-        self.stock.put(head);
+        let buffer = surplus?;
+        self.order.remove(buffer.span);
         self.buffers.remove(buffer);
         self.totals.buffers -= 1;
         self.totals.buffer_bytes -= buffer.size;

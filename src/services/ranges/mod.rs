@@ -22,7 +22,7 @@ use super::timeline::{Garbage, Step, Timeline};
 use crate::allocator::{Allocator, Call, Options};
 use crate::device::Direction;
 use crate::host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
-use crate::placement::{Alignment, Batch, Effort, Request, Strategy};
+use crate::placement::{Alignment, Batch, Effort, Group, Request, Span, Strategy};
 use ledger::{Ledger, SharedBuffer};
 use recipe::Recipe;
 use stride::Stride;
@@ -85,8 +85,7 @@ impl BufferPool {
         let place = allocator.host.empty_box()?;
         let region = Region::new(allocator.host);
         // SAFETY: on failure, what pointed into the region has been dropped.
-        let ledger =
-            Ledger::new(size_limit, &region).inspect_err(|_| unsafe { region.release() })?;
+        let ledger = Ledger::new(&region).inspect_err(|_| unsafe { region.release() })?;
         let (timeline, ledger) = (info.timeline, Lock::new(ledger));
         let pool = Self { allocator, timeline, keep, buffer_size, recipe, ledger, region };
         let mut pool = Box::write(place, pool);
@@ -160,7 +159,7 @@ impl BufferPool {
     }
 
     fn place_or_grow(&self, call: Call, request: &Request) -> Result<Range> {
-        let mut ledger = self.lock_with_nodes()?;
+        let mut ledger = self.lock_prepared()?;
         ledger.release_expired(self.completed());
         if let Some(range) = ledger.place_at_any_cost(request, Effort::Thorough) {
             self.shed_surplus(call, ledger);
@@ -170,7 +169,7 @@ impl BufferPool {
         self.shed_surplus(call, ledger);
 
         let mut grown = self.make_buffer_for(call, request.size, held).map(Some);
-        let placed = self.lock_with_nodes().map(|mut ledger| {
+        let placed = self.lock_prepared().map(|mut ledger| {
             // Another thread may have added a buffer meanwhile, which makes ours needless.
             ledger
                 .place_at_any_cost(
@@ -189,17 +188,23 @@ impl BufferPool {
         placed?.ok_or_else(|| grown.err().expect("a new buffer holds its request"))
     }
 
-    /// Locks the ledger once it has nodes for a buffer and a range.
-    fn lock_with_nodes(&self) -> Result<Guard<'_, Ledger>> {
-        let mut ledger = self.ledger.lock();
-        if !ledger.stock.holds(2) {
-            let in_use = ledger.totals.ranges as usize;
+    /// Locks the ledger once it has a node for a range and a place for a buffer.
+    fn lock_prepared(&self) -> Result<Guard<'_, Ledger>> {
+        loop {
+            let ledger = self.ledger.lock();
+            let (has_node, in_use) = (ledger.stock.holds(1), ledger.totals.ranges as usize);
+            if has_node && ledger.order.has_places(1) {
+                return Ok(ledger);
+            }
             drop(ledger);
-            let batch = Batch::new(in_use, &self.region)?;
-            ledger = self.ledger.lock();
-            ledger.stock.add(batch);
+            if has_node {
+                let group = Group::new(&self.region)?;
+                self.ledger.lock().order.extend(group);
+            } else {
+                let batch = Batch::new(in_use, &self.region)?;
+                self.ledger.lock().stock.add(batch);
+            }
         }
-        Ok(ledger)
     }
 
     /// Makes the next buffer. While memory is short it settles for smaller ones, and at last gives up
@@ -217,11 +222,14 @@ impl BufferPool {
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
         let record = self.allocator.host.empty_box()?;
-        let (place, allocation) = self.recipe.make(&self.allocator, call, size)?;
-        let (owner, (links, head, ranges)) = (self.address(), Default::default());
+        let span = Span::new(size, self.allocator.host)?;
+        let made = self.recipe.make(&self.allocator, call, size);
+        // SAFETY: nobody else has seen the span.
+        let (place, allocation) = made.inspect_err(|_| unsafe { Span::destroy(span) })?;
+        let (owner, (links, ranges)) = (self.address(), Default::default());
         Ok(Ptr::leak(Box::write(
             record,
-            SharedBuffer { place, allocation, size, owner, links, head, ranges },
+            SharedBuffer { place, allocation, size, owner, links, span, ranges },
         )))
     }
 
@@ -231,6 +239,7 @@ impl BufferPool {
         // SAFETY: passed on to the caller.
         unsafe {
             let buffer = buffer.reclaim(self.allocator.host);
+            Span::destroy(buffer.span);
             Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation))
                 .destroy(&self.allocator, call);
         }

@@ -25,7 +25,7 @@ pub use signal::Signal;
 
 use crate::allocator::{Allocation, Allocator, Call};
 use crate::host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed, Release};
-use crate::host::{Backoff, Lock, Ptr, Result, failure, misuse, system};
+use crate::host::{Event, Lock, Ptr, Result, failure, misuse, sleepers, system};
 use queue::StepQueue;
 use signal::Functions;
 
@@ -43,6 +43,8 @@ pub struct Timeline {
     /// One for each step that has ended and not completed.
     signals: StepQueue<Signal>,
     watch: Lock<Watch>,
+    /// A watcher has come back from the driver, or a step has completed.
+    progress: Event,
     garbage: StepQueue<Garbage>,
     functions: Functions,
     allocator: Ptr<Allocator>,
@@ -66,6 +68,7 @@ impl Timeline {
             lost: AtomicBool::new(false),
             signals: StepQueue::new(allocator.host),
             watch: Lock::default(),
+            progress: Event::default(),
             garbage: StepQueue::new(allocator.host),
             functions: Functions::load(&allocator.device)?,
             allocator,
@@ -177,6 +180,7 @@ impl Timeline {
             insist(|| signal.wait(&self.allocator.device, &self.functions, u64::MAX));
         }
         self.watch.with(|watch| watch.watchers -= u32::from(self.completed() < oldest));
+        self.progress.announce();
         false
     }
 
@@ -206,7 +210,6 @@ impl Timeline {
 
     /// Completes the steps up to `until` in turn, and stops at one whose signal does not come.
     fn await_signals(&self, until: Step, time_left: impl Fn() -> u64) -> Result {
-        let mut backoff = Backoff::default();
         loop {
             let mut watch = self.watch.lock();
             let Some((step, signal)) = self.signals.peek(until) else { return Ok(()) };
@@ -215,9 +218,11 @@ impl Timeline {
                 // Whoever sees the step completed may count on its entry being spare.
                 self.signals.pop(step);
                 self.completed.store(step, Release);
+                self.progress.announce();
             } else if watch.has_come {
+                let listening = self.progress.listen();
                 drop(watch);
-                backoff.pause();
+                listening.wait();
             } else {
                 watch.watchers += 1;
                 drop(watch);
@@ -226,6 +231,7 @@ impl Timeline {
                 // A fence that is given again completes its step without waiting for its watchers.
                 if self.completed() < step {
                     watch.watchers -= 1;
+                    self.progress.announce();
                     watch.has_come |= seen?;
                     if !watch.has_come {
                         return Ok(());
@@ -244,11 +250,14 @@ impl Timeline {
 /// Repeats a wait for as long as it lacks memory, and returns whether it succeeded.
 fn insist(wait: impl Fn() -> Result<bool>) -> bool {
     use vk::Result as Code;
-    let mut backoff = Backoff::default();
+    // No event says that the driver has memory again.
+    const TRIES_WITHOUT_A_PAUSE: u32 = 16;
+    let mut tries = 0;
     loop {
         match wait().map_err(|error| error.code) {
             Err(Code::ERROR_OUT_OF_HOST_MEMORY | Code::ERROR_OUT_OF_DEVICE_MEMORY) => {
-                backoff.pause()
+                tries += u32::from(tries < TRIES_WITHOUT_A_PAUSE);
+                sleepers::sleep_on(&tries, || tries == TRIES_WITHOUT_A_PAUSE);
             }
             result => return result.is_ok(),
         }

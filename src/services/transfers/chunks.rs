@@ -12,7 +12,7 @@ use super::job::Flow;
 use crate::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
 use crate::device::{Direction, MemoryUsage};
 use crate::host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
-use crate::host::{Box, LentText, Linked, Links, List, Lock, Ptr, Result};
+use crate::host::{Box, Event, LentText, Linked, Links, List, Lock, Ptr, Result};
 use crate::placement::Alignment;
 use crate::services::external::keep_private;
 use crate::services::shortage::shrinking;
@@ -43,6 +43,8 @@ pub struct Chunk {
     pins: AtomicU32,
     /// The latest step in which the GPU uses it.
     step: AtomicU64,
+    /// That of its ring.
+    progress: Ptr<Event>,
     links: Links<Self>,
 }
 
@@ -86,7 +88,11 @@ impl Claim {
     /// Gives it up, from the completion of `step` on. Returns whether it was its chunk's last.
     pub fn release(self, step: Step) -> bool {
         self.chunk.step.fetch_max(step, AcqRel);
-        self.chunk.holds.fetch_sub(1, AcqRel) == 1
+        // Another thread may destroy the chunk as soon as it is idle.
+        let progress = self.chunk.progress;
+        let was_last = self.chunk.holds.fetch_sub(1, AcqRel) == 1;
+        progress.announce();
+        was_last
     }
 
     pub fn set_pinned(self, pinned: bool) {
@@ -94,6 +100,7 @@ impl Claim {
             true => self.chunk.pins.fetch_add(1, Relaxed),
             false => self.chunk.pins.fetch_sub(1, Relaxed),
         };
+        self.chunk.progress.announce();
     }
 
     pub fn data(self) -> *mut u8 {
@@ -121,6 +128,9 @@ struct Ring {
 
 pub struct Chunks {
     ring: Lock<Ring>,
+    /// Something has happened that a thread without room may be waiting for: a job is ready to be
+    /// submitted, a claim has been released or pinned, or a chunk has come or gone.
+    pub progress: Event,
     allocator: Ptr<Allocator>,
     flow: Flow,
     /// One bit for each memory type to try before host memory. Staging prefers the GPU's own, if
@@ -152,6 +162,7 @@ impl Chunks {
         let texel_alignment = Alignment::at_least(alignment.max(optimal)).get();
         Self {
             ring: Lock::default(),
+            progress: Event::default(),
             allocator,
             flow,
             preferred_types,
@@ -208,6 +219,7 @@ impl Chunks {
         let chunk = shrinking(chunk_size, size, |size| self.create(call, size));
         let mut ring = self.ring.lock();
         ring.held -= chunk_size - chunk.map_or(0, |chunk| chunk.size);
+        self.progress.announce();
         let chunk = chunk?;
         ring.chunks.push(chunk);
         Ok(Some(Claim::new(chunk, 0, size)))
@@ -244,6 +256,7 @@ impl Chunks {
         };
         while let Some(chunk) = self.ring.with(surplus) {
             self.ring.lock().held -= chunk.size;
+            self.progress.announce();
             // SAFETY: it is idle, and out of the list through which claims are made.
             unsafe { self.destroy_chunk(call, chunk) };
         }
@@ -303,6 +316,8 @@ impl Chunks {
             holds: AtomicU32::new(0),
             pins: AtomicU32::new(0),
             step: AtomicU64::new(0),
+            // SAFETY: the ring does not move once it has chunks, and outlives them.
+            progress: unsafe { Ptr::from_raw(NonNull::from(&self.progress)) },
             links: Links::default(),
         };
         Ok(Ptr::leak(Box::write(place, chunk)))

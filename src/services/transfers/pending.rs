@@ -23,6 +23,8 @@ impl Transfers {
                 pending.fill(
                     numbered.map(|(job, order)| Job { slot: Slot { order, ..job.slot }, ..*job }),
                 );
+                drop(pending);
+                self.staging.progress.announce();
                 return Ok(len);
             }
             drop(pending);

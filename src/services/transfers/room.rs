@@ -6,7 +6,7 @@ use super::chunks::{Chunks, Claim};
 use super::job::{Flow, Work};
 use super::{TransferFlags, Transfers};
 use crate::allocator::Call;
-use crate::host::{Backoff, Result, failure};
+use crate::host::{Result, failure};
 use crate::services::shortage::is_shortage;
 
 impl Transfers {
@@ -34,8 +34,8 @@ impl Transfers {
     #[cold]
     fn claim_by_waiting(&self, call: Call, size: u64, alignment: u64) -> Result<Claim> {
         let (chunks, mut limit) = (&self.staging, self.staging.capacity);
-        let mut backoff = Backoff::default();
         loop {
+            let listening = chunks.progress.listen();
             // The GPU empties the full chunk while the host fills the next.
             let submitted = self.submit(call, None)?;
             let completed = self.timeline.completed();
@@ -63,7 +63,7 @@ impl Transfers {
                 self.wait(call, completed + 1, u64::MAX)?;
             } else {
                 // Other threads are still filling their claims.
-                backoff.pause();
+                listening.wait();
             }
         }
     }

@@ -38,14 +38,14 @@ pub struct VmaxConfig {
     defaults: [u64; 16],
 }
 
-/// The start of the C struct, and zeros that leave the rest to the system.
 #[repr(C)]
 struct VmaxEnvironment {
     sType: u32,
     pNext: *const c_void,
     pfnClock: extern "system" fn(&AtomicU64) -> u64,
+    pfnThreadId: *const c_void,
+    coreCount: u32,
     pUserData: *const AtomicU64,
-    defaults: [u64; 8],
 }
 
 const VMAX_STRUCTURE_TYPE_CONFIG: u32 = 1;
@@ -122,8 +122,9 @@ impl Library {
             sType: VMAX_STRUCTURE_TYPE_ENVIRONMENT,
             pNext: ptr::null(),
             pfnClock: read,
+            pfnThreadId: ptr::null(),
+            coreCount: 0,
             pUserData: nanoseconds,
-            defaults: Default::default(),
         };
         let config = VmaxConfig {
             sType: VMAX_STRUCTURE_TYPE_CONFIG,
