@@ -58,9 +58,10 @@ test_other_platform() {
 # library.
 cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }
 
-# Builds the release library where CMake's trees do, and has vma-tool link that one.
+# Builds the release library and the layer where CMake's trees do, and has vma-tool take those.
 share_library_with_vma_tool() {
     cargo build --locked --release --package vma-rs --target-dir "$build/cargo"
+    cargo build --locked --release --package vma-layer --target-dir "$build/cargo"
     export VMA_RS_LIBRARY_DIR=$build/cargo/release
 }
 

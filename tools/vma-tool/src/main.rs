@@ -9,6 +9,7 @@ mod info;
 mod input;
 mod out_of_memory;
 mod page;
+mod record;
 mod replay;
 mod summary;
 mod text;
@@ -58,6 +59,8 @@ enum Command {
         #[command(flatten)]
         listing: Listing,
     },
+    /// Run any Vulkan program, and write a trace of what it does with memory
+    Record(record::Options),
     /// Show what memory and time vma-rs would have needed for a recorded program
     Replay(replay::Options),
 }
@@ -96,6 +99,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<String> {
     match command {
         Command::Info { measure, json } => describe_gpus(measure, json),
+        Command::Record(options) => record::run(&options),
         Command::Replay(options) => replay::run(&options),
         Command::Report { file, output: Some(page), listing } => {
             write_page(&file, &page, listing.grouping())

@@ -8,6 +8,7 @@ mod costs;
 pub mod figures;
 pub mod format;
 pub mod program;
+pub mod recording;
 pub mod replay;
 mod survey;
 

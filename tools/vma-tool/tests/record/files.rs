@@ -1,0 +1,102 @@
+//! Which files appear, and how the layer is switched on.
+
+use std::fs;
+
+use crate::gpu::Gpu;
+use crate::{Recording, TRACE, messages, succeed};
+
+const ONE_ALLOCATION: [&str; 2] = ["A 1 64 1 0", "E"];
+
+fn allocate_once() {
+    let gpu = Gpu::new();
+    gpu.allocate(64).unwrap();
+    gpu.destroy();
+}
+
+#[test]
+fn each_device_that_allocates_has_a_trace() {
+    let recording = Recording::of(|| {
+        Gpu::new().destroy();
+        let [first, second, _idle] = [(); 3].map(|()| Gpu::new());
+        second.allocate(200).unwrap();
+        first.allocate(100).unwrap();
+        first.destroy();
+        second.allocate(300).unwrap();
+    });
+    let messages = recording.run();
+    assert_eq!(recording.files(), ["a game-2.trace", TRACE]);
+    assert!(recording.files().iter().all(|name| messages.contains(name)), "{messages}");
+    assert_eq!(recording.events(TRACE), ["A 1 100 1 0", "E"]);
+    assert_eq!(recording.events("a game-2.trace"), ["A 1 200 1 0", "A 2 300 1 0", "E"]);
+}
+
+#[test]
+fn the_variables_alone_record_each_process_from_any_folder() {
+    let recording = Recording::of(allocate_once);
+    let mut program = recording.program_with_variables();
+    program.current_dir(std::env::temp_dir());
+    for mut process in [(); 3].map(|()| program.spawn().unwrap()) {
+        assert!(process.wait().unwrap().success());
+    }
+    assert_eq!(recording.files(), ["a game-2.trace", "a game-3.trace", TRACE]);
+    for name in recording.files() {
+        assert_eq!(recording.events(&name), ONE_ALLOCATION);
+    }
+}
+
+#[test]
+fn the_program_runs_when_there_is_nowhere_to_write() {
+    let recording = Recording::of(allocate_once);
+    let mut program = recording.program_with_variables();
+    let output = succeed(program.env("VMA_RS_TRACE", "absent/x.trace"));
+    assert!(messages(&output).contains("cannot record to \"absent/x.trace\""));
+    assert_eq!(messages(&succeed(program.env_remove("VMA_RS_TRACE"))), "");
+    assert!(recording.files().is_empty());
+}
+
+#[test]
+fn the_users_own_layers_stay() {
+    let recording = Recording::of(|| {});
+    let mut tool = recording.tool(&["-o", TRACE, "--print-env"]);
+    let output = succeed(tool.env("VK_LAYER_PATH", "mine").env("VK_INSTANCE_LAYERS", "VK_LAYER_a"));
+    let printed = String::from_utf8(output.stdout).unwrap().replace(';', ":");
+    let lines: Vec<_> = printed.lines().collect();
+    assert!(lines[0].starts_with("VK_LAYER_PATH=") && lines[0].ends_with(":mine"), "{printed}");
+    assert_eq!(lines[1], "VK_INSTANCE_LAYERS=VK_LAYER_VMARS_record:VK_LAYER_a");
+}
+
+#[test]
+fn earlier_traces_are_kept() {
+    let recording = Recording::of(allocate_once);
+    fs::write(recording.path(TRACE), "first").unwrap();
+    fs::write(recording.path("a game-2.trace"), "second").unwrap();
+    assert!(!recording.run().contains("a game-2.trace"));
+    assert_eq!(recording.events(TRACE), ONE_ALLOCATION);
+    assert_eq!(fs::read(recording.path("a game.trace.old")).unwrap(), b"first");
+    assert_eq!(fs::read(recording.path("a game-2.trace")).unwrap(), b"second");
+}
+
+#[test]
+fn a_program_without_vulkan_gets_a_warning() {
+    let recording = Recording::of(|| {});
+    assert!(recording.run().contains("nothing was recorded"));
+    assert!(recording.files().is_empty());
+}
+
+#[test]
+fn a_bad_command_is_refused_and_changes_no_file() {
+    let recording = Recording::of(|| {});
+    fs::write(recording.path(TRACE), "first").unwrap();
+    for (trace, cause) in [
+        (TRACE, "cannot run no-such-program"),
+        ("absent/x.trace", "cannot write absent/x.trace"),
+        (".", "not a regular file"),
+        ("x.trace.xz", "compress it afterwards"),
+    ] {
+        let output = recording.tool(&["-o", trace, "--", "no-such-program"]).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(messages(&output).contains(cause), "{}", messages(&output));
+    }
+    assert_eq!(recording.files(), [TRACE]);
+    assert_eq!(fs::read(recording.path(TRACE)).unwrap(), b"first");
+}
