@@ -58,10 +58,12 @@ impl Recorder {
         started.inspect_err(|error| warn(format_args!("cannot record to {path:?}: {error}"))).ok()
     }
 
-    fn start_thread(gpu: Gpu, file: TraceFile) -> io::Result<Arc<Self>> {
+    fn start_thread(gpu: Gpu, mut file: TraceFile) -> io::Result<Arc<Self>> {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| process::stay_until_exit(finish_at_exit));
 
+        // SAFETY: A device of this instance is being created.
+        file.write_budgets(0, unsafe { gpu.budgets() })?;
         let recorder = Arc::new(Self {
             gpu,
             start: Instant::now(),

@@ -1,4 +1,7 @@
 //! Unpacks the recording layer, and tells Vulkan's loader where it is.
+//!
+//! It is an implicit layer, which is on wherever the loader finds it. For an explicit one that the
+//! environment switches on, the loader sends the program a warning, and some programs stop at that.
 
 use std::env::{self, consts};
 use std::ffi::OsString;
@@ -13,12 +16,7 @@ use vma_trace::recording::TRACE_VARIABLE;
 /// The build of tools/vma-layer.
 const LIBRARY: &[u8] = include_bytes!(env!("VMA_LAYER"));
 
-const NAME: &str = "VK_LAYER_VMARS_record";
-
-/// What separates the entries of the loader's variables.
-const SEPARATOR: &str = if cfg!(windows) { ";" } else { ":" };
-
-/// Returns the folder with the layer and its manifest. It lasts, since a launcher may start a game
+/// Returns the folder that holds the layer. It lasts, since a launcher may start a game
 /// long after this program has ended, and each build of the layer has its own.
 pub fn install() -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
@@ -30,18 +28,20 @@ pub fn install() -> Result<PathBuf> {
     let manifest = json!({
         "file_format_version": "1.2.1",
         "layer": {
-            "name": NAME,
+            "name": "VK_LAYER_VMARS_record",
             "type": "GLOBAL",
             "library_path": Path::new(".").join(&library),
             "library_arch": usize::BITS.to_string(),
             "api_version": "1.4.0",
             "implementation_version": "1",
             "description": "Records a program's memory use for vma-tool",
+            "disable_environment": { "VMA_RS_NO_TRACE": "1" },
         },
     });
-    fs::create_dir_all(&folder)
-        .and_then(|()| place(&folder.join(library), LIBRARY))
-        .and_then(|()| place(&folder.join("vma_layer.json"), format!("{manifest:#}\n").as_bytes()))
+    let files = manifest_folder(&folder);
+    fs::create_dir_all(&files)
+        .and_then(|()| place(&files.join(library), LIBRARY))
+        .and_then(|()| place(&files.join("vma_layer.json"), format!("{manifest:#}\n").as_bytes()))
         .with_context(|| format!("cannot unpack the layer into {}", folder.display()))?;
     Ok(folder)
 }
@@ -56,22 +56,31 @@ fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
-/// The variables that switch the layer on, beside any layers that the user has switched on.
-pub fn variables(folder: &Path, trace: &Path) -> [(&'static str, OsString); 3] {
-    // `VK_LAYER_PATH` hides the system's layers, and makes the loader ignore the other variable.
-    let is_overridden = env::var_os("VK_LAYER_PATH").is_some();
-    let search_path = if is_overridden { "VK_LAYER_PATH" } else { "VK_ADD_LAYER_PATH" };
-    [
-        prepend(search_path, folder.into()),
-        prepend("VK_INSTANCE_LAYERS", NAME.into()),
-        (TRACE_VARIABLE, trace.into()),
-    ]
+/// The variables that switch the layer on, beside any layers that the user has.
+pub fn variables(folder: &Path, trace: &Path) -> [(&'static str, OsString); 2] {
+    let search_path = if env::var_os("VK_IMPLICIT_LAYER_PATH").is_some() {
+        // With this one, the loader looks nowhere else.
+        append("VK_IMPLICIT_LAYER_PATH", "", &manifest_folder(folder))
+    } else if cfg!(windows) {
+        append("VK_ADD_IMPLICIT_LAYER_PATH", "", &manifest_folder(folder))
+    } else {
+        // Loaders before 1.3.296, which Linux distributions still ship, know only this way.
+        append("XDG_CONFIG_DIRS", "/etc/xdg", folder)
+    };
+    [search_path, (TRACE_VARIABLE, trace.into())]
 }
 
-fn prepend(variable: &'static str, mut entry: OsString) -> (&'static str, OsString) {
-    if let Some(others) = env::var_os(variable).filter(|others| !others.is_empty()) {
-        entry.push(SEPARATOR);
-        entry.push(others);
+/// Where the loader looks below each of `XDG_CONFIG_DIRS`.
+fn manifest_folder(folder: &Path) -> PathBuf {
+    folder.join("vulkan").join("implicit_layer.d")
+}
+
+/// Adds a folder to a variable's list, which is `default` while the variable is unset or empty.
+fn append(variable: &'static str, default: &str, folder: &Path) -> (&'static str, OsString) {
+    let mut list = env::var_os(variable).filter(|list| !list.is_empty()).unwrap_or(default.into());
+    if !list.is_empty() {
+        list.push(if cfg!(windows) { ";" } else { ":" });
     }
-    (variable, entry)
+    list.push(folder);
+    (variable, list)
 }

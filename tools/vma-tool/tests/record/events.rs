@@ -43,7 +43,8 @@ fn the_life_of_a_buffer_and_an_image_is_recorded() {
         lines[1..5],
         ["device 128 64 4096 Test GPU", "heap 1048576 1", "type 0 1", "type 0 2"]
     );
-    assert_eq!(lines.iter().filter(|line| *line == "U 0 900000 7000").count(), 1);
+    // The budget comes first, and is not repeated while it stays the same.
+    assert_eq!(lines.iter().rposition(|line| line == "U 0 900000 7000"), Some(5));
     assert_eq!(
         recording.events(TRACE).join("|"),
         format!(

@@ -55,14 +55,20 @@ fn the_program_runs_when_there_is_nowhere_to_write() {
 }
 
 #[test]
-fn the_users_own_layers_stay() {
+fn the_loader_still_looks_where_it_did() {
     let recording = Recording::of(|| {});
-    let mut tool = recording.tool(&["-o", TRACE, "--print-env"]);
-    let output = succeed(tool.env("VK_LAYER_PATH", "mine").env("VK_INSTANCE_LAYERS", "VK_LAYER_a"));
-    let printed = String::from_utf8(output.stdout).unwrap().replace(';', ":");
-    let lines: Vec<_> = printed.lines().collect();
-    assert!(lines[0].starts_with("VK_LAYER_PATH=") && lines[0].ends_with(":mine"), "{printed}");
-    assert_eq!(lines[1], "VK_INSTANCE_LAYERS=VK_LAYER_VMARS_record:VK_LAYER_a");
+    let check = |variable: &str, value, expected: &str| {
+        let output = succeed(recording.tool(&["-o", TRACE, "--print-env"]).env(variable, value));
+        let printed = String::from_utf8(output.stdout).unwrap().replace(';', ":");
+        assert!(printed.starts_with(&format!("{variable}={expected}:")), "{printed}");
+    };
+    check("VK_IMPLICIT_LAYER_PATH", "mine", "mine");
+    if cfg!(windows) {
+        check("VK_ADD_IMPLICIT_LAYER_PATH", "mine", "mine");
+    } else {
+        check("XDG_CONFIG_DIRS", "mine", "mine");
+        check("XDG_CONFIG_DIRS", "", "/etc/xdg");
+    }
 }
 
 #[test]

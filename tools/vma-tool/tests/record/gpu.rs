@@ -115,11 +115,14 @@ impl Gpu {
 }
 
 fn load_layer() -> libloading::Library {
-    let folders = env::var_os("VK_ADD_LAYER_PATH").unwrap();
-    let folder = env::split_paths(&folders).next().unwrap();
+    let last_of = |variable| env::split_paths(&env::var_os(variable).unwrap()).last().unwrap();
+    let folder = if cfg!(windows) {
+        last_of("VK_ADD_IMPLICIT_LAYER_PATH")
+    } else {
+        last_of("XDG_CONFIG_DIRS").join("vulkan/implicit_layer.d")
+    };
     let manifest = fs::read(folder.join("vma_layer.json")).unwrap();
     let layer = &serde_json::from_slice::<serde_json::Value>(&manifest).unwrap()["layer"];
-    assert_eq!(layer["name"], env::var("VK_INSTANCE_LAYERS").unwrap());
     // SAFETY: Loading the layer runs none of its code.
     unsafe { libloading::Library::new(folder.join(layer["library_path"].as_str().unwrap())) }
         .unwrap()

@@ -62,7 +62,7 @@ impl Recording {
         let mut command = Command::new(program);
         command.current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env(IS_PROGRAM, "1").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
-        command.env_remove("VK_LAYER_PATH").env_remove("VK_INSTANCE_LAYERS");
+        command.env_remove("VK_IMPLICIT_LAYER_PATH").env_remove("XDG_CONFIG_DIRS");
         command
     }
 
