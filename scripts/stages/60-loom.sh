@@ -6,4 +6,4 @@ source "$(dirname "$0")/../lib/common.sh"
 need base
 
 export RUSTFLAGS="--cfg loom" CARGO_PROFILE_TEST_LTO=off
-cargo test --locked --lib --target-dir "$build/loom" interleavings
+cargo test --locked --package vma-core --lib --target-dir "$build/loom" interleavings

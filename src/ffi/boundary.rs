@@ -4,8 +4,8 @@ use core::ptr::NonNull;
 use core::slice;
 
 use super::vulkan::VkResult;
-use crate::allocator::{Allocator, Call};
-use crate::host::{Error, Messages, Ptr, Result, misuse};
+use vma_core::allocator::{Allocator, Call};
+use vma_host::{Error, Messages, Ptr, Result, misuse};
 
 /// A C handle. Declare the usual kind with [`handle!`].
 pub trait Handle: Copy {
@@ -21,11 +21,11 @@ pub trait Handle: Copy {
 macro_rules! handle {
     ($handle:ty => $object:ty) => {
         impl $crate::ffi::boundary::Handle for $handle {
-            type Object = $crate::host::Ptr<$object>;
+            type Object = vma_host::Ptr<$object>;
 
             #[inline(always)]
             unsafe fn object(self) -> Option<Self::Object> {
-                Some($crate::host::Ptr::from_raw(core::ptr::NonNull::new(self)?.cast()))
+                Some(vma_host::Ptr::from_raw(core::ptr::NonNull::new(self)?.cast()))
             }
 
             #[inline(always)]
@@ -146,7 +146,7 @@ macro_rules! required {
     ($name:expr, $decoded:expr) => {
         $decoded.ok_or_else(|| {
             let code = ash::vk::Result::ERROR_INITIALIZATION_FAILED;
-            $crate::host::Error::new($crate::host::Severity::Misuse, code, [], |_, formatter| {
+            vma_host::Error::new(vma_host::Severity::Misuse, code, [], |_, formatter| {
                 formatter.write_str(concat!(stringify!($name), " is null"))
             })
         })

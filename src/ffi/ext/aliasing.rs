@@ -7,8 +7,6 @@ use super::structure::{
     VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO, VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO,
 };
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::Call;
-use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, input, output, put, required, tagged,
     vulkan_handle,
@@ -16,9 +14,11 @@ use crate::ffi::boundary::{
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Result, misuse};
-use crate::services::aliasing::{Barrier, Lifetime, Member, PlanFlags, Planner, Transient};
-use crate::services::resource::{Blueprint, Handles};
+use vma_core::allocator::Call;
+use vma_core::device::Resource;
+use vma_host::{Error, Result, misuse};
+use vma_services::aliasing::{Barrier, Lifetime, Member, PlanFlags, Planner, Transient};
+use vma_services::resource::{Blueprint, Handles};
 
 /// Owns a frame's transient resources and their memory.
 ///

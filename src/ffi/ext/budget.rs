@@ -4,11 +4,11 @@ use core::ffi::c_void;
 use core::mem;
 
 use super::structure::VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO;
-use crate::allocator::{BudgetEvent, Pressure, Watcher};
 use crate::ffi::boundary::{enter, required, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
+use vma_core::allocator::{BudgetEvent, Pressure, Watcher};
 
 /// How urgent it is to free memory.
 #[repr(C)]

@@ -9,8 +9,6 @@ use super::structure::{
     VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO, VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
 };
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::Call;
-use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, input, object, output, put, required, tagged,
     vulkan_handle,
@@ -18,9 +16,11 @@ use crate::ffi::boundary::{
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Result, misuse};
-use crate::services::defragmenter::{Consent, Defragmenter, DefragmenterInfo, Movable, Moved};
-use crate::services::resource::{Blueprint, Handles};
+use vma_core::allocator::Call;
+use vma_core::device::Resource;
+use vma_host::{Error, Result, misuse};
+use vma_services::defragmenter::{Consent, Defragmenter, DefragmenterInfo, Movable, Moved};
+use vma_services::resource::{Blueprint, Handles};
 
 /// Moves the resources that were added to it, to empty whole blocks.
 ///

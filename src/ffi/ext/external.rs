@@ -4,15 +4,15 @@ use core::ffi::{c_int, c_void};
 use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO;
-use crate::allocator::{Call, ToOptions};
 use crate::ffi::boundary::{enter, input, object, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::convert::hand_over;
 use crate::ffi::vma::resources::Outputs;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Result, misuse};
-use crate::services::external::{self, Import, Shareable, Source};
+use vma_core::allocator::{Call, ToOptions};
+use vma_host::{Result, misuse};
+use vma_services::external::{self, Import, Shareable, Source};
 
 /// Where external memory comes from.
 #[repr(C)]

@@ -4,12 +4,12 @@ use core::ptr;
 
 use super::ranges::{VmaxBufferPoolCreateInfo, VmaxBufferRange};
 use super::structure::VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO;
-use crate::allocator::Call;
 use crate::ffi::boundary::{Handle, Output, Owner, enter, enter_void, handle, output, put, tagged};
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::Error;
-use crate::services::ranges::{FrameMemory, Totals};
+use vma_core::allocator::Call;
+use vma_host::Error;
+use vma_services::ranges::{FrameMemory, Totals};
 
 /// Hands out ranges that last until the timeline's open step has completed.
 ///

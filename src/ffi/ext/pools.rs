@@ -4,12 +4,12 @@ use core::ffi::c_void;
 use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_POOL_SETTINGS;
-use crate::allocator::{AllocationFlags, PoolSettings, Retention};
 use crate::ffi::boundary::{Handle, enter, enter_void, object, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Result, misuse};
+use vma_core::allocator::{AllocationFlags, PoolSettings, Retention};
+use vma_host::{Result, misuse};
 
 /// For `VmaAllocationCreateInfo::flags`: if the best memory type is full, tries only the other
 /// types of its heap, so that a texture fails instead of landing in system memory.

@@ -7,16 +7,16 @@ use ash::vk;
 
 use super::structure::VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::{Allocator, Call, ToOptions};
-use crate::device::{Chain, Direction};
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, input, object, output, put, tagged,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Ptr, Result};
-use crate::services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals, Usage};
+use vma_core::allocator::{Allocator, Call, ToOptions};
+use vma_core::device::{Chain, Direction};
+use vma_host::{Error, Ptr, Result};
+use vma_services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals, Usage};
 
 /// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
 ///

@@ -5,16 +5,16 @@ use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::{Call, ToOptions};
-use crate::device::Resource;
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged, vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::Error;
-use crate::services::sparse::{Bytes, Pager, PagerInfo, SparseResource};
+use vma_core::allocator::{Call, ToOptions};
+use vma_core::device::Resource;
+use vma_host::Error;
+use vma_services::sparse::{Bytes, Pager, PagerInfo, SparseResource};
 
 /// Owns the memory of sparse resources, and binds it on one queue.
 ///

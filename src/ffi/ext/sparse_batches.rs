@@ -9,7 +9,7 @@ use super::structure::VMAX_STRUCTURE_TYPE_SPARSE_BATCH;
 use crate::ffi::boundary::{array, enter, input, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vulkan::*;
-use crate::services::sparse::{
+use vma_services::sparse::{
     Batch, Region, RegionFlags, Residency, Semaphores, Share, Synchronization,
 };
 

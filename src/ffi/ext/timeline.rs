@@ -4,15 +4,15 @@ use core::ffi::c_void;
 use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO;
-use crate::allocator::{Allocator, Call};
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, handle, output, put, required, tagged,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Ptr, Result, misuse};
-use crate::services::timeline::{Garbage, Signal, Timeline};
+use vma_core::allocator::{Allocator, Call};
+use vma_host::{Error, Ptr, Result, misuse};
+use vma_services::timeline::{Garbage, Signal, Timeline};
 
 /// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
 ///

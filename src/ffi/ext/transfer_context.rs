@@ -5,16 +5,16 @@ use core::ptr;
 
 use super::structure::VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO;
 use super::timeline::{VmaxTimeline, timeline_of};
-use crate::allocator::{Allocator, Call};
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, output, put, tagged, vulkan_handle,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::sync::Relaxed;
-use crate::host::{Error, Ptr, Result, misuse};
-use crate::services::transfers::{Queue, Route, TransferFlags, Transfers, TransfersInfo};
+use vma_core::allocator::{Allocator, Call};
+use vma_host::sync::Relaxed;
+use vma_host::{Error, Ptr, Result, misuse};
+use vma_services::transfers::{Queue, Route, TransferFlags, Transfers, TransfersInfo};
 
 /// Moves data to and from the GPU. It submits to a queue that you lend it, or else records into
 /// your command buffers.

@@ -5,11 +5,11 @@ use core::ptr;
 
 use super::transfer_context::VmaxTransferContext;
 use super::transfer_regions::{VmaxBufferRegion, VmaxImageRegion, buffer_region, image_region};
-use crate::allocator::Call;
 use crate::ffi::boundary::{Handle, enter, handle, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::{Ptr, Result};
-use crate::services::transfers::{Flow, Ticket, Transfers};
+use vma_core::allocator::Call;
+use vma_host::{Ptr, Result};
+use vma_services::transfers::{Flow, Ticket, Transfers};
 
 /// Data on its way from the GPU into cached host memory. One thread at a time may use it.
 ///

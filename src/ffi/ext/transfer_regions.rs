@@ -3,13 +3,13 @@
 use core::ffi::c_void;
 
 use super::structure::{VMAX_STRUCTURE_TYPE_BUFFER_REGION, VMAX_STRUCTURE_TYPE_IMAGE_REGION};
-use crate::device::Resource;
 use crate::ffi::boundary::{Handle, flags, input, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::Result;
-use crate::services::transfers::{BufferRegion, ImageRegion, RegionFlags};
+use vma_core::device::Resource;
+use vma_host::Result;
+use vma_services::transfers::{BufferRegion, ImageRegion, RegionFlags};
 
 /// What you know of a region, and want of it.
 #[repr(C)]

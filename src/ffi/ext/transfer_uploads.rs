@@ -6,14 +6,14 @@ use core::ptr;
 use super::structure::VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS;
 use super::transfer_context::VmaxTransferContext;
 use super::transfer_regions::{VmaxBufferRegion, VmaxImageRegion, buffer_region, image_region};
-use crate::allocator::{Call, ToOptions};
-use crate::device::Resource;
 use crate::ffi::boundary::{Handle, Owner, enter, handle, input, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
-use crate::host::{Error, Ptr, Result, misuse};
-use crate::services::transfers::{Flow, Pixels, Ticket, Transfers};
+use vma_core::allocator::{Call, ToOptions};
+use vma_core::device::Resource;
+use vma_host::{Error, Ptr, Result, misuse};
+use vma_services::transfers::{Flow, Pixels, Ticket, Transfers};
 
 /// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
 #[repr(C)]

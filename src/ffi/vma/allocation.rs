@@ -5,11 +5,11 @@ use core::{mem, ptr, slice};
 
 use super::convert::{describe, hand_over};
 use super::types::*;
-use crate::allocator::{Allocation, Allocator, Call, ToOptions};
-use crate::device::{Needs, Purpose};
 use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::{LentText, Result};
+use vma_core::allocator::{Allocation, Allocator, Call, ToOptions};
+use vma_core::device::{Needs, Purpose};
+use vma_host::{LentText, Result};
 
 #[inline(always)]
 unsafe fn allocate(

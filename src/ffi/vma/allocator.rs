@@ -1,10 +1,10 @@
 //! The allocator.
 
 use super::types::*;
-use crate::allocator::Allocator;
 use crate::ffi::boundary::{Handle, enter_void, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::misuse;
+use vma_core::allocator::Allocator;
+use vma_host::misuse;
 
 /// Destroys an allocator and gives all its memory back to the driver. Pools, allocations and
 /// defragmentations that are left are reported as leaks, and end with it; buffers and images do not.

@@ -4,10 +4,10 @@ use core::ffi::c_void;
 use core::ptr;
 
 use super::types::*;
-use crate::allocator::Call;
-use crate::device::{Chain, Resource};
 use crate::ffi::boundary::{enter, input, object, output, put};
 use crate::ffi::vulkan::*;
+use vma_core::allocator::Call;
+use vma_core::device::{Chain, Resource};
 
 #[inline(always)]
 unsafe fn bind(

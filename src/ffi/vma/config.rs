@@ -11,14 +11,14 @@ use ash::vk;
 use super::convert::describe;
 use super::layouts;
 use super::types::*;
-use crate::allocator::{Allocator, Call, Settings, Switches, VirtualBlock};
-use crate::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources};
 use crate::ffi::boundary::{
     Handle, Owner, check_tag, input, non_null, object, output, put, required,
 };
 use crate::ffi::vulkan::*;
-use crate::host::{Environment, Host, Listener, Messages, Result, misuse};
-use crate::placement::{Algorithm, Alignment};
+use vma_core::allocator::{Allocator, Call, Settings, Switches, VirtualBlock};
+use vma_core::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources};
+use vma_host::{Environment, Host, Listener, Messages, Result, misuse};
+use vma_placement::{Algorithm, Alignment};
 
 /// Says which of our structs it opens. Its values are the `VMAX_STRUCTURE_TYPE_` constants.
 pub type VmaxStructureType = u32;

@@ -3,13 +3,13 @@
 use core::ptr::{self, NonNull};
 
 use super::types::*;
-use crate::allocator::{
+use crate::ffi::boundary::{Handle, Output, handle};
+use vma_core::allocator::{
     Allocation, AllocationFlags, Allocator, Counts, Defragmentation, Options, Pool, Statistics,
     ToOptions, VirtualAllocation, VirtualBlock,
 };
-use crate::device::{Chain, MemoryUsage};
-use crate::ffi::boundary::{Handle, Output, handle};
-use crate::host::{LentText, Ptr, Result};
+use vma_core::device::{Chain, MemoryUsage};
+use vma_host::{LentText, Ptr, Result};
 
 handle!(VmaAllocator => Allocator);
 handle!(VmaPool => Pool);

@@ -3,10 +3,10 @@
 use core::ptr;
 
 use super::types::*;
-use crate::allocator::{Algorithm, DefragmentationInfo, Interrupt, Move};
 use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::{Result, misuse};
+use vma_core::allocator::{Algorithm, DefragmentationInfo, Interrupt, Move};
+use vma_host::{Result, misuse};
 
 const _: () = assert!(size_of::<Move>() == size_of::<VmaDefragmentationMove>());
 

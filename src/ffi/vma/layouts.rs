@@ -5,7 +5,7 @@
 
 use super::config::{VmaxConfigFlagBits as Bits, VmaxConfigFlags};
 use super::types::*;
-use crate::host::{Result, misuse};
+use vma_host::{Result, misuse};
 
 const MINOR_VERSION: u32 = if cfg!(feature = "abi-3-3") { 3 } else { 4 };
 
@@ -46,7 +46,7 @@ pub(super) unsafe fn check_function_table(_: &VmaAllocatorCreateInfo) -> Result 
 pub(super) unsafe fn check_function_table(info: &VmaAllocatorCreateInfo) -> Result {
     use ash::vk::{self, Handle};
 
-    use crate::device::Features;
+    use vma_core::device::Features;
 
     /// No system runs code in the first page, nor x86-64 above the largest address space.
     const CODE: core::ops::RangeInclusive<u64> =

@@ -6,12 +6,12 @@ use core::ptr;
 use ash::vk;
 
 use super::types::*;
-use crate::allocator::{Allocation, Call};
-use crate::device::Direction;
 use crate::ffi::boundary::{
     Handle, Output, array, enter, enter_void, object, output, put, required,
 };
 use crate::ffi::vulkan::*;
+use vma_core::allocator::{Allocation, Call};
+use vma_core::device::Direction;
 
 /// The allocation, for an attempt to finish the call before it needs a stack frame. These calls take
 /// a nanosecond or two, and the frame that errors need would double that.

@@ -1,11 +1,11 @@
 //! Finding a memory type, as for a custom pool.
 
 use super::types::*;
-use crate::allocator::{Allocator, Call, ToOptions};
-use crate::device::{Needs, Purpose};
 use crate::ffi::boundary::{enter, input, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::Result;
+use vma_core::allocator::{Allocator, Call, ToOptions};
+use vma_core::device::{Needs, Purpose};
+use vma_host::Result;
 
 #[inline(always)]
 unsafe fn find(

@@ -4,12 +4,12 @@ use core::ffi::c_char;
 use core::ptr;
 
 use super::types::*;
-use crate::allocator::PoolInfo;
-use crate::device::Chain;
 use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::LentText;
-use crate::placement::Algorithm;
+use vma_core::allocator::PoolInfo;
+use vma_core::device::Chain;
+use vma_host::LentText;
+use vma_placement::Algorithm;
 
 /// Creates a pool, with its `minBlockCount` blocks.
 ///

@@ -5,10 +5,10 @@ use core::ptr;
 
 use super::convert::hand_over;
 use super::types::*;
-use crate::allocator::{Call, Options, ToOptions};
-use crate::device::Resource;
 use crate::ffi::boundary::{Handle, enter, enter_void, input, output, put};
 use crate::ffi::vulkan::*;
+use vma_core::allocator::{Call, Options, ToOptions};
+use vma_core::device::Resource;
 
 /// Where a new resource, its allocation and the optional description of that go.
 pub(crate) type Outputs<R> = (*mut R, *mut VmaAllocation, *mut VmaAllocationInfo);

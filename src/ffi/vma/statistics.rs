@@ -6,7 +6,7 @@ use core::ptr::{self, NonNull};
 use super::types::*;
 use crate::ffi::boundary::{enter, enter_void, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::Host;
+use vma_host::Host;
 
 /// Gives detailed figures for each memory type and heap, and in all. It visits every block, and
 /// the allocations too if the smallest or the largest has been freed since the last call.

@@ -5,10 +5,10 @@ use core::{mem, ptr};
 
 use super::statistics::free_string;
 use super::types::*;
-use crate::allocator::{AllocationFlags, Call, VirtualBlock};
 use crate::ffi::boundary::{Handle, input, no_owner, object, output, put};
 use crate::ffi::vulkan::*;
-use crate::host::Result;
+use vma_core::allocator::{AllocationFlags, Call, VirtualBlock};
+use vma_host::Result;
 
 /// Runs the body of the exported function `call`, and reports its error.
 ///

@@ -1,0 +1,348 @@
+//! The general path from a request to allocations.
+//!
+//! This file is the whole of its control flow, from the top down:
+//!
+//! 1. `allocate_pages` checks the request, and makes an attempt with each memory type in turn.
+//! 2. `place_all` looks for a gap in the thread's own arena.
+//! 3. `place_elsewhere` repeats the next step while other threads or the user make room.
+//! 4. `follow_route` tries shared blocks and dedicated memory, in the order that `plan` chose.
+//! 5. `place_shared` asks the [pool](super::pool) for room, and fetches the block that it wants.
+
+#![forbid(unsafe_code)]
+
+use ash::vk;
+
+use super::allocate::{claim, must_be_dedicated};
+use super::allocation::{Allocation, Claim, Marks};
+use super::budget::Ceiling;
+use super::pool::Room;
+use super::supply::is_shortage;
+use super::{
+    AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches, checked_alignment,
+};
+use crate::device::{Dedication, Needs, Order};
+use vma_host::{Error, Ptr, Result, misuse, refusal, warning};
+use vma_placement::{Algorithm, Alignment, Kind};
+
+/// A request that has been checked, and a pool to try it in.
+struct Attempt<'a> {
+    pool: Ptr<Pool>,
+    needs: &'a Needs,
+    options: &'a Options,
+    flags: Flags,
+    claim: Claim,
+    route: Route,
+}
+
+/// Why an attempt came to nothing.
+struct Setback {
+    error: Error,
+    /// No other memory type may be tried.
+    is_final: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    SharedOnly,
+    SharedFirst,
+    DedicatedFirst,
+    DedicatedOnly,
+}
+
+impl Allocator {
+    /// Fills all of `pages` from one memory type, or none of them.
+    pub fn allocate_pages(
+        &self,
+        call: Call,
+        needs: &Needs,
+        options: &Options,
+        pages: &mut [Option<Allocation>],
+    ) -> Result {
+        let alignment = self.check(call, needs, options)?;
+        let result = self.try_memory_types(call, needs, options, alignment, pages);
+        self.expire_without_frames();
+        result
+    }
+
+    fn try_memory_types(
+        &self,
+        call: Call,
+        needs: &Needs,
+        options: &Options,
+        alignment: Alignment,
+        pages: &mut [Option<Allocation>],
+    ) -> Result {
+        if let Some(pool) = options.pool {
+            let attempt = self.plan(pool, needs, options, alignment)?;
+            return self.fill(call, &attempt, pages).map_err(|setback| setback.error);
+        }
+
+        let types = &self.device.memory_types;
+        let mut wish = options.wish(needs);
+        let mut memory_type = types.choose(&wish)?;
+        let mut first_error = None;
+        loop {
+            let attempt = self.plan(self.default_pool(memory_type)?, needs, options, alignment)?;
+            let error = match self.fill(call, &attempt, pages) {
+                Ok(()) => return Ok(()),
+                Err(Setback { error, is_final: true }) => return Err(error),
+                // What was in the way of the best type is what the user needs to hear.
+                Err(Setback { error, .. }) => *first_error.get_or_insert(error),
+            };
+            wish.allowed &= !(1 << memory_type | types.on_tile);
+            if attempt.flags.contains(Flags::NO_HEAP_FALLBACK) {
+                wish.allowed &= types.in_heap(types.heap(memory_type));
+            }
+            let exhausted = |_| error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+            memory_type = types.choose(&wish).map_err(exhausted)?;
+        }
+    }
+
+    /// Refuses a request that no pool could serve, and returns its alignment.
+    fn check(&self, call: Call, needs: &Needs, options: &Options) -> Result<Alignment> {
+        let vk::MemoryRequirements { size, alignment, .. } = needs.requirements;
+        let &Options { flags, min_alignment, .. } = options;
+        if size == 0 {
+            return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
+        }
+        let required = checked_alignment(alignment)?;
+        let wanted = Alignment::new(min_alignment).ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "minAlignment {min_alignment} is no power of two; \
+                 a program built with VMA 3.3's header needs the library's abi-3-3 build",
+                min_alignment
+            )
+        })?;
+
+        let bits = flags.bits();
+        self.messages.check_flags(call, bits, Flags::all().bits());
+        let doubt = if !flags.host_access().is_consistent() {
+            warning!(
+                "flags {bits:#x} need just one of HOST_ACCESS_SEQUENTIAL_WRITE and _RANDOM",
+                bits
+            )
+        } else if flags.contains(Flags::MAPPED) && !options.announces_host_access() {
+            warning!("flags {bits:#x} have MAPPED, for which AUTO needs a HOST_ACCESS flag", bits)
+        } else {
+            return Ok(required.max(wanted));
+        };
+        self.messages.report(call, &doubt);
+        Ok(required.max(wanted))
+    }
+
+    /// Decides how `pool` is to serve the request, unless it cannot.
+    #[inline(always)]
+    fn plan<'a>(
+        &self,
+        pool: Ptr<Pool>,
+        needs: &'a Needs,
+        options: &'a Options,
+        alignment: Alignment,
+    ) -> Result<Attempt<'a>> {
+        let vk::MemoryRequirements { size, memory_type_bits, .. } = needs.requirements;
+        let flags = options.flags | pool.fallback_flags();
+        // Callers who name a pool often leave the bits of a bare request unset.
+        if needs.owner.is_some() && memory_type_bits >> pool.memory_type & 1 == 0 {
+            return Err(refusal!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "the pool's memory type {memory_type} is not among the resource's, {memory_type_bits:#x}",
+                memory_type = pool.memory_type,
+                memory_type_bits
+            ));
+        }
+        let upper = flags.contains(Flags::UPPER_ADDRESS);
+        if upper && (pool.algorithm != Algorithm::Linear || pool.max_blocks != 1) {
+            return Err(refusal!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "UPPER_ADDRESS needs a linear pool whose maxBlockCount is 1"
+            ));
+        }
+
+        let may_dedicate = !pool.fixed && !flags.contains(Flags::NEVER_ALLOCATE);
+        // Dedicated memory is never kept as a spare. Staging and readback buffers come and go, and
+        // an H100 needs 25 ms for each 64 MiB of them, so no preference of the driver's is worth that.
+        let is_passing = !pool.is_custom()
+            && (needs.purpose.is_staging()
+                || needs.purpose.kind == Kind::Buffer && !pool.is_local());
+        let wants_own_memory = match is_passing {
+            true => size > pool.largest_block(),
+            false => size > pool.largest_block() / 2 || needs.dedication == Dedication::Preferred,
+        };
+        let route = if must_be_dedicated(needs, options) {
+            if !may_dedicate {
+                return Err(misuse!(
+                    ERROR_FEATURE_NOT_PRESENT,
+                    "dedicated memory is called for, which NEVER_ALLOCATE or the pool's blockSize forbids"
+                ));
+            }
+            Route::DedicatedOnly
+        } else if !may_dedicate || upper {
+            Route::SharedOnly
+        } else if self.settings.switches.contains(Switches::ALWAYS_DEDICATED) {
+            Route::DedicatedOnly
+        } else if flags.contains(Flags::NO_DEDICATED_FALLBACK) {
+            Route::SharedOnly
+        } else if wants_own_memory && !self.device.is_crowded() {
+            Route::DedicatedFirst
+        } else {
+            Route::SharedFirst
+        };
+
+        let mut claim = claim(&pool, needs, options, alignment, flags.strategy());
+        self.add_debug_aids(&pool, &mut claim);
+        Ok(Attempt { pool, needs, options, flags, claim, route })
+    }
+
+    /// Makes all of `pages` or none.
+    fn fill(
+        &self,
+        call: Call,
+        attempt: &Attempt,
+        pages: &mut [Option<Allocation>],
+    ) -> Result<(), Setback> {
+        let placed = self.place_all(attempt, pages);
+        // The user's chain may have imported a file descriptor, which that has used up.
+        let irrevocable = placed.is_ok() && !attempt.options.next.is_empty();
+        let Err(error) = placed.and_then(|()| self.finish_all(attempt, pages)) else {
+            return Ok(());
+        };
+        pages.iter_mut().rev().filter_map(Option::take).for_each(|page| self.free(call, page));
+        Err(Setback { error, is_final: irrevocable || !is_shortage(&error) })
+    }
+
+    fn place_all(&self, attempt: &Attempt, mut pages: &mut [Option<Allocation>]) -> Result {
+        let Attempt { pool, claim, route, .. } = attempt;
+        loop {
+            let placed = match route {
+                Route::SharedOnly | Route::SharedFirst => {
+                    pool.in_own_arena(|arena| arena.place_run(claim, pages))
+                }
+                Route::DedicatedFirst | Route::DedicatedOnly => None,
+            };
+            let Some((page, rest)) = pages[placed.unwrap_or(0)..].split_first_mut() else {
+                return Ok(());
+            };
+            *page = Some(self.place_elsewhere(attempt)?);
+            pages = rest;
+            if pages.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Allocates what the thread's arena has no gap for, giving the user the chance to make room.
+    fn place_elsewhere(&self, attempt: &Attempt) -> Result<Allocation> {
+        let &Attempt { pool, flags, claim, .. } = attempt;
+        let size = claim.request.size;
+        let limit =
+            if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
+        let may_allocate = !flags.contains(Flags::NEVER_ALLOCATE);
+        let mut evictions = self.evictions(pool, size, limit);
+        let mut retries = self.device.retries(pool.memory_type);
+        loop {
+            let error = match self.follow_route(attempt, may_allocate.then(|| evictions.ceiling()))
+            {
+                Ok(Some(allocation)) => return Ok(allocation),
+                Ok(None) if may_allocate => return Err(pool.full(claim.footprint())),
+                Ok(None) => return Err(pool.no_gap(size)),
+                Err(error) => error,
+            };
+            if is_shortage(&error) && retries.is_worth_another() {
+                continue;
+            }
+            if !evictions.are_worth_another_try(&error) {
+                return Err(error);
+            }
+            retries = self.device.retries(pool.memory_type);
+        }
+    }
+
+    /// Without a `ceiling`, no memory may be allocated. The result is `None` if only that, or the
+    /// pool's own limits, are in the way.
+    fn follow_route(
+        &self,
+        attempt: &Attempt,
+        ceiling: Option<Ceiling>,
+    ) -> Result<Option<Allocation>> {
+        let &Attempt { pool, ref claim, route, .. } = attempt;
+        let shared = || self.place_shared(pool, claim, ceiling);
+        let dedicated =
+            || ceiling.map(|ceiling| self.place_dedicated(attempt, ceiling)).transpose();
+        match route {
+            Route::SharedOnly => shared(),
+            Route::DedicatedOnly => dedicated(),
+            Route::SharedFirst => match shared() {
+                Err(error) if !is_shortage(&error) => Err(error),
+                Err(_) | Ok(None) => dedicated(),
+                found => found,
+            },
+            Route::DedicatedFirst => dedicated().or_else(|error| match shared() {
+                Ok(Some(allocation)) => Ok(Some(allocation)),
+                _ => Err(error),
+            }),
+        }
+    }
+
+    fn place_shared(
+        &self,
+        pool: Ptr<Pool>,
+        claim: &Claim,
+        mut ceiling: Option<Ceiling>,
+    ) -> Result<Option<Allocation>> {
+        let mut refusal = None;
+        loop {
+            match pool.find_room(claim, ceiling.is_some()) {
+                Room::Found(allocation) => return Ok(Some(allocation)),
+                // After an error, the caller waits for blocks that are on their way.
+                Room::FullForNow if ceiling.is_some() => return Err(pool.full(claim.request.size)),
+                Room::Full | Room::FullForNow => return refusal.map_or(Ok(None), Err),
+                Room::Unprepared => pool.prepare()?,
+                Room::Pending(traffic) => pool.heap().traffic.await_change(traffic),
+                Room::Grow(delivery) => {
+                    let block = self.fetch(pool, &delivery, claim, ceiling.unwrap_or_default());
+                    pool.receive(delivery, block.ok());
+                    // After a refusal, the next round is a last search of every gap.
+                    refusal = block.err();
+                    ceiling = ceiling.filter(|_| refusal.is_none());
+                }
+            }
+        }
+    }
+
+    fn place_dedicated(&self, attempt: &Attempt, ceiling: Ceiling) -> Result<Allocation> {
+        let &Attempt { pool, needs, options, flags, mut claim, .. } = attempt;
+        claim.marks |= Marks::ELABORATE;
+        let aliased = flags.contains(Flags::CAN_ALIAS) && needs.dedication != Dedication::Required;
+        let owner = needs.owner.filter(|_| !aliased);
+        let order = Order {
+            shared: false,
+            owner,
+            addressable: owner.is_none() || needs.purpose.may_need_address(),
+            priority: if pool.is_custom() { pool.priority } else { options.priority },
+            next: if options.next.is_empty() { pool.next } else { options.next },
+            ..pool.order(needs.requirements.size, 0)
+        };
+        self.allocate_dedicated(pool, &claim, order, ceiling)
+    }
+
+    /// Maps, names and fills new allocations, as far as that was asked for.
+    fn finish_all(&self, attempt: &Attempt, pages: &[Option<Allocation>]) -> Result {
+        let named = attempt.flags.contains(Flags::NAMED);
+        if !named && !attempt.claim.marks.intersects(Marks::PERSISTENT | Marks::ELABORATE) {
+            return Ok(());
+        }
+        pages.iter().flatten().try_for_each(|&page| {
+            self.finish(page)?;
+            if named { self.set_name(page, attempt.options.name) } else { Ok(()) }
+        })
+    }
+
+    /// Makes true what the marks of a new allocation say.
+    pub(super) fn finish(&self, allocation: Allocation) -> Result {
+        if allocation.has(Marks::PERSISTENT) {
+            self.hold_mapping(allocation)?;
+        }
+        self.apply_debug_aids(allocation)
+    }
+}

@@ -1,0 +1,182 @@
+//! A block: one memory object, and its part in a pool.
+
+#![forbid(unsafe_code)]
+
+use core::cell::Cell;
+
+use super::allocation::{Allocation, Record};
+use super::arena::{Arena, ArenaState};
+use super::defragment::Role;
+use crate::device::{DeviceMemory, Holder, Sharing};
+use vma_host::{AtomicLink, Guard, Linked, Links, Ptr};
+use vma_placement::Span;
+
+/// The cells belong to the lock of whichever list the block is in: its arena's or, while it is a
+/// spare, its pool's.
+#[repr(C)]
+pub(super) struct Block {
+    pub memory: DeviceMemory,
+    /// `None` until it is first used. Changes only while its pool and the old arena are locked.
+    arena: AtomicLink<Arena>,
+    pub contents: Contents,
+    /// Unique among the pool's shared blocks.
+    pub id: Cell<u32>,
+    pub sharing: Sharing,
+    pub role: Cell<Role>,
+    pub spare: Cell<Spare>,
+    links: Links<Self>,
+    enrolment: Enrolment,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    Shared(Ptr<Span<Record>>),
+    Dedicated(Allocation),
+}
+
+/// Why an empty block is still there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spare {
+    /// It may be needed again. It has been empty since this time.
+    Since(u64),
+    /// The user asked for it ahead of need.
+    Reserved,
+    /// It was reserved, and has been in use since this time.
+    Begun(u64),
+    /// It emptied behind the newest block of a linear pool, which is a queue that will come round.
+    Overtaken,
+}
+
+impl Spare {
+    /// When the block emptied, or zero if that is not kept.
+    pub fn since(self) -> u64 {
+        if let Self::Since(time) = self { time } else { 0 }
+    }
+}
+
+/// A shared block's entry in its pool's list of all of them. It belongs to the pool's lock.
+#[derive(Default)]
+pub(super) struct Enrolment {
+    block: Cell<Option<Ptr<Block>>>,
+    links: Links<Self>,
+}
+
+impl Enrolment {
+    pub fn of(block: Ptr<Block>) -> Ptr<Self> {
+        block.enrolment.block.set(Some(block));
+        block.part(|block| &block.enrolment)
+    }
+
+    pub fn block(&self) -> Ptr<Block> {
+        self.block.get().expect("an entry is reached by way of its block")
+    }
+}
+
+impl Linked for Block {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Linked for Enrolment {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Block {
+    pub fn new(memory: DeviceMemory, contents: Contents, sharing: Sharing) -> Self {
+        Self {
+            memory,
+            arena: AtomicLink::default(),
+            contents,
+            id: Cell::new(0),
+            sharing,
+            role: Cell::default(),
+            spare: Cell::new(Spare::Since(0)),
+            links: Links::default(),
+            enrolment: Enrolment::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> u64 {
+        self.memory.size
+    }
+
+    #[inline(always)]
+    pub fn is_dedicated(&self) -> bool {
+        matches!(self.contents, Contents::Dedicated(_))
+    }
+
+    /// That of a shared block.
+    #[inline(always)]
+    pub fn span(&self) -> Ptr<Span<Record>> {
+        match self.contents {
+            Contents::Shared(span) => span,
+            Contents::Dedicated(_) => unreachable!("a dedicated block has no span"),
+        }
+    }
+
+    pub fn used(&self) -> u64 {
+        self.span().used()
+    }
+
+    pub fn unused(&self) -> u64 {
+        self.size() - self.used()
+    }
+
+    pub fn is_overtaken(&self) -> bool {
+        self.spare.get() == Spare::Overtaken
+    }
+
+    /// What its allocations are to its mapping.
+    #[inline(always)]
+    pub fn holder(&self) -> Holder {
+        if self.is_dedicated() { Holder::Sole } else { Holder::OneOfMany }
+    }
+
+    /// By ascending offset.
+    pub fn allocations(&self) -> impl Iterator<Item = Allocation> + Clone + use<> {
+        let (span, only) = match self.contents {
+            Contents::Shared(span) => (Some(span), None),
+            Contents::Dedicated(allocation) => (None, Some(allocation)),
+        };
+        span.into_iter().flat_map(|span| span.head.ranges()).map(Allocation).chain(only)
+    }
+
+    pub fn set_arena(&self, arena: Ptr<Arena>) {
+        self.arena.set(Some(arena));
+    }
+
+    #[inline(always)]
+    pub fn is_in(&self, arena: Ptr<Arena>) -> bool {
+        self.arena.get() == Some(arena)
+    }
+
+    /// The arena that it is in, or was in last.
+    #[inline(always)]
+    pub fn arena(&self) -> Ptr<Arena> {
+        self.arena.get().expect("a block that has been used has an arena")
+    }
+
+    /// Calls `read` while no allocation can come or go. The caller holds the pool's lock.
+    pub fn while_unchanged<T>(&self, read: impl FnOnce() -> T) -> T {
+        let arena = self.arena.get();
+        let _guard = arena.as_ref().map(|arena| arena.state.lock());
+        read()
+    }
+
+    /// Calls `work` with the block's arena locked. The caller has an allocation in the block.
+    #[inline(always)]
+    pub fn with_arena<T>(&self, work: impl FnOnce(Ptr<Arena>, Guard<ArenaState>) -> T) -> T {
+        loop {
+            let arena = self.arena();
+            let state = arena.state.lock();
+            // Another arena may have taken the block over while we waited.
+            if self.is_in(arena) {
+                return work(arena, state);
+            }
+        }
+    }
+}

@@ -1,0 +1,386 @@
+//! The progress of a defragmentation through one pool.
+//!
+//! Each step takes the arena's lock anew, so other threads allocate and free in between, and the
+//! plan trusts nothing that it remembers: the queue of blocks lives in the arena, which drops a
+//! block that empties, and each candidate is checked when its turn comes.
+
+#![forbid(unsafe_code)]
+
+use core::ptr;
+
+use super::rounds::{Role, Round, Scope, Turn, is_like};
+use super::{DefragmentationInfo, Move, Operation};
+use crate::allocator::Pool;
+use crate::allocator::allocation::{Allocation, Claim, Marks, Record};
+use crate::allocator::arena::{Arena, ArenaState};
+use crate::allocator::block::Block;
+use vma_host::{Ptr, Result, Vec};
+use vma_placement::{Alignment, Effort, Order, Request, Strategy};
+
+pub(super) struct Plan {
+    pub arena: Ptr<Arena>,
+    /// Equals the arena's until a newer defragmentation takes the pool over.
+    epoch: u8,
+    max_bytes: u64,
+    only_movable: bool,
+    /// How many allocations the next job looks at. The first looks no further than one pass can
+    /// move, so that a program that runs a single small pass now and then pays only for that.
+    lookahead: usize,
+    /// The current round and those after it.
+    rounds: &'static [Round],
+    /// How often the current round has been started.
+    starts: u32,
+    /// Whether its latest run has moved something, or learned what cannot move.
+    progress: bool,
+    /// Whether the open pass lists moves of this pool. Until they are done, no round can be planned.
+    pub has_open_moves: bool,
+    job: Option<Job>,
+    /// What is to leave the first block of the queue, with the key that orders them; next is last.
+    candidates: Vec<(u64, Allocation)>,
+    /// Only used while a round is planned.
+    blocks: Vec<Ptr<Block>>,
+}
+
+/// The work on the first block of the queue.
+#[derive(Clone, Copy)]
+struct Job {
+    block_id: u32,
+    /// Within the block, only gaps that start below this are used.
+    waterline: u64,
+    has_moved: bool,
+    /// The block may have more allocations than the job has looked at.
+    is_partial: bool,
+}
+
+pub(super) enum Step {
+    Listed(Move),
+    /// Nothing came of this one.
+    Passed,
+    /// The candidate must wait for a pass with more bytes left.
+    TooLarge,
+}
+
+/// What came of preparing, for one hold of the lock.
+enum Readiness {
+    Candidate,
+    None,
+    Again,
+    NeedsRoom { blocks: usize, candidates: usize },
+}
+
+impl Plan {
+    /// `None` if the pool has never held anything.
+    pub fn new(pool: Ptr<Pool>, info: &DefragmentationInfo) -> Result<Option<Self>> {
+        let Some((arena, epoch)) = pool.gather()? else { return Ok(None) };
+        reset(&mut arena.state.lock(), |_| Role::default());
+        Ok(Some(Self {
+            arena,
+            epoch,
+            max_bytes: info.max_bytes,
+            only_movable: info.only_movable,
+            lookahead: if info.only_movable { usize::MAX } else { info.max_moves as usize },
+            rounds: info.algorithm.rounds(pool.granularity != Alignment::ONE),
+            starts: 0,
+            progress: false,
+            has_open_moves: false,
+            job: None,
+            candidates: Vec::new(pool.allocator.host),
+            blocks: Vec::new(pool.allocator.host),
+        }))
+    }
+
+    pub fn close(&self) {
+        self.arena.state.with(|state| {
+            if state.epoch == self.epoch {
+                state.epoch = 0;
+                reset(state, |_| Role::default());
+            }
+        });
+        self.arena.pool.scatter();
+    }
+
+    /// Goes on to the next block or round until there is an allocation to move. There is none
+    /// when the work is done, or has to wait for the open pass to end.
+    pub fn has_candidate(&mut self) -> Result<bool> {
+        loop {
+            if let Some(found) = self.look_for_candidate()? {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// [`Plan::has_candidate`], but gives `None` in between, after about a block's worth of work.
+    pub fn look_for_candidate(&mut self) -> Result<Option<bool>> {
+        let arena = self.arena;
+        match arena.state.with(|state| self.prepare(state)) {
+            Readiness::Candidate => return Ok(Some(true)),
+            Readiness::None => return Ok(Some(false)),
+            Readiness::Again => {}
+            Readiness::NeedsRoom { blocks, candidates } => {
+                self.blocks.reserve(blocks)?;
+                self.candidates.reserve(candidates)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn prepare(&mut self, state: &mut ArenaState) -> Readiness {
+        if state.epoch != self.epoch {
+            self.rounds = &[];
+        }
+        let Some(&round) = self.rounds.first() else { return Readiness::None };
+        let Some(block) = state.queue.first() else { return self.start_round(state) };
+        let Some(job) = self.job_in(block) else { return self.start_job(state, round, block) };
+        if block.role.get().pinned {
+            let_receive(state, block);
+        } else if !self.candidates.is_empty() {
+            return Readiness::Candidate;
+        } else if job.is_partial
+            || self.only_movable && block.allocations().any(|allocation| self.may_move(allocation))
+        {
+            // The job starts again, for the rest or for what has arrived since it began.
+            return self.start_job(state, round, block);
+        } else if round.leaves_block() {
+            dequeue(state, block, Turn::Done);
+        } else {
+            let_receive(state, block);
+        }
+        self.job = None;
+        Readiness::Again
+    }
+
+    fn job_in(&self, block: Ptr<Block>) -> Option<Job> {
+        self.job.filter(|job| job.block_id == block.id.get())
+    }
+
+    fn start_round(&mut self, state: &mut ArenaState) -> Readiness {
+        if self.has_open_moves {
+            return Readiness::None;
+        }
+        if self.starts > 0 && (!self.progress || self.starts == self.rounds[0].repeats()) {
+            (self.rounds, self.starts) = (&self.rounds[1..], 0);
+            reset(state, |role| Role { pinned: role.pinned, ..Role::default() });
+            return Readiness::Again;
+        }
+        self.blocks.clear();
+        let missing = self.blocks.fill(state.blocks.iter());
+        if missing > 0 {
+            return Readiness::NeedsRoom { blocks: missing, candidates: 0 };
+        }
+        reset(state, |role| Role { turn: Turn::Receives, ..role });
+        let chosen = self.rounds[0].choose(&mut self.blocks);
+        for &block in self.blocks[..chosen].iter().filter(|block| !block.role.get().pinned) {
+            block.role.set(Role { turn: Turn::Queued, ..block.role.get() });
+            state.set_last_resort(&block, self.rounds[0].leaves_block());
+            state.blocks.remove(block);
+            state.queue.push(block);
+        }
+        (self.starts, self.progress, self.job) = (self.starts + 1, false, None);
+        Readiness::Again
+    }
+
+    fn start_job(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>) -> Readiness {
+        let lookahead = if round == Round::Drain { self.lookahead } else { usize::MAX };
+        let allocations = block.allocations().take(lookahead);
+        let will_leave = |allocation: Allocation| {
+            self.may_move(allocation) || allocation.is_condemned() || allocation.has(Marks::LISTED)
+        };
+        if round == Round::Drain && !allocations.clone().all(will_leave) {
+            self.give_up_draining(state, block);
+            return Readiness::Again;
+        }
+        let waterline = match round {
+            Round::Compact(scope) => waterline(&block, scope, self.blocks.len() == 1),
+            _ => u64::MAX,
+        };
+        // The largest go first, while there is the most choice of gaps.
+        let keyed = allocations.filter_map(|allocation| {
+            let key = match round {
+                Round::Drain => Some(allocation.size()),
+                Round::Compact(_) => (allocation.0.end() > waterline).then(|| allocation.size()),
+                Round::Sink(_) => Some(allocation.offset()),
+                Round::Group(kind) => is_like(allocation, kind).then(|| allocation.size()),
+            };
+            Some((key?, allocation))
+        });
+        let has_moved = self.job_in(block).is_some_and(|job| job.has_moved);
+        self.candidates.clear();
+        self.job = None;
+        let missing = self.candidates.fill(keyed);
+        if missing > 0 {
+            return Readiness::NeedsRoom { blocks: 0, candidates: missing };
+        }
+        self.candidates.sort_unstable_by_key(|&(key, allocation)| (key, allocation.offset()));
+        // Moves within the block shelve its gaps, which only a last resort may have done to it.
+        state.set_last_resort(&block, true);
+        let is_partial = self.candidates.len() == lookahead;
+        self.lookahead = usize::MAX;
+        self.job = Some(Job { block_id: block.id.get(), waterline, has_moved, is_partial });
+        Readiness::Again
+    }
+
+    /// What was made since the defragmentation began is left alone, so a thread may go on freeing
+    /// its own allocations without knowing what the passes list. What has opted in needs no such
+    /// care, and a program that streams would otherwise keep every block.
+    fn may_move(&self, allocation: Allocation) -> bool {
+        let is_eligible = match self.only_movable {
+            true => allocation.has(Marks::MOVABLE),
+            false => allocation.0.stamp.get() != self.epoch,
+        };
+        is_eligible
+            && allocation.size() <= self.max_bytes
+            && !allocation.has(Marks::LISTED | Marks::PINNED)
+    }
+
+    /// Tries to find a new place for the candidate that [`Plan::has_candidate`] announced.
+    pub fn step(&mut self, bytes_left: u64) -> Result<Step> {
+        let arena = self.arena;
+        loop {
+            let mut state = arena.state.lock();
+            if state.stock.holds(1) {
+                return Ok(self.try_candidate(&mut state, bytes_left).unwrap_or(Step::Passed));
+            }
+            drop(state);
+            arena.pool.prepare()?;
+        }
+    }
+
+    fn try_candidate(&mut self, state: &mut ArenaState, bytes_left: u64) -> Option<Step> {
+        let block = state.queue.first().filter(|_| state.epoch == self.epoch)?;
+        let (job, round, &(_, source)) =
+            (self.job_in(block)?, self.rounds[0], self.candidates.last()?);
+        if source.0.data.block.get() != Some(block) || source.size() == 0 || !self.may_move(source)
+        {
+            self.candidates.pop();
+            return None;
+        }
+        if source.size() > bytes_left {
+            return Some(Step::TooLarge);
+        }
+
+        let claim = claim_like(source, &self.arena.pool);
+        let fit = match round.leaves_block() {
+            true => order(state).find(&claim.request, Effort::Thorough),
+            false => block.span().find_below(&claim.request, job.waterline.min(source.offset())),
+        };
+        let Some(fit) = fit else {
+            self.miss(state, round, block, job);
+            return None;
+        };
+        let destination = state.place_at(fit, &claim)?;
+        source.set(Marks::LISTED, true);
+        self.candidates.pop();
+        self.job = Some(Job { has_moved: true, ..job });
+        (self.progress, self.has_open_moves) = (true, true);
+        Some(Step::Listed(Move { operation: Operation::COPY, source, destination }))
+    }
+
+    /// The next candidate fits nowhere.
+    fn miss(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>, job: Job) {
+        match (round, state.queue.last()) {
+            // Rather than waste the moves so far, keep a block that has not been touched.
+            (Round::Drain, Some(last)) if job.has_moved && last != block => {
+                let_receive(state, last)
+            }
+            (Round::Drain, _) => self.give_up_draining(state, block),
+            (Round::Sink(_), _) => self.candidates.clear(),
+            (Round::Compact(_) | Round::Group(_), _) => drop(self.candidates.pop()),
+        }
+    }
+
+    fn give_up_draining(&mut self, state: &mut ArenaState, block: Ptr<Block>) {
+        block.role.set(Role { stuck: true, ..block.role.get() });
+        let_receive(state, block);
+        (self.progress, self.job) = (true, None);
+    }
+}
+
+/// Where `block`'s allocations would end if they were packed; or beyond all of them, if `scope`
+/// finds too little to gain.
+fn waterline(block: &Block, scope: Scope, is_lone: bool) -> u64 {
+    let (packed, end) = block.allocations().fold((0u64, 0), |(packed, _), allocation| {
+        (
+            allocation.0.alignment().round_up(packed).saturating_add(allocation.size()),
+            allocation.0.end(),
+        )
+    });
+    let worthwhile =
+        scope != Scope::Sizeable || is_lone || end.saturating_sub(packed) >= block.size() / 8;
+    if worthwhile { packed } else { u64::MAX }
+}
+
+/// A claim for `source`'s next place.
+fn claim_like(source: Allocation, pool: &Pool) -> Claim {
+    let mut marks =
+        source.marks() & (Marks::MAPPABLE | Marks::COHERENT | Marks::ELABORATE) | Marks::LISTED;
+    marks.set(Marks::PERSISTENT, source.is_mapped());
+    let request = Request {
+        size: source.size(),
+        alignment: source.0.alignment(),
+        kind: source.0.kind(),
+        granularity: pool.granularity,
+        margin: pool.allocator.settings.margin,
+        strategy: Strategy::Tight,
+    };
+    Claim { request, user_data: ptr::null_mut(), usage: source.0.data.usage.get(), marks }
+}
+
+/// Puts the source where the destination is, and ends the destination. Each comes with its block.
+pub(super) fn relocate(
+    arena: &Arena,
+    state: &mut ArenaState,
+    (source, from): (Allocation, Ptr<Block>),
+    (destination, to): (Allocation, Ptr<Block>),
+) {
+    let request = claim_like(source, &arena.pool).request;
+    let order = order(state);
+    order.release(&from.span(), source.0);
+    let new_place = order.vacate(to.span(), destination.0);
+    order.occupy(new_place, &request, source.0);
+    source.0.data.block.set(Some(to));
+    state.retire(destination, request.size);
+    state.note_free_in(from);
+}
+
+/// Puts each of two allocations in different blocks where the other is. They have the same size.
+pub(super) fn exchange(
+    arena: &Arena,
+    state: &mut ArenaState,
+    (source, from): (Allocation, Ptr<Block>),
+    (destination, to): (Allocation, Ptr<Block>),
+) {
+    debug_assert!(from != to);
+    let (order, request) = (order(state), claim_like(source, &arena.pool).request);
+    let (old, new) = (order.vacate(from.span(), source.0), order.vacate(to.span(), destination.0));
+    order.occupy(new, &request, source.0);
+    order.occupy(old, &request, destination.0);
+    source.0.data.block.set(Some(to));
+    destination.0.data.block.set(Some(from));
+}
+
+fn order(state: &mut ArenaState) -> &mut Order<Record> {
+    state.space.order().expect("linear pools are refused at the start")
+}
+
+fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {
+    block.role.set(Role { turn, ..block.role.get() });
+    state.queue.remove(block);
+    state.blocks.push(block);
+}
+
+/// Takes a block out of the queue, to receive allocations instead.
+fn let_receive(state: &mut ArenaState, block: Ptr<Block>) {
+    dequeue(state, block, Turn::Receives);
+    state.set_last_resort(&block, false);
+}
+
+/// Empties the queue, opens every block to allocations, and gives each a new role.
+fn reset(state: &mut ArenaState, new_role: impl Fn(Role) -> Role) {
+    while let Some(block) = state.queue.first() {
+        dequeue(state, block, Turn::Receives);
+    }
+    for block in state.blocks.iter() {
+        block.role.update(&new_role);
+        state.set_last_resort(&block, false);
+    }
+}

@@ -1,0 +1,143 @@
+//! From an allocation back to a gap. Nothing here can fail, or needs host memory.
+
+#![forbid(unsafe_code)]
+
+use super::allocation::{Allocation, Maps, Marks};
+use super::arena::Arena;
+use super::block::Block;
+use super::pool::Cause;
+use super::release::Departures;
+use super::{Allocator, Call};
+use vma_host::{Name, Ptr, warning};
+
+/// What is left to do after a free, once the arena's lock has been released.
+#[derive(Clone, Copy)]
+pub(super) enum Sequel {
+    /// Something has happened in this arena that its pool must hear of.
+    Review(Ptr<Arena>, Cause),
+    /// Less memory is in use, so fewer spares may stay.
+    LimitSpares,
+}
+
+impl Allocation {
+    /// Its block, if giving back its range is all there is to freeing it.
+    #[inline(always)]
+    fn plain_block(self) -> Option<Ptr<Block>> {
+        let is_plain = !self.has(Marks::ELABORATE | Marks::LISTED)
+            && self.maps() == Maps::NONE
+            && self.name().is_null();
+        self.0.data.block.get().filter(|_| is_plain)
+    }
+}
+
+impl Allocator {
+    #[inline(always)]
+    pub fn free(&self, call: Call, allocation: Allocation) {
+        // The links may lie in another cache line, and the lock would keep that miss waiting.
+        allocation.0.prefetch();
+        let Some(block) = allocation.plain_block() else {
+            return self.free_involved(call, allocation);
+        };
+        let released = block.with_arena(
+            #[inline(always)]
+            |arena, mut state| {
+                // A pass may have listed it while we waited for the lock.
+                if allocation.has(Marks::LISTED) {
+                    return None;
+                }
+                Some((arena, state.release(block, allocation)))
+            },
+        );
+        match released {
+            Some((_, None)) => {}
+            Some((arena, Some(cause))) => self.follow_up(Sequel::Review(arena, cause)),
+            None => return self.free_involved(call, allocation),
+        }
+        self.expire_without_frames();
+    }
+
+    /// Frees all of `pages`, taking each arena's lock once for a run of its allocations.
+    pub fn free_pages(&self, call: Call, pages: &[Option<Allocation>]) {
+        // Last first, which lets a stack's top come down and a run of pages merge as it goes.
+        let mut left = pages;
+        while let Some((&last, rest)) = left.split_last() {
+            let Some(block) = last.and_then(Allocation::plain_block) else {
+                last.into_iter().for_each(|page| self.free_involved(call, page));
+                left = rest;
+                continue;
+            };
+            let sequel = block.with_arena(|arena, mut state| {
+                loop {
+                    let page = (*left.last()?)?;
+                    let block = page.plain_block().filter(|block| block.is_in(arena))?;
+                    left.split_off_last();
+                    let is_next = |before: Allocation| {
+                        let is_next =
+                            left.last() == Some(&Some(before)) && before.plain_block().is_some();
+                        is_next && before.size() != 0 && left.split_off_last().is_some()
+                    };
+                    if let Some(cause) = state.release_run(block, page, is_next) {
+                        return Some(Sequel::Review(arena, cause));
+                    }
+                }
+            });
+            sequel.into_iter().for_each(|sequel| self.follow_up(sequel));
+        }
+        self.expire_without_frames();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn follow_up(&self, sequel: Sequel) {
+        if let Sequel::Review(arena, cause) = sequel {
+            self.review(arena.pool, Some(arena), cause);
+        }
+        self.limit_spares();
+    }
+
+    #[inline(never)]
+    fn free_involved(&self, call: Call, allocation: Allocation) {
+        self.dispose(call, allocation).into_iter().for_each(|sequel| self.follow_up(sequel));
+        self.expire_without_frames();
+    }
+
+    /// Frees any allocation, but leaves the sequel to the caller.
+    pub(super) fn dispose(&self, call: Call, allocation: Allocation) -> Option<Sequel> {
+        let block =
+            allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
+        let maps = allocation.maps();
+        if maps.depth() != 0 {
+            let depth = maps.depth();
+            let doubt = warning!("freeing an allocation that is still mapped, {depth} deep", depth);
+            self.messages.report(call, &doubt);
+        }
+        allocation.set_maps(Maps::NONE);
+        if allocation.has(Marks::ELABORATE) {
+            self.retract_debug_aids(call, allocation, &block);
+        }
+        if maps.holds() {
+            self.device.release_mapping(&block.memory, block.holder());
+        }
+
+        let mut departures = Departures::default();
+        let (name, sequel) = block.with_arena(|arena, mut state| {
+            let name = allocation.0.data.name.replace(Name::default());
+            if !block.is_dedicated() {
+                let is_listed = allocation.has(Marks::LISTED);
+                let cause = state.release(block, allocation);
+                if is_listed {
+                    // The pass must find the record vacant, and recycles it when it ends.
+                    let withheld = state.stock.take();
+                    debug_assert!(withheld == Some(allocation.0));
+                }
+                return (name, cause.map(|cause| Sequel::Review(arena, cause)));
+            }
+            state.remove_dedicated(block, allocation);
+            departures.add(&arena.pool, block);
+            (name, Some(Sequel::LimitSpares))
+        });
+        name.free(self.host);
+        self.release_blocks(departures);
+        sequel
+    }
+}

@@ -1,0 +1,169 @@
+//! Allocation policy: which memory a request gets, and when memory goes back to the driver.
+//!
+//! ```text
+//! Allocator ── Pool ── Arena ── Block ── Allocation
+//!              one for each memory type, and the user's own
+//!                      a lock, a placement space and whole blocks; more of them as threads collide
+//!                               one VkDeviceMemory
+//! ```
+//!
+//! Locks are taken in this order: the list of pools, a pool, its arenas, and last a block's mapping
+//! or the device's ledger. Only the holder of a pool's lock takes two arenas. No lock is held while
+//! memory of either kind is allocated or freed, or while the user is called.
+
+mod allocate;
+mod allocation;
+mod arena;
+mod attempt;
+mod block;
+mod budget;
+mod debug;
+mod debug_names;
+mod defragment;
+mod expiry;
+mod free;
+mod json;
+mod mapping;
+mod options;
+mod pool;
+mod release;
+mod resources;
+mod settings;
+mod statistics;
+mod supply;
+mod tally;
+mod virtual_block;
+
+use core::ffi::c_void;
+use core::ptr;
+
+use ash::vk;
+
+pub use allocation::Allocation;
+pub use budget::{BudgetEvent, Pressure, Watcher};
+pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
+pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
+pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
+pub use settings::{Settings, Switches};
+pub use statistics::{Counts, Statistics};
+pub use virtual_block::{VirtualAllocation, VirtualBlock};
+
+use crate::device::{Device, DeviceInfo};
+use budget::Budgets;
+use debug_names::DebugNames;
+use expiry::Expiry;
+use json::Dumps;
+use release::Trims;
+use tally::Tallies;
+use vma_host::sync::AtomicU32;
+use vma_host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
+use vma_placement::Alignment;
+
+/// The name of the exported function that is running, for messages.
+pub type Call = &'static str;
+
+#[repr(C)]
+pub struct Allocator {
+    /// By memory type. Each is made when it is first needed.
+    default_pools: [AtomicLink<Pool>; vk::MAX_MEMORY_TYPES],
+    pub device: Device,
+    /// All pools, default ones included.
+    pools: Lock<List<Pool>>,
+    defragmentations: Lock<List<Defragmentation>>,
+    /// Frames of automatic defragmentation whose copies the GPU may not have finished.
+    pub moves_in_flight: AtomicU32,
+    expiry: Expiry,
+    /// By heap. Their memory is `region`'s.
+    tallies: [Tallies; vk::MAX_MEMORY_HEAPS],
+    region: Region,
+    /// By heap.
+    trims: [Trims; vk::MAX_MEMORY_HEAPS],
+    budgets: Budgets,
+    granularity: Alignment,
+    guarded_types: u32,
+    debug_names: Option<DebugNames>,
+    settings: Settings,
+    dumps: Dumps,
+    pub messages: Messages,
+    pub host: Host,
+}
+
+impl Allocator {
+    /// # Safety
+    /// That of [`Device::new`].
+    pub unsafe fn new(
+        info: &DeviceInfo,
+        settings: Settings,
+        messages: Messages,
+        host: Host,
+    ) -> Result<Ptr<Self>> {
+        // SAFETY: passed on to the caller.
+        let device = unsafe { Device::new(info) }?;
+        let granularity = Alignment::at_least(device.properties.limits.buffer_image_granularity);
+        let guarded_types = debug::guarded_types(&device.memory_types, &settings);
+        let debug_names = DebugNames::new(&device, &settings, &messages, host);
+        let place = host.empty_box()?;
+        let allocator = Self {
+            default_pools: Default::default(),
+            device,
+            pools: Lock::default(),
+            defragmentations: Lock::default(),
+            moves_in_flight: AtomicU32::new(0),
+            expiry: Expiry::new(),
+            tallies: Default::default(),
+            region: Region::new(host),
+            trims: Default::default(),
+            budgets: Budgets::default(),
+            granularity: granularity.max(settings.min_granularity),
+            guarded_types,
+            debug_names,
+            settings,
+            dumps: Dumps::from_environment(host)?,
+            messages,
+            host,
+        };
+        Ok(Ptr::leak(Box::write(place, allocator)))
+    }
+
+    /// Reports what the user left behind, and releases everything.
+    ///
+    /// # Safety
+    /// Neither the allocator nor anything that it made may be used again, or meanwhile.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        this.write_final_dump();
+        while let Some(defragmentation) = this.defragmentations.with(|list| list.first()) {
+            this.report_leak(call, format_args!("a defragmentation was never ended"));
+            // SAFETY: the caller gives up everything.
+            unsafe { this.end_defragmentation(call, defragmentation) };
+        }
+        while let Some(pool) = this.pools.with(|list| list.first()) {
+            if pool.is_custom() {
+                let name = pool.describe();
+                this.report_leak(call, format_args!("{name} was never destroyed"));
+            }
+            // SAFETY: as above.
+            unsafe { this.dismantle_pool(call, pool) };
+        }
+        this.dumps.free(this.host);
+        // SAFETY: the pools, which pointed to the tallies and the allocator, are gone.
+        unsafe {
+            this.region.release();
+            this.reclaim(this.host);
+        }
+    }
+
+    /// Tells the user why `call` failed, and returns the code to fail with.
+    #[cold]
+    pub fn report(&self, call: Call, error: &Error) -> vk::Result {
+        self.messages.report(call, error);
+        if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY {
+            self.write_out_of_memory_dump();
+        }
+        error.code
+    }
+
+    /// The `VmaAllocator` that the user knows this by.
+    fn handle(&self) -> *mut c_void {
+        ptr::from_ref(self).cast_mut().cast()
+    }
+}

@@ -1,0 +1,107 @@
+//! Gives blocks back to the driver. No lock is held across that call.
+
+use super::arena::Arena;
+use super::block::{Block, Contents};
+use super::pool::Cause;
+use super::{Allocator, Pool};
+use vma_host::sync::{AcqRel, Acquire, AtomicU32, Release};
+use vma_host::{List, Ptr};
+use vma_placement::Span;
+
+/// Blocks that have left their pools, on their way to [`Allocator::release_blocks`].
+#[derive(Default)]
+#[must_use]
+pub(super) struct Departures(List<Block>);
+
+impl Departures {
+    pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
+        pool.heap().traffic.begin();
+        if !block.is_dedicated() {
+            pool.discount_block(block.size());
+        }
+        self.0.push(block);
+    }
+}
+
+/// What went back to the driver.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Released {
+    pub blocks: u32,
+    pub bytes: u64,
+}
+
+/// Whether trimming a heap again could release anything, so that requests that fail in a full heap
+/// do not lock all its pools each time.
+#[derive(Default)]
+pub(super) struct Trims {
+    changes: AtomicU32,
+    /// What `changes` was when the last finished trim began.
+    trimmed_at: AtomicU32,
+}
+
+impl Trims {
+    /// A block has emptied, or has arrived and may have lifted its pool above its minimum.
+    pub fn note_change(&self) {
+        self.changes.fetch_add(1, AcqRel);
+    }
+
+    pub fn is_futile(&self) -> bool {
+        self.changes.load(Acquire) == self.trimmed_at.load(Acquire)
+    }
+}
+
+impl Allocator {
+    /// Releases the empty blocks of one pool or of all, and returns their bytes.
+    pub fn trim(&self, pool: Option<Ptr<Pool>>) -> u64 {
+        self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
+    }
+
+    /// Releases the empty blocks of all pools on a heap.
+    pub(super) fn trim_heap(&self, heap: u32) -> Released {
+        let trims = &self.trims[heap as usize];
+        if trims.is_futile() {
+            return Released::default();
+        }
+        let changes = trims.changes.load(Acquire);
+        let released = self.trim_where(|pool| pool.heap_index() == heap);
+        trims.trimmed_at.store(changes, Release);
+        released
+    }
+
+    pub(super) fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
+        let mut departures = Departures::default();
+        self.pools.with(|pools| {
+            let included = pools.iter().filter(|&pool| include(pool));
+            included.for_each(|pool| pool.review(None, Cause::Trim, &mut departures));
+        });
+        self.release_blocks(departures)
+    }
+
+    pub(super) fn review(
+        &self,
+        pool: Ptr<Pool>,
+        source: Option<Ptr<Arena>>,
+        cause: Cause,
+    ) -> Released {
+        let mut departures = Departures::default();
+        pool.review(source, cause, &mut departures);
+        self.release_blocks(departures)
+    }
+
+    pub(super) fn release_blocks(&self, Departures(mut blocks): Departures) -> Released {
+        let mut released = Released::default();
+        while let Some(block) = blocks.take() {
+            released.blocks += 1;
+            released.bytes += block.size();
+            self.device.free(&block.memory, self.handle());
+            self.device.heap_of(block.memory.memory_type).traffic.complete();
+            // SAFETY: the block is in no list and no record names it.
+            unsafe {
+                if let Contents::Shared(span) = block.reclaim(self.host).contents {
+                    Span::destroy(span);
+                }
+            }
+        }
+        released
+    }
+}

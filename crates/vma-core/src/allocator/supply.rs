@@ -1,0 +1,221 @@
+//! Gets blocks from the driver. No lock is held across that call.
+
+use core::ops::RangeInclusive;
+
+use ash::vk;
+
+use super::allocation::{Allocation, Claim};
+use super::block::{Block, Contents, Spare};
+use super::budget::Ceiling;
+use super::pool::Delivery;
+use super::release::Departures;
+use super::{Allocator, Pool};
+use crate::device::{DeviceMemory, Order};
+use vma_host::{Box, Error, Ptr, Result, failure};
+use vma_placement::Span;
+
+/// When memory is short, blocks shrink down to this, so that small requests still share them.
+const SMALLEST_BLOCK: u64 = 64 << 10;
+
+impl Pool {
+    /// The error for a request that found no room in a pool that cannot grow for it.
+    #[inline]
+    pub(super) fn full(&self, size: u64) -> Error {
+        let (largest, heap) = (self.largest_block(), self.heap_index());
+        if size <= largest {
+            return self.at_block_limit(size);
+        }
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "{size} bytes exceed the pool's block size, {largest}, in heap {heap}",
+            size,
+            largest,
+            heap
+        )
+    }
+
+    #[inline]
+    pub(super) fn at_block_limit(&self, size: u64) -> Error {
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
+             and its maxBlockCount is {limit}",
+            size,
+            bytes = self.shared_totals().1,
+            heap = self.heap_index(),
+            limit = self.max_blocks
+        )
+    }
+
+    /// The error for a request that found no room, and did not let the pool grow.
+    #[cold]
+    pub(super) fn no_gap(&self, size: u64) -> Error {
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
+             and NEVER_ALLOCATE forbids more",
+            size,
+            bytes = self.shared_totals().1,
+            heap = self.heap_index()
+        )
+    }
+
+    /// A memory object of `size` bytes, made as the pool's blocks are.
+    pub(super) fn order(&self, size: u64, ceiling: u64) -> Order {
+        Order {
+            memory_type: self.memory_type,
+            size,
+            shared: true,
+            owner: None,
+            addressable: true,
+            priority: self.priority,
+            next: self.next,
+            ceiling,
+        }
+    }
+}
+
+impl Allocator {
+    /// Makes the block that `pool` waits for or, if memory is short, a smaller one that holds `claim`.
+    pub(super) fn fetch(
+        &self,
+        pool: Ptr<Pool>,
+        delivery: &Delivery,
+        claim: &Claim,
+        ceiling: Ceiling,
+    ) -> Result<Ptr<Block>> {
+        let mut size = delivery.size;
+        if !pool.is_in_system_memory {
+            // None of them suited this request, and device memory is scarce and quick to get back.
+            let mut departures = Departures::default();
+            pool.release_bytes(&mut { size }, &mut departures);
+            self.release_blocks(departures);
+        }
+        let ceiling = self.make_way(pool, size, ceiling);
+        let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
+        // The budget may be exceeded, so it does not justify blocks so small that they run out.
+        let modest = (size / 8).max(delivery.first_size);
+        let heap = pool.heap();
+        // Powers of two leave no odd ends in a heap that is filled with requests of one size.
+        while let smaller = (size - 1).checked_ilog2().map_or(0, |log2| 1 << log2)
+            && smaller >= least
+            && (size > heap.room_below(ceiling)
+                || smaller >= modest && size > heap.room_below(heap.budget()))
+        {
+            size = smaller;
+        }
+        let block = self.new_shared_block(pool, least..=size, ceiling, None);
+        let block = block.map_err(|error| match is_shortage(&error) {
+            true => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+            false => error,
+        })?;
+        block.spare.set(Spare::Since(self.now()));
+        Ok(block)
+    }
+
+    /// Makes a block of the largest of `sizes`, or of smaller ones while the driver refuses, with
+    /// whatever error. The spares of the `protected` pool are not released for it.
+    pub(super) fn new_shared_block(
+        &self,
+        pool: Ptr<Pool>,
+        sizes: RangeInclusive<u64>,
+        ceiling: u64,
+        protected: Option<Ptr<Pool>>,
+    ) -> Result<Ptr<Block>> {
+        let (least, most) = sizes.into_inner();
+        let place = self.host.empty_box()?;
+        let span = Span::new(most, self.host)?;
+        let mut order = pool.order(most, ceiling);
+        let memory = loop {
+            match self.new_memory(pool, &order, protected) {
+                Ok(memory) => break memory,
+                // A refusal can take the driver long, so after three halvings the steps grow.
+                Err(_) if order.size > least => {
+                    order.size = least.max(order.size / if order.size > most / 8 { 2 } else { 16 });
+                }
+                Err(error) => {
+                    // SAFETY: nobody else has seen it.
+                    unsafe { Span::destroy(span) };
+                    return Err(error);
+                }
+            }
+        };
+        span.open(order.size);
+        let block = Block::new(memory, Contents::Shared(span), self.device.sharing(&order));
+        let block = Ptr::leak(Box::write(place, block));
+        span.head.data.block.set(Some(block));
+        Ok(block)
+    }
+
+    /// Allocates a block that holds only the allocation. `order`'s ceiling is yet to be filled in.
+    pub(super) fn allocate_dedicated(
+        &self,
+        pool: Ptr<Pool>,
+        claim: &Claim,
+        order: Order,
+        ceiling: Ceiling,
+    ) -> Result<Allocation> {
+        let place = self.host.empty_box()?;
+        let (arena, node) = pool.take_node()?;
+        let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
+        pool.heap().traffic.begin();
+        let memory = self.new_memory(pool, &order, None);
+        pool.heap().traffic.abandon();
+        let memory = memory.inspect_err(|_| arena.state.lock().recycle(node))?;
+        let (contents, sharing) =
+            (Contents::Dedicated(Allocation(node)), self.device.sharing(&order));
+        let block = Ptr::leak(Box::write(place, Block::new(memory, contents, sharing)));
+        Ok(arena.state.lock().add_dedicated(arena, block, node, claim))
+    }
+
+    /// Asks for a memory object and, if releasing empty blocks might help, once more after that.
+    fn new_memory(
+        &self,
+        pool: Ptr<Pool>,
+        order: &Order,
+        protected: Option<Ptr<Pool>>,
+    ) -> Result<DeviceMemory> {
+        let allocate = || self.device.allocate(order, self.handle());
+        let memory = allocate().or_else(|error| {
+            let heap = pool.heap_index();
+            let may_give = |other| Some(other) != protected;
+            let released = match (error.code, protected) {
+                // Any heap's blocks count towards the limit on objects.
+                (vk::Result::ERROR_TOO_MANY_OBJECTS, _) => self.trim_where(may_give),
+                (_, None) => self.trim_heap(heap),
+                _ => self.trim_where(|other| may_give(other) && other.heap_index() == heap),
+            };
+            if released.blocks > 0 { allocate() } else { Err(error) }
+        });
+        memory.map_err(|error| match error.code {
+            vk::Result::ERROR_INVALID_EXTERNAL_HANDLE => error,
+            // Drivers refuse a size beyond their limit with all sorts of errors.
+            _ if order.size > self.device.largest_allocation => failure!(
+                ERROR_OUT_OF_DEVICE_MEMORY,
+                "{size} bytes of heap {heap} were refused; maxMemoryAllocationSize is {limit}",
+                size = order.size,
+                heap = pool.heap_index(),
+                limit = self.device.largest_allocation
+            ),
+            _ if pool.is_custom() => error,
+            _ => error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+        })
+    }
+
+    /// Releases the heap's empty blocks if `size` more bytes would not fit beside them. Returns
+    /// the ceiling in bytes.
+    fn make_way(&self, pool: Ptr<Pool>, size: u64, ceiling: Ceiling) -> u64 {
+        self.refresh_budgets();
+        let heap = pool.heap();
+        let ceiling = ceiling.in_bytes(heap);
+        if size > heap.room_below(ceiling.min(heap.budget())) {
+            self.trim_heap(pool.heap_index());
+        }
+        ceiling
+    }
+}
+
+/// Whether another size, pool or moment might fare better.
+pub(super) fn is_shortage(error: &Error) -> bool {
+    error.code != vk::Result::ERROR_OUT_OF_HOST_MEMORY
+}

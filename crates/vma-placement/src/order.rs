@@ -1,0 +1,222 @@
+//! Spans in order of age. A request takes the first that has room, and the best gap in it.
+//!
+//! New ranges so gather in the oldest spans, and when fewer bytes are needed the newest ones drain
+//! and can be given back.
+//!
+//! ```text
+//!  spans:  │ a  │ b  │ c  │ d  │
+//!  rooms:  │ 2K │ 0  │ 9K │ 3M │     a request for 5K goes to c
+//! ```
+//!
+//! Each span's *room* is the size of its largest gap, rounded down to 15 bits, so that 64 spans are
+//! searched with a few vector instructions. The sign bit marks a span that is only a last resort.
+
+use core::cell::Cell;
+use core::{array, iter};
+
+use wide::i16x16;
+
+use super::bins::{BIN_BITS, Set, size_class};
+use super::{Effort, Fit, Node, Request, Span, Strategy};
+use vma_host::{Ptr, Region, Result};
+
+const SPANS_PER_GROUP: usize = 64;
+/// Each doubling of size has two to the power of this many rooms.
+const ROOM_BITS: u32 = 9;
+const LAST_RESORT: i16 = i16::MIN;
+
+#[inline(always)]
+fn room_of(size: u64) -> i16 {
+    size_class(size, ROOM_BITS) as i16
+}
+
+/// The least room of a span that may have a gap of `size`. Its room is that of any gap in its
+/// highest bin, where another may be a little larger.
+fn least_room_for(size: u64) -> i16 {
+    (room_of(size) >> (ROOM_BITS - BIN_BITS) << (ROOM_BITS - BIN_BITS)).max(1)
+}
+
+/// Places for some spans. Getting one calls the host, so it is a step of its own, to take without
+/// a lock.
+#[repr(C)]
+pub struct Group<T> {
+    /// Zero where there is no span.
+    rooms: Cell<[i16; SPANS_PER_GROUP]>,
+    next: Cell<Option<Ptr<Self>>>,
+    spans: [Cell<Option<Ptr<Span<T>>>>; SPANS_PER_GROUP],
+}
+
+impl<T> Group<T> {
+    pub fn new(region: &Region) -> Result<Ptr<Self>> {
+        let spans = array::from_fn(|_| Cell::new(None));
+        region.add(Self { rooms: Cell::new([0; _]), next: Cell::new(None), spans })
+    }
+
+    /// One bit for each span that has `room`, among those whose sign bit is `sign`.
+    #[inline(always)]
+    fn having(&self, room: i16, sign: i16) -> u64 {
+        let (rooms, too_little) = (self.rooms.get(), i16x16::splat(room - 1));
+        let enough = |lanes| (i16x16::from_array(lanes) ^ i16x16::splat(sign)).simd_gt(too_little);
+        let masks = rooms.as_chunks().0.iter().map(|&lanes| u64::from(enough(lanes).to_bitmask()));
+        masks.rev().fold(0, |higher, mask| higher << 16 | mask)
+    }
+}
+
+/// One place in a group.
+struct Slot<T>(Ptr<Group<T>>, usize);
+
+impl<T> Slot<T> {
+    fn span(&self) -> Option<Ptr<Span<T>>> {
+        self.0.spans[self.1].get()
+    }
+
+    fn set(&self, span: Option<Ptr<Span<T>>>, room: i16) {
+        let place = self.0.part(|group| &group.rooms.as_array_of_cells()[self.1]);
+        place.set(room);
+        self.0.spans[self.1].set(span);
+        span.inspect(|span| span.room.set(Some(place)));
+    }
+}
+
+pub struct Order<T> {
+    first: Ptr<Group<T>>,
+    len: usize,
+    capacity: usize,
+}
+
+impl<T> Order<T> {
+    pub fn new(first: Ptr<Group<T>>) -> Self {
+        Self { first, len: 0, capacity: SPANS_PER_GROUP }
+    }
+
+    /// Whether so many more spans can be added without another group.
+    pub fn has_places(&self, count: usize) -> bool {
+        self.len + count <= self.capacity
+    }
+
+    pub fn extend(&mut self, group: Ptr<Group<T>>) {
+        self.groups().last().inspect(|last| last.next.set(Some(group)));
+        self.capacity += SPANS_PER_GROUP;
+    }
+
+    /// Adds a span as the newest, with whatever ranges it has. There must be a place for it.
+    pub fn push(&mut self, span: Ptr<Span<T>>) {
+        let group = self.groups().nth(self.len / SPANS_PER_GROUP).expect("a place was made");
+        Slot(group, self.len % SPANS_PER_GROUP).set(Some(span), 0);
+        self.len += 1;
+        self.update_room(&span);
+    }
+
+    /// Removes a span, which keeps its ranges.
+    pub fn remove(&mut self, span: Ptr<Span<T>>) {
+        let slots = self.groups().flat_map(|it| (0..SPANS_PER_GROUP).map(move |at| Slot(it, at)));
+        let from_span_on = slots.take(self.len).skip_while(|slot| slot.span() != Some(span));
+        let last = from_span_on.reduce(|earlier, later| {
+            earlier.set(later.span(), later.0.rooms.as_array_of_cells()[later.1].get());
+            later
+        });
+        last.expect("the span is in this order").set(None, 0);
+        span.room.set(None);
+        self.len -= 1;
+    }
+
+    /// Has [`Order::find`] pass over `span`, or stops that.
+    pub fn set_last_resort(&mut self, span: &Span<T>, is_last_resort: bool) {
+        if span.is_last_resort.replace(is_last_resort) && !is_last_resort {
+            span.bins.clear_shelf();
+        }
+        self.update_room(span);
+    }
+
+    /// Finds a gap in the first span that has one, but in none that is a last resort.
+    #[inline(always)]
+    pub fn find(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        if request.strategy == Strategy::Good {
+            let fit = self.try_smallest(request, request.size).or_else(|| {
+                let may_be_sure = !request.has_large_pages();
+                may_be_sure.then(|| self.try_smallest(request, request.worst_case()))?
+            });
+            if fit.is_some() || effort == Effort::Quick {
+                return fit;
+            }
+        }
+        self.search(request, effort)
+    }
+
+    /// Tries the smallest gap of `size` bytes in the first span that is known to have one.
+    #[inline(always)]
+    fn try_smallest(&self, request: &Request, size: u64) -> Option<Fit<T>> {
+        let (mut group, room) = (self.first, room_of(size));
+        loop {
+            match group.having(room, 0) {
+                0 => group = group.next.get()?,
+                roomy => {
+                    let span = group.spans[roomy.trailing_zeros() as usize].get()?;
+                    return span.try_smallest(request, size, Set::Main);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        self.candidates(request, 0).find_map(|span| span.find(request, effort))
+    }
+
+    /// Finds a gap in one of the spans that are a last resort and have at most `largest` bytes.
+    pub fn find_last_resort(
+        &self,
+        request: &Request,
+        effort: Effort,
+        largest: u64,
+    ) -> Option<Fit<T>> {
+        let mut spans = self.candidates(request, LAST_RESORT).filter(|span| span.size() <= largest);
+        spans.find_map(|span| span.find(request, effort))
+    }
+
+    /// The spans with that sign bit that may have a gap for `request`, oldest first.
+    fn candidates(&self, request: &Request, sign: i16) -> impl Iterator<Item = Ptr<Span<T>>> {
+        let room = least_room_for(request.size);
+        self.groups().flat_map(move |group| {
+            let but_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
+            let masks = iter::successors(Some(group.having(room, sign)), but_lowest);
+            masks.map_while(move |bits| group.spans.get(bits.trailing_zeros() as usize)?.get())
+        })
+    }
+
+    fn groups(&self) -> impl Iterator<Item = Ptr<Group<T>>> + use<T> {
+        iter::successors(Some(self.first), |group| group.next.get())
+    }
+
+    /// Makes `node` the range that `request` describes, at a fit that was just found for it.
+    #[inline(always)]
+    pub fn occupy(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
+        let span = fit.span;
+        Span::occupy(fit, request, node);
+        self.update_room(&span);
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, span: &Span<T>, node: Ptr<Node<T>>) -> Ptr<Node<T>> {
+        let heir = span.release(node);
+        self.update_room(span);
+        heir
+    }
+
+    /// Frees `node`, a range of `span`, and returns the fit that would put a range in its place.
+    pub fn vacate(&mut self, span: Ptr<Span<T>>, node: Ptr<Node<T>>) -> Fit<T> {
+        let offset = node.offset();
+        let owner = self.release(&span, node);
+        Fit { span, owner, padding: offset - owner.end() }
+    }
+
+    #[inline(always)]
+    pub(super) fn update_room(&mut self, span: &Span<T>) {
+        let room = match span.is_last_resort.get() {
+            false => room_of(span.bins.nearly_largest_gap()),
+            // Its gaps may be on the shelf, and none is larger than all of them together.
+            true => room_of(span.size() - span.used()) | LAST_RESORT,
+        };
+        span.room.get().inspect(|place| place.set(room));
+    }
+}

@@ -1,0 +1,171 @@
+//! A resource that has opted in: what it takes to make it again and to copy it.
+
+use ash::vk::{self, ImageLayout as Layout};
+use bitflags::bitflags;
+
+use crate::format::{barrier_aspects, copy_aspects};
+use crate::image::{common_usage, needs_sample_locations};
+use crate::resource::{Blueprint, Handles};
+use vma_core::allocator::{Allocation, Allocator};
+use vma_core::device::Purpose;
+use vma_host::{Result, Vec, misuse};
+
+bitflags! {
+    /// The bits are those of `VmaxMovableFlags`.
+    #[derive(Clone, Copy)]
+    pub struct Consent: u32 {
+        const MAPPED = 1 << 0;
+        const DEVICE_ADDRESS = 1 << 1;
+        const EXPORTED = 1 << 2;
+        const LASTING_CHAIN = 1 << 3;
+    }
+}
+
+pub struct Movable {
+    pub(super) allocation: Allocation,
+    pub(super) handles: Handles,
+    /// An image's layout is the one that it has between frames.
+    pub(super) blueprint: Blueprint,
+    pub(super) consent: Consent,
+    /// What the blueprint's `p_queue_family_indices` points to.
+    _queue_families: Vec<u32>,
+    /// It is something that the user has not allowed to move.
+    pub(super) stays: bool,
+}
+
+impl Movable {
+    /// # Safety
+    /// `handles` must have been made from `blueprint` and bound to `allocation`. The blueprint's
+    /// pointers must be valid now, and with [`Consent::LASTING_CHAIN`] its chain from now on.
+    pub unsafe fn new(
+        allocator: &Allocator,
+        allocation: Allocation,
+        handles: Handles,
+        mut blueprint: Blueprint,
+        consent: Consent,
+    ) -> Result<Self> {
+        allocation.check_owned()?;
+        let sharing = allocation.sharing()?;
+        // SAFETY: passed on to the caller.
+        let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose()) };
+        // SAFETY: as above.
+        unsafe { check_copyable(&blueprint, purpose) }?;
+        let mut needed = Consent::empty();
+        needed.set(Consent::MAPPED, allocation.is_open_to_host());
+        needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
+        needed.set(Consent::EXPORTED, sharing.imported || !sharing.exportable.is_empty());
+        let stays = !consent.contains(needed);
+        if !stays && !chain.is_empty() && !consent.contains(Consent::LASTING_CHAIN) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the create info has a pNext, which cannot be copied; \
+                 keep it alive and set VMAX_MOVABLE_LASTING_CHAIN_BIT"
+            ));
+        }
+
+        let mut queue_families = Vec::new(allocator.host);
+        if let Some((count, first)) = queue_families_of(&mut blueprint) {
+            // SAFETY: Vulkan demands this array of a resource that is shared concurrently.
+            let indices = unsafe { core::slice::from_raw_parts(*first, count) };
+            queue_families.extend_from_slice(indices)?;
+            *first = queue_families.as_ptr();
+        }
+        if let Blueprint::Image(info, _) = &mut blueprint {
+            info.initial_layout = Layout::UNDEFINED;
+            // An upload adds this unbeknown to the user, and without it the image may not fit.
+            info.usage |= allocation.image_usage() & vk::ImageUsageFlags::HOST_TRANSFER_EXT;
+        }
+        Ok(Self { allocation, handles, blueprint, consent, _queue_families: queue_families, stays })
+    }
+
+    /// Makes an equal resource in `place`.
+    pub(super) fn recreate(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
+        // SAFETY: promised to `new`; and one whose chain does not last is never moved.
+        unsafe { self.blueprint.create_in(allocator, place) }
+    }
+}
+
+/// The count and the pointer, if Vulkan reads them.
+fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u32)> {
+    let (sharing, count, first) = match blueprint {
+        Blueprint::Buffer(info) => {
+            (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
+        }
+        Blueprint::Image(info, _) => {
+            (info.sharing_mode, info.queue_family_index_count, &mut info.p_queue_family_indices)
+        }
+    };
+    (sharing == vk::SharingMode::CONCURRENT && !first.is_null()).then_some((count as usize, first))
+}
+
+/// Refuses what a move's barriers and copy commands may not be used on.
+///
+/// # Safety
+/// The blueprint's chain must be valid.
+unsafe fn check_copyable(blueprint: &Blueprint, mut purpose: Purpose) -> Result {
+    if let Blueprint::Image(info, _) = blueprint {
+        // SAFETY: passed on to the caller.
+        purpose.usage = unsafe { common_usage(info, barrier_aspects(info.format)) }.as_raw().into();
+    }
+    if !purpose.can_be_copied() {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "usage {usage:#x} lacks TRANSFER_SRC or TRANSFER_DST, which a move needs in every aspect",
+            usage = purpose.usage
+        ));
+    }
+    if let Some(layout) = blueprint.unreachable_layout() {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "layout is {layout}; it must be one that all of the image has when vmaxDefragment is called",
+            layout = layout.as_raw()
+        ));
+    }
+    if blueprint.is_protected() || blueprint.is_sparse() {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "a protected or sparse resource cannot be moved"
+        ));
+    }
+    match blueprint {
+        Blueprint::Buffer(_) => check_buffer(purpose),
+        Blueprint::Image(info, _) => check_image(info),
+    }
+}
+
+fn check_buffer(purpose: Purpose) -> Result {
+    // These are objects of their own, which only their own commands can copy.
+    let opaque = vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR
+        | vk::BufferUsageFlags::MICROMAP_STORAGE_EXT;
+    if purpose.usage & u64::from(opaque.as_raw()) != 0 {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "a buffer that stores acceleration structures or micromaps cannot be moved"
+        ));
+    }
+    Ok(())
+}
+
+fn check_image(info: &vk::ImageCreateInfo) -> Result {
+    use vk::ImageCreateFlags as Flags;
+    if needs_sample_locations(info, barrier_aspects(info.format)) {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH cannot be moved, \
+             since a change of layout without its sample locations would lose its depth"
+        ));
+    }
+    if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
+        || info.flags.intersects(Flags::SUBSAMPLED_EXT | Flags::DISJOINT)
+        || copy_aspects(info.format).next().is_none()
+    {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "an image of format {format}, tiling {tiling} and flags {flags:#x} cannot be moved",
+            format = info.format.as_raw(),
+            tiling = info.tiling.as_raw(),
+            flags = info.flags.as_raw()
+        ));
+    }
+    Ok(())
+}

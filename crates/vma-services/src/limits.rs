@@ -1,0 +1,55 @@
+//! Which images a device can make.
+
+use ash::vk;
+
+use super::functions::functions;
+use vma_core::device::{Device, driver};
+use vma_host::{Result, misuse};
+
+functions! {
+    pub struct ImageLimits {
+        query: PFN_vkGetPhysicalDeviceImageFormatProperties,
+    }
+}
+
+impl ImageLimits {
+    /// Refuses an image that the device does not support.
+    ///
+    /// # Safety
+    /// The members of `info` must be valid values.
+    pub unsafe fn check(&self, device: &Device, info: &vk::ImageCreateInfo) -> Result {
+        let &vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = info;
+        // The query does not take this tiling, whose limits depend on the chain.
+        if tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT {
+            return Ok(());
+        }
+        let (physical, mut limits) = (device.physical, vk::ImageFormatProperties::default());
+        // SAFETY: the device is live, and the caller vouches for the rest.
+        let result = unsafe {
+            (self.query)(physical, format, image_type, tiling, usage, flags, &mut limits)
+        };
+        if result != vk::Result::ERROR_FORMAT_NOT_SUPPORTED {
+            driver!(result, "vkGetPhysicalDeviceImageFormatProperties")?;
+        }
+        if result == vk::Result::SUCCESS && is_within(info, &limits) {
+            return Ok(());
+        }
+        Err(misuse!(
+            ERROR_FORMAT_NOT_SUPPORTED,
+            "the device has no image of format {format} and usage {usage:#x} \
+             with these flags, type, tiling, extent and number of levels, layers and samples",
+            format = format.as_raw(),
+            usage = usage.as_raw()
+        ))
+    }
+}
+
+pub fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {
+    let (extent, most) = (info.extent, limits.max_extent);
+    extent.width <= most.width
+        && extent.height <= most.height
+        && extent.depth <= most.depth
+        && info.mip_levels <= limits.max_mip_levels
+        && info.array_layers <= limits.max_array_layers
+        && limits.sample_counts.contains(info.samples)
+}

@@ -1,0 +1,211 @@
+//! Per-frame memory: mapped ranges that last until their step has completed.
+//!
+//! A thread takes a *slice* from a buffer pool, which is freed when the step completes, and cuts
+//! its ranges from that by moving a cursor. One atomic read-modify-write would cost more than all
+//! the rest, so each thread has a *lane* of its own for its slice, found from its id. A lane is
+//! never given back: ids recur, and threads that find none free share one under a lock.
+
+use core::cell::Cell;
+use core::iter;
+
+use ash::vk;
+
+use super::ledger::InBuffer;
+use super::stride::Stride;
+use super::{BufferPool, BufferPoolInfo, Keep, Place};
+use crate::shortage::is_shortage;
+use crate::timeline::{Step, Timeline};
+use vma_core::allocator::{AllocationFlags, Allocator, Call, Options};
+use vma_core::device::{Direction, MemoryUsage};
+use vma_host::sync::{AtomicU64, Relaxed};
+use vma_host::{Box, GOLDEN_RATIO, Lock, Ptr, Result, misuse, system};
+use vma_placement::Alignment;
+
+/// At 256 bytes a range, the pool's lock is taken for one in 128.
+const SLICE: u64 = 32 << 10;
+/// A larger range is placed on its own, so no more than this is left over at the end of a slice.
+const LARGEST_CUT: u64 = SLICE / 4;
+/// Enough for a thread on every core of a large machine, with few of them away from their own lane.
+const LANES: usize = 256;
+/// How many lanes, from its own on, a thread may take.
+const LANE_PROBES: usize = 8;
+
+/// What is left of a slice.
+#[derive(Clone, Copy, Default)]
+struct Slice {
+    /// The start of its buffer.
+    origin: Place,
+    cursor: u64,
+    end: u64,
+    /// Zero, which is never open, if there is no slice.
+    step: Step,
+}
+
+#[derive(Default)]
+#[repr(C, align(64))]
+struct Lane {
+    /// A thread's id, or zero. Only that thread touches `slice`.
+    owner: AtomicU64,
+    slice: Cell<Slice>,
+}
+
+/// A `VmaxFrameMemory`. Any thread may use it.
+#[repr(C)]
+pub struct FrameMemory {
+    timeline: Ptr<Timeline>,
+    alignment: Alignment,
+    pub pool: Ptr<BufferPool>,
+    lanes: [Lane; LANES],
+    shared_slice: Lock<Slice>,
+}
+
+impl Slice {
+    /// `padding` tells how far it is from an offset to the next at which the range may start.
+    #[inline(always)]
+    fn cut(&mut self, open: Step, size: u64, padding: impl Fn(u64) -> u64) -> Option<Place> {
+        let offset = self.cursor + padding(self.cursor);
+        // A size of zero wraps round, and is too large as well.
+        let fits = size.wrapping_sub(1) < self.end.saturating_sub(offset);
+        (fits && self.step == open).then(|| {
+            self.cursor = offset + size;
+            self.origin.advanced(offset)
+        })
+    }
+}
+
+impl FrameMemory {
+    pub fn new(
+        allocator: Ptr<Allocator>,
+        call: Call,
+        mut info: BufferPoolInfo,
+    ) -> Result<Ptr<Self>> {
+        const VISIBLE: vk::MemoryPropertyFlags = vk::MemoryPropertyFlags::HOST_VISIBLE;
+        let timeline = info
+            .timeline
+            .ok_or_else(|| misuse!(ERROR_INITIALIZATION_FAILED, "the timeline is null"))?;
+        let options = info.options.get_or_insert(Options {
+            usage: MemoryUsage::AUTO,
+            required: vk::MemoryPropertyFlags::HOST_COHERENT,
+            ..Options::default()
+        });
+        options.required |= VISIBLE;
+        let is_mappable = |index| allocator.device.memory_types.flags(index).contains(VISIBLE);
+        if options.pool.is_some_and(|pool| !is_mappable(pool.memory_type)) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "per-frame memory is mapped, and the pool's memory type cannot be"
+            ));
+        }
+        if options.flags.host_access().is_empty() {
+            options.flags |= AllocationFlags::SEQUENTIAL_WRITE;
+        }
+
+        let place = allocator.host.empty_box()?;
+        let pool = BufferPool::new(allocator, call, &info, Keep::All)?;
+        let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
+        Ok(Ptr::leak(Box::write(
+            place,
+            Self { timeline, alignment, pool, lanes, shared_slice: Lock::default() },
+        )))
+    }
+
+    /// # Safety
+    /// The GPU must be done with every range, and neither they nor this may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        let pool = this.pool;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            this.reclaim(pool.allocator.host);
+            BufferPool::destroy(pool, call);
+        }
+    }
+
+    /// Serves a thread that is in its own lane from the slice that it has.
+    #[inline(always)]
+    pub fn allocate_quickly(&self, size: u64, alignment: u64) -> Option<Place> {
+        let thread = system::thread_id() as u64;
+        let lane = &self.lanes[own_lane(thread)];
+        if lane.owner.load(Relaxed) != thread {
+            return None;
+        }
+        let alignment = Alignment::new(alignment)?.max(self.alignment);
+        let padding = |offset| alignment.padding(offset);
+        lane.with_slice(|slice| slice.cut(self.timeline.open_step(), size, padding))
+    }
+
+    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Place> {
+        let stride = Stride::new(alignment, self.alignment);
+        let padding = |offset| stride.padding(offset);
+        let open = self.timeline.open_step();
+        if let Some(place) = self.with_slice(|slice| slice.cut(open, size, padding)) {
+            return Ok(place);
+        }
+        let is_cut = (1..=LARGEST_CUT).contains(&size);
+        let mut slice = match self.take_slice(call, if is_cut { SLICE } else { size }, alignment) {
+            // The pool has tried every buffer that holds a slice, but a smaller gap may be left.
+            Err(error) if is_cut && is_shortage(&error) => self.take_slice(call, size, alignment),
+            taken => taken,
+        }?;
+        let place = slice.cut(slice.step, size, padding).expect("a slice holds its first range");
+        if is_cut {
+            self.with_slice(|old| *old = slice);
+        }
+        Ok(place)
+    }
+
+    fn take_slice(&self, call: Call, size: u64, alignment: u64) -> Result<Slice> {
+        let (range, _) = self.pool.allocate(call, size, alignment)?;
+        let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
+        Ok(Slice { origin, cursor, end, step: self.pool.release_later(range)? })
+    }
+
+    fn with_slice<T>(&self, work: impl FnOnce(&mut Slice) -> T) -> T {
+        let thread = system::thread_id() as u64;
+        let mut lanes =
+            (0..LANE_PROBES).map(|probe| &self.lanes[(own_lane(thread) + probe) % LANES]);
+        match lanes.find(|lane| lane.claim(thread)) {
+            Some(lane) => lane.with_slice(work),
+            None => self.shared_slice.with(work),
+        }
+    }
+
+    /// Flushes the slices of the open step, if their memory needs that.
+    pub fn flush(&self, call: Call) -> Result {
+        let (pool, step) = (self.pool, self.timeline.open_step());
+        if !pool.recipe.needs_flushes {
+            return Ok(());
+        }
+        pool.ledger.lock().begin_walk(step);
+        let mut previous = None;
+        let result = iter::from_fn(|| {
+            let (first, last) = pool.ledger.lock().next_run(previous, step)?;
+            previous = Some(last);
+            Some((first.buffer().allocation, first.offset(), last.end() - first.offset()))
+        })
+        .try_for_each(|extent| pool.allocator.update_caches(call, Direction::Flush, extent));
+        pool.ledger.lock().end_walk();
+        result
+    }
+}
+
+impl Lane {
+    /// Whether it is `thread`'s, which it becomes if it is nobody's.
+    fn claim(&self, thread: u64) -> bool {
+        match self.owner.load(Relaxed) {
+            0 => self.owner.compare_exchange(0, thread, Relaxed, Relaxed).is_ok(),
+            owner => owner == thread,
+        }
+    }
+
+    /// For the lane's owner only.
+    #[inline(always)]
+    fn with_slice<T>(&self, work: impl FnOnce(&mut Slice) -> T) -> T {
+        // SAFETY: no other thread touches the slice, and no `work` leads back here.
+        work(unsafe { &mut *self.slice.as_ptr() })
+    }
+}
+
+#[inline(always)]
+fn own_lane(thread: u64) -> usize {
+    (thread.wrapping_mul(GOLDEN_RATIO) >> (64 - LANES.ilog2())) as usize
+}

@@ -1,0 +1,158 @@
+//! A buffer or an image, for services that keep both kinds in one list.
+
+use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout};
+
+use super::external::Shareable;
+use super::format::barrier_aspects;
+use super::image::can_enter;
+use super::timeline::Garbage;
+use vma_core::allocator::{Allocation, Allocator};
+use vma_core::device::{Chain, Needs, Purpose, Resource};
+use vma_host::Result;
+
+/// A buffer or an image. The other handle is null.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Handles {
+    pub buffer: vk::Buffer,
+    pub image: vk::Image,
+}
+
+impl From<vk::Buffer> for Handles {
+    fn from(buffer: vk::Buffer) -> Self {
+        Self { buffer, ..Self::default() }
+    }
+}
+
+impl From<vk::Image> for Handles {
+    fn from(image: vk::Image) -> Self {
+        Self { image, ..Self::default() }
+    }
+}
+
+impl Handles {
+    pub fn is_buffer(self) -> bool {
+        self.image == vk::Image::null()
+    }
+
+    pub fn garbage(self, allocation: Option<Allocation>) -> Garbage {
+        match self.is_buffer() {
+            true => Garbage::Buffer(self.buffer, allocation),
+            false => Garbage::Image(self.image, allocation),
+        }
+    }
+
+    /// # Safety
+    /// The resource must be unbound, and `allocation` must meet its needs at `offset`.
+    pub unsafe fn bind(self, allocator: &Allocator, allocation: Allocation, offset: u64) -> Result {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self.is_buffer() {
+                true => allocator.bind(allocation, offset, self.buffer, Chain::default()),
+                false => allocator.bind(allocation, offset, self.image, Chain::default()),
+            }
+        }
+    }
+}
+
+/// What a resource is made from.
+///
+/// The unsafe methods are so for one reason: the create info and all that it points to must be
+/// valid for the device. It is [`Resource::resolved`].
+#[derive(Clone, Copy)]
+pub enum Blueprint {
+    Buffer(vk::BufferCreateInfo<'static>),
+    /// With the layout that the service is to bring all of the image into.
+    Image(vk::ImageCreateInfo<'static>, Layout),
+}
+
+impl Blueprint {
+    pub fn is_sparse(&self) -> bool {
+        match self {
+            Self::Buffer(info) => vk::Buffer::is_sparse(info),
+            Self::Image(info, _) => vk::Image::is_sparse(info),
+        }
+    }
+
+    pub fn is_protected(&self) -> bool {
+        match self {
+            Self::Buffer(info) => info.flags.contains(vk::BufferCreateFlags::PROTECTED),
+            Self::Image(info, _) => info.flags.contains(vk::ImageCreateFlags::PROTECTED),
+        }
+    }
+
+    /// An image's layout, if no barrier on all of its aspects may lead there.
+    pub fn unreachable_layout(&self) -> Option<Layout> {
+        let &Self::Image(info, layout) = self else { return None };
+        let excluded = match layout {
+            Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => Aspects::STENCIL,
+            Layout::STENCIL_ATTACHMENT_OPTIMAL | Layout::STENCIL_READ_ONLY_OPTIMAL => {
+                Aspects::DEPTH
+            }
+            _ => Aspects::empty(),
+        };
+        (!can_enter(layout) || barrier_aspects(info.format).intersects(excluded)).then_some(layout)
+    }
+
+    pub unsafe fn chain(&self) -> Chain {
+        let first = match self {
+            Self::Buffer(info) => info.p_next,
+            Self::Image(info, _) => info.p_next,
+        };
+        // SAFETY: the type's contract.
+        unsafe { Chain::new(first) }
+    }
+
+    /// Whether it names handle types that its memory may have.
+    pub unsafe fn is_external(&self) -> bool {
+        // SAFETY: the type's contract.
+        unsafe {
+            match self {
+                Self::Buffer(info) => vk::Buffer::is_declared(info),
+                Self::Image(info, _) => vk::Image::is_declared(info),
+            }
+        }
+    }
+
+    pub unsafe fn purpose(&self) -> Purpose {
+        // SAFETY: the type's contract.
+        unsafe {
+            match self {
+                Self::Buffer(info) => vk::Buffer::purpose(info),
+                Self::Image(info, _) => vk::Image::purpose(info),
+            }
+        }
+    }
+
+    /// Creates the resource without memory.
+    pub unsafe fn create(&self, allocator: &Allocator) -> Result<(Handles, Needs)> {
+        let device = &allocator.device;
+        // SAFETY: the type's contract.
+        unsafe {
+            let purpose = self.purpose();
+            match self {
+                Self::Buffer(info) => allocator
+                    .create_with(info, |it: vk::Buffer| Ok(it.needs(device, purpose)))
+                    .map(|(buffer, needs)| (buffer.into(), needs)),
+                Self::Image(info, _) => allocator
+                    .create_with(info, |it: vk::Image| Ok(it.needs(device, purpose)))
+                    .map(|(image, needs)| (image.into(), needs)),
+            }
+        }
+    }
+
+    /// Creates the resource at the start of `place`.
+    pub unsafe fn create_in(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
+        // SAFETY: the type's contract.
+        unsafe {
+            Ok(match self {
+                Self::Buffer(info) => {
+                    allocator.create_aliasing::<vk::Buffer>(place, 0, info)?.into()
+                }
+                Self::Image(info, _) => {
+                    allocator.create_aliasing::<vk::Image>(place, 0, info)?.into()
+                }
+            })
+        }
+    }
+}

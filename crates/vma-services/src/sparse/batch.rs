@@ -1,0 +1,351 @@
+//! Carries out a batch, or leaves no trace of it.
+//!
+//! Tiles and pages are changed in place, and each tile is noted once with the page that it had.
+//! Comparing the two gives the binds, so no range is bound twice however the regions overlap. If
+//! anything fails the notes undo it all; what cannot be undone, the order of use, waits for success.
+
+#![forbid(unsafe_code)]
+
+use core::ops::Range;
+
+use super::layout::{Area, Content, Rounding, Shape};
+use super::notes::{Change, swap};
+use super::pages::{Bookmark, Page};
+use super::queue::Synchronization;
+use super::tiles::{Marks, Tile};
+use super::{Region, RegionFlags, Share, SparseResource, State};
+use crate::timeline::Step;
+use vma_core::allocator::Call;
+use vma_host::{Error, Ptr, Result, failure, misuse};
+
+/// Its three lists take effect in this order.
+pub struct Batch<'a> {
+    pub releases: &'a [Region],
+    pub commits: &'a [Region],
+    pub shares: &'a [Share],
+    pub synchronization: Synchronization<'a>,
+}
+
+struct Transaction<'a> {
+    state: &'a mut State,
+    call: Call,
+    step: Step,
+    /// The most bytes that may be resident afterwards. A batch need not get below a lowered limit.
+    allowance: u64,
+    /// Of the tiles that are marked fresh.
+    fresh_bytes: u64,
+}
+
+impl State {
+    pub(super) fn bind(&mut self, call: Call, batch: &Batch) -> Result {
+        let (step, completed) = (self.timeline.open_step(), self.timeline.completed());
+        self.reclaim(call, completed);
+        self.binds.clear();
+        let allowance = self.pages.limit.max(self.pages.bytes.resident);
+        let bookmark = self.pages.bookmark();
+        let mut transaction = Transaction { state: self, call, step, allowance, fresh_bytes: 0 };
+        let result = transaction.attempt(batch, completed);
+        match result {
+            Ok(()) => transaction.settle(),
+            Err(_) => transaction.undo(bookmark),
+        }
+        self.notes.changes.clear();
+        self.pages.trim(call);
+        result
+    }
+}
+
+impl Transaction<'_> {
+    fn attempt(&mut self, batch: &Batch, completed: Step) -> Result {
+        // Unbinds never merge with binds, so each kind of change is lined up on its own.
+        batch.releases.iter().try_for_each(|region| self.release(region))?;
+        let released = self.state.notes.line_up(0);
+
+        for resource in self.state.newcomers.iter() {
+            self.commit_row(resource, resource.layout.required.clone(), Marks::TO_PIN)?;
+        }
+        batch.commits.iter().try_for_each(|region| self.commit(region))?;
+        // Pages are dealt in order, so that neighbouring tiles get neighbouring pages.
+        let committed = self.state.notes.line_up(released);
+        self.deal_pages()?;
+
+        batch.shares.iter().try_for_each(|share| self.share(share))?;
+        let shared = self.state.notes.line_up(committed);
+
+        self.evict(completed)?;
+        self.state.notes.line_up(shared);
+
+        let State { notes, binds, queue, .. } = self.state;
+        binds.gather(&notes.changes)?;
+        queue.submit(binds.seal()?, &batch.synchronization)
+    }
+
+    fn stage(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
+        let State { notes, tiles, .. } = self.state;
+        notes.stage(|| tiles.find_or_add(resource, &mut resource.table.borrow_mut(), number))
+    }
+
+    #[inline(always)]
+    fn assign(&mut self, tile: Ptr<Tile>, page: Option<Ptr<Page>>) {
+        if let Some(new) = page {
+            self.state.pages.join(new);
+        }
+        if let Some(old) = tile.page.replace(page) {
+            self.state.pages.leave(old, self.step);
+        }
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, tile: Ptr<Tile>, reason: Marks) -> Result {
+        self.state.notes.stage(|| Ok(tile))?;
+        tile.mark(reason);
+        self.assign(tile, None);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn release(&mut self, region: &Region) -> Result {
+        let resource = self.state.resource_of(region)?;
+        let table = resource.table.borrow();
+        resource.layout.select(
+            region,
+            Rounding::Inward,
+            #[inline(always)]
+            |area| table.visit(&area, |tile, _| self.vacate(tile, Marks::RELEASED)),
+        )
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, region: &Region) -> Result {
+        let resource = self.state.resource_of(region)?;
+        resource.layout.select(
+            region,
+            Rounding::Outward,
+            #[inline(always)]
+            |area| {
+                // A mip tail is of use only as a whole, so it is not left to lose a page at a time.
+                let is_tail = area.grid.content() == Some(Content::MipTail);
+                let marks = if is_tail { Marks::TO_PIN } else { pin_marks(region) };
+                area.for_rows(|row| self.commit_row(resource, row, marks))
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn commit_row(
+        &mut self,
+        resource: Ptr<SparseResource>,
+        row: Range<u32>,
+        marks: Marks,
+    ) -> Result {
+        let mut table = resource.table.borrow_mut();
+        for number in row {
+            let State { notes, tiles, .. } = self.state;
+            let tile = notes.stage(|| tiles.find_or_add(resource, &mut table, number))?;
+            let is_fresh = tile.page.get().is_none() && !tile.has(Marks::FRESH);
+            tile.mark(if is_fresh { marks | Marks::FRESH } else { marks });
+            if is_fresh {
+                self.fresh_bytes += resource.layout.page_size;
+                // A hopeless batch stops here, before it has asked for any device memory.
+                if self.fresh_bytes > self.allowance {
+                    return Err(self.over_limit(self.fresh_bytes));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn deal_pages(&mut self) -> Result {
+        let State { notes, pages, .. } = self.state;
+        for Change { tile, .. } in
+            notes.changes.iter().filter(|change| change.tile.has(Marks::FRESH))
+        {
+            tile.page.set(Some(pages.take(self.call, tile.resource().shelf)?));
+        }
+        Ok(())
+    }
+
+    fn share(&mut self, Share { source, destination }: &Share) -> Result {
+        let (giver, taker) =
+            (self.state.resource_of(source)?, self.state.resource_of(destination)?);
+        let (from, to) = (giver.shareable_area(source)?, taker.shareable_area(destination)?);
+        if giver.shelf != taker.shelf || tile_extent(&from) != tile_extent(&to) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "only tiles of one shape and memory type, of two buffers or two images, can share pages"
+            ));
+        }
+        if from.tile_count() != 1 && from.size() != to.size() {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a source of {given} tiles is neither one tile nor shaped like its destination of {taken}",
+                given = from.tile_count(),
+                taken = to.tile_count()
+            ));
+        }
+
+        // The sources are read first, in case the destination overlaps them.
+        self.state.notes.sources.clear();
+        from.for_rows(|mut row| {
+            row.try_for_each(|number| {
+                let page = self.stage(giver, number)?.page.get().ok_or_else(|| {
+                    misuse!(ERROR_INITIALIZATION_FAILED, "a tile to be shared is not resident")
+                })?;
+                self.state.notes.sources.push(page)
+            })
+        })?;
+        let mut next = 0;
+        to.for_rows(|row| {
+            for number in row {
+                let tile = self.stage(taker, number)?;
+                let page = Some(self.state.notes.sources[next]);
+                next = (next + 1) % self.state.notes.sources.len();
+                if tile.page.get() != page {
+                    tile.marks.set(tile.marks.get() - Marks::FRESH);
+                    self.assign(tile, page);
+                }
+                tile.mark(pin_marks(destination));
+            }
+            Ok(())
+        })
+    }
+
+    /// Gets within the limit at the cost of the oldest tiles that the device is done with.
+    fn evict(&mut self, completed: Step) -> Result {
+        let idle = self.state.tiles.by_age.iter().take_while(|tile| tile.used.get() <= completed);
+        let mut victims = idle.filter(|tile| tile.note().is_none());
+        let (first, mut met_shared) = (self.state.notes.changes.len(), false);
+        while self.state.pages.bytes.resident > self.state.pages.limit
+            && let Some(victim) = victims.next()
+        {
+            let before = self.state.pages.bytes.resident;
+            self.vacate(victim, Marks::EVICTED)?;
+            met_shared |= self.state.pages.bytes.resident == before;
+        }
+        if met_shared {
+            self.reprieve(first);
+        }
+        match self.state.pages.bytes.resident {
+            resident if resident > self.allowance => Err(self.over_limit(resident)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes back those evictions, among the changes from `first` on, that have freed no page. A
+    /// page does not know its tiles, so this shows only at the end.
+    #[cold]
+    fn reprieve(&mut self, first: usize) {
+        let mut kept = first;
+        for index in first..self.state.notes.changes.len() {
+            let change = self.state.notes.changes[index];
+            if change.old.is_some_and(|page| page.is_used()) {
+                self.assign(change.tile, change.old);
+            } else {
+                swap(&mut self.state.notes.changes, kept, index);
+                kept += 1;
+            }
+        }
+        while self.state.notes.changes.len() > kept
+            && let Some(Change { tile, .. }) = self.state.notes.changes.pop()
+        {
+            tile.marks.set(Marks::empty());
+            tile.set_note(None);
+        }
+    }
+
+    #[cold]
+    fn over_limit(&self, needed: u64) -> Error {
+        failure!(
+            ERROR_OUT_OF_DEVICE_MEMORY,
+            "the batch, pinned tiles and those of unfinished steps need at least {needed} bytes, \
+             but the pager's limit is {limit}",
+            needed,
+            limit = self.state.pages.limit
+        )
+    }
+
+    fn settle(self) {
+        let State { notes, tiles, newcomers, resources, .. } = self.state;
+        for &Change { tile, old, .. } in notes.changes.iter() {
+            tile.set_note(None);
+            if old.is_some() && !tile.has(Marks::PINNED) {
+                tiles.by_age.remove(tile);
+            }
+            if tile.page.get().is_none() {
+                tiles.remove(tile);
+            } else if tile.has(Marks::TO_PIN)
+                || tile.has(Marks::PINNED) && !tile.has(Marks::RELEASED)
+            {
+                tile.marks.set(Marks::PINNED);
+            } else {
+                tile.marks.set(Marks::empty());
+                tile.used.set(self.step);
+                tiles.by_age.push(tile);
+            }
+        }
+        while let Some(resource) = newcomers.take() {
+            resource.is_new.set(false);
+            resources.push(resource);
+        }
+    }
+
+    #[cold]
+    fn undo(mut self, bookmark: Bookmark) {
+        while let Some(Change { tile, old, .. }) = self.state.notes.changes.pop() {
+            self.assign(tile, old);
+            tile.marks.set(tile.marks.get() & Marks::PINNED);
+            tile.set_note(None);
+            if old.is_none() {
+                self.state.tiles.remove(tile);
+            }
+        }
+        // The old pages are in use again, which leaves those that the batch took.
+        self.state.pages.free_since(bookmark);
+        self.state.binds.clear();
+    }
+}
+
+impl SparseResource {
+    /// The tiles of a region that is one side of a share.
+    fn shareable_area(&self, region: &Region) -> Result<Area<'_>> {
+        if !self.aliased {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "only resources created with SPARSE_ALIASED can share pages"
+            ));
+        }
+        let only_area = |rounding| {
+            let mut found = None;
+            self.layout.select(region, rounding, |area| match found.replace(area) {
+                None => Ok(()),
+                Some(_) => Err(misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "a share must name one of the image's aspects"
+                )),
+            })?;
+            Ok(found.expect("a valid region has an aspect"))
+        };
+        let (area, whole_tiles) = (only_area(Rounding::Outward)?, only_area(Rounding::Inward)?);
+        if area.grid.content() == Some(Content::MipTail) {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "a mip tail cannot share pages"));
+        }
+        if area.size() != whole_tiles.size() {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a share's regions must be made of whole tiles"
+            ));
+        }
+        Ok(area)
+    }
+}
+
+fn pin_marks(region: &Region) -> Marks {
+    if region.flags.contains(RegionFlags::PINNED) { Marks::TO_PIN } else { Marks::empty() }
+}
+
+fn tile_extent(area: &Area) -> Option<[u32; 3]> {
+    match area.grid.shape {
+        Shape::Texels { tile, .. } => Some(tile),
+        Shape::Bytes(_) => None,
+    }
+}

@@ -1,0 +1,252 @@
+//! Sparse buffers and images, whose tiles get and lose memory while they are in use.
+//!
+//! A *tile* is a piece of a resource, and a *page* the memory behind one. A [`Pager`] owns the pages
+//! of its resources, and changes them in batches.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `support`, `resource` | What the device allows; creating and destroying. |
+//! | `layout` | Regions to tile numbers and back. |
+//! | `tiles`, `pages` | Which tile has which page; where pages come from and go. |
+//! | `batch`, `notes` | Releases, commits, shares and evicts: all or nothing. |
+//! | `binds`, `queue` | Merges the changes, and submits them in order. |
+
+mod batch;
+mod binds;
+mod layout;
+mod notes;
+mod pages;
+mod queue;
+mod resource;
+mod support;
+mod tiles;
+
+use core::mem::MaybeUninit;
+
+use ash::vk;
+use bitflags::bitflags;
+
+pub use batch::Batch;
+pub use pages::Bytes;
+pub use queue::{Semaphores, Synchronization};
+pub use resource::{Residency, SparseResource};
+
+use super::external::keep_private;
+use super::timeline::{Step, Timeline};
+use binds::Binds;
+use notes::Notes;
+use pages::Pages;
+use queue::Queue;
+use support::Support;
+use tiles::Tiles;
+use vma_core::allocator::{AllocationFlags, Allocator, Call, Options};
+use vma_host::sync::{AtomicU64, Relaxed};
+use vma_host::{Guard, List, Lock, Ptr, Result, misuse};
+
+bitflags! {
+    /// The bits are those of `VmaxSparseRegionFlags`.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct RegionFlags: u32 {
+        const IN_TILES = 1 << 0;
+        const MIP_TAIL = 1 << 1;
+        const PINNED = 1 << 2;
+    }
+}
+
+/// A `VmaxSparseRegion`, not yet checked. It has the same layout, so lists need no converting.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Region {
+    pub resource: Option<Ptr<SparseResource>>,
+    pub flags: RegionFlags,
+    pub subresource: vk::ImageSubresource,
+    pub offset: vk::Offset3D,
+    pub extent: vk::Extent3D,
+    pub buffer_offset: u64,
+    pub buffer_size: u64,
+}
+
+/// A `VmaxSparseShare`, likewise.
+#[repr(C)]
+pub struct Share {
+    pub source: Region,
+    pub destination: Region,
+}
+
+pub struct PagerInfo<'a> {
+    pub timeline: Ptr<Timeline>,
+    pub queue: vk::Queue,
+    /// Zero means none.
+    pub limit: u64,
+    pub memory: Option<Options>,
+    pub enabled_features: Option<&'a vk::PhysicalDeviceFeatures>,
+}
+
+/// What a batch did. The lists last until the next one.
+pub struct Outcome {
+    pub committed: *const [Region],
+    pub evicted: *const [Region],
+    pub binds: usize,
+}
+
+/// For one thread at a time, like its queue.
+pub struct Pager {
+    pub allocator: Ptr<Allocator>,
+    /// As the user gave it. It is outside the lock so that a budget callback can always change it.
+    limit: AtomicU64,
+    /// Nobody waits for this lock. It turns away a second thread, and a callback that comes back in.
+    state: Lock<State>,
+}
+
+struct State {
+    /// `None` only while the pager is being made.
+    pager: Option<Ptr<Pager>>,
+    timeline: Ptr<Timeline>,
+    support: Support,
+    /// Resources whose required tiles the next batch commits.
+    newcomers: List<SparseResource>,
+    resources: List<SparseResource>,
+    /// Those that the user has destroyed and the device may still use, in order of step.
+    departed: List<SparseResource>,
+    tiles: Tiles,
+    pages: Pages,
+    notes: Notes,
+    binds: Binds,
+    queue: Queue,
+}
+
+impl Pager {
+    /// # Safety
+    /// The queue must be one of the timeline's device that can bind sparse memory.
+    pub unsafe fn new(info: &PagerInfo) -> Result<Ptr<Self>> {
+        let allocator = info.timeline.allocator();
+        let near_device =
+            Options { preferred: vk::MemoryPropertyFlags::DEVICE_LOCAL, ..Options::default() };
+        let mut options = keep_private(&allocator, info.memory.unwrap_or(near_device));
+        // The name is only lent, and slabs are made long after this call.
+        options.flags.remove(AllocationFlags::NAMED);
+        let state = State {
+            pager: None,
+            timeline: info.timeline,
+            support: Support::new(&allocator.device, info.enabled_features)?,
+            newcomers: List::default(),
+            resources: List::default(),
+            departed: List::default(),
+            tiles: Tiles::new(allocator.host),
+            pages: Pages::new(allocator, options),
+            notes: Notes::new(allocator.host),
+            binds: Binds::new(allocator.host),
+            // SAFETY: passed on to the caller, and to that of `destroy`.
+            queue: unsafe { Queue::new(allocator, info.queue) }?,
+        };
+        let pager = Ptr::new(
+            Self { allocator, limit: AtomicU64::new(info.limit), state: Lock::new(state) },
+            allocator.host,
+        )?;
+        pager.state.lock().pager = Some(pager);
+        Ok(pager)
+    }
+
+    /// Reports the resources that the user left behind, and releases everything.
+    ///
+    /// # Safety
+    /// The device must be done with the batches and resources. Unless this fails, neither they nor
+    /// the pager may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
+        let allocator = this.allocator;
+        let mut state = this.enter()?;
+        while let Some(resource) = state.newcomers.first().or(state.resources.first()) {
+            allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
+            state.dismiss(resource)?;
+        }
+        state.reclaim(call, Step::MAX);
+        state.pages.trim(call);
+        // SAFETY: the resources are gone, and the caller gives up the rest.
+        unsafe {
+            state.tiles.release();
+            drop(state);
+            this.reclaim(allocator.host);
+        }
+        Ok(())
+    }
+
+    fn enter(&self) -> Result<Guard<'_, State>> {
+        self.state.try_lock().ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the pager is in use by another thread, or by the call that called back"
+            )
+        })
+    }
+
+    /// # Safety
+    /// `info` must be valid, apart from its features and sparse flags.
+    pub unsafe fn create_buffer(
+        this: Ptr<Self>,
+        info: &vk::BufferCreateInfo<'static>,
+    ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
+        // SAFETY: passed on to the caller.
+        unsafe { this.enter()?.create_buffer(this, info) }
+    }
+
+    /// # Safety
+    /// `info` must be valid, apart from its features and sparse flags.
+    pub unsafe fn create_image(
+        this: Ptr<Self>,
+        info: &vk::ImageCreateInfo<'static>,
+    ) -> Result<(vk::Image, Ptr<SparseResource>)> {
+        // SAFETY: passed on to the caller.
+        unsafe { this.enter()?.create_image(this, info) }
+    }
+
+    /// Destroys one of the pager's resources once the open step is complete.
+    ///
+    /// # Safety
+    /// It may not be used again.
+    pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
+        self.enter()?.dismiss(resource)
+    }
+
+    pub fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
+        let mut state = self.enter()?;
+        state.pages.limit = match self.limit.load(Relaxed) {
+            0 => u64::MAX,
+            limit => limit,
+        };
+        let timeline = state.timeline;
+        timeline.unless_lost(|| state.bind(call, batch))?;
+        let binds = &state.binds;
+        Ok(Outcome {
+            committed: &raw const *binds.committed,
+            evicted: &raw const *binds.evicted,
+            binds: binds.count(),
+        })
+    }
+
+    pub fn residency<'m>(
+        &self,
+        region: &Region,
+        map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
+    ) -> Result<Residency> {
+        self.enter()?.residency(region, map)
+    }
+
+    /// Gives the allocator back what completed steps have let go.
+    pub fn trim(&self, call: Call) -> Result {
+        let mut state = self.enter()?;
+        let completed = state.timeline.completed();
+        state.reclaim(call, completed);
+        state.pages.trim(call);
+        Ok(())
+    }
+
+    /// Takes effect with the next batch.
+    pub fn set_limit(&self, limit: u64) {
+        self.limit.store(limit, Relaxed);
+    }
+
+    pub fn bytes(&self) -> Result<Bytes> {
+        self.enter().map(|state| state.pages.bytes)
+    }
+}

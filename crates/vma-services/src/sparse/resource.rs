@@ -1,0 +1,217 @@
+//! Sparse buffers and images, from their creation until the device is done with them.
+
+use core::cell::{Cell, RefCell};
+use core::mem::MaybeUninit;
+
+use ash::vk;
+
+use super::layout::{Layout, Rounding};
+use super::pages::ShelfId;
+use super::tiles::{Marks, Table};
+use super::{Pager, Region, State};
+use crate::resource::Handles;
+use crate::timeline::Step;
+use vma_core::allocator::Call;
+use vma_core::device::{Needs, Resource};
+use vma_host::{Linked, Links, Ptr, Result, misuse};
+
+pub struct SparseResource {
+    /// In its pager's list of newcomers, of resources or of the departed.
+    links: Links<Self>,
+    pub pager: Ptr<Pager>,
+    pub(super) handles: Handles,
+    pub layout: Layout,
+    pub(super) table: RefCell<Table>,
+    pub(super) shelf: ShelfId,
+    pub(super) aliased: bool,
+    /// No batch has succeeded since it was made.
+    pub(super) is_new: Cell<bool>,
+    /// The step in which the user destroyed it.
+    departure: Cell<Option<Step>>,
+}
+
+/// How much of a region is resident, in tiles.
+#[derive(Clone, Copy, Default)]
+pub struct Residency {
+    pub tiles: u32,
+    pub resident: u32,
+}
+
+impl Linked for SparseResource {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl State {
+    /// # Safety
+    /// `info` must be valid, apart from what is checked here.
+    pub(super) unsafe fn create_buffer(
+        &mut self,
+        pager: Ptr<Pager>,
+        info: &vk::BufferCreateInfo<'static>,
+    ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
+        let (allocator, device) = (pager.allocator, &pager.allocator.device);
+        self.support.check_buffer(info)?;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            allocator.create_with(info, |buffer: vk::Buffer| {
+                let needs = buffer.needs(device, vk::Buffer::purpose(info));
+                let layout = if info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY) {
+                    Layout::of_buffer(info.size, &needs.requirements, allocator.host)
+                } else {
+                    Layout::of_whole(&needs.requirements, allocator.host)
+                }?;
+                let aliased = info.flags.contains(vk::BufferCreateFlags::SPARSE_ALIASED);
+                self.admit(pager, buffer.into(), &needs, layout, aliased)
+            })
+        }
+    }
+
+    /// # Safety
+    /// `info` must be valid, apart from what is checked here.
+    pub(super) unsafe fn create_image(
+        &mut self,
+        pager: Ptr<Pager>,
+        info: &vk::ImageCreateInfo<'static>,
+    ) -> Result<(vk::Image, Ptr<SparseResource>)> {
+        let (allocator, device, host) =
+            (pager.allocator, &pager.allocator.device, pager.allocator.host);
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.support.check_image(device, info)?;
+            allocator.create_with(info, |image: vk::Image| {
+                let needs = image.needs(device, vk::Image::purpose(info));
+                let layout = if info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
+                    let parts = self.support.parts(device, image, host)?;
+                    Layout::of_image(info, &parts, &needs.requirements, host)
+                } else {
+                    Layout::of_whole(&needs.requirements, host)
+                }?;
+                let aliased = info.flags.contains(vk::ImageCreateFlags::SPARSE_ALIASED);
+                self.admit(pager, image.into(), &needs, layout, aliased)
+            })
+        }
+    }
+
+    fn admit(
+        &mut self,
+        pager: Ptr<Pager>,
+        handles: Handles,
+        needs: &Needs,
+        layout: Layout,
+        aliased: bool,
+    ) -> Result<Ptr<SparseResource>> {
+        let host = pager.allocator.host;
+        let page = vk::MemoryRequirements { size: layout.page_size, ..needs.requirements };
+        let resource = SparseResource {
+            links: Links::default(),
+            pager,
+            handles,
+            table: RefCell::new(Table::new(host)?),
+            layout,
+            shelf: self.pages.shelf_for(page, needs.purpose)?,
+            aliased,
+            is_new: Cell::new(true),
+            departure: Cell::new(None),
+        };
+        Ptr::new(resource, host).inspect(|&resource| self.newcomers.push(resource))
+    }
+
+    /// The resource that a region lies in, if that is one of this pager's.
+    #[inline]
+    pub(super) fn resource_of(&self, region: &Region) -> Result<Ptr<SparseResource>> {
+        let is_ours = |resource: &Ptr<SparseResource>| {
+            Some(resource.pager) == self.pager && resource.departure.get().is_none()
+        };
+        region.resource.filter(is_ours).ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a region's resource is null, destroyed or another pager's"
+            )
+        })
+    }
+
+    /// Takes a resource's pages without unbinding them: they stay put until it has been destroyed.
+    pub(super) fn dismiss(&mut self, resource: Ptr<SparseResource>) -> Result {
+        if resource.departure.get().is_some() {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the sparse resource has already been destroyed"
+            ));
+        }
+        let step = self.timeline.open_step();
+        for tile in resource.table.borrow().all() {
+            if !tile.has(Marks::PINNED) {
+                self.tiles.by_age.remove(tile);
+            }
+            if let Some(page) = tile.page.take() {
+                self.pages.leave(page, step);
+            }
+            self.tiles.recycle(tile);
+        }
+        resource.departure.set(Some(step));
+        let list = if resource.is_new.get() { &mut self.newcomers } else { &mut self.resources };
+        list.remove(resource);
+        self.departed.push(resource);
+        Ok(())
+    }
+
+    /// Destroys the resources and frees the pages that were let go in completed steps.
+    pub(super) fn reclaim(&mut self, call: Call, completed: Step) {
+        let allocator = self.timeline.allocator();
+        while let Some(resource) =
+            self.departed.first().filter(|first| first.departure.get() <= Some(completed))
+        {
+            self.departed.remove(resource);
+            // SAFETY: the device is done with it, the user has given it up, and no tile is left.
+            unsafe {
+                resource.handles.garbage(None).destroy(&allocator, call);
+                resource.reclaim(allocator.host);
+            }
+        }
+        self.pages.reclaim(completed);
+    }
+
+    /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.
+    /// `map` is told the number of tiles, and gives the room for them.
+    pub(super) fn residency<'m>(
+        &self,
+        region: &Region,
+        map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
+    ) -> Result<Residency> {
+        let resource = self.resource_of(region)?;
+        let mut total = Residency::default();
+        resource.layout.select(region, Rounding::Outward, |area| {
+            total.tiles += area.tile_count();
+            Ok(())
+        })?;
+        let mut map = map.map(|room_for| room_for(total.tiles as usize));
+        if let Some(map) = &mut map {
+            let room = map.len();
+            let used = map.get_mut(..total.tiles as usize).ok_or_else(|| {
+                misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "the region has {tiles} tiles, but the map has room for {room}",
+                    tiles = total.tiles,
+                    room
+                )
+            })?;
+            used.fill(MaybeUninit::new(0));
+        }
+
+        let mut earlier = 0;
+        resource.layout.select(region, Rounding::Outward, |area| {
+            resource.table.borrow().visit(&area, |_, index| {
+                total.resident += 1;
+                if let Some(map) = &mut map {
+                    map[(earlier + index) as usize].write(1);
+                }
+                Ok(())
+            })?;
+            earlier += area.tile_count();
+            Ok(())
+        })?;
+        Ok(total)
+    }
+}

@@ -1,0 +1,51 @@
+//! What a timeline destroys once the GPU is done with it.
+
+use core::ffi::c_void;
+
+use ash::vk;
+
+use vma_core::allocator::{Allocation, Allocator, Call};
+use vma_host::sync::Release;
+
+/// Whoever makes one vouches that its handles are live or null, and gives them up.
+#[derive(Clone, Copy)]
+pub enum Garbage {
+    Buffer(vk::Buffer, Option<Allocation>),
+    Image(vk::Image, Option<Allocation>),
+    Allocation(Allocation),
+    /// One count of [`Allocator::moves_in_flight`].
+    Moves,
+    /// Anything else, as a function that destroys it and that function's argument.
+    Callback(unsafe extern "system" fn(*mut c_void), *mut c_void),
+}
+
+impl Garbage {
+    pub(super) fn allocation(self) -> Option<Allocation> {
+        match self {
+            Self::Buffer(_, allocation) | Self::Image(_, allocation) => allocation,
+            Self::Allocation(allocation) => Some(allocation),
+            Self::Moves | Self::Callback(..) => None,
+        }
+    }
+
+    /// # Safety
+    /// The GPU must be done with it, and no copy of it may be destroyed again.
+    pub unsafe fn destroy(self, allocator: &Allocator, call: Call) {
+        // SAFETY: its maker vouched for the handles, and the caller for the moment.
+        let destroyed = unsafe {
+            match self {
+                Self::Buffer(buffer, memory) => allocator.destroy_resource(call, buffer, memory),
+                Self::Image(image, memory) => allocator.destroy_resource(call, image, memory),
+                Self::Allocation(allocation) => return allocator.free(call, allocation),
+                Self::Moves => {
+                    allocator.moves_in_flight.fetch_sub(1, Release);
+                    Ok(())
+                }
+                Self::Callback(callback, argument) => return callback(argument),
+            }
+        };
+        if let Err(error) = destroyed {
+            allocator.messages.report(call, &error);
+        }
+    }
+}

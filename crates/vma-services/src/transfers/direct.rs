@@ -1,0 +1,102 @@
+//! Writes into buffers and linear images that the host can map.
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+
+use super::job::{ImageCopy, Job, Visit, Work};
+use super::pixels::Rows;
+use super::{BufferRegion, RegionFlags, TransferFlags, Transfers};
+use vma_core::allocator::Allocation;
+use vma_core::device::{Device, Direction};
+use vma_host::Result;
+use vma_host::sync::{Acquire, Relaxed};
+
+/// One bit for each memory type of the largest device-local heap that has the `wanted` properties.
+/// Without a resizable BAR, the mappable part of a GPU's memory is another, small heap, which
+/// programs need for what they write every frame.
+pub(super) fn main_memory(device: &Device, wanted: Flags) -> u32 {
+    let types = &device.memory_types;
+    let heaps = types.properties.memory_heaps_as_slice().iter().zip(0..);
+    let local = heaps.filter(|(heap, _)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    let Some((_, largest)) = local.min_by_key(|(heap, _)| !heap.size) else { return 0 };
+    let has_all = |&index: &u32| types.flags(index).contains(wanted | Flags::DEVICE_LOCAL);
+    types.in_heap(largest) & (0..types.count()).filter(has_all).map(|index| 1 << index).sum::<u32>()
+}
+
+pub(super) fn mappable_main_memory(device: &Device) -> u32 {
+    main_memory(device, Flags::HOST_VISIBLE)
+}
+
+impl Transfers {
+    /// Whether the host may write an existing region. The user knows of their own commands, but a
+    /// move's copy would land on top of the write. Vulkan cannot say which memory an image has, so
+    /// any move counts.
+    #[inline]
+    pub(super) fn is_idle(&self, flags: RegionFlags) -> bool {
+        flags.contains(RegionFlags::IDLE) && self.allocator.moves_in_flight.load(Acquire) == 0
+    }
+
+    /// Writes a region that has passed its checks, if the GPU cannot be using it and the host can
+    /// reach it. Memory that fails to map is no error, since staging does not need to map it.
+    #[inline]
+    pub(super) fn write_directly(&self, region: &BufferRegion, data: &[u8]) -> bool {
+        let written = (region.is_new || self.is_idle(region.flags))
+            && !self.flags.contains(TransferFlags::ALWAYS_STAGE)
+            && region.memory.is_some_and(|(allocation, start)| {
+                let at = allocation.offset() + start + region.offset;
+                // SAFETY: `plan_buffer` has found these bytes to lie within the allocation.
+                let write = |to: *mut u8| unsafe { to.copy_from(data.as_ptr(), data.len()) };
+                // A flush writes back whole atoms, over whatever the GPU has put in the rest.
+                let has_whole_atoms = || {
+                    let (atom, end) = (self.allocator.device.atom, at + region.size);
+                    let is_last = region.is_new || end == allocation.offset() + allocation.size();
+                    atom.padding(at) == 0 && (is_last || atom.padding(end) == 0)
+                };
+                allocation.memory().is_ok_and(|memory| {
+                    memory.is_host_visible()
+                        && (!memory.needs_flushes() || has_whole_atoms())
+                        && self
+                            .allocator
+                            .access_memory(Direction::Flush, &memory, at, region.size, write)
+                            .is_ok()
+                })
+            });
+        if written {
+            self.counters.direct.fetch_add(region.size, Relaxed);
+        }
+        written
+    }
+
+    /// Writes all of a new linear image of one subresource, and leaves the GPU its change of layout.
+    pub(super) fn write_linear_image(
+        &self,
+        visit: Visit,
+        allocation: Allocation,
+        rows: &Rows,
+    ) -> Result {
+        let (part, device) = (rows.part, &self.allocator.device);
+        let subresource = vk::ImageSubresource::default().aspect_mask(part.aspect);
+        let mut layout = vk::SubresourceLayout::default();
+        // SAFETY: the image is live and linear, and has this subresource.
+        unsafe {
+            (self.functions.subresource_layout)(
+                device.handle,
+                visit.image,
+                &subresource,
+                &mut layout,
+            )
+        };
+        let write = |first: *mut u8| {
+            let single_rows = part.pieces(part.row_bytes(), [1; 3]).flat_map(|row| rows.runs(row));
+            for (index, row) in single_rows.enumerate() {
+                let to = first.wrapping_add(index * layout.row_pitch as usize);
+                // SAFETY: this is where the driver says that the row lies, in memory that is mapped.
+                unsafe { to.copy_from_nonoverlapping(row.as_ptr(), row.len()) };
+            }
+        };
+        let (memory, at) = (allocation.memory()?, allocation.offset() + layout.offset);
+        self.allocator.access_memory(Direction::Flush, &memory, at, layout.size, write)?;
+        self.enqueue(&[Job::without_copy(Work::Image(ImageCopy { visit, part }))])?;
+        self.counters.direct.fetch_add(part.bytes(), Relaxed);
+        Ok(())
+    }
+}

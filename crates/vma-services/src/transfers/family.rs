@@ -1,0 +1,45 @@
+//! What a queue family can copy.
+
+use ash::vk::{self, QueueFlags};
+
+use super::Functions;
+use vma_core::device::Device;
+use vma_host::{Result, misuse};
+
+/// Far more than any device has.
+const MAX_FAMILIES: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Family {
+    pub index: u32,
+    /// Only such a family blits, and copies depth and stencil.
+    pub has_graphics: bool,
+    /// Copies of images start and end at multiples of this many texel blocks along x, y and z,
+    /// or at the image's edge. Zero allows only the edges.
+    pub granularity: [u32; 3],
+}
+
+impl Family {
+    pub(super) fn query(device: &Device, functions: &Functions, index: u32) -> Result<Self> {
+        let mut families = [vk::QueueFamilyProperties::default(); MAX_FAMILIES];
+        let mut count = MAX_FAMILIES as u32;
+        // SAFETY: the device is live, and the array as long as the count.
+        unsafe { (functions.queue_families)(device.physical, &mut count, families.as_mut_ptr()) };
+        let copiers = QueueFlags::GRAPHICS | QueueFlags::COMPUTE | QueueFlags::TRANSFER;
+        let family = families.get(index as usize).filter(|it| it.queue_flags.intersects(copiers));
+        let family = family.ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "queue family {index} is not one of the device's {count}, or cannot copy",
+                index,
+                count
+            )
+        })?;
+        let vk::Extent3D { width, height, depth } = family.min_image_transfer_granularity;
+        Ok(Self {
+            index,
+            has_graphics: family.queue_flags.contains(QueueFlags::GRAPHICS),
+            granularity: [width, height, depth],
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! A job: one copy between our memory and a resource, waiting to be recorded.
+
+#![forbid(unsafe_code)]
+
+use core::ops::Range;
+
+use ash::vk::{self, Handle};
+
+use super::Ticket;
+use super::chunks::Claim;
+use super::mips::Mips;
+use super::part::Part;
+use crate::image::can_enter;
+use crate::timeline::Step;
+use vma_host::Ptr;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flow {
+    Upload,
+    Readback,
+}
+
+#[derive(Clone, Copy)]
+pub struct Job {
+    pub work: Work,
+    /// Held until the job is dispatched. A job without one is only its barriers, as for an image
+    /// that the host has written in place.
+    pub claim: Option<Claim>,
+    /// The readback to tell the job's step to.
+    pub reader: Option<Ptr<Ticket>>,
+    pub slot: Slot,
+}
+
+/// A job's place in its batch.
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    /// Its place among the calls.
+    pub order: usize,
+    /// The jobs of one wave run side by side, after those of the wave before.
+    pub wave: usize,
+    /// It finds its image in the layout for copies, where another job of the wave has put it.
+    pub joins_earlier: bool,
+    /// It leaves its image in that layout, for another job of the wave.
+    pub joins_later: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// The user's own commands fill the claim, or the resource is gone.
+    Nothing,
+    Buffer(BufferCopy),
+    Image(ImageCopy),
+}
+
+#[derive(Clone, Copy)]
+pub struct BufferCopy {
+    pub buffer: vk::Buffer,
+    pub offset: u64,
+    pub size: u64,
+    /// Whether the range then passes to the receiving family.
+    pub changes_owner: bool,
+}
+
+/// The part lies in the claim without gaps.
+#[derive(Clone, Copy)]
+pub struct ImageCopy {
+    pub visit: Visit,
+    pub part: Part,
+}
+
+/// What happens to an image's subresources around a copy.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub image: vk::Image,
+    /// Of one mip level.
+    pub range: vk::ImageSubresourceRange,
+    /// The layout that they come from, unless an earlier piece of the upload has left them ready.
+    pub before: Option<vk::ImageLayout>,
+    /// What becomes of them, unless they stay ready for a later piece.
+    pub after: Option<Farewell>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Farewell {
+    pub layout: vk::ImageLayout,
+    /// Whether they pass to the receiving family.
+    pub changes_owner: bool,
+    /// The smaller levels are made from this one.
+    pub mips: Option<Mips>,
+}
+
+/// A buffer or an image.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    Buffer(u64),
+    Image(u64),
+}
+
+impl Job {
+    pub fn new(work: Work, claim: Claim) -> Self {
+        Self { work, claim: Some(claim), reader: None, slot: Slot::default() }
+    }
+
+    pub fn without_copy(work: Work) -> Self {
+        Self { work, claim: None, reader: None, slot: Slot::default() }
+    }
+
+    pub fn flow(&self) -> Flow {
+        self.claim.map_or(Flow::Upload, |claim| claim.chunk.flow)
+    }
+
+    /// The buffer that its claim lies in.
+    pub fn chunk(&self) -> Option<vk::Buffer> {
+        self.claim.map(|claim| claim.chunk.buffer)
+    }
+
+    /// Gives up its claim, from the completion of `step` on.
+    pub fn release(&self, step: Step) {
+        self.claim.map(|claim| claim.release(step));
+    }
+
+    pub fn set_pinned(&self, pinned: bool) {
+        self.claim.inspect(|claim| claim.set_pinned(pinned));
+    }
+
+    pub fn is_upload(&self) -> bool {
+        self.flow() == Flow::Upload && self.target().is_some()
+    }
+
+    pub fn target(&self) -> Option<Target> {
+        match &self.work {
+            Work::Nothing => None,
+            Work::Buffer(copy) => Some(Target::Buffer(copy.buffer.as_raw())),
+            Work::Image(copy) => Some(Target::Image(copy.visit.image.as_raw())),
+        }
+    }
+
+    pub fn visit(&self) -> Option<&Visit> {
+        match &self.work {
+            Work::Image(copy) => Some(&copy.visit),
+            _ => None,
+        }
+    }
+
+    pub fn changes_owner(&self) -> bool {
+        match &self.work {
+            Work::Nothing => false,
+            Work::Buffer(copy) => copy.changes_owner,
+            Work::Image(copy) => copy.visit.after.is_some_and(|after| after.changes_owner),
+        }
+    }
+
+    /// Whether a receiving family would have something to record for it.
+    pub fn needs_receipt(&self) -> bool {
+        self.changes_owner() || self.visit().is_some_and(|visit| visit.mips().is_some())
+    }
+
+    /// Takes away the barrier that ends an image's visit, and returns it as a later job.
+    pub fn split_off_farewell(&mut self) -> Option<Self> {
+        let Work::Image(copy) = &mut self.work else { return None };
+        let visit = Visit { before: None, after: copy.visit.after.take(), ..copy.visit };
+        Some(Self::without_copy(Work::Image(ImageCopy { visit, ..*copy })))
+    }
+
+    /// Covers all that it touches of its target: bytes, or subresources counted level by level.
+    pub fn span(&self) -> Range<u64> {
+        match &self.work {
+            Work::Nothing => 0..0,
+            Work::Buffer(copy) => copy.offset..copy.offset + copy.size,
+            Work::Image(ImageCopy { visit: visit @ Visit { range, .. }, .. }) => {
+                let first =
+                    u64::from(range.base_mip_level) << 32 | u64::from(range.base_array_layer);
+                first..visit.mips().map_or(first + u64::from(range.layer_count), |_| u64::MAX)
+            }
+        }
+    }
+}
+
+impl Visit {
+    pub fn mips(&self) -> Option<Mips> {
+        self.after?.mips
+    }
+
+    /// The share of one piece, when the copy is made in several. Between them the image returns to
+    /// its old layout if it can, so that this still holds when a later piece fails.
+    pub fn of_piece(self, is_first: bool, is_last: bool) -> Self {
+        let between = self.before.filter(|&layout| can_enter(layout));
+        let pause = between.map(|layout| Farewell { layout, changes_owner: false, mips: None });
+        Self {
+            before: if is_first { self.before } else { between },
+            after: if is_last { self.after } else { pause },
+            ..self
+        }
+    }
+}
+
+impl Flow {
+    /// The layout that an image is copied in.
+    pub fn layout(self) -> vk::ImageLayout {
+        match self {
+            Self::Upload => vk::ImageLayout::TRANSFER_DST_OPTIMAL,
+            Self::Readback => vk::ImageLayout::TRANSFER_SRC_OPTIMAL,
+        }
+    }
+}
