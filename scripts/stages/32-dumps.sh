@@ -32,3 +32,21 @@ expect "$("$vma_tool" report "$dumps/run-oom.json")" ' level 1 200.00 MiB 100%'
 expect "$("$vma_tool" report "$dumps/run-final.json")" ' a "leak"\n 3 3.00 MiB 100%'
 expect "$("$vma_tool" diff "$dumps/run-oom.json" "$dumps/run-final.json")" \
     ' a "leak"\n Default, type 0 0 B 3.00 MiB +3.00 MiB 0 -> 3'
+
+# expect_failure FILE REQUEST REASON: the dump is of that request, and its reason has those words.
+expect_failure() {
+    local summary
+    summary=$("$vma_tool" report "$dumps/$1")
+    [[ $summary == *"vmaAllocateMemory found no memory for $2 in heap 0 (memory type 0): "*"$3"* ]] ||
+        fail "$1 is not of $2, refused for \"$3\":"$'\n'"$summary"
+}
+
+say "A dump gives its failure, and only a graver one replaces it"
+expect_failure run-oom.json '100.00 MiB' 'heap 0'
+expect_failure run-2-oom.json '70.00 MiB' NEVER_ALLOCATE
+expect_failure run-3-oom.json '150.00 MiB' 'the budget'
+expect_failure run-4-oom.json '200.00 MiB' 'the size limit'
+
+say "A dump says which blocks a pool cannot give back"
+expect "$("$vma_tool" report "$dumps/run-5-final.json")" \
+    'Trimming would give back 0 B, and defragmenting about 0 B more'

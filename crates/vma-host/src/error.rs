@@ -25,6 +25,24 @@ pub enum Severity {
     Corruption,
 }
 
+/// What kept a call from getting device memory, from the least grave to the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// A rule that the program set and may count on, such as `NEVER_ALLOCATE` or a pool's limits.
+    Rule,
+    /// The heap's budget, which the program asked to stay within.
+    Budget,
+    /// The heap, its size limit or the driver.
+    Shortage,
+}
+
+/// An allocation that could not be made, and the best memory type for it.
+#[derive(Clone, Copy)]
+pub struct FailedRequest {
+    pub size: u64,
+    pub memory_type: u32,
+}
+
 /// The most numbers that one sentence can mention.
 const VALUES: usize = 4;
 
@@ -35,6 +53,9 @@ pub type Sentence = fn([u64; VALUES], &mut fmt::Formatter) -> fmt::Result;
 pub struct Error {
     pub code: vk::Result,
     pub severity: Severity,
+    /// These two describe `ERROR_OUT_OF_DEVICE_MEMORY` for a dump.
+    pub obstacle: Obstacle,
+    pub request: Option<FailedRequest>,
     values: (u64, u64, u64, u64),
     sentence: Sentence,
 }
@@ -52,12 +73,20 @@ impl Error {
         core::hint::cold_path();
         let at = |index| mentioned.get(index).copied().unwrap_or(0);
         let values = (at(0), at(1), at(2), at(3));
-        Self { code, severity, values, sentence }
+        Self { code, severity, obstacle: Obstacle::Shortage, request: None, values, sentence }
     }
 
     /// The same cause, reported with another code.
     pub fn with_code(self, code: vk::Result) -> Self {
         Self { code, ..self }
+    }
+
+    pub fn due_to(self, obstacle: Obstacle) -> Self {
+        Self { obstacle, ..self }
+    }
+
+    pub fn for_request(self, size: u64, memory_type: u32) -> Self {
+        Self { request: Some(FailedRequest { size, memory_type }), ..self }
     }
 }
 

@@ -20,7 +20,7 @@ pub mod system;
 mod table;
 
 pub use environment::Environment;
-pub use error::{Error, Result, Sentence, Severity};
+pub use error::{Error, FailedRequest, Obstacle, Result, Sentence, Severity};
 pub use event::Event;
 pub use list::{Linked, Links, List};
 pub use lock::{Guard, Lock};

@@ -208,6 +208,7 @@ impl Allocator {
             return Ok(());
         };
         pages.iter_mut().rev().filter_map(Option::take).for_each(|page| self.free(call, page));
+        let error = error.for_request(attempt.needs.requirements.size, attempt.pool.memory_type);
         Err(Setback { error, is_final: irrevocable || !is_shortage(&error) })
     }
 

@@ -157,7 +157,7 @@ impl Allocator {
     pub fn report(&self, call: Call, error: &Error) -> vk::Result {
         self.messages.report(call, error);
         if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY {
-            self.write_out_of_memory_dump();
+            self.write_out_of_memory_dump(call, error);
         }
         error.code
     }

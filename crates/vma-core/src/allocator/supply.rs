@@ -11,7 +11,7 @@ use super::pool::Delivery;
 use super::release::Departures;
 use super::{Allocator, Pool};
 use crate::device::{DeviceMemory, Order};
-use vma_host::{Box, Error, Ptr, Result, failure};
+use vma_host::{Box, Error, Obstacle, Ptr, Result, failure};
 use vma_placement::Span;
 
 /// When memory is short, blocks shrink down to this, so that small requests still share them.
@@ -32,6 +32,7 @@ impl Pool {
             largest,
             heap
         )
+        .due_to(Obstacle::Rule)
     }
 
     #[inline]
@@ -45,6 +46,7 @@ impl Pool {
             heap = self.heap_index(),
             limit = self.max_blocks
         )
+        .due_to(Obstacle::Rule)
     }
 
     /// The error for a request that found no room, and did not let the pool grow.
@@ -58,6 +60,7 @@ impl Pool {
             bytes = self.shared_totals().1,
             heap = self.heap_index()
         )
+        .due_to(Obstacle::Rule)
     }
 
     /// A memory object of `size` bytes, made as the pool's blocks are.

@@ -5,7 +5,7 @@ use ash::vk;
 use super::traffic::Traffic;
 use super::{Device, Features};
 use vma_host::sync::{AtomicU32, AtomicU64, Relaxed};
-use vma_host::{Result, failure};
+use vma_host::{Obstacle, Result, failure};
 
 #[derive(Default)]
 pub struct Heap {
@@ -92,7 +92,8 @@ impl Heap {
                 heap,
                 ceiling,
                 usage = self.usage_with(held),
-            ));
+            )
+            .due_to(Obstacle::Budget));
         }
         Ok(())
     }

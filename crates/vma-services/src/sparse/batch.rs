@@ -16,7 +16,7 @@ use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, Share, SparseResource, State};
 use crate::timeline::Step;
 use vma_core::allocator::Call;
-use vma_host::{Error, Ptr, Result, failure, misuse};
+use vma_host::{Error, Obstacle, Ptr, Result, failure, misuse};
 
 /// Its three lists take effect in this order.
 pub struct Batch<'a> {
@@ -262,6 +262,7 @@ impl Transaction<'_> {
             needed,
             limit = self.state.pages.limit
         )
+        .due_to(Obstacle::Rule)
     }
 
     fn settle(self) {

@@ -38,9 +38,9 @@ export function free(size) {
 /**
  * @param {Pool[]} pools
  * @param {number} [budget] Of the device-local heap.
- * @param {object} [VmaRs] What vma-rs adds to VMA's format.
+ * @param {object} [extras] What vma-rs adds to VMA's format.
  */
-export function dump(pools, budget = 7000 * MiB, VmaRs = {}) {
+export function dump(pools, budget = 7000 * MiB, extras = {}) {
   /** @type {Record<string, object>} */
   const DefaultPools = {};
   /** @type {Record<string, object[]>} */
@@ -58,7 +58,7 @@ export function dump(pools, budget = 7000 * MiB, VmaRs = {}) {
     else custom.push({ Name: `${custom.length} - ${name}`, ...pool });
   }
   return JSON.stringify({
-    General: { API: "Vulkan", apiVersion: "1.4.0", GPU: "Test GPU", VmaRs },
+    General: { API: "Vulkan", apiVersion: "1.4.0", GPU: "Test GPU", "vma-rs": extras },
     Total: { AllocationCount },
     MemoryInfo: {
       "Heap 0": {

@@ -43,7 +43,7 @@ pub struct General {
     pub api_version: String,
     #[serde(rename = "GPU")]
     pub gpu: String,
-    #[serde(rename = "VmaRs", default)]
+    #[serde(rename = "vma-rs", default)]
     pub extras: Extras,
 }
 

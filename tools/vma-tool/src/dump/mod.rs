@@ -90,14 +90,12 @@ pub struct Failure {
     pub size: Option<u64>,
     pub heap: Option<u32>,
     memory_type: Option<u32>,
-    name: Option<String>,
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let request = [
             self.size.map(|size| format!(" for {}", text::bytes(size))),
-            self.name.as_ref().map(|name| format!(" named \"{name}\"")),
             self.heap.map(|heap| format!(" in heap {heap}")),
             self.memory_type.map(|memory_type| format!(" (memory type {memory_type})")),
         ];

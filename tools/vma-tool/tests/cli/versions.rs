@@ -17,7 +17,7 @@ fn parsed(dump: &str) -> Value {
 /// The summary of `BEFORE` with the keys that vma-rs adds.
 fn with_extras(extras: Value) -> Vec<String> {
     let mut dump = parsed(BEFORE);
-    dump["General"]["VmaRs"] = extras;
+    dump["General"]["vma-rs"] = extras;
     lines(report(dump.to_string(), &[]))
 }
 
@@ -101,12 +101,12 @@ fn recorded_alignments_replace_the_guess() {
 #[test]
 fn the_summary_gives_the_failure_that_a_dump_was_written_for() {
     let failure = json!({
-        "Call": "vmaCreateBuffer", "Reason": "the heap is full", "Size": 200 << 20, "Heap": 0,
-        "MemoryType": 0, "Name": "a\nb"
+        "Call": "vmaCreateBuffer", "Reason": "the heap\nis full", "Size": 200 << 20, "Heap": 0,
+        "MemoryType": 0
     });
     assert_eq!(
         with_extras(json!({"Failure": failure}))[5],
-        "vmaCreateBuffer found no memory for 200.00 MiB named \"a\\nb\" in heap 0 (memory type 0): \
-         the heap is full."
+        "vmaCreateBuffer found no memory for 200.00 MiB in heap 0 (memory type 0): \
+         the heap\\nis full."
     );
 }

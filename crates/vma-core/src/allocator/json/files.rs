@@ -3,9 +3,10 @@
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 
-use crate::allocator::Allocator;
-use vma_host::sync::{AtomicBool, Relaxed};
-use vma_host::{Host, Messages, Name, Quoted, Result, Severity, Vec, system};
+use super::extras::Failure;
+use crate::allocator::{Allocator, Call};
+use vma_host::sync::{self, Relaxed};
+use vma_host::{Error, Host, Lock, Messages, Name, Quoted, Result, Severity, Vec, system};
 
 const VARIABLE: &CStr = c"VMA_RS_DUMP";
 
@@ -18,7 +19,10 @@ pub struct Dumps {
     prefix: Name,
     /// Counts from 1.
     number: u32,
-    awaits_out_of_memory: AtomicBool,
+    /// 1 more than the gravest obstacle that a call has met, or 0 if there has been none.
+    gravity: sync::AtomicU32,
+    /// The gravity of the dump in the `oom` file. It is held while a file is written.
+    written_gravity: Lock<u32>,
 }
 
 impl Dumps {
@@ -26,7 +30,7 @@ impl Dumps {
         let dumps = system::with_variable(VARIABLE, |prefix| {
             let prefix = Name::copy(Some(prefix), host)?;
             let number = ALLOCATORS.fetch_add(1, Relaxed) + 1;
-            Ok(Self { prefix, number, awaits_out_of_memory: AtomicBool::new(true) })
+            Ok(Self { prefix, number, ..Self::default() })
         });
         dumps.unwrap_or_else(|| Ok(Self::default()))
     }
@@ -49,25 +53,32 @@ impl Dumps {
 }
 
 impl Allocator {
-    #[inline]
-    pub(in crate::allocator) fn write_out_of_memory_dump(&self) {
-        let awaited = &self.dumps.awaits_out_of_memory;
-        if awaited.load(Relaxed) && awaited.swap(false, Relaxed) {
-            self.write_dump("oom");
+    /// Keeps the first failure of the gravest kind. Programs probe with `NEVER_ALLOCATE` and fill
+    /// their pools as a matter of course, and that must not hide a later shortage.
+    pub(in crate::allocator) fn write_out_of_memory_dump(&self, call: Call, error: &Error) {
+        let gravity = error.obstacle as u32 + 1;
+        if self.dumps.prefix.text().is_some()
+            && self.dumps.gravity.fetch_max(gravity, Relaxed) < gravity
+        {
+            self.write_dump("oom", Some(Failure { call, error }), gravity);
         }
     }
 
     pub(in crate::allocator) fn write_final_dump(&self) {
-        self.write_dump("final");
+        self.write_dump("final", None, u32::MAX);
     }
 
-    fn write_dump(&self, event: &str) {
+    fn write_dump(&self, event: &str, failure: Option<Failure>, gravity: u32) {
         let Some(prefix) = self.dumps.prefix.text() else { return };
         let write = || {
-            let (path, json) =
-                (self.dumps.path(prefix, event, self.host).ok()?, self.json(true).ok()?);
-            system::write_file(CStr::from_bytes_with_nul(&path).ok()?, &json[..json.len() - 1])
-                .then_some(())
+            let path = self.dumps.path(prefix, event, self.host).ok()?;
+            let json = self.dump(true, failure).ok()?;
+            let path = CStr::from_bytes_with_nul(&path).ok()?;
+            // Another thread may have met a graver obstacle meanwhile, and been quicker.
+            let mut written_gravity = self.dumps.written_gravity.lock();
+            *written_gravity = gravity.max(*written_gravity);
+            let is_outdone = *written_gravity > gravity;
+            (is_outdone || system::write_file(path, &json[..json.len() - 1])).then_some(())
         };
         if write().is_none() {
             let text =

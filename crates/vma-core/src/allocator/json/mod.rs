@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod extras;
 mod files;
 mod writer;
 
@@ -15,6 +16,7 @@ use super::allocation::{Allocation, Marks};
 use super::block::Block;
 use super::statistics::{Statistics, TotalStatistics};
 use super::{Allocator, Pool, VirtualBlock};
+use extras::Failure;
 use vma_host::{Ptr, Result, Vec};
 use vma_placement::{Kind, Node};
 use writer::Json;
@@ -39,6 +41,10 @@ const TYPE_FLAGS: &[&str] = &[
 impl Allocator {
     /// The dump, ending in a NUL.
     pub fn json(&self, detailed: bool) -> Result<Vec<u8>> {
+        self.dump(detailed, None)
+    }
+
+    fn dump(&self, detailed: bool, failure: Option<Failure>) -> Result<Vec<u8>> {
         let statistics = self.statistics();
         let counts = statistics.total.counts;
         let mut estimate = BYTES_PER_SECTION * (2 + self.device.memory_types.count() as usize);
@@ -51,7 +57,12 @@ impl Allocator {
             estimate = bytes.into_iter().fold(estimate, usize::saturating_add);
         }
         Json::build(self.host, estimate, |json| {
-            json.key("General").object(|json| self.write_general(json));
+            json.key("General").object(|json| {
+                self.write_general(json);
+                if detailed {
+                    json.key("vma-rs").object(|json| self.write_extras(json, failure));
+                }
+            });
             json.key("Total").object(|json| write_statistics(json, &statistics.total));
             json.key("MemoryInfo").object(|json| self.write_heaps(json, &statistics));
             if detailed {

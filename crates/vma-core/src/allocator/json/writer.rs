@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 use core::ffi::c_void;
+use core::fmt;
 
 use vma_host::{Host, Result, Vec};
 
@@ -182,5 +183,13 @@ impl Json {
     fn new_line(&mut self) {
         const INDENTED: &[u8] = b"\n                    ";
         self.raw(&INDENTED[..INDENTED.len().min(1 + 2 * self.depth)]);
+    }
+}
+
+/// Writes formatted text within a string.
+impl fmt::Write for Json {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.escaped(text.as_bytes());
+        Ok(())
     }
 }

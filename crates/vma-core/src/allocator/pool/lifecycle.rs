@@ -15,7 +15,9 @@ use crate::allocator::supply::is_shortage;
 use crate::allocator::{AllocationFlags, Allocator, Call, Settings};
 use crate::device::Chain;
 use vma_host::sync::Relaxed;
-use vma_host::{Box, LentText, List, Lock, Name, Ptr, Region, Result, failure, misuse, refusal};
+use vma_host::{
+    Box, LentText, List, Lock, Name, Obstacle, Ptr, Region, Result, failure, misuse, refusal,
+};
 use vma_placement::{Algorithm, Alignment};
 
 /// Vulkan's own default.
@@ -244,7 +246,7 @@ impl Allocator {
                 missing,
                 heap = pool.heap_index(),
                 room
-            ));
+            ).due_to(Obstacle::Budget));
         }
         while missing > 0 {
             // The last block may be larger than what is missing.

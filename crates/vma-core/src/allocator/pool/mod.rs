@@ -64,7 +64,7 @@ pub struct Pool {
     pub(super) algorithm: Algorithm,
     /// All blocks have one size, and none is dedicated.
     pub(super) fixed: bool,
-    min_blocks: usize,
+    pub min_blocks: usize,
     pub(super) max_blocks: usize,
     pub(super) priority: f32,
     pub(super) next: Chain,
