@@ -156,5 +156,6 @@ fn print(output: &str) -> Result<()> {
 
 /// Messages quote paths and parts of files, so they are escaped as names are.
 fn complain(severity: &str, message: &str) {
-    eprintln!("{severity}: {}", text::printable(message));
+    // A closed standard error must not change the exit status.
+    let _ = writeln!(io::stderr(), "{severity}: {}", text::printable(message));
 }

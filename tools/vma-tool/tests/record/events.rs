@@ -175,6 +175,7 @@ fn threads_that_outrun_the_writer_and_share_handles_lose_nothing() {
         thread::scope(|scope| {
             (0..THREADS).for_each(|it| _ = scope.spawn(move || churn(it * 1024)))
         });
+        gpu.destroy();
     });
     recording.run();
     let events = recording.events(TRACE);

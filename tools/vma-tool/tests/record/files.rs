@@ -54,6 +54,24 @@ fn the_program_runs_when_there_is_nowhere_to_write() {
     assert!(recording.files().is_empty());
 }
 
+#[cfg(unix)]
+#[test]
+fn the_program_runs_on_when_the_trace_can_grow_no_more() {
+    let recording = Recording::of(|| {
+        // SAFETY: Writes past this size now fail, as on a full disk.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 500, rlim_max: 500 });
+        }
+        let gpu = Gpu::new();
+        (0..100).for_each(|_| _ = gpu.allocate(64).unwrap());
+        gpu.destroy();
+    });
+    assert_eq!(recording.run().matches("ends early").count(), 1);
+    let survey = vma_trace::survey(fs::File::open(recording.path(TRACE)).unwrap()).unwrap();
+    assert!(survey.is_cut_short && survey.events > 10);
+}
+
 #[test]
 fn the_loader_still_looks_where_it_did() {
     let recording = Recording::of(|| {});
