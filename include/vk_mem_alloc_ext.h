@@ -632,7 +632,8 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyReadback(
 
 /// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
 ///
-/// It makes buffers as it needs them. Of those that become empty, it keeps one.
+/// It makes buffers as it needs them. Of those that become empty it keeps one, for some seconds
+/// or until the memory is needed elsewhere.
 VK_DEFINE_HANDLE(VmaxBufferPool)
 
 /// Names a range to its buffer pool.
@@ -706,8 +707,7 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxFreeRange(
 
 /// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
 ///
-/// It fails only if it is misused. If the range leaves a buffer empty, that goes at a later
-/// allocation, free or trim.
+/// It fails only if it is misused.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeRangeLater(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaxRange VMA_NULLABLE range);
@@ -740,8 +740,9 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
 
 /// Hands out ranges that last until the timeline's open step has completed.
 ///
-/// It grows instead of failing or waiting. Its buffers stay until you trim or destroy it, so you
-/// may keep a descriptor set for each. Any thread may use it.
+/// It grows instead of failing or waiting, and frees the memory of buffers that it no longer needs.
+/// Their handles are not handed out again until you trim it, so you may keep a descriptor set for
+/// each `VkBuffer`. Any thread may use it.
 VK_DEFINE_HANDLE(VmaxFrameMemory)
 
 /// Describes per-frame memory as one does a buffer pool, but for these members:
@@ -773,12 +774,22 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRange(
     VkDeviceSize alignment,
     VmaxBufferRange* VMA_NOT_NULL pRange);
 
+/// `vmaxAllocateFrameRange` for `step`, which is the open step or a later one: for a frame that is
+/// built while an earlier one has yet to be submitted. The range lasts until `step` has completed.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRangeForStep(
+    VmaxFrameMemory VMA_NOT_NULL frameMemory,
+    uint64_t step,
+    VkDeviceSize size,
+    VkDeviceSize alignment,
+    VmaxBufferRange* VMA_NOT_NULL pRange);
+
 /// Flushes all ranges of the open step. Call it after writing them and before the submission.
 /// Coherent memory, which is the default, does not need it.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushFrameMemory(
     VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
-/// Destroys every buffer that no step in flight uses, as after an unusually large frame.
+/// Destroys every buffer that no step in flight uses. Later buffers may have the same handles, so
+/// make your descriptor sets anew.
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimFrameMemory(
     VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
@@ -1053,8 +1064,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
 
 /// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
 ///
-/// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
-/// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
+/// The GPU may use it until the open step has completed. After that, the buffer or image is
+/// destroyed and its pages are freed: by the next batch or trim, when memory is short, or within a
+/// second of frames.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(
     VmaxSparseResource VMA_NULLABLE resource);
 
@@ -1498,7 +1510,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveMemory(
     VkDeviceSize size);
 
 /// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
-/// that `minBlockCount` keeps. Returns their bytes.
+/// that `minBlockCount` keeps. The services first free what they hold there and do not use.
+/// Returns the bytes that went to the driver.
 VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaPool VMA_NULLABLE pool);

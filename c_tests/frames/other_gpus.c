@@ -222,6 +222,7 @@ TIMELINE_PROMISE(staged_texels_are_aligned_in_their_memory) {
     CHECK_VK(vmaCreateImage(allocator, &image.info, &(VmaAllocationCreateInfo){DEDICATED},
                             &image.handle, &image.allocation, NULL));
     const VmaAllocation neighbour = TAKE(100, .flags = MAPPED);
+    queue.largest_memory = 1, queue.refusal = OUT_OF_MEMORY; // Staging must share a block.
     CHECK_VK(upload(all_of(&image, VK_IMAGE_LAYOUT_UNDEFINED)));
     run_transfers();
     CHECK_EQ(sim_buffer_binding(sim, queue.image_sources[0]).memory, memory_of(neighbour));

@@ -69,6 +69,18 @@ impl<T: Linked> List<T> {
         }
     }
 
+    /// With `None`, this is [`Self::push`].
+    pub fn insert_before(&mut self, member: Ptr<T>, next: Option<Ptr<T>>) {
+        let Some(next) = next else { return self.push(member) };
+        let prev = next.links().prev.replace(Some(member));
+        member.links().prev.set(prev);
+        member.links().next.set(Some(next));
+        match prev {
+            Some(prev) => prev.links().next.set(Some(member)),
+            None => self.first = Some(member),
+        }
+    }
+
     pub fn remove(&mut self, member: Ptr<T>) {
         let (prev, next) = (member.links().prev.get(), member.links().next.get());
         match prev {

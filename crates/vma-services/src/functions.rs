@@ -1,11 +1,5 @@
-//! Tables of the Vulkan functions that only a service needs.
-
-use core::ffi::CStr;
-
-use vma_core::device::Device;
-
-/// Longer than any of Vulkan's names, with a suffix and a NUL.
-const NAME_BYTES: usize = 96;
+//! Tables of the Vulkan functions that only a service needs. The device looks them up, as it does
+//! its own.
 
 /// Declares a table of functions, and its `load(&Device) -> Result<Self>`.
 ///
@@ -47,7 +41,7 @@ macro_rules! functions {
     (@type $Type:ident) => { ash::vk::$Type };
     (@find $device:ident optional $Type:ident) => {
         // SAFETY: the name is that of the type.
-        unsafe { $crate::functions::find::<ash::vk::$Type>($device, stringify!($Type)) }
+        unsafe { $device.find_function::<ash::vk::$Type>(stringify!($Type).trim_start_matches("PFN_")) }
     };
     (@find $device:ident $Type:ident) => {
         $crate::functions::functions!(@find $device optional $Type)
@@ -71,22 +65,3 @@ macro_rules! missing {
 }
 
 pub(crate) use {functions, missing};
-
-/// # Safety
-/// `type_name` must be Vulkan's name for `F`, such as `PFN_vkWaitSemaphores`.
-pub unsafe fn find<F: Copy>(device: &Device, type_name: &str) -> Option<F> {
-    let name = type_name.strip_prefix("PFN_")?;
-    let (core, suffix) = match name.strip_suffix("EXT") {
-        Some(core) => (core, "EXT"),
-        None => (name.strip_suffix("KHR").unwrap_or(name), "KHR"),
-    };
-    // The extension's name comes first. It is known only if the extension is enabled, whereas some
-    // drivers answer to core names of versions that the program does not use.
-    [suffix, ""].into_iter().find_map(|suffix| {
-        let mut spelling = [0; NAME_BYTES];
-        spelling[..core.len()].copy_from_slice(core.as_bytes());
-        spelling[core.len()..][..suffix.len()].copy_from_slice(suffix.as_bytes());
-        // SAFETY: promotion to the core keeps a function's type, for which the caller vouches.
-        unsafe { device.find_function(CStr::from_bytes_until_nul(&spelling).ok()?) }
-    })
-}

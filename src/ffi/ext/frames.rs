@@ -13,8 +13,9 @@ use vma_services::ranges::{FrameMemory, Totals};
 
 /// Hands out ranges that last until the timeline's open step has completed.
 ///
-/// It grows instead of failing or waiting. Its buffers stay until you trim or destroy it, so you
-/// may keep a descriptor set for each. Any thread may use it.
+/// It grows instead of failing or waiting, and frees the memory of buffers that it no longer needs.
+/// Their handles are not handed out again until you trim it, so you may keep a descriptor set for
+/// each `VkBuffer`. Any thread may use it.
 pub type VmaxFrameMemory = *mut VmaxFrameMemory_T;
 pub struct VmaxFrameMemory_T;
 
@@ -88,9 +89,34 @@ unsafe extern "C" fn allocate_slowly(
     alignment: VkDeviceSize,
     pRange: *mut VmaxBufferRange,
 ) -> VkResult {
+    allocate("vmaxAllocateFrameRange", frameMemory, None, size, alignment, pRange)
+}
+
+/// `vmaxAllocateFrameRange` for `step`, which is the open step or a later one: for a frame that is
+/// built while an earlier one has yet to be submitted. The range lasts until `step` has completed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxAllocateFrameRangeForStep(
+    frameMemory: VmaxFrameMemory,
+    step: u64,
+    size: VkDeviceSize,
+    alignment: VkDeviceSize,
+    pRange: *mut VmaxBufferRange,
+) -> VkResult {
+    allocate("vmaxAllocateFrameRangeForStep", frameMemory, Some(step), size, alignment, pRange)
+}
+
+#[inline(always)]
+unsafe fn allocate(
+    call: Call,
+    frameMemory: VmaxFrameMemory,
+    step: Option<u64>,
+    size: VkDeviceSize,
+    alignment: VkDeviceSize,
+    pRange: *mut VmaxBufferRange,
+) -> VkResult {
     put(pRange, VmaxBufferRange::default());
-    enter("vmaxAllocateFrameRange", frameMemory, |frames, call| {
-        let (output, place) = (output!(pRange)?, frames.allocate(call, size, alignment)?);
+    enter(call, frameMemory, |frames, call| {
+        let (output, place) = (output!(pRange)?, frames.allocate(call, step, size, alignment)?);
         output.set(VmaxBufferRange::new(place, size, ptr::null_mut()));
         Ok(())
     })
@@ -103,7 +129,8 @@ pub unsafe extern "C" fn vmaxFlushFrameMemory(frameMemory: VmaxFrameMemory) -> V
     enter("vmaxFlushFrameMemory", frameMemory, |frames, call| frames.flush(call))
 }
 
-/// Destroys every buffer that no step in flight uses, as after an unusually large frame.
+/// Destroys every buffer that no step in flight uses. Later buffers may have the same handles, so
+/// make your descriptor sets anew.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimFrameMemory(frameMemory: VmaxFrameMemory) {
     enter_void("vmaxTrimFrameMemory", frameMemory, |frames, call| {

@@ -125,7 +125,8 @@ pub unsafe extern "C" fn vmaxReserveMemory(
 }
 
 /// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
-/// that `minBlockCount` keeps. Returns their bytes.
+/// that `minBlockCount` keeps. The services first free what they hold there and do not use.
+/// Returns the bytes that went to the driver.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrim(allocator: VmaAllocator, pool: VmaPool) -> VkDeviceSize {
     let mut released = 0;

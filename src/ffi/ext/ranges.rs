@@ -16,11 +16,12 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::{Allocator, Call, ToOptions};
 use vma_core::device::{Chain, Direction};
 use vma_host::{Error, Ptr, Result};
-use vma_services::ranges::{BufferPool, BufferPoolInfo, Keep, Place, RangeNode, Totals, Usage};
+use vma_services::ranges::{BufferPool, BufferPoolInfo, Place, PoolKind, RangeNode, Totals, Usage};
 
 /// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
 ///
-/// It makes buffers as it needs them. Of those that become empty, it keeps one.
+/// It makes buffers as it needs them. Of those that become empty it keeps one, for some seconds
+/// or until the memory is needed elsewhere.
 pub type VmaxBufferPool = *mut VmaxBufferPool_T;
 pub struct VmaxBufferPool_T;
 
@@ -131,7 +132,7 @@ pub unsafe extern "C" fn vmaxCreateBufferPool(
     enter("vmaxCreateBufferPool", allocator, |allocator, call| {
         let info = tagged!(pCreateInfo, VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO)?;
         let (info, output) = (info.decode(allocator)?, output!(pBufferPool)?);
-        output.set(VmaxBufferPool::of(BufferPool::new(allocator, call, &info, Keep::One)?));
+        output.set(VmaxBufferPool::of(BufferPool::new(allocator, call, &info, PoolKind::Lasting)?));
         Ok(())
     })
 }
@@ -178,15 +179,14 @@ pub unsafe extern "C" fn vmaxFreeRange(bufferPool: VmaxBufferPool, range: VmaxRa
 
 /// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
 ///
-/// It fails only if it is misused. If the range leaves a buffer empty, that goes at a later
-/// allocation, free or trim.
+/// It fails only if it is misused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFreeRangeLater(
     bufferPool: VmaxBufferPool,
     range: VmaxRange,
 ) -> VkResult {
     enter("vmaxFreeRangeLater", bufferPool, |pool, _| {
-        range.object().map_or(Ok(()), |range| pool.release_later(range).map(drop))
+        range.object().map_or(Ok(()), |range| pool.release_later(range, 0).map(drop))
     })
 }
 

@@ -179,8 +179,9 @@ pub unsafe extern "C" fn vmaxCreateSparseImage(
 
 /// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
 ///
-/// The GPU may use it until the open step has completed. The first `vmaxBindSparse` or
-/// `vmaxTrimPager` after that destroys the buffer or image, and frees its pages.
+/// The GPU may use it until the open step has completed. After that, the buffer or image is
+/// destroyed and its pages are freed: by the next batch or trim, when memory is short, or within a
+/// second of frames.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroySparseResourceLater(resource: VmaxSparseResource) {
     if !resource.is_null() {

@@ -129,7 +129,9 @@ pub unsafe extern "C" fn vmaxEndStep(
     put(pStep, 0);
     enter("vmaxEndStep", timeline, |timeline, call| {
         let signal = pSignal.as_ref().map_or(Ok(Signal::Done), VmaxSignal::decode)?;
-        timeline.end_step(call, signal).map(|step| put(pStep, step))
+        put(pStep, timeline.end_step(call, signal)?);
+        timeline.allocator().take_back_expired();
+        Ok(())
     })
 }
 

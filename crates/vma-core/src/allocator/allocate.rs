@@ -38,7 +38,10 @@ impl Allocator {
     #[inline(always)]
     fn allocate_quickly(&self, call: Call, needs: &Needs, options: &Options) -> Option<Allocation> {
         let vk::MemoryRequirements { size, alignment, memory_type_bits } = needs.requirements;
-        if !QUICK_FLAGS.contains(options.flags) || must_be_dedicated(needs, options) {
+        if !QUICK_FLAGS.contains(options.flags)
+            || options.pinned
+            || must_be_dedicated(needs, options)
+        {
             return None;
         }
         let pool = match options.pool {

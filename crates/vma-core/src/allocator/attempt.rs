@@ -4,11 +4,13 @@
 //!
 //! 1. `allocate_pages` checks the request, and makes an attempt with each memory type in turn.
 //! 2. `place_all` looks for a gap in the thread's own arena.
-//! 3. `place_elsewhere` repeats the next step while other threads or the user make room.
+//! 3. `place_elsewhere` repeats the next step while services, other threads or the user make room.
 //! 4. `follow_route` tries shared blocks and dedicated memory, in the order that `plan` chose.
 //! 5. `place_shared` asks the [pool](super::pool) for room, and fetches the block that it wants.
 
 #![forbid(unsafe_code)]
+
+use core::mem;
 
 use ash::vk;
 
@@ -60,6 +62,7 @@ impl Allocator {
     ) -> Result {
         let alignment = self.check(call, needs, options)?;
         let result = self.try_memory_types(call, needs, options, alignment, pages);
+        self.take_back_expired();
         self.expire_without_frames();
         result
     }
@@ -216,10 +219,10 @@ impl Allocator {
         let Attempt { pool, claim, route, .. } = attempt;
         loop {
             let placed = match route {
-                Route::SharedOnly | Route::SharedFirst => {
+                Route::SharedOnly | Route::SharedFirst if !attempt.options.pinned => {
                     pool.in_own_arena(|arena| arena.place_run(claim, pages))
                 }
-                Route::DedicatedFirst | Route::DedicatedOnly => None,
+                _ => None,
             };
             let Some((page, rest)) = pages[placed.unwrap_or(0)..].split_first_mut() else {
                 return Ok(());
@@ -241,16 +244,24 @@ impl Allocator {
         let may_allocate = !flags.contains(Flags::NEVER_ALLOCATE);
         let mut evictions = self.evictions(pool, size, limit);
         let mut retries = self.device.retries(pool.memory_type);
+        let mut may_ask_services = true;
         loop {
             let error = match self.follow_route(attempt, may_allocate.then(|| evictions.ceiling()))
             {
                 Ok(Some(allocation)) => return Ok(allocation),
+                Ok(None) if pool.is_custom() && mem::take(&mut may_ask_services) => {
+                    self.take_back_idle(Some(pool));
+                    continue;
+                }
                 Ok(None) if may_allocate => return Err(pool.full(claim.footprint())),
                 Ok(None) => return Err(pool.no_gap(size)),
                 Err(error) => error,
             };
-            if is_shortage(&error) && retries.is_worth_another() {
-                continue;
+            if is_shortage(&error) {
+                self.take_back_idle_for(pool, size);
+                if retries.is_worth_another() {
+                    continue;
+                }
             }
             if !evictions.are_worth_another_try(&error) {
                 return Err(error);

@@ -118,6 +118,7 @@ impl Allocator {
     /// Lets time pass: budgets are fetched, and spare blocks expire or give way.
     #[inline]
     pub fn begin_frame(&self) {
+        self.take_back_expired();
         self.expire_in_frame();
         if self.device.reports_budgets() | self.budgets.is_watched.load(Relaxed) {
             self.review_heaps();

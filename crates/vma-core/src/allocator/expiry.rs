@@ -15,7 +15,7 @@ use vma_host::Lock;
 use vma_host::sync::{AtomicU64, Relaxed};
 
 /// In nanoseconds. Real programs come back for most of their memory sooner or not for minutes.
-const SPARE_LIFETIME: u64 = 8_000_000_000;
+pub(super) const SPARE_LIFETIME: u64 = 8_000_000_000;
 /// Spares of system memory do not expire while together they have fewer bytes than this, which is
 /// VMA's smallest block. They are the staging buffers of the next load, and take 13 ms to get back.
 const LASTING_SYSTEM_BYTES: u64 = 32 << 20;

@@ -22,6 +22,7 @@ mod debug_names;
 mod defragment;
 mod expiry;
 mod free;
+mod idle;
 mod json;
 mod mapping;
 mod options;
@@ -42,6 +43,7 @@ use ash::vk;
 pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
+pub use idle::{Demand, Holder, LastUse, Registration};
 pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
 pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
 pub use settings::{Settings, Switches};
@@ -52,6 +54,7 @@ use crate::device::{Device, DeviceInfo};
 use budget::Budgets;
 use debug_names::DebugNames;
 use expiry::Expiry;
+use idle::Holders;
 use json::Dumps;
 use release::Trims;
 use tally::Tallies;
@@ -73,6 +76,7 @@ pub struct Allocator {
     /// Frames of automatic defragmentation whose copies the GPU may not have finished.
     pub moves_in_flight: AtomicU32,
     expiry: Expiry,
+    holders: Holders,
     /// By heap. Their memory is `region`'s.
     tallies: [Tallies; vk::MAX_MEMORY_HEAPS],
     region: Region,
@@ -110,6 +114,7 @@ impl Allocator {
             defragmentations: Lock::default(),
             moves_in_flight: AtomicU32::new(0),
             expiry: Expiry::new(),
+            holders: Holders::default(),
             tallies: Default::default(),
             region: Region::new(host),
             trims: Default::default(),

@@ -79,7 +79,8 @@ pub struct Options {
     /// For dedicated memory, in place of the pool's chain.
     pub next: Chain,
     /// For a service's own memory: no defragmentation lists it, whose user would not know what
-    /// lies in it. To say so afterwards would be too late for one on another thread.
+    /// lies in it. To say so afterwards would be too late for one on another thread. In a default
+    /// pool it gets a block to itself if at all possible, so that it keeps no other from draining.
     pub pinned: bool,
 }
 

@@ -51,9 +51,11 @@ impl Trims {
 }
 
 impl Allocator {
-    /// Releases the empty blocks of one pool or of all, and returns their bytes.
+    /// Releases the services' idle memory and the empty blocks, of one pool or of all, and returns
+    /// their bytes.
     pub fn trim(&self, pool: Option<Ptr<Pool>>) -> u64 {
-        self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
+        self.take_back_idle(pool)
+            + self.trim_where(|other| pool.is_none_or(|pool| pool == other)).bytes
     }
 
     /// Releases the empty blocks of all pools on a heap.

@@ -13,6 +13,9 @@ use ash::vk;
 use super::{Device, DeviceInfo, Features};
 use vma_host::{Error, Result, Severity, system};
 
+/// Longer than any of Vulkan's names, with a suffix and a NUL.
+const NAME_BYTES: usize = 96;
+
 /// A member of `VmaVulkanFunctions`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Function {
@@ -103,7 +106,23 @@ impl Resolver {
         Self { by_instance: system::loaded_vulkan_entry(), by_device: None, ..self }
     }
 
-    fn find(&mut self, name: &CStr) -> vk::PFN_vkVoidFunction {
+    /// Tries a function's core name and its name in an extension. The latter comes first unless the
+    /// program's version `is_core`: it is known only if the extension is enabled, whereas some drivers
+    /// answer to core names of versions that the program does not use.
+    fn find(&mut self, name: &str, is_core: bool) -> vk::PFN_vkVoidFunction {
+        let (core, suffix) = match name.strip_suffix("EXT") {
+            Some(core) => (core, "EXT"),
+            None => (name.strip_suffix("KHR").unwrap_or(name), "KHR"),
+        };
+        if is_core { ["", suffix] } else { [suffix, ""] }.into_iter().find_map(|suffix| {
+            let mut spelling = [0; NAME_BYTES];
+            spelling[..core.len()].copy_from_slice(core.as_bytes());
+            spelling[core.len()..][..suffix.len()].copy_from_slice(suffix.as_bytes());
+            self.find_exactly(CStr::from_bytes_until_nul(&spelling).ok()?)
+        })
+    }
+
+    fn find_exactly(&mut self, name: &CStr) -> vk::PFN_vkVoidFunction {
         let by_instance = self.by_instance.filter(|_| self.instance != vk::Instance::null());
         // SAFETY: `Device::new`'s caller vouched for the functions and handles, and Vulkan fixes
         // the type of `vkGetDeviceProcAddr`.
@@ -123,17 +142,8 @@ impl Resolver {
 /// One function to find.
 struct Wanted {
     function: Function,
-    /// The core name and that in the extension.
-    names: [&'static CStr; 2],
+    name: &'static str,
     is_core: bool,
-}
-
-impl Wanted {
-    fn resolve(&self, resolver: &mut Resolver) -> vk::PFN_vkVoidFunction {
-        let [core, extension] = self.names;
-        let names = if self.is_core { [core, extension] } else { [extension, core] };
-        names.into_iter().find_map(|name| resolver.find(name))
-    }
 }
 
 struct Search<'a> {
@@ -147,14 +157,18 @@ struct Search<'a> {
 impl Search<'_> {
     fn optional(&mut self, wanted: &Wanted) -> vk::PFN_vkVoidFunction {
         let Sources { given, linked, dynamic } = *self.sources;
-        given(wanted.function)
-            .or_else(|| wanted.is_core.then(|| linked(wanted.function))?)
-            .or_else(|| (dynamic && self.incomplete).then(|| wanted.resolve(&mut self.resolver))?)
+        given(wanted.function).or_else(|| wanted.is_core.then(|| linked(wanted.function))?).or_else(
+            || {
+                (dynamic && self.incomplete)
+                    .then(|| self.resolver.find(wanted.name, wanted.is_core))?
+            },
+        )
     }
 
     fn required(&mut self, wanted: &Wanted) -> vk::PFN_vkVoidFunction {
         self.incomplete |= (self.sources.given)(wanted.function).is_none();
-        self.optional(wanted).or_else(|| wanted.resolve(&mut self.resolver.through_loader()))
+        self.optional(wanted)
+            .or_else(|| self.resolver.through_loader().find(wanted.name, wanted.is_core))
     }
 }
 
@@ -177,12 +191,8 @@ impl Functions {
 
         macro_rules! find {
             ($how:ident, $function:ident, $since:ident) => {{
-                const NAMES: [&CStr; 2] = [
-                    c_string(concat!("vk", stringify!($function), "\0")),
-                    c_string(concat!("vk", stringify!($function), "KHR\0")),
-                ];
-                let is_core = version >= vk::$since;
-                let wanted = Wanted { function: Function::$function, names: NAMES, is_core };
+                let (name, is_core) = (concat!("vk", stringify!($function)), version >= vk::$since);
+                let wanted = Wanted { function: Function::$function, name, is_core };
                 // SAFETY: the field that this goes to has the type of the function of that name.
                 search.$how(&wanted).map(|found| unsafe { cast(found) })
             }};
@@ -306,17 +316,18 @@ impl Functions {
 
 impl Device {
     /// Looks up a function that the allocator itself does not need, through the program's
-    /// `vkGet*ProcAddr` or, if it gave none, its loader.
+    /// `vkGet*ProcAddr` or, if it gave none, its loader. Promotion to the core keeps a function's type,
+    /// so either of its names will do.
     ///
     /// # Safety
     /// `F` must be the type of the function called `name`.
-    pub unsafe fn find_function<F: Copy>(&self, name: &CStr) -> Option<F> {
+    pub unsafe fn find_function<F: Copy>(&self, name: &str) -> Option<F> {
         let mut resolver = self.functions.resolver;
         if resolver.by_instance.is_none() && resolver.by_device.is_none() {
             resolver = resolver.through_loader();
         }
         // SAFETY: passed on to the caller.
-        resolver.find(name).map(|found| unsafe { cast(found) })
+        resolver.find(name, false).map(|found| unsafe { cast(found) })
     }
 }
 
@@ -326,11 +337,4 @@ unsafe fn cast<F: Copy>(function: unsafe extern "system" fn()) -> F {
     const { assert!(size_of::<F>() == size_of::<usize>()) };
     // SAFETY: passed on to the caller.
     unsafe { transmute_copy(&function) }
-}
-
-const fn c_string(text: &'static str) -> &'static CStr {
-    match CStr::from_bytes_with_nul(text.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("a function's name ends in its only NUL"),
-    }
 }

@@ -31,7 +31,7 @@ impl Device {
     /// `None` unless `VK_EXT_debug_utils` is enabled.
     pub fn namer(&self) -> Option<Namer> {
         // SAFETY: the field has the type of the function of this name.
-        let set_name = unsafe { self.find_function(c"vkSetDebugUtilsObjectNameEXT") }?;
+        let set_name = unsafe { self.find_function("vkSetDebugUtilsObjectNameEXT") }?;
         Some(Namer { device: self.handle, set_name })
     }
 }

@@ -6,13 +6,13 @@
 //! never given back: ids recur, and threads that find none free share one under a lock.
 
 use core::cell::Cell;
-use core::iter;
+use core::{iter, mem};
 
 use ash::vk;
 
-use super::ledger::InBuffer;
+use super::occupancy::InBuffer;
 use super::stride::Stride;
-use super::{BufferPool, BufferPoolInfo, Keep, Place};
+use super::{BufferPool, BufferPoolInfo, Place, PoolKind};
 use crate::shortage::is_shortage;
 use crate::timeline::{Step, Timeline};
 use vma_core::allocator::{AllocationFlags, Allocator, Call, Options};
@@ -41,12 +41,20 @@ struct Slice {
     step: Step,
 }
 
+/// One for the open step, and one for a thread that also works on a later step.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Slices {
+    open: Slice,
+    ahead: Slice,
+}
+
 #[derive(Default)]
 #[repr(C, align(64))]
 struct Lane {
-    /// A thread's id, or zero. Only that thread touches `slice`.
+    /// A thread's id, or zero. Only that thread touches `slices`.
     owner: AtomicU64,
-    slice: Cell<Slice>,
+    slices: Cell<Slices>,
 }
 
 /// A `VmaxFrameMemory`. Any thread may use it.
@@ -56,17 +64,17 @@ pub struct FrameMemory {
     alignment: Alignment,
     pub pool: Ptr<BufferPool>,
     lanes: [Lane; LANES],
-    shared_slice: Lock<Slice>,
+    shared_slices: Lock<Slices>,
 }
 
 impl Slice {
     /// `padding` tells how far it is from an offset to the next at which the range may start.
     #[inline(always)]
-    fn cut(&mut self, open: Step, size: u64, padding: impl Fn(u64) -> u64) -> Option<Place> {
+    fn cut(&mut self, step: Step, size: u64, padding: impl Fn(u64) -> u64) -> Option<Place> {
         let offset = self.cursor + padding(self.cursor);
         // A size of zero wraps round, and is too large as well.
         let fits = size.wrapping_sub(1) < self.end.saturating_sub(offset);
-        (fits && self.step == open).then(|| {
+        (fits && self.step == step).then(|| {
             self.cursor = offset + size;
             self.origin.advanced(offset)
         })
@@ -101,11 +109,11 @@ impl FrameMemory {
         }
 
         let place = allocator.host.empty_box()?;
-        let pool = BufferPool::new(allocator, call, &info, Keep::All)?;
+        let pool = BufferPool::new(allocator, call, &info, PoolKind::PerFrame)?;
         let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
         Ok(Ptr::leak(Box::write(
             place,
-            Self { timeline, alignment, pool, lanes, shared_slice: Lock::default() },
+            Self { timeline, alignment, pool, lanes, shared_slices: Lock::default() },
         )))
     }
 
@@ -130,42 +138,67 @@ impl FrameMemory {
         }
         let alignment = Alignment::new(alignment)?.max(self.alignment);
         let padding = |offset| alignment.padding(offset);
-        lane.with_slice(|slice| slice.cut(self.timeline.open_step(), size, padding))
+        lane.with_slices(|slices| slices.open.cut(self.timeline.open_step(), size, padding))
     }
 
-    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<Place> {
+    /// A range that lasts until `step`, or without one the open step, has completed.
+    pub fn allocate(
+        &self,
+        call: Call,
+        step: Option<Step>,
+        size: u64,
+        alignment: u64,
+    ) -> Result<Place> {
+        let open = self.timeline.open_step();
+        let step = step.unwrap_or(open);
+        if step < open || step == Step::MAX {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "step {step} has been ended or can never be; the open step is {open}",
+                step,
+                open
+            ));
+        }
         let stride = Stride::new(alignment, self.alignment);
         let padding = |offset| stride.padding(offset);
-        let open = self.timeline.open_step();
-        if let Some(place) = self.with_slice(|slice| slice.cut(open, size, padding)) {
+        let (place, ahead) = self.with_slices(|Slices { open: own, ahead }| {
+            if ahead.step == open {
+                *own = mem::take(ahead);
+            }
+            (own.cut(step, size, padding).or_else(|| ahead.cut(step, size, padding)), ahead.step)
+        });
+        if let Some(place) = place {
             return Ok(place);
         }
-        let is_cut = (1..=LARGEST_CUT).contains(&size);
-        let mut slice = match self.take_slice(call, if is_cut { SLICE } else { size }, alignment) {
+        // A thread that alternates between two later steps must not begin a slice for each range.
+        let has_place_for_slice = step == open || step == ahead || ahead < open;
+        let is_cut = has_place_for_slice && (1..=LARGEST_CUT).contains(&size);
+        let take = |size| self.take_slice(call, step, size, alignment);
+        let mut slice = match take(if is_cut { SLICE } else { size }) {
             // The pool has tried every buffer that holds a slice, but a smaller gap may be left.
-            Err(error) if is_cut && is_shortage(&error) => self.take_slice(call, size, alignment),
+            Err(error) if is_cut && is_shortage(&error) => take(size),
             taken => taken,
         }?;
         let place = slice.cut(slice.step, size, padding).expect("a slice holds its first range");
         if is_cut {
-            self.with_slice(|old| *old = slice);
+            self.with_slices(|it| *if step == open { &mut it.open } else { &mut it.ahead } = slice);
         }
         Ok(place)
     }
 
-    fn take_slice(&self, call: Call, size: u64, alignment: u64) -> Result<Slice> {
+    fn take_slice(&self, call: Call, step: Step, size: u64, alignment: u64) -> Result<Slice> {
         let (range, _) = self.pool.allocate(call, size, alignment)?;
         let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
-        Ok(Slice { origin, cursor, end, step: self.pool.release_later(range)? })
+        Ok(Slice { origin, cursor, end, step: self.pool.release_later(range, step)? })
     }
 
-    fn with_slice<T>(&self, work: impl FnOnce(&mut Slice) -> T) -> T {
+    fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
         let thread = system::thread_id() as u64;
         let mut lanes =
             (0..LANE_PROBES).map(|probe| &self.lanes[(own_lane(thread) + probe) % LANES]);
-        match lanes.find(|lane| lane.claim(thread)) {
-            Some(lane) => lane.with_slice(work),
-            None => self.shared_slice.with(work),
+        match lanes.find(|lane| lane.take_for(thread)) {
+            Some(lane) => lane.with_slices(work),
+            None => self.shared_slices.with(work),
         }
     }
 
@@ -175,22 +208,22 @@ impl FrameMemory {
         if !pool.recipe.needs_flushes {
             return Ok(());
         }
-        pool.ledger.lock().begin_walk(step);
+        pool.occupancy.lock().begin_walk(step);
         let mut previous = None;
         let result = iter::from_fn(|| {
-            let (first, last) = pool.ledger.lock().next_run(previous, step)?;
+            let (first, last) = pool.occupancy.lock().next_run(previous, step)?;
             previous = Some(last);
             Some((first.buffer().allocation, first.offset(), last.end() - first.offset()))
         })
         .try_for_each(|extent| pool.allocator.update_caches(call, Direction::Flush, extent));
-        pool.ledger.lock().end_walk();
+        pool.occupancy.lock().end_walk();
         result
     }
 }
 
 impl Lane {
     /// Whether it is `thread`'s, which it becomes if it is nobody's.
-    fn claim(&self, thread: u64) -> bool {
+    fn take_for(&self, thread: u64) -> bool {
         match self.owner.load(Relaxed) {
             0 => self.owner.compare_exchange(0, thread, Relaxed, Relaxed).is_ok(),
             owner => owner == thread,
@@ -199,9 +232,9 @@ impl Lane {
 
     /// For the lane's owner only.
     #[inline(always)]
-    fn with_slice<T>(&self, work: impl FnOnce(&mut Slice) -> T) -> T {
-        // SAFETY: no other thread touches the slice, and no `work` leads back here.
-        work(unsafe { &mut *self.slice.as_ptr() })
+    fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
+        // SAFETY: no other thread touches the slices, and no `work` leads back here.
+        work(unsafe { &mut *self.slices.as_ptr() })
     }
 }
 

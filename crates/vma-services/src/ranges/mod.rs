@@ -1,28 +1,31 @@
 //! Buffer ranges: parts of shared `VkBuffer`s, placed as allocations are placed in blocks.
 //!
-//! [`recipe`] makes the buffers and [`ledger`] keeps their books. This file puts a lock around the
-//! books, and calls the driver and the host while it is not held. [`frames`] builds on all three.
+//! [`recipe`] makes the buffers, and [`occupancy`] records which parts of them are taken. This file
+//! puts a lock around that record, and calls the driver and the host while it is not held.
+//! [`empty`] decides when empty buffers go, and [`frames`] builds on all of them.
 
+mod empty;
 mod frames;
-mod ledger;
+mod occupancy;
 mod recent;
 mod recipe;
 mod stride;
 mod usage;
 
-use core::{iter, ptr};
+use core::ptr;
 
 pub use frames::FrameMemory;
-pub use ledger::{Range, RangeNode, Totals};
+pub use occupancy::{Range, RangeNode, Totals};
 pub use recipe::Place;
 pub use usage::Usage;
 
-use super::shortage::{is_shortage, shrinking};
-use super::timeline::{Garbage, Step, Timeline};
-use ledger::{InBuffer, Ledger, SharedBuffer};
+use super::shortage::shrinking;
+use super::timeline::{Step, Timeline};
+use empty::Retired;
+use occupancy::{InBuffer, Occupancy, SharedBuffer};
 use recipe::Recipe;
 use stride::Stride;
-use vma_core::allocator::{Allocator, Call, Options};
+use vma_core::allocator::{Allocator, Call, Options, Registration};
 use vma_core::device::Direction;
 use vma_host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
 use vma_placement::{Alignment, Batch, Effort, Group, Request, Span, Strategy};
@@ -32,8 +35,11 @@ use vma_placement::{Alignment, Batch, Effort, Group, Request, Span, Strategy};
 const FIRST_BUFFER: u64 = 1 << 20;
 /// While memory is short, a first buffer whose size the user has left open may be as small as this.
 const SMALLEST_FIRST_BUFFER: u64 = 4 << 10;
-/// Where the growth stops: a quarter of a default block, so that buffers still share blocks.
+/// Where the growth stops, as that of blocks does.
 const LARGEST_BUFFER: u64 = 64 << 20;
+/// A per-frame range that needs a buffer to itself gets this fraction more. It comes again in every
+/// frame, and if it grows, as a list of particles does, it would otherwise never fit an old buffer.
+const HEADROOM_DIVISOR: u64 = 8;
 
 /// A `VmaxBufferPoolCreateInfo`, not yet checked.
 pub struct BufferPoolInfo<'a> {
@@ -48,11 +54,12 @@ pub struct BufferPoolInfo<'a> {
     pub queue_families: &'a [u32],
 }
 
-/// Which empty buffers stay until [`BufferPool::trim`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
-    One,
-    All,
+pub enum PoolKind {
+    /// The user frees the ranges, and forgets a buffer in which none is left.
+    Lasting,
+    /// Buffers empty and fill again all the time, and the user keeps a descriptor set for each.
+    PerFrame,
 }
 
 /// A `VmaxBufferPool`. Any thread may use it.
@@ -60,12 +67,14 @@ pub enum Keep {
 pub struct BufferPool {
     pub allocator: Ptr<Allocator>,
     timeline: Option<Ptr<Timeline>>,
-    keep: Keep,
+    kind: PoolKind,
     buffer_size: u64,
     recipe: Recipe,
-    ledger: Lock<Ledger>,
-    /// Holds the ledger's nodes and bins.
+    occupancy: Lock<Occupancy>,
+    /// Holds the occupancy's nodes and bins.
     region: Region,
+    retired: Lock<Retired>,
+    registration: Registration,
 }
 
 impl BufferPool {
@@ -74,7 +83,7 @@ impl BufferPool {
         allocator: Ptr<Allocator>,
         call: Call,
         info: &BufferPoolInfo,
-        keep: Keep,
+        kind: PoolKind,
     ) -> Result<Ptr<Self>> {
         let recipe = Recipe::new(&allocator, info)?;
         let size_limit = allocator.device.largest_buffer;
@@ -85,18 +94,31 @@ impl BufferPool {
         let place = allocator.host.empty_box()?;
         let region = Region::new(allocator.host);
         // SAFETY: on failure, what pointed into the region has been dropped.
-        let ledger = Ledger::new(&region).inspect_err(|_| unsafe { region.release() })?;
-        let (timeline, ledger) = (info.timeline, Lock::new(ledger));
-        let pool = Self { allocator, timeline, keep, buffer_size, recipe, ledger, region };
+        let occupancy = Occupancy::new(&region).inspect_err(|_| unsafe { region.release() })?;
+        let (timeline, occupancy) = (info.timeline, Lock::new(occupancy));
+        let (retired, registration) = Default::default();
+        let pool = Self {
+            allocator,
+            timeline,
+            kind,
+            buffer_size,
+            recipe,
+            occupancy,
+            region,
+            retired,
+            registration,
+        };
         let mut pool = Box::write(place, pool);
 
         let least = if info.buffer_size == 0 { SMALLEST_FIRST_BUFFER } else { buffer_size };
         // SAFETY: as above.
         let first = shrinking(buffer_size, least, |size| pool.make_buffer(call, size))
             .inspect_err(|_| unsafe { pool.region.release() })?;
-        pool.recipe.settle(&allocator.device, &*first.allocation.memory()?);
-        pool.ledger.lock().add(first);
-        Ok(Ptr::leak(pool))
+        pool.recipe.learn_from(&allocator.device, &*first.allocation.memory()?);
+        pool.occupancy.lock().add(first);
+        let pool = Ptr::leak(pool);
+        allocator.register(pool);
+        Ok(pool)
     }
 
     /// Reports the ranges that were never freed, and destroys all buffers.
@@ -104,7 +126,9 @@ impl BufferPool {
     /// # Safety
     /// The GPU must be done with every range, and neither they nor the pool may be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.ledger.lock().release_expired(Step::MAX);
+        this.allocator.unregister(this);
+        this.destroy_retired(call);
+        this.occupancy.lock().release_expired(Step::MAX);
         let Totals { ranges, range_bytes, .. } = this.totals();
         if ranges != 0 {
             let leak = format_args!(
@@ -114,7 +138,7 @@ impl BufferPool {
         }
         // SAFETY: passed on to the caller.
         unsafe {
-            while let Some(buffer) = this.ledger.with(Ledger::take_any) {
+            while let Some(buffer) = this.occupancy.with(Occupancy::take_any) {
                 this.destroy_buffer(call, buffer);
             }
             this.region.release();
@@ -129,9 +153,9 @@ impl BufferPool {
         if size != 0
             && let Some(alignment) = Alignment::new(alignment)
             && let request = self.request(size, alignment.max(self.recipe.alignment))
-            && let mut ledger = self.ledger.lock()
-            && !ledger.has_expired(|| self.completed())
-            && let Some(range) = ledger.place(&request, Effort::Quick)
+            && let mut occupancy = self.occupancy.lock()
+            && !occupancy.has_expired(|| self.completed())
+            && let Some(range) = occupancy.place(&request, Effort::Quick)
         {
             return Ok((range, range.place()));
         }
@@ -159,26 +183,25 @@ impl BufferPool {
     }
 
     fn place_or_grow(&self, call: Call, request: &Request) -> Result<Range> {
-        let mut ledger = self.lock_prepared()?;
-        ledger.release_expired(self.completed());
-        if let Some(range) = ledger.place_at_any_cost(request, Effort::Thorough) {
-            self.shed_surplus(call, ledger);
+        let mut occupancy = self.lock_prepared()?;
+        occupancy.release_expired(self.completed());
+        if let Some(range) = occupancy.place_at_any_cost(request, Effort::Thorough) {
+            self.shed_surplus(call, occupancy);
             return Ok(range);
         }
-        let held = ledger.totals.buffer_bytes;
-        self.shed_surplus(call, ledger);
+        self.shed_surplus(call, occupancy);
 
-        let mut grown = self.make_buffer_for(call, request.size, held).map(Some);
-        let placed = self.lock_prepared().map(|mut ledger| {
+        let mut grown = self.make_buffer_for(call, request.size).map(Some);
+        let placed = self.lock_prepared().map(|mut occupancy| {
             // Another thread may have added a buffer meanwhile, which makes ours needless.
-            ledger
+            occupancy
                 .place_at_any_cost(
                     request,
                     if grown.is_ok() { Effort::Thorough } else { Effort::Exhaustive },
                 )
                 .or_else(|| {
-                    ledger.add(grown.as_mut().ok()?.take()?);
-                    ledger.place(request, Effort::Exhaustive)
+                    occupancy.add(grown.as_mut().ok()?.take()?);
+                    occupancy.place(request, Effort::Exhaustive)
                 })
         });
         if let Ok(Some(unused)) = grown {
@@ -188,36 +211,38 @@ impl BufferPool {
         placed?.ok_or_else(|| grown.err().expect("a new buffer holds its request"))
     }
 
-    /// Locks the ledger once it has a node for a range and a place for a buffer.
-    fn lock_prepared(&self) -> Result<Guard<'_, Ledger>> {
+    /// Locks the occupancy once it has a node for a range and a place for a buffer.
+    fn lock_prepared(&self) -> Result<Guard<'_, Occupancy>> {
         loop {
-            let ledger = self.ledger.lock();
-            let (has_node, in_use) = (ledger.stock.holds(1), ledger.totals.ranges as usize);
-            if has_node && ledger.order.has_places(1) {
-                return Ok(ledger);
+            let occupancy = self.occupancy.lock();
+            let (has_node, in_use) = (occupancy.stock.holds(1), occupancy.totals.ranges as usize);
+            if has_node && occupancy.order.has_places(1) {
+                return Ok(occupancy);
             }
-            drop(ledger);
+            drop(occupancy);
             if has_node {
                 let group = Group::new(&self.region)?;
-                self.ledger.lock().order.extend(group);
+                self.occupancy.lock().order.extend(group);
             } else {
                 let batch = Batch::new(in_use, &self.region)?;
-                self.ledger.lock().stock.add(batch);
+                self.occupancy.lock().stock.add(batch);
             }
         }
     }
 
-    /// Makes the next buffer. While memory is short it settles for smaller ones, and at last gives up
-    /// the empty one, which the request has been found too large for.
-    fn make_buffer_for(&self, call: Call, need: u64, held: u64) -> Result<Ptr<SharedBuffer>> {
-        let limit = self.allocator.device.largest_buffer;
-        self.allocator.device.check_buffer_size(need)?;
-        let wanted = held.min(LARGEST_BUFFER).max(self.buffer_size).min(limit).max(need);
-        shrinking(wanted, need, |size| self.make_buffer(call, size)).or_else(|error| {
-            let made_room =
-                is_shortage(&error) && self.keep == Keep::One && self.shed_empty(call, 0);
-            if made_room { self.make_buffer(call, need) } else { Err(error) }
-        })
+    /// Makes the next buffer, or a smaller one while memory is short.
+    fn make_buffer_for(&self, call: Call, need: u64) -> Result<Ptr<SharedBuffer>> {
+        let device = &self.allocator.device;
+        device.check_buffer_size(need)?;
+        let mut wanted = need;
+        if self.kind == PoolKind::PerFrame {
+            self.retire_outgrown(need);
+            wanted = need.saturating_add(need / HEADROOM_DIVISOR);
+        }
+        let held = self.occupancy.lock().totals.buffer_bytes;
+        let usual = held.min(LARGEST_BUFFER).max(self.buffer_size);
+        let wanted = wanted.max(usual).min(device.largest_buffer);
+        shrinking(wanted, need, |size| self.make_buffer(call, size))
     }
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
@@ -226,83 +251,49 @@ impl BufferPool {
         let made = self.recipe.make(&self.allocator, call, size);
         // SAFETY: nobody else has seen the span.
         let (place, allocation) = made.inspect_err(|_| unsafe { Span::destroy(span) })?;
-        let (owner, (links, ranges)) = (self.address(), Default::default());
+        let (owner, (links, ranges, last_use)) = (self.address(), Default::default());
         Ok(Ptr::leak(Box::write(
             record,
-            SharedBuffer { place, allocation, size, owner, links, span, ranges },
+            SharedBuffer { place, allocation, size, owner, links, span, ranges, last_use },
         )))
-    }
-
-    /// # Safety
-    /// The buffer must be in no ledger, and neither the GPU nor the user may use it again.
-    unsafe fn destroy_buffer(&self, call: Call, buffer: Ptr<SharedBuffer>) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            let buffer = buffer.reclaim(self.allocator.host);
-            Span::destroy(buffer.span);
-            Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation))
-                .destroy(&self.allocator, call);
-        }
     }
 
     #[inline(always)]
     pub fn release(&self, call: Call, range: Range) -> Result {
-        let mut ledger = self.ledger.lock();
-        ledger.check(self.address(), range)?;
-        ledger.release(range);
-        self.shed_surplus(call, ledger);
+        let mut occupancy = self.occupancy.lock();
+        occupancy.check(self.address(), range)?;
+        occupancy.release(range);
+        self.shed_surplus(call, occupancy);
         Ok(())
     }
 
-    /// Frees `range` once the open step has completed, which it returns. The range's own node
-    /// queues it, so this needs no host memory.
-    pub fn release_later(&self, range: Range) -> Result<Step> {
+    /// Frees `range` once the open step and `step` have completed, and returns the later of the two.
+    /// The range's own node queues it, so this needs no host memory.
+    pub fn release_later(&self, range: Range, step: Step) -> Result<Step> {
         let timeline = self.timeline.ok_or_else(|| {
             misuse!(ERROR_INITIALIZATION_FAILED, "the buffer pool was created without a timeline")
         })?;
-        let mut ledger = self.ledger.lock();
-        ledger.check(self.address(), range)?;
-        let step = timeline.open_step();
-        ledger.expire_after(range, step);
+        let mut occupancy = self.occupancy.lock();
+        occupancy.check(self.address(), range)?;
+        let open = timeline.open_step();
+        let step = step.max(open);
+        occupancy.note_open_step(open);
+        occupancy.expire_after(range, step);
         Ok(step)
     }
 
     /// Flushes or invalidates a range, if its memory needs that.
     pub fn update_caches(&self, call: Call, direction: Direction, range: Range) -> Result {
-        self.ledger.lock().check(self.address(), range)?;
+        self.occupancy.lock().check(self.address(), range)?;
         let extent = (range.buffer().allocation, range.offset(), range.size());
         self.allocator.update_caches(call, direction, extent)
     }
 
-    /// Frees the ranges whose step has completed, and destroys every buffer that is empty.
-    pub fn trim(&self, call: Call) {
-        self.ledger.lock().release_expired(self.completed());
-        self.shed_empty(call, 0);
-    }
-
-    /// Unlocks the ledger, and destroys the empty buffers that are not worth keeping.
-    #[inline(always)]
-    fn shed_surplus(&self, call: Call, ledger: Guard<Ledger>) {
-        let has_emptied = ledger.has_emptied;
-        drop(ledger);
-        if has_emptied && self.keep == Keep::One {
-            self.shed_empty(call, LARGEST_BUFFER.max(self.buffer_size));
-        }
-    }
-
-    /// Returns whether there was any to destroy.
-    #[inline(never)]
-    fn shed_empty(&self, call: Call, keep_up_to: u64) -> bool {
-        let surplus = iter::from_fn(|| self.ledger.with(|ledger| ledger.take_empty(keep_up_to)));
-        // SAFETY: it has left the ledger, and has no range that anybody could use.
-        surplus.map(|buffer| unsafe { self.destroy_buffer(call, buffer) }).count() > 0
-    }
-
     /// Does not count ranges whose step has completed.
     pub fn totals(&self) -> Totals {
-        let mut ledger = self.ledger.lock();
-        ledger.release_expired(self.completed());
-        ledger.totals
+        let mut occupancy = self.occupancy.lock();
+        occupancy.release_expired(self.completed());
+        occupancy.totals
     }
 
     #[inline(always)]

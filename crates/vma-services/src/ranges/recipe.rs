@@ -96,7 +96,7 @@ impl Recipe {
 
     /// Learns from the first buffer's memory. A range's alignment is chosen before its buffer is,
     /// so either all ranges keep to whole atoms, or no buffer may be in memory that needs it.
-    pub fn settle(&mut self, device: &Device, memory: &DeviceMemory) {
+    pub fn learn_from(&mut self, device: &Device, memory: &DeviceMemory) {
         self.needs_flushes = memory.needs_flushes();
         if self.needs_flushes {
             self.alignment = self.alignment.max(device.atom);

@@ -9,14 +9,15 @@
 use core::ops::Range;
 
 use super::layout::{Area, Content, Rounding, Shape};
-use super::notes::{Change, swap};
-use super::pages::{Bookmark, Page};
+use super::notes::Change;
+use super::pages::{Bookmark, Page, PageKind};
 use super::queue::Synchronization;
 use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, Share, SparseResource, State};
+use crate::shortage::is_shortage;
 use crate::timeline::Step;
-use vma_core::allocator::Call;
-use vma_host::{Error, Obstacle, Ptr, Result, failure, misuse};
+use vma_core::allocator::{AllocationFlags, Call};
+use vma_host::{Error, Linked, Obstacle, Ptr, Result, failure, misuse};
 
 /// Its three lists take effect in this order.
 pub struct Batch<'a> {
@@ -32,8 +33,31 @@ struct Transaction<'a> {
     step: Step,
     /// The most bytes that may be resident afterwards. A batch need not get below a lowered limit.
     allowance: u64,
-    /// Of the tiles that are marked fresh.
+    /// Of the tiles that are marked fresh and have yet to get their pages.
     fresh_bytes: u64,
+}
+
+/// The tiles that may be evicted, oldest first. The one last yielded may leave its list.
+struct Victims {
+    next: Option<Ptr<Tile>>,
+    completed: Step,
+    /// `None` stands for any.
+    kind: Option<PageKind>,
+}
+
+impl Iterator for Victims {
+    type Item = Ptr<Tile>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Ptr<Tile>> {
+        loop {
+            let tile = self.next.filter(|tile| tile.used.get() <= self.completed)?;
+            self.next = tile.links().next();
+            if tile.note().is_none() && self.kind.is_none_or(|kind| tile.resource().kind == kind) {
+                return Some(tile);
+            }
+        }
+    }
 }
 
 impl State {
@@ -46,10 +70,11 @@ impl State {
         let mut transaction = Transaction { state: self, call, step, allowance, fresh_bytes: 0 };
         let result = transaction.attempt(batch, completed);
         match result {
-            Ok(()) => transaction.settle(),
+            Ok(()) => transaction.finish(),
             Err(_) => transaction.undo(bookmark),
         }
         self.notes.changes.clear();
+        self.notes.dormant.clear();
         self.pages.trim(call);
         result
     }
@@ -67,12 +92,12 @@ impl Transaction<'_> {
         batch.commits.iter().try_for_each(|region| self.commit(region))?;
         // Pages are dealt in order, so that neighbouring tiles get neighbouring pages.
         let committed = self.state.notes.line_up(released);
-        self.deal_pages()?;
+        self.deal_pages(batch, completed)?;
 
         batch.shares.iter().try_for_each(|share| self.share(share))?;
         let shared = self.state.notes.line_up(committed);
 
-        self.evict(completed)?;
+        self.evict_to_limit(completed)?;
         self.state.notes.line_up(shared);
 
         let State { notes, binds, queue, .. } = self.state;
@@ -82,7 +107,9 @@ impl Transaction<'_> {
 
     fn stage(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
         let State { notes, tiles, .. } = self.state;
-        notes.stage(|| tiles.find_or_add(resource, &mut resource.table.borrow_mut(), number))
+        notes.stage(tiles, |tiles| {
+            tiles.find_or_add(resource, &mut resource.table.borrow_mut(), number)
+        })
     }
 
     #[inline(always)]
@@ -91,13 +118,14 @@ impl Transaction<'_> {
             self.state.pages.join(new);
         }
         if let Some(old) = tile.page.replace(page) {
+            self.state.tiles.wake_successor(&old);
             self.state.pages.leave(old, self.step);
         }
     }
 
     #[inline(always)]
     fn vacate(&mut self, tile: Ptr<Tile>, reason: Marks) -> Result {
-        self.state.notes.stage(|| Ok(tile))?;
+        self.state.notes.stage(&mut self.state.tiles, |_| Ok(tile))?;
         tile.mark(reason);
         self.assign(tile, None);
         Ok(())
@@ -141,7 +169,8 @@ impl Transaction<'_> {
         let mut table = resource.table.borrow_mut();
         for number in row {
             let State { notes, tiles, .. } = self.state;
-            let tile = notes.stage(|| tiles.find_or_add(resource, &mut table, number))?;
+            let tile =
+                notes.stage(tiles, |tiles| tiles.find_or_add(resource, &mut table, number))?;
             let is_fresh = tile.page.get().is_none() && !tile.has(Marks::FRESH);
             tile.mark(if is_fresh { marks | Marks::FRESH } else { marks });
             if is_fresh {
@@ -155,21 +184,77 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn deal_pages(&mut self) -> Result {
-        let State { notes, pages, .. } = self.state;
-        for Change { tile, .. } in
-            notes.changes.iter().filter(|change| change.tile.has(Marks::FRESH))
-        {
-            tile.page.set(Some(pages.take(self.call, tile.resource().shelf)?));
+    fn deal_pages(&mut self, batch: &Batch, completed: Step) -> Result {
+        let mut victims = None;
+        for index in 0..self.state.notes.changes.len() {
+            let tile = self.state.notes.changes[index].tile;
+            if tile.has(Marks::FRESH) {
+                let resource = tile.resource();
+                let page = match self.state.pages.take(resource.kind) {
+                    Some(page) => page,
+                    None => self.find_page(resource.kind, batch, completed, &mut victims)?,
+                };
+                tile.page.set(Some(page));
+                self.fresh_bytes -= resource.layout.page_size;
+            }
         }
         Ok(())
+    }
+
+    /// A page for when no slab has a free one.
+    ///
+    /// An evicted tile's page normally rests until the batch's step has completed. In a full heap the
+    /// batch cannot wait for that, so it moves the page from the old tile straight to the new one.
+    /// `victims` is `None` until the heap has been found full.
+    #[cold]
+    fn find_page(
+        &mut self,
+        kind: PageKind,
+        batch: &Batch,
+        completed: Step,
+        victims: &mut Option<Victims>,
+    ) -> Result<Ptr<Page>> {
+        if victims.is_none() && self.will_pass_limit() {
+            let flags = AllocationFlags::NO_HEAP_FALLBACK;
+            match self.state.pages.take_from_new_slab(self.call, kind, flags) {
+                Err(error) if is_shortage(&error) => {}
+                result => return result,
+            }
+            batch.shares.iter().try_for_each(|share| self.protect(share))?;
+            *victims = Some(self.victims(completed, Some(kind)));
+        }
+        if let Some(victims) = victims.as_mut().filter(|victims| victims.kind != Some(kind)) {
+            *victims = self.victims(completed, Some(kind));
+        }
+        if self.will_pass_limit()
+            && let Some(victims) = victims
+            && let Some(page) = self.evict_page(victims)?
+        {
+            self.state.pages.join(page);
+            return Ok(page);
+        }
+        self.state.pages.take_from_new_slab(self.call, kind, AllocationFlags::empty())
+    }
+
+    fn will_pass_limit(&self) -> bool {
+        self.state.pages.bytes.resident + self.fresh_bytes > self.state.pages.limit
+    }
+
+    /// Notes the resident tiles of a share ahead of its turn, which keeps them from being evicted.
+    fn protect(&mut self, share: &Share) -> Result {
+        [&share.source, &share.destination].into_iter().try_for_each(|region| {
+            let resource = self.state.resource_of(region)?;
+            let State { notes, tiles, .. } = self.state;
+            let note = |tile, _| notes.stage(tiles, |_| Ok(tile)).map(drop);
+            resource.table.borrow().visit(&resource.shareable_area(region)?, note)
+        })
     }
 
     fn share(&mut self, Share { source, destination }: &Share) -> Result {
         let (giver, taker) =
             (self.state.resource_of(source)?, self.state.resource_of(destination)?);
         let (from, to) = (giver.shareable_area(source)?, taker.shareable_area(destination)?);
-        if giver.shelf != taker.shelf || tile_extent(&from) != tile_extent(&to) {
+        if giver.kind != taker.kind || tile_extent(&from) != tile_extent(&to) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "only tiles of one shape and memory type, of two buffers or two images, can share pages"
@@ -211,46 +296,38 @@ impl Transaction<'_> {
     }
 
     /// Gets within the limit at the cost of the oldest tiles that the device is done with.
-    fn evict(&mut self, completed: Step) -> Result {
-        let idle = self.state.tiles.by_age.iter().take_while(|tile| tile.used.get() <= completed);
-        let mut victims = idle.filter(|tile| tile.note().is_none());
-        let (first, mut met_shared) = (self.state.notes.changes.len(), false);
+    fn evict_to_limit(&mut self, completed: Step) -> Result {
+        let mut victims = self.victims(completed, None);
         while self.state.pages.bytes.resident > self.state.pages.limit
-            && let Some(victim) = victims.next()
-        {
-            let before = self.state.pages.bytes.resident;
-            self.vacate(victim, Marks::EVICTED)?;
-            met_shared |= self.state.pages.bytes.resident == before;
-        }
-        if met_shared {
-            self.reprieve(first);
-        }
+            && self.evict_page(&mut victims)?.is_some()
+        {}
         match self.state.pages.bytes.resident {
             resident if resident > self.allowance => Err(self.over_limit(resident)),
             _ => Ok(()),
         }
     }
 
-    /// Takes back those evictions, among the changes from `first` on, that have freed no page. A
-    /// page does not know its tiles, so this shows only at the end.
-    #[cold]
-    fn reprieve(&mut self, first: usize) {
-        let mut kept = first;
-        for index in first..self.state.notes.changes.len() {
-            let change = self.state.notes.changes[index];
-            if change.old.is_some_and(|page| page.is_used()) {
-                self.assign(change.tile, change.old);
-            } else {
-                swap(&mut self.state.notes.changes, kept, index);
-                kept += 1;
+    fn victims(&self, completed: Step, kind: Option<PageKind>) -> Victims {
+        Victims { next: self.state.tiles.by_age.first(), completed, kind }
+    }
+
+    /// Evicts the tiles of the oldest page that only victims use.
+    #[inline(always)]
+    fn evict_page(&mut self, victims: &mut Victims) -> Result<Option<Ptr<Page>>> {
+        for tile in victims {
+            let page = tile.page.get().expect("a tile that is not noted has a page");
+            if page.is_shared() {
+                self.state.notes.dormant.push((tile, tile.links().next()))?;
+                self.state.tiles.make_dormant(tile, &page);
+                continue;
             }
+            while let Some(dormant) = page.last_dormant() {
+                self.vacate(dormant, Marks::EVICTED)?;
+            }
+            self.vacate(tile, Marks::EVICTED)?;
+            return Ok(Some(page));
         }
-        while self.state.notes.changes.len() > kept
-            && let Some(Change { tile, .. }) = self.state.notes.changes.pop()
-        {
-            tile.marks.set(Marks::empty());
-            tile.set_note(None);
-        }
+        Ok(None)
     }
 
     #[cold]
@@ -265,7 +342,7 @@ impl Transaction<'_> {
         .due_to(Obstacle::Rule)
     }
 
-    fn settle(self) {
+    fn finish(self) {
         let State { notes, tiles, newcomers, resources, .. } = self.state;
         for &Change { tile, old, .. } in notes.changes.iter() {
             tile.set_note(None);
@@ -292,6 +369,9 @@ impl Transaction<'_> {
 
     #[cold]
     fn undo(mut self, bookmark: Bookmark) {
+        while let Some((tile, next)) = self.state.notes.dormant.pop() {
+            self.state.tiles.put_back(tile, next);
+        }
         while let Some(Change { tile, old, .. }) = self.state.notes.changes.pop() {
             self.assign(tile, old);
             tile.marks.set(tile.marks.get() & Marks::PINNED);

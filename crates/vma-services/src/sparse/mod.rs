@@ -39,7 +39,9 @@ use pages::Pages;
 use queue::Queue;
 use support::Support;
 use tiles::Tiles;
-use vma_core::allocator::{AllocationFlags, Allocator, Call, Options};
+use vma_core::allocator::{
+    AllocationFlags, Allocator, Call, Demand, Holder, Options, Registration,
+};
 use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{Guard, List, Lock, Ptr, Result, misuse};
 
@@ -96,7 +98,36 @@ pub struct Pager {
     /// As the user gave it. It is outside the lock so that a budget callback can always change it.
     limit: AtomicU64,
     /// Nobody waits for this lock. It turns away a second thread, and a callback that comes back in.
+    in_call: Lock<()>,
+    /// The holder of `in_call` keeps this for its whole call. Besides that one, only the allocator
+    /// takes it, for moments and without waiting.
     state: Lock<State>,
+    registration: Registration,
+}
+
+impl Holder for Pager {
+    fn registration(&self) -> &Registration {
+        &self.registration
+    }
+
+    /// A pager that is busy is left alone. Its batches give back what they can by themselves.
+    fn give_back(&self, demand: &Demand) {
+        while let Some(mut state) = self.state.try_lock() {
+            let completed = state.timeline.completed();
+            if let Some(resource) = state.take_departed(completed) {
+                drop(state);
+                resource.destroy(&self.allocator, Demand::CALL);
+                continue;
+            }
+            state.pages.reclaim(completed);
+            let mut empty = state.pages.empty_slabs();
+            let wanted = empty.find_map(|slab| Some((slab, demand.take(slab.allocation, None)?)));
+            let Some((slab, _returning)) = wanted else { return };
+            let slab = state.pages.detach(slab);
+            drop(state);
+            slab.free(&self.allocator, Demand::CALL);
+        }
+    }
 }
 
 struct State {
@@ -140,11 +171,12 @@ impl Pager {
             // SAFETY: passed on to the caller, and to that of `destroy`.
             queue: unsafe { Queue::new(allocator, info.queue) }?,
         };
-        let pager = Ptr::new(
-            Self { allocator, limit: AtomicU64::new(info.limit), state: Lock::new(state) },
-            allocator.host,
-        )?;
+        let (limit, state) = (AtomicU64::new(info.limit), Lock::new(state));
+        let (in_call, registration) = Default::default();
+        let pager =
+            Ptr::new(Self { allocator, limit, in_call, state, registration }, allocator.host)?;
         pager.state.lock().pager = Some(pager);
+        allocator.register(pager);
         Ok(pager)
     }
 
@@ -155,7 +187,8 @@ impl Pager {
     /// the pager may be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
         let allocator = this.allocator;
-        let mut state = this.enter()?;
+        let (mut state, in_call) = this.enter()?;
+        allocator.unregister(this);
         while let Some(resource) = state.newcomers.first().or(state.resources.first()) {
             allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
             state.dismiss(resource)?;
@@ -165,19 +198,20 @@ impl Pager {
         // SAFETY: the resources are gone, and the caller gives up the rest.
         unsafe {
             state.tiles.release();
-            drop(state);
+            drop((state, in_call));
             this.reclaim(allocator.host);
         }
         Ok(())
     }
 
-    fn enter(&self) -> Result<Guard<'_, State>> {
-        self.state.try_lock().ok_or_else(|| {
+    fn enter(&self) -> Result<(Guard<'_, State>, Guard<'_, ()>)> {
+        let in_call = self.in_call.try_lock().ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "the pager is in use by another thread, or by the call that called back"
             )
-        })
+        })?;
+        Ok((self.state.lock(), in_call))
     }
 
     /// # Safety
@@ -187,7 +221,7 @@ impl Pager {
         info: &vk::BufferCreateInfo<'static>,
     ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
         // SAFETY: passed on to the caller.
-        unsafe { this.enter()?.create_buffer(this, info) }
+        unsafe { this.enter()?.0.create_buffer(this, info) }
     }
 
     /// # Safety
@@ -197,7 +231,7 @@ impl Pager {
         info: &vk::ImageCreateInfo<'static>,
     ) -> Result<(vk::Image, Ptr<SparseResource>)> {
         // SAFETY: passed on to the caller.
-        unsafe { this.enter()?.create_image(this, info) }
+        unsafe { this.enter()?.0.create_image(this, info) }
     }
 
     /// Destroys one of the pager's resources once the open step is complete.
@@ -205,11 +239,11 @@ impl Pager {
     /// # Safety
     /// It may not be used again.
     pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
-        self.enter()?.dismiss(resource)
+        self.enter()?.0.dismiss(resource)
     }
 
     pub fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
-        let mut state = self.enter()?;
+        let (mut state, _in_call) = self.enter()?;
         state.pages.limit = match self.limit.load(Relaxed) {
             0 => u64::MAX,
             limit => limit,
@@ -229,12 +263,12 @@ impl Pager {
         region: &Region,
         map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
     ) -> Result<Residency> {
-        self.enter()?.residency(region, map)
+        self.enter()?.0.residency(region, map)
     }
 
     /// Gives the allocator back what completed steps have let go.
     pub fn trim(&self, call: Call) -> Result {
-        let mut state = self.enter()?;
+        let (mut state, _in_call) = self.enter()?;
         let completed = state.timeline.completed();
         state.reclaim(call, completed);
         state.pages.trim(call);
@@ -247,6 +281,6 @@ impl Pager {
     }
 
     pub fn bytes(&self) -> Result<Bytes> {
-        self.enter().map(|state| state.pages.bytes)
+        Ok(self.enter()?.0.pages.bytes)
     }
 }

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use super::pages::Page;
-use super::tiles::Tile;
+use super::tiles::{Tile, Tiles};
 use vma_host::{Host, Ptr, Result, Vec};
 
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Notes {
     pub changes: Vec<Change>,
     /// The pages of the share in hand.
     pub sources: Vec<Ptr<Page>>,
+    /// The tiles that the batch has made dormant, each with the one that followed it in age.
+    pub dormant: Vec<(Ptr<Tile>, Option<Ptr<Tile>>)>,
 }
 
 impl Change {
@@ -28,16 +30,21 @@ impl Change {
 
 impl Notes {
     pub fn new(host: Host) -> Self {
-        Self { changes: Vec::new(host), sources: Vec::new(host) }
+        Self { changes: Vec::new(host), sources: Vec::new(host), dormant: Vec::new(host) }
     }
 
     /// Notes the tile that `find` gives, unless that has been done. Do so before changing it.
     #[inline(always)]
-    pub fn stage(&mut self, find: impl FnOnce() -> Result<Ptr<Tile>>) -> Result<Ptr<Tile>> {
+    pub fn stage(
+        &mut self,
+        tiles: &mut Tiles,
+        find: impl FnOnce(&mut Tiles) -> Result<Ptr<Tile>>,
+    ) -> Result<Ptr<Tile>> {
         // Room comes first: a new record that could not be noted would never be removed.
         self.changes.reserve(1)?;
-        let tile = find()?;
+        let tile = find(tiles)?;
         if tile.note().is_none() {
+            tiles.wake(tile);
             tile.set_note(Some(self.changes.len()));
             self.changes.push(Change { tile, old: tile.page.get() })?;
         }
@@ -82,7 +89,7 @@ impl Notes {
 
 /// Exchanges two changes, and their tiles' notes.
 #[inline]
-pub fn swap(changes: &mut [Change], one: usize, other: usize) {
+fn swap(changes: &mut [Change], one: usize, other: usize) {
     changes.swap(one, other);
     [one, other].into_iter().for_each(|index| changes[index].tile.set_note(Some(index)));
 }

@@ -5,15 +5,19 @@
 //! ```text
 //! free ──take──▶ used by tiles ──last tile leaves──▶ retiring ──its step completes──▶ free
 //! ```
+//!
+//! A page is taken from the oldest slab that has a free one, so that the newer slabs drain when
+//! fewer pages are needed.
 
 use core::array;
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 
 use ash::vk;
 
+use super::tiles::Tile;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocation, Allocator, Call, Options};
+use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
 use vma_core::device::{Needs, Purpose};
 use vma_host::{Box, Linked, Links, List, Ptr, Result, Vec};
 
@@ -28,37 +32,44 @@ pub struct Page {
     slab: Cell<Option<Ptr<Slab>>>,
     /// While it retires, the step of the batch that unbinds it.
     step: Cell<Step>,
-    /// How many tiles use it.
+    /// How many tiles use it, apart from the dormant ones.
     tiles: Cell<usize>,
+    /// Old tiles whose eviction would have freed nothing, since another tile shares the page. They
+    /// wait here for that one, so that later batches need not look at them again.
+    dormant: RefCell<List<Tile>>,
     pub memory: vk::DeviceMemory,
     pub offset: u64,
     /// Its bit in its slab's masks.
     bit: u64,
 }
 
-struct Slab {
-    /// In one of its shelf's lists, unless it has no free page.
+pub struct Slab {
     links: Links<Slab>,
+    /// Greater than that of every slab that came into use before it.
+    serial: Cell<u64>,
     /// One bit for each page that is free, and for each that exists.
     free: Cell<u64>,
     all: u64,
     page_size: u64,
-    shelf: ShelfId,
-    allocation: Allocation,
+    kind: PageKind,
+    pub allocation: Allocation,
     pages: [Page; MOST_PAGES_PER_SLAB],
 }
 
 /// Names a kind of page. Resources with the same one can use each other's pages.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct ShelfId(usize);
+pub struct PageKind(usize);
 
-struct Shelf {
+/// Those of one kind of page.
+struct Slabs {
     /// Those of one page.
     needs: Needs,
     /// The type that its slabs try first.
     memory_type: u32,
-    partial: List<Slab>,
-    empty: List<Slab>,
+    /// Those with a page that is not free, oldest first.
+    in_use: List<Slab>,
+    /// No slab before this one in `in_use` has a free page. With `None`, none has.
+    first_with_room: Option<Ptr<Slab>>,
 }
 
 /// `resident + retiring + free = allocated`
@@ -77,9 +88,12 @@ pub struct Pages {
     pub bytes: Bytes,
     /// The most bytes that should be resident after the batch in hand.
     pub limit: u64,
-    shelves: Vec<Shelf>,
+    by_kind: Vec<Slabs>,
     /// In order of step.
     retiring: List<Page>,
+    /// Slabs whose pages are all free, which the batch in hand reuses or gives to the allocator.
+    empty: List<Slab>,
+    slabs_opened: u64,
     allocator: Ptr<Allocator>,
     options: Options,
 }
@@ -97,8 +111,26 @@ impl Linked for Slab {
 }
 
 impl Page {
-    pub fn is_used(&self) -> bool {
-        self.tiles.get() > 0
+    /// Whether more than one tile that is not dormant uses it.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.tiles.get() > 1
+    }
+
+    /// The page must be shared, and `tile` one of its own that is in no list.
+    pub fn add_dormant(&self, tile: Ptr<Tile>) {
+        self.tiles.update(|count| count - 1);
+        self.dormant.borrow_mut().push(tile);
+    }
+
+    pub fn remove_dormant(&self, tile: Ptr<Tile>) {
+        self.tiles.update(|count| count + 1);
+        self.dormant.borrow_mut().remove(tile);
+    }
+
+    #[inline]
+    pub fn last_dormant(&self) -> Option<Ptr<Tile>> {
+        self.dormant.borrow().last()
     }
 
     #[inline]
@@ -112,15 +144,17 @@ impl Pages {
         Self {
             bytes: Bytes::default(),
             limit: u64::MAX,
-            shelves: Vec::new(allocator.host),
+            by_kind: Vec::new(allocator.host),
             retiring: List::default(),
+            empty: List::default(),
+            slabs_opened: 0,
             allocator,
             options,
         }
     }
 
-    /// The shelf for a resource whose every page has these requirements.
-    pub fn shelf_for(&mut self, page: vk::MemoryRequirements, purpose: Purpose) -> Result<ShelfId> {
+    /// The kind of page for a resource whose every page has these requirements.
+    pub fn kind_for(&mut self, page: vk::MemoryRequirements, purpose: Purpose) -> Result<PageKind> {
         let needs = Needs::new(page, purpose);
         let mut options = self.options;
         if let Some(pool) = options.pool {
@@ -128,63 +162,86 @@ impl Pages {
         }
         let memory_type = self.allocator.find_memory_type(&needs, &options)?;
 
-        let kind = |needs: &Needs| {
+        let traits = |needs: &Needs| {
             (needs.requirements.size, needs.requirements.memory_type_bits, needs.purpose.kind)
         };
-        let suits =
-            |shelf: &Shelf| shelf.memory_type == memory_type && kind(&shelf.needs) == kind(&needs);
-        if let Some(index) = self.shelves.iter().position(suits) {
-            return Ok(ShelfId(index));
+        let suits = |slabs: &Slabs| {
+            slabs.memory_type == memory_type && traits(&slabs.needs) == traits(&needs)
+        };
+        if let Some(index) = self.by_kind.iter().position(suits) {
+            return Ok(PageKind(index));
         }
-        let (partial, empty) = Default::default();
-        self.shelves.push(Shelf { needs, memory_type, partial, empty })?;
-        Ok(ShelfId(self.shelves.len() - 1))
+        let (in_use, first_with_room) = Default::default();
+        self.by_kind.push(Slabs { needs, memory_type, in_use, first_with_room })?;
+        Ok(PageKind(self.by_kind.len() - 1))
     }
 
     /// A free page, counted as used by one tile. Those that are taken in turn tend to be neighbours.
     #[inline]
-    pub fn take(&mut self, call: Call, shelf: ShelfId) -> Result<Ptr<Page>> {
-        let slab = match self.shelves[shelf.0].partial.first() {
-            Some(slab) => slab,
-            None => self.open_slab(call, shelf)?,
-        };
-        let free = slab.free.get();
-        slab.free.set(free & (free - 1));
-        if slab.free.get() == 0 {
-            self.shelves[shelf.0].partial.remove(slab);
+    pub fn take(&mut self, kind: PageKind) -> Option<Ptr<Page>> {
+        let first_with_room = &mut self.by_kind[kind.0].first_with_room;
+        let mut slab = (*first_with_room)?;
+        while slab.free.get() == 0 {
+            *first_with_room = slab.links.next();
+            slab = (*first_with_room)?;
         }
+        let free = slab.free.replace(slab.free.get() & (slab.free.get() - 1));
         let page = slab.part(|slab| &slab.pages[free.trailing_zeros() as usize]);
         page.tiles.set(1);
         self.bytes.resident += slab.page_size;
-        Ok(page)
+        Some(page)
     }
 
+    /// For when [`Self::take`] has found none. The slab is allocated with `flags` as well.
     #[cold]
-    fn open_slab(&mut self, call: Call, shelf: ShelfId) -> Result<Ptr<Slab>> {
-        let slab =
-            self.shelves[shelf.0].empty.take().map_or_else(|| self.make_slab(call, shelf), Ok)?;
-        self.shelves[shelf.0].partial.push(slab);
-        Ok(slab)
+    pub fn take_from_new_slab(
+        &mut self,
+        call: Call,
+        kind: PageKind,
+        flags: AllocationFlags,
+    ) -> Result<Ptr<Page>> {
+        let slab = match self.empty.iter().find(|slab| slab.kind == kind) {
+            Some(slab) => {
+                self.empty.remove(slab);
+                slab
+            }
+            None => self.make_slab(call, kind, flags)?,
+        };
+        self.slabs_opened += 1;
+        slab.serial.set(self.slabs_opened);
+        let slabs = &mut self.by_kind[kind.0];
+        slabs.in_use.push(slab);
+        slabs.first_with_room = Some(slab);
+        Ok(self.take(kind).expect("a new slab has a free page"))
     }
 
-    fn make_slab(&mut self, call: Call, shelf: ShelfId) -> Result<Ptr<Slab>> {
+    fn make_slab(
+        &mut self,
+        call: Call,
+        kind: PageKind,
+        flags: AllocationFlags,
+    ) -> Result<Ptr<Slab>> {
+        // The empty slabs are of other kinds, and the allocator cannot ask a busy pager for them.
+        self.trim(call);
         let place = self.allocator.host.empty_box()?;
-        let (allocation, count) = self.allocate(call, shelf)?;
-        let page_size = self.shelves[shelf.0].needs.requirements.size;
+        let (allocation, count) = self.allocate(call, kind, flags)?;
+        let page_size = self.by_kind[kind.0].needs.requirements.size;
         let all = u64::MAX >> (u64::from(u64::BITS) - count);
         let memory = allocation.memory()?.handle;
         let slab = Slab {
             links: Links::default(),
+            serial: Cell::new(0),
             free: Cell::new(all),
             all,
             page_size,
-            shelf,
+            kind,
             allocation,
             pages: array::from_fn(|slot| Page {
                 links: Links::default(),
                 slab: Cell::new(None),
                 step: Cell::new(0),
                 tiles: Cell::new(0),
+                dormant: RefCell::default(),
                 memory,
                 offset: allocation.offset() + slot as u64 * page_size,
                 bit: 1 << slot,
@@ -197,12 +254,17 @@ impl Pages {
     }
 
     /// Memory for a slab, and how many pages it has: fewer when memory is short.
-    fn allocate(&self, call: Call, shelf: ShelfId) -> Result<(Allocation, u64)> {
-        let mut needs = self.shelves[shelf.0].needs;
+    fn allocate(
+        &self,
+        call: Call,
+        kind: PageKind,
+        flags: AllocationFlags,
+    ) -> Result<(Allocation, u64)> {
+        let mut needs = self.by_kind[kind.0].needs;
         let page_size = needs.requirements.size;
         let most =
             (MOST_BYTES_PER_SLAB.min(self.limit) / page_size).clamp(1, MOST_PAGES_PER_SLAB as u64);
-        let options = Options { pinned: true, ..self.options };
+        let options = Options { pinned: true, flags: self.options.flags | flags, ..self.options };
         shrinking(most, 1, |count| {
             needs.requirements.size = count * page_size;
             Ok((self.allocator.allocate(call, &needs, options)?, count))
@@ -219,7 +281,8 @@ impl Pages {
         }
     }
 
-    /// Counts one tile less, which is unbound once `step` is complete.
+    /// Counts one tile less, which is unbound once `step` is complete. If it is the last that is not
+    /// dormant, there may be no dormant ones.
     #[inline]
     pub fn leave(&mut self, page: Ptr<Page>, step: Step) {
         if page.tiles.replace(page.tiles.get() - 1) == 1 {
@@ -252,26 +315,47 @@ impl Pages {
         let slab = page.slab();
         self.retiring.remove(page);
         self.bytes.retiring -= slab.page_size;
-        let free = slab.free.get() | page.bit;
-        if slab.free.replace(free) == 0 {
-            self.shelves[slab.shelf.0].partial.push(slab);
+        slab.free.update(|free| free | page.bit);
+        let slabs = &mut self.by_kind[slab.kind.0];
+        if slabs.first_with_room.is_none_or(|first| slab.serial.get() < first.serial.get()) {
+            slabs.first_with_room = Some(slab);
         }
-        if free == slab.all {
-            let shelf = &mut self.shelves[slab.shelf.0];
-            shelf.partial.remove(slab);
-            shelf.empty.push(slab);
+        if slab.free.get() == slab.all {
+            if slabs.first_with_room == Some(slab) {
+                slabs.first_with_room = slab.links.next();
+            }
+            slabs.in_use.remove(slab);
+            self.empty.push(slab);
         }
+    }
+
+    pub fn empty_slabs(&self) -> impl Iterator<Item = Ptr<Slab>> + use<> {
+        self.empty.iter()
+    }
+
+    /// Gives up one of [`Self::empty_slabs`].
+    pub fn detach(&mut self, slab: Ptr<Slab>) -> EmptySlab {
+        self.empty.remove(slab);
+        self.bytes.allocated -= u64::from(slab.all.count_ones()) * slab.page_size;
+        EmptySlab(slab)
     }
 
     /// Returns the slabs whose pages are all free to the allocator.
     pub fn trim(&mut self, call: Call) {
-        for shelf in self.shelves.iter_mut() {
-            while let Some(slab) = shelf.empty.take() {
-                self.bytes.allocated -= u64::from(slab.all.count_ones()) * slab.page_size;
-                self.allocator.free(call, slab.allocation);
-                // SAFETY: no tile or list points to a free page, and the slab has left its list.
-                drop(unsafe { slab.reclaim(self.allocator.host) });
-            }
+        for slab in self.empty_slabs() {
+            self.detach(slab).free(&self.allocator, call);
         }
+    }
+}
+
+/// A slab that has left its pager, and can be freed without the pager's lock.
+#[must_use]
+pub struct EmptySlab(Ptr<Slab>);
+
+impl EmptySlab {
+    pub fn free(self, allocator: &Allocator, call: Call) {
+        allocator.free(call, self.0.allocation);
+        // SAFETY: no tile or list points to a free page, and the slab has left its list.
+        drop(unsafe { self.0.reclaim(allocator.host) });
     }
 }

@@ -6,12 +6,12 @@ use core::mem::MaybeUninit;
 use ash::vk;
 
 use super::layout::{Layout, Rounding};
-use super::pages::ShelfId;
+use super::pages::PageKind;
 use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
 use crate::resource::Handles;
 use crate::timeline::Step;
-use vma_core::allocator::Call;
+use vma_core::allocator::{Allocator, Call};
 use vma_core::device::{Needs, Resource};
 use vma_host::{Linked, Links, Ptr, Result, misuse};
 
@@ -22,7 +22,7 @@ pub struct SparseResource {
     pub(super) handles: Handles,
     pub layout: Layout,
     pub(super) table: RefCell<Table>,
-    pub(super) shelf: ShelfId,
+    pub(super) kind: PageKind,
     pub(super) aliased: bool,
     /// No batch has succeeded since it was made.
     pub(super) is_new: Cell<bool>,
@@ -40,6 +40,20 @@ pub struct Residency {
 impl Linked for SparseResource {
     fn links(&self) -> &Links<Self> {
         &self.links
+    }
+}
+
+/// A resource that has left its pager, and can be destroyed without the pager's lock.
+#[must_use]
+pub(super) struct Departed(Ptr<SparseResource>);
+
+impl Departed {
+    pub fn destroy(self, allocator: &Allocator, call: Call) {
+        // SAFETY: the device is done with it, the user has given it up, and no tile is left.
+        unsafe {
+            self.0.handles.garbage(None).destroy(allocator, call);
+            self.0.reclaim(allocator.host);
+        }
     }
 }
 
@@ -110,7 +124,7 @@ impl State {
             handles,
             table: RefCell::new(Table::new(host)?),
             layout,
-            shelf: self.pages.shelf_for(page, needs.purpose)?,
+            kind: self.pages.kind_for(page, needs.purpose)?,
             aliased,
             is_new: Cell::new(true),
             departure: Cell::new(None),
@@ -142,10 +156,12 @@ impl State {
         }
         let step = self.timeline.open_step();
         for tile in resource.table.borrow().all() {
+            self.tiles.wake(tile);
             if !tile.has(Marks::PINNED) {
                 self.tiles.by_age.remove(tile);
             }
             if let Some(page) = tile.page.take() {
+                self.tiles.wake_successor(&page);
                 self.pages.leave(page, step);
             }
             self.tiles.recycle(tile);
@@ -159,18 +175,15 @@ impl State {
 
     /// Destroys the resources and frees the pages that were let go in completed steps.
     pub(super) fn reclaim(&mut self, call: Call, completed: Step) {
-        let allocator = self.timeline.allocator();
-        while let Some(resource) =
-            self.departed.first().filter(|first| first.departure.get() <= Some(completed))
-        {
-            self.departed.remove(resource);
-            // SAFETY: the device is done with it, the user has given it up, and no tile is left.
-            unsafe {
-                resource.handles.garbage(None).destroy(&allocator, call);
-                resource.reclaim(allocator.host);
-            }
+        while let Some(resource) = self.take_departed(completed) {
+            resource.destroy(&self.timeline.allocator(), call);
         }
         self.pages.reclaim(completed);
+    }
+
+    pub(super) fn take_departed(&mut self, completed: Step) -> Option<Departed> {
+        self.departed.first().filter(|first| first.departure.get() <= Some(completed))?;
+        self.departed.take().map(Departed)
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.

@@ -25,13 +25,15 @@ const GROUP_TILES: u32 = 16;
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub struct Marks: u8 {
-        /// Never evicted. The only mark that outlives a batch.
+        /// Never evicted. This mark outlives a batch.
         const PINNED = 1 << 0;
         const RELEASED = 1 << 1;
         const TO_PIN = 1 << 2;
         /// Gets a page whose contents the user has yet to write.
         const FRESH = 1 << 3;
         const EVICTED = 1 << 4;
+        /// In its page's list of dormant tiles, and so not noted. This mark outlives a batch too.
+        const DORMANT = 1 << 5;
     }
 }
 
@@ -39,7 +41,7 @@ type Link = Cell<Option<Ptr<Tile>>>;
 
 #[derive(Default)]
 pub struct Tile {
-    /// In [`Tiles::by_age`].
+    /// In [`Tiles::by_age`], or among its page's dormant tiles.
     links: Links<Tile>,
     /// The next in its bucket, or the next vacant record.
     next: Link,
@@ -216,6 +218,42 @@ impl Tiles {
         let record = |index: usize| records.part(|all| &all[index]);
         (0..RECORDS_PER_BATCH).rev().for_each(|index| self.recycle(record(index)));
         Ok(record(0))
+    }
+
+    /// Moves a tile of [`Self::by_age`] that is not noted to its page, which must be shared.
+    pub fn make_dormant(&mut self, tile: Ptr<Tile>, page: &Page) {
+        self.by_age.remove(tile);
+        tile.mark(Marks::DORMANT);
+        page.add_dormant(tile);
+    }
+
+    /// Undoes [`Self::make_dormant`], before which `next` followed the tile.
+    pub fn put_back(&mut self, tile: Ptr<Tile>, next: Option<Ptr<Tile>>) {
+        self.wake(tile);
+        self.by_age.remove(tile);
+        self.by_age.insert_before(tile, next);
+    }
+
+    /// If `tile` is dormant, makes it the first to be evicted again.
+    #[inline(always)]
+    pub fn wake(&mut self, tile: Ptr<Tile>) {
+        if tile.has(Marks::DORMANT)
+            && let Some(page) = tile.page.get()
+        {
+            page.remove_dormant(tile);
+            tile.marks.set(tile.marks.get() - Marks::DORMANT);
+            self.by_age.insert_before(tile, self.by_age.first());
+        }
+    }
+
+    /// Call this before a tile leaves `page`, so that its dormant tiles still have one to wait for.
+    #[inline(always)]
+    pub fn wake_successor(&mut self, page: &Page) {
+        if !page.is_shared()
+            && let Some(tile) = page.last_dormant()
+        {
+            self.wake(tile);
+        }
     }
 
     /// Forgets a tile that has no page and is not in [`Self::by_age`].

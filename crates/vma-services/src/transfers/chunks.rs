@@ -12,7 +12,7 @@ use super::job::Flow;
 use crate::external::keep_private;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
+use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, Demand, LastUse, Options};
 use vma_core::device::{Direction, MemoryUsage};
 use vma_host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
 use vma_host::{Box, Event, LentText, Linked, Links, List, Lock, Ptr, Result};
@@ -35,8 +35,9 @@ pub struct Chunk {
     allocation: Allocation,
     first: NonNull<u8>,
     size: u64,
-    /// Belongs to the ring's lock.
+    /// These two belong to the ring's lock.
     used: Cell<u64>,
+    last_use: LastUse,
     /// Claims that have not been released. It leaves zero only under the ring's lock.
     holds: AtomicU32,
     /// Those of them that the user ends, so that no waiting of ours will.
@@ -76,6 +77,7 @@ impl Claim {
     #[inline]
     fn new(chunk: Ptr<Chunk>, offset: u64, size: u64) -> Self {
         chunk.used.set(offset + size);
+        chunk.last_use.renew();
         Self { chunk, offset, size }.share()
     }
 
@@ -247,15 +249,32 @@ impl Chunks {
         self.shrink_to(call, self.capacity, completed);
     }
 
+    /// Frees the idle chunks that the allocator wants back.
+    pub fn give_back(&self, demand: &Demand, completed: Step) {
+        self.free_chosen(Demand::CALL, |ring| {
+            let mut idle = ring.chunks.iter().filter(|chunk| chunk.is_idle(completed));
+            idle.find_map(|it| Some((it, demand.take(it.allocation, Some(&it.last_use))?)))
+        });
+    }
+
     fn shrink_to(&self, call: Call, bytes: u64, completed: Step) {
-        let surplus = |ring: &mut Ring| {
+        self.free_chosen(call, |ring| {
             let idle = ring.chunks.iter().filter(|chunk| chunk.is_idle(completed));
-            let chunk = (ring.held > bytes).then(|| idle.max_by_key(|chunk| chunk.size))??;
-            ring.chunks.remove(chunk);
-            Some(chunk)
+            let largest = (ring.held > bytes).then(|| idle.max_by_key(|chunk| chunk.size))??;
+            Some((largest, ()))
+        });
+    }
+
+    /// Frees idle chunks for as long as `choose` names one. What it gives with a chunk is dropped
+    /// when that is gone.
+    fn free_chosen<T>(&self, call: Call, choose: impl Fn(&Ring) -> Option<(Ptr<Chunk>, T)>) {
+        let take = |ring: &mut Ring| {
+            choose(ring).inspect(|&(chunk, _)| {
+                ring.chunks.remove(chunk);
+                ring.held -= chunk.size;
+            })
         };
-        while let Some(chunk) = self.ring.with(surplus) {
-            self.ring.lock().held -= chunk.size;
+        while let Some((chunk, _until_freed)) = self.ring.with(take) {
             self.progress.announce();
             // SAFETY: it is idle, and out of the list through which claims are made.
             unsafe { self.destroy_chunk(call, chunk) };
@@ -313,6 +332,7 @@ impl Chunks {
             first: NonNull::new(first).expect("memory for host access is mapped when asked to be"),
             size,
             used: Cell::new(0),
+            last_use: LastUse::default(),
             holds: AtomicU32::new(0),
             pins: AtomicU32::new(0),
             step: AtomicU64::new(0),

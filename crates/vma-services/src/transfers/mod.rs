@@ -55,7 +55,7 @@ use chunks::Chunks;
 use family::Family;
 use host_copy::HostCopy;
 use job::Job;
-use vma_core::allocator::{Allocator, Call};
+use vma_core::allocator::{Allocator, Call, Registration};
 use vma_host::sync::AtomicU64;
 use vma_host::{Box, List, Lock, Ptr, Result, Vec, misuse};
 
@@ -139,6 +139,7 @@ pub struct Transfers {
     batches: Lock<Batches>,
     tickets: Lock<List<Ticket>>,
     pub counters: Counters,
+    registration: Registration,
 }
 
 impl Transfers {
@@ -191,8 +192,11 @@ impl Transfers {
             batches: Lock::default(),
             tickets: Lock::default(),
             counters: Counters::default(),
+            registration: Registration::default(),
         };
-        Ok(Ptr::leak(Box::write(place, transfers)))
+        let transfers = Ptr::leak(Box::write(place, transfers));
+        allocator.register(transfers);
+        Ok(transfers)
     }
 
     /// Waits for our own submissions, reports what the user left behind, and releases everything.
@@ -202,6 +206,7 @@ impl Transfers {
     /// tickets may be used again, or meanwhile.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let allocator = this.allocator;
+        allocator.unregister(this);
         let is_alive = this.drain(call);
         let mut forgotten = 0;
         this.revise_undispatched(|job| forgotten += u64::from(job.is_upload()));

@@ -1,4 +1,5 @@
 //! Finds room in a ring: by reuse, by growth, by waiting for the GPU, and last by overflow.
+//! Gives the idle chunks back when the allocator asks for them.
 
 #![forbid(unsafe_code)]
 
@@ -6,8 +7,24 @@ use super::chunks::{Chunks, Claim};
 use super::job::{Flow, Work};
 use super::{TransferFlags, Transfers};
 use crate::shortage::is_shortage;
-use vma_core::allocator::Call;
+use vma_core::allocator::{Call, Demand, Holder, Registration};
 use vma_host::{Result, failure};
+
+impl Holder for Transfers {
+    fn registration(&self) -> &Registration {
+        &self.registration
+    }
+
+    fn give_back(&self, demand: &Demand) {
+        if self.queue.is_some() {
+            // The fences are our own, so they may be looked at in any call. A lost device is
+            // remembered, and reported by the context's next call.
+            let _ = self.timeline.poll(Demand::CALL);
+        }
+        self.staging.give_back(demand, self.timeline.completed());
+        self.readback.give_back(demand, self.timeline.completed());
+    }
+}
 
 impl Transfers {
     #[inline]

@@ -9,7 +9,7 @@ use core::mem;
 
 use super::sizes::{Holdings, NextBlock};
 use super::{Pool, PoolState};
-use crate::allocator::allocation::{Allocation, Claim, Record};
+use crate::allocator::allocation::{Allocation, Claim, Marks, Record};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
 use crate::device::Snapshot;
@@ -22,6 +22,8 @@ const MOST_OVERSIZE: u64 = 4;
 /// An arena lends its gaps if more than this fraction of it is unused. Up to that is what churn and
 /// its newest block leave anyway.
 const SURPLUS_DIVISOR: u64 = 4;
+/// What is to lie alone in its block takes a spare that is larger by at most this fraction.
+const LONE_SLACK_DIVISOR: u64 = 8;
 
 pub enum Room {
     Found(Allocation),
@@ -126,16 +128,24 @@ impl Search<'_> {
             return Room::Unprepared;
         }
         // The caller may have had no node to look with, or a block may have arrived since.
-        if let Some(allocation) = self.own.place(claim, Effort::Thorough) {
+        let lies_alone = self.should_lie_alone();
+        if !lies_alone && let Some(allocation) = self.own.place(claim, Effort::Thorough) {
             return Room::Found(allocation);
         }
         pool.collect_all(self.state, self.own);
-        let next = self.next_block();
-        let suitable =
-            if pool.is_custom() { u64::MAX } else { next.size.saturating_mul(MOST_OVERSIZE) };
-        let found = (self.in_spare(suitable, next))
-            .or_else(|| self.in_arena_with_surplus())
-            .or_else(|| self.in_last_resort(suitable));
+        let (next, suitable);
+        let found = if lies_alone {
+            next = NextBlock { size: claim.footprint(), is_for_one: true };
+            suitable = next.size.saturating_add(next.size / LONE_SLACK_DIVISOR);
+            self.in_spare(suitable, next)
+        } else {
+            next = self.next_block();
+            suitable =
+                if pool.is_custom() { u64::MAX } else { next.size.saturating_mul(MOST_OVERSIZE) };
+            (self.in_spare(suitable, next))
+                .or_else(|| self.in_arena_with_surplus())
+                .or_else(|| self.in_last_resort(suitable))
+        };
         if let Some(allocation) = found {
             return Room::Found(allocation);
         }
@@ -148,7 +158,8 @@ impl Search<'_> {
             && self.state.block_count < pool.max_blocks
             && claim.footprint() <= next.size;
         let is_last_chance = !may_grow && !is_pending;
-        if !may_grow || next.size > pool.heap().room_below(pool.heap().budget()) {
+        let is_over_budget = next.size > pool.heap().room_below(pool.heap().budget());
+        if is_last_chance || !lies_alone && (is_pending || is_over_budget) {
             let effort = if is_last_chance { Effort::Exhaustive } else { Effort::Thorough };
             let largest_spare = if is_last_chance { u64::MAX } else { suitable };
             let found = self.in_any_gap(effort).or_else(|| self.in_spare(largest_spare, next));
@@ -168,6 +179,14 @@ impl Search<'_> {
         } else {
             Room::Full
         }
+    }
+
+    /// A service's memory cannot be moved, so among the user's it would keep a block from draining.
+    fn should_lie_alone(&self) -> bool {
+        self.claim.marks.contains(Marks::PINNED)
+            && !self.pool.is_custom()
+            && !self.pool.allocator.device.is_crowded()
+            && self.claim.footprint() <= self.state.sizes.largest
     }
 
     fn others(&self) -> impl Iterator<Item = Ptr<Arena>> + use<> {

@@ -8,7 +8,7 @@ use core::iter;
 use super::Place;
 use super::recent::Recent;
 use crate::timeline::Step;
-use vma_core::allocator::Allocation;
+use vma_core::allocator::{Allocation, LastUse};
 use vma_host::{Linked, Links, List, Ptr, Region, Result, misuse};
 use vma_placement::{Batch, Effort, Group, HasLinks, Node, Order, Request, Span, Stock};
 
@@ -23,6 +23,8 @@ pub struct SharedBuffer {
     pub span: Ptr<Span<Tag>>,
     /// Its ranges, without the recent ones. While that is none, it has no recent ones either.
     pub ranges: Cell<u32>,
+    /// Renewed when it empties.
+    pub last_use: LastUse,
 }
 
 /// What we keep with a node.
@@ -80,14 +82,18 @@ pub struct Totals {
 }
 
 #[repr(C)]
-pub(super) struct Ledger {
+pub(super) struct Occupancy {
     pub stock: Stock<Tag>,
     /// Expiring ranges count until they are freed.
     pub totals: Totals,
     /// Ranges that wait for their step, oldest first.
     expiring: List<RangeNode>,
+    /// Ranges of steps after `open`, in any order. They join `expiring` when their step opens.
+    ahead: List<RangeNode>,
+    /// The latest open step that [`Self::note_open_step`] has been told of.
+    open: Step,
     buffers: List<SharedBuffer>,
-    /// A buffer has emptied since [`Self::take_empty`] last found none.
+    /// A buffer has emptied since [`Self::take_surplus`] last found none.
     pub has_emptied: bool,
     /// The spans of `buffers`.
     pub order: Order<Tag>,
@@ -98,12 +104,14 @@ pub(super) struct Ledger {
     walkers: Option<(u32, Step)>,
 }
 
-impl Ledger {
+impl Occupancy {
     pub fn new(region: &Region) -> Result<Self> {
         Ok(Self {
             stock: Stock::new(Batch::new(0, region)?),
             totals: Totals::default(),
             expiring: List::default(),
+            ahead: List::default(),
+            open: 0,
             buffers: List::default(),
             has_emptied: false,
             order: Order::new(Group::new(region)?),
@@ -183,9 +191,12 @@ impl Ledger {
         }
         let heir = self.order.release(&buffer.span, range);
         self.stock.put(range);
-        self.has_emptied |= is_last;
-        if is_last && !heir.is_alone() {
-            self.merge_recent();
+        if is_last {
+            self.has_emptied = true;
+            buffer.last_use.renew();
+            if !heir.is_alone() {
+                self.merge_recent();
+            }
         }
     }
 
@@ -197,11 +208,22 @@ impl Ledger {
         }
     }
 
-    /// `step` is no earlier than any before.
+    #[inline]
+    pub fn note_open_step(&mut self, open: Step) {
+        if open > self.open {
+            self.open = open;
+            for range in self.ahead.iter().filter(|range| range.data.expiry.get() <= open) {
+                self.ahead.remove(range);
+                self.expiring.push(range);
+            }
+        }
+    }
+
+    /// `step` is the open one, as it was last noted, or a later one.
     #[inline]
     pub fn expire_after(&mut self, range: Range, step: Step) {
         range.data.expiry.set(step);
-        self.expiring.push(range);
+        if step > self.open { &mut self.ahead } else { &mut self.expiring }.push(range);
     }
 
     #[inline(always)]
@@ -210,6 +232,7 @@ impl Ledger {
     }
 
     pub fn release_expired(&mut self, completed: Step) {
+        self.note_open_step(completed);
         let completed = self.walkers.map_or(completed, |(_, step)| completed.min(step - 1));
         while self.has_expired(|| completed)
             && let Some(range) = self.expiring.take()
@@ -236,6 +259,7 @@ impl Ledger {
 
     /// Keeps the ranges that expire after `step` until [`Self::end_walk`].
     pub fn begin_walk(&mut self, step: Step) {
+        self.note_open_step(step);
         let (count, earliest) = self.walkers.unwrap_or((0, step));
         self.walkers = Some((count + 1, earliest.min(step)));
     }
@@ -245,24 +269,32 @@ impl Ledger {
             self.walkers.and_then(|(count, step)| (count > 1).then(|| (count - 1, step)));
     }
 
-    /// Removes an empty buffer, but spares the largest of those up to `keep_up_to` bytes.
-    pub fn take_empty(&mut self, keep_up_to: u64) -> Option<Ptr<SharedBuffer>> {
-        let mut empty = self.buffers.iter().filter(|buffer| buffer.ranges.get() == 0);
-        let kept = empty
-            .clone()
-            .filter(|buffer| buffer.size <= keep_up_to)
-            .max_by_key(|buffer| buffer.size);
-        let surplus = empty.find(|&buffer| Some(buffer) != kept);
+    pub fn empty_buffers(&self) -> impl Iterator<Item = Ptr<SharedBuffer>> + Clone + use<> {
+        self.buffers.iter().filter(|buffer| buffer.ranges.get() == 0)
+    }
+
+    pub fn oldest_buffer(&self) -> Option<Ptr<SharedBuffer>> {
+        self.buffers.first()
+    }
+
+    /// Removes an empty buffer, but leaves the largest of those up to `keep_up_to` bytes.
+    pub fn take_surplus(&mut self, keep_up_to: u64) -> Option<Ptr<SharedBuffer>> {
+        let small = self.empty_buffers().filter(|buffer| buffer.size <= keep_up_to);
+        let kept = small.max_by_key(|buffer| buffer.size);
+        let surplus = self.empty_buffers().find(|&buffer| Some(buffer) != kept);
         self.has_emptied = surplus.is_some();
-        let buffer = surplus?;
+        surplus.inspect(|&buffer| self.remove(buffer))
+    }
+
+    /// The buffer must be empty.
+    pub fn remove(&mut self, buffer: Ptr<SharedBuffer>) {
         self.order.remove(buffer.span);
         self.buffers.remove(buffer);
         self.totals.buffers -= 1;
         self.totals.buffer_bytes -= buffer.size;
-        Some(buffer)
     }
 
-    /// Removes a buffer whatever is in it, after which the ledger is good for nothing else.
+    /// Removes a buffer whatever is in it, after which the occupancy is good for nothing else.
     pub fn take_any(&mut self) -> Option<Ptr<SharedBuffer>> {
         self.buffers.take()
     }

@@ -1,0 +1,214 @@
+//! How memory that a service holds without using it comes back to the allocator.
+//!
+//! A service registers as a [`Holder`], and the allocator calls it with a [`Demand`]:
+//!
+//! - before a request fails, falls back to another memory type or calls the budget callback;
+//! - in `vmaxTrim`;
+//! - about once a second, for what has not been used for some seconds.
+//!
+//! No lock is held during that call. It may come from any thread, from several at once, and from
+//! inside an allocation of the holder's own. So a holder takes one idle thing at a time out of its
+//! lists under its own lock, and frees it after unlocking.
+
+#![forbid(unsafe_code)]
+
+use core::cell::Cell;
+
+use super::expiry::SPARE_LIFETIME;
+use super::{Allocation, Allocator, Call, Pool};
+use crate::device::Heap;
+use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
+use vma_host::{Event, Linked, Links, List, Lock, Ptr};
+
+/// In nanoseconds: how often holders are asked for what has expired.
+const REVIEW_INTERVAL: u64 = 1_000_000_000;
+
+/// Something that keeps allocations for later use, and can do without them.
+pub trait Holder {
+    fn registration(&self) -> &Registration;
+
+    /// Frees the idle allocations that `demand` [takes](Demand::take). It may not wait for the GPU
+    /// or for a call that another thread is making.
+    fn give_back(&self, demand: &Demand);
+}
+
+/// A holder's place in the allocator's list. Its cells belong to that list's lock.
+#[derive(Default)]
+pub struct Registration {
+    links: Links<Self>,
+    /// `None` once the holder has begun to leave, so that no further call starts.
+    holder: Cell<Option<Ptr<dyn Holder>>>,
+    /// The threads that are inside [`Holder::give_back`]. It stays in the list while there are any.
+    callers: Cell<u32>,
+}
+
+impl Linked for Registration {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Holders {
+    /// Whether the list has any, so that a program without services pays one load.
+    has_any: AtomicBool,
+    /// When they were last asked for what has expired.
+    reviewed_at: AtomicU64,
+    list: Lock<List<Registration>>,
+    call_ended: Event,
+}
+
+/// When an allocation was last used, found out without reading the clock at each use. It belongs to
+/// its holder's lock.
+#[derive(Default)]
+pub struct LastUse(Cell<Option<u64>>);
+
+impl LastUse {
+    /// Notes a use. The next review dates it.
+    #[inline(always)]
+    pub fn renew(&self) {
+        self.0.set(None);
+    }
+}
+
+/// Which idle memory the allocator wants back.
+pub struct Demand<'a> {
+    allocator: &'a Allocator,
+    scope: Scope,
+}
+
+#[derive(Clone, Copy)]
+enum Scope {
+    All,
+    Heap(u32),
+    Pool(Ptr<Pool>),
+    Expired { previous_review: u64, now: u64 },
+}
+
+/// Keep this until the allocation has been freed. Meanwhile, other threads' requests to its heap
+/// wait for it instead of failing, and afterwards they try again.
+#[must_use]
+pub struct Returning<'a>(&'a Heap);
+
+impl Drop for Returning<'_> {
+    fn drop(&mut self) {
+        self.0.traffic.complete();
+    }
+}
+
+impl Demand<'_> {
+    /// For the messages of what is freed.
+    pub const CALL: Call = "releasing a service's idle memory";
+
+    /// Whether nothing is short, and the memory is only asked for because time has passed.
+    pub fn is_for_expired(&self) -> bool {
+        matches!(self.scope, Scope::Expired { .. })
+    }
+
+    /// Whether `allocation`, which is idle, is to be freed. Without `last_use` it expires at once.
+    pub fn take(
+        &self,
+        allocation: Allocation,
+        last_use: Option<&LastUse>,
+    ) -> Option<Returning<'_>> {
+        let pool = allocation.block().ok()?.arena().pool;
+        let is_wanted = match self.scope {
+            Scope::All => true,
+            Scope::Heap(index) => pool.heap_index() == index,
+            Scope::Pool(wanted) => pool == wanted,
+            Scope::Expired { previous_review, now } => last_use.is_none_or(|LastUse(time)| {
+                let used_at = time.get().unwrap_or(previous_review);
+                time.set(Some(used_at));
+                now.saturating_sub(used_at) >= SPARE_LIFETIME
+            }),
+        };
+        is_wanted.then(|| {
+            let heap = self.allocator.device.heap_of(pool.memory_type);
+            heap.traffic.begin();
+            Returning(heap)
+        })
+    }
+}
+
+impl Allocator {
+    /// `holder` may be called from now on, until [`Self::unregister`] returns.
+    pub fn register(&self, holder: Ptr<impl Holder + 'static>) {
+        let (registration, now) = (holder.part(Holder::registration), self.now());
+        let mut list = self.holders.list.lock();
+        registration.holder.set(Some(holder.part::<dyn Holder>(|holder| holder)));
+        list.push(registration);
+        if !self.holders.has_any.swap(true, Relaxed) {
+            self.holders.reviewed_at.store(now, Relaxed);
+        }
+    }
+
+    /// Waits for the threads that are taking memory back from `holder`.
+    pub fn unregister(&self, holder: Ptr<impl Holder>) {
+        let registration = holder.part(Holder::registration);
+        loop {
+            let listening = self.holders.call_ended.listen();
+            let mut list = self.holders.list.lock();
+            registration.holder.set(None);
+            if registration.callers.get() == 0 {
+                list.remove(registration);
+                return self.holders.has_any.store(!list.is_empty(), Relaxed);
+            }
+            drop(list);
+            listening.wait();
+        }
+    }
+
+    /// Takes back all idle memory, or that which lies in `pool`. Returns the bytes that have reached
+    /// the driver; the rest has become empty blocks.
+    pub(super) fn take_back_idle(&self, pool: Option<Ptr<Pool>>) -> u64 {
+        if !self.holders.has_any.load(Relaxed) {
+            return 0;
+        }
+        let held = || self.device.heaps().iter().map(Heap::block_bytes).sum::<u64>();
+        let before = held();
+        self.call_holders(pool.map_or(Scope::All, Scope::Pool));
+        before.saturating_sub(held())
+    }
+
+    /// Takes back the idle memory that might make room for a new block of `pool`, of at least `size`.
+    pub(super) fn take_back_idle_for(&self, pool: Ptr<Pool>, size: u64) {
+        if self.holders.has_any.load(Relaxed)
+            && size <= self.device.largest_request(pool.memory_type)
+        {
+            // Any heap's blocks count towards the limit on objects.
+            let is_crowded = self.device.is_crowded();
+            self.call_holders(if is_crowded { Scope::All } else { Scope::Heap(pool.heap_index()) });
+        }
+    }
+
+    /// Takes back the idle memory that has expired, unless that was done a moment ago.
+    #[inline(always)]
+    pub fn take_back_expired(&self) {
+        if self.holders.has_any.load(Relaxed) {
+            let (now, previous_review) = (self.now(), self.holders.reviewed_at.load(Relaxed));
+            if now.saturating_sub(previous_review) >= REVIEW_INTERVAL {
+                self.holders.reviewed_at.store(now, Relaxed);
+                self.call_holders(Scope::Expired { previous_review, now });
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_holders(&self, scope: Scope) {
+        let demand = Demand { allocator: self, scope };
+        let mut list = self.holders.list.lock();
+        let mut next = list.first();
+        while let Some(registration) = next {
+            if let Some(holder) = registration.holder.get() {
+                registration.callers.update(|count| count + 1);
+                drop(list);
+                holder.give_back(&demand);
+                list = self.holders.list.lock();
+                registration.callers.update(|count| count - 1);
+                self.holders.call_ended.announce();
+            }
+            next = registration.links.next();
+        }
+    }
+}
