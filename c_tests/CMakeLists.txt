@@ -3,12 +3,14 @@
 # vma_rs_add_test(NAME SOURCE... [REAL_DEVICE] [LIBRARY target] [LABELS label...])
 #
 # Builds a program from TEST cases (support/check.h) and registers it with ctest. It is linked to
-# the simulated driver and to our library, or to LIBRARY instead, such as vma_rs_peer. REAL_DEVICE
-# adds support/device.h and the Vulkan loader.
+# the simulated driver and to our library with the fixture, or to LIBRARY instead, such as
+# vma_rs_peer. REAL_DEVICE adds support/device.h and the Vulkan loader.
 function(vma_rs_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 arg REAL_DEVICE LIBRARY LABELS)
     add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
-    if(NOT arg_LIBRARY)
+    if(NOT arg_LIBRARY AND arg_REAL_DEVICE)
+        set(arg_LIBRARY vma_rs_on_device)
+    elseif(NOT arg_LIBRARY)
         set(arg_LIBRARY vma_rs_test_support)
     endif()
     target_link_libraries(${name} PRIVATE ${arg_LIBRARY} vma_rs_sim)

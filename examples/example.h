@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <vk_mem_alloc_ext.h>
 
-#include "device.h"
+#include "device_vma.h"
 
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
@@ -35,21 +35,6 @@ static inline Device open_device(void) {
     printf("%s, validation layer %s\n", device.properties.deviceName,
            device.validated ? "on" : "off");
     return device;
-}
-
-// For an allocator that uses every feature of the device.
-static inline VmaAllocatorCreateInfo allocator_info(const Device* device) {
-    static VmaVulkanFunctions functions;
-    functions.vkGetInstanceProcAddr = vkGetInstanceProcAddr;
-    functions.vkGetDeviceProcAddr = vkGetDeviceProcAddr;
-    return (VmaAllocatorCreateInfo){
-        .flags = device_allocator_flags(device),
-        .instance = device->instance,
-        .physicalDevice = device->physical_device,
-        .device = device->device,
-        .vulkanApiVersion = device->api_version,
-        .pVulkanFunctions = &functions,
-    };
 }
 
 // Closes the device, and returns the program's exit status. A validation message fails it too.

@@ -1,3 +1,3 @@
 # The aliasing planner, on the simulated driver. examples/aliasing runs it on a real one.
 
-vma_rs_add_test(aliasing planner.c LIBRARY vma_rs_fixture)
+vma_rs_add_test(aliasing planner.c)

@@ -1,6 +1,5 @@
 // Where the aliasing planner puts resources, what it makes passes wait for, and how it fails.
-#include "../behaviour/fixture.h"
-#include "host_memory.h"
+#include "allocations.h"
 
 enum { MOST = 64, PASSES = 16 };
 enum {
@@ -11,7 +10,6 @@ enum {
     ALL = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
 };
 
-static VmaxTimeline timeline;
 static VmaxAliasingPlanner planner;
 
 // The graph that the next plan is for.
@@ -20,45 +18,6 @@ static VkImageCreateInfo images[MOST];
 static VkBufferCreateInfo buffers[MOST];
 static VmaxTransientResource graph[MOST];
 static VmaxPlannedResource planned[MOST];
-
-// ---- A driver that notes barriers, and may refuse large memory ----
-
-static uint32_t barriers_recorded;
-static VmaxAliasingBarrier recorded;
-static VkImageMemoryBarrier recorded_image;
-
-static void VKAPI_CALL note_barrier(VkCommandBuffer commands, VkPipelineStageFlags source,
-                                    VkPipelineStageFlags destination, VkDependencyFlags flags,
-                                    uint32_t memory_count, const VkMemoryBarrier* memory,
-                                    uint32_t buffer_count, const VkBufferMemoryBarrier* buffer,
-                                    uint32_t image_count, const VkImageMemoryBarrier* image) {
-    (void)commands, (void)flags, (void)buffer_count, (void)buffer;
-    CHECK_EQ(memory_count, 1);
-    ++barriers_recorded;
-    recorded = (VmaxAliasingBarrier){source, destination, *memory, image_count, &recorded_image};
-    recorded_image = image_count ? *image : (VkImageMemoryBarrier){0};
-}
-
-static VkResult VKAPI_CALL never_called(void) {
-    FAIL("no step here ends with a fence");
-}
-
-static VkDeviceSize largest_memory;
-
-static VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
-                                           const VkAllocationCallbacks* callbacks,
-                                           VkDeviceMemory* out) {
-    return info->allocationSize > largest_memory
-               ? VK_ERROR_UNKNOWN
-               : SIM_FN(vkAllocateMemory)(device, info, callbacks, out);
-}
-
-static PFN_vkVoidFunction VKAPI_CALL look_up(VkDevice device, const char* name) {
-    return strcmp(name, "vkCmdPipelineBarrier") == 0 ? (PFN_vkVoidFunction)note_barrier
-           : strcmp(name, "vkAllocateMemory") == 0   ? (PFN_vkVoidFunction)allocate_memory
-           : strstr(name, "Fence")                   ? (PFN_vkVoidFunction)never_called
-                                                     : sim_get_device_proc_addr(device, name);
-}
 
 // ---- Short ways to plan ----
 
@@ -76,23 +35,12 @@ static void close_planner(void) {
 
 #define OPEN(...) open_planner((Setup){__VA_ARGS__})
 static void open_planner(Setup setup) {
-    static VmaVulkanFunctions functions = {sim_get_instance_proc_addr, look_up};
-    close_planner();
-    largest_memory = VK_WHOLE_SIZE;
-    setup.info.pVulkanFunctions = &functions;
+    setup.timeline = true;
     start(setup);
-    CHECK_VK(vmaxCreateTimeline(allocator, NULL, &timeline));
+    at_finish(close_planner);
     CHECK_VK(create_planner());
     count = 0;
 }
-
-#define PLANNER_PROMISE(name)                                                                      \
-    static void with_planner_##name(void);                                                         \
-    PROMISE(name) {                                                                                \
-        with_planner_##name();                                                                     \
-        close_planner();                                                                           \
-    }                                                                                              \
-    static void with_planner_##name(void)
 
 static VmaxTransientResource* add(Kind kind, VkDeviceSize size, uint32_t first, uint32_t last) {
     const VkImageTiling tiling =
@@ -145,7 +93,7 @@ static VmaxAliasingBarrier barrier_before(uint32_t pass) {
 
 // ---- Placement ----
 
-PLANNER_PROMISE(only_resources_that_are_declared_external_lie_in_exportable_memory) {
+TEST(only_resources_that_are_declared_external_lie_in_exportable_memory) {
     static const VkExternalMemoryImageCreateInfo external = {
         VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMAGE_CREATE_INFO,
         .handleTypes = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
@@ -160,7 +108,7 @@ PLANNER_PROMISE(only_resources_that_are_declared_external_lie_in_exportable_memo
     }
 }
 
-PLANNER_PROMISE(a_resource_that_its_chain_makes_sparse_is_refused) {
+TEST(a_resource_that_its_chain_makes_sparse_is_refused) {
     const VkImageCreateFlags2CreateInfoKHR flags = {
         VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR,
         .flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT};
@@ -196,7 +144,7 @@ static void describe_at_random(Random* random) {
 }
 
 // The driver itself checks each bind's type, alignment and range.
-PLANNER_PROMISE(resources_alias_only_in_different_passes_and_behind_a_barrier) {
+TEST(resources_alias_only_in_different_passes_and_behind_a_barrier) {
     Random random = {1};
     for (const SimGpu* gpu = SIM_GPUS; gpu < SIM_GPUS + SIM_GPU_COUNT; ++gpu) {
         OPEN(.custom_gpu = gpu);
@@ -223,7 +171,7 @@ PLANNER_PROMISE(resources_alias_only_in_different_passes_and_behind_a_barrier) {
     }
 }
 
-PLANNER_PROMISE(the_statistics_say_what_was_saved) {
+TEST(the_statistics_say_what_was_saved) {
     OPEN(DISCRETE);
     describe_three(MIB);
     CHECK_VK(plan(0));
@@ -240,7 +188,7 @@ PLANNER_PROMISE(the_statistics_say_what_was_saved) {
 }
 
 // As on Intel's Xe2, where the first of two types that look alike is compressed.
-PLANNER_PROMISE(each_resource_gets_the_type_that_it_would_get_alone) {
+TEST(each_resource_gets_the_type_that_it_would_get_alone) {
     SimGpu gpu = sim_gpu(DISCRETE);
     gpu.types[PLAIN_TYPE] = gpu.types[LOCAL_TYPE];
     OPEN(.custom_gpu = &gpu, .driver.resources.buffer_type_bits = 1 << LOCAL_TYPE);
@@ -259,7 +207,7 @@ PLANNER_PROMISE(each_resource_gets_the_type_that_it_would_get_alone) {
     CHECK_EQ(vmaxGetAliasingFallbackBytes(planner), 0);
 }
 
-PLANNER_PROMISE(dedicated_memory_is_given_when_required_and_not_when_only_preferred) {
+TEST(dedicated_memory_is_given_when_required_and_not_when_only_preferred) {
     OPEN(.driver.resources.prefers_dedicated = true);
     describe_three(MIB);
     CHECK_VK(plan(0));
@@ -285,7 +233,7 @@ static bool is_lazy(uint32_t index) {
     return flags & VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT;
 }
 
-PLANNER_PROMISE(transient_attachments_of_one_pass_get_lazy_memory_where_there_is_some) {
+TEST(transient_attachments_of_one_pass_get_lazy_memory_where_there_is_some) {
     for (uint32_t is_tiler = 0; is_tiler < 2; ++is_tiler) {
         OPEN(is_tiler ? "mali-g76" : DISCRETE);
         describe_three(MIB);
@@ -297,7 +245,7 @@ PLANNER_PROMISE(transient_attachments_of_one_pass_get_lazy_memory_where_there_is
     }
 }
 
-PLANNER_PROMISE(an_attachment_of_several_passes_is_not_lazy_even_if_that_type_comes_first) {
+TEST(an_attachment_of_several_passes_is_not_lazy_even_if_that_type_comes_first) {
     SimGpu gpu = sim_gpu(DISCRETE);
     gpu.types[PLAIN_TYPE] = gpu.types[LOCAL_TYPE];
     gpu.types[PLAIN_TYPE].propertyFlags |= VK_MEMORY_PROPERTY_LAZILY_ALLOCATED_BIT;
@@ -309,7 +257,7 @@ PLANNER_PROMISE(an_attachment_of_several_passes_is_not_lazy_even_if_that_type_co
     CHECK_EQ(statistics().lazyBytes, 0);
 }
 
-PLANNER_PROMISE(a_plan_beyond_the_largest_allocation_is_split) {
+TEST(a_plan_beyond_the_largest_allocation_is_split) {
     OPEN("adreno-610");
     for (uint32_t i = 0; i < 5; ++i) {
         add(BUFFER, 400 * MIB, 0, 1);
@@ -323,7 +271,7 @@ PLANNER_PROMISE(a_plan_beyond_the_largest_allocation_is_split) {
 
 // ---- Barriers ----
 
-PLANNER_PROMISE(a_pass_waits_for_just_the_stages_that_used_its_memory) {
+TEST(a_pass_waits_for_just_the_stages_that_used_its_memory) {
     OPEN();
     describe_three(MIB);
     images[0].format = VK_FORMAT_D24_UNORM_S8_UINT;
@@ -331,33 +279,35 @@ PLANNER_PROMISE(a_pass_waits_for_just_the_stages_that_used_its_memory) {
     graph[2].firstStages = TRANSFER, graph[2].lastStages = COMPUTE;
     CHECK_VK(plan(0));
 
-    barriers_recorded = 0;
-    vmaxRecordAliasingBarrier(planner, (VkCommandBuffer)sim, 0);
+    const VkCommandBuffer commands = sim_new_command_buffer(sim);
+    const SimLog* const log = sim_log(sim);
+    vmaxRecordAliasingBarrier(planner, commands, 0);
     // The buffer comes later in the frame, and so earlier in the one before.
-    CHECK_EQ(recorded.srcStageMask, FRAGMENT | COMPUTE);
-    CHECK_EQ(recorded.dstStageMask, COLOUR);
-    CHECK_EQ(recorded.memoryBarrier.srcAccessMask, VK_ACCESS_MEMORY_WRITE_BIT);
-    CHECK_EQ(recorded.imageMemoryBarrierCount, 1);
-    CHECK_EQ(recorded_image.image, planned[0].image);
-    CHECK_EQ(recorded_image.oldLayout, VK_IMAGE_LAYOUT_UNDEFINED);
-    CHECK_EQ(recorded_image.newLayout, VK_IMAGE_LAYOUT_GENERAL);
-    CHECK_EQ(recorded_image.subresourceRange.aspectMask,
+    CHECK_EQ(log->barrier.memory_count, 1);
+    CHECK_EQ(log->barrier.source_stages, FRAGMENT | COMPUTE);
+    CHECK_EQ(log->barrier.destination_stages, COLOUR);
+    CHECK_EQ(log->barrier.memory.srcAccessMask, VK_ACCESS_MEMORY_WRITE_BIT);
+    CHECK_EQ(log->barrier.image_count, 1);
+    CHECK_EQ(log->barrier.image.image, planned[0].image);
+    CHECK_EQ(log->barrier.image.oldLayout, VK_IMAGE_LAYOUT_UNDEFINED);
+    CHECK_EQ(log->barrier.image.newLayout, VK_IMAGE_LAYOUT_GENERAL);
+    CHECK_EQ(log->barrier.image.subresourceRange.aspectMask,
              VK_IMAGE_ASPECT_DEPTH_BIT | VK_IMAGE_ASPECT_STENCIL_BIT);
     CHECK_EQ(barrier_before(0).pImageMemoryBarriers->image, planned[0].image);
-    CHECK_EQ(barrier_before(0).memoryBarrier.dstAccessMask, recorded.memoryBarrier.dstAccessMask);
+    CHECK_EQ(barrier_before(0).memoryBarrier.dstAccessMask, log->barrier.memory.dstAccessMask);
 
     CHECK_EQ(barrier_before(1).srcStageMask, ALL);
     CHECK_EQ(barrier_before(1).dstStageMask, ALL);
     CHECK_EQ(barrier_before(1).imageMemoryBarrierCount, 0);
     CHECK_EQ(barrier_before(2).dstStageMask, TRANSFER);
     CHECK_EQ(barrier_before(3).srcStageMask, 0);
-    vmaxRecordAliasingBarrier(planner, (VkCommandBuffer)sim, 3);
-    CHECK_EQ(barriers_recorded, 1);
+    vmaxRecordAliasingBarrier(planner, commands, 3);
+    CHECK_EQ(log->commands, 1);
 }
 
 // ---- Planning again ----
 
-PLANNER_PROMISE(the_old_plan_is_kept_and_waited_for_until_its_step_completes) {
+TEST(the_old_plan_is_kept_and_waited_for_until_its_step_completes) {
     OPEN();
     add(BUFFER, MIB, 0, 0)->lastStages = COMPUTE;
     CHECK_VK(plan(0));
@@ -381,7 +331,7 @@ static void resize(VkDeviceSize size, VmaxAliasingPlanFlags flags, uint64_t driv
     CHECK_EQ(statistics().heldBytes, held);
 }
 
-PLANNER_PROMISE(a_resize_reuses_the_memory_while_it_needs_at_least_half) {
+TEST(a_resize_reuses_the_memory_while_it_needs_at_least_half) {
     OPEN();
     resize(4 * MIB, 0, 1, 8 * MIB);
     resize(2 * MIB, 0, 1, 8 * MIB);
@@ -398,7 +348,7 @@ PLANNER_PROMISE(a_resize_reuses_the_memory_while_it_needs_at_least_half) {
 }
 
 // Only every third plan finds the GPU done with those before it.
-PLANNER_PROMISE(dragging_a_window_makes_few_allocations_and_about_twice_the_plan) {
+TEST(dragging_a_window_makes_few_allocations_and_about_twice_the_plan) {
     OPEN(DISCRETE);
     for (uint32_t step = 0; step <= 30; ++step) {
         describe_three(6 * MIB + step * 120 * KIB);
@@ -442,7 +392,7 @@ static void check_fallback(VkDeviceSize bytes) {
     CHECK_EQ(strstr(messages_text(messages), "fall back to a slower heap") != NULL, bytes != 0);
 }
 
-PLANNER_PROMISE(every_plan_tries_the_best_heap_again_and_reports_a_fallback) {
+TEST(every_plan_tries_the_best_heap_again_and_reports_a_fallback) {
     open_with_64_mib();
     CHECK_VK(plan_images(1, 34 * MIB, 0));
     check_fallback(0);
@@ -457,7 +407,7 @@ PLANNER_PROMISE(every_plan_tries_the_best_heap_again_and_reports_a_fallback) {
     CHECK_EQ(sim_usage(sim).bytes, 1600 * KIB);
 }
 
-PLANNER_PROMISE(memory_in_a_worse_heap_is_reused_while_the_best_stays_full) {
+TEST(memory_in_a_worse_heap_is_reused_while_the_best_stays_full) {
     open_with_64_mib();
     TAKE(60 * MIB, .required = LOCAL, .flags = DEDICATED);
     CHECK_VK(plan_images(1, 8 * MIB, 0));
@@ -467,21 +417,21 @@ PLANNER_PROMISE(memory_in_a_worse_heap_is_reused_while_the_best_stays_full) {
     check_fallback(8 * MIB);
 }
 
-PLANNER_PROMISE(only_what_the_best_heap_has_no_room_for_falls_back) {
+TEST(only_what_the_best_heap_has_no_room_for_falls_back) {
     open_with_64_mib();
     CHECK_VK(plan_images(8, 10 * MIB, 0));
     check_fallback(20 * MIB);
 }
 
-PLANNER_PROMISE(a_plan_does_with_the_small_blocks_that_a_driver_grants) {
+TEST(a_plan_does_with_the_small_blocks_that_a_driver_grants) {
     open_with_64_mib();
-    largest_memory = 12 * MIB;
+    *sim_controls(sim) = (SimControls){.largest_memory = 12 * MIB, .refusal = VK_ERROR_UNKNOWN};
     CHECK_VK(plan_images(8, 5 * MIB, 0));
     check_fallback(0);
     CHECK_EQ(sim_usage(sim).bytes, 40 * MIB);
 }
 
-PLANNER_PROMISE(a_fallback_can_be_forbidden) {
+TEST(a_fallback_can_be_forbidden) {
     open_with_64_mib();
     CHECK_VK(plan_images(1, 34 * MIB, VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT));
     CHECK_EQ(plan_images(1, 35 * MIB, VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT), OUT_OF_MEMORY);
@@ -489,7 +439,7 @@ PLANNER_PROMISE(a_fallback_can_be_forbidden) {
     check_fallback(0);
 }
 
-PLANNER_PROMISE(a_plan_stays_in_a_heap_that_cannot_hold_it_twice) {
+TEST(a_plan_stays_in_a_heap_that_cannot_hold_it_twice) {
     open_with_64_mib();
     CHECK_VK(plan_images(8, 5 * MIB, 0));
     CHECK_VK(plan_images(8, 6 * MIB, 0));
@@ -529,7 +479,7 @@ static void open_before_resize(const VkAllocationCallbacks* callbacks) {
     make_transient(1, 1, 1);
 }
 
-PLANNER_PROMISE(a_failure_of_the_driver_changes_nothing) {
+TEST(a_failure_of_the_driver_changes_nothing) {
     const SimCall calls[] = {SIM_CREATE_IMAGE, SIM_CREATE_BUFFER, SIM_ALLOCATE_MEMORY, SIM_BIND};
     for (size_t i = 0; i < COUNT_OF(calls); ++i) {
         open_before_resize(NULL);
@@ -541,7 +491,7 @@ PLANNER_PROMISE(a_failure_of_the_driver_changes_nothing) {
     }
 }
 
-PLANNER_PROMISE(a_lack_of_host_memory_changes_nothing_and_destruction_needs_none) {
+TEST(a_lack_of_host_memory_changes_nothing_and_destruction_needs_none) {
     HostMemory* host = host_memory_create();
     open_before_resize(host_memory_callbacks(host));
     uint64_t nth = 0;
@@ -552,7 +502,6 @@ PLANNER_PROMISE(a_lack_of_host_memory_changes_nothing_and_destruction_needs_none
     CHECK_VK(result);
     CHECK_EQ(host_memory_counts(host).refusals, nth - 1);
     host_memory_fail(host, 1, true);
-    close_planner();
     finish();
     host_memory_destroy(host);
 }
@@ -569,7 +518,7 @@ static VkBool32 VKAPI_PTR give_up_the_plan(VmaAllocator owner, const VmaxBudgetE
     return VK_FALSE;
 }
 
-PLANNER_PROMISE(a_budget_callback_cannot_free_the_memory_that_the_next_plan_is_reusing) {
+TEST(a_budget_callback_cannot_free_the_memory_that_the_next_plan_is_reusing) {
     open_before_resize(NULL);
     int calls = 0;
     const VmaxBudgetCallbackInfo watcher = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO, NULL, 1e-9f,
@@ -581,7 +530,7 @@ PLANNER_PROMISE(a_budget_callback_cannot_free_the_memory_that_the_next_plan_is_r
     CHECK(sim_memory_is_live(sim, sim_image_binding(sim, planned[0].image).memory));
 }
 
-PLANNER_PROMISE(bad_descriptions_are_refused_by_their_index) {
+TEST(bad_descriptions_are_refused_by_their_index) {
     open_before_resize(NULL);
     const VkBufferCreateInfo sparse = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                        .flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT, .size = MIB};

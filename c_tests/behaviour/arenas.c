@@ -1,5 +1,5 @@
 // Threads that have blocks of their own. The environment names the threads, so one can play all.
-#include "fixture.h"
+#include "allocations.h"
 
 enum { THREADS = 8 };
 
@@ -16,7 +16,7 @@ static const VmaxEnvironment environment = {VMAX_STRUCTURE_TYPE_ENVIRONMENT,
 #define START_WITH_THREADS(...) START(.config.pNext = &environment, __VA_ARGS__)
 #define ON_EACH_THREAD for (thread = 0; thread < THREADS; ++thread)
 
-PROMISE(each_thread_gets_a_small_block_of_its_own) {
+TEST(each_thread_gets_a_small_block_of_its_own) {
     START_WITH_THREADS();
     ON_EACH_THREAD {
         TAKE(KIB);
@@ -25,7 +25,7 @@ PROMISE(each_thread_gets_a_small_block_of_its_own) {
     CHECK_LE(sim_usage(sim).bytes, THREADS * MIB);
 }
 
-PROMISE(threads_use_the_gaps_that_another_has_left_before_the_pool_grows) {
+TEST(threads_use_the_gaps_that_another_has_left_before_the_pool_grows) {
     START_WITH_THREADS();
     thread = THREADS;
     VmaAllocation level[1024];
@@ -42,7 +42,7 @@ PROMISE(threads_use_the_gaps_that_another_has_left_before_the_pool_grows) {
     CHECK_EQ(sim_usage(sim).bytes, held);
 }
 
-PROMISE(a_gap_of_any_thread_serves_a_request_that_may_not_allocate) {
+TEST(a_gap_of_any_thread_serves_a_request_that_may_not_allocate) {
     START_WITH_THREADS();
     thread = 0;
     const VmaAllocation first = TAKE(KIB);
@@ -50,7 +50,7 @@ PROMISE(a_gap_of_any_thread_serves_a_request_that_may_not_allocate) {
     CHECK_EQ(memory_of(TAKE(KIB, .flags = NEVER_ALLOCATE)), memory_of(first));
 }
 
-PROMISE(a_custom_pool_keeps_its_promises_whichever_threads_use_it) {
+TEST(a_custom_pool_keeps_its_promises_whichever_threads_use_it) {
     START_WITH_THREADS();
     const VmaPool fixed = POOL(.blockSize = MIB, .minBlockCount = 1), growing = POOL();
     VmaAllocation quarters[THREADS];

@@ -1,7 +1,7 @@
 // When a request gets dedicated memory, an existing block or a new one, and how large that is.
-#include "fixture.h"
+#include "allocations.h"
 
-PROMISE(a_dedicated_allocation_is_exactly_its_block) {
+TEST(a_dedicated_allocation_is_exactly_its_block) {
     START(DISCRETE);
     for (Kind kind = BUFFER; kind <= RAW; ++kind) {
         const VmaAllocation allocation = TAKE(1000, kind, .flags = DEDICATED);
@@ -14,7 +14,7 @@ PROMISE(a_dedicated_allocation_is_exactly_its_block) {
     }
 }
 
-PROMISE(the_driver_gets_the_dedicated_memory_it_prefers_or_requires) {
+TEST(the_driver_gets_the_dedicated_memory_it_prefers_or_requires) {
     for (Kind kind = BUFFER; kind <= FOR_IMAGE; ++kind) {
         START(.driver.resources.prefers_dedicated = true);
         CHECK(is_dedicated(TAKE(KIB, kind)));
@@ -23,7 +23,7 @@ PROMISE(the_driver_gets_the_dedicated_memory_it_prefers_or_requires) {
     }
 }
 
-PROMISE(a_preference_for_dedicated_memory_yields_and_a_requirement_does_not) {
+TEST(a_preference_for_dedicated_memory_yields_and_a_requirement_does_not) {
     START();
     const VmaAllocation neighbour = TAKE(KIB);
     const VmaPool fixed = POOL(.blockSize = MIB);
@@ -38,14 +38,14 @@ PROMISE(a_preference_for_dedicated_memory_yields_and_a_requirement_does_not) {
     CHECK(!is_dedicated(TAKE(KIB, .pool = fixed)));
 }
 
-PROMISE(a_preference_is_ignored_once_three_quarters_of_the_allocation_count_are_used) {
+TEST(a_preference_is_ignored_once_three_quarters_of_the_allocation_count_are_used) {
     START(.max_allocation_count = 16, .driver.resources.prefers_dedicated = true);
     for (int i = 0; i < 100; ++i) {
         CHECK_EQ(is_dedicated(TAKE(KIB)), i <= 12);
     }
 }
 
-PROMISE(more_than_half_the_preferred_block_size_is_dedicated) {
+TEST(more_than_half_the_preferred_block_size_is_dedicated) {
     START(.custom_gpu = one_type(LOCAL));
     const VmaPool flexible = POOL();
     CHECK(!is_dedicated(TAKE(128 * MIB)));
@@ -54,13 +54,13 @@ PROMISE(more_than_half_the_preferred_block_size_is_dedicated) {
     CHECK(is_dedicated(TAKE(128 * MIB + 1, .pool = flexible)));
 }
 
-PROMISE(a_buffer_larger_than_any_block_starts_at_zero) {
+TEST(a_buffer_larger_than_any_block_starts_at_zero) {
     START();
     TAKE(KIB);
     CHECK_EQ(offset_of(TAKE(300 * MIB)), 0);
 }
 
-PROMISE(an_odd_size_lands_in_a_larger_shared_block) {
+TEST(an_odd_size_lands_in_a_larger_shared_block) {
     ON_EVERY_GPU() {
         const VmaAllocation allocation = TAKE(22921);
         CHECK(!is_dedicated(allocation));
@@ -74,7 +74,7 @@ static VkDeviceSize preferred_block_size(void) {
     return statistics_of(pool).statistics.blockBytes;
 }
 
-PROMISE(the_preferred_block_size_is_an_eighth_of_a_small_heap_and_settable_for_a_large_one) {
+TEST(the_preferred_block_size_is_an_eighth_of_a_small_heap_and_settable_for_a_large_one) {
     START();
     CHECK_EQ(preferred_block_size(), 256 * MIB);
     START(.info.preferredLargeHeapBlockSize = 1000001);
@@ -87,7 +87,7 @@ PROMISE(the_preferred_block_size_is_an_eighth_of_a_small_heap_and_settable_for_a
     CHECK_EQ(preferred_block_size(), 256 * MIB);
 }
 
-PROMISE(the_config_moves_both_thresholds_of_the_preferred_block_size) {
+TEST(the_config_moves_both_thresholds_of_the_preferred_block_size) {
     START(.config.smallHeapMaxSize = 8 * GIB);
     CHECK_EQ(preferred_block_size(), GIB);
     START(.config.defaultLargeHeapBlockSize = 64 * MIB);
@@ -96,7 +96,7 @@ PROMISE(the_config_moves_both_thresholds_of_the_preferred_block_size) {
     CHECK_EQ(preferred_block_size(), MIB);
 }
 
-PROMISE(a_flexible_pool_doubles_its_blocks_up_to_the_preferred_size) {
+TEST(a_flexible_pool_doubles_its_blocks_up_to_the_preferred_size) {
     START();
     const VmaPool pool = POOL();
     const VkDeviceSize sizes[] = {32 * MIB, 64 * MIB, 128 * MIB, 256 * MIB, 256 * MIB};
@@ -108,12 +108,12 @@ PROMISE(a_flexible_pool_doubles_its_blocks_up_to_the_preferred_size) {
     }
 }
 
-PROMISE(a_flexible_pools_new_block_holds_the_request_twice) {
+TEST(a_flexible_pools_new_block_holds_the_request_twice) {
     START();
     CHECK_EQ(block_of(TAKE(40 * MIB, .pool = POOL())).size, 128 * MIB);
 }
 
-PROMISE(a_default_pool_starts_small_and_grows_in_small_steps) {
+TEST(a_default_pool_starts_small_and_grows_in_small_steps) {
     START();
     CHECK_EQ(block_of(TAKE(KIB)).size, 2 * MIB);
     for (VkDeviceSize live = MIB; live < 2 * GIB; live += MIB) {
@@ -123,14 +123,14 @@ PROMISE(a_default_pool_starts_small_and_grows_in_small_steps) {
     CHECK_LE(blocks_in(NULL), 100);
 }
 
-PROMISE(a_block_size_that_the_program_has_chosen_is_reached) {
+TEST(a_block_size_that_the_program_has_chosen_is_reached) {
     START(.info.preferredLargeHeapBlockSize = 128 * MIB);
     VmaAllocation many[1500];
     TAKE_EACH(many, MIB);
     CHECK_EQ(block_of(many[COUNT_OF(many) - 1]).size, 128 * MIB);
 }
 
-PROMISE(a_large_request_gets_a_block_of_its_own_size_that_small_ones_do_not_pin) {
+TEST(a_large_request_gets_a_block_of_its_own_size_that_small_ones_do_not_pin) {
     START();
     const VmaAllocation large = TAKE(40 * MIB + KIB);
     CHECK_EQ(block_of(large).size, 40 * MIB + KIB);
@@ -141,7 +141,7 @@ PROMISE(a_large_request_gets_a_block_of_its_own_size_that_small_ones_do_not_pin)
     CHECK_EQ(memory_of(TAKE(9 * MIB, .flags = NEVER_ALLOCATE)), memory);
 }
 
-PROMISE(staging_and_readback_buffers_do_not_get_the_dedicated_memory_that_the_driver_prefers) {
+TEST(staging_and_readback_buffers_do_not_get_the_dedicated_memory_that_the_driver_prefers) {
     START(DISCRETE, .driver.resources.prefers_dedicated = true);
     CHECK(!is_dedicated(TAKE(64 * MIB, .resource_usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT)));
     CHECK(!is_dedicated(TAKE(64 * MIB, .types = 1 << READBACK_TYPE)));
@@ -149,7 +149,7 @@ PROMISE(staging_and_readback_buffers_do_not_get_the_dedicated_memory_that_the_dr
     CHECK(is_dedicated(TAKE(64 * MIB, OPTIMAL_IMAGE)));
 }
 
-PROMISE(a_block_that_is_refused_with_any_error_is_asked_for_again_in_a_smaller_size) {
+TEST(a_block_that_is_refused_with_any_error_is_asked_for_again_in_a_smaller_size) {
     const VkResult errors[] = {OUT_OF_MEMORY, VK_ERROR_OUT_OF_HOST_MEMORY, VK_ERROR_UNKNOWN,
                                VK_ERROR_INVALID_EXTERNAL_HANDLE};
     for (size_t i = 0; i < 2 * COUNT_OF(errors); ++i) {
@@ -163,7 +163,7 @@ PROMISE(a_block_that_is_refused_with_any_error_is_asked_for_again_in_a_smaller_s
     }
 }
 
-PROMISE(a_refused_block_is_halved_down_to_the_size_of_the_request) {
+TEST(a_refused_block_is_halved_down_to_the_size_of_the_request) {
     const VkDeviceSize limit = 2 * GIB;
     START(.info.pHeapSizeLimit = &limit);
     const VmaPool pool = POOL(.minBlockCount = 1);
@@ -176,14 +176,14 @@ PROMISE(a_refused_block_is_halved_down_to_the_size_of_the_request) {
     CHECK_EQ(block_of(TAKE(30 * MIB, .pool = pool)).size, 30 * MIB);
 }
 
-PROMISE(a_new_block_shrinks_to_stay_within_the_budget) {
+TEST(a_new_block_shrinks_to_stay_within_the_budget) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     sim_set_budget(sim, 0, 100 * MIB, 0);
     vmaSetCurrentFrameIndex(allocator, 1);
     CHECK_EQ(block_of(TAKE(40 * MIB, .pool = POOL())).size, 64 * MIB);
 }
 
-PROMISE(never_allocate_uses_only_blocks_that_exist) {
+TEST(never_allocate_uses_only_blocks_that_exist) {
     START();
     const VmaPool pools[] = {NULL, POOL(), POOL(.blockSize = 4 * MIB)};
     for (size_t i = 0; i < COUNT_OF(pools); ++i) {

@@ -1,5 +1,5 @@
 // Heap limits, the driver's limits, and budgets.
-#include "fixture.h"
+#include "allocations.h"
 
 static void start_with_budget(VkDeviceSize budget) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
@@ -7,7 +7,7 @@ static void start_with_budget(VkDeviceSize budget) {
     vmaSetCurrentFrameIndex(allocator, 1);
 }
 
-PROMISE(a_heap_limit_can_be_filled_to_the_byte_and_no_further) {
+TEST(a_heap_limit_can_be_filled_to_the_byte_and_no_further) {
     const VkDeviceSize limit = 100 * MIB;
     START(.info.pHeapSizeLimit = &limit);
     VmaAllocation dedicated[2], pooled[18];
@@ -19,7 +19,7 @@ PROMISE(a_heap_limit_can_be_filled_to_the_byte_and_no_further) {
     CHECK_EQ(sim_usage(sim).peak_bytes, limit);
 }
 
-PROMISE(a_heap_limit_lowers_the_reported_size_the_budget_and_the_block_size) {
+TEST(a_heap_limit_lowers_the_reported_size_the_budget_and_the_block_size) {
     const VkDeviceSize limits[] = {80 * MIB, VK_WHOLE_SIZE, 4 * GIB};
     const SimGpu gpu = sim_gpu(DISCRETE);
     START(DISCRETE, .info.pHeapSizeLimit = limits);
@@ -32,14 +32,14 @@ PROMISE(a_heap_limit_lowers_the_reported_size_the_budget_and_the_block_size) {
     CHECK_EQ(statistics_of(POOL(LOCAL_TYPE, .minBlockCount = 1)).statistics.blockBytes, 10 * MIB);
 }
 
-PROMISE(the_driver_is_never_asked_for_more_than_a_heap) {
+TEST(the_driver_is_never_asked_for_more_than_a_heap) {
     START();
     CHECK_EQ(TRY(8 * GIB + 1), OUT_OF_MEMORY);
     CHECK_EQ(TRY(KIB, .pool = POOL(.blockSize = 9 * GIB)), OUT_OF_MEMORY);
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
 }
 
-PROMISE(a_request_above_the_largest_allocation_is_the_drivers_to_grant_or_refuse) {
+TEST(a_request_above_the_largest_allocation_is_the_drivers_to_grant_or_refuse) {
     SimGpu gpu = *one_type(LOCAL);
     gpu.max_allocation_size = 4 * GIB;
     START(.custom_gpu = &gpu, .driver.grants_oversized_memory = true);
@@ -52,7 +52,7 @@ PROMISE(a_request_above_the_largest_allocation_is_the_drivers_to_grant_or_refuse
     TAKE(4 * GIB);
 }
 
-PROMISE(the_driver_is_never_asked_for_more_blocks_than_it_allows) {
+TEST(the_driver_is_never_asked_for_more_blocks_than_it_allows) {
     START(.max_allocation_count = 4);
     VmaAllocation all[4];
     TAKE_EACH(all, KIB, .flags = DEDICATED);
@@ -63,7 +63,7 @@ PROMISE(the_driver_is_never_asked_for_more_blocks_than_it_allows) {
     TAKE(KIB);
 }
 
-PROMISE(the_config_may_leave_both_guards_to_the_driver) {
+TEST(the_config_may_leave_both_guards_to_the_driver) {
     const SimGpu gpu = sim_gpu_with_one_type(GIB, LOCAL);
     START(.custom_gpu = &gpu, .max_allocation_count = 1,
           .driver = {VK_API_VERSION_1_0, .tolerate_violations = true},
@@ -76,7 +76,7 @@ PROMISE(the_config_may_leave_both_guards_to_the_driver) {
     CHECK_CONTAINS(sim_take_violation(sim), "maxMemoryAllocationCount");
 }
 
-PROMISE(without_the_extension_the_budget_is_four_fifths_and_usage_is_our_blocks) {
+TEST(without_the_extension_the_budget_is_four_fifths_and_usage_is_our_blocks) {
     ON_EVERY_GPU() {
         TAKE(MIB, .usage = VMA_MEMORY_USAGE_GPU_ONLY);
         TAKE(MIB, .usage = VMA_MEMORY_USAGE_CPU_ONLY, .flags = DEDICATED);
@@ -88,7 +88,7 @@ PROMISE(without_the_extension_the_budget_is_four_fifths_and_usage_is_our_blocks)
     }
 }
 
-PROMISE(the_drivers_budget_is_fetched_at_creation_and_each_frame) {
+TEST(the_drivers_budget_is_fetched_at_creation_and_each_frame) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     CHECK_EQ(budget_of(0).budget, 8 * GIB);
     sim_set_budget(sim, 0, GIB, 100 * MIB);
@@ -97,7 +97,7 @@ PROMISE(the_drivers_budget_is_fetched_at_creation_and_each_frame) {
     CHECK_EQ(budget_of(0).usage, 100 * MIB);
 }
 
-PROMISE(usage_follows_our_blocks_between_fetches) {
+TEST(usage_follows_our_blocks_between_fetches) {
     start_with_budget(GIB);
     const VmaAllocation early = TAKE(3 * MIB, .flags = DEDICATED);
     sim_set_budget(sim, 0, GIB, 100 * MIB);
@@ -108,7 +108,7 @@ PROMISE(usage_follows_our_blocks_between_fetches) {
     CHECK_EQ(budget_of(0).usage, 101 * MIB);
 }
 
-PROMISE(the_budget_is_fetched_again_after_thirty_calls_even_without_frames) {
+TEST(the_budget_is_fetched_again_after_thirty_calls_even_without_frames) {
     const VkFlags flags[] = {0, DEDICATED};
     for (size_t i = 0; i < COUNT_OF(flags); ++i) {
         start_with_budget(GIB);
@@ -121,14 +121,14 @@ PROMISE(the_budget_is_fetched_again_after_thirty_calls_even_without_frames) {
     }
 }
 
-PROMISE(the_budget_is_above_zero_and_within_the_heap_whatever_the_driver_says) {
+TEST(the_budget_is_above_zero_and_within_the_heap_whatever_the_driver_says) {
     start_with_budget(0);
     CHECK_EQ(budget_of(0).budget, 8 * GIB * 8 / 10);
     start_with_budget(9 * GIB);
     CHECK_EQ(budget_of(0).budget, 8 * GIB);
 }
 
-PROMISE(without_the_flag_the_budget_may_be_exceeded) {
+TEST(without_the_flag_the_budget_may_be_exceeded) {
     start_with_budget(10 * MIB);
     TAKE(8 * MIB);
     TAKE(8 * MIB, .flags = DEDICATED);
@@ -137,7 +137,7 @@ PROMISE(without_the_flag_the_budget_may_be_exceeded) {
     CHECK_GT(budget_of(0).usage, budget_of(0).budget);
 }
 
-PROMISE(within_budget_holds_on_every_path_to_new_memory) {
+TEST(within_budget_holds_on_every_path_to_new_memory) {
     enum { SHARED, LARGE, ASKED_DEDICATED, PREFERRED_DEDICATED, FLEXIBLE, FIXED, PATHS };
     for (int path = SHARED; path < PATHS; ++path) {
         start_with_budget(400 * MIB);
@@ -158,7 +158,7 @@ PROMISE(within_budget_holds_on_every_path_to_new_memory) {
     }
 }
 
-PROMISE(within_budget_counts_all_dedicated_pages_together) {
+TEST(within_budget_counts_all_dedicated_pages_together) {
     start_with_budget(10 * MIB);
     VmaAllocation pages[3];
     CHECK_EQ(vmaAllocateMemoryPages(allocator, &(VkMemoryRequirements){4 * MIB, 1, 1},
@@ -168,7 +168,7 @@ PROMISE(within_budget_counts_all_dedicated_pages_together) {
     CHECK_LE(sim_usage(sim).peak_bytes, 10 * MIB);
 }
 
-PROMISE(within_budget_still_uses_existing_blocks_and_other_heaps) {
+TEST(within_budget_still_uses_existing_blocks_and_other_heaps) {
     START(DISCRETE, .info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     const VmaAllocation first = TAKE(KIB, .preferred = LOCAL);
     sim_set_budget(sim, LOCAL_HEAP, 1, 0);

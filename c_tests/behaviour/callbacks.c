@@ -1,6 +1,5 @@
 // Host allocation callbacks, device memory callbacks, and use from many threads.
-#include "fixture.h"
-#include "host_memory.h"
+#include "allocations.h"
 
 #include <pthread.h>
 
@@ -29,7 +28,7 @@ static void use_everything(void) {
     vmaFreeStatsString(allocator, text);
 }
 
-PROMISE(host_callbacks_serve_the_library_and_the_driver_and_get_everything_back) {
+TEST(host_callbacks_serve_the_library_and_the_driver_and_get_everything_back) {
     HostMemory* host = host_memory_create();
     counting = host_memory_callbacks(host);
     const VkAllocationCallbacks callbacks = {.pUserData = counting->pUserData,
@@ -44,7 +43,7 @@ PROMISE(host_callbacks_serve_the_library_and_the_driver_and_get_everything_back)
     host_memory_destroy(host);
 }
 
-PROMISE(the_configs_system_allocator_serves_only_without_callbacks_and_never_the_driver) {
+TEST(the_configs_system_allocator_serves_only_without_callbacks_and_never_the_driver) {
     HostMemory *system = host_memory_create(), *callers = host_memory_create();
     START(.config.pSystemAllocator = host_memory_callbacks(system),
           .info.pAllocationCallbacks = host_memory_callbacks(callers));
@@ -85,7 +84,7 @@ static void VKAPI_PTR count_block(VmaAllocator owner, uint32_t type, VkDeviceMem
     *(uint64_t*)count += 1;
 }
 
-PROMISE(each_device_memory_callback_sees_every_block_while_it_is_live) {
+TEST(each_device_memory_callback_sees_every_block_while_it_is_live) {
     uint64_t count;
     const VmaDeviceMemoryCallbacks either[] = {{count_block, NULL, &count},
                                                {NULL, count_block, &count}};
@@ -115,7 +114,7 @@ static void VKAPI_PTR dump_on_free(VmaAllocator owner, uint32_t type, VkDeviceMe
 }
 
 // The host scribbles on what is freed, so a dump that visited a pool that is gone would not return.
-PROMISE(a_callback_may_dump_an_allocator_that_has_lost_some_of_its_pools) {
+TEST(a_callback_may_dump_an_allocator_that_has_lost_some_of_its_pools) {
     HostMemory* host = host_memory_create();
     unsigned dumps = 0;
     START(DISCRETE, .info.pAllocationCallbacks = host_memory_callbacks(host),
@@ -142,7 +141,7 @@ static void* replace_allocations(void* row) {
     return NULL;
 }
 
-PROMISE(threads_free_what_others_made_and_leave_nothing_behind_when_they_exit) {
+TEST(threads_free_what_others_made_and_leave_nothing_behind_when_they_exit) {
     START();
     shared_pool = POOL();
     for (size_t round = 0; round < 3; ++round) {

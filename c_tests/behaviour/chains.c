@@ -1,5 +1,5 @@
 // What is chained to vkAllocateMemory.
-#include "fixture.h"
+#include "allocations.h"
 
 enum { ADDRESS_USAGE = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT };
 
@@ -28,13 +28,13 @@ static bool ends_with_callers_chain(VmaAllocation allocation) {
            block.chain[block.chain_length - 1] == callers_chain.sType;
 }
 
-PROMISE(by_default_nothing_is_chained) {
+TEST(by_default_nothing_is_chained) {
     START();
     CHECK_EQ(block_of(TAKE(KIB)).chain_length, 0);
     CHECK_EQ(block_of(TAKE(KIB, RAW, .flags = DEDICATED, .priority = 1)).chain_length, 0);
 }
 
-PROMISE(dedicated_memory_names_its_resource_unless_it_may_alias) {
+TEST(dedicated_memory_names_its_resource_unless_it_may_alias) {
     for (Kind kind = BUFFER; kind <= FOR_IMAGE; ++kind) {
         START();
         CHECK(names_its_resource(TAKE(KIB, kind, .flags = DEDICATED)));
@@ -44,7 +44,7 @@ PROMISE(dedicated_memory_names_its_resource_unless_it_may_alias) {
     }
 }
 
-PROMISE(on_vulkan_1_0_only_the_extension_names_the_resource) {
+TEST(on_vulkan_1_0_only_the_extension_names_the_resource) {
     START(.driver.api_version = VK_API_VERSION_1_0);
     CHECK(!names_its_resource(TAKE(KIB, .flags = DEDICATED)));
     START(.driver.api_version = VK_API_VERSION_1_0,
@@ -52,7 +52,7 @@ PROMISE(on_vulkan_1_0_only_the_extension_names_the_resource) {
     CHECK(names_its_resource(TAKE(KIB, .flags = DEDICATED)));
 }
 
-PROMISE(every_block_has_a_device_address_unless_its_one_resource_needs_none) {
+TEST(every_block_has_a_device_address_unless_its_one_resource_needs_none) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
     CHECK(has_address(TAKE(KIB, OPTIMAL_IMAGE)));
     CHECK(has_address(TAKE(KIB, .pool = POOL(.minBlockCount = 1))));
@@ -68,7 +68,7 @@ static float priority_of(VmaAllocation allocation) {
     return block_of(allocation).priority;
 }
 
-PROMISE(priority_is_the_pools_or_a_dedicated_allocations_or_else_a_half) {
+TEST(priority_is_the_pools_or_a_dedicated_allocations_or_else_a_half) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT);
     const VmaPool pool = POOL(.priority = 0.75F);
     CHECK(priority_of(TAKE(KIB, .priority = 1)) == 0.5F);
@@ -78,7 +78,7 @@ PROMISE(priority_is_the_pools_or_a_dedicated_allocations_or_else_a_half) {
     CHECK(priority_of(TAKE(KIB, .priority = 1, .pool = pool, .flags = DEDICATED)) == 0.75F);
 }
 
-PROMISE(a_types_external_handle_types_reach_all_its_blocks) {
+TEST(a_types_external_handle_types_reach_all_its_blocks) {
     const VkFlags fd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
     const VkExternalMemoryHandleTypeFlags types[WINDOW_TYPE + 1] = {[LOCAL_TYPE] = fd};
     START(DISCRETE, .info.pTypeExternalMemoryHandleTypes = types);
@@ -88,7 +88,7 @@ PROMISE(a_types_external_handle_types_reach_all_its_blocks) {
     CHECK_EQ(block_of(TAKE(KIB, .required = VISIBLE)).chain_length, 0);
 }
 
-PROMISE(a_pools_chain_follows_ours_on_all_its_blocks) {
+TEST(a_pools_chain_follows_ours_on_all_its_blocks) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_PRIORITY_BIT |
                         VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
     const VmaPool pool = POOL(.pMemoryAllocateNext = &callers_chain);
@@ -101,7 +101,7 @@ PROMISE(a_pools_chain_follows_ours_on_all_its_blocks) {
     CHECK_EQ(callers_chain.pNext, NULL);
 }
 
-PROMISE(the_dedicated_functions_chain_the_callers_structures_last) {
+TEST(the_dedicated_functions_chain_the_callers_structures_last) {
     START();
     const VmaAllocationCreateInfo infos[] = {{0}, {.pool = POOL()}};
     const VkBufferCreateInfo wanted_buffer = buffer_info(KIB, 0);
@@ -129,7 +129,7 @@ PROMISE(the_dedicated_functions_chain_the_callers_structures_last) {
 
 static const VkStructureType FUTURE_STRUCTURE = (VkStructureType)1000999000;
 
-PROMISE(the_device_address_joins_the_callers_own_allocate_flags_wherever_they_are_chained) {
+TEST(the_device_address_joins_the_callers_own_allocate_flags_wherever_they_are_chained) {
     // Constant, so that writing to them faults.
     static const VkMemoryPriorityAllocateInfoEXT after = {
         VK_STRUCTURE_TYPE_MEMORY_PRIORITY_ALLOCATE_INFO_EXT, .priority = 0.25F};
@@ -151,7 +151,7 @@ PROMISE(the_device_address_joins_the_callers_own_allocate_flags_wherever_they_ar
     }
 }
 
-PROMISE(allocate_flags_behind_an_unknown_struct_must_have_the_device_address_already) {
+TEST(allocate_flags_behind_an_unknown_struct_must_have_the_device_address_already) {
     static VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO};
     static VkBaseInStructure unknown;
     unknown = (VkBaseInStructure){FUTURE_STRUCTURE, (VkBaseInStructure*)&flags};
@@ -190,7 +190,7 @@ static SimMemoryInfo import_buffer(AnyImport import, unsigned char* first_byte) 
     return block;
 }
 
-PROMISE(no_import_is_made_exportable_or_filled) {
+TEST(no_import_is_made_exportable_or_filled) {
     const VkExternalMemoryHandleTypeFlags fd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
     START(.info.pTypeExternalMemoryHandleTypes = &fd,
           .config.flags = VMAX_CONFIG_INITIALIZE_ALLOCATIONS_BIT);

@@ -1,5 +1,5 @@
 // Creating an allocator, and where it finds Vulkan's functions.
-#include "fixture.h"
+#include "allocations.h"
 
 static unsigned linked_calls, given_calls;
 
@@ -50,13 +50,13 @@ static VkResult create_with(const VmaVulkanFunctions* functions, uint32_t versio
     return create_and_use(info, (VmaxConfig){0});
 }
 
-PROMISE(creation_allocates_no_device_memory) {
+TEST(creation_allocates_no_device_memory) {
     ON_EVERY_GPU() {
         CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
     }
 }
 
-PROMISE(the_allocator_returns_the_handles_it_was_given) {
+TEST(the_allocator_returns_the_handles_it_was_given) {
     START();
     VmaAllocatorInfo info;
     vmaGetAllocatorInfo(allocator, &info);
@@ -65,7 +65,7 @@ PROMISE(the_allocator_returns_the_handles_it_was_given) {
     CHECK_EQ(info.device, sim_device(sim));
 }
 
-PROMISE(properties_are_the_devices_and_their_pointers_stay_valid) {
+TEST(properties_are_the_devices_and_their_pointers_stay_valid) {
     ON_EVERY_GPU() {
         const VkPhysicalDeviceProperties* device;
         const VkPhysicalDeviceMemoryProperties* memory;
@@ -86,7 +86,7 @@ PROMISE(properties_are_the_devices_and_their_pointers_stay_valid) {
     }
 }
 
-PROMISE(creation_copies_its_inputs) {
+TEST(creation_copies_its_inputs) {
     VmaVulkanFunctions functions = sim_lookup_functions();
     VmaDeviceMemoryCallbacks callbacks = {0};
     VkDeviceSize limit = 64 * MIB;
@@ -102,7 +102,7 @@ PROMISE(creation_copies_its_inputs) {
     CHECK_EQ(TRY(64 * MIB), OUT_OF_MEMORY);
 }
 
-PROMISE(every_vulkan_version_works_and_zero_means_the_first) {
+TEST(every_vulkan_version_works_and_zero_means_the_first) {
     const VmaVulkanFunctions functions = sim_lookup_functions();
     for (uint32_t minor = 0; minor <= 4; ++minor) {
         START(.driver.api_version = VK_MAKE_API_VERSION(0, 1, minor, 0));
@@ -111,7 +111,7 @@ PROMISE(every_vulkan_version_works_and_zero_means_the_first) {
     }
 }
 
-PROMISE(linked_functions_need_no_table) {
+TEST(linked_functions_need_no_table) {
     START();
     VmaVulkanFunctions linked = sim_direct_functions(sim);
     linked.vkAllocateMemory = linked_allocate;
@@ -120,7 +120,7 @@ PROMISE(linked_functions_need_no_table) {
     CHECK_EQ(linked_calls, 1);
 }
 
-PROMISE(the_table_overrides_linked_functions_which_override_lookups) {
+TEST(the_table_overrides_linked_functions_which_override_lookups) {
     START();
     const VmaVulkanFunctions linked = {.vkAllocateMemory = linked_allocate};
     const VmaxConfig config = {.pLinkedFunctions = &linked};
@@ -134,7 +134,7 @@ PROMISE(the_table_overrides_linked_functions_which_override_lookups) {
     CHECK_EQ(linked_calls, 0);
 }
 
-PROMISE(a_complete_table_needs_no_lookups) {
+TEST(a_complete_table_needs_no_lookups) {
     START();
     const VmaVulkanFunctions functions = sim_direct_functions(sim);
     const uint64_t lookups = sim_calls(sim, SIM_GET_PROC_ADDR);
@@ -142,7 +142,7 @@ PROMISE(a_complete_table_needs_no_lookups) {
     CHECK_EQ(sim_calls(sim, SIM_GET_PROC_ADDR), lookups);
 }
 
-PROMISE(without_dynamic_functions_nothing_is_looked_up) {
+TEST(without_dynamic_functions_nothing_is_looked_up) {
     START();
     const VmaVulkanFunctions functions = sim_lookup_functions();
     const uint64_t lookups = sim_calls(sim, SIM_GET_PROC_ADDR);
@@ -152,7 +152,7 @@ PROMISE(without_dynamic_functions_nothing_is_looked_up) {
     CHECK_EQ(sim_calls(sim, SIM_GET_PROC_ADDR), lookups);
 }
 
-PROMISE(a_function_is_needed_only_with_its_version_or_flag) {
+TEST(a_function_is_needed_only_with_its_version_or_flag) {
     static const struct {
         const char* core;
         const char* extension;
@@ -185,7 +185,7 @@ PROMISE(a_function_is_needed_only_with_its_version_or_flag) {
     }
 }
 
-PROMISE(the_maintenance4_queries_are_optional) {
+TEST(the_maintenance4_queries_are_optional) {
     START();
     VmaVulkanFunctions functions = sim_direct_functions(sim);
     functions.vkGetDeviceBufferMemoryRequirements = NULL;
@@ -198,7 +198,7 @@ PROMISE(the_maintenance4_queries_are_optional) {
     CHECK_EQ(type, 0);
 }
 
-PROMISE(allocators_on_one_device_share_nothing) {
+TEST(allocators_on_one_device_share_nothing) {
     START();
     TAKE(MIB);
     const VmaVulkanFunctions functions = sim_lookup_functions();
@@ -215,7 +215,7 @@ PROMISE(allocators_on_one_device_share_nothing) {
     CHECK_EQ(sim_usage(sim).memories, 1);
 }
 
-PROMISE(vulkan_1_0s_property_queries_are_used_only_on_vulkan_1_0) {
+TEST(vulkan_1_0s_property_queries_are_used_only_on_vulkan_1_0) {
     START(.driver.api_version = VK_API_VERSION_1_1);
     CHECK_EQ(sim_calls(sim, SIM_LEGACY_QUERY), 0);
     CHECK_EQ(sim_calls(sim, SIM_QUERY_BUDGET), 0);

@@ -1,5 +1,5 @@
 // Margins, fill patterns, corruption checks and forced dedication, by config and by environment.
-#include "fixture.h"
+#include "allocations.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ static void expect_corruption_report(void) {
     messages_clear(messages);
 }
 
-PROMISE(a_margin_follows_every_shared_allocation) {
+TEST(a_margin_follows_every_shared_allocation) {
     START(.config.margin = 16);
     const VmaPool pools[] = {NULL, POOL(), POOL(.flags = LINEAR_POOL)};
     for (size_t i = 0; i < COUNT_OF(pools); ++i) {
@@ -28,7 +28,7 @@ PROMISE(a_margin_follows_every_shared_allocation) {
     CHECK_EQ(block_of(TAKE(64, .flags = DEDICATED)).size, 64);
 }
 
-PROMISE(a_margin_is_kept_at_a_blocks_end_and_on_the_upper_stack) {
+TEST(a_margin_is_kept_at_a_blocks_end_and_on_the_upper_stack) {
     START(.config.margin = 16);
     const VmaPool pool = POOL(.blockSize = KIB, .maxBlockCount = 1);
     CHECK_EQ(TRY(KIB - 15, .pool = pool), OUT_OF_MEMORY);
@@ -38,7 +38,7 @@ PROMISE(a_margin_is_kept_at_a_blocks_end_and_on_the_upper_stack) {
     CHECK_EQ(offset_of(TAKE(64, .pool = stack, .flags = UPPER)), KIB - 160);
 }
 
-PROMISE(visible_allocations_are_filled_when_made_and_when_freed) {
+TEST(visible_allocations_are_filled_when_made_and_when_freed) {
     const VkFlags types[] = {VISIBLE | COHERENT, VISIBLE};
     const VkFlags flags[] = {0, MAPPED};
     for (size_t variant = 0; variant < 4; ++variant) {
@@ -58,14 +58,14 @@ PROMISE(visible_allocations_are_filled_when_made_and_when_freed) {
     }
 }
 
-PROMISE(allocations_without_host_access_are_not_filled) {
+TEST(allocations_without_host_access_are_not_filled) {
     START(DISCRETE, .config.flags = INITIALIZE);
     release(TAKE(KIB, .required = LOCAL));
     release(TAKE(KIB, .required = VISIBLE, .usage = VMA_MEMORY_USAGE_AUTO));
     CHECK_EQ(sim_calls(sim, SIM_MAP_MEMORY), 0);
 }
 
-PROMISE(margins_hold_a_known_word_after_the_size_rounded_to_four) {
+TEST(margins_hold_a_known_word_after_the_size_rounded_to_four) {
     START(.config = {.flags = DETECT, .margin = 16});
     const VmaAllocation allocation = TAKE(10, RAW);
     for (size_t at = 12; at < 12 + 16; at += 4) {
@@ -74,7 +74,7 @@ PROMISE(margins_hold_a_known_word_after_the_size_rounded_to_four) {
     CHECK_GE(offset_of(TAKE(10, RAW)), 12 + 16);
 }
 
-PROMISE(an_overrun_is_found_by_both_checks_and_on_free) {
+TEST(an_overrun_is_found_by_both_checks_and_on_free) {
     for (int which = 0; which < 3; ++which) {
         START(.config = {.flags = DETECT, .margin = 16});
         const VmaPool pool = which ? POOL(.flags = which == 2 ? LINEAR_POOL : 0) : NULL;
@@ -94,7 +94,7 @@ PROMISE(an_overrun_is_found_by_both_checks_and_on_free) {
     }
 }
 
-PROMISE(only_visible_coherent_types_in_the_mask_are_checked) {
+TEST(only_visible_coherent_types_in_the_mask_are_checked) {
     START(DISCRETE, .config = {.flags = DETECT, .margin = 4});
     TAKE(64, .types = 1 << LOCAL_TYPE);
     TAKE(64, .types = 1 << READBACK_TYPE);
@@ -106,7 +106,7 @@ PROMISE(only_visible_coherent_types_in_the_mask_are_checked) {
     bytes_of(overrun)[64] ^= 1;
 }
 
-PROMISE(corruption_checks_need_both_the_flag_and_a_margin) {
+TEST(corruption_checks_need_both_the_flag_and_a_margin) {
     const VmaxConfig configs[] = {{0}, {.flags = DETECT}, {.margin = 16}};
     for (size_t i = 0; i < COUNT_OF(configs); ++i) {
         START(.config = configs[i]);
@@ -116,7 +116,7 @@ PROMISE(corruption_checks_need_both_the_flag_and_a_margin) {
     }
 }
 
-PROMISE(always_dedicated_applies_wherever_dedicated_memory_is_allowed) {
+TEST(always_dedicated_applies_wherever_dedicated_memory_is_allowed) {
     START(.config.flags = VMAX_CONFIG_ALWAYS_DEDICATED_BIT);
     CHECK(is_dedicated(TAKE(KIB)));
     CHECK(is_dedicated(TAKE(KIB, RAW)));
@@ -136,7 +136,7 @@ static VkDeviceSize second_offset(Kind kind) {
     return offset_of(TAKE(4, kind));
 }
 
-PROMISE(the_environment_switches_on_each_aid) {
+TEST(the_environment_switches_on_each_aid) {
     start_in_environment("margin=32,detect_corruption,initialize_allocations", (VmaxConfig){0});
     CHECK_EQ(second_offset(RAW), 36);
     CHECK(all_equal(bytes_of(TAKE(64)), 0xDC, 64));
@@ -149,7 +149,7 @@ PROMISE(the_environment_switches_on_each_aid) {
     CHECK_EQ(second_offset(RAW), 2048);
 }
 
-PROMISE(the_environment_adds_to_the_config) {
+TEST(the_environment_adds_to_the_config) {
     start_in_environment("detect_corruption", (VmaxConfig){.flags = INITIALIZE, .margin = 8});
     CHECK(all_equal(bytes_of(TAKE(64)), 0xDC, 64));
     CHECK_VK(vmaCheckCorruption(allocator, ~0U));

@@ -6,7 +6,7 @@
 #define START_NAMING() START(.config.flags = VMAX_CONFIG_DEBUG_NAMES_BIT)
 #define NAME_OF(handle) sim_object_name(sim, (uint64_t)(handle))
 
-PROMISE(names_reach_the_driver_only_if_the_config_or_the_environment_asks) {
+TEST(names_reach_the_driver_only_if_the_config_or_the_environment_asks) {
     for (int asks = 0; asks <= 1; ++asks) {
         CHECK_EQ(asks ? setenv("VMA_RS_DEBUG", "debug_names", 1) : 0, 0);
         START();
@@ -17,7 +17,7 @@ PROMISE(names_reach_the_driver_only_if_the_config_or_the_environment_asks) {
     }
 }
 
-PROMISE(a_resource_follows_the_name_of_its_allocation) {
+TEST(a_resource_follows_the_name_of_its_allocation) {
     START_NAMING();
     const VmaAllocation buffer = TAKE(KIB);
     const VmaAllocation image = TAKE(KIB, OPTIMAL_IMAGE, .user_data = "sky",
@@ -31,7 +31,7 @@ PROMISE(a_resource_follows_the_name_of_its_allocation) {
     }
 }
 
-PROMISE(each_of_many_resources_gets_its_own_name) {
+TEST(each_of_many_resources_gets_its_own_name) {
     START_NAMING();
     VmaAllocation many[500];
     TAKE_EACH(many, KIB);
@@ -42,14 +42,14 @@ PROMISE(each_of_many_resources_gets_its_own_name) {
     }
 }
 
-PROMISE(dedicated_memory_has_the_name_too) {
+TEST(dedicated_memory_has_the_name_too) {
     START_NAMING();
     const VmaAllocation allocation = TAKE(KIB, RAW, .flags = DEDICATED);
     vmaSetAllocationName(allocator, allocation, "scratch");
     CHECK_STR_EQ(NAME_OF(memory_of(allocation)), "scratch");
 }
 
-PROMISE(a_resource_that_is_bound_later_takes_the_name_once) {
+TEST(a_resource_that_is_bound_later_takes_the_name_once) {
     START_NAMING();
     const VmaAllocation allocation = TAKE(KIB, RAW, .alignment = 16);
     vmaSetAllocationName(allocator, allocation, "scratch");
@@ -61,7 +61,7 @@ PROMISE(a_resource_that_is_bound_later_takes_the_name_once) {
     vmaSetAllocationName(allocator, allocation, "unused");
 }
 
-PROMISE(a_resource_that_was_destroyed_without_its_allocation_is_not_named) {
+TEST(a_resource_that_was_destroyed_without_its_allocation_is_not_named) {
     START_NAMING();
     const VkBufferCreateInfo info = buffer_info(KIB, 0);
     VkBuffer buffer;
@@ -89,7 +89,7 @@ static void move_only_the_first(VmaDefragmentationMove* move) {
     CHECK_VK(vmaBindBufferMemory(allocator, move->dstTmpAllocation, successor));
 }
 
-PROMISE(after_a_move_the_name_goes_to_the_new_resource_and_no_longer_to_the_old) {
+TEST(after_a_move_the_name_goes_to_the_new_resource_and_no_longer_to_the_old) {
     START_NAMING();
     defragment((VmaDefragmentationInfo){.pool = half_empty_pool(2, NULL)}, move_only_the_first);
     CHECK_STR_EQ(NAME_OF(successor), "terrain");
@@ -103,7 +103,7 @@ static PFN_vkVoidFunction VKAPI_CALL without_debug_utils(VkDevice device, const 
     return strstr(name, "DebugUtils") ? NULL : sim_get_device_proc_addr(device, name);
 }
 
-PROMISE(without_the_extension_the_allocator_says_so_and_works) {
+TEST(without_the_extension_the_allocator_says_so_and_works) {
     static const VmaVulkanFunctions functions = {sim_get_instance_proc_addr, without_debug_utils};
     START(.config.flags = VMAX_CONFIG_DEBUG_NAMES_BIT, .info.pVulkanFunctions = &functions);
     CHECK_CONTAINS(messages_text(messages), "VK_EXT_debug_utils");

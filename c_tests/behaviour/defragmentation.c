@@ -1,7 +1,7 @@
 // What a defragmentation achieves: which allocations move, where to, and what is released.
 #include "defragmenter.h"
 
-PROMISE(two_half_empty_blocks_merge_in_exactly_four_moves) {
+TEST(two_half_empty_blocks_merge_in_exactly_four_moves) {
     ON_EVERY_GPU() {
         const VmaPool pool = half_empty_pool(2, NULL);
         const Outcome outcome = DEFRAGMENT(FAST, pool);
@@ -10,7 +10,7 @@ PROMISE(two_half_empty_blocks_merge_in_exactly_four_moves) {
     }
 }
 
-PROMISE(emptier_blocks_drain_into_fuller_ones) {
+TEST(emptier_blocks_drain_into_fuller_ones) {
     ON_EVERY_GPU() {
         const VmaPool pool = POOL(.blockSize = 25 * MIB, .minBlockCount = 4, .maxBlockCount = 4);
         VmaAllocation hundred[100];
@@ -22,7 +22,7 @@ PROMISE(emptier_blocks_drain_into_fuller_ones) {
     }
 }
 
-PROMISE(every_algorithm_packs_equal_sizes_into_the_fewest_blocks) {
+TEST(every_algorithm_packs_equal_sizes_into_the_fewest_blocks) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);
         VmaAllocation survivors[40];
@@ -38,7 +38,7 @@ PROMISE(every_algorithm_packs_equal_sizes_into_the_fewest_blocks) {
     }
 }
 
-PROMISE(every_algorithm_compacts_a_lone_block_downward) {
+TEST(every_algorithm_compacts_a_lone_block_downward) {
     FOR_EACH_ALGORITHM(algorithm) {
         START();
         VmaAllocation survivors[4];
@@ -64,7 +64,7 @@ static VmaPool pool_with_inner_gaps(VmaAllocation* last) {
     return pool;
 }
 
-PROMISE(all_but_the_fast_algorithm_close_large_gaps_within_blocks) {
+TEST(all_but_the_fast_algorithm_close_large_gaps_within_blocks) {
     const VkFlags algorithms[] = {FAST, 0, BALANCED, FULL, EXTENSIVE};
     for (size_t i = 0; i < COUNT_OF(algorithms); ++i) {
         START();
@@ -88,7 +88,7 @@ static unsigned pages_in_use(const VmaAllocation* allocations, size_t count, VkD
     return pages;
 }
 
-PROMISE(the_extensive_algorithm_groups_kinds_that_may_share_pages) {
+TEST(the_extensive_algorithm_groups_kinds_that_may_share_pages) {
     START(.granularity = 64 * KIB);
     const VmaPool pool = POOL(.blockSize = MIB);
     VmaAllocation all[64], fillers[64];
@@ -103,7 +103,7 @@ PROMISE(the_extensive_algorithm_groups_kinds_that_may_share_pages) {
     CHECK_EQ(pages_in_use(all, 64, 64 * KIB), 4);
 }
 
-PROMISE(a_move_keeps_the_alignment_that_was_asked_for) {
+TEST(a_move_keeps_the_alignment_that_was_asked_for) {
     FOR_EACH_ALGORITHM(algorithm) {
         START();
         const VmaPool pool = POOL(.blockSize = MIB);
@@ -116,7 +116,7 @@ PROMISE(a_move_keeps_the_alignment_that_was_asked_for) {
     }
 }
 
-PROMISE(without_a_pool_all_default_pools_move_but_no_custom_or_dedicated_memory) {
+TEST(without_a_pool_all_default_pools_move_but_no_custom_or_dedicated_memory) {
     START(DISCRETE);
     const VmaPool custom = half_empty_pool(2, NULL);
     TAKE(KIB, .flags = DEDICATED);
@@ -131,7 +131,7 @@ PROMISE(without_a_pool_all_default_pools_move_but_no_custom_or_dedicated_memory)
     CHECK_EQ(statistics_of(custom).unusedRangeCount, 8);
 }
 
-PROMISE(pools_with_no_block_or_only_empty_ones_have_nothing_to_do) {
+TEST(pools_with_no_block_or_only_empty_ones_have_nothing_to_do) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);
         const VmaPool pools[] = {NULL, POOL(), POOL(.blockSize = MIB, .minBlockCount = 3)};
@@ -174,7 +174,7 @@ static void fragment(VmaPool pool, VkDeviceSize total, VkDeviceSize least, VkDev
     }
 }
 
-PROMISE(a_thinned_pool_releases_blocks_though_a_fifth_of_the_moves_are_ignored) {
+TEST(a_thinned_pool_releases_blocks_though_a_fifth_of_the_moves_are_ignored) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(DISCRETE);
         chance.state = algorithm;
@@ -187,7 +187,7 @@ PROMISE(a_thinned_pool_releases_blocks_though_a_fifth_of_the_moves_are_ignored) 
     }
 }
 
-PROMISE(thinned_default_pools_release_blocks_even_while_the_program_allocates) {
+TEST(thinned_default_pools_release_blocks_even_while_the_program_allocates) {
     const MoveJudge judges[] = {NULL, allocate_now_and_then};
     FOR_EACH_ALGORITHM(algorithm) {
         for (size_t i = 0; i < COUNT_OF(judges); ++i) {

@@ -1,7 +1,7 @@
 // Runs a defragmentation as a program would, checking what holds for every pass.
 #pragma once
 
-#include "fixture.h"
+#include "allocations.h"
 
 enum {
     FAST = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT,

@@ -1,5 +1,5 @@
 // What a pool holds follows what is live, however much was live before.
-#include "fixture.h"
+#include "allocations.h"
 
 #include <stdlib.h>
 
@@ -76,7 +76,7 @@ static void close_scene(Scene* scene) {
     free(scene);
 }
 
-PROMISE(blocks_drain_after_a_scene_has_shrunk_and_a_large_request_succeeds) {
+TEST(blocks_drain_after_a_scene_has_shrunk_and_a_large_request_succeeds) {
     for (int run = 0; run < 4; ++run) {
         const bool is_virtual = run & 1, has_one_size = run & 2;
         Scene* scene =
@@ -96,7 +96,7 @@ PROMISE(blocks_drain_after_a_scene_has_shrunk_and_a_large_request_succeeds) {
     }
 }
 
-PROMISE(a_full_heap_goes_on_serving_large_requests) {
+TEST(a_full_heap_goes_on_serving_large_requests) {
     for (uint64_t seed = 0; seed < 3; ++seed) {
         Scene* scene = open_scene(2 * MIB, 200 * MIB, seed);
         for (int i = 0; i < 5000; ++i) {

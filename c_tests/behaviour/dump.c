@@ -1,5 +1,5 @@
 // The JSON dump, read with a strict parser. A "!" in a format means that no other key may appear.
-#include "fixture.h"
+#include "allocations.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -83,7 +83,7 @@ static void check_custom_data(json_t* entry, void* user_data) {
     json_object_del(entry, "CustomData");
 }
 
-PROMISE(the_root_has_the_pools_only_if_detailed) {
+TEST(the_root_has_the_pools_only_if_detailed) {
     START();
     POOL();
     dump(false);
@@ -93,7 +93,7 @@ PROMISE(the_root_has_the_pools_only_if_detailed) {
                  "DefaultPools", "CustomPools");
 }
 
-PROMISE(general_describes_the_device) {
+TEST(general_describes_the_device) {
     START(DISCRETE, .info.vulkanApiVersion = VK_API_VERSION_1_1);
     dump(false);
     check_json(at(root, "General"),
@@ -102,7 +102,7 @@ PROMISE(general_describes_the_device) {
                " 'nonCoherentAtomSize': 64, 'memoryHeapCount': 3, 'memoryTypeCount': 5}");
 }
 
-PROMISE(extremes_appear_once_there_are_two_things_to_compare) {
+TEST(extremes_appear_once_there_are_two_things_to_compare) {
     START();
     const VmaPool pool = POOL(.blockSize = 1000);
     TAKE(10, .pool = pool);
@@ -117,7 +117,7 @@ PROMISE(extremes_appear_once_there_are_two_things_to_compare) {
                " 'UnusedRangeSizeMin': 6, 'UnusedRangeSizeMax': 884}");
 }
 
-PROMISE(each_heap_lists_its_budget_and_its_types) {
+TEST(each_heap_lists_its_budget_and_its_types) {
     START(DISCRETE);
     TAKE(100, .required = LOCAL | VISIBLE, .flags = DEDICATED);
     dump(false);
@@ -134,7 +134,7 @@ PROMISE(each_heap_lists_its_budget_and_its_types) {
                " 'Flags': ['DEVICE_LOCAL', 'HOST_VISIBLE', 'HOST_COHERENT']}}}");
 }
 
-PROMISE(flags_are_named_and_unknown_ones_are_one_number) {
+TEST(flags_are_named_and_unknown_ones_are_one_number) {
     SimGpu gpu = *one_type(0x3FF);
     gpu.heaps[0].flags = 0x13;
     START(.custom_gpu = &gpu, .info.flags = VMA_ALLOCATOR_CREATE_AMD_DEVICE_COHERENT_MEMORY_BIT);
@@ -146,7 +146,7 @@ PROMISE(flags_are_named_and_unknown_ones_are_one_number) {
                " 768]");
 }
 
-PROMISE(every_usable_type_has_a_default_pool) {
+TEST(every_usable_type_has_a_default_pool) {
     START("amd-navi10-radv"); // Its last four types need an allocator flag.
     dump(true);
     CHECK_UNPACK(at(root, "DefaultPools"), "{s{}, s{}, s{}, s{} !}", "Type 0", "Type 1", "Type 2",
@@ -156,7 +156,7 @@ PROMISE(every_usable_type_has_a_default_pool) {
     check_json(at(root, "CustomPools"), "{}");
 }
 
-PROMISE(a_block_lists_allocations_and_gaps_in_ascending_order) {
+TEST(a_block_lists_allocations_and_gaps_in_ascending_order) {
     const VkFlags algorithms[] = {0, LINEAR_POOL};
     for (size_t i = 0; i < COUNT_OF(algorithms); ++i) {
         START();
@@ -179,7 +179,7 @@ PROMISE(a_block_lists_allocations_and_gaps_in_ascending_order) {
     }
 }
 
-PROMISE(dedicated_allocations_show_their_kind_and_usage_but_no_offset) {
+TEST(dedicated_allocations_show_their_kind_and_usage_but_no_offset) {
     static const char* const entries[] = {
         [BUFFER] = "[{'Type': 'BUFFER', 'Size': 400, 'Usage': 32}]",
         [OPTIMAL_IMAGE] = "[{'Type': 'IMAGE_OPTIMAL', 'Size': 400, 'Usage': 4}]",
@@ -198,7 +198,7 @@ PROMISE(dedicated_allocations_show_their_kind_and_usage_but_no_offset) {
     }
 }
 
-PROMISE(custom_pools_are_numbered_within_their_type) {
+TEST(custom_pools_are_numbered_within_their_type) {
     START(DISCRETE);
     POOL(LOCAL_TYPE, .blockSize = 1000);
     POOL(UPLOAD_TYPE);
@@ -212,7 +212,7 @@ PROMISE(custom_pools_are_numbered_within_their_type) {
                " 'DedicatedAllocations': []}]");
 }
 
-PROMISE(blocks_have_distinct_ids) {
+TEST(blocks_have_distinct_ids) {
     START();
     for (int i = 0; i < 100; ++i) {
         TAKE(2 * MIB);
@@ -222,7 +222,7 @@ PROMISE(blocks_have_distinct_ids) {
     CHECK_EQ(json_object_size(at(root, "DefaultPools/Type 0/Blocks")), blocks_in(NULL));
 }
 
-PROMISE(every_character_of_a_name_reads_back) {
+TEST(every_character_of_a_name_reads_back) {
     char name[160] = "é漢🙂";
     for (char byte = 1; byte < 127; ++byte) {
         strncat(name, (char[]){byte, 0}, 2);
@@ -234,7 +234,7 @@ PROMISE(every_character_of_a_name_reads_back) {
     CHECK_STR_EQ(json_string_value(at(block, "Suballocations/0/Name")), name);
 }
 
-PROMISE(a_moved_allocation_keeps_its_usage) {
+TEST(a_moved_allocation_keeps_its_usage) {
     START();
     const VmaAllocation gone = TAKE(KIB);
     TAKE(KIB);
@@ -250,7 +250,7 @@ PROMISE(a_moved_allocation_keeps_its_usage) {
                "{'Offset': 0, 'Type': 'BUFFER', 'Size': 1024, 'Usage': 32}");
 }
 
-PROMISE(a_virtual_block_dumps_its_statistics_and_its_details) {
+TEST(a_virtual_block_dumps_its_statistics_and_its_details) {
     const VkFlags algorithms[] = {0, VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT};
     for (size_t i = 0; i < COUNT_OF(algorithms); ++i) {
         VmaVirtualBlock block;

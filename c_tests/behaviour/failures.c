@@ -1,5 +1,5 @@
 // The error code of each failure. TRY also checks that handles are nulled and nothing is left.
-#include "fixture.h"
+#include "allocations.h"
 
 static VkResult create_image(VkImageCreateInfo info) {
     VkImage image = (VkImage)1;
@@ -18,7 +18,7 @@ static VkResult try_pool(VmaPoolCreateInfo info) {
     return result;
 }
 
-PROMISE(a_size_or_extent_of_zero_is_refused_before_the_driver_sees_it) {
+TEST(a_size_or_extent_of_zero_is_refused_before_the_driver_sees_it) {
     START();
     CHECK_EQ(TRY(0), BAD_ARGUMENT);
     CHECK_EQ(TRY(0, RAW), BAD_ARGUMENT);
@@ -33,7 +33,7 @@ PROMISE(a_size_or_extent_of_zero_is_refused_before_the_driver_sees_it) {
     expect_complaint();
 }
 
-PROMISE(no_memory_type_is_sought_for_a_whole_disjoint_image) {
+TEST(no_memory_type_is_sought_for_a_whole_disjoint_image) {
     const uint32_t versions[] = {VK_API_VERSION_1_1, VK_API_VERSION_1_3};
     for (size_t i = 0; i < COUNT_OF(versions); ++i) {
         START(.driver.api_version = versions[i]);
@@ -46,13 +46,13 @@ PROMISE(no_memory_type_is_sought_for_a_whole_disjoint_image) {
     }
 }
 
-PROMISE(a_device_address_needs_the_allocator_flag) {
+TEST(a_device_address_needs_the_allocator_flag) {
     START();
     CHECK_REFUSED(TRY(KIB, .resource_usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
                   BAD_ARGUMENT);
 }
 
-PROMISE(dedicated_memory_contradicts_never_allocate_and_a_fixed_pool) {
+TEST(dedicated_memory_contradicts_never_allocate_and_a_fixed_pool) {
     START();
     CHECK_REFUSED(TRY(KIB, .flags = DEDICATED | NEVER_ALLOCATE), NOT_PRESENT);
     const VmaPool fixed = POOL(.blockSize = MIB);
@@ -62,7 +62,7 @@ PROMISE(dedicated_memory_contradicts_never_allocate_and_a_fixed_pool) {
     CHECK_REFUSED(TRY(KIB, .pool = fixed), NOT_PRESENT);
 }
 
-PROMISE(only_a_flexible_pool_passes_on_the_drivers_reason_for_refusing_memory) {
+TEST(only_a_flexible_pool_passes_on_the_drivers_reason_for_refusing_memory) {
     START(DISCRETE);
     sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 1, true, VK_ERROR_INVALID_EXTERNAL_HANDLE});
     for (Kind kind = BUFFER; kind <= RAW; ++kind) {
@@ -88,7 +88,7 @@ static VkResult try_while_a_block_leaves(uint32_t type) {
     return TRY(KIB, RAW, .flags = DEDICATED, .types = 1 << WINDOW_TYPE);
 }
 
-PROMISE(a_refused_request_starts_again_only_for_blocks_that_could_be_in_its_way) {
+TEST(a_refused_request_starts_again_only_for_blocks_that_could_be_in_its_way) {
     START(DISCRETE, .max_allocation_count = 8);
     CHECK_VK(try_while_a_block_leaves(WINDOW_TYPE));
     CHECK_EQ(try_while_a_block_leaves(UPLOAD_TYPE), OUT_OF_MEMORY);
@@ -98,7 +98,7 @@ PROMISE(a_refused_request_starts_again_only_for_blocks_that_could_be_in_its_way)
     CHECK_VK(try_while_a_block_leaves(UPLOAD_TYPE));
 }
 
-PROMISE(a_failed_create_or_bind_returns_the_drivers_error_and_frees_the_memory) {
+TEST(a_failed_create_or_bind_returns_the_drivers_error_and_frees_the_memory) {
     START();
     const VkResult error = VK_ERROR_INVALID_OPAQUE_CAPTURE_ADDRESS;
     const SimCall creations[] = {[BUFFER] = SIM_CREATE_BUFFER, [OPTIMAL_IMAGE] = SIM_CREATE_IMAGE};
@@ -111,7 +111,7 @@ PROMISE(a_failed_create_or_bind_returns_the_drivers_error_and_frees_the_memory) 
     CHECK_EQ(sim_usage(sim).memories, 0);
 }
 
-PROMISE(a_failed_aliasing_bind_nulls_its_handle) {
+TEST(a_failed_aliasing_bind_nulls_its_handle) {
     START();
     const VmaAllocation home = TAKE(KIB, RAW);
     const VkBufferCreateInfo wanted_buffer = buffer_info(KIB, 0);
@@ -124,14 +124,14 @@ PROMISE(a_failed_aliasing_bind_nulls_its_handle) {
     CHECK(!buffer && !image);
 }
 
-PROMISE(a_pool_needs_sane_block_counts_and_a_usable_type) {
+TEST(a_pool_needs_sane_block_counts_and_a_usable_type) {
     START("amd-navi10-radv");
     CHECK_EQ(try_pool((VmaPoolCreateInfo){.minBlockCount = 2, .maxBlockCount = 1}), BAD_ARGUMENT);
     CHECK_EQ(try_pool((VmaPoolCreateInfo){.memoryTypeIndex = 8}), NOT_PRESENT);
     CHECK_EQ(try_pool((VmaPoolCreateInfo){.memoryTypeIndex = 4}), NOT_PRESENT);
 }
 
-PROMISE(a_pool_whose_first_blocks_fail_returns_that_error_and_keeps_none) {
+TEST(a_pool_whose_first_blocks_fail_returns_that_error_and_keeps_none) {
     START();
     sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 3, .result = VK_ERROR_TOO_MANY_OBJECTS});
     CHECK_EQ(try_pool((VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 3}),
@@ -139,7 +139,7 @@ PROMISE(a_pool_whose_first_blocks_fail_returns_that_error_and_keeps_none) {
     CHECK_EQ(sim_usage(sim).memories, 0);
 }
 
-PROMISE(destroying_or_freeing_null_does_nothing) {
+TEST(destroying_or_freeing_null_does_nothing) {
     START();
     TAKE(KIB);
     VmaVirtualBlock block;
@@ -159,7 +159,7 @@ PROMISE(destroying_or_freeing_null_does_nothing) {
     CHECK_EQ(messages_count(messages), 0);
 }
 
-PROMISE(a_chain_that_the_driver_has_taken_is_not_offered_to_it_again) {
+TEST(a_chain_that_the_driver_has_taken_is_not_offered_to_it_again) {
     START(.gpu = "mali-g76");
     const VkMemoryRequirements needs = {MIB, 1, UINT32_MAX};
     const VmaAllocationCreateInfo mapped = {VMA_ALLOCATION_CREATE_MAPPED_BIT,
@@ -173,7 +173,7 @@ PROMISE(a_chain_that_the_driver_has_taken_is_not_offered_to_it_again) {
     messages_clear(messages);
 }
 
-PROMISE(a_heap_that_has_refused_gives_up_every_block_that_empties_later) {
+TEST(a_heap_that_has_refused_gives_up_every_block_that_empties_later) {
     START(.info.pHeapSizeLimit = &(VkDeviceSize){4 * MIB});
     const VmaPool other = POOL(.blockSize = 2 * MIB);
     for (int round = 0; round < 3; ++round) {

@@ -1,5 +1,5 @@
 // The linear algorithm as a stack, a double stack and a ring, in one block or several.
-#include "fixture.h"
+#include "allocations.h"
 
 static VmaPool pool;
 
@@ -10,7 +10,7 @@ static void create_one_block(VkDeviceSize size) {
     pool = POOL(.flags = LINEAR_POOL, .blockSize = size, .maxBlockCount = 1);
 }
 
-PROMISE(a_stack_reuses_its_freed_top_but_no_inner_hole) {
+TEST(a_stack_reuses_its_freed_top_but_no_inner_hole) {
     START();
     create_one_block(MIB);
     VmaAllocation four[4];
@@ -29,7 +29,7 @@ PROMISE(a_stack_reuses_its_freed_top_but_no_inner_hole) {
     CHECK_EQ(offset_of(LOWER_END(100)), 0);
 }
 
-PROMISE(the_upper_stack_descends_from_the_end_aligned_down) {
+TEST(the_upper_stack_descends_from_the_end_aligned_down) {
     START();
     create_one_block(1000);
     const VmaAllocation first = UPPER_END(100);
@@ -42,7 +42,7 @@ PROMISE(the_upper_stack_descends_from_the_end_aligned_down) {
     CHECK_EQ(offset_of(UPPER_END(8)), 992);
 }
 
-PROMISE(the_two_stacks_meet_but_never_cross) {
+TEST(the_two_stacks_meet_but_never_cross) {
     START();
     create_one_block(4 * KIB);
     const VmaAllocation bottom = LOWER_END(KIB);
@@ -55,7 +55,7 @@ PROMISE(the_two_stacks_meet_but_never_cross) {
     CHECK_EQ(TRY(KIB, .pool = pool), OUT_OF_MEMORY); // No ring while the upper stack lives.
 }
 
-PROMISE(both_stacks_respect_the_granularity) {
+TEST(both_stacks_respect_the_granularity) {
     START(.granularity = 4096);
     create_one_block(16 * KIB);
     CHECK_EQ(offset_of(UPPER_END(256)), 16 * KIB - 256);
@@ -66,7 +66,7 @@ PROMISE(both_stacks_respect_the_granularity) {
     CHECK_EQ(offset_of(UPPER_END(2 * KIB, .kind = OPTIMAL_IMAGE)), 4 * KIB);
 }
 
-PROMISE(a_ring_wraps_to_zero_and_stops_at_its_oldest_allocation) {
+TEST(a_ring_wraps_to_zero_and_stops_at_its_oldest_allocation) {
     START();
     create_one_block(5 * KIB + 100);
     VmaAllocation ring[5];
@@ -79,7 +79,7 @@ PROMISE(a_ring_wraps_to_zero_and_stops_at_its_oldest_allocation) {
     }
 }
 
-PROMISE(a_wrapped_ring_is_counted_whole) {
+TEST(a_wrapped_ring_is_counted_whole) {
     START();
     create_one_block(4 * KIB);
     VmaAllocation ring[4];
@@ -94,7 +94,7 @@ PROMISE(a_wrapped_ring_is_counted_whole) {
     CHECK_EQ(statistics_of(pool).unusedRangeSizeMax, KIB + 512);
 }
 
-PROMISE(a_wrapped_ring_has_no_upper_stack) {
+TEST(a_wrapped_ring_has_no_upper_stack) {
     START();
     create_one_block(4 * KIB + 512);
     VmaAllocation ring[4];
@@ -105,7 +105,7 @@ PROMISE(a_wrapped_ring_has_no_upper_stack) {
     messages_clear(messages);
 }
 
-PROMISE(only_a_linear_pool_of_one_block_has_an_upper_stack) {
+TEST(only_a_linear_pool_of_one_block_has_an_upper_stack) {
     START();
     const VmaPool unsuitable[] = {
         NULL,
@@ -119,7 +119,7 @@ PROMISE(only_a_linear_pool_of_one_block_has_an_upper_stack) {
     }
 }
 
-PROMISE(of_several_blocks_only_the_newest_is_tried) {
+TEST(of_several_blocks_only_the_newest_is_tried) {
     START();
     pool = POOL(.flags = LINEAR_POOL, .blockSize = 4 * KIB);
     const VmaAllocation old = LOWER_END(KIB);
@@ -136,7 +136,7 @@ static size_t fill_until_a_second_block(VmaAllocation* allocations) {
     return count;
 }
 
-PROMISE(a_flexible_linear_pool_shrinks_back_like_a_stack) {
+TEST(a_flexible_linear_pool_shrinks_back_like_a_stack) {
     START(DISCRETE);
     pool = POOL(.flags = LINEAR_POOL);
     VmaAllocation allocations[600];

@@ -1,6 +1,6 @@
 // With tens of thousands of allocations, freed ranges rejoin the gaps a little later. No call may
 // be able to tell.
-#include "fixture.h"
+#include "allocations.h"
 
 enum { COUNT = 40000, SIZE = 256 };
 
@@ -26,7 +26,7 @@ static void free_one(size_t index) {
     all[index] = NULL;
 }
 
-PROMISE(a_full_pool_has_room_as_soon_as_a_free_returns) {
+TEST(a_full_pool_has_room_as_soon_as_a_free_returns) {
     const VkFlags flags[] = {0, MIN_MEMORY, MIN_OFFSET, NEVER_ALLOCATE};
     fill(1, 1);
     for (size_t i = 0; i < COUNT_OF(flags); ++i) {
@@ -40,7 +40,7 @@ PROMISE(a_full_pool_has_room_as_soon_as_a_free_returns) {
     vmaFreeMemoryPages(allocator, COUNT, all);
 }
 
-PROMISE(a_pool_does_not_grow_while_a_freed_range_would_do) {
+TEST(a_pool_does_not_grow_while_a_freed_range_would_do) {
     fill(2, 0);
     Random random = {1};
     for (int i = 0; i < 1000; ++i) {
@@ -52,7 +52,7 @@ PROMISE(a_pool_does_not_grow_while_a_freed_range_would_do) {
     vmaFreeMemoryPages(allocator, COUNT, all);
 }
 
-PROMISE(statistics_count_each_free_at_once) {
+TEST(statistics_count_each_free_at_once) {
     fill(1, 1);
     for (uint32_t freed = 1; freed <= 4; ++freed) {
         free_one(10 * freed);
@@ -64,7 +64,7 @@ PROMISE(statistics_count_each_free_at_once) {
     vmaFreeMemoryPages(allocator, COUNT, all);
 }
 
-PROMISE(a_second_free_is_recognised) {
+TEST(a_second_free_is_recognised) {
     fill(1, 1);
     for (size_t between = 0; between < 4; ++between) {
         const VmaAllocation stale = all[100 * between];
@@ -78,7 +78,7 @@ PROMISE(a_second_free_is_recognised) {
     vmaFreeMemoryPages(allocator, COUNT, all);
 }
 
-PROMISE(blocks_go_back_with_their_last_allocation) {
+TEST(blocks_go_back_with_their_last_allocation) {
     fill(8, 0);
     for (size_t i = 0; i < COUNT / 4; ++i) {
         free_one(i);
@@ -89,7 +89,7 @@ PROMISE(blocks_go_back_with_their_last_allocation) {
     vmaFreeMemoryPages(allocator, COUNT, all);
 }
 
-PROMISE(a_range_is_placed_after_one_that_was_just_freed) {
+TEST(a_range_is_placed_after_one_that_was_just_freed) {
     fill(1, 0);
     VmaAllocation keeper, top;
     CHECK_VK(allocate(SIZE, 0, &keeper));

@@ -1,5 +1,5 @@
 // Mapping, flushing, invalidating and copying.
-#include "fixture.h"
+#include "allocations.h"
 
 static const VkFlags BOTH_HOMES[] = {0, DEDICATED};
 
@@ -13,7 +13,7 @@ static void start_without_coherence(void) {
     START(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 64);
 }
 
-PROMISE(a_mapping_points_at_the_allocations_first_byte_beside_its_neighbours) {
+TEST(a_mapping_points_at_the_allocations_first_byte_beside_its_neighbours) {
     START();
     VmaAllocation three[3];
     TAKE_EACH(three, 100);
@@ -27,7 +27,7 @@ PROMISE(a_mapping_points_at_the_allocations_first_byte_beside_its_neighbours) {
     }
 }
 
-PROMISE(mappings_nest_255_deep_with_one_pointer) {
+TEST(mappings_nest_255_deep_with_one_pointer) {
     START();
     for (size_t home = 0; home < COUNT_OF(BOTH_HOMES); ++home) {
         const VmaAllocation allocation = TAKE(KIB, .flags = BOTH_HOMES[home]);
@@ -42,7 +42,7 @@ PROMISE(mappings_nest_255_deep_with_one_pointer) {
     }
 }
 
-PROMISE(an_unmapped_allocation_has_no_pointer_even_in_a_mapped_block) {
+TEST(an_unmapped_allocation_has_no_pointer_even_in_a_mapped_block) {
     START();
     const VmaAllocation mapped = TAKE(KIB, .flags = MAPPED);
     const VmaAllocation plain = TAKE(KIB);
@@ -54,7 +54,7 @@ PROMISE(an_unmapped_allocation_has_no_pointer_even_in_a_mapped_block) {
     }
 }
 
-PROMISE(a_persistent_mapping_outlasts_extra_pairs) {
+TEST(a_persistent_mapping_outlasts_extra_pairs) {
     START();
     for (size_t home = 0; home < COUNT_OF(BOTH_HOMES); ++home) {
         const VmaAllocation allocation = TAKE(KIB, .flags = MAPPED | BOTH_HOMES[home]);
@@ -65,7 +65,7 @@ PROMISE(a_persistent_mapping_outlasts_extra_pairs) {
     }
 }
 
-PROMISE(memory_that_is_not_visible_ignores_the_mapped_flag_and_refuses_a_map) {
+TEST(memory_that_is_not_visible_ignores_the_mapped_flag_and_refuses_a_map) {
     START(.custom_gpu = one_type(LOCAL));
     for (size_t home = 0; home < COUNT_OF(BOTH_HOMES); ++home) {
         const VmaAllocation allocation = TAKE(KIB, .flags = MAPPED | BOTH_HOMES[home]);
@@ -75,7 +75,7 @@ PROMISE(memory_that_is_not_visible_ignores_the_mapped_flag_and_refuses_a_map) {
     }
 }
 
-PROMISE(a_block_is_mapped_only_on_demand_so_the_caller_may_map_it) {
+TEST(a_block_is_mapped_only_on_demand_so_the_caller_may_map_it) {
     START();
     for (size_t home = 0; home < COUNT_OF(BOTH_HOMES); ++home) {
         const VmaAllocation allocation =
@@ -96,18 +96,18 @@ static uint64_t driver_maps_for_100_pairs(VkFlags flags) {
     return sim_calls(sim, SIM_MAP_MEMORY);
 }
 
-PROMISE(a_shared_block_that_is_mapped_again_and_again_stays_mapped) {
+TEST(a_shared_block_that_is_mapped_again_and_again_stays_mapped) {
     START();
     CHECK_LT(driver_maps_for_100_pairs(0), 10);
 }
 
-PROMISE(dedicated_memory_never_stays_mapped) {
+TEST(dedicated_memory_never_stays_mapped) {
     START();
     CHECK_EQ(driver_maps_for_100_pairs(DEDICATED), 100);
     CHECK_EQ(sim_usage(sim).mapped_memories, 0);
 }
 
-PROMISE(without_hysteresis_no_block_stays_mapped) {
+TEST(without_hysteresis_no_block_stays_mapped) {
     START(.config.flags = VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT);
     CHECK_EQ(driver_maps_for_100_pairs(0), 100);
     release(TAKE(KIB, .flags = MAPPED));
@@ -118,7 +118,7 @@ static uint64_t synchronising_calls(void) {
     return sim_calls(sim, SIM_FLUSH) + sim_calls(sim, SIM_INVALIDATE);
 }
 
-PROMISE(coherent_and_invisible_memory_is_flushed_without_a_call) {
+TEST(coherent_and_invisible_memory_is_flushed_without_a_call) {
     const VkFlags types[] = {VISIBLE | COHERENT, LOCAL};
     for (size_t i = 0; i < COUNT_OF(types); ++i) {
         START(.custom_gpu = one_type(types[i]));
@@ -131,7 +131,7 @@ PROMISE(coherent_and_invisible_memory_is_flushed_without_a_call) {
     }
 }
 
-PROMISE(empty_ranges_and_mapping_itself_flush_nothing) {
+TEST(empty_ranges_and_mapping_itself_flush_nothing) {
     start_without_coherence();
     const VmaAllocation allocation = TAKE(KIB);
     map(allocation);
@@ -155,7 +155,7 @@ static void check_range(uint32_t index, VmaAllocation allocation, VkDeviceSize b
     CHECK_EQ(ranges[index].offset + ranges[index].size, end);
 }
 
-PROMISE(ranges_are_relative_widen_to_atoms_and_stop_at_the_blocks_end) {
+TEST(ranges_are_relative_widen_to_atoms_and_stop_at_the_blocks_end) {
     start_without_coherence();
     const VmaPool pool = POOL(.blockSize = 500);
     const VmaAllocation first = TAKE(200, .pool = pool, .flags = MAPPED);
@@ -187,7 +187,7 @@ PROMISE(ranges_are_relative_widen_to_atoms_and_stop_at_the_blocks_end) {
     CHECK_EQ(sim_calls(sim, SIM_INVALIDATE), COUNT_OF(rows));
 }
 
-PROMISE(the_plural_forms_make_one_call_with_whole_ranges_by_default) {
+TEST(the_plural_forms_make_one_call_with_whole_ranges_by_default) {
     start_without_coherence();
     VmaAllocation many[100];
     TAKE_EACH(many, 256, .flags = MAPPED);
@@ -203,7 +203,7 @@ PROMISE(the_plural_forms_make_one_call_with_whole_ranges_by_default) {
     check_range(1, many[2], 640, 768);
 }
 
-PROMISE(copies_reach_the_device_and_come_back_without_coherence) {
+TEST(copies_reach_the_device_and_come_back_without_coherence) {
     const VkFlags flags[] = {0, DEDICATED, MAPPED};
     for (size_t i = 0; i < COUNT_OF(flags); ++i) {
         start_without_coherence();
@@ -220,7 +220,7 @@ PROMISE(copies_reach_the_device_and_come_back_without_coherence) {
     }
 }
 
-PROMISE(a_failed_map_flush_or_invalidate_returns_its_error_and_leaves_no_mapping) {
+TEST(a_failed_map_flush_or_invalidate_returns_its_error_and_leaves_no_mapping) {
     start_without_coherence();
     const VmaAllocation allocation = TAKE(KIB, .flags = DEDICATED);
     char byte = 0;
@@ -245,7 +245,7 @@ static bool stays_mapped_after_a_visit(VmaAllocation allocation) {
 }
 
 // Turnip keeps a pointer from the bind of such an image, which vkUnmapMemory would take away.
-PROMISE(a_block_is_never_unmapped_once_it_has_an_image_that_the_driver_accesses_on_the_host) {
+TEST(a_block_is_never_unmapped_once_it_has_an_image_that_the_driver_accesses_on_the_host) {
     const VkFlags usages[] = {VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT,
                               VK_IMAGE_USAGE_FRAGMENT_DENSITY_MAP_BIT_EXT};
     for (size_t i = 0; i < COUNT_OF(usages); ++i) {
@@ -259,7 +259,7 @@ PROMISE(a_block_is_never_unmapped_once_it_has_an_image_that_the_driver_accesses_
     }
 }
 
-PROMISE(a_mapping_that_is_open_while_such_an_image_is_bound_outlasts_its_holder) {
+TEST(a_mapping_that_is_open_while_such_an_image_is_bound_outlasts_its_holder) {
     START();
     const VmaAllocation neighbour = TAKE(KIB, .flags = MAPPED);
     const VmaAllocation image =
@@ -268,7 +268,7 @@ PROMISE(a_mapping_that_is_open_while_such_an_image_is_bound_outlasts_its_holder)
     CHECK(block_of(image).mapped);
 }
 
-PROMISE(an_image_of_unknown_usage_is_taken_for_such_an_image) {
+TEST(an_image_of_unknown_usage_is_taken_for_such_an_image) {
     START();
     const VmaAllocation memory = TAKE(KIB, RAW, .alignment = 256);
     const VkImageCreateInfo info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);

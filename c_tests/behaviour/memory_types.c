@@ -1,5 +1,5 @@
 // Which memory type a request gets.
-#include "fixture.h"
+#include "allocations.h"
 
 #define AUTO VMA_MEMORY_USAGE_AUTO
 #define PREFER_DEVICE VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE
@@ -11,7 +11,7 @@ enum {
     COHERENT_AMD = VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD,
 };
 
-PROMISE(the_older_usages_pick_their_types) {
+TEST(the_older_usages_pick_their_types) {
     START(DISCRETE);
     CHECK_EQ(TYPE(.usage = VMA_MEMORY_USAGE_UNKNOWN), PLAIN_TYPE);
     CHECK_EQ(TYPE(.usage = VMA_MEMORY_USAGE_GPU_ONLY), LOCAL_TYPE);
@@ -21,7 +21,7 @@ PROMISE(the_older_usages_pick_their_types) {
     CHECK_EQ(TYPE(.usage = VMA_MEMORY_USAGE_CPU_COPY, .types = ~1U), UPLOAD_TYPE);
 }
 
-PROMISE(automatic_usages_follow_the_resource_and_the_host_access) {
+TEST(automatic_usages_follow_the_resource_and_the_host_access) {
     static const struct {
         VmaMemoryUsage usage;
         VkFlags flags;
@@ -54,7 +54,7 @@ PROMISE(automatic_usages_follow_the_resource_and_the_host_access) {
     }
 }
 
-PROMISE(host_access_is_only_preferred_if_a_transfer_may_do_instead) {
+TEST(host_access_is_only_preferred_if_a_transfer_may_do_instead) {
     START(DISCRETE);
     const VkFlags accesses[] = {SEQUENTIAL_WRITE, RANDOM_ACCESS};
     for (size_t i = 0; i < COUNT_OF(accesses); ++i) {
@@ -65,7 +65,7 @@ PROMISE(host_access_is_only_preferred_if_a_transfer_may_do_instead) {
     }
 }
 
-PROMISE(on_an_integrated_gpu_a_wish_for_host_access_outweighs_locality) {
+TEST(on_an_integrated_gpu_a_wish_for_host_access_outweighs_locality) {
     START("amd-apu-windows"); // Type 1 is only visible, type 2 local too.
     CHECK_EQ(TYPE(.usage = VMA_MEMORY_USAGE_CPU_TO_GPU), 2);
     CHECK_EQ(TYPE(.usage = VMA_MEMORY_USAGE_CPU_TO_GPU, .preferred = VISIBLE), 1);
@@ -73,7 +73,7 @@ PROMISE(on_an_integrated_gpu_a_wish_for_host_access_outweighs_locality) {
     CHECK_EQ(TYPE(.usage = AUTO, .flags = RANDOM_ACCESS | TRANSFER_INSTEAD), 3);
 }
 
-PROMISE(the_fewest_missing_flags_win_and_then_the_lowest_index) {
+TEST(the_fewest_missing_flags_win_and_then_the_lowest_index) {
     START(DISCRETE);
     CHECK_EQ(TYPE(.required = VISIBLE), UPLOAD_TYPE);
     CHECK_EQ(TYPE(.preferred = LOCAL | CACHED), LOCAL_TYPE);
@@ -82,14 +82,14 @@ PROMISE(the_fewest_missing_flags_win_and_then_the_lowest_index) {
     CHECK_EQ(TRY(KIB, .required = LOCAL | CACHED), NOT_PRESENT);
 }
 
-PROMISE(the_type_lies_in_both_the_resources_and_the_callers_mask) {
+TEST(the_type_lies_in_both_the_resources_and_the_callers_mask) {
     START(DISCRETE, .driver.resources.buffer_type_bits = 1 << UPLOAD_TYPE | 1 << WINDOW_TYPE);
     CHECK_EQ(TYPE(.types = 0), UPLOAD_TYPE);
     CHECK_EQ(TYPE(.types = 1 << LOCAL_TYPE | 1 << WINDOW_TYPE), WINDOW_TYPE);
     CHECK_EQ(TRY(KIB, .types = 1 << LOCAL_TYPE), NOT_PRESENT);
 }
 
-PROMISE(lazily_allocated_memory_is_required_and_dedicated) {
+TEST(lazily_allocated_memory_is_required_and_dedicated) {
     const Want transient = {MIB, OPTIMAL_IMAGE, .usage = VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED,
                             .resource_usage = VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT |
                                               VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT};
@@ -101,7 +101,7 @@ PROMISE(lazily_allocated_memory_is_required_and_dedicated) {
     CHECK_EQ(try_take(transient, NULL), NOT_PRESENT);
 }
 
-PROMISE(amd_coherent_memory_needs_the_allocator_flag_and_a_wish) {
+TEST(amd_coherent_memory_needs_the_allocator_flag_and_a_wish) {
     START("amd-navi10-radv"); // Types 4 to 7 are the coherent, uncached twins of 0 to 3.
     CHECK_EQ(TRY(KIB, .required = COHERENT_AMD), NOT_PRESENT);
     CHECK_EQ(TYPE(.preferred = COHERENT_AMD), 0);
@@ -112,7 +112,7 @@ PROMISE(amd_coherent_memory_needs_the_allocator_flag_and_a_wish) {
     CHECK_EQ(TYPE(.usage = AUTO, .types = 1 << 1 | 1 << 4), 1);
 }
 
-PROMISE(a_type_that_fails_gives_way_to_the_next_best) {
+TEST(a_type_that_fails_gives_way_to_the_next_best) {
     const VkDeviceSize limits[] = {4 * MIB, VK_WHOLE_SIZE, 4 * MIB};
     START(DISCRETE, .info.pHeapSizeLimit = limits);
     CHECK_EQ(type_of(TAKE(3 * MIB, .usage = AUTO)), LOCAL_TYPE);
@@ -121,7 +121,7 @@ PROMISE(a_type_that_fails_gives_way_to_the_next_best) {
     CHECK_EQ(TRY(3 * MIB, .usage = AUTO, .required = LOCAL), OUT_OF_MEMORY);
 }
 
-PROMISE(a_type_that_cannot_be_mapped_gives_way_too) {
+TEST(a_type_that_cannot_be_mapped_gives_way_too) {
     START(DISCRETE);
     sim_inject(sim, (SimFault){SIM_MAP_MEMORY, 1});
     const VmaAllocation mapped = TAKE(KIB, .flags = MAPPED | DEDICATED, .required = VISIBLE);
@@ -129,7 +129,7 @@ PROMISE(a_type_that_cannot_be_mapped_gives_way_too) {
     CHECK_EQ(sim_usage(sim).memories, 1);
 }
 
-PROMISE(automatic_usages_need_a_resources_create_info_or_a_pool) {
+TEST(automatic_usages_need_a_resources_create_info_or_a_pool) {
     START();
     const VmaPool pool = POOL();
     for (Kind kind = FOR_BUFFER; kind <= RAW; ++kind) {
@@ -155,20 +155,20 @@ static void check_finders_answer(const VmaAllocationCreateInfo* info, VkResult r
     }
 }
 
-PROMISE(finders_ignore_the_pool_and_allocate_nothing) {
+TEST(finders_ignore_the_pool_and_allocate_nothing) {
     START(DISCRETE);
     const VmaAllocationCreateInfo info = {.requiredFlags = CACHED, .pool = POOL(LOCAL_TYPE)};
     check_finders_answer(&info, VK_SUCCESS, READBACK_TYPE);
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
 }
 
-PROMISE(finders_without_a_candidate_write_the_largest_index) {
+TEST(finders_without_a_candidate_write_the_largest_index) {
     START(DISCRETE);
     check_finders_answer(&(VmaAllocationCreateInfo){.requiredFlags = LOCAL | CACHED}, NOT_PRESENT,
                          UINT32_MAX);
 }
 
-PROMISE(finders_create_a_temporary_resource_only_without_maintenance4) {
+TEST(finders_create_a_temporary_resource_only_without_maintenance4) {
     static const struct {
         uint32_t version;
         VkFlags flags;
@@ -188,7 +188,7 @@ PROMISE(finders_create_a_temporary_resource_only_without_maintenance4) {
     }
 }
 
-PROMISE(a_swapchain_image_is_not_put_to_the_query_that_forbids_it) {
+TEST(a_swapchain_image_is_not_put_to_the_query_that_forbids_it) {
     START(DISCRETE, .driver.api_version = VK_API_VERSION_1_3);
     const VkImageSwapchainCreateInfoKHR chain = {VK_STRUCTURE_TYPE_IMAGE_SWAPCHAIN_CREATE_INFO_KHR};
     VkImageCreateInfo image = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
@@ -200,7 +200,7 @@ PROMISE(a_swapchain_image_is_not_put_to_the_query_that_forbids_it) {
     }
 }
 
-PROMISE(tile_memory_goes_only_to_a_request_that_allows_nothing_else) {
+TEST(tile_memory_goes_only_to_a_request_that_allows_nothing_else) {
     enum { TILE_HEAP = 0x8, ON_TILE = 0, ORDINARY = 1 };
     SimGpu gpu = *one_type(LOCAL);
     gpu.heap_count = gpu.type_count = 2;

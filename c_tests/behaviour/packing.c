@@ -1,5 +1,5 @@
 // How much fits in a pool. Programs size their pools by these figures.
-#include "fixture.h"
+#include "allocations.h"
 
 static const VkFlags STRATEGIES[] = {0, MIN_MEMORY, MIN_TIME};
 
@@ -7,7 +7,7 @@ static VmaPool one_block(VkDeviceSize size) {
     return POOL(.blockSize = size, .maxBlockCount = 1);
 }
 
-PROMISE(four_blocks_of_25_take_exactly_100_even_after_churn) {
+TEST(four_blocks_of_25_take_exactly_100_even_after_churn) {
     ON_EVERY_GPU() {
         const VmaPool pool = POOL(.blockSize = 25 * MIB, .minBlockCount = 4, .maxBlockCount = 4);
         VmaAllocation hundred[100];
@@ -31,7 +31,7 @@ PROMISE(four_blocks_of_25_take_exactly_100_even_after_churn) {
     }
 }
 
-PROMISE(a_full_pool_takes_two_halves_for_each_freed_allocation) {
+TEST(a_full_pool_takes_two_halves_for_each_freed_allocation) {
     for (size_t i = 0; i < COUNT_OF(STRATEGIES); ++i) {
         START(DISCRETE);
         Want want = {128 * MIB, .pool = one_block(128 * MIB), .flags = STRATEGIES[i]};
@@ -48,7 +48,7 @@ PROMISE(a_full_pool_takes_two_halves_for_each_freed_allocation) {
     }
 }
 
-PROMISE(a_third_full_and_half_freed_pool_takes_thousands_more) {
+TEST(a_third_full_and_half_freed_pool_takes_thousands_more) {
     const VkFlags algorithms[] = {0, LINEAR_POOL};
     for (size_t variant = 0; variant < 2 * COUNT_OF(STRATEGIES); ++variant) {
         START(DISCRETE, .driver.resources.buffer_alignment = 256);
@@ -75,7 +75,7 @@ PROMISE(a_third_full_and_half_freed_pool_takes_thousands_more) {
     }
 }
 
-PROMISE(small_pools_lose_nothing_to_bookkeeping) {
+TEST(small_pools_lose_nothing_to_bookkeeping) {
     ON_EVERY_GPU() {
         VmaAllocation ten[10], aligned[4];
         TAKE_EACH(ten, KIB, .pool = one_block(10 * KIB));
@@ -84,7 +84,7 @@ PROMISE(small_pools_lose_nothing_to_bookkeeping) {
     }
 }
 
-PROMISE(a_hundred_pages_fit_a_small_pool) {
+TEST(a_hundred_pages_fit_a_small_pool) {
     START(DISCRETE);
     VmaAllocation pages[100];
     CHECK_VK(vmaAllocateMemoryPages(allocator, &(VkMemoryRequirements){4 * KIB, 4 * KIB, ~0U},

@@ -27,7 +27,7 @@ static VmaAllocation behind_a_gap(Want want) {
     return mover;
 }
 
-PROMISE(a_destination_can_be_queried_and_bound_and_is_counted) {
+TEST(a_destination_can_be_queried_and_bound_and_is_counted) {
     START();
     const VmaAllocation mover = behind_a_gap((Want){KIB, FOR_BUFFER});
     const VmaAllocation destination = begin_moving(NULL, mover)->dstTmpAllocation;
@@ -40,7 +40,7 @@ PROMISE(a_destination_can_be_queried_and_bound_and_is_counted) {
     CHECK_EQ(budget_of(0).statistics.allocationCount, 1);
 }
 
-PROMISE(a_copied_handle_takes_the_new_place_with_its_labels_and_mappings) {
+TEST(a_copied_handle_takes_the_new_place_with_its_labels_and_mappings) {
     START();
     const VmaPool pool = POOL(.blockSize = 16 * KIB);
     const VmaAllocation gap = TAKE(4 * KIB, .pool = pool);
@@ -64,7 +64,7 @@ PROMISE(a_copied_handle_takes_the_new_place_with_its_labels_and_mappings) {
     CHECK_EQ(info_of(anchor).pMappedData, NULL);
 }
 
-PROMISE(a_map_count_moves_with_its_allocation) {
+TEST(a_map_count_moves_with_its_allocation) {
     START();
     VmaAllocation survivors[8];
     const VmaPool pool = half_empty_pool(2, survivors);
@@ -80,7 +80,7 @@ PROMISE(a_map_count_moves_with_its_allocation) {
     }
 }
 
-PROMISE(an_ignored_move_frees_its_reservation_and_ends_the_work) {
+TEST(an_ignored_move_frees_its_reservation_and_ends_the_work) {
     START();
     const VmaAllocation mover = behind_a_gap((Want){KIB});
     begin_moving(NULL, mover)->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
@@ -89,7 +89,7 @@ PROMISE(an_ignored_move_frees_its_reservation_and_ends_the_work) {
     CHECK_EQ(statistics_of(NULL).statistics.allocationCount, 1);
 }
 
-PROMISE(a_destroying_move_frees_both_ends) {
+TEST(a_destroying_move_frees_both_ends) {
     START();
     const VmaAllocation mover = behind_a_gap((Want){KIB, .flags = MAPPED});
     begin_moving(NULL, mover)->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY;
@@ -104,7 +104,7 @@ static void ignore_the_pinned(VmaDefragmentationMove* move) {
     }
 }
 
-PROMISE(passes_end_though_some_moves_are_always_ignored) {
+TEST(passes_end_though_some_moves_are_always_ignored) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);
         VmaAllocation survivors[80];
@@ -125,7 +125,7 @@ static void ignore_the_local(VmaDefragmentationMove* move) {
     }
 }
 
-PROMISE(ignoring_every_move_of_one_memory_type_does_not_end_the_work_on_the_next) {
+TEST(ignoring_every_move_of_one_memory_type_does_not_end_the_work_on_the_next) {
     START(DISCRETE);
     for (uint32_t type = LOCAL_TYPE; type <= UPLOAD_TYPE; ++type) {
         VmaAllocation all[640];
@@ -138,14 +138,14 @@ PROMISE(ignoring_every_move_of_one_memory_type_does_not_end_the_work_on_the_next
     CHECK_LE(statistics_of(default_pool(UPLOAD_TYPE)).statistics.blockBytes, 8 * MIB);
 }
 
-PROMISE(four_moves_at_one_a_pass_take_four_passes) {
+TEST(four_moves_at_one_a_pass_take_four_passes) {
     START();
     CHECK_EQ(DEFRAGMENT(FAST, half_empty_pool(2, NULL), .maxAllocationsPerPass = 1).passes, 4);
     CHECK_EQ(DEFRAGMENT(FAST, half_empty_pool(2, NULL), .maxBytesPerPass = 64 * KIB).passes, 4);
     CHECK_EQ(DEFRAGMENT(FAST, half_empty_pool(2, NULL), .maxBytesPerPass = 191 * KIB).passes, 2);
 }
 
-PROMISE(an_allocation_above_the_byte_limit_is_skipped_and_smaller_ones_still_move) {
+TEST(an_allocation_above_the_byte_limit_is_skipped_and_smaller_ones_still_move) {
     FOR_EACH_ALGORITHM(algorithm) {
         START();
         const VmaAllocation gap = TAKE(MIB);
@@ -173,7 +173,7 @@ static VkBool32 VKAPI_PTR count_poll(void* user_data) {
     return polls->break_every != 0 && polls->count % polls->break_every == 0;
 }
 
-PROMISE(the_break_callback_ends_a_pass_with_the_moves_so_far) {
+TEST(the_break_callback_ends_a_pass_with_the_moves_so_far) {
     START();
     Polls polls = {.break_every = 3};
     const VmaDefragmentationInfo info = {FAST, half_empty_pool(2, NULL), 0, 0, count_poll, &polls};
@@ -186,7 +186,7 @@ PROMISE(the_break_callback_ends_a_pass_with_the_moves_so_far) {
 }
 
 // The callback is polled once for each candidate, so it measures the work without a clock.
-PROMISE(passes_resume_where_the_last_one_stopped) {
+TEST(passes_resume_where_the_last_one_stopped) {
     enum { BLOCKS = 500, ALLOCATIONS = 4 * BLOCKS };
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);
@@ -206,7 +206,7 @@ PROMISE(passes_resume_where_the_last_one_stopped) {
     }
 }
 
-PROMISE(a_defragmentation_may_end_between_passes_and_another_take_over) {
+TEST(a_defragmentation_may_end_between_passes_and_another_take_over) {
     START();
     const VmaPool pool = half_empty_pool(2, NULL);
     const VmaDefragmentationInfo info = {FAST, pool, .maxAllocationsPerPass = 1};
@@ -216,7 +216,7 @@ PROMISE(a_defragmentation_may_end_between_passes_and_another_take_over) {
     CHECK_EQ(DEFRAGMENT(FAST, pool).stats.allocationsMoved, 3);
 }
 
-PROMISE(what_was_made_during_one_defragmentation_may_move_in_every_later_one) {
+TEST(what_was_made_during_one_defragmentation_may_move_in_every_later_one) {
     START();
     const VmaPool pool = POOL(.blockSize = MIB, .minBlockCount = 1);
     CHECK_VK(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){0, pool}, &context));
@@ -229,7 +229,7 @@ PROMISE(what_was_made_during_one_defragmentation_may_move_in_every_later_one) {
     }
 }
 
-PROMISE(whole_blocks_may_come_and_go_between_passes) {
+TEST(whole_blocks_may_come_and_go_between_passes) {
     FOR_EACH_ALGORITHM(algorithm) {
         START(.granularity = 1024);
         VmaAllocation survivors[32];
@@ -246,7 +246,7 @@ PROMISE(whole_blocks_may_come_and_go_between_passes) {
     }
 }
 
-PROMISE(a_linear_pool_cannot_be_defragmented) {
+TEST(a_linear_pool_cannot_be_defragmented) {
     START();
     const VmaDefragmentationInfo info = {.pool = POOL(.flags = LINEAR_POOL)};
     CHECK_EQ(vmaBeginDefragmentation(allocator, &info, &context), NOT_PRESENT);

@@ -1,5 +1,5 @@
 // Where in a block an allocation lands: alignment, granularity and strategies.
-#include "fixture.h"
+#include "allocations.h"
 
 // The offset of a second byte-sized allocation shows the alignment in force.
 static VkDeviceSize alignment_of(Want want) {
@@ -12,7 +12,7 @@ static VkDeviceSize alignment_of(Want want) {
 }
 #define ALIGNMENT(...) alignment_of((Want){__VA_ARGS__})
 
-PROMISE(the_alignment_is_the_largest_that_anyone_asks_for) {
+TEST(the_alignment_is_the_largest_that_anyone_asks_for) {
     START(.driver.resources.buffer_alignment = 64);
     const VmaPool pool = POOL(.minAllocationAlignment = 512);
     CHECK_EQ(ALIGNMENT(.kind = RAW, .alignment = 2), 2);
@@ -22,7 +22,7 @@ PROMISE(the_alignment_is_the_largest_that_anyone_asks_for) {
     CHECK_EQ(ALIGNMENT(.pool = pool, .alignment = 1024), 1024);
 }
 
-PROMISE(the_create_infos_and_the_configs_least_alignments_apply_too) {
+TEST(the_create_infos_and_the_configs_least_alignments_apply_too) {
     START(.config.minAlignment = 128);
     CHECK_EQ(ALIGNMENT(.kind = RAW), 128);
     CHECK_EQ(ALIGNMENT(.pool = POOL(.flags = LINEAR_POOL)), 128);
@@ -32,7 +32,7 @@ PROMISE(the_create_infos_and_the_configs_least_alignments_apply_too) {
     CHECK_EQ(ALIGNMENT(.alignment = 4096, .min_alignment = 2048), 4096);
 }
 
-PROMISE(only_visible_memory_that_is_not_coherent_is_aligned_to_atoms) {
+TEST(only_visible_memory_that_is_not_coherent_is_aligned_to_atoms) {
     START(.custom_gpu = one_type(VISIBLE), .atom_size = 128);
     CHECK_EQ(ALIGNMENT(.kind = RAW), 128);
     START(.custom_gpu = one_type(VISIBLE | COHERENT), .atom_size = 128);
@@ -49,7 +49,7 @@ static bool may_share_a_page(Kind one, Kind other) {
     return (is_linear(one) && is_linear(other)) || (one == OPTIMAL_IMAGE && other == one);
 }
 
-PROMISE(two_kinds_share_a_page_exactly_if_they_do_not_conflict) {
+TEST(two_kinds_share_a_page_exactly_if_they_do_not_conflict) {
     START(.granularity = 4096);
     const VmaPool pools[] = {NULL, POOL(.blockSize = MIB), POOL(.flags = LINEAR_POOL)};
     for (size_t pool = 0; pool < COUNT_OF(pools); ++pool) {
@@ -65,7 +65,7 @@ PROMISE(two_kinds_share_a_page_exactly_if_they_do_not_conflict) {
     }
 }
 
-PROMISE(the_next_allocation_keeps_its_page_as_much_as_the_previous_one) {
+TEST(the_next_allocation_keeps_its_page_as_much_as_the_previous_one) {
     START(.granularity = 4096);
     const VmaPool pool = POOL(.blockSize = 4096, .maxBlockCount = 1);
     const VmaAllocation hole = TAKE(2048, .pool = pool);
@@ -75,28 +75,28 @@ PROMISE(the_next_allocation_keeps_its_page_as_much_as_the_previous_one) {
     CHECK_EQ(offset_of(TAKE(2048, LINEAR_IMAGE, .pool = pool)), 0);
 }
 
-PROMISE(sizes_are_never_rounded_to_the_granularity) {
+TEST(sizes_are_never_rounded_to_the_granularity) {
     START(.granularity = 256);
     for (Kind kind = BUFFER; kind <= RAW; ++kind) {
         CHECK_EQ(info_of(TAKE(100, kind)).size, 100);
     }
 }
 
-PROMISE(a_pool_may_ignore_the_granularity) {
+TEST(a_pool_may_ignore_the_granularity) {
     START(.granularity = 4096);
     const VmaPool pool = POOL(.flags = VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT);
     TAKE(256, .pool = pool);
     CHECK_EQ(offset_of(TAKE(256, OPTIMAL_IMAGE, .pool = pool)), 256);
 }
 
-PROMISE(the_config_may_raise_the_granularity_but_not_lower_it) {
+TEST(the_config_may_raise_the_granularity_but_not_lower_it) {
     START(.granularity = 1024, .config.minBufferImageGranularity = 8192);
     CHECK_EQ(ALIGNMENT(.kind = RAW), 8192);
     START(.granularity = 1024, .config.minBufferImageGranularity = 2);
     CHECK_EQ(ALIGNMENT(.kind = RAW), 1024);
 }
 
-PROMISE(an_empty_block_fills_upward_from_zero) {
+TEST(an_empty_block_fills_upward_from_zero) {
     const VkFlags strategies[] = {0, MIN_MEMORY, MIN_TIME, MIN_OFFSET};
     START();
     for (size_t i = 0; i < COUNT_OF(strategies); ++i) {
@@ -107,7 +107,7 @@ PROMISE(an_empty_block_fills_upward_from_zero) {
     }
 }
 
-PROMISE(freeing_merges_both_neighbours_at_once) {
+TEST(freeing_merges_both_neighbours_at_once) {
     START();
     const VmaPool pool = POOL(.blockSize = 4 * KIB, .maxBlockCount = 1);
     VmaAllocation quarters[4];
@@ -119,7 +119,7 @@ PROMISE(freeing_merges_both_neighbours_at_once) {
     CHECK_EQ(offset_of(TAKE(3 * KIB, .pool = pool)), 0);
 }
 
-PROMISE(min_offset_takes_the_lowest_gap_and_min_memory_a_tight_one) {
+TEST(min_offset_takes_the_lowest_gap_and_min_memory_a_tight_one) {
     START();
     const VmaPool pool = POOL(.blockSize = MIB, .maxBlockCount = 1);
     const VmaAllocation wide = TAKE(64 * KIB, .pool = pool);
@@ -132,7 +132,7 @@ PROMISE(min_offset_takes_the_lowest_gap_and_min_memory_a_tight_one) {
     CHECK_EQ(offset_of(TAKE(KIB, .pool = pool, .flags = MIN_MEMORY)), 65 * KIB);
 }
 
-PROMISE(the_one_aligned_gap_is_found_among_misaligned_ones) {
+TEST(the_one_aligned_gap_is_found_among_misaligned_ones) {
     const VkFlags strategies[] = {0, MIN_MEMORY, MIN_TIME, MIN_OFFSET};
     for (size_t i = 0; i < COUNT_OF(strategies); ++i) {
         START();
@@ -151,7 +151,7 @@ PROMISE(the_one_aligned_gap_is_found_among_misaligned_ones) {
 }
 
 // Some of these counts use up the pool's spare records, which sends the request another way.
-PROMISE(an_aligned_gap_is_preferred_to_a_new_block_however_many_allocations_there_are) {
+TEST(an_aligned_gap_is_preferred_to_a_new_block_however_many_allocations_there_are) {
     for (size_t count = 0; count < 64; ++count) {
         START();
         const VmaPool pool = POOL(.blockSize = 64 * KIB + 64);

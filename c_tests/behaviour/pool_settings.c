@@ -1,5 +1,5 @@
 // Our additions to pools: default pools by handle, block sizes, reserving, trimming and fallbacks.
-#include "fixture.h"
+#include "allocations.h"
 
 #define NO_HEAP_FALLBACK VMAX_ALLOCATION_CREATE_NO_HEAP_FALLBACK_BIT
 #define NO_DEDICATED_FALLBACK VMAX_ALLOCATION_CREATE_NO_DEDICATED_FALLBACK_BIT
@@ -8,7 +8,7 @@
     vmaxConfigurePool(allocator, pool,                                                             \
                       &(VmaxPoolSettings){VMAX_STRUCTURE_TYPE_POOL_SETTINGS, __VA_ARGS__})
 
-PROMISE(a_default_pool_is_usable_wherever_a_pool_is) {
+TEST(a_default_pool_is_usable_wherever_a_pool_is) {
     START(DISCRETE);
     const VmaPool pool = default_pool(UPLOAD_TYPE);
     const VmaAllocation by_flags = TAKE(KIB, .required = VISIBLE);
@@ -19,7 +19,7 @@ PROMISE(a_default_pool_is_usable_wherever_a_pool_is) {
     CHECK_EQ(default_pool(UPLOAD_TYPE), pool);
 }
 
-PROMISE(a_default_pool_cannot_be_destroyed_and_exists_only_for_real_types) {
+TEST(a_default_pool_cannot_be_destroyed_and_exists_only_for_real_types) {
     START();
     vmaDestroyPool(allocator, default_pool(0));
     expect_complaint();
@@ -30,7 +30,7 @@ PROMISE(a_default_pool_cannot_be_destroyed_and_exists_only_for_real_types) {
     CHECK_EQ(pool, NULL);
 }
 
-PROMISE(blocks_grow_from_the_first_size_to_the_largest) {
+TEST(blocks_grow_from_the_first_size_to_the_largest) {
     for (int custom = 0; custom < 2; ++custom) {
         START();
         const VmaPool pool = custom ? POOL() : default_pool(0);
@@ -46,7 +46,7 @@ PROMISE(blocks_grow_from_the_first_size_to_the_largest) {
     }
 }
 
-PROMISE(zeros_restore_the_defaults_and_bad_settings_change_nothing) {
+TEST(zeros_restore_the_defaults_and_bad_settings_change_nothing) {
     START();
     CHECK_VK(CONFIGURE(default_pool(0), .firstBlockSize = MIB));
     CHECK_VK(CONFIGURE(default_pool(0)));
@@ -57,7 +57,7 @@ PROMISE(zeros_restore_the_defaults_and_bad_settings_change_nothing) {
     CHECK_EQ(block_of(TAKE(KIB)).size, 2 * MIB);
 }
 
-PROMISE(fixed_retention_keeps_empty_blocks_up_to_its_bytes) {
+TEST(fixed_retention_keeps_empty_blocks_up_to_its_bytes) {
     const VkDeviceSize allowances[] = {0, MIB, 3 * MIB + KIB, 100 * MIB};
     const uint32_t kept[] = {0, 1, 3, 8};
     for (size_t i = 0; i < COUNT_OF(allowances); ++i) {
@@ -72,7 +72,7 @@ PROMISE(fixed_retention_keeps_empty_blocks_up_to_its_bytes) {
     }
 }
 
-PROMISE(reserved_memory_serves_a_load_without_the_driver_however_much_is_freed_meanwhile) {
+TEST(reserved_memory_serves_a_load_without_the_driver_however_much_is_freed_meanwhile) {
     for (int custom = 0; custom < 2; ++custom) {
         START();
         const VmaPool pool = custom ? POOL(.blockSize = 8 * MIB) : default_pool(0);
@@ -90,7 +90,7 @@ PROMISE(reserved_memory_serves_a_load_without_the_driver_however_much_is_freed_m
     }
 }
 
-PROMISE(a_reservation_respects_the_limits_of_its_pool_and_heap) {
+TEST(a_reservation_respects_the_limits_of_its_pool_and_heap) {
     const VkDeviceSize limit = 64 * MIB;
     START(.info.pHeapSizeLimit = &limit);
     const VmaPool pool = POOL(.blockSize = MIB, .maxBlockCount = 2);
@@ -100,7 +100,7 @@ PROMISE(a_reservation_respects_the_limits_of_its_pool_and_heap) {
     CHECK_LE(sim_usage(sim).peak_bytes, limit);
 }
 
-PROMISE(the_last_block_of_a_reservation_does_not_pass_the_budget) {
+TEST(the_last_block_of_a_reservation_does_not_pass_the_budget) {
     const VkDeviceSize limit = 100 * MIB; // The budget is 80% of this.
     START(.info.pHeapSizeLimit = &limit);
     const VmaPool pool = POOL(.blockSize = 48 * MIB);
@@ -108,7 +108,7 @@ PROMISE(the_last_block_of_a_reservation_does_not_pass_the_budget) {
     CHECK_EQ(blocks_in(pool), 1);
 }
 
-PROMISE(a_reservation_that_the_driver_cuts_short_fails_and_keeps_what_it_got) {
+TEST(a_reservation_that_the_driver_cuts_short_fails_and_keeps_what_it_got) {
     START();
     const VmaPool pool = POOL(.blockSize = MIB);
     sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 3});
@@ -117,7 +117,7 @@ PROMISE(a_reservation_that_the_driver_cuts_short_fails_and_keeps_what_it_got) {
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 3);
 }
 
-PROMISE(a_pool_keeps_its_minimum_when_the_driver_refuses_a_further_block) {
+TEST(a_pool_keeps_its_minimum_when_the_driver_refuses_a_further_block) {
     START();
     const VmaPool pool = POOL(.minBlockCount = 1);
     CHECK_VK(CONFIGURE(pool, .largestBlockSize = 1024 * MIB));
@@ -126,7 +126,7 @@ PROMISE(a_pool_keeps_its_minimum_when_the_driver_refuses_a_further_block) {
     CHECK_EQ(blocks_in(pool), 1);
 }
 
-PROMISE(a_trim_releases_the_empty_blocks_of_one_pool_or_all_and_says_how_much) {
+TEST(a_trim_releases_the_empty_blocks_of_one_pool_or_all_and_says_how_much) {
     START(DISCRETE);
     const VmaPool first = POOL(.blockSize = MIB), second = POOL(.blockSize = MIB);
     const VmaPool pinned = POOL(.blockSize = MIB, .minBlockCount = 2);
@@ -144,7 +144,7 @@ PROMISE(a_trim_releases_the_empty_blocks_of_one_pool_or_all_and_says_how_much) {
     CHECK_EQ(sim_usage(sim).memories, 3);
 }
 
-PROMISE(a_request_or_its_pool_may_forbid_other_heaps) {
+TEST(a_request_or_its_pool_may_forbid_other_heaps) {
     const VkDeviceSize limits[] = {MIB, VK_WHOLE_SIZE, VK_WHOLE_SIZE};
     START(DISCRETE, .info.pHeapSizeLimit = limits);
     CHECK_EQ(type_of(TAKE(2 * MIB, .preferred = LOCAL)), WINDOW_TYPE);
@@ -153,14 +153,14 @@ PROMISE(a_request_or_its_pool_may_forbid_other_heaps) {
     CHECK_EQ(TRY(2 * MIB, .preferred = LOCAL), OUT_OF_MEMORY);
 }
 
-PROMISE(forbidding_other_heaps_still_allows_other_types_of_the_same_heap) {
+TEST(forbidding_other_heaps_still_allows_other_types_of_the_same_heap) {
     START(DISCRETE);
     sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 1});
     CHECK_EQ(type_of(TAKE(KIB, .required = VISIBLE, .flags = NO_HEAP_FALLBACK | DEDICATED)),
              READBACK_TYPE);
 }
 
-PROMISE(a_request_or_its_pool_may_forbid_dedicated_memory_as_a_last_resort) {
+TEST(a_request_or_its_pool_may_forbid_dedicated_memory_as_a_last_resort) {
     START();
     const VmaPool pool = POOL(.maxBlockCount = 1);
     TAKE(16 * MIB, .pool = pool);

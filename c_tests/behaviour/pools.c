@@ -1,7 +1,7 @@
 // Custom pools: their type, block counts, retention and names.
-#include "fixture.h"
+#include "allocations.h"
 
-PROMISE(the_pool_alone_decides_the_memory_type) {
+TEST(the_pool_alone_decides_the_memory_type) {
     START(DISCRETE);
     const VmaPool pool = POOL(READBACK_TYPE);
     CHECK_EQ(type_of(TAKE(KIB, .pool = pool, .usage = VMA_MEMORY_USAGE_GPU_ONLY, .required = LOCAL,
@@ -9,7 +9,7 @@ PROMISE(the_pool_alone_decides_the_memory_type) {
              READBACK_TYPE);
 }
 
-PROMISE(a_full_pool_does_not_fall_back) {
+TEST(a_full_pool_does_not_fall_back) {
     START(DISCRETE);
     const VmaPool pool = POOL(LOCAL_TYPE, .blockSize = 5 * MIB / 2, .maxBlockCount = 1);
     TAKE(MIB, .pool = pool);
@@ -18,7 +18,7 @@ PROMISE(a_full_pool_does_not_fall_back) {
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 1);
 }
 
-PROMISE(a_new_pool_has_exactly_its_least_number_of_blocks) {
+TEST(a_new_pool_has_exactly_its_least_number_of_blocks) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     sim_set_budget(sim, 0, MIB, 0);
     vmaSetCurrentFrameIndex(allocator, 1);
@@ -27,7 +27,7 @@ PROMISE(a_new_pool_has_exactly_its_least_number_of_blocks) {
     CHECK_EQ(sim_usage(sim).bytes, 3 * MIB);
 }
 
-PROMISE(a_fixed_pool_has_blocks_of_exactly_its_size_without_limit) {
+TEST(a_fixed_pool_has_blocks_of_exactly_its_size_without_limit) {
     START();
     const VmaPool pool = POOL(.blockSize = 1001);
     for (int i = 0; i < 100; ++i) {
@@ -39,7 +39,7 @@ PROMISE(a_fixed_pool_has_blocks_of_exactly_its_size_without_limit) {
     CHECK_EQ(blocks_in(pool), 100);
 }
 
-PROMISE(a_flexible_pool_holds_dedicated_memory_beyond_its_block_limit) {
+TEST(a_flexible_pool_holds_dedicated_memory_beyond_its_block_limit) {
     START();
     const VmaPool pool = POOL(.maxBlockCount = 1);
     TAKE(16 * MIB, .pool = pool);
@@ -49,7 +49,7 @@ PROMISE(a_flexible_pool_holds_dedicated_memory_beyond_its_block_limit) {
     CHECK_EQ(statistics_of(pool).statistics.allocationBytes, 37 * MIB);
 }
 
-PROMISE(destroying_a_pool_releases_every_block_at_once) {
+TEST(destroying_a_pool_releases_every_block_at_once) {
     START();
     TAKE(KIB);
     const VmaStatistics before = budget_of(0).statistics;
@@ -63,7 +63,7 @@ PROMISE(destroying_a_pool_releases_every_block_at_once) {
     CHECK_EQ(sim_usage(sim).memories, 1);
 }
 
-PROMISE(a_pool_keeps_one_empty_block_and_reuses_it) {
+TEST(a_pool_keeps_one_empty_block_and_reuses_it) {
     START();
     const VmaPool pool = POOL(.blockSize = MIB);
     VmaAllocation three[3];
@@ -78,7 +78,7 @@ PROMISE(a_pool_keeps_one_empty_block_and_reuses_it) {
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 3);
 }
 
-PROMISE(blocks_fill_in_order_and_a_free_that_empties_nothing_releases_the_spare) {
+TEST(blocks_fill_in_order_and_a_free_that_empties_nothing_releases_the_spare) {
     ON_EVERY_GPU() {
         const VmaPool pool = POOL(.blockSize = 2 * MIB, .minBlockCount = 2);
         VmaAllocation five[5];
@@ -100,7 +100,7 @@ PROMISE(blocks_fill_in_order_and_a_free_that_empties_nothing_releases_the_spare)
     }
 }
 
-PROMISE(over_budget_an_empty_block_is_released_unless_the_pool_needs_it) {
+TEST(over_budget_an_empty_block_is_released_unless_the_pool_needs_it) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     const VmaPool pool = POOL(.blockSize = MIB);
     const VmaPool pinned = POOL(.blockSize = MIB, .minBlockCount = 1);
@@ -114,7 +114,7 @@ PROMISE(over_budget_an_empty_block_is_released_unless_the_pool_needs_it) {
     CHECK_EQ(blocks_in(NULL), 1);
 }
 
-PROMISE(a_pools_name_is_copied_and_null_clears_it) {
+TEST(a_pools_name_is_copied_and_null_clears_it) {
     START();
     const VmaPool pool = POOL();
     const char* name = "";

@@ -1,5 +1,5 @@
 // Creating, binding, aliasing and labelling buffers and images, and allocating pages.
-#include "fixture.h"
+#include "allocations.h"
 
 static SimBinding binding_of(VmaAllocation allocation) {
     return buffer_of(allocation) ? sim_buffer_binding(sim, buffer_of(allocation))
@@ -16,7 +16,7 @@ static VkResult bind2(VmaAllocation owner, VmaAllocation to, VkDeviceSize offset
                             : vmaBindImageMemory2(allocator, to, offset, image_of(owner), chain);
 }
 
-PROMISE(creating_a_resource_binds_it_unless_told_not_to) {
+TEST(creating_a_resource_binds_it_unless_told_not_to) {
     START();
     for (Kind kind = BUFFER; kind <= LINEAR_IMAGE; ++kind) {
         const VmaAllocation bound = TAKE(KIB, kind);
@@ -26,7 +26,7 @@ PROMISE(creating_a_resource_binds_it_unless_told_not_to) {
     }
 }
 
-PROMISE(memory_is_never_dedicated_to_a_sparse_resource) {
+TEST(memory_is_never_dedicated_to_a_sparse_resource) {
     START();
     const VmaAllocationCreateInfo create = {DEDICATED | VMA_ALLOCATION_CREATE_DONT_BIND_BIT};
     VkBufferCreateInfo sparse_buffer = buffer_info(MIB, VK_BUFFER_USAGE_TRANSFER_DST_BIT);
@@ -45,7 +45,7 @@ PROMISE(memory_is_never_dedicated_to_a_sparse_resource) {
     vmaDestroyImage(allocator, image, for_image);
 }
 
-PROMISE(memory_for_an_existing_resource_is_bound_by_the_caller) {
+TEST(memory_for_an_existing_resource_is_bound_by_the_caller) {
     START();
     TAKE(KIB);
     const VmaAllocation buffer = TAKE(KIB, FOR_BUFFER), image = TAKE(KIB, FOR_IMAGE);
@@ -56,7 +56,7 @@ PROMISE(memory_for_an_existing_resource_is_bound_by_the_caller) {
     check_bound(binding_of(image), image, 0);
 }
 
-PROMISE(a_bind_adds_its_local_offset_and_uses_the_second_form_only_for_a_chain) {
+TEST(a_bind_adds_its_local_offset_and_uses_the_second_form_only_for_a_chain) {
     VkBindBufferMemoryDeviceGroupInfo buffer_chain = {
         VK_STRUCTURE_TYPE_BIND_BUFFER_MEMORY_DEVICE_GROUP_INFO};
     VkBindImageMemoryDeviceGroupInfo image_chain = {
@@ -91,7 +91,7 @@ static void note_resources_at_free(SimCall call, void* resources) {
     }
 }
 
-PROMISE(a_resource_is_destroyed_before_its_memory_is_freed) {
+TEST(a_resource_is_destroyed_before_its_memory_is_freed) {
     START();
     for (Kind kind = BUFFER; kind <= OPTIMAL_IMAGE; ++kind) {
         uint32_t resources = 1;
@@ -102,7 +102,7 @@ PROMISE(a_resource_is_destroyed_before_its_memory_is_freed) {
     }
 }
 
-PROMISE(resource_and_allocation_may_be_destroyed_apart_in_either_order) {
+TEST(resource_and_allocation_may_be_destroyed_apart_in_either_order) {
     START();
     const VmaAllocation first = TAKE(KIB), second = TAKE(KIB, OPTIMAL_IMAGE);
     vmaFreeMemory(allocator, first);
@@ -112,7 +112,7 @@ PROMISE(resource_and_allocation_may_be_destroyed_apart_in_either_order) {
     CHECK_EQ(statistics_of(NULL).statistics.allocationCount, 0);
 }
 
-PROMISE(aliasing_resources_are_only_created_and_bound) {
+TEST(aliasing_resources_are_only_created_and_bound) {
     START();
     TAKE(KIB);
     const VmaAllocation home = TAKE(8 * KIB, RAW, .alignment = KIB);
@@ -139,7 +139,7 @@ static VkResult allocate_pages(VmaAllocationCreateInfo info, size_t count, VmaAl
                                   count, pages, infos);
 }
 
-PROMISE(one_request_serves_all_pages) {
+TEST(one_request_serves_all_pages) {
     START(DISCRETE);
     VmaAllocation pages[10];
     VmaAllocationInfo infos[10];
@@ -155,7 +155,7 @@ PROMISE(one_request_serves_all_pages) {
     vmaFreeMemoryPages(allocator, 10, pages);
 }
 
-PROMISE(pages_come_all_from_one_type_or_not_at_all) {
+TEST(pages_come_all_from_one_type_or_not_at_all) {
     const VkDeviceSize limits[] = {3 * MIB, VK_WHOLE_SIZE, 3 * MIB};
     const VkFlags homes[] = {0, DEDICATED};
     for (size_t home = 0; home < COUNT_OF(homes); ++home) {
@@ -176,7 +176,7 @@ PROMISE(pages_come_all_from_one_type_or_not_at_all) {
     }
 }
 
-PROMISE(dedicated_pages_get_a_block_each_and_any_mixture_is_freed_together) {
+TEST(dedicated_pages_get_a_block_each_and_any_mixture_is_freed_together) {
     START(DISCRETE);
     VmaAllocation mixture[6] = {0};
     CHECK_VK(allocate_pages((VmaAllocationCreateInfo){DEDICATED}, 3, mixture, NULL));
@@ -187,7 +187,7 @@ PROMISE(dedicated_pages_get_a_block_each_and_any_mixture_is_freed_together) {
     CHECK_EQ(statistics_of(NULL).statistics.allocationCount, 0);
 }
 
-PROMISE(zero_pages_succeed) {
+TEST(zero_pages_succeed) {
     START();
     VmaAllocation untouched = (VmaAllocation)1;
     CHECK_VK(allocate_pages((VmaAllocationCreateInfo){0}, 0, &untouched, NULL));
@@ -196,7 +196,7 @@ PROMISE(zero_pages_succeed) {
     CHECK_EQ(blocks_in(NULL), 0);
 }
 
-PROMISE(a_chained_usage_replaces_the_buffers_own) {
+TEST(a_chained_usage_replaces_the_buffers_own) {
     START(DISCRETE);
     const VkBufferUsageFlags2CreateInfoKHR usage = {
         VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO_KHR,
@@ -210,7 +210,7 @@ PROMISE(a_chained_usage_replaces_the_buffers_own) {
     CHECK_EQ(type, UPLOAD_TYPE);
 }
 
-PROMISE(chained_usage_and_flags_replace_an_images_own) {
+TEST(chained_usage_and_flags_replace_an_images_own) {
     START(DISCRETE);
     VkImageCreateFlags2CreateInfoKHR flags = {
         VK_STRUCTURE_TYPE_IMAGE_CREATE_FLAGS_2_CREATE_INFO_KHR};
@@ -231,7 +231,7 @@ PROMISE(chained_usage_and_flags_replace_an_images_own) {
                   NOT_PRESENT);
 }
 
-PROMISE(memory_that_the_driver_wanted_dedicated_takes_another_resource_only_with_can_alias) {
+TEST(memory_that_the_driver_wanted_dedicated_takes_another_resource_only_with_can_alias) {
     START(.driver.resources.prefers_dedicated = true);
     const VkImageCreateInfo info = image_info(KIB, VK_IMAGE_TILING_OPTIMAL, 0);
     const VmaAllocation dedicated = TAKE(KIB, OPTIMAL_IMAGE);
@@ -250,7 +250,7 @@ PROMISE(memory_that_the_driver_wanted_dedicated_takes_another_resource_only_with
     vmaDestroyImage(allocator, image, NULL);
 }
 
-PROMISE(aliasing_memory_that_only_the_caller_wanted_dedicated_is_left_to_the_driver) {
+TEST(aliasing_memory_that_only_the_caller_wanted_dedicated_is_left_to_the_driver) {
     START(.driver.tolerate_violations = true);
     const VkBufferCreateInfo info = buffer_info(KIB, 0);
     VkBuffer buffer;
@@ -261,7 +261,7 @@ PROMISE(aliasing_memory_that_only_the_caller_wanted_dedicated_is_left_to_the_dri
     expect_complaint();
 }
 
-PROMISE(user_data_is_kept_verbatim_and_the_name_is_a_copy_apart_from_it) {
+TEST(user_data_is_kept_verbatim_and_the_name_is_a_copy_apart_from_it) {
     START();
     const VmaAllocation allocation = TAKE(KIB, .user_data = (void*)UINTPTR_MAX);
     CHECK_EQ(info_of(allocation).pName, NULL);
@@ -276,7 +276,7 @@ PROMISE(user_data_is_kept_verbatim_and_the_name_is_a_copy_apart_from_it) {
     CHECK_EQ(info_of(allocation).pUserData, text);
 }
 
-PROMISE(user_data_may_be_given_as_a_name_to_copy) {
+TEST(user_data_may_be_given_as_a_name_to_copy) {
     START();
     const VkFlags copy = VMA_ALLOCATION_CREATE_USER_DATA_COPY_STRING_BIT;
     char text[] = "normals";
@@ -290,7 +290,7 @@ PROMISE(user_data_may_be_given_as_a_name_to_copy) {
     CHECK_EQ(info_of(TAKE(KIB, .flags = copy)).pName, NULL);
 }
 
-PROMISE(an_allocation_knows_its_types_properties) {
+TEST(an_allocation_knows_its_types_properties) {
     START(DISCRETE);
     VkMemoryPropertyFlags flags;
     vmaGetAllocationMemoryProperties(allocator, TAKE(KIB, .required = CACHED), &flags);

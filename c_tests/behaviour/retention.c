@@ -1,24 +1,12 @@
 // Which empty blocks default pools keep, and when they give them back.
-#include "fixture.h"
-
-#define SECOND UINT64_C(1000000000)
-#define START_CLOCKED(...) START(__VA_ARGS__, .config.pNext = &environment)
-
-static uint64_t now;
-
-static VKAPI_ATTR uint64_t VKAPI_CALL read_clock(void* unused) {
-    (void)unused;
-    return now;
-}
-
-static const VmaxEnvironment environment = {VMAX_STRUCTURE_TYPE_ENVIRONMENT, NULL, read_clock};
+#include "allocations.h"
 
 // Returns the most blocks that any of the frames released.
 static uint64_t run_frames(int seconds) {
     uint64_t most = 0;
     for (int frame = 0; frame < 60 * seconds; ++frame) {
         const uint64_t before = sim_calls(sim, SIM_FREE_MEMORY);
-        now += SECOND / 60;
+        advance_clock(SECOND / 60);
         vmaSetCurrentFrameIndex(allocator, frame);
         const uint64_t released = sim_calls(sim, SIM_FREE_MEMORY) - before;
         most = released > most ? released : most;
@@ -41,8 +29,8 @@ static uint64_t driver_calls_of_another_burst(Want want) {
     return sim_calls(sim, SIM_ALLOCATE_MEMORY) + sim_calls(sim, SIM_FREE_MEMORY) - before;
 }
 
-PROMISE(repeated_bursts_do_not_reach_the_driver) {
-    START_CLOCKED(DISCRETE);
+TEST(repeated_bursts_do_not_reach_the_driver) {
+    START(DISCRETE);
     burst((Want){.required = LOCAL});
     for (int i = 0; i < 10; ++i) {
         run_frames(5);
@@ -51,7 +39,7 @@ PROMISE(repeated_bursts_do_not_reach_the_driver) {
     CHECK_EQ(sim_calls(sim, SIM_FREE_MEMORY), 0);
 }
 
-PROMISE(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) {
+TEST(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) {
     START(DISCRETE);
     TAKE(GIB, .required = LOCAL);
     const Want staging = {200 * MIB, .usage = VMA_MEMORY_USAGE_AUTO, .flags = SEQUENTIAL_WRITE,
@@ -60,11 +48,11 @@ PROMISE(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) 
     CHECK_EQ(driver_calls_of_another_burst(staging), 0);
 }
 
-PROMISE(an_idle_program_holds_little_however_much_it_used) {
+TEST(an_idle_program_holds_little_however_much_it_used) {
     const Want wants[] = {{MIB, .required = LOCAL},
                           {MIB, .types = 1 << UPLOAD_TYPE},
                           {40 * MIB, .types = 1 << READBACK_TYPE}};
-    START_CLOCKED(DISCRETE);
+    START(DISCRETE);
     for (int job = 0; job < 2; ++job) {
         for (size_t i = 0; i < COUNT_OF(wants); ++i) {
             VmaAllocation many[1024];
@@ -76,20 +64,20 @@ PROMISE(an_idle_program_holds_little_however_much_it_used) {
     }
 }
 
-PROMISE(without_frames_what_has_expired_goes_at_the_next_allocation_or_free) {
+TEST(without_frames_what_has_expired_goes_at_the_next_allocation_or_free) {
     for (int by_free = 0; by_free < 2; ++by_free) {
-        START_CLOCKED(DISCRETE);
+        START(DISCRETE);
         const VmaAllocation small[] = {TAKE(KIB, .required = LOCAL), TAKE(KIB, .required = LOCAL)};
         burst((Want){.required = LOCAL});
-        now += 3600 * SECOND;
+        advance_clock(3600 * SECOND);
         CHECK_GT(sim_usage(sim).bytes, 90 * MIB);
         by_free ? release(small[0]) : (void)TAKE(KIB, .required = LOCAL);
         CHECK_LE(sim_usage(sim).bytes, 8 * MIB);
     }
 }
 
-PROMISE(a_little_system_memory_stays_for_the_next_load) {
-    START_CLOCKED(DISCRETE);
+TEST(a_little_system_memory_stays_for_the_next_load) {
+    START(DISCRETE);
     const Want staging = {8 * MIB, .types = 1 << UPLOAD_TYPE};
     burst(staging);
     run_frames(100);
@@ -99,7 +87,7 @@ PROMISE(a_little_system_memory_stays_for_the_next_load) {
     CHECK_LT(sim_usage(sim).bytes, 40 * MIB);
 }
 
-PROMISE(a_spare_of_device_memory_that_is_too_small_goes_before_a_new_block_comes) {
+TEST(a_spare_of_device_memory_that_is_too_small_goes_before_a_new_block_comes) {
     START(DISCRETE);
     for (VkDeviceSize size = 20 * MIB; size <= 30 * MIB; size += MIB) {
         release(TAKE(size, OPTIMAL_IMAGE, .required = LOCAL));
@@ -107,13 +95,13 @@ PROMISE(a_spare_of_device_memory_that_is_too_small_goes_before_a_new_block_comes
     CHECK_EQ(sim_usage(sim).peak_bytes, 30 * MIB);
 }
 
-PROMISE(dedicated_memory_is_never_retained) {
+TEST(dedicated_memory_is_never_retained) {
     START();
     burst((Want){.flags = DEDICATED});
     CHECK_EQ(blocks_in(NULL), 0);
 }
 
-PROMISE(a_custom_pool_keeps_more_than_one_only_if_told_to) {
+TEST(a_custom_pool_keeps_more_than_one_only_if_told_to) {
     START();
     const VmaPool pool = POOL(.blockSize = 8 * MIB);
     burst((Want){.pool = pool});
@@ -125,13 +113,13 @@ PROMISE(a_custom_pool_keeps_more_than_one_only_if_told_to) {
     CHECK_EQ(driver_calls_of_another_burst((Want){.pool = pool}), 0);
 }
 
-PROMISE(spare_blocks_serve_never_allocate) {
+TEST(spare_blocks_serve_never_allocate) {
     START();
     burst((Want){0});
     CHECK_EQ(driver_calls_of_another_burst((Want){.flags = NEVER_ALLOCATE}), 0);
 }
 
-PROMISE(spare_and_reserved_blocks_make_way_before_a_request_fails) {
+TEST(spare_and_reserved_blocks_make_way_before_a_request_fails) {
     const VkDeviceSize limit = 2 * GIB;
     for (int reserved = 0; reserved < 2; ++reserved) {
         START(DISCRETE, .info.pHeapSizeLimit = (VkDeviceSize[]){limit, limit, limit});
@@ -145,7 +133,7 @@ PROMISE(spare_and_reserved_blocks_make_way_before_a_request_fails) {
     }
 }
 
-PROMISE(spare_blocks_make_way_when_the_driver_or_the_block_count_runs_out) {
+TEST(spare_blocks_make_way_when_the_driver_or_the_block_count_runs_out) {
     START();
     burst((Want){0});
     TAKE(4 * GIB - MIB, .flags = DEDICATED);
@@ -157,7 +145,7 @@ PROMISE(spare_blocks_make_way_when_the_driver_or_the_block_count_runs_out) {
     TAKE_EACH(twenty, KIB, .flags = DEDICATED);
 }
 
-PROMISE(spare_blocks_go_at_once_under_budget_pressure) {
+TEST(spare_blocks_go_at_once_under_budget_pressure) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     burst((Want){0});
     sim_set_budget(sim, 0, GIB, GIB);
@@ -165,7 +153,7 @@ PROMISE(spare_blocks_go_at_once_under_budget_pressure) {
     CHECK_EQ(blocks_in(NULL), 0);
 }
 
-PROMISE(spare_blocks_make_way_for_a_request_that_must_stay_within_budget) {
+TEST(spare_blocks_make_way_for_a_request_that_must_stay_within_budget) {
     START(.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT);
     sim_set_budget(sim, 0, GIB, 0);
     vmaSetCurrentFrameIndex(allocator, 1);
@@ -174,13 +162,13 @@ PROMISE(spare_blocks_make_way_for_a_request_that_must_stay_within_budget) {
     CHECK_LE(sim_usage(sim).bytes, GIB);
 }
 
-PROMISE(unused_blocks_go_back_after_some_seconds_one_a_frame_and_never_in_a_getter) {
-    START_CLOCKED(DISCRETE);
+TEST(unused_blocks_go_back_after_some_seconds_one_a_frame_and_never_in_a_getter) {
+    START(DISCRETE);
     burst((Want){.required = LOCAL});
     const uint32_t spares = blocks_in(NULL);
     CHECK_GT(spares, 10);
     CHECK_EQ(run_frames(7), 0);
-    now += 2 * SECOND;
+    advance_clock(2 * SECOND);
     CHECK_EQ(budget_of(LOCAL_HEAP).statistics.blockCount, spares);
     CHECK_EQ(blocks_in(NULL), spares);
     CHECK_EQ(run_frames(1), 1);

@@ -1,5 +1,5 @@
 // Statistics and budgets, exact after every call.
-#include "fixture.h"
+#include "allocations.h"
 
 static void check_counts(VmaStatistics actual, VmaStatistics expected) {
     CHECK_EQ(actual.blockCount, expected.blockCount);
@@ -19,7 +19,7 @@ static void check_details(VmaDetailedStatistics actual, VmaDetailedStatistics ex
 
 static const VmaDetailedStatistics NOTHING = {{0}, 0, VK_WHOLE_SIZE, 0, VK_WHOLE_SIZE, 0};
 
-PROMISE(the_budgets_count_every_pool_however_many_there_are) {
+TEST(the_budgets_count_every_pool_however_many_there_are) {
     START();
     VmaPool pools[16];
     for (uint32_t count = 1; count <= COUNT_OF(pools); ++count) {
@@ -34,7 +34,7 @@ PROMISE(the_budgets_count_every_pool_however_many_there_are) {
     CHECK_EQ(budget_of(0).statistics.allocationBytes, 0);
 }
 
-PROMISE(with_nothing_to_measure_minima_are_the_whole_size_and_maxima_zero) {
+TEST(with_nothing_to_measure_minima_are_the_whole_size_and_maxima_zero) {
     START();
     VmaTotalStatistics all;
     memset(&all, 0x5A, sizeof all);
@@ -49,7 +49,7 @@ PROMISE(with_nothing_to_measure_minima_are_the_whole_size_and_maxima_zero) {
     check_details(statistics_of(POOL()), NOTHING);
 }
 
-PROMISE(an_empty_block_is_one_unused_range_and_dedicated_memory_has_none) {
+TEST(an_empty_block_is_one_unused_range_and_dedicated_memory_has_none) {
     START();
     TAKE(100, .flags = DEDICATED);
     check_details(statistics_of(NULL),
@@ -58,7 +58,7 @@ PROMISE(an_empty_block_is_one_unused_range_and_dedicated_memory_has_none) {
                   (VmaDetailedStatistics){{1, 0, MIB, 0}, 1, VK_WHOLE_SIZE, 0, MIB, MIB});
 }
 
-PROMISE(padding_is_unused_and_merges_with_the_gap_beside_it) {
+TEST(padding_is_unused_and_merges_with_the_gap_beside_it) {
     const VkFlags algorithms[] = {0, LINEAR_POOL};
     for (size_t i = 0; i < COUNT_OF(algorithms); ++i) {
         START();
@@ -95,7 +95,7 @@ static void check_agreement(const SimGpu* gpu, VmaPool pool, VkDeviceSize bytes)
     check_counts(brief, statistics_of(pool).statistics);
 }
 
-PROMISE(every_getter_is_exact_as_soon_as_a_call_returns) {
+TEST(every_getter_is_exact_as_soon_as_a_call_returns) {
     ON_EVERY_GPU() {
         const VmaPool pool = POOL();
         const Want wants[] = {
@@ -121,7 +121,7 @@ PROMISE(every_getter_is_exact_as_soon_as_a_call_returns) {
     }
 }
 
-PROMISE(four_dedicated_allocations_add_four_blocks_to_one_heap_until_freed) {
+TEST(four_dedicated_allocations_add_four_blocks_to_one_heap_until_freed) {
     START(DISCRETE);
     TAKE(KIB, .required = VISIBLE);
     const VmaStatistics untouched = budget_of(HOST_HEAP).statistics;

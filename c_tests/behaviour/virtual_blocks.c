@@ -1,6 +1,5 @@
 // Virtual blocks: placement in any units, with no allocator.
-#include "fixture.h"
-#include "host_memory.h"
+#include "allocations.h"
 
 enum { LINEAR = VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT };
 static const VkFlags ALGORITHMS[] = {0, LINEAR};

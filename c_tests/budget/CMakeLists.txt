@@ -1,3 +1,3 @@
 # The budget callback, on the simulated driver.
 
-vma_rs_add_test(budget_callback callback.c LIBRARY vma_rs_fixture LABELS threads)
+vma_rs_add_test(budget_callback callback.c LABELS threads)

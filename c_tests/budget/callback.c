@@ -1,5 +1,5 @@
 // When the budget callback runs, what it is told, and what comes of its answer.
-#include "../behaviour/fixture.h"
+#include "allocations.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -57,7 +57,7 @@ static void check_latest(VmaxBudgetPressure pressure, VkDeviceSize requested, Vk
     CHECK_EQ(engine.latest.bytesToFree, excess);
 }
 
-PROMISE(the_callback_hears_of_each_pressure_with_the_bytes_to_free) {
+TEST(the_callback_hears_of_each_pressure_with_the_bytes_to_free) {
     start_watching(evict_one);
     TAKE(48 * MIB, .flags = DEDICATED);
     vmaSetCurrentFrameIndex(allocator, 2);
@@ -74,7 +74,7 @@ PROMISE(the_callback_hears_of_each_pressure_with_the_bytes_to_free) {
     check_latest(VMAX_BUDGET_PRESSURE_EXHAUSTED, 64 * MIB, 81 * MIB);
 }
 
-PROMISE(the_default_threshold_is_nine_tenths) {
+TEST(the_default_threshold_is_nine_tenths) {
     start_watching(evict_one);
     CHECK_VK(watch(evict_one, 0));
     TAKE(57 * MIB, .flags = DEDICATED);
@@ -83,7 +83,7 @@ PROMISE(the_default_threshold_is_nine_tenths) {
     CHECK_EQ(engine.events, 1);
 }
 
-PROMISE(a_request_is_retried_until_just_enough_has_been_evicted) {
+TEST(a_request_is_retried_until_just_enough_has_been_evicted) {
     start_watching(evict_one);
     add_victims(12, (Want){4 * MIB, .flags = DEDICATED});
     TAKE(10 * MIB, .flags = DEDICATED);
@@ -91,7 +91,7 @@ PROMISE(a_request_is_retried_until_just_enough_has_been_evicted) {
     CHECK_EQ(sim_usage(sim).peak_bytes, 48 * MIB);
 }
 
-PROMISE(a_gap_that_an_eviction_leaves_serves_the_request) {
+TEST(a_gap_that_an_eviction_leaves_serves_the_request) {
     start_watching(evict_one);
     add_victims(48, (Want){MIB});
     const uint64_t allocations = sim_calls(sim, SIM_ALLOCATE_MEMORY);
@@ -102,7 +102,7 @@ PROMISE(a_gap_that_an_eviction_leaves_serves_the_request) {
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), allocations);
 }
 
-PROMISE(a_request_within_budget_gets_a_last_chance_at_the_budget) {
+TEST(a_request_within_budget_gets_a_last_chance_at_the_budget) {
     start_watching(evict_one);
     engine.least_pressure = VMAX_BUDGET_PRESSURE_EXHAUSTED;
     add_victims(4, (Want){16 * MIB, .flags = DEDICATED});
@@ -111,7 +111,7 @@ PROMISE(a_request_within_budget_gets_a_last_chance_at_the_budget) {
     CHECK_EQ(sim_usage(sim).peak_bytes, 64 * MIB);
 }
 
-PROMISE(a_driver_that_refuses_below_the_budget_is_asked_again_after_an_eviction) {
+TEST(a_driver_that_refuses_below_the_budget_is_asked_again_after_an_eviction) {
     start_watching(evict_one);
     add_victims(2, (Want){MIB, RAW, .flags = DEDICATED});
     sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, 1, .persistent = true});
@@ -120,7 +120,7 @@ PROMISE(a_driver_that_refuses_below_the_budget_is_asked_again_after_an_eviction)
     CHECK_EQ(engine.evictions, 2);
 }
 
-PROMISE(eviction_comes_before_another_heap) {
+TEST(eviction_comes_before_another_heap) {
     const VkDeviceSize limits[] = {VK_WHOLE_SIZE, VK_WHOLE_SIZE, 10 * MIB};
     START(DISCRETE, .info.pHeapSizeLimit = limits);
     engine = (struct Engine){0};
@@ -132,7 +132,7 @@ PROMISE(eviction_comes_before_another_heap) {
     CHECK_EQ(type_of(take(want)), UPLOAD_TYPE);
 }
 
-PROMISE(a_pool_asks_when_the_heap_is_in_its_way_and_not_when_its_own_limit_is) {
+TEST(a_pool_asks_when_the_heap_is_in_its_way_and_not_when_its_own_limit_is) {
     start_watching(evict_one);
     add_victims(4, (Want){8 * MIB, .flags = DEDICATED});
     const VmaPool pool = POOL(.blockSize = 24 * MIB, .maxBlockCount = 1);
@@ -142,7 +142,7 @@ PROMISE(a_pool_asks_when_the_heap_is_in_its_way_and_not_when_its_own_limit_is) {
     CHECK_EQ(engine.events, 1);
 }
 
-PROMISE(nothing_is_evicted_for_a_request_that_no_eviction_can_help) {
+TEST(nothing_is_evicted_for_a_request_that_no_eviction_can_help) {
     start_watching(evict_one);
     add_victims(1, (Want){MIB, .flags = DEDICATED});
     CHECK_EQ(TRY(129 * MIB), OUT_OF_MEMORY);
@@ -158,7 +158,7 @@ PROMISE(nothing_is_evicted_for_a_request_that_no_eviction_can_help) {
     CHECK_EQ(engine.events, 0);
 }
 
-PROMISE(a_frame_reports_a_budget_that_shrank) {
+TEST(a_frame_reports_a_budget_that_shrank) {
     start_watching(evict_one);
     TAKE(30 * MIB, .flags = DEDICATED);
     sim_set_budget(sim, 0, 32 * MIB, 0);
@@ -170,7 +170,7 @@ PROMISE(a_frame_reports_a_budget_that_shrank) {
     CHECK_EQ(engine.events, 2);
 }
 
-PROMISE(empty_blocks_go_before_the_user_is_asked) {
+TEST(empty_blocks_go_before_the_user_is_asked) {
     start_watching(evict_one);
     TAKE(40 * MIB, .flags = DEDICATED);
     release(TAKE(MIB));
@@ -191,7 +191,7 @@ static VkBool32 VKAPI_PTR meddle(VmaAllocator from, const VmaxBudgetEvent* event
     return VK_FALSE;
 }
 
-PROMISE(the_callback_may_use_the_allocator_and_is_not_entered_again) {
+TEST(the_callback_may_use_the_allocator_and_is_not_entered_again) {
     start_watching(meddle);
     TAKE(50 * MIB);
     TAKE(50 * MIB);
@@ -203,13 +203,13 @@ static VkBool32 VKAPI_PTR pretend(VmaAllocator from, const VmaxBudgetEvent* even
     return VK_TRUE;
 }
 
-PROMISE(a_callback_that_only_claims_to_free_memory_hangs_nothing) {
+TEST(a_callback_that_only_claims_to_free_memory_hangs_nothing) {
     start_watching(pretend);
     TAKE(100 * MIB);
     CHECK_EQ(TRY(100 * MIB), OUT_OF_MEMORY);
 }
 
-PROMISE(a_bad_info_is_refused_and_keeps_the_callback) {
+TEST(a_bad_info_is_refused_and_keeps_the_callback) {
     start_watching(evict_one);
     const float thresholds[] = {-0.5f, 1.5f, NAN};
     for (size_t i = 0; i < COUNT_OF(thresholds); ++i) {
@@ -258,7 +258,7 @@ static void* stream(void* seed) {
     return NULL;
 }
 
-PROMISE(threads_that_stream_through_a_budget_never_fail) {
+TEST(threads_that_stream_through_a_budget_never_fail) {
     start_watching(evict_oldest);
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; ++i) {

@@ -1,13 +1,13 @@
 // The work of a call does not grow with what the allocator holds. Work is counted, never timed.
 #include "instructions.h"
-#include "rig.h"
+#include "resources.h"
 
 #include <stdio.h>
 
 TEST(the_last_small_aligned_allocations_cost_what_the_first_did) {
     enum { COUNT = 100000, SAMPLE_EVERY = 50, LIMIT = 100000 };
-    Rig* rig = rig_open(sim_gpu("nvidia-gtx1650"));
-    sim_set_resource_rules(rig->sim, &(SimResourceRules){.buffer_alignment = 256});
+    START("nvidia-gtx1650", .strict = true);
+    sim_set_resource_rules(sim, &(SimResourceRules){.buffer_alignment = 256});
     static Resource buffers[COUNT];
     uint64_t first = 0, last = 0;
     for (size_t i = 0; i < COUNT; ++i) {
@@ -15,7 +15,7 @@ TEST(the_last_small_aligned_allocations_cost_what_the_first_did) {
         if (sampled) {
             start_counting_instructions(LIMIT);
         }
-        buffers[i] = rig_buffer(rig, 16, WITH(.usage = VMA_MEMORY_USAGE_AUTO));
+        buffers[i] = new_buffer(16, WITH(.usage = VMA_MEMORY_USAGE_AUTO));
         if (sampled) {
             *(i < 1000 ? &first : &last) += stop_counting_instructions();
         }
@@ -23,26 +23,25 @@ TEST(the_last_small_aligned_allocations_cost_what_the_first_did) {
     printf("(%d, then %d instructions) ", (int)first, (int)last);
     // The counts include the simulated driver, whose own maps deepen a little.
     CHECK_LE(last, first * 3 / 2);
-    rig_release_all(rig, buffers, COUNT);
-    rig_close(rig);
+    destroy_each(buffers, COUNT);
 }
 
 enum { SCATTERED_BLOCKS = 700, SCATTERED_ALLOCATIONS = 18000, MOVES_PER_PASS = 10 };
 
 // Fills the blocks, and then frees at random until the wanted number is left.
-static void scatter(Rig* rig, VmaPool pool, Resource* survivors) {
+static void scatter(VmaPool pool, Resource* survivors) {
     static Resource all[2 * SCATTERED_ALLOCATIONS];
     Random random = {1};
     size_t count = 0;
-    while ((all[count] = rig_try_memory(rig, 64 + random_below(&random, 4000),
-                                        8u << random_below(&random, 6), WITH(.pool = pool)))
+    while ((all[count] = try_memory(64 + random_below(&random, 4000),
+                                    8u << random_below(&random, 6), WITH(.pool = pool)))
                .allocation) {
         CHECK_LT(++count, COUNT_OF(all));
     }
     CHECK_GT(count, SCATTERED_ALLOCATIONS);
     while (count > SCATTERED_ALLOCATIONS) {
         size_t victim = random_below(&random, count);
-        rig_release(rig, all[victim]);
+        destroy(all[victim]);
         all[victim] = all[--count];
     }
     memcpy(survivors, all, count * sizeof *all);
@@ -56,17 +55,17 @@ TEST(passes_over_many_blocks_are_short_and_come_to_an_end) {
                                                   VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT,
                                                   VMA_DEFRAGMENTATION_FLAG_ALGORITHM_EXTENSIVE_BIT};
     for (size_t a = 0; a < COUNT_OF(algorithms); ++a) {
-        Rig* rig = rig_open(rig_plain_gpu());
-        VmaPool pool = rig_pool(
-            rig, (VmaPoolCreateInfo){.blockSize = 64 * KIB, .maxBlockCount = SCATTERED_BLOCKS});
+        START(.heap_size = GIB, .strict = true);
+        VmaPool pool =
+            new_pool((VmaPoolCreateInfo){.blockSize = 64 * KIB, .maxBlockCount = SCATTERED_BLOCKS});
         static Resource survivors[SCATTERED_ALLOCATIONS];
-        scatter(rig, pool, survivors);
-        CHECK_EQ(rig_statistics(rig).blockCount, SCATTERED_BLOCKS);
+        scatter(pool, survivors);
+        CHECK_EQ(checked_statistics().blockCount, SCATTERED_BLOCKS);
 
         VmaDefragmentationInfo info = {algorithms[a], pool,
                                        .maxAllocationsPerPass = MOVES_PER_PASS};
         VmaDefragmentationContext context;
-        CHECK_VK(vmaBeginDefragmentation(rig->allocator, &info, &context));
+        CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
         VkResult result = VK_INCOMPLETE;
         uint64_t most = 0;
         for (unsigned passes = 0; result == VK_INCOMPLETE; ++passes) {
@@ -77,10 +76,10 @@ TEST(passes_over_many_blocks_are_short_and_come_to_an_end) {
                 start_counting_instructions(INSTRUCTIONS_PER_PASS);
             }
             VmaDefragmentationPassMoveInfo pass;
-            result = vmaBeginDefragmentationPass(rig->allocator, context, &pass);
+            result = vmaBeginDefragmentationPass(allocator, context, &pass);
             CHECK_LE(pass.moveCount, MOVES_PER_PASS);
             if (result == VK_INCOMPLETE) {
-                result = vmaEndDefragmentationPass(rig->allocator, context, &pass);
+                result = vmaEndDefragmentationPass(allocator, context, &pass);
             }
             uint64_t count = sampled ? stop_counting_instructions() : 0;
             most = count > most ? count : most;
@@ -88,12 +87,11 @@ TEST(passes_over_many_blocks_are_short_and_come_to_an_end) {
         CHECK_VK(result);
         printf("(%d instructions) ", (int)most);
         VmaDefragmentationStats stats;
-        vmaEndDefragmentation(rig->allocator, context, &stats);
-        VmaStatistics after = rig_statistics(rig);
+        vmaEndDefragmentation(allocator, context, &stats);
+        VmaStatistics after = checked_statistics();
         CHECK_EQ(stats.deviceMemoryBlocksFreed, SCATTERED_BLOCKS - after.blockCount);
         CHECK_GE(after.allocationBytes, after.blockBytes * 9 / 10);
-        rig_release_all(rig, survivors, SCATTERED_ALLOCATIONS);
-        vmaDestroyPool(rig->allocator, pool);
-        rig_close(rig);
+        destroy_each(survivors, SCATTERED_ALLOCATIONS);
+        vmaDestroyPool(allocator, pool);
     }
 }

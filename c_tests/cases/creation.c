@@ -1,9 +1,9 @@
 // Creating an allocator on unusual loaders, tables and Vulkan versions.
-#include "rig.h"
+#include "resources.h"
 
-static VmaBudget first_budget(Rig* rig) {
+static VmaBudget first_budget(void) {
     VmaBudget budgets[VK_MAX_MEMORY_HEAPS];
-    vmaGetHeapBudgets(rig->allocator, budgets);
+    vmaGetHeapBudgets(allocator, budgets);
     return budgets[0];
 }
 
@@ -14,25 +14,23 @@ TEST(either_spelling_of_a_physical_device_query_is_enough) {
     };
     for (size_t i = 0; i < COUNT_OF(hidden); ++i) {
         test_context("without %s", hidden[i][0]);
-        Rig* rig = rig_prepare(rig_plain_gpu(), &(SimOptions){.api_version = VK_API_VERSION_1_1});
-        sim_hide_function(rig->sim, hidden[i][0]);
-        sim_hide_function(rig->sim, hidden[i][1]);
-        sim_set_budget(rig->sim, 0, 123 * MIB, 45 * MIB);
-        rig->info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
-        CHECK_VK(rig_start(rig));
-        CHECK_EQ(first_budget(rig).budget, 123 * MIB);
-        CHECK_EQ(first_budget(rig).usage, 45 * MIB);
-        rig_close(rig);
+        PREPARE(.heap_size = GIB, .strict = true, .driver = {.api_version = VK_API_VERSION_1_1});
+        sim_hide_function(sim, hidden[i][0]);
+        sim_hide_function(sim, hidden[i][1]);
+        sim_set_budget(sim, 0, 123 * MIB, 45 * MIB);
+        inputs.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
+        CHECK_VK(create_allocator());
+        CHECK_EQ(first_budget().budget, 123 * MIB);
+        CHECK_EQ(first_budget().usage, 45 * MIB);
     }
 }
 
 // This program links no Vulkan loader, so there is nowhere else to look.
 TEST(a_null_function_table_is_refused) {
-    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
-    rig->info.pVulkanFunctions = NULL;
-    CHECK_EQ(rig_start(rig), VK_ERROR_INITIALIZATION_FAILED);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", "vkGet");
-    rig_close(rig);
+    PREPARE(.heap_size = GIB, .strict = true);
+    inputs.info.pVulkanFunctions = NULL;
+    CHECK_EQ(create_allocator(), VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_TOLD(MISUSE, "vmaCreateAllocator", "vkGet");
 }
 
 TEST(each_missing_function_is_refused_by_name) {
@@ -58,12 +56,11 @@ TEST(each_missing_function_is_refused_by_name) {
         const char* name = required[i / 2];
         bool through_lookups = i % 2;
         test_context("without %s, %s lookups", name, through_lookups ? "with" : "without");
-        Rig* rig = rig_prepare(rig_plain_gpu(), &(SimOptions){.api_version = VK_API_VERSION_1_0});
-        sim_hide_function(rig->sim, name);
-        rig->functions = through_lookups ? sim_lookup_functions() : sim_direct_functions(rig->sim);
-        CHECK_EQ(rig_start(rig), VK_ERROR_INITIALIZATION_FAILED);
-        CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", name);
-        rig_close(rig);
+        PREPARE(.heap_size = GIB, .strict = true, .driver = {.api_version = VK_API_VERSION_1_0});
+        sim_hide_function(sim, name);
+        inputs.functions = through_lookups ? sim_lookup_functions() : sim_direct_functions(sim);
+        CHECK_EQ(create_allocator(), VK_ERROR_INITIALIZATION_FAILED);
+        CHECK_TOLD(MISUSE, "vmaCreateAllocator", name);
     }
 }
 
@@ -71,18 +68,16 @@ TEST(a_newer_vulkan_works_as_the_newest_known) {
     const uint32_t versions[] = {VK_MAKE_API_VERSION(0, 1, 4, 303),
                                  VK_MAKE_API_VERSION(0, 1, 5, 0)};
     for (size_t i = 0; i < COUNT_OF(versions); ++i) {
-        Rig* rig = rig_prepare(rig_plain_gpu(), &(SimOptions){.api_version = versions[i]});
-        CHECK_VK(rig_start(rig));
+        PREPARE(.heap_size = GIB, .strict = true, .driver = {.api_version = versions[i]});
+        CHECK_VK(create_allocator());
         // Vulkan 1.1 lets the driver ask for dedicated memory, and 1.3 answers without a buffer.
-        sim_set_resource_rules(rig->sim, &(SimResourceRules){.requires_dedicated = true});
-        Resource buffer = rig_buffer(rig, KIB, WITH(.usage = VMA_MEMORY_USAGE_AUTO));
-        CHECK_EQ(sim_memory_info(rig->sim, buffer.info.deviceMemory).dedicated_buffer,
-                 buffer.buffer);
-        VkBufferCreateInfo info = rig_buffer_info(KIB);
+        sim_set_resource_rules(sim, &(SimResourceRules){.requires_dedicated = true});
+        Resource buffer = new_buffer(KIB, WITH(.usage = VMA_MEMORY_USAGE_AUTO));
+        CHECK_EQ(sim_memory_info(sim, buffer.info.deviceMemory).dedicated_buffer, buffer.buffer);
+        VkBufferCreateInfo info = plain_buffer_info(KIB);
         uint32_t type;
-        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(rig->allocator, &info, &WITH(0), &type));
-        CHECK_EQ(sim_calls(rig->sim, SIM_DEVICE_REQUIREMENTS), 1);
-        rig_release(rig, buffer);
-        rig_close(rig);
+        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(allocator, &info, &WITH(0), &type));
+        CHECK_EQ(sim_calls(sim, SIM_DEVICE_REQUIREMENTS), 1);
+        destroy(buffer);
     }
 }

@@ -1,58 +1,54 @@
 // Choosing a memory type on GPUs and for resources that break common assumptions.
-#include "rig.h"
+#include "resources.h"
 
 TEST(a_pool_of_a_type_that_the_resource_forbids_is_refused) {
-    Rig* rig = rig_open(sim_gpu("nvidia-gtx1650"));
+    START("nvidia-gtx1650", .strict = true);
     sim_set_resource_rules(
-        rig->sim, &(SimResourceRules){.buffer_type_bits = 1 << 1, .image_type_bits = 1 << 1});
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){.memoryTypeIndex = 3});
-    CHECK_EQ(rig_try_image(rig, rig_image_info(KIB), WITH(.pool = pool)).result,
+        sim, &(SimResourceRules){.buffer_type_bits = 1 << 1, .image_type_bits = 1 << 1});
+    VmaPool pool = new_pool((VmaPoolCreateInfo){.memoryTypeIndex = 3});
+    CHECK_EQ(try_image(plain_image_info(KIB), WITH(.pool = pool)).result,
              VK_ERROR_FEATURE_NOT_PRESENT);
-    CHECK_TOLD(rig, WARNING, "vmaCreateImage", "type 3");
-    CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(KIB), WITH(.pool = pool)).result,
+    CHECK_TOLD(WARNING, "vmaCreateImage", "type 3");
+    CHECK_EQ(try_buffer(plain_buffer_info(KIB), WITH(.pool = pool)).result,
              VK_ERROR_FEATURE_NOT_PRESENT);
-    CHECK_TOLD(rig, WARNING, "vmaCreateBuffer", "type 3");
-    CHECK_EQ(sim_calls(rig->sim, SIM_BIND), 0);
-    CHECK_EQ(sim_calls(rig->sim, SIM_ALLOCATE_MEMORY), 0);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    CHECK_TOLD(WARNING, "vmaCreateBuffer", "type 3");
+    CHECK_EQ(sim_calls(sim, SIM_BIND), 0);
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
+    vmaDestroyPool(allocator, pool);
 }
 
 TEST(random_host_access_works_without_cached_memory) {
-    Rig* rig = rig_open(sim_gpu("rpi-v3dv"));
-    Resource buffer = rig_buffer(rig, KIB,
-                                 WITH(.flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT,
-                                      .usage = VMA_MEMORY_USAGE_AUTO));
+    START("rpi-v3dv", .strict = true);
+    Resource buffer = new_buffer(KIB, WITH(.flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT,
+                                           .usage = VMA_MEMORY_USAGE_AUTO));
     void* bytes;
-    CHECK_VK(vmaMapMemory(rig->allocator, buffer.allocation, &bytes));
-    CHECK_EQ(bytes, rig_device_bytes(rig, buffer.allocation));
-    vmaUnmapMemory(rig->allocator, buffer.allocation);
-    rig_release(rig, buffer);
-    rig_close(rig);
+    CHECK_VK(vmaMapMemory(allocator, buffer.allocation, &bytes));
+    CHECK_EQ(bytes, bytes_of(buffer.allocation));
+    vmaUnmapMemory(allocator, buffer.allocation);
+    destroy(buffer);
 }
 
 TEST(a_buffer_too_large_for_an_integrated_gpus_visible_heap_takes_the_other) {
-    SimGpu gpu = rig_plain_gpu();
+    SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
     gpu.type = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
     gpu.heaps[0].size = 256 * MIB;
     gpu.heaps[gpu.heap_count++] = (VkMemoryHeap){8 * GIB, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
     gpu.types[gpu.type_count++] = (VkMemoryType){VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 1};
-    Rig* rig = rig_open(gpu);
+    START(.custom_gpu = &gpu, .strict = true);
     VmaAllocationCreateInfo create = {
         .flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT |
                  VMA_ALLOCATION_CREATE_HOST_ACCESS_ALLOW_TRANSFER_INSTEAD_BIT,
         .usage = VMA_MEMORY_USAGE_AUTO};
-    Resource buffers[] = {rig_buffer(rig, 512 * MIB, create), rig_buffer(rig, MIB, create)};
+    Resource buffers[] = {new_buffer(512 * MIB, create), new_buffer(MIB, create)};
     CHECK_EQ(buffers[0].info.memoryType, 1);
     CHECK_EQ(buffers[1].info.memoryType, 0);
-    rig_release_all(rig, buffers, COUNT_OF(buffers));
-    rig_close(rig);
+    destroy_each(buffers, COUNT_OF(buffers));
 }
 
 TEST(a_chained_usage_places_a_buffer_as_the_plain_usage_would) {
-    Rig* rig = rig_prepare(sim_gpu("nvidia-gtx1650"), NULL);
-    rig->info.flags = VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT;
-    CHECK_VK(rig_start(rig));
+    PREPARE("nvidia-gtx1650", .strict = true);
+    inputs.info.flags = VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT;
+    CHECK_VK(create_allocator());
     // With these, storage goes to the device's visible type and staging to the host's.
     VmaAllocationCreateInfo create = {.flags =
                                           VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT,
@@ -65,10 +61,9 @@ TEST(a_chained_usage_places_a_buffer_as_the_plain_usage_would) {
         VkBufferUsageFlags2CreateInfoKHR chained = {
             VK_STRUCTURE_TYPE_BUFFER_USAGE_FLAGS_2_CREATE_INFO_KHR, NULL, expected[i].usage};
         VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, &chained, .size = KIB};
-        Resource buffer = rig_try_buffer(rig, info, create);
+        Resource buffer = try_buffer(info, create);
         CHECK_VK(buffer.result);
         CHECK_EQ(buffer.info.memoryType, expected[i].type);
-        rig_release(rig, buffer);
+        destroy(buffer);
     }
-    rig_close(rig);
 }

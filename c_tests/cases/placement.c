@@ -1,40 +1,37 @@
 // Where allocations land: rings, atoms, granularity pages and huge virtual sizes.
-#include "rig.h"
+#include "resources.h"
 
 TEST(a_ring_wraps_with_exact_statistics_and_empties_whole) {
     enum { LIVE = 4 };
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT,
-                                                     .blockSize = 16 * MIB,
-                                                     .maxBlockCount = 1});
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){
+        .flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT, .blockSize = 16 * MIB, .maxBlockCount = 1});
     Resource ring[LIVE] = {0};
     for (unsigned turn = 0; turn < 23; ++turn) {
         test_context("turn %u", turn);
-        rig_release(rig, ring[turn % LIVE]);
-        ring[turn % LIVE] = rig_buffer(rig, 3 * MIB, WITH(.pool = pool));
+        destroy(ring[turn % LIVE]);
+        ring[turn % LIVE] = new_buffer(3 * MIB, WITH(.pool = pool));
         CHECK_EQ(ring[turn % LIVE].info.offset, turn % 5 * 3 * MIB);
 
         VmaStatistics counted;
         VmaDetailedStatistics walked;
-        vmaGetPoolStatistics(rig->allocator, pool, &counted);
-        vmaCalculatePoolStatistics(rig->allocator, pool, &walked);
+        vmaGetPoolStatistics(allocator, pool, &counted);
+        vmaCalculatePoolStatistics(allocator, pool, &walked);
         CHECK_EQ(counted.allocationCount, turn < LIVE ? turn + 1 : LIVE);
         CHECK_EQ(counted.allocationBytes, counted.allocationCount * 3 * MIB);
         CHECK_EQ(memcmp(&counted, &walked.statistics, sizeof counted), 0);
     }
-    rig_release_all(rig, ring, LIVE);
-    CHECK_EQ(rig_try_memory(rig, 17 * MIB, 1, WITH(.pool = pool)).result,
-             VK_ERROR_OUT_OF_DEVICE_MEMORY);
-    Resource whole = rig_buffer(rig, 16 * MIB, WITH(.pool = pool));
+    destroy_each(ring, LIVE);
+    CHECK_EQ(try_memory(17 * MIB, 1, WITH(.pool = pool)).result, VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    Resource whole = new_buffer(16 * MIB, WITH(.pool = pool));
     CHECK_EQ(whole.info.offset, 0);
-    rig_release(rig, whole);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    destroy(whole);
+    vmaDestroyPool(allocator, pool);
 }
 
-static void check_flushed(Rig* rig, Resource resource, VkDeviceSize offset, VkDeviceSize size) {
+static void check_flushed(Resource resource, VkDeviceSize offset, VkDeviceSize size) {
     VkMappedMemoryRange range;
-    CHECK_EQ(sim_last_ranges(rig->sim, &range, 1), 1);
+    CHECK_EQ(sim_last_ranges(sim, &range, 1), 1);
     CHECK_EQ(range.memory, resource.info.deviceMemory);
     CHECK_EQ(range.offset, resource.info.offset + offset);
     CHECK_EQ(range.size, size);
@@ -43,11 +40,11 @@ static void check_flushed(Rig* rig, Resource resource, VkDeviceSize offset, VkDe
 TEST(non_coherent_neighbours_keep_to_their_own_atoms) {
     SimGpu gpu = sim_gpu_with_one_type(GIB, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT);
     gpu.atom_size = 128;
-    Rig* rig = rig_open(gpu);
+    START(.custom_gpu = &gpu, .strict = true);
     Resource all[] = {
-        rig_buffer(rig, 40, WITH(0)),
-        rig_buffer(rig, 40, WITH(0)),
-        rig_buffer(rig, 1000, WITH(.flags = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT)),
+        new_buffer(40, WITH(0)),
+        new_buffer(40, WITH(0)),
+        new_buffer(1000, WITH(.flags = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT)),
     };
     CHECK_EQ(all[0].info.deviceMemory, all[1].info.deviceMemory);
     CHECK_NE(all[0].info.offset / 128, all[1].info.offset / 128);
@@ -58,24 +55,22 @@ TEST(non_coherent_neighbours_keep_to_their_own_atoms) {
         VmaAllocation allocation = all[i].allocation;
         VkDeviceSize widened = all[i].info.size == 40 ? 128 : 1000;
         void* bytes;
-        CHECK_VK(vmaMapMemory(rig->allocator, allocation, &bytes));
-        CHECK_VK(vmaFlushAllocation(rig->allocator, allocation, 3, 7));
-        check_flushed(rig, all[i], 0, 128);
-        CHECK_VK(vmaFlushAllocation(rig->allocator, allocation, 0, VK_WHOLE_SIZE));
-        check_flushed(rig, all[i], 0, widened);
-        vmaUnmapMemory(rig->allocator, allocation);
+        CHECK_VK(vmaMapMemory(allocator, allocation, &bytes));
+        CHECK_VK(vmaFlushAllocation(allocator, allocation, 3, 7));
+        check_flushed(all[i], 0, 128);
+        CHECK_VK(vmaFlushAllocation(allocator, allocation, 0, VK_WHOLE_SIZE));
+        check_flushed(all[i], 0, widened);
+        vmaUnmapMemory(allocator, allocation);
 
         // The driver loses what is not flushed before the unmap.
         memset(source, (int)i + 1, sizeof source);
-        CHECK_VK(
-            vmaCopyMemoryToAllocation(rig->allocator, source, allocation, 0, all[i].info.size));
-        check_flushed(rig, all[i], 0, widened);
+        CHECK_VK(vmaCopyMemoryToAllocation(allocator, source, allocation, 0, all[i].info.size));
+        check_flushed(all[i], 0, widened);
     }
     for (size_t i = 0; i < COUNT_OF(all); ++i) {
-        rig_check_stamp(rig, all[i].allocation, (unsigned char)(i + 1));
+        check_stamp(all[i].allocation, (unsigned char)(i + 1));
     }
-    rig_release_all(rig, all, COUNT_OF(all));
-    rig_close(rig);
+    destroy_each(all, COUNT_OF(all));
 }
 
 TEST(an_image_shares_no_page_with_the_buffers_around_a_gap) {
@@ -84,24 +79,23 @@ TEST(an_image_shares_no_page_with_the_buffers_around_a_gap) {
                                                    VMA_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT,
                                                    VMA_ALLOCATION_CREATE_STRATEGY_MIN_OFFSET_BIT};
     for (size_t s = 0; s < COUNT_OF(strategies); ++s) {
-        SimGpu gpu = rig_plain_gpu();
+        SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
         gpu.granularity = PAGE;
-        Rig* rig = rig_open(gpu);
+        START(.custom_gpu = &gpu, .strict = true);
         Resource buffers[3 * PER_PAGE];
         for (size_t i = 0; i < COUNT_OF(buffers); ++i) {
-            buffers[i] = rig_buffer(rig, 256, WITH(0));
+            buffers[i] = new_buffer(256, WITH(0));
             CHECK_EQ(buffers[i].info.offset, i * 256);
         }
         for (size_t i = 1; i < 2 * PER_PAGE - 1; ++i) {
-            rig_release(rig, buffers[i]);
+            destroy(buffers[i]);
             buffers[i] = (Resource){0};
         }
-        Resource image = rig_image(rig, 256, WITH(.flags = strategies[s]));
+        Resource image = new_image(256, WITH(.flags = strategies[s]));
         CHECK_EQ(image.info.deviceMemory, buffers[0].info.deviceMemory);
         CHECK_GE(image.info.offset, 3 * PAGE);
-        rig_release(rig, image);
-        rig_release_all(rig, buffers, COUNT_OF(buffers));
-        rig_close(rig);
+        destroy(image);
+        destroy_each(buffers, COUNT_OF(buffers));
     }
 }
 

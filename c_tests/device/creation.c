@@ -1,5 +1,5 @@
 // An allocator for each version of Vulkan, from each source of functions.
-#include "rig.h"
+#include "on_device.h"
 
 static VmaVulkanFunctions linked_functions(void) {
     VmaVulkanFunctions table = {
@@ -31,8 +31,8 @@ static VmaVulkanFunctions linked_functions(void) {
     return table;
 }
 
-static void use_allocator(VmaAllocatorCreateInfo info, const VmaVulkanFunctions* linked) {
-    create_allocator(info, linked);
+static void use_allocator(void) {
+    CHECK_VK(create_allocator());
     const Resource kinds[] = {describe_buffer(1000, 0), describe_image(16)};
     for (size_t i = 0; i < 2 * COUNT_OF(kinds); ++i) {
         const VmaAllocationCreateInfo wanted = AUTOMATIC(.flags = i % 2 ? DEDICATED : 0);
@@ -42,34 +42,41 @@ static void use_allocator(VmaAllocatorCreateInfo info, const VmaVulkanFunctions*
         destroy(resource);
     }
     vmaDestroyAllocator(allocator);
+    allocator = NULL;
 }
 
-static void use_each_source(void) {
-    VmaAllocatorCreateInfo info = allocator_info();
-    use_allocator(info, NULL);
+static void use_each_source(uint32_t minor_version) {
+    PREPARE_ON_DEVICE(.info.vulkanApiVersion = VK_MAKE_API_VERSION(0, 1, minor_version, 0));
+    use_allocator();
 
     // Extensions have no linked symbols.
-    const VmaVulkanFunctions linked = linked_functions();
-    info.flags = 0;
-    info.pVulkanFunctions = &linked;
-    use_allocator(info, NULL);
-    info.pVulkanFunctions = NULL;
-    use_allocator(info, &linked);
+    inputs.info.flags = 0;
+    inputs.functions = linked_functions();
+    use_allocator();
+    inputs.info.pVulkanFunctions = NULL;
+    inputs.config.pLinkedFunctions = &inputs.functions;
+    use_allocator();
     // With no source at all, the loader that this process has loaded is the last resort.
-    use_allocator(info, NULL);
+    inputs.config.pLinkedFunctions = NULL;
+    use_allocator();
 }
 
-#define TEST_VERSION(minor)                                                                        \
-    TEST(every_source_of_functions_works_on_vulkan_1_##minor) {                                    \
-        if (!open_device(VK_MAKE_API_VERSION(0, 1, minor, 0))) {                                   \
-            SKIP("no device has this version");                                                    \
-        }                                                                                          \
-        use_each_source();                                                                         \
-        CHECK(device_close(&device));                                                              \
-    }
+TEST(every_source_of_functions_works_on_vulkan_1_0) {
+    use_each_source(0);
+}
 
-TEST_VERSION(0)
-TEST_VERSION(1)
-TEST_VERSION(2)
-TEST_VERSION(3)
-TEST_VERSION(4)
+TEST(every_source_of_functions_works_on_vulkan_1_1) {
+    use_each_source(1);
+}
+
+TEST(every_source_of_functions_works_on_vulkan_1_2) {
+    use_each_source(2);
+}
+
+TEST(every_source_of_functions_works_on_vulkan_1_3) {
+    use_each_source(3);
+}
+
+TEST(every_source_of_functions_works_on_vulkan_1_4) {
+    use_each_source(4);
+}

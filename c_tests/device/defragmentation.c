@@ -1,5 +1,5 @@
 // Data survives a defragmentation whose moves are copies on the device.
-#include "rig.h"
+#include "on_device.h"
 
 enum { COUNT = 120, MOVES_PER_PASS = 16 };
 
@@ -81,7 +81,8 @@ static void check_and_destroy_survivors(void) {
     for (VkFlags name = VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FAST_BIT;                               \
          name <= VMA_DEFRAGMENTATION_FLAG_ALGORITHM_EXTENSIVE_BIT; name <<= 1)
 
-DEVICE_TEST(buffers_and_images_survive_every_algorithm_in_default_pools) {
+TEST(buffers_and_images_survive_every_algorithm_in_default_pools) {
+    START_ON_DEVICE();
     FOR_EACH_ALGORITHM(algorithm) {
         test_context("algorithm %u", algorithm);
         fragment(AUTOMATIC(), true);
@@ -90,7 +91,8 @@ DEVICE_TEST(buffers_and_images_survive_every_algorithm_in_default_pools) {
     }
 }
 
-DEVICE_TEST(mapped_buffers_survive_every_algorithm_in_a_pool_that_shrinks) {
+TEST(mapped_buffers_survive_every_algorithm_in_a_pool_that_shrinks) {
+    START_ON_DEVICE();
     VmaAllocationCreateInfo wanted = AUTOMATIC(.flags = READ | MAPPED);
     const VmaPoolCreateInfo info = {type_for(describe_buffer(KIB, 0), wanted), .blockSize = MIB};
     CHECK_VK(vmaCreatePool(allocator, &info, &wanted.pool));

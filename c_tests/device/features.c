@@ -1,5 +1,5 @@
 // Budgets, limits, device addresses and exported memory, where the device has them.
-#include "rig.h"
+#include "on_device.h"
 
 #ifndef _WIN32
 #include <unistd.h>
@@ -15,7 +15,8 @@ static VmaBudget budget_of(uint32_t type) {
     return budgets[device.memory.memoryTypes[type].heapIndex];
 }
 
-DEVICE_TEST(usage_follows_an_allocation_at_once) {
+TEST(usage_follows_an_allocation_at_once) {
+    START_ON_DEVICE();
     const Resource wanted = describe_buffer(16 * MIB, 0);
     const uint32_t type = type_for(wanted, AUTOMATIC());
     vmaSetCurrentFrameIndex(allocator, 1);
@@ -29,7 +30,8 @@ DEVICE_TEST(usage_follows_an_allocation_at_once) {
     CHECK_EQ(budget_of(type).statistics.blockBytes, 0);
 }
 
-DEVICE_TEST(more_than_any_heap_holds_fails_without_troubling_the_driver) {
+TEST(more_than_any_heap_holds_fails_without_troubling_the_driver) {
+    START_ON_DEVICE();
     const VmaAllocationCreateInfo info = {0};
     VmaAllocation allocation;
     CHECK_EQ(vmaAllocateMemory(allocator, &(VkMemoryRequirements){1ULL << 50, 1, ~0U}, &info,
@@ -37,7 +39,8 @@ DEVICE_TEST(more_than_any_heap_holds_fails_without_troubling_the_driver) {
              VK_ERROR_OUT_OF_DEVICE_MEMORY);
 }
 
-DEVICE_TEST(buffers_have_device_addresses_in_shared_and_dedicated_memory) {
+TEST(buffers_have_device_addresses_in_shared_and_dedicated_memory) {
+    START_ON_DEVICE();
     if (!device.features.buffer_device_address || device.api_version < VK_API_VERSION_1_2) {
         SKIP("no device addresses");
     }
@@ -58,7 +61,8 @@ DEVICE_TEST(buffers_have_device_addresses_in_shared_and_dedicated_memory) {
     }
 }
 
-DEVICE_TEST(a_chained_usage_is_honoured) {
+TEST(a_chained_usage_is_honoured) {
+    START_ON_DEVICE();
     if (!device.features.maintenance5) {
         SKIP("no maintenance5");
     }
@@ -112,7 +116,8 @@ static int export_fd(const Resource* buffer) {
     return fd;
 }
 
-DEVICE_TEST(dedicated_memory_is_exported_and_imported_with_its_data) {
+TEST(dedicated_memory_is_exported_and_imported_with_its_data) {
+    START_ON_DEVICE();
     Resource original = shareable_buffer(), twin = original;
     if (!sharing_of(&original)) {
         SKIP("buffers cannot be shared as file descriptors");
@@ -131,7 +136,8 @@ DEVICE_TEST(dedicated_memory_is_exported_and_imported_with_its_data) {
     destroy(original);
 }
 
-DEVICE_TEST(the_blocks_of_an_exporting_pool_can_be_exported) {
+TEST(the_blocks_of_an_exporting_pool_can_be_exported) {
+    START_ON_DEVICE();
     const Resource wanted = shareable_buffer();
     const VkFlags sharing = sharing_of(&wanted);
     if (!sharing || (sharing & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)) {

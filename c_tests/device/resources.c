@@ -1,5 +1,5 @@
 // Buffers and images hold their data, however their memory was chosen, mapped, bound or shared.
-#include "rig.h"
+#include "on_device.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,8 @@ static void check_host_and_device_agree(const Resource* buffer) {
     free(bytes);
 }
 
-DEVICE_TEST(every_usage_and_host_access_gives_a_working_buffer) {
+TEST(every_usage_and_host_access_gives_a_working_buffer) {
+    START_ON_DEVICE();
     const VkFlags instead = VMA_ALLOCATION_CREATE_HOST_ACCESS_ALLOW_TRANSFER_INSTEAD_BIT;
     const VkFlags accesses[] = {0, WRITE, READ, WRITE | instead, READ | instead};
     for (int usage = 0; usage <= VMA_MEMORY_USAGE_AUTO_PREFER_HOST; ++usage) {
@@ -42,7 +43,8 @@ DEVICE_TEST(every_usage_and_host_access_gives_a_working_buffer) {
     }
 }
 
-DEVICE_TEST(a_transient_attachment_gets_lazy_memory_exactly_if_there_is_some) {
+TEST(a_transient_attachment_gets_lazy_memory_exactly_if_there_is_some) {
+    START_ON_DEVICE();
     Resource image = describe_image(64);
     image.image_info.usage =
         VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
@@ -58,7 +60,8 @@ DEVICE_TEST(a_transient_attachment_gets_lazy_memory_exactly_if_there_is_some) {
     destroy(image);
 }
 
-DEVICE_TEST(buffers_and_images_of_odd_sizes_do_not_disturb_one_another) {
+TEST(buffers_and_images_of_odd_sizes_do_not_disturb_one_another) {
+    START_ON_DEVICE();
     Resource all[48];
     Random random = {1};
     for (size_t i = 0; i < COUNT_OF(all); ++i) {
@@ -73,7 +76,8 @@ DEVICE_TEST(buffers_and_images_of_odd_sizes_do_not_disturb_one_another) {
     }
 }
 
-DEVICE_TEST(neighbours_are_mapped_together_in_every_visible_type) {
+TEST(neighbours_are_mapped_together_in_every_visible_type) {
+    START_ON_DEVICE();
     const Resource probe = create_unbound(describe_buffer(100, 0));
     VkMemoryRequirements needs;
     vkGetBufferMemoryRequirements(device.device, probe.buffer, &needs);
@@ -102,7 +106,8 @@ DEVICE_TEST(neighbours_are_mapped_together_in_every_visible_type) {
     }
 }
 
-DEVICE_TEST(resources_created_by_the_caller_are_allocated_for_and_bound) {
+TEST(resources_created_by_the_caller_are_allocated_for_and_bound) {
+    START_ON_DEVICE();
     for (VkFlags flags = 0; flags <= DEDICATED; ++flags) {
         const VmaAllocationCreateInfo info = {flags, VMA_MEMORY_USAGE_GPU_ONLY};
         Resource buffer = create_unbound(describe_buffer(5000, STORAGE));
@@ -119,7 +124,8 @@ DEVICE_TEST(resources_created_by_the_caller_are_allocated_for_and_bound) {
     }
 }
 
-DEVICE_TEST(an_alias_sees_its_owners_bytes_at_its_offset) {
+TEST(an_alias_sees_its_owners_bytes_at_its_offset) {
+    START_ON_DEVICE();
     const VkFlags homes[] = {0, DEDICATED | VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT};
     for (size_t i = 0; i < COUNT_OF(homes); ++i) {
         const Resource owner =
@@ -138,7 +144,8 @@ DEVICE_TEST(an_alias_sees_its_owners_bytes_at_its_offset) {
     }
 }
 
-DEVICE_TEST(two_images_take_turns_in_one_allocation) {
+TEST(two_images_take_turns_in_one_allocation) {
+    START_ON_DEVICE();
     const Resource owner =
         create(describe_image(256), AUTOMATIC(.flags = VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT));
     Resource alias = describe_image(256);
@@ -149,7 +156,8 @@ DEVICE_TEST(two_images_take_turns_in_one_allocation) {
     destroy(owner);
 }
 
-DEVICE_TEST(a_ring_wraps_without_losing_what_is_in_flight) {
+TEST(a_ring_wraps_without_losing_what_is_in_flight) {
+    START_ON_DEVICE();
     const Resource slice = describe_buffer(300 * KIB, 0);
     const VmaPoolCreateInfo info = {type_for(slice, AUTOMATIC()),
                                     VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT, 5 * MIB / 4, 1, 1};

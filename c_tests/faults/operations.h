@@ -1,14 +1,14 @@
 // The operations that faults are swept over.
 #pragma once
 
-#include "rig.h"
+#include "resources.h"
 
 // An operation runs on a fresh allocator of the Mali-G76, and may run several times on it. Whatever
 // its result, it leaves nothing of its own behind. It checks its outputs, and returns the first
 // error that it meets.
 typedef struct Operation {
     const char* name;
-    VkResult (*run)(Rig* rig);
+    VkResult (*run)(void);
 } Operation;
 
 extern const Operation OPERATIONS[];

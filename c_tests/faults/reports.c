@@ -1,48 +1,44 @@
 // A failure says what was in the way.
-#include "rig.h"
+#include "resources.h"
 
 static const VmaAllocationCreateInfo DEDICATED = {VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT};
 
-static void check_out_of_memory(Rig* rig, VkDeviceSize size, VmaAllocationCreateInfo create) {
-    CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(size), create).result,
-             VK_ERROR_OUT_OF_DEVICE_MEMORY);
+static void check_out_of_memory(VkDeviceSize size, VmaAllocationCreateInfo create) {
+    CHECK_EQ(try_buffer(plain_buffer_info(size), create).result, VK_ERROR_OUT_OF_DEVICE_MEMORY);
 }
 
 TEST(a_heap_size_limit_is_named) {
-    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
-    rig->info.pHeapSizeLimit = &(VkDeviceSize){10000000};
-    CHECK_VK(rig_start(rig));
-    Resource most = rig_buffer(rig, 9000000, DEDICATED);
-    check_out_of_memory(rig, 1234567, WITH(0));
-    CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", "1234567", "heap 0", "limit", "10000000");
-    rig_release(rig, most);
-    rig_close(rig);
+    PREPARE(.heap_size = GIB, .strict = true);
+    inputs.info.pHeapSizeLimit = &(VkDeviceSize){10000000};
+    CHECK_VK(create_allocator());
+    Resource most = new_buffer(9000000, DEDICATED);
+    check_out_of_memory(1234567, WITH(0));
+    CHECK_TOLD(FAILURE, "vmaCreateBuffer", "1234567", "heap 0", "limit", "10000000");
+    destroy(most);
 }
 
 TEST(the_allocation_count_limit_is_named) {
-    SimGpu gpu = rig_plain_gpu();
+    SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
     gpu.max_allocation_count = 1;
-    Rig* rig = rig_open(gpu);
-    Resource only = rig_buffer(rig, KIB, DEDICATED);
-    check_out_of_memory(rig, KIB, WITH(0));
-    CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", "maxMemoryAllocationCount");
-    rig_release(rig, only);
-    rig_close(rig);
+    START(.custom_gpu = &gpu, .strict = true);
+    Resource only = new_buffer(KIB, DEDICATED);
+    check_out_of_memory(KIB, WITH(0));
+    CHECK_TOLD(FAILURE, "vmaCreateBuffer", "maxMemoryAllocationCount");
+    destroy(only);
 }
 
 TEST(a_pools_limits_are_named) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = 65536, .maxBlockCount = 1});
-    check_out_of_memory(rig, 70000, WITH(.pool = pool));
-    CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", "70000", "65536");
-    Resource all = rig_buffer(rig, 65536, WITH(.pool = pool));
-    check_out_of_memory(rig, KIB, WITH(.pool = pool));
-    CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", "maxBlockCount");
-    check_out_of_memory(rig, KIB, WITH(.flags = VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT));
-    CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", "NEVER_ALLOCATE");
-    rig_release(rig, all);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){.blockSize = 65536, .maxBlockCount = 1});
+    check_out_of_memory(70000, WITH(.pool = pool));
+    CHECK_TOLD(FAILURE, "vmaCreateBuffer", "70000", "65536");
+    Resource all = new_buffer(65536, WITH(.pool = pool));
+    check_out_of_memory(KIB, WITH(.pool = pool));
+    CHECK_TOLD(FAILURE, "vmaCreateBuffer", "maxBlockCount");
+    check_out_of_memory(KIB, WITH(.flags = VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT));
+    CHECK_TOLD(FAILURE, "vmaCreateBuffer", "NEVER_ALLOCATE");
+    destroy(all);
+    vmaDestroyPool(allocator, pool);
 }
 
 TEST(the_driver_call_that_failed_is_named) {
@@ -54,27 +50,24 @@ TEST(the_driver_call_that_failed_is_named) {
                  {SIM_MAP_MEMORY, "vkMapMemory"},
                  {SIM_BIND, "vkBindBufferMemory"}};
     for (size_t i = 0; i < COUNT_OF(calls); ++i) {
-        Rig* rig = rig_open(rig_plain_gpu());
-        sim_inject(rig->sim, (SimFault){calls[i].call, 1, true, VK_ERROR_OUT_OF_DEVICE_MEMORY});
-        check_out_of_memory(rig, KIB, WITH(.flags = VMA_ALLOCATION_CREATE_MAPPED_BIT));
-        CHECK_TOLD(rig, FAILURE, "vmaCreateBuffer", calls[i].name);
-        rig_close(rig);
+        START(.heap_size = GIB, .strict = true);
+        sim_inject(sim, (SimFault){calls[i].call, 1, true, VK_ERROR_OUT_OF_DEVICE_MEMORY});
+        check_out_of_memory(KIB, WITH(.flags = VMA_ALLOCATION_CREATE_MAPPED_BIT));
+        CHECK_TOLD(FAILURE, "vmaCreateBuffer", calls[i].name);
     }
 }
 
 TEST(a_lack_of_host_memory_is_named) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    host_memory_fail(rig->host, 1, true);
-    CHECK_EQ(rig_try_memory(rig, KIB, 1, WITH(0)).result, VK_ERROR_OUT_OF_HOST_MEMORY);
-    CHECK_TOLD(rig, FAILURE, "vmaAllocateMemory", "host memory");
-    rig_close(rig);
+    START(.heap_size = GIB, .strict = true);
+    host_memory_fail(host, 1, true);
+    CHECK_EQ(try_memory(KIB, 1, WITH(0)).result, VK_ERROR_OUT_OF_HOST_MEMORY);
+    CHECK_TOLD(FAILURE, "vmaAllocateMemory", "host memory");
 }
 
 TEST(a_failure_that_the_allocator_works_around_is_not_reported) {
-    Rig* rig = rig_open(sim_gpu("nvidia-gtx1650"));
-    sim_inject(rig->sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1});
-    rig_release(rig, rig_buffer(rig, KIB, WITH(0)));
-    CHECK_EQ(sim_injected_failures(rig->sim), 1);
-    CHECK_SILENT(rig);
-    rig_close(rig);
+    START("nvidia-gtx1650", .strict = true);
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1});
+    destroy(new_buffer(KIB, WITH(0)));
+    CHECK_EQ(sim_injected_failures(sim), 1);
+    CHECK_SILENT();
 }

@@ -19,8 +19,8 @@ typedef struct Trial {
 
 typedef enum Outcome { NOT_REACHED, ABSORBED, REPORTED } Outcome;
 
-static uint64_t failures_so_far(Rig* rig) {
-    return sim_injected_failures(rig->sim) + host_memory_counts(rig->host).refusals;
+static uint64_t failures_so_far(void) {
+    return sim_injected_failures(sim) + host_memory_counts(host).refusals;
 }
 
 static void check_result(SimCall call, VkResult result) {
@@ -41,46 +41,43 @@ static Outcome run(Trial trial) {
     test_context("%s, failing call %d%s%s", trial.operation->name, (int)trial.fault.nth,
                  trial.fault.persistent ? " and all later" : "",
                  trial.with_debug_aids ? ", with debug aids" : "");
-    Rig* rig = rig_prepare(sim_gpu("mali-g76"), NULL);
+    PREPARE("mali-g76", .strict = true);
     if (trial.with_debug_aids) {
-        rig->config.flags =
+        inputs.config.flags =
             VMAX_CONFIG_INITIALIZE_ALLOCATIONS_BIT | VMAX_CONFIG_DETECT_CORRUPTION_BIT;
-        rig->config.margin = 16;
+        inputs.config.margin = 16;
     }
-    CHECK_VK(rig_start(rig));
-    Resource bystander =
-        rig_buffer(rig, KIB, WITH(.flags = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT));
-    rig_stamp(rig, bystander.allocation, BYSTANDER_STAMP);
+    CHECK_VK(create_allocator());
+    Resource bystander = new_buffer(KIB, WITH(.flags = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT));
+    stamp(bystander.allocation, BYSTANDER_STAMP);
 
     if (trial.fault.call == HOST_ALLOCATION) {
-        host_memory_fail(rig->host, trial.fault.nth, trial.fault.persistent);
+        host_memory_fail(host, trial.fault.nth, trial.fault.persistent);
     } else {
-        sim_inject(rig->sim, trial.fault);
+        sim_inject(sim, trial.fault);
     }
-    VkResult result = trial.operation->run(rig);
-    host_memory_fail(rig->host, 0, false);
-    sim_clear_faults(rig->sim);
+    VkResult result = trial.operation->run();
+    host_memory_fail(host, 0, false);
+    sim_clear_faults(sim);
 
-    Outcome outcome = result != VK_SUCCESS   ? REPORTED
-                      : failures_so_far(rig) ? ABSORBED
-                                             : NOT_REACHED;
+    Outcome outcome = result != VK_SUCCESS ? REPORTED : failures_so_far() ? ABSORBED : NOT_REACHED;
     if (outcome == REPORTED) {
-        CHECK_GT(failures_so_far(rig), 0);
+        CHECK_GT(failures_so_far(), 0);
         check_result(trial.fault.call, result);
-        CHECK_EQ(messages_count_of(rig->messages, VMAX_MESSAGE_KIND_FAILURE), 1);
+        CHECK_EQ(messages_count_of(messages, VMAX_MESSAGE_KIND_FAILURE), 1);
     }
-    VmaStatistics statistics = rig_statistics(rig);
+    VmaStatistics statistics = checked_statistics();
     CHECK_EQ(statistics.allocationCount, 1);
     CHECK_EQ(statistics.allocationBytes, KIB);
-    CHECK_EQ(sim_usage(rig->sim).buffers + sim_usage(rig->sim).images, 1);
+    CHECK_EQ(sim_usage(sim).buffers + sim_usage(sim).images, 1);
 
-    CHECK_VK(trial.operation->run(rig));
-    rig_check_stamp(rig, bystander.allocation, BYSTANDER_STAMP);
-    rig_release(rig, bystander);
+    CHECK_VK(trial.operation->run());
+    check_stamp(bystander.allocation, BYSTANDER_STAMP);
+    destroy(bystander);
     // A map or a reservation that was never undone would keep its block.
-    vmaxTrim(rig->allocator, NULL);
-    CHECK_EQ(rig_statistics(rig).blockCount, 0);
-    rig_close(rig);
+    vmaxTrim(allocator, NULL);
+    CHECK_EQ(checked_statistics().blockCount, 0);
+    finish();
     return outcome;
 }
 
@@ -136,23 +133,21 @@ TEST(nothing_is_lost_when_an_invalidate_fails) {
 }
 
 TEST(freeing_needs_no_host_memory) {
-    Rig* rig = rig_open(sim_gpu("mali-g76"));
-    VmaPool linear =
-        rig_pool(rig, (VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT});
+    START("mali-g76", .strict = true);
+    VmaPool linear = new_pool((VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT});
     static Resource made[3000];
     Random random = {6};
     for (size_t i = 0; i < COUNT_OF(made); ++i) {
         VmaAllocationCreateInfo create = {i % 100 ? 0 : VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT,
                                           .pool = i % 3 ? NULL : linear};
-        made[i] = rig_buffer(rig, 1 + random_below(&random, 64 * KIB), create);
+        made[i] = new_buffer(1 + random_below(&random, 64 * KIB), create);
     }
-    uint64_t calls = host_memory_counts(rig->host).calls;
+    uint64_t calls = host_memory_counts(host).calls;
     for (size_t count = COUNT_OF(made); count > 0;) {
         size_t victim = random_below(&random, count);
-        rig_release(rig, made[victim]);
+        destroy(made[victim]);
         made[victim] = made[--count];
     }
-    vmaDestroyPool(rig->allocator, linear);
-    CHECK_EQ(host_memory_counts(rig->host).calls, calls);
-    rig_close(rig);
+    vmaDestroyPool(allocator, linear);
+    CHECK_EQ(host_memory_counts(host).calls, calls);
 }

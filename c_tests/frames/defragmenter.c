@@ -1,5 +1,5 @@
 // Automatic defragmentation of buffers, whose copies run only when their step completes.
-#include "queue.h"
+#include "steps.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -58,7 +58,7 @@ static void create_item(Item* item, Scene scene) {
         scene.unknown_usage ? VMA_MEMORY_USAGE_UNKNOWN : VMA_MEMORY_USAGE_AUTO;
     const VmaAllocationCreateInfo where = {scene.flags, usage, .pool = pool, .pUserData = item};
     CHECK_VK(vmaCreateBuffer(allocator, &info, &where, &item->buffer, &item->allocation, NULL));
-    memset(device_bytes(item->buffer), item->mark, item->size);
+    memset(sim_buffer_bytes(sim, item->buffer), item->mark, item->size);
     CHECK_VK(vmaxAddMovable(defragmenter, &(VmaxMovableInfo){VMAX_STRUCTURE_TYPE_MOVABLE_INFO, NULL,
                                                              scene.consent, item->allocation,
                                                              item->buffer, &info}));
@@ -98,7 +98,7 @@ static void conclude(void) {
     complete(submit());
     for (Item* item = items; item < items + ITEMS; ++item) {
         if (item->allocation) {
-            CHECK(all_equal(device_bytes(item->buffer), item->mark, item->size));
+            CHECK(all_equal(sim_buffer_bytes(sim, item->buffer), item->mark, item->size));
             vmaDestroyBuffer(allocator, item->buffer, item->allocation);
         }
     }
@@ -110,11 +110,11 @@ static void conclude(void) {
 }
 
 static VkResult defragment(void) {
-    const uint64_t commands = queue.commands;
+    const uint64_t commands = sim_log(sim)->commands;
     const VmaxMove* moves;
     uint32_t count;
-    const VkResult result = vmaxDefragment(defragmenter, COMMANDS, &count, &moves);
-    CHECK_EQ(queue.commands == commands, count == 0);
+    const VkResult result = vmaxDefragment(defragmenter, step_commands, &count, &moves);
+    CHECK_EQ(sim_log(sim)->commands == commands, count == 0);
     CHECK(result >= 0 || count == 0);
     for (const VmaxMove* move = moves; count > 0; ++move, --count, ++moved) {
         Item* const item = move->pUserData;
@@ -130,7 +130,7 @@ static VkResult defragment(void) {
 
 static void end_frame(void) {
     const uint64_t step = submit();
-    if (step > LATENCY + queue.semaphore_value) {
+    if (step > LATENCY + sim_signalled_value(sim, (uint64_t)SEMAPHORE)) {
         complete(step - LATENCY);
     }
 }
@@ -147,14 +147,14 @@ static bool is_compact(void) {
     return totals.blockBytes <= totals.allocationBytes + totals.allocationBytes / 10 + BLOCK;
 }
 
-TIMELINE_PROMISE(a_fragmented_pool_shrinks_within_the_byte_limit_and_is_then_left_alone) {
+TEST(a_fragmented_pool_shrinks_within_the_byte_limit_and_is_then_left_alone) {
     OPEN();
     POPULATE(.max_bytes = 4 * LARGEST);
     CHECK(!is_compact());
     for (VkResult result = VK_INCOMPLETE; result != VK_SUCCESS; end_frame()) {
-        queue.copied_bytes = 0;
+        sim_log(sim)->copied_bytes = 0;
         result = defragment();
-        CHECK(result >= 0 && queue.copied_bytes <= 4 * LARGEST);
+        CHECK(result >= 0 && sim_log(sim)->copied_bytes <= 4 * LARGEST);
     }
     CHECK(is_compact());
     const uint64_t host_calls = host_memory_counts(host).calls;
@@ -163,7 +163,7 @@ TIMELINE_PROMISE(a_fragmented_pool_shrinks_within_the_byte_limit_and_is_then_lef
     conclude();
 }
 
-TIMELINE_PROMISE(the_shortest_time_limit_still_makes_progress) {
+TEST(the_shortest_time_limit_still_makes_progress) {
     OPEN();
     POPULATE(.max_microseconds = 1);
     for (int frames = 0; moved == 0; ++frames) {
@@ -176,7 +176,7 @@ TIMELINE_PROMISE(the_shortest_time_limit_still_makes_progress) {
     conclude();
 }
 
-TIMELINE_PROMISE(nothing_moves_when_there_is_little_to_gain) {
+TEST(nothing_moves_when_there_is_little_to_gain) {
     OPEN();
     POPULATE(.kept_of_5 = 5);
     for (int i = 0; i < ITEMS; i += 25) {
@@ -188,7 +188,7 @@ TIMELINE_PROMISE(nothing_moves_when_there_is_little_to_gain) {
     conclude();
 }
 
-TIMELINE_PROMISE(mappable_addressed_and_exported_buffers_move_only_with_consent) {
+TEST(mappable_addressed_and_exported_buffers_move_only_with_consent) {
     const Scene scenes[] = {
         {.flags = MAPPED | HOST_WRITES, .consent = VMAX_MOVABLE_MAPPED_BIT},
         {.flags = HOST_WRITES, .consent = VMAX_MOVABLE_MAPPED_BIT},
@@ -217,7 +217,7 @@ TIMELINE_PROMISE(mappable_addressed_and_exported_buffers_move_only_with_consent)
     }
 }
 
-TIMELINE_PROMISE(what_was_removed_or_written_after_being_added_stays) {
+TEST(what_was_removed_or_written_after_being_added_stays) {
     for (int written = 0; written < 2; ++written) {
         OPEN();
         POPULATE();
@@ -235,7 +235,7 @@ TIMELINE_PROMISE(what_was_removed_or_written_after_being_added_stays) {
     }
 }
 
-TIMELINE_PROMISE(resources_may_come_and_go_while_their_copies_are_in_flight) {
+TEST(resources_may_come_and_go_while_their_copies_are_in_flight) {
     const VmaxConfig configs[] = {{0}, {.margin = 16, .flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT}};
     for (size_t i = 0; i < COUNT_OF(configs); ++i) {
         OPEN(.config = configs[i]);
@@ -257,7 +257,7 @@ TIMELINE_PROMISE(resources_may_come_and_go_while_their_copies_are_in_flight) {
     }
 }
 
-TIMELINE_PROMISE(a_pool_shrinks_although_its_resources_are_replaced_all_the_time) {
+TEST(a_pool_shrinks_although_its_resources_are_replaced_all_the_time) {
     enum { SETTLING = 40, WATCHED = 100 };
     for (int per_frame = 1; per_frame <= 16; per_frame *= 2) {
         test_context("%d replaced in each frame", per_frame);
@@ -284,7 +284,7 @@ TIMELINE_PROMISE(a_pool_shrinks_although_its_resources_are_replaced_all_the_time
     }
 }
 
-TIMELINE_PROMISE(a_default_pool_that_has_shrunk_grows_by_a_small_block) {
+TEST(a_default_pool_that_has_shrunk_grows_by_a_small_block) {
     OPEN();
     POPULATE(.default_pool = true, .block_size = MIB);
     settle();
@@ -297,7 +297,7 @@ TIMELINE_PROMISE(a_default_pool_that_has_shrunk_grows_by_a_small_block) {
     conclude();
 }
 
-TIMELINE_PROMISE(a_block_is_tried_again_some_time_after_what_held_it_has_gone) {
+TEST(a_block_is_tried_again_some_time_after_what_held_it_has_gone) {
     OPEN();
     pool = POOL(.blockSize = BLOCK);
     CHECK_VK(vmaxCreateDefragmenter(allocator, INFO(pool, .minUnusedBytes = BLOCK), &defragmenter));
@@ -333,7 +333,8 @@ static void* defragment_or_disturb(void* unused) {
             CHECK(defragment() >= 0);
             Item* const item = &items[random_below(&dice, ITEMS)];
             item->allocation ? destroy_item(item) : create_item(item, (Scene){0});
-            complete(vmaxGetOpenStep(timeline));
+            sim_submit(sim, step_commands, (SimSignal){0});
+            sim_complete(sim, SIZE_MAX);
             CHECK_VK(vmaxEndStep(timeline, NULL, NULL));
         }
         is_over = true;
@@ -352,7 +353,7 @@ static void* defragment_or_disturb(void* unused) {
     return unused;
 }
 
-TIMELINE_PROMISE(other_threads_may_allocate_free_and_poll_while_resources_move) {
+TEST(other_threads_may_allocate_free_and_poll_while_resources_move) {
     OPEN();
     POPULATE(.max_bytes = 2 * LARGEST);
     on_threads(3, defragment_or_disturb, NULL);
@@ -360,7 +361,7 @@ TIMELINE_PROMISE(other_threads_may_allocate_free_and_poll_while_resources_move) 
     conclude();
 }
 
-TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
+TEST(the_defragmenter_may_go_in_the_middle_of_its_work) {
     OPEN();
     POPULATE(.max_bytes = 4 * LARGEST);
     CHECK_EQ(defragment(), VK_INCOMPLETE);
@@ -369,7 +370,7 @@ TIMELINE_PROMISE(the_defragmenter_may_go_in_the_middle_of_its_work) {
     conclude();
 }
 
-TIMELINE_PROMISE(what_was_added_to_an_earlier_defragmenter_is_no_longer_movable) {
+TEST(what_was_added_to_an_earlier_defragmenter_is_no_longer_movable) {
     OPEN();
     POPULATE();
     vmaxDestroyDefragmenter(defragmenter);
@@ -388,12 +389,12 @@ TIMELINE_PROMISE(what_was_added_to_an_earlier_defragmenter_is_no_longer_movable)
     conclude();
 }
 
-TIMELINE_PROMISE(a_lost_device_ends_the_work_with_its_error) {
+TEST(a_lost_device_ends_the_work_with_its_error) {
     OPEN();
     POPULATE(.max_bytes = 4 * LARGEST);
     CHECK_EQ(defragment(), VK_INCOMPLETE);
     const uint64_t step = submit();
-    queue.wait_error = VK_ERROR_DEVICE_LOST;
+    sim_inject(sim, (SimFault){SIM_WAIT, 1, true, VK_ERROR_DEVICE_LOST});
     CHECK_EQ(vmaxWaitTimeline(timeline, step, UINT64_MAX), VK_ERROR_DEVICE_LOST);
     CHECK_EQ(defragment(), VK_ERROR_DEVICE_LOST);
     vmaxDestroyDefragmenter(defragmenter);
@@ -412,7 +413,7 @@ static void destroy_defragmenter(SimCall call, void* unused) {
     }
 }
 
-TIMELINE_PROMISE(the_defragmenter_cannot_be_destroyed_from_inside_its_own_call) {
+TEST(the_defragmenter_cannot_be_destroyed_from_inside_its_own_call) {
     OPEN();
     POPULATE();
     sim_set_hook(sim, destroy_defragmenter, NULL);
@@ -422,7 +423,7 @@ TIMELINE_PROMISE(the_defragmenter_cannot_be_destroyed_from_inside_its_own_call) 
     conclude();
 }
 
-TIMELINE_PROMISE(a_failure_at_any_point_of_a_call_loses_no_contents) {
+TEST(a_failure_at_any_point_of_a_call_loses_no_contents) {
     for (uint64_t nth = 1; nth <= 24; ++nth) {
         for (int kind = 0; kind < 3; ++kind) {
             test_context("failure %u of kind %d", (unsigned)nth, kind);
@@ -458,7 +459,7 @@ static void look_for_moves(SimCall call, void* lowest) {
     }
 }
 
-TIMELINE_PROMISE(no_pass_lists_the_memory_of_a_service_even_while_it_is_being_made) {
+TEST(no_pass_lists_the_memory_of_a_service_even_while_it_is_being_made) {
     OPEN();
     pool = POOL(.blockSize = BLOCK);
     const VmaAllocationCreateInfo where = {.pool = pool};
@@ -494,7 +495,7 @@ static VkResult create_and_add(void) {
     return result;
 }
 
-TIMELINE_PROMISE(creating_and_adding_survive_every_host_failure) {
+TEST(creating_and_adding_survive_every_host_failure) {
     OPEN();
     pool = POOL();
     items->allocation = TAKE(KIB, .resource_usage = COPYABLE, .pool = pool);
@@ -502,7 +503,7 @@ TIMELINE_PROMISE(creating_and_adding_survive_every_host_failure) {
     with_each_host_failure(create_and_add);
 }
 
-TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
+TEST(what_could_not_be_moved_safely_is_refused) {
     OPEN();
     CHECK_EQ(vmaxCreateDefragmenter(allocator, INFO(POOL(.flags = LINEAR_POOL)), &defragmenter),
              NOT_PRESENT);
@@ -573,6 +574,6 @@ TIMELINE_PROMISE(what_could_not_be_moved_safely_is_refused) {
     uint32_t count;
     const VmaxMove* moves;
     CHECK_REFUSED(vmaxDefragment(defragmenter, NULL, &count, &moves), BAD_ARGUMENT);
-    CHECK_REFUSED(vmaxDefragment(defragmenter, COMMANDS, &count, NULL), BAD_ARGUMENT);
+    CHECK_REFUSED(vmaxDefragment(defragmenter, step_commands, &count, NULL), BAD_ARGUMENT);
     vmaxDestroyDefragmenter(defragmenter);
 }

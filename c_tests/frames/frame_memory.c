@@ -1,5 +1,5 @@
 // Per-frame memory.
-#include "queue.h"
+#include "steps.h"
 
 #include <stdatomic.h>
 
@@ -22,7 +22,7 @@ static VmaxBufferRange filled(VkDeviceSize size, VkDeviceSize alignment, unsigne
 }
 
 static bool arrived(VmaxBufferRange range, unsigned char mark) {
-    return all_equal(device_bytes(range.buffer) + range.offset, mark, range.size);
+    return all_equal(sim_buffer_bytes(sim, range.buffer) + range.offset, mark, range.size);
 }
 
 static VmaStatistics totals(void) {
@@ -57,7 +57,7 @@ static void run_frames(int count, bool flush) {
     }
 }
 
-TIMELINE_PROMISE(by_default_frame_ranges_arrive_without_a_flush_on_every_gpu) {
+TEST(by_default_frame_ranges_arrive_without_a_flush_on_every_gpu) {
     for (const SimGpu* gpu = SIM_GPUS; gpu < SIM_GPUS + SIM_GPU_COUNT; ++gpu) {
         OPEN(.custom_gpu = gpu);
         CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
@@ -75,11 +75,11 @@ static void fill_less_than_slices(VmaPool memory) {
     vmaxDestroyFrameMemory(frames);
 }
 
-TIMELINE_PROMISE(frame_memory_does_with_less_whatever_code_the_driver_refuses_it_with) {
+TEST(frame_memory_does_with_less_whatever_code_the_driver_refuses_it_with) {
     with_each_refusal(20 * KIB, fill_less_than_slices);
 }
 
-TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
+TEST(a_flush_delivers_frame_ranges_that_are_not_coherent) {
     OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
     CHECK_VK(vmaxCreateFrameMemory(
         allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
@@ -91,7 +91,7 @@ TIMELINE_PROMISE(a_flush_delivers_frame_ranges_that_are_not_coherent) {
     vmaxDestroyFrameMemory(frames);
 }
 
-TIMELINE_PROMISE(slices_that_lie_side_by_side_are_flushed_in_one_call) {
+TEST(slices_that_lie_side_by_side_are_flushed_in_one_call) {
     OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
     CHECK_VK(vmaxCreateFrameMemory(
         allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
@@ -120,7 +120,7 @@ static void interrupt_flush(SimCall call, void* unused) {
     }
 }
 
-TIMELINE_PROMISE(a_flush_keeps_its_memory_alive_and_no_other_thread_waiting) {
+TEST(a_flush_keeps_its_memory_alive_and_no_other_thread_waiting) {
     OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
     CHECK_VK(vmaxCreateFrameMemory(
         allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
@@ -134,7 +134,7 @@ TIMELINE_PROMISE(a_flush_keeps_its_memory_alive_and_no_other_thread_waiting) {
     vmaxDestroyFrameMemory(frames);
 }
 
-TIMELINE_PROMISE(frame_memory_grows_to_what_is_in_flight_and_keeps_it_until_a_trim) {
+TEST(frame_memory_grows_to_what_is_in_flight_and_keeps_it_until_a_trim) {
     OPEN();
     CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(.bufferSize = 64 * KIB), &frames));
     run_frames(300, false); // About 240 KiB each.
@@ -159,7 +159,7 @@ static void* fill_and_check(void* threads) {
     return NULL;
 }
 
-TIMELINE_PROMISE(more_threads_than_lanes_get_frame_ranges_of_their_own) {
+TEST(more_threads_than_lanes_get_frame_ranges_of_their_own) {
     enum { THREADS = 300 };
     OPEN();
     CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(), &frames));
@@ -186,7 +186,7 @@ static void* fill_while_steps_pass(void* threads) {
     return NULL;
 }
 
-TIMELINE_PROMISE(threads_may_take_and_flush_frame_ranges_while_steps_complete) {
+TEST(threads_may_take_and_flush_frame_ranges_while_steps_complete) {
     OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 128);
     CHECK_VK(vmaxCreateFrameMemory(
         allocator, INFO(.pAllocationCreateInfo = &(VmaAllocationCreateInfo){0}), &frames));
@@ -210,13 +210,13 @@ static VkResult fill_a_frame(void) {
     return result;
 }
 
-TIMELINE_PROMISE(frame_memory_survives_every_failure) {
+TEST(frame_memory_survives_every_failure) {
     OPEN();
     with_each_host_failure(fill_a_frame);
     with_each_driver_failure(fill_a_frame);
 }
 
-TIMELINE_PROMISE(misused_frame_memory_complains_on_the_fast_path_too) {
+TEST(misused_frame_memory_complains_on_the_fast_path_too) {
     OPEN();
     VmaxFrameMemoryCreateInfo info = *INFO();
     info.timeline = NULL;

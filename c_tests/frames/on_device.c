@@ -1,9 +1,8 @@
 // Frames in flight on a real device. The validation layer objects to whatever goes too early.
-#include "rig.h"
+#include "on_device.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <vk_mem_alloc_ext.h>
 
 enum { IN_FLIGHT = 3 };
 
@@ -151,16 +150,12 @@ static void stream_patterns(bool with_semaphore) {
 }
 
 TEST(frames_stream_with_fences_on_vulkan_1_0) {
-    if (!open_device(VK_API_VERSION_1_0)) {
-        SKIP("no Vulkan device");
-    }
-    create_allocator(allocator_info(), NULL);
+    START_ON_DEVICE(.info.vulkanApiVersion = VK_API_VERSION_1_0);
     stream_patterns(false);
-    vmaDestroyAllocator(allocator);
-    CHECK(device_close(&device));
 }
 
-DEVICE_TEST(frames_stream_with_a_timeline_semaphore) {
+TEST(frames_stream_with_a_timeline_semaphore) {
+    START_ON_DEVICE();
     stream_patterns(device.features.timeline_semaphore);
 }
 
@@ -363,7 +358,8 @@ static void move_images(const Shape* shape) {
     vmaDestroyPool(allocator, pool);
 }
 
-DEVICE_TEST(moved_images_keep_their_layout_and_every_level_layer_and_aspect) {
+TEST(moved_images_keep_their_layout_and_every_level_layer_and_aspect) {
+    START_ON_DEVICE();
     for (size_t i = 0; i < COUNT_OF(SHAPES); ++i) {
         test_context("format %d", (int)SHAPES[i].format);
         move_images(&SHAPES[i]);
@@ -383,13 +379,9 @@ static VkResult VKAPI_CALL note_usage(VkDevice owner, const VkImageCreateInfo* i
 // Host image copy adds a usage, on which an image's size and memory types may depend.
 TEST(an_uploaded_image_is_reported_and_moved_with_the_usage_that_it_was_given) {
     enum { IMAGES = 48, SIDE = 256 };
-    if (!open_device(0)) {
-        SKIP("no Vulkan device");
-    }
-    VmaAllocatorCreateInfo info = allocator_info();
-    info.pVulkanFunctions = &(VmaVulkanFunctions){vkGetInstanceProcAddr, vkGetDeviceProcAddr,
-                                                  .vkCreateImage = note_usage};
-    create_allocator(info, NULL);
+    PREPARE_ON_DEVICE();
+    inputs.functions.vkCreateImage = note_usage;
+    CHECK_VK(create_allocator());
     start_loop(false);
     const VmaxTransferContextCreateInfo transfer_info = {
         VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO, NULL,
@@ -443,6 +435,4 @@ TEST(an_uploaded_image_is_reported_and_moved_with_the_usage_that_it_was_given) {
     }
     vmaxDestroyDefragmenter(defragmenter);
     stop_loop();
-    vmaDestroyAllocator(allocator);
-    CHECK(device_close(&device));
 }

@@ -1,5 +1,5 @@
 // Transfers and moves on GPUs that are not at hand: their images, alignments and refusals.
-#include "queue.h"
+#include "steps.h"
 
 #define COPYABLE (VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT)
 #define ASTC_4X3X3 ((VkFormat)1000288003) // Older headers lack it.
@@ -26,7 +26,7 @@ static void open_context(VkDeviceSize ring) {
 }
 
 static void run_transfers(void) {
-    CHECK_VK(vmaxRecordTransfers(context, COMMANDS));
+    CHECK_VK(vmaxRecordTransfers(context, step_commands));
     complete(submit());
 }
 
@@ -84,9 +84,9 @@ static VkResult add_movable(VmaxDefragmenter defragmenter, const Image* image) {
 
 static void check_corner_sampled_copies(void) {
     const uint32_t sides[] = {257, 129, 65};
-    CHECK_EQ(queue.image_copy_count, COUNT_OF(sides));
+    CHECK_EQ(sim_log(sim)->image_copy_count, COUNT_OF(sides));
     for (size_t level = 0; level < COUNT_OF(sides); ++level) {
-        const VkExtent3D extent = queue.image_copies[level].imageExtent;
+        const VkExtent3D extent = sim_log(sim)->image_copies[level].imageExtent;
         CHECK_EQ(extent.width, sides[level]);
         CHECK(extent.height == sides[level] && extent.depth == 1);
     }
@@ -97,7 +97,7 @@ static Image describe_corner_sampled(void) {
                     VK_IMAGE_CREATE_CORNER_SAMPLED_BIT_NV);
 }
 
-TIMELINE_PROMISE(the_levels_of_a_corner_sampled_image_are_uploaded_whole) {
+TEST(the_levels_of_a_corner_sampled_image_are_uploaded_whole) {
     OPEN();
     open_context(0);
     Image image = describe_corner_sampled();
@@ -106,7 +106,7 @@ TIMELINE_PROMISE(the_levels_of_a_corner_sampled_image_are_uploaded_whole) {
     check_corner_sampled_copies();
 }
 
-TIMELINE_PROMISE(the_levels_of_a_corner_sampled_image_are_moved_whole) {
+TEST(the_levels_of_a_corner_sampled_image_are_moved_whole) {
     OPEN(.custom_gpu = one_type(LOCAL));
     const VmaPool pool = POOL(.blockSize = MIB);
     // The image is left alone in the second block, and the first has room for it.
@@ -120,14 +120,14 @@ TIMELINE_PROMISE(the_levels_of_a_corner_sampled_image_are_moved_whole) {
     CHECK_VK(add_movable(defragmenter, &image));
     uint32_t count;
     const VmaxMove* moves;
-    CHECK(vmaxDefragment(defragmenter, COMMANDS, &count, &moves) >= 0);
+    CHECK(vmaxDefragment(defragmenter, step_commands, &count, &moves) >= 0);
     check_corner_sampled_copies();
     CHECK_VK(vmaxDestroyMovableLater(defragmenter, image.allocation));
     complete(submit());
     vmaxDestroyDefragmenter(defragmenter);
 }
 
-TIMELINE_PROMISE(no_barrier_loses_depth_that_needs_its_sample_locations) {
+TEST(no_barrier_loses_depth_that_needs_its_sample_locations) {
     OPEN();
     open_context(0);
     Image image = describe(VK_FORMAT_D24_UNORM_S8_UINT, (VkExtent3D){8, 8, 1}, 1,
@@ -159,7 +159,7 @@ TIMELINE_PROMISE(no_barrier_loses_depth_that_needs_its_sample_locations) {
     close_context(image);
 }
 
-TIMELINE_PROMISE(a_stencil_is_copied_only_if_its_own_usage_allows_that) {
+TEST(a_stencil_is_copied_only_if_its_own_usage_allows_that) {
     OPEN();
     open_context(0);
     VkImageStencilUsageCreateInfo stencil = {VK_STRUCTURE_TYPE_IMAGE_STENCIL_USAGE_CREATE_INFO,
@@ -183,22 +183,22 @@ TIMELINE_PROMISE(a_stencil_is_copied_only_if_its_own_usage_allows_that) {
 // Checks that the copies to images read the first `size` bytes of the data, whole and in order.
 static void check_staged_blocks(size_t size, VkExtent3D block, VkDeviceSize block_bytes) {
     size_t done = 0;
-    for (uint32_t i = 0; i < queue.image_copy_count; ++i) {
-        const VkBufferImageCopy copy = queue.image_copies[i];
+    for (uint32_t i = 0; i < sim_log(sim)->image_copy_count; ++i) {
+        const VkBufferImageCopy copy = sim_log(sim)->image_copies[i];
         const VkExtent3D box = copy.imageExtent;
         CHECK(copy.imageOffset.y % block.height == 0 && copy.imageOffset.z % block.depth == 0);
         const size_t bytes = (box.width + block.width - 1) / block.width * block_bytes *
                              ((box.height + block.height - 1) / block.height) *
                              ((box.depth + block.depth - 1) / block.depth);
-        const VkBuffer source = queue.image_sources[i];
+        const VkBuffer source = sim_log(sim)->image_sources[i];
         CHECK_EQ((sim_buffer_binding(sim, source).offset + copy.bufferOffset) % block_bytes, 0);
-        CHECK_EQ(memcmp(device_bytes(source) + copy.bufferOffset, data + done, bytes), 0);
+        CHECK_EQ(memcmp(sim_buffer_bytes(sim, source) + copy.bufferOffset, data + done, bytes), 0);
         done += bytes;
     }
     CHECK_EQ(done, size);
 }
 
-TIMELINE_PROMISE(blocks_with_a_depth_are_counted_and_cut_as_blocks) {
+TEST(blocks_with_a_depth_are_counted_and_cut_as_blocks) {
     OPEN();
     open_context(8 * KIB);
     const size_t size = 5 * 4 * 11 * 16;
@@ -206,7 +206,7 @@ TIMELINE_PROMISE(blocks_with_a_depth_are_counted_and_cut_as_blocks) {
     CHECK_REFUSED(create_with_data(&image, size - 1), BAD_ARGUMENT);
     CHECK_VK(create_with_data(&image, size));
     run_transfers();
-    CHECK_GT(queue.image_copy_count, 1);
+    CHECK_GT(sim_log(sim)->image_copy_count, 1);
     check_staged_blocks(size, (VkExtent3D){4, 3, 3}, 16);
 
     VmaxImageRegion region = all_of(&image, VK_IMAGE_LAYOUT_GENERAL);
@@ -215,28 +215,29 @@ TIMELINE_PROMISE(blocks_with_a_depth_are_counted_and_cut_as_blocks) {
     close_context(image);
 }
 
-TIMELINE_PROMISE(staged_texels_are_aligned_in_their_memory) {
+TEST(staged_texels_are_aligned_in_their_memory) {
     OPEN(.driver.resources.buffer_alignment = 4, .granularity = 1);
     open_context(64 * KIB);
     Image image = describe(VK_FORMAT_BC3_UNORM_BLOCK, (VkExtent3D){8, 8, 1}, 1, 0);
     CHECK_VK(vmaCreateImage(allocator, &image.info, &(VmaAllocationCreateInfo){DEDICATED},
                             &image.handle, &image.allocation, NULL));
     const VmaAllocation neighbour = TAKE(100, .flags = MAPPED);
-    queue.largest_memory = 1, queue.refusal = OUT_OF_MEMORY; // Staging must share a block.
+    sim_controls(sim)->largest_memory = 1,
+    sim_controls(sim)->refusal = OUT_OF_MEMORY; // Staging must share a block.
     CHECK_VK(upload(all_of(&image, VK_IMAGE_LAYOUT_UNDEFINED)));
     run_transfers();
-    CHECK_EQ(sim_buffer_binding(sim, queue.image_sources[0]).memory, memory_of(neighbour));
+    CHECK_EQ(sim_buffer_binding(sim, sim_log(sim)->image_sources[0]).memory, memory_of(neighbour));
     check_staged_blocks(4 * 16, (VkExtent3D){4, 4, 1}, 16);
     close_context(image);
 }
 
-TIMELINE_PROMISE(staging_does_with_the_small_blocks_that_a_driver_grants) {
+TEST(staging_does_with_the_small_blocks_that_a_driver_grants) {
     OPEN();
     const VkBuffer buffer = buffer_of(TAKE(sizeof data, .flags = DEDICATED));
     Image image = describe(VK_FORMAT_R8_UNORM, (VkExtent3D){2048, 1024, 1}, 1, 0);
     CHECK_VK(vmaCreateImage(allocator, &image.info, &(VmaAllocationCreateInfo){DEDICATED},
                             &image.handle, &image.allocation, NULL));
-    queue.largest_memory = 300 * KIB, queue.refusal = VK_ERROR_UNKNOWN;
+    sim_controls(sim)->largest_memory = 300 * KIB, sim_controls(sim)->refusal = VK_ERROR_UNKNOWN;
     open_context(0);
 
     VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = buffer,
@@ -247,7 +248,7 @@ TIMELINE_PROMISE(staging_does_with_the_small_blocks_that_a_driver_grants) {
     VmaxReadback readback;
     CHECK_VK(vmaxReadBuffer(context, &region, &readback));
     run_transfers();
-    CHECK_EQ(memcmp(device_bytes(buffer), data, sizeof data), 0);
+    CHECK_EQ(memcmp(sim_buffer_bytes(sim, buffer), data, sizeof data), 0);
     check_staged_blocks(2 * MIB, (VkExtent3D){1, 1, 1}, 1);
     const void* read;
     CHECK_VK(vmaxPollReadback(readback, &read, NULL));

@@ -1,5 +1,5 @@
 // Ranges of shared buffers.
-#include "queue.h"
+#include "steps.h"
 
 #define INFO(...)                                                                                  \
     (&(VmaxBufferPoolCreateInfo){VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO, __VA_ARGS__})
@@ -28,7 +28,7 @@ static VmaStatistics totals(VmaxBufferPool pool) {
     return statistics;
 }
 
-TIMELINE_PROMISE(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
+TEST(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
     const struct {
         VkBufferUsageFlags usage;
         VkDeviceSize min_alignment, alignment, expected;
@@ -37,7 +37,7 @@ TIMELINE_PROMISE(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
         {VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, 0, 4, 64},
         {VERTICES | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, 0, 0, 256},
         {VK_BUFFER_USAGE_ACCELERATION_STRUCTURE_STORAGE_BIT_KHR, 0, 0, 256},
-        {DESCRIPTOR_HEAP, 0, 0, RESOURCE_HEAP_ALIGNMENT},
+        {DESCRIPTOR_HEAP, 0, 0, SIM_RESOURCE_HEAP_ALIGNMENT},
         {VERTICES, 0, 24, 48},
         {VERTICES, 512, 0, 512},
         {VERTICES, 512, 4096, 4096},
@@ -59,7 +59,7 @@ TIMELINE_PROMISE(a_range_is_aligned_for_its_usage_and_needs_no_driver_call) {
     }
 }
 
-TIMELINE_PROMISE(a_chained_usage_of_64_bits_replaces_that_of_the_create_info) {
+TEST(a_chained_usage_of_64_bits_replaces_that_of_the_create_info) {
     OPEN(DISCRETE, .info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
     const VkFlags64 decompression = 1ULL << 32;
     const VkBufferUsageFlags2CreateInfoKHR wide = {
@@ -68,8 +68,8 @@ TIMELINE_PROMISE(a_chained_usage_of_64_bits_replaces_that_of_the_create_info) {
             VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
     const VmaxBufferPool pool = create(INFO(.pNext = &wide));
     const VmaxBufferRange first = range_of(pool, 1, 0), second = range_of(pool, 1, 0);
-    CHECK_EQ(queue.chained_usage, wide.usage);
-    CHECK_EQ(second.deviceAddress, address_of(first.buffer) + 256);
+    CHECK_EQ(sim_log(sim)->buffer_usage, wide.usage);
+    CHECK_EQ(second.deviceAddress, sim_buffer_address(sim, first.buffer) + 256);
     vmaxFreeRange(pool, first.handle);
     vmaxFreeRange(pool, second.handle);
     vmaxDestroyBufferPool(pool);
@@ -89,9 +89,9 @@ static void* churn(void* pool) {
                                        << random_below(&random, 11);
         live[i] = range_of(pool, 1 + random_below(&random, 8 * KIB), alignment);
         CHECK_EQ(live[i].offset % alignment + live[i].offset % 16, 0);
-        CHECK_EQ(live[i].deviceAddress, address_of(live[i].buffer) + live[i].offset);
+        CHECK_EQ(live[i].deviceAddress, sim_buffer_address(sim, live[i].buffer) + live[i].offset);
         memset(live[i].pMappedData, marks[i] = (unsigned char)random_next(&random), live[i].size);
-        CHECK_EQ(device_bytes(live[i].buffer)[live[i].offset], marks[i]);
+        CHECK_EQ(sim_buffer_bytes(sim, live[i].buffer)[live[i].offset], marks[i]);
     }
     for (size_t i = 0; i < COUNT_OF(live); ++i) {
         vmaxFreeRange(pool, live[i].handle);
@@ -99,7 +99,7 @@ static void* churn(void* pool) {
     return NULL;
 }
 
-TIMELINE_PROMISE(ranges_of_many_threads_never_overlap_and_one_empty_buffer_stays) {
+TEST(ranges_of_many_threads_never_overlap_and_one_empty_buffer_stays) {
     OPEN(.info.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT);
     const VmaxBufferPool pool =
         create(INFO(.usage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, .bufferSize = 16 * KIB,
@@ -113,7 +113,7 @@ TIMELINE_PROMISE(ranges_of_many_threads_never_overlap_and_one_empty_buffer_stays
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(freed_ranges_of_one_size_serve_another_before_the_pool_grows) {
+TEST(freed_ranges_of_one_size_serve_another_before_the_pool_grows) {
     OPEN();
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
     VmaxRange eighths[8];
@@ -131,7 +131,7 @@ TIMELINE_PROMISE(freed_ranges_of_one_size_serve_another_before_the_pool_grows) {
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(a_huge_range_has_a_buffer_that_goes_with_it) {
+TEST(a_huge_range_has_a_buffer_that_goes_with_it) {
     OPEN();
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
     const VmaxBufferRange huge = range_of(pool, 100 * MIB, 0);
@@ -141,7 +141,7 @@ TIMELINE_PROMISE(a_huge_range_has_a_buffer_that_goes_with_it) {
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(buffers_shrink_to_fill_a_heap) {
+TEST(buffers_shrink_to_fill_a_heap) {
     OPEN(.info.pHeapSizeLimit = (VkDeviceSize[]){24 * MIB});
     const VmaxBufferPool pool = create(INFO(.timeline = timeline, .usage = VERTICES));
     VmaxBufferRange range;
@@ -163,11 +163,11 @@ static void fill_small_buffers(VmaPool memory) {
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(buffers_shrink_whatever_code_the_driver_refuses_them_with) {
+TEST(buffers_shrink_whatever_code_the_driver_refuses_them_with) {
     with_each_refusal(300 * KIB, fill_small_buffers);
 }
 
-TIMELINE_PROMISE(a_range_freed_later_is_reused_only_after_its_step) {
+TEST(a_range_freed_later_is_reused_only_after_its_step) {
     OPEN();
     const VmaxBufferPool pool = create(INFO(.timeline = timeline, .usage = VERTICES));
     const VmaxBufferRange first = range_of(pool, KIB, 0);
@@ -186,12 +186,12 @@ TIMELINE_PROMISE(a_range_freed_later_is_reused_only_after_its_step) {
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(in_memory_that_is_not_coherent_ranges_share_no_atom) {
+TEST(in_memory_that_is_not_coherent_ranges_share_no_atom) {
     OPEN(.custom_gpu = one_type(VISIBLE | CACHED), .atom_size = 256);
     const VmaxBufferPool pool =
         create(INFO(.usage = VERTICES, .pAllocationCreateInfo = &HOST_WRITES));
     const VmaxBufferRange written = range_of(pool, 20, 0), read = range_of(pool, 20, 0);
-    unsigned char* const bytes = device_bytes(read.buffer);
+    unsigned char* const bytes = sim_buffer_bytes(sim, read.buffer);
     memset(written.pMappedData, 1, 20);
     memset(bytes + read.offset, 2, 20);
     CHECK_VK(vmaxFlushRange(pool, written.handle));
@@ -202,7 +202,7 @@ TIMELINE_PROMISE(in_memory_that_is_not_coherent_ranges_share_no_atom) {
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(manual_defragmentation_lists_neither_shared_buffers_nor_garbage) {
+TEST(manual_defragmentation_lists_neither_shared_buffers_nor_garbage) {
     OPEN();
     const VmaAllocation gap = TAKE(2 * MIB);
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
@@ -223,19 +223,19 @@ TIMELINE_PROMISE(manual_defragmentation_lists_neither_shared_buffers_nor_garbage
     vmaxDestroyBufferPool(pool);
 }
 
-TIMELINE_PROMISE(a_queue_family_that_is_named_twice_counts_once) {
+TEST(a_queue_family_that_is_named_twice_counts_once) {
     OPEN();
     const uint32_t families[] = {2, 2, 0, 2};
     vmaxDestroyBufferPool(create(
         INFO(.usage = VERTICES, .queueFamilyIndexCount = 2, .pQueueFamilyIndices = families)));
-    CHECK_EQ(queue.sharing_families, 0);
+    CHECK_EQ(sim_log(sim)->sharing_families, 0);
     vmaxDestroyBufferPool(create(
         INFO(.usage = VERTICES, .queueFamilyIndexCount = 4, .pQueueFamilyIndices = families)));
-    CHECK_EQ(queue.sharing_families, 2);
+    CHECK_EQ(sim_log(sim)->sharing_families, 2);
 }
 
 // Vulkan lets only buffers that were declared external lie in exportable memory.
-TIMELINE_PROMISE(shared_buffers_keep_out_of_exportable_memory) {
+TEST(shared_buffers_keep_out_of_exportable_memory) {
     static VkExportMemoryAllocateInfo exported = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
                                                   NULL,
                                                   VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
@@ -253,7 +253,7 @@ TIMELINE_PROMISE(shared_buffers_keep_out_of_exportable_memory) {
     }
 }
 
-TIMELINE_PROMISE(the_empty_buffer_gives_way_before_a_range_is_refused) {
+TEST(the_empty_buffer_gives_way_before_a_range_is_refused) {
     OPEN(.info.pHeapSizeLimit = &(VkDeviceSize){16 * MIB});
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES, .bufferSize = 8 * MIB));
     vmaxFreeRange(pool, range_of(pool, 12 * MIB, 0).handle);
@@ -280,13 +280,13 @@ static VkResult fill_a_pool(void) {
     return result;
 }
 
-TIMELINE_PROMISE(a_buffer_pool_survives_every_failure) {
+TEST(a_buffer_pool_survives_every_failure) {
     OPEN();
     with_each_host_failure(fill_a_pool);
     with_each_driver_failure(fill_a_pool);
 }
 
-TIMELINE_PROMISE(a_misused_buffer_pool_complains_and_loses_nothing) {
+TEST(a_misused_buffer_pool_complains_and_loses_nothing) {
     OPEN();
     const VmaxBufferPoolCreateInfo* const bad[] = {
         NULL,
@@ -328,7 +328,7 @@ TIMELINE_PROMISE(a_misused_buffer_pool_complains_and_loses_nothing) {
     expect_complaint();
 }
 
-TIMELINE_PROMISE(no_shared_buffer_exceeds_the_largest_that_the_device_allows) {
+TEST(no_shared_buffer_exceeds_the_largest_that_the_device_allows) {
     SimGpu gpu = *one_type(LOCAL);
     gpu.max_buffer_size = 2 * MIB;
     OPEN(.custom_gpu = &gpu);

@@ -1,8 +1,14 @@
 // Steps, their signals, and destruction that waits for them.
-#include "queue.h"
+#include "steps.h"
 
 #include <sched.h>
 #include <stdatomic.h>
+
+#define FENCE(index) ((VkFence)(uintptr_t)((index) + 2))
+
+static void signal_fence(int index) {
+    sim_signal(sim, (SimSignal){(uint64_t)FENCE(index), 1});
+}
 
 static uint64_t completed(void) {
     uint64_t step;
@@ -31,27 +37,27 @@ static uint32_t allocations(void) {
     return statistics_of(NULL).statistics.allocationCount;
 }
 
-TIMELINE_PROMISE(steps_complete_in_order_whatever_their_signals) {
-    OPEN();
+TEST(steps_complete_in_order_whatever_their_signals) {
+    OPEN(.driver.api_version = VK_API_VERSION_1_1); // Whose semaphores are an extension.
     CHECK_EQ(vmaxGetOpenStep(timeline), 1);
     end_with_fence(0);
     CHECK_EQ(submit(), 2);
     CHECK_VK(vmaxEndStep(timeline, NULL, NULL));
     end_with_fence(1);
-    queue.semaphore_value = 2;
+    sim_complete(sim, 1);
     CHECK_EQ(completed(), 0);
-    queue.signalled[0] = true;
+    signal_fence(0);
     CHECK_EQ(completed(), 3);
-    queue.signalled[1] = true;
+    signal_fence(1);
     CHECK_EQ(completed(), 4);
 
-    const uint64_t waits = queue.waits;
+    const uint64_t waits = sim_calls(sim, SIM_WAIT);
     CHECK_VK(vmaxWaitTimeline(timeline, 4, UINT64_MAX));
     CHECK_EQ(completed(), 4);
-    CHECK_EQ(queue.waits, waits); // The fences may be gone by now.
+    CHECK_EQ(sim_calls(sim, SIM_WAIT), waits); // The fences may be gone by now.
 }
 
-TIMELINE_PROMISE(a_fence_that_is_given_again_completes_its_earlier_step) {
+TEST(a_fence_that_is_given_again_completes_its_earlier_step) {
     OPEN();
     for (int frame = 0; frame < 6; ++frame) {
         end_with_fence(frame % 2); // Always reset before the timeline could see it signalled.
@@ -59,7 +65,7 @@ TIMELINE_PROMISE(a_fence_that_is_given_again_completes_its_earlier_step) {
     }
 }
 
-TIMELINE_PROMISE(a_wait_ends_at_its_step_or_its_timeout) {
+TEST(a_wait_ends_at_its_step_or_its_timeout) {
     OPEN();
     CHECK_VK(vmaxWaitTimeline(timeline, 0, UINT64_MAX));
     discard_a_buffer();
@@ -67,8 +73,8 @@ TIMELINE_PROMISE(a_wait_ends_at_its_step_or_its_timeout) {
     end_with_fence(1);
     const uint64_t hour = 3600000000000;
     CHECK_EQ(vmaxWaitTimeline(timeline, 1, hour), VK_TIMEOUT);
-    CHECK(queue.last_timeout > hour / 2 && queue.last_timeout <= hour);
-    queue.signalled[0] = true;
+    CHECK(sim_log(sim)->last_timeout > hour / 2 && sim_log(sim)->last_timeout <= hour);
+    signal_fence(0);
     CHECK_VK(vmaxWaitTimeline(timeline, 1, UINT64_MAX));
     CHECK_EQ(allocations(), 0);
     CHECK_REFUSED(vmaxWaitTimeline(timeline, 3, UINT64_MAX), BAD_ARGUMENT);
@@ -78,7 +84,7 @@ static void VKAPI_PTR note_allocations(void* count) {
     *(uint32_t*)count = allocations();
 }
 
-TIMELINE_PROMISE(things_go_in_order_when_their_step_completes_and_no_sooner) {
+TEST(things_go_in_order_when_their_step_completes_and_no_sooner) {
     OPEN();
     discard_a_buffer();
     uint32_t seen = 0;
@@ -106,7 +112,7 @@ TIMELINE_PROMISE(things_go_in_order_when_their_step_completes_and_no_sooner) {
     CHECK_EQ(allocations(), 1);
 }
 
-TIMELINE_PROMISE(steady_frames_need_no_host_memory) {
+TEST(steady_frames_need_no_host_memory) {
     OPEN();
     for (int frame = 0; frame < 100; ++frame) {
         host_memory_fail(host, frame >= 5, true);
@@ -117,28 +123,29 @@ TIMELINE_PROMISE(steady_frames_need_no_host_memory) {
     host_memory_fail(host, 0, false);
 }
 
-TIMELINE_PROMISE(a_lost_device_is_an_error_from_then_on_and_nothing_leaks) {
+TEST(a_lost_device_is_an_error_from_then_on_and_nothing_leaks) {
     OPEN();
     discard_a_buffer();
     end_with_fence(0);
-    queue.wait_error = VK_ERROR_DEVICE_LOST;
+    sim_inject(sim, (SimFault){SIM_WAIT, 1, true, VK_ERROR_DEVICE_LOST});
     CHECK_EQ(vmaxWaitTimeline(timeline, 1, UINT64_MAX), VK_ERROR_DEVICE_LOST);
-    queue.wait_error = VK_SUCCESS;
+    sim_clear_faults(sim);
     CHECK_EQ(vmaxWaitTimeline(timeline, 1, UINT64_MAX), VK_ERROR_DEVICE_LOST);
     CHECK_EQ(vmaxPollTimeline(timeline, NULL), VK_ERROR_DEVICE_LOST);
     CHECK_EQ(vmaxEndStep(timeline, NULL, NULL), VK_ERROR_DEVICE_LOST);
 }
 
-TIMELINE_PROMISE(a_wait_that_fails_for_another_reason_can_be_repeated) {
+TEST(a_wait_that_fails_for_another_reason_can_be_repeated) {
     OPEN();
-    queue.wait_error = VK_ERROR_OUT_OF_HOST_MEMORY;
+    sim_inject(sim, (SimFault){SIM_WAIT, 1, true, VK_ERROR_OUT_OF_HOST_MEMORY});
     end_with_fence(0);
     CHECK_EQ(vmaxWaitTimeline(timeline, 1, UINT64_MAX), VK_ERROR_OUT_OF_HOST_MEMORY);
-    queue = (Queue){.signalled = {true}};
+    sim_clear_faults(sim);
+    signal_fence(0);
     CHECK_EQ(completed(), 1);
 }
 
-TIMELINE_PROMISE(without_host_memory_the_step_stays_open_and_the_handles_stay_yours) {
+TEST(without_host_memory_the_step_stays_open_and_the_handles_stay_yours) {
     OPEN();
     VkBuffer buffer;
     VmaAllocation allocation;
@@ -155,7 +162,7 @@ TIMELINE_PROMISE(without_host_memory_the_step_stays_open_and_the_handles_stay_yo
     vmaDestroyBuffer(allocator, buffer, allocation);
 }
 
-TIMELINE_PROMISE(bad_signals_and_freed_allocations_are_refused) {
+TEST(bad_signals_and_freed_allocations_are_refused) {
     OPEN();
     const VmaxSignal bad[] = {{0}, {SEMAPHORE, 0}, {SEMAPHORE, 1, FENCE(0)}};
     for (size_t i = 0; i < COUNT_OF(bad); ++i) {
@@ -172,7 +179,7 @@ TIMELINE_PROMISE(bad_signals_and_freed_allocations_are_refused) {
     vmaxDestroyTimeline(other);
 }
 
-TIMELINE_PROMISE(an_allocation_cannot_be_handed_over_twice) {
+TEST(an_allocation_cannot_be_handed_over_twice) {
     OPEN();
     VkBuffer buffer;
     VmaAllocation allocation;
@@ -188,13 +195,13 @@ TIMELINE_PROMISE(an_allocation_cannot_be_handed_over_twice) {
     release(heir);
 }
 
-TIMELINE_PROMISE(a_missing_function_is_named_when_it_is_needed) {
+TEST(a_missing_function_is_named_when_it_is_needed) {
     OPEN();
     VmaxTimeline other;
-    queue.unknown = "vkWaitForFences";
+    sim_controls(sim)->missing_functions = "vkWaitForFences";
     CHECK_EQ(vmaxCreateTimeline(allocator, NULL, &other), NOT_PRESENT);
     CHECK_CONTAINS(messages_text(messages), "vkWaitForFences");
-    queue.unknown = "vkWaitSemaphores";
+    sim_controls(sim)->missing_functions = "vkWaitSemaphores";
     CHECK_VK(vmaxCreateTimeline(allocator, NULL, &other));
     CHECK_VK(vmaxEndStep(other, &(VmaxSignal){.fence = FENCE(0)}, NULL));
     CHECK_EQ(vmaxEndStep(other, &(VmaxSignal){SEMAPHORE, 1}, NULL), NOT_PRESENT);
@@ -219,7 +226,7 @@ static void* defer_and_end_steps(void* count) {
     return NULL;
 }
 
-TIMELINE_PROMISE(threads_share_a_timeline_and_everything_goes_once) {
+TEST(threads_share_a_timeline_and_everything_goes_once) {
     OPEN();
     atomic_int count = 0;
     on_threads(THREADS, defer_and_end_steps, &count);
@@ -254,9 +261,9 @@ static void* wait_and_reset(void* unused) {
     return unused;
 }
 
-TIMELINE_PROMISE(no_thread_still_waits_for_the_fence_of_a_completed_step) {
+TEST(no_thread_still_waits_for_the_fence_of_a_completed_step) {
     OPEN();
-    queue.wait_for_fence = wake_the_first_late;
+    sim_controls(sim)->wait_for_fence = wake_the_first_late;
     end_with_fence(0);
     on_threads(2, wait_and_reset, NULL);
 }
@@ -272,7 +279,7 @@ static void VKAPI_PTR let_others_collect(void* unused) {
     CHECK_EQ(allocations(), 2);
 }
 
-TIMELINE_PROMISE(nothing_goes_while_something_earlier_is_still_going) {
+TEST(nothing_goes_while_something_earlier_is_still_going) {
     OPEN();
     CHECK_VK(vmaxDestroyLater(timeline, let_others_collect, NULL));
     discard_a_buffer();

@@ -2,7 +2,7 @@
 //
 // Nothing is predicted. Whatever a call answers, the driver's rules hold, allocations stay apart
 // and keep their bytes, the statistics are exact, and nothing leaks.
-#include "rig.h"
+#include "resources.h"
 #include "target.h"
 
 #include <math.h>
@@ -18,7 +18,6 @@ typedef struct Defragmenter {
 
 struct Wild {
     Choices choices;
-    Rig* rig;
     VmaPool pools[POOLS];
     Resource slots[SLOTS]; // Each is stamped with its index.
     VmaPool pool_of[SLOTS];
@@ -72,7 +71,7 @@ static float fraction(Wild* wild) {
 static VmaPool any_pool(Wild* wild) {
     VmaPool pool = NULL;
     if (rarely(wild)) {
-        vmaxGetDefaultPool(wild->rig->allocator, below(wild, 4), &pool);
+        vmaxGetDefaultPool(allocator, below(wild, 4), &pool);
     } else if (below(wild, 2)) {
         pool = wild->pools[below(wild, POOLS)];
     }
@@ -96,14 +95,14 @@ static void keep(Wild* wild, size_t slot, Resource resource, VmaPool pool) {
     wild->slots[slot] = resource;
     wild->pool_of[slot] = pool;
     if (resource.allocation) {
-        rig_stamp(wild->rig, resource.allocation, (unsigned char)slot);
+        stamp(resource.allocation, (unsigned char)slot);
     }
 }
 
 static void free_slot(Wild* wild, size_t slot) {
-    rig_release(wild->rig, wild->slots[slot]);
+    destroy(wild->slots[slot]);
     if (rarely(wild)) {
-        vmaFreeMemory(wild->rig->allocator, wild->slots[slot].allocation);
+        vmaFreeMemory(allocator, wild->slots[slot].allocation);
     }
     wild->slots[slot] = (Resource){0};
     wild->move_of[slot] = NULL;
@@ -112,7 +111,7 @@ static void free_slot(Wild* wild, size_t slot) {
 // For an allocation that moves, or that the allocator is about to free by itself.
 static void destroy_resource(Wild* wild, size_t slot) {
     Resource* resource = &wild->slots[slot];
-    rig_release(wild->rig, (Resource){.buffer = resource->buffer, .image = resource->image});
+    destroy((Resource){.buffer = resource->buffer, .image = resource->image});
     *resource = (Resource){.allocation = resource->allocation};
 }
 
@@ -121,9 +120,9 @@ static void allocate(Wild* wild, size_t slot) {
     VmaAllocationCreateInfo create = any_create_info(wild);
     VkDeviceSize size = number(wild);
     uint32_t kind = below(wild, 3);
-    Resource made = kind == 0   ? rig_try_buffer(wild->rig, rig_buffer_info(size), create)
-                    : kind == 1 ? rig_try_image(wild->rig, rig_image_info(size), create)
-                                : rig_try_memory(wild->rig, size, alignment(wild), create);
+    Resource made = kind == 0   ? try_buffer(plain_buffer_info(size), create)
+                    : kind == 1 ? try_image(plain_image_info(size), create)
+                                : try_memory(size, alignment(wild), create);
     keep(wild, slot, made, create.pool);
 }
 
@@ -133,8 +132,7 @@ static void allocate_pages(Wild* wild, size_t first_slot) {
     needs.alignment = alignment(wild);
     VmaAllocation pages[MOST_PAGES];
     size_t count = below(wild, MOST_PAGES + 1);
-    VkResult result =
-        vmaAllocateMemoryPages(wild->rig->allocator, &needs, &create, count, pages, NULL);
+    VkResult result = vmaAllocateMemoryPages(allocator, &needs, &create, count, pages, NULL);
     for (size_t i = 0; i < count; ++i) {
         CHECK_EQ(pages[i] != NULL, result == VK_SUCCESS);
         free_slot(wild, (first_slot + i) % SLOTS);
@@ -151,7 +149,7 @@ static void free_pages(Wild* wild, size_t first_slot) {
         destroy_resource(wild, slots[i]);
         pages[i] = wild->slots[slots[i]].allocation;
     }
-    vmaFreeMemoryPages(wild->rig->allocator, MOST_PAGES, pages);
+    vmaFreeMemoryPages(allocator, MOST_PAGES, pages);
     for (size_t i = 0; i < MOST_PAGES; ++i) {
         wild->slots[slots[i]] = (Resource){0};
         wild->move_of[slots[i]] = NULL;
@@ -159,7 +157,6 @@ static void free_pages(Wild* wild, size_t first_slot) {
 }
 
 static void use(Wild* wild, size_t slot) {
-    VmaAllocator allocator = wild->rig->allocator;
     VmaAllocation allocation = wild->slots[slot].allocation;
     VkDeviceSize offset = below(wild, 2) ? number(wild) : 0;
     VkDeviceSize size = below(wild, 2) ? number(wild) : VK_WHOLE_SIZE;
@@ -195,19 +192,18 @@ static void use(Wild* wild, size_t slot) {
 // Puts a resource of any size at any offset of new memory, where nothing else is bound.
 static void alias(Wild* wild, size_t slot) {
     free_slot(wild, slot);
-    VmaAllocator allocator = wild->rig->allocator;
     VmaAllocationCreateInfo create = any_create_info(wild);
-    Resource made = rig_try_memory(wild->rig, number(wild), 256, create);
+    Resource made = try_memory(number(wild), 256, create);
     keep(wild, slot, made, create.pool);
     const VkDeviceSize offset = below(wild, 2) ? number(wild) : 0, size = number(wild);
     uint32_t type;
     if (below(wild, 2)) {
-        const VkBufferCreateInfo info = rig_buffer_info(size);
+        const VkBufferCreateInfo info = plain_buffer_info(size);
         vmaFindMemoryTypeIndexForBufferInfo(allocator, &info, &create, &type);
         vmaCreateAliasingBuffer2(allocator, made.allocation, offset, &info,
                                  &wild->slots[slot].buffer);
     } else {
-        const VkImageCreateInfo info = rig_image_info(size);
+        const VkImageCreateInfo info = plain_image_info(size);
         vmaFindMemoryTypeIndexForImageInfo(allocator, &info, &create, &type);
         vmaCreateAliasingImage2(allocator, made.allocation, offset, &info,
                                 &wild->slots[slot].image);
@@ -239,7 +235,7 @@ static void replace_pool(Wild* wild, size_t slot) {
             forget_pass(wild, &wild->defragmenters[i]);
         }
     }
-    vmaDestroyPool(wild->rig->allocator, *pool);
+    vmaDestroyPool(allocator, *pool);
     VmaPoolCreateInfo info = {below(wild, rarely(wild) ? 40 : 3)};
     // Ignoring the granularity is a promise that these calls would break.
     info.flags = bits(wild, 3) & ~VMA_POOL_CREATE_IGNORE_BUFFER_IMAGE_GRANULARITY_BIT;
@@ -248,7 +244,7 @@ static void replace_pool(Wild* wild, size_t slot) {
     info.maxBlockCount = rarely(wild) ? number(wild) : below(wild, 3);
     info.priority = fraction(wild);
     info.minAllocationAlignment = rarely(wild) ? alignment(wild) : 0;
-    vmaCreatePool(wild->rig->allocator, &info, pool);
+    vmaCreatePool(allocator, &info, pool);
 }
 
 // Frees memory from inside the call that needs some, or only claims to.
@@ -259,7 +255,6 @@ static VkBool32 VKAPI_PTR evict(VmaAllocator allocator, const VmaxBudgetEvent* e
 }
 
 static void manage(Wild* wild, size_t slot) {
-    VmaAllocator allocator = wild->rig->allocator;
     VmaPool pool = any_pool(wild);
     VmaxPoolSettings settings = {VMAX_STRUCTURE_TYPE_POOL_SETTINGS};
     VmaxBudgetCallbackInfo watcher = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO, NULL, 0, evict,
@@ -282,7 +277,7 @@ static void manage(Wild* wild, size_t slot) {
         break;
     case 3:
         settings.retainedBytes = number(wild);
-        sim_set_budget(wild->rig->sim, slot % 2, settings.retainedBytes, number(wild));
+        sim_set_budget(sim, slot % 2, settings.retainedBytes, number(wild));
         vmaSetCurrentFrameIndex(allocator, (uint32_t)slot);
         break;
     case 4:
@@ -302,7 +297,7 @@ static void decide_move(Wild* wild, VmaDefragmentationMove* move) {
     move->operation = (VmaDefragmentationMoveOperation)(rarely(wild) ? below(wild, 4) : 0);
     const bool is_withdrawn = rarely(wild);
     if (is_withdrawn) {
-        vmaFreeMemory(wild->rig->allocator, move->dstTmpAllocation);
+        vmaFreeMemory(allocator, move->dstTmpAllocation);
     }
     // No slot has the move if its source was freed.
     for (size_t slot = 0; slot < SLOTS; ++slot) {
@@ -310,7 +305,7 @@ static void decide_move(Wild* wild, VmaDefragmentationMove* move) {
             wild->move_of[slot] = NULL;
             destroy_resource(wild, slot);
             if (!is_withdrawn && move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_COPY) {
-                rig_copy_move(wild->rig, move);
+                copy_move(move);
             }
             if (!is_withdrawn && move->operation == VMA_DEFRAGMENTATION_MOVE_OPERATION_DESTROY) {
                 wild->slots[slot] = (Resource){0};
@@ -324,11 +319,11 @@ static void begin_defragmentation(Wild* wild, Defragmenter* it) {
     info.pool = it->pool = any_pool(wild);
     info.maxBytesPerPass = rarely(wild) ? number(wild) : 0;
     info.maxAllocationsPerPass = rarely(wild) ? (uint32_t)number(wild) : below(wild, 3);
-    vmaBeginDefragmentation(wild->rig->allocator, &info, &it->context);
+    vmaBeginDefragmentation(allocator, &info, &it->context);
 }
 
 static void begin_pass(Wild* wild, Defragmenter* it) {
-    vmaBeginDefragmentationPass(wild->rig->allocator, it->context, &it->pass);
+    vmaBeginDefragmentationPass(allocator, it->context, &it->pass);
     for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
         size_t slot = 0;
         while (wild->slots[slot].allocation != it->pass.pMoves[i].srcAllocation) {
@@ -347,7 +342,7 @@ static void defragment(Wild* wild, size_t slot) {
     }
     if (!it->context || rarely(wild)) {
         forget_pass(wild, it);
-        vmaEndDefragmentation(wild->rig->allocator, it->context, NULL);
+        vmaEndDefragmentation(allocator, it->context, NULL);
         *it = (Defragmenter){0};
     } else if (it->pass.moveCount == 0) {
         begin_pass(wild, it);
@@ -355,7 +350,7 @@ static void defragment(Wild* wild, size_t slot) {
         for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
             decide_move(wild, &it->pass.pMoves[i]);
         }
-        CHECK(vmaEndDefragmentationPass(wild->rig->allocator, it->context, &it->pass) >= 0);
+        CHECK(vmaEndDefragmentationPass(allocator, it->context, &it->pass) >= 0);
         forget_pass(wild, it);
     }
 }
@@ -366,9 +361,9 @@ static void arm_fault(Wild* wild, size_t slot) {
     const VkResult results[] = {VK_SUCCESS, VK_ERROR_OUT_OF_HOST_MEMORY, VK_ERROR_DEVICE_LOST};
     uint32_t nth = below(wild, 5), kind = below(wild, COUNT_OF(calls) + 3);
     if (kind < COUNT_OF(calls)) {
-        sim_inject(wild->rig->sim, (SimFault){calls[kind], nth, rarely(wild), results[slot % 3]});
+        sim_inject(sim, (SimFault){calls[kind], nth, rarely(wild), results[slot % 3]});
     } else {
-        host_memory_fail(wild->rig->host, nth, rarely(wild));
+        host_memory_fail(host, nth, rarely(wild));
     }
 }
 
@@ -381,9 +376,8 @@ static void use_virtual_block(Wild* wild, size_t slot) {
     if (!wild->virtual_block || below(wild, 32) == 31) {
         vmaDestroyVirtualBlock(wild->virtual_block);
         memset(wild->virtual_slots, 0, sizeof wild->virtual_slots);
-        VmaVirtualBlockCreateInfo info = {number(wild), slot % 2,
-                                          wild->rig->info.pAllocationCallbacks};
-        vmaxCreateVirtualBlock(&info, &wild->rig->config, &wild->virtual_block);
+        VmaVirtualBlockCreateInfo info = {number(wild), slot % 2, inputs.info.pAllocationCallbacks};
+        vmaxCreateVirtualBlock(&info, &inputs.config, &wild->virtual_block);
         return;
     }
     if (rarely(wild)) {
@@ -417,13 +411,13 @@ static size_t list_live(Wild* wild, VmaAllocationInfo* live) {
     size_t count = 0;
     for (size_t slot = 0; slot < SLOTS; ++slot) {
         if (wild->slots[slot].allocation) {
-            rig_check_stamp(wild->rig, wild->slots[slot].allocation, (unsigned char)slot);
-            live[count++] = rig_info(wild->rig, wild->slots[slot].allocation);
+            check_stamp(wild->slots[slot].allocation, (unsigned char)slot);
+            live[count++] = info_of(wild->slots[slot].allocation);
         }
     }
     for (Defragmenter* it = wild->defragmenters; it < wild->defragmenters + DEFRAGMENTERS; ++it) {
         for (uint32_t i = 0; i < it->pass.moveCount; ++i) {
-            live[count++] = rig_info(wild->rig, it->pass.pMoves[i].dstTmpAllocation);
+            live[count++] = info_of(it->pass.pMoves[i].dstTmpAllocation);
         }
     }
     return count;
@@ -440,11 +434,11 @@ static void check_whole(Wild* wild) {
         }
         bytes += one->size;
     }
-    VmaStatistics statistics = rig_statistics(wild->rig);
+    VmaStatistics statistics = checked_statistics();
     CHECK_EQ(statistics.allocationCount, count);
     CHECK_EQ(statistics.allocationBytes, bytes);
-    CHECK_EQ(messages_count_of(wild->rig->messages, VMAX_MESSAGE_KIND_CORRUPTION), 0);
-    messages_clear(wild->rig->messages);
+    CHECK_EQ(messages_count_of(messages, VMAX_MESSAGE_KIND_CORRUPTION), 0);
+    messages_clear(messages);
 }
 
 Wild* wild_create(SimGpu gpu, Choices choices) {
@@ -457,20 +451,21 @@ Wild* wild_create(SimGpu gpu, Choices choices) {
     gpu.max_allocation_count = 128 >> below(wild, 7);
     SimOptions options = {VK_MAKE_API_VERSION(0, 1, below(wild, 5), 0), .forbid_aliasing = true};
     options.resources.prefers_dedicated = rarely(wild);
-    Rig* rig = wild->rig = rig_prepare(gpu, &options);
-    rig->info.flags = bits(wild, 9);
-    rig->config.flags = below(wild, 4) | (rarely(wild) ? VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT : 0);
-    rig->config.margin = rarely(wild) ? number(wild) : 0;
-    rig->config.minAlignment = rarely(wild) ? alignment(wild) : 0;
-    rig->config.minBufferImageGranularity = rarely(wild) ? alignment(wild) : 0;
-    rig->config.smallHeapMaxSize = rarely(wild) ? number(wild) : 0;
-    rig->info.preferredLargeHeapBlockSize = number(wild);
+    PREPARE(.custom_gpu = &gpu, .strict = true, .driver = options);
+    inputs.info.flags = bits(wild, 9);
+    inputs.config.flags =
+        below(wild, 4) | (rarely(wild) ? VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT : 0);
+    inputs.config.margin = rarely(wild) ? number(wild) : 0;
+    inputs.config.minAlignment = rarely(wild) ? alignment(wild) : 0;
+    inputs.config.minBufferImageGranularity = rarely(wild) ? alignment(wild) : 0;
+    inputs.config.smallHeapMaxSize = rarely(wild) ? number(wild) : 0;
+    inputs.info.preferredLargeHeapBlockSize = number(wild);
     VkDeviceSize limits[VK_MAX_MEMORY_HEAPS];
     for (uint32_t heap = 0; heap < gpu.heap_count; ++heap) {
         limits[heap] = rarely(wild) ? number(wild) : VK_WHOLE_SIZE;
     }
-    rig->info.pHeapSizeLimit = limits;
-    rig_start(rig);
+    inputs.info.pHeapSizeLimit = limits;
+    create_allocator();
     return wild;
 }
 
@@ -480,7 +475,7 @@ void wild_step(Wild* wild) {
         use,        use,       replace_pool,      manage,         defragment,
         defragment, arm_fault, use_virtual_block, free_pages,     alias};
     size_t operation = below(wild, COUNT_OF(operations));
-    if (wild->rig->allocator) {
+    if (allocator) {
         operations[operation](wild, below(wild, SLOTS));
         check_whole(wild);
     }
@@ -488,13 +483,13 @@ void wild_step(Wild* wild) {
 
 // Everything that is left is leaked, for the allocator to release.
 void wild_destroy(Wild* wild) {
-    for (size_t slot = 0; wild->rig->allocator && slot < SLOTS; ++slot) {
+    for (size_t slot = 0; allocator && slot < SLOTS; ++slot) {
         destroy_resource(wild, slot);
     }
     vmaDestroyVirtualBlock(wild->virtual_block);
-    vmaDestroyAllocator(wild->rig->allocator);
-    wild->rig->allocator = NULL;
-    messages_clear(wild->rig->messages);
-    rig_close(wild->rig);
+    vmaDestroyAllocator(allocator);
+    allocator = NULL;
+    messages_clear(messages);
+    finish();
     free(wild);
 }

@@ -1,5 +1,5 @@
 // Sizes, alignments, indices, enums and flags that are out of range or contradict each other.
-#include "rig.h"
+#include "resources.h"
 
 #define FLAG(name) VMA_ALLOCATION_CREATE_##name##_BIT
 
@@ -10,11 +10,11 @@ static const VkResult OUT_OF_MEMORY = VK_ERROR_OUT_OF_DEVICE_MEMORY;
 static const VkDeviceSize HUGE_SIZES[] = {UINT64_MAX,        UINT64_MAX - 1, UINT64_MAX - 15,
                                           UINT64_MAX - 4096, 1ULL << 63,     (1ULL << 63) - 1};
 
-static VkResult try_pool(Rig* rig, VmaPoolCreateInfo info) {
+static VkResult try_pool(VmaPoolCreateInfo info) {
     VmaPool pool = STALE(VmaPool);
-    VkResult result = vmaCreatePool(rig->allocator, &info, &pool);
+    VkResult result = vmaCreatePool(allocator, &info, &pool);
     CHECK_EQ(pool != NULL, result == VK_SUCCESS);
-    vmaDestroyPool(rig->allocator, pool);
+    vmaDestroyPool(allocator, pool);
     return result;
 }
 
@@ -27,148 +27,139 @@ static VkResult try_virtual(VmaVirtualBlock block, VmaVirtualAllocationCreateInf
 }
 
 TEST(zero_sizes_are_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(0), WITH(0)).result, BAD_ARGUMENT);
-    CHECK_TOLD(rig, WARNING, "vmaCreateBuffer", "size");
-    CHECK_EQ(rig_try_memory(rig, 0, 1, WITH(0)).result, BAD_ARGUMENT);
-    CHECK_TOLD(rig, WARNING, "vmaAllocateMemory", "size");
+    START(.heap_size = GIB, .strict = true);
+    CHECK_EQ(try_buffer(plain_buffer_info(0), WITH(0)).result, BAD_ARGUMENT);
+    CHECK_TOLD(WARNING, "vmaCreateBuffer", "size");
+    CHECK_EQ(try_memory(0, 1, WITH(0)).result, BAD_ARGUMENT);
+    CHECK_TOLD(WARNING, "vmaAllocateMemory", "size");
     for (int i = 0; i < 5; ++i) {
-        VkImageCreateInfo info = rig_image_info(KIB);
+        VkImageCreateInfo info = plain_image_info(KIB);
         uint32_t* members[] = {&info.extent.width, &info.extent.height, &info.extent.depth,
                                &info.mipLevels, &info.arrayLayers};
         *members[i] = 0;
-        CHECK_EQ(rig_try_image(rig, info, WITH(0)).result, BAD_ARGUMENT);
-        CHECK_TOLD(rig, WARNING, "vmaCreateImage");
+        CHECK_EQ(try_image(info, WITH(0)).result, BAD_ARGUMENT);
+        CHECK_TOLD(WARNING, "vmaCreateImage");
     }
-    rig_close(rig);
 }
 
 TEST(finding_a_memory_type_takes_any_size_and_shows_the_driver_a_valid_one) {
     // The one version makes a resource to ask about, and the other does not.
     const uint32_t versions[] = {VK_API_VERSION_1_0, VK_API_VERSION_1_3};
     for (size_t i = 0; i < COUNT_OF(versions); ++i) {
-        Rig* rig = rig_prepare(rig_plain_gpu(), &(SimOptions){versions[i]});
-        CHECK_VK(rig_start(rig));
+        PREPARE(.heap_size = GIB, .strict = true, .driver = {versions[i]});
+        CHECK_VK(create_allocator());
         uint32_t type;
-        VkBufferCreateInfo buffer = rig_buffer_info(0);
-        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(rig->allocator, &buffer, &WITH(0), &type));
+        VkBufferCreateInfo buffer = plain_buffer_info(0);
+        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(allocator, &buffer, &WITH(0), &type));
         buffer.size = UINT64_MAX;
-        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(rig->allocator, &buffer, &WITH(0), &type));
-        VkImageCreateInfo image = rig_image_info(0);
+        CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(allocator, &buffer, &WITH(0), &type));
+        VkImageCreateInfo image = plain_image_info(0);
         image.mipLevels = image.arrayLayers = 0;
-        CHECK_VK(vmaFindMemoryTypeIndexForImageInfo(rig->allocator, &image, &WITH(0), &type));
+        CHECK_VK(vmaFindMemoryTypeIndexForImageInfo(allocator, &image, &WITH(0), &type));
         image.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
-        CHECK_EQ(vmaFindMemoryTypeIndexForImageInfo(rig->allocator, &image, &WITH(0), &type),
+        CHECK_EQ(vmaFindMemoryTypeIndexForImageInfo(allocator, &image, &WITH(0), &type),
                  UNSUPPORTED);
-        CHECK_TOLD(rig, MISUSE, "vmaFindMemoryTypeIndexForImageInfo", "DISJOINT");
-        rig_close(rig);
+        CHECK_TOLD(MISUSE, "vmaFindMemoryTypeIndexForImageInfo", "DISJOINT");
     }
 }
 
 TEST(sizes_near_the_top_of_the_range_never_wrap_around) {
     // A margin, an atom and a granularity: everything that is added to a size.
-    Rig* rig = rig_prepare(sim_gpu("mali-g76"), NULL);
-    rig->config.margin = 64;
-    rig->config.flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT;
-    CHECK_VK(rig_start(rig));
+    PREPARE("mali-g76", .strict = true);
+    inputs.config.margin = 64;
+    inputs.config.flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT;
+    CHECK_VK(create_allocator());
     VmaPool pools[] = {
         NULL,
-        rig_pool(rig, (VmaPoolCreateInfo){.memoryTypeIndex = 1}),
-        rig_pool(rig, (VmaPoolCreateInfo){.blockSize = MIB}),
-        rig_pool(rig, (VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT}),
+        new_pool((VmaPoolCreateInfo){.memoryTypeIndex = 1}),
+        new_pool((VmaPoolCreateInfo){.blockSize = MIB}),
+        new_pool((VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT}),
     };
     const VmaAllocationCreateFlags flags[] = {0, FLAG(NEVER_ALLOCATE), FLAG(WITHIN_BUDGET),
                                               FLAG(STRATEGY_MIN_OFFSET)};
     for (size_t p = 0; p < COUNT_OF(pools); ++p) {
-        Resource resident = rig_buffer(rig, 100, WITH(.pool = pools[p]));
+        Resource resident = new_buffer(100, WITH(.pool = pools[p]));
         for (size_t i = 0; i < COUNT_OF(HUGE_SIZES) * COUNT_OF(flags); ++i) {
             test_context("pool %d, case %d", (int)p, (int)i);
             VkDeviceSize size = HUGE_SIZES[i / COUNT_OF(flags)];
             VmaAllocationCreateInfo create = {flags[i % COUNT_OF(flags)], .pool = pools[p]};
-            CHECK_EQ(rig_try_memory(rig, size, 4096, create).result, OUT_OF_MEMORY);
-            CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(size), create).result, OUT_OF_MEMORY);
-            CHECK_EQ(messages_count(rig->messages), 2);
-            messages_clear(rig->messages);
+            CHECK_EQ(try_memory(size, 4096, create).result, OUT_OF_MEMORY);
+            CHECK_EQ(try_buffer(plain_buffer_info(size), create).result, OUT_OF_MEMORY);
+            CHECK_EQ(messages_count(messages), 2);
+            messages_clear(messages);
         }
-        rig_release(rig, resident);
-        vmaDestroyPool(rig->allocator, pools[p]);
+        destroy(resident);
+        vmaDestroyPool(allocator, pools[p]);
     }
     for (size_t i = 0; i < COUNT_OF(HUGE_SIZES); ++i) {
-        CHECK_EQ(try_pool(rig, (VmaPoolCreateInfo){.blockSize = HUGE_SIZES[i], .minBlockCount = 1}),
+        CHECK_EQ(try_pool((VmaPoolCreateInfo){.blockSize = HUGE_SIZES[i], .minBlockCount = 1}),
                  OUT_OF_MEMORY);
         VmaPool pool;
-        CHECK_VK(vmaxGetDefaultPool(rig->allocator, 0, &pool));
-        CHECK_EQ(vmaxReserveMemory(rig->allocator, pool, HUGE_SIZES[i]), OUT_OF_MEMORY);
+        CHECK_VK(vmaxGetDefaultPool(allocator, 0, &pool));
+        CHECK_EQ(vmaxReserveMemory(allocator, pool, HUGE_SIZES[i]), OUT_OF_MEMORY);
     }
-    rig_close(rig);
 }
 
 TEST(the_largest_alignment_lands_at_the_start_of_a_block) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    Resource made[] = {rig_memory(rig, 100, WITH(0)),
-                       rig_try_memory(rig, 100, 1ULL << 63, WITH(0))};
+    START(.heap_size = GIB, .strict = true);
+    Resource made[] = {new_memory(100, WITH(0)), try_memory(100, 1ULL << 63, WITH(0))};
     CHECK_VK(made[1].result);
     CHECK_EQ(made[1].info.offset, 0);
     CHECK_NE(made[1].info.deviceMemory, made[0].info.deviceMemory);
-    rig_release_all(rig, made, COUNT_OF(made));
-    rig_close(rig);
+    destroy_each(made, COUNT_OF(made));
 }
 
 TEST(alignments_that_are_no_power_of_two_are_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    CHECK_EQ(rig_try_memory(rig, KIB, 48, WITH(0)).result, BAD_ARGUMENT);
-    CHECK_TOLD(rig, MISUSE, "vmaAllocateMemory", "48", "power of two");
-    CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(KIB), WITH(.minAlignment = 48)).result,
-             BAD_ARGUMENT);
+    START(.heap_size = GIB, .strict = true);
+    CHECK_EQ(try_memory(KIB, 48, WITH(0)).result, BAD_ARGUMENT);
+    CHECK_TOLD(MISUSE, "vmaAllocateMemory", "48", "power of two");
+    CHECK_EQ(try_buffer(plain_buffer_info(KIB), WITH(.minAlignment = 48)).result, BAD_ARGUMENT);
     // A caller built for VMA 3.3 has other bytes where this member is.
-    CHECK_TOLD(rig, MISUSE, "vmaCreateBuffer", "minAlignment", "48", "3.3");
-    CHECK_EQ(try_pool(rig, (VmaPoolCreateInfo){.minAllocationAlignment = 48}), BAD_ARGUMENT);
-    CHECK_TOLD(rig, MISUSE, "vmaCreatePool", "48");
+    CHECK_TOLD(MISUSE, "vmaCreateBuffer", "minAlignment", "48", "3.3");
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.minAllocationAlignment = 48}), BAD_ARGUMENT);
+    CHECK_TOLD(MISUSE, "vmaCreatePool", "48");
 
-    VkBufferCreateInfo info = rig_buffer_info(KIB);
+    VkBufferCreateInfo info = plain_buffer_info(KIB);
     VkBuffer buffer = STALE(VkBuffer);
     VmaAllocation allocation = STALE(VmaAllocation);
-    CHECK_EQ(vmaCreateBufferWithAlignment(rig->allocator, &info, &WITH(0), 48, &buffer, &allocation,
-                                          NULL),
-             BAD_ARGUMENT);
+    CHECK_EQ(
+        vmaCreateBufferWithAlignment(allocator, &info, &WITH(0), 48, &buffer, &allocation, NULL),
+        BAD_ARGUMENT);
     CHECK(!buffer && !allocation);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateBufferWithAlignment", "48");
-    rig_close(rig);
+    CHECK_TOLD(MISUSE, "vmaCreateBufferWithAlignment", "48");
 }
 
 TEST(memory_type_indices_out_of_range_are_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
+    START(.heap_size = GIB, .strict = true);
     const uint32_t indices[] = {1, 31, 32, 77, UINT32_MAX};
     for (size_t i = 0; i < COUNT_OF(indices); ++i) {
-        CHECK_EQ(try_pool(rig, (VmaPoolCreateInfo){indices[i]}), UNSUPPORTED);
-        CHECK_TOLD(rig, WARNING, "vmaCreatePool", "type");
+        CHECK_EQ(try_pool((VmaPoolCreateInfo){indices[i]}), UNSUPPORTED);
+        CHECK_TOLD(WARNING, "vmaCreatePool", "type");
         VmaPool pool = STALE(VmaPool);
-        CHECK_NE(vmaxGetDefaultPool(rig->allocator, indices[i], &pool), VK_SUCCESS);
+        CHECK_NE(vmaxGetDefaultPool(allocator, indices[i], &pool), VK_SUCCESS);
         CHECK_EQ(pool, NULL);
-        CHECK_TOLD(rig, WARNING, "vmaxGetDefaultPool", "type");
+        CHECK_TOLD(WARNING, "vmaxGetDefaultPool", "type");
         VkMemoryPropertyFlags flags = 1;
-        vmaGetMemoryTypeProperties(rig->allocator, indices[i], &flags);
+        vmaGetMemoryTypeProperties(allocator, indices[i], &flags);
         CHECK_EQ(flags, 0);
-        CHECK_TOLD(rig, MISUSE, "vmaGetMemoryTypeProperties", "type");
+        CHECK_TOLD(MISUSE, "vmaGetMemoryTypeProperties", "type");
     }
-    rig_close(rig);
 }
 
 TEST(a_usage_that_is_no_enumerator_is_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
+    START(.heap_size = GIB, .strict = true);
     VmaAllocationCreateInfo create = {.usage = (VmaMemoryUsage)4242};
-    CHECK_EQ(rig_try_buffer(rig, rig_buffer_info(KIB), create).result, UNSUPPORTED);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateBuffer", "4242");
+    CHECK_EQ(try_buffer(plain_buffer_info(KIB), create).result, UNSUPPORTED);
+    CHECK_TOLD(MISUSE, "vmaCreateBuffer", "4242");
     uint32_t type = 0;
-    CHECK_EQ(vmaFindMemoryTypeIndex(rig->allocator, 1, &create, &type), UNSUPPORTED);
+    CHECK_EQ(vmaFindMemoryTypeIndex(allocator, 1, &create, &type), UNSUPPORTED);
     CHECK_EQ(type, UINT32_MAX);
-    CHECK_TOLD(rig, MISUSE, "vmaFindMemoryTypeIndex", "4242");
-    rig_close(rig);
+    CHECK_TOLD(MISUSE, "vmaFindMemoryTypeIndex", "4242");
 }
 
 TEST(contradictory_requests_are_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool fixed = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = MIB});
+    START(.heap_size = GIB, .strict = true);
+    VmaPool fixed = new_pool((VmaPoolCreateInfo){.blockSize = MIB});
     const struct {
         VmaAllocationCreateInfo create;
         const char* cause;
@@ -178,17 +169,14 @@ TEST(contradictory_requests_are_refused) {
         {{.usage = VMA_MEMORY_USAGE_AUTO}, "AUTO"},
     };
     for (size_t i = 0; i < COUNT_OF(requests); ++i) {
-        CHECK_EQ(rig_try_memory(rig, KIB, 1, requests[i].create).result, UNSUPPORTED);
-        CHECK_TOLD(rig, MISUSE, "vmaAllocateMemory", requests[i].cause);
+        CHECK_EQ(try_memory(KIB, 1, requests[i].create).result, UNSUPPORTED);
+        CHECK_TOLD(MISUSE, "vmaAllocateMemory", requests[i].cause);
     }
-    CHECK_EQ(rig_try_memory(rig, KIB, 1, WITH(FLAG(UPPER_ADDRESS), .pool = fixed)).result,
-             UNSUPPORTED);
-    CHECK_TOLD(rig, WARNING, "vmaAllocateMemory", "UPPER_ADDRESS");
-    CHECK_EQ(try_pool(rig, (VmaPoolCreateInfo){.minBlockCount = 7, .maxBlockCount = 5}),
-             BAD_ARGUMENT);
-    CHECK_TOLD(rig, WARNING, "vmaCreatePool", "7", "5");
-    vmaDestroyPool(rig->allocator, fixed);
-    rig_close(rig);
+    CHECK_EQ(try_memory(KIB, 1, WITH(FLAG(UPPER_ADDRESS), .pool = fixed)).result, UNSUPPORTED);
+    CHECK_TOLD(WARNING, "vmaAllocateMemory", "UPPER_ADDRESS");
+    CHECK_EQ(try_pool((VmaPoolCreateInfo){.minBlockCount = 7, .maxBlockCount = 5}), BAD_ARGUMENT);
+    CHECK_TOLD(WARNING, "vmaCreatePool", "7", "5");
+    vmaDestroyPool(allocator, fixed);
 }
 
 TEST(host_access_flags_that_vma_only_asserts_on_still_work) {
@@ -198,93 +186,89 @@ TEST(host_access_flags_that_vma_only_asserts_on_still_work) {
         FLAG(MAPPED),
     };
     for (size_t i = 0; i < COUNT_OF(flags); ++i) {
-        Rig* rig = rig_open(rig_plain_gpu());
-        Resource buffer = rig_buffer(rig, KIB, WITH(flags[i], VMA_MEMORY_USAGE_AUTO));
-        CHECK_TOLD(rig, WARNING, "vmaCreateBuffer", "HOST_ACCESS");
+        START(.heap_size = GIB, .strict = true);
+        Resource buffer = new_buffer(KIB, WITH(flags[i], VMA_MEMORY_USAGE_AUTO));
+        CHECK_TOLD(WARNING, "vmaCreateBuffer", "HOST_ACCESS");
         CHECK_EQ(buffer.info.pMappedData != NULL, flags[i] == FLAG(MAPPED));
-        rig_release(rig, buffer);
-        rig_close(rig);
+        destroy(buffer);
     }
 }
 
 TEST(unknown_flag_bits_are_ignored_with_a_warning) {
     enum { UNKNOWN = 0x1000000 };
-    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
-    rig->info.flags = UNKNOWN;
-    CHECK_VK(rig_start(rig));
-    CHECK_TOLD(rig, WARNING, "vmaCreateAllocator", "0x1000000");
+    PREPARE(.heap_size = GIB, .strict = true);
+    inputs.info.flags = UNKNOWN;
+    CHECK_VK(create_allocator());
+    CHECK_TOLD(WARNING, "vmaCreateAllocator", "0x1000000");
 
     // The first request makes a block, so that the second could take the fast path.
-    Resource made[] = {rig_buffer(rig, KIB, WITH(0)), rig_buffer(rig, KIB, WITH(UNKNOWN))};
-    CHECK_TOLD(rig, WARNING, "vmaCreateBuffer", "0x1000000");
-    rig_release_all(rig, made, COUNT_OF(made));
+    Resource made[] = {new_buffer(KIB, WITH(0)), new_buffer(KIB, WITH(UNKNOWN))};
+    CHECK_TOLD(WARNING, "vmaCreateBuffer", "0x1000000");
+    destroy_each(made, COUNT_OF(made));
 
-    CHECK_VK(try_pool(rig, (VmaPoolCreateInfo){.flags = UNKNOWN}));
-    CHECK_TOLD(rig, WARNING, "vmaCreatePool", "0x1000000");
+    CHECK_VK(try_pool((VmaPoolCreateInfo){.flags = UNKNOWN}));
+    CHECK_TOLD(WARNING, "vmaCreatePool", "0x1000000");
     VmaDefragmentationContext context;
-    CHECK_VK(vmaBeginDefragmentation(rig->allocator, &(VmaDefragmentationInfo){UNKNOWN}, &context));
-    CHECK_TOLD(rig, WARNING, "vmaBeginDefragmentation", "0x1000000");
-    vmaEndDefragmentation(rig->allocator, context, NULL);
+    CHECK_VK(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){UNKNOWN}, &context));
+    CHECK_TOLD(WARNING, "vmaBeginDefragmentation", "0x1000000");
+    vmaEndDefragmentation(allocator, context, NULL);
 
     VmaVirtualBlock block;
     CHECK_VK(
-        vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){KIB, UNKNOWN}, &rig->config, &block));
-    CHECK_TOLD(rig, WARNING, "vmaCreateVirtualBlock", "0x1000000");
+        vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){KIB, UNKNOWN}, &inputs.config, &block));
+    CHECK_TOLD(WARNING, "vmaCreateVirtualBlock", "0x1000000");
     CHECK_VK(try_virtual(block, (VmaVirtualAllocationCreateInfo){1, .flags = UNKNOWN}));
-    CHECK_TOLD(rig, WARNING, "vmaVirtualAllocate", "0x1000000");
+    CHECK_TOLD(WARNING, "vmaVirtualAllocate", "0x1000000");
     vmaClearVirtualBlock(block);
     vmaDestroyVirtualBlock(block);
-    rig_close(rig);
 }
 
 TEST(resources_that_the_allocator_cannot_serve_never_reach_a_bind) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VkBufferCreateInfo addressed = rig_buffer_info(KIB);
+    START(.heap_size = GIB, .strict = true);
+    VkBufferCreateInfo addressed = plain_buffer_info(KIB);
     addressed.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-    CHECK_EQ(rig_try_buffer(rig, addressed, WITH(0)).result, BAD_ARGUMENT);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateBuffer", "DEVICE_ADDRESS");
-    VkImageCreateInfo disjoint = rig_image_info(KIB);
+    CHECK_EQ(try_buffer(addressed, WITH(0)).result, BAD_ARGUMENT);
+    CHECK_TOLD(MISUSE, "vmaCreateBuffer", "DEVICE_ADDRESS");
+    VkImageCreateInfo disjoint = plain_image_info(KIB);
     disjoint.flags = VK_IMAGE_CREATE_DISJOINT_BIT;
-    CHECK_NE(rig_try_image(rig, disjoint, WITH(0)).result, VK_SUCCESS);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateImage", "DISJOINT");
-    rig_close(rig);
+    CHECK_NE(try_image(disjoint, WITH(0)).result, VK_SUCCESS);
+    CHECK_TOLD(MISUSE, "vmaCreateImage", "DISJOINT");
 }
 
 TEST(a_bind_offset_past_the_allocation_is_refused) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    Resource unbound = rig_buffer(rig, KIB, WITH(FLAG(DONT_BIND)));
+    START(.heap_size = GIB, .strict = true);
+    Resource unbound = new_buffer(KIB, WITH(FLAG(DONT_BIND)));
     const VkDeviceSize offsets[] = {KIB, 4 * KIB, UINT64_MAX - 15};
     for (size_t i = 0; i < COUNT_OF(offsets); ++i) {
-        CHECK_EQ(vmaBindBufferMemory2(rig->allocator, unbound.allocation, offsets[i],
-                                      unbound.buffer, NULL),
-                 BAD_ARGUMENT);
-        CHECK_TOLD(rig, MISUSE, "vmaBindBufferMemory2", "1024");
+        CHECK_EQ(
+            vmaBindBufferMemory2(allocator, unbound.allocation, offsets[i], unbound.buffer, NULL),
+            BAD_ARGUMENT);
+        CHECK_TOLD(MISUSE, "vmaBindBufferMemory2", "1024");
     }
-    CHECK_EQ(sim_calls(rig->sim, SIM_BIND), 0);
-    rig_release(rig, unbound);
-    rig_close(rig);
+    CHECK_EQ(sim_calls(sim, SIM_BIND), 0);
+    destroy(unbound);
 }
 
 TEST(virtual_blocks_refuse_bad_sizes_alignments_and_flags) {
-    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
+    PREPARE(.heap_size = GIB, .strict = true);
     VmaVirtualBlock block = STALE(VmaVirtualBlock);
-    CHECK_EQ(vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){0}, &rig->config, &block),
+    CHECK_EQ(vmaxCreateVirtualBlock(&(VmaVirtualBlockCreateInfo){0}, &inputs.config, &block),
              BAD_ARGUMENT);
     CHECK_EQ(block, NULL);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateVirtualBlock", "size");
+    CHECK_TOLD(MISUSE, "vmaCreateVirtualBlock", "size");
 
     for (VmaVirtualBlockCreateFlags linear = 0; linear <= 1; ++linear) {
         VmaVirtualBlockCreateInfo info = {UINT64_MAX, linear};
-        CHECK_VK(vmaxCreateVirtualBlock(&info, &rig->config, &block));
+        CHECK_VK(vmaxCreateVirtualBlock(&info, &inputs.config, &block));
         CHECK_EQ(try_virtual(block, (VmaVirtualAllocationCreateInfo){0}), BAD_ARGUMENT);
-        CHECK_TOLD(rig, MISUSE, "vmaVirtualAllocate", "size");
+        CHECK_TOLD(MISUSE, "vmaVirtualAllocate", "size");
         CHECK_EQ(try_virtual(block, (VmaVirtualAllocationCreateInfo){1, 48}), BAD_ARGUMENT);
-        CHECK_TOLD(rig, MISUSE, "vmaVirtualAllocate", "48");
+        CHECK_TOLD(MISUSE, "vmaVirtualAllocate", "48");
         if (!linear) {
             VmaVirtualAllocationCreateInfo upper = {
                 1, 1, VMA_VIRTUAL_ALLOCATION_CREATE_UPPER_ADDRESS_BIT};
             CHECK_NE(try_virtual(block, upper), VK_SUCCESS);
-            CHECK_TOLD(rig, WARNING, "vmaVirtualAllocate", "UPPER_ADDRESS");
+            CHECK_TOLD(WARNING, "vmaVirtualAllocate", "UPPER_ADDRESS");
         }
         // Aligning what is left would pass 2^64.
         CHECK_VK(try_virtual(block, (VmaVirtualAllocationCreateInfo){UINT64_MAX - 10}));
@@ -292,9 +276,8 @@ TEST(virtual_blocks_refuse_bad_sizes_alignments_and_flags) {
         CHECK_EQ(try_virtual(block, (VmaVirtualAllocationCreateInfo){UINT64_MAX, 2}),
                  OUT_OF_MEMORY);
         CHECK_VK(try_virtual(block, (VmaVirtualAllocationCreateInfo){10}));
-        messages_clear(rig->messages);
+        messages_clear(messages);
         vmaClearVirtualBlock(block);
         vmaDestroyVirtualBlock(block);
     }
-    rig_close(rig);
 }

@@ -1,25 +1,24 @@
 // Names of any bytes and length are kept as given, and break neither the JSON nor a message.
-#include "rig.h"
+#include "resources.h"
 
 #include <jansson.h>
 
 // Names a pool and an allocation, checks both getters and that the dump is valid JSON, and leaks
 // them so that the name also goes through a message. UTF-8 text must read back unchanged.
 static void use_name(const char* name, bool is_text) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){0});
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){0});
     VmaAllocation allocation =
-        rig_memory(rig, KIB, WITH(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT, .pool = pool))
-            .allocation;
-    vmaSetPoolName(rig->allocator, pool, name);
-    vmaSetAllocationName(rig->allocator, allocation, name);
+        new_memory(KIB, WITH(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT, .pool = pool)).allocation;
+    vmaSetPoolName(allocator, pool, name);
+    vmaSetAllocationName(allocator, allocation, name);
     const char* pool_name;
-    vmaGetPoolName(rig->allocator, pool, &pool_name);
+    vmaGetPoolName(allocator, pool, &pool_name);
     CHECK_STR_EQ(pool_name, name);
-    CHECK_STR_EQ(rig_info(rig, allocation).pName, name);
+    CHECK_STR_EQ(info_of(allocation).pName, name);
 
     char* dump;
-    vmaBuildStatsString(rig->allocator, &dump, VK_TRUE);
+    vmaBuildStatsString(allocator, &dump, VK_TRUE);
     json_t* root = json_loads(dump, JSON_REJECT_DUPLICATES, NULL);
     const char *dumped_pool, *dumped_allocation;
     CHECK_EQ(json_unpack(root, "{s:{s:[{s:s, s:[{s:s}]}]}}", "CustomPools", "Type 0", "Name",
@@ -30,13 +29,13 @@ static void use_name(const char* name, bool is_text) {
         CHECK_STR_EQ(dumped_allocation, name);
     }
     json_decref(root);
-    vmaFreeStatsString(rig->allocator, dump);
+    vmaFreeStatsString(allocator, dump);
 
-    vmaDestroyPool(rig->allocator, pool);
-    CHECK_GT(messages_count_of(rig->messages, VMAX_MESSAGE_KIND_LEAK), 0);
-    CHECK(!strchr(messages_text(rig->messages), '\x1B'));
-    messages_clear(rig->messages);
-    rig_close(rig);
+    vmaDestroyPool(allocator, pool);
+    CHECK_GT(messages_count_of(messages, VMAX_MESSAGE_KIND_LEAK), 0);
+    CHECK(!strchr(messages_text(messages), '\x1B'));
+    messages_clear(messages);
+    finish();
 }
 
 TEST(text_reads_back_from_the_dump) {
@@ -67,40 +66,37 @@ TEST(a_name_of_a_megabyte_is_kept_whole) {
 }
 
 TEST(a_name_may_be_set_from_itself) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){0});
-    Resource memory = rig_memory(rig, KIB, WITH(0));
-    vmaSetAllocationName(rig->allocator, memory.allocation, "old terrain");
-    vmaSetAllocationName(rig->allocator, memory.allocation,
-                         rig_info(rig, memory.allocation).pName + 4);
-    CHECK_STR_EQ(rig_info(rig, memory.allocation).pName, "terrain");
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){0});
+    Resource memory = new_memory(KIB, WITH(0));
+    vmaSetAllocationName(allocator, memory.allocation, "old terrain");
+    vmaSetAllocationName(allocator, memory.allocation, info_of(memory.allocation).pName + 4);
+    CHECK_STR_EQ(info_of(memory.allocation).pName, "terrain");
     const char* name;
-    vmaSetPoolName(rig->allocator, pool, "old terrain");
-    vmaGetPoolName(rig->allocator, pool, &name);
-    vmaSetPoolName(rig->allocator, pool, name + 4);
-    vmaGetPoolName(rig->allocator, pool, &name);
+    vmaSetPoolName(allocator, pool, "old terrain");
+    vmaGetPoolName(allocator, pool, &name);
+    vmaSetPoolName(allocator, pool, name + 4);
+    vmaGetPoolName(allocator, pool, &name);
     CHECK_STR_EQ(name, "terrain");
-    rig_release(rig, memory);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    destroy(memory);
+    vmaDestroyPool(allocator, pool);
 }
 
 TEST(a_new_name_replaces_the_old_whether_longer_or_shorter) {
     const char* names[] = {"crane", "harbour crane", "ship", "quay",
                            "",      "lighthouse",    NULL,   "buoy"};
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){0});
-    Resource memory = rig_memory(rig, KIB, WITH(0));
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){0});
+    Resource memory = new_memory(KIB, WITH(0));
     for (size_t i = 0; i < COUNT_OF(names); ++i) {
-        vmaSetAllocationName(rig->allocator, memory.allocation, names[i]);
-        vmaSetPoolName(rig->allocator, pool, names[i]);
-        const char* read[2] = {rig_info(rig, memory.allocation).pName};
-        vmaGetPoolName(rig->allocator, pool, &read[1]);
+        vmaSetAllocationName(allocator, memory.allocation, names[i]);
+        vmaSetPoolName(allocator, pool, names[i]);
+        const char* read[2] = {info_of(memory.allocation).pName};
+        vmaGetPoolName(allocator, pool, &read[1]);
         for (size_t k = 0; k < 2; ++k) {
             CHECK(names[i] ? read[k] && strcmp(read[k], names[i]) == 0 : !read[k]);
         }
     }
-    rig_release(rig, memory);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    destroy(memory);
+    vmaDestroyPool(allocator, pool);
 }

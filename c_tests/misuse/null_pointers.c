@@ -1,11 +1,10 @@
 // Each required pointer or handle is null in turn. The call is refused, says so, and changes
 // nothing.
-#include "rig.h"
+#include "resources.h"
 
 // The header marks these arguments as never null, which is the rule that this file breaks.
 #pragma GCC diagnostic ignored "-Wnonnull"
 
-static Rig* rig;
 static VmaVirtualBlock virtual_block;
 
 // A call runs once for each of its `count` arguments marked R(), and then once more with a null
@@ -18,7 +17,7 @@ static bool is_next_null(void) {
 }
 
 #define R(argument) (is_next_null() ? 0 : (argument))
-#define ALLOCATOR (null_owner ? NULL : rig->allocator)
+#define ALLOCATOR (null_owner ? NULL : allocator)
 #define BLOCK (null_owner ? NULL : virtual_block)
 
 #define EACH_NULL(function, count_arguments, call)                                                 \
@@ -29,37 +28,37 @@ static bool is_next_null(void) {
         call;                                                                                      \
         if (null_owner) {                                                                          \
             CHECK_EQ(arguments_seen, count_arguments);                                             \
-            CHECK_SILENT(rig);                                                                     \
+            CHECK_SILENT();                                                                        \
         } else {                                                                                   \
-            CHECK_TOLD(rig, MISUSE, #function, "null");                                            \
+            CHECK_TOLD(MISUSE, #function, "null");                                                 \
         }                                                                                          \
     }
 #define REFUSES(count, function, ...) EACH_NULL(function, count, CHECK(function(__VA_ARGS__) < 0))
 #define IGNORES(count, function, ...) EACH_NULL(function, count, function(__VA_ARGS__))
 
 TEST(creating_an_allocator_needs_its_arguments) {
-    rig = rig_prepare(rig_plain_gpu(), NULL);
-    VmaAllocator allocator = STALE(VmaAllocator);
-    CHECK_EQ(vmaxCreateAllocator(NULL, &rig->config, &allocator), VK_ERROR_INITIALIZATION_FAILED);
+    PREPARE(.heap_size = GIB, .strict = true);
+    allocator = STALE(VmaAllocator);
+    CHECK_EQ(vmaxCreateAllocator(NULL, &inputs.config, &allocator), VK_ERROR_INITIALIZATION_FAILED);
     CHECK_EQ(allocator, NULL);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", "null");
-    CHECK_EQ(vmaxCreateAllocator(&rig->info, &rig->config, NULL), VK_ERROR_INITIALIZATION_FAILED);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", "null");
-    rig->info.physicalDevice = NULL;
-    CHECK_EQ(rig_start(rig), VK_ERROR_INITIALIZATION_FAILED);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", "physicalDevice", "null");
-    rig->info.physicalDevice = sim_physical_device(rig->sim);
-    rig->info.device = NULL;
-    CHECK_EQ(rig_start(rig), VK_ERROR_INITIALIZATION_FAILED);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateAllocator", "device", "null");
-    rig_close(rig);
+    CHECK_TOLD(MISUSE, "vmaCreateAllocator", "null");
+    CHECK_EQ(vmaxCreateAllocator(&inputs.info, &inputs.config, NULL),
+             VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_TOLD(MISUSE, "vmaCreateAllocator", "null");
+    inputs.info.physicalDevice = NULL;
+    CHECK_EQ(create_allocator(), VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_TOLD(MISUSE, "vmaCreateAllocator", "physicalDevice", "null");
+    inputs.info.physicalDevice = sim_physical_device(sim);
+    inputs.info.device = NULL;
+    CHECK_EQ(create_allocator(), VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_TOLD(MISUSE, "vmaCreateAllocator", "device", "null");
 }
 
 TEST(allocator_and_pool_calls_need_their_arguments) {
-    rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){0}), new_pool;
-    VkBufferCreateInfo buffer = rig_buffer_info(KIB);
-    VkImageCreateInfo image = rig_image_info(KIB);
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){0}), other_pool;
+    VkBufferCreateInfo buffer = plain_buffer_info(KIB);
+    VkImageCreateInfo image = plain_image_info(KIB);
     VmaAllocationCreateInfo create = {0};
     const VkPhysicalDeviceProperties* properties;
     const VkPhysicalDeviceMemoryProperties* memory;
@@ -79,29 +78,28 @@ TEST(allocator_and_pool_calls_need_their_arguments) {
     REFUSES(2, vmaFindMemoryTypeIndex, ALLOCATOR, 1, R(&create), R(&number));
     REFUSES(3, vmaFindMemoryTypeIndexForBufferInfo, ALLOCATOR, R(&buffer), R(&create), R(&number));
     REFUSES(3, vmaFindMemoryTypeIndexForImageInfo, ALLOCATOR, R(&image), R(&create), R(&number));
-    REFUSES(2, vmaCreatePool, ALLOCATOR, R(&(VmaPoolCreateInfo){0}), R(&new_pool));
+    REFUSES(2, vmaCreatePool, ALLOCATOR, R(&(VmaPoolCreateInfo){0}), R(&other_pool));
     IGNORES(2, vmaGetPoolStatistics, ALLOCATOR, R(pool), R(&totals.total.statistics));
     IGNORES(2, vmaCalculatePoolStatistics, ALLOCATOR, R(pool), R(&totals.total));
     REFUSES(1, vmaCheckPoolCorruption, ALLOCATOR, R(pool));
     IGNORES(2, vmaGetPoolName, ALLOCATOR, R(pool), R(&name));
     IGNORES(1, vmaSetPoolName, ALLOCATOR, R(pool), "name");
     VmaxPoolSettings settings = {VMAX_STRUCTURE_TYPE_POOL_SETTINGS};
-    REFUSES(1, vmaxGetDefaultPool, ALLOCATOR, 0, R(&new_pool));
+    REFUSES(1, vmaxGetDefaultPool, ALLOCATOR, 0, R(&other_pool));
     REFUSES(2, vmaxConfigurePool, ALLOCATOR, R(pool), R(&settings));
     REFUSES(1, vmaxReserveMemory, ALLOCATOR, R(pool), MIB);
     IGNORES(0, vmaxTrim, ALLOCATOR, pool);
     IGNORES(0, vmaDestroyPool, ALLOCATOR, pool);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    vmaDestroyPool(allocator, pool);
 }
 
 TEST(allocating_calls_need_their_arguments) {
-    rig = rig_open(rig_plain_gpu());
+    START(.heap_size = GIB, .strict = true);
     VmaAllocationCreateInfo create = {VMA_ALLOCATION_CREATE_DONT_BIND_BIT};
-    Resource both[] = {rig_buffer(rig, KIB, create), rig_image(rig, KIB, create)};
+    Resource both[] = {new_buffer(KIB, create), new_image(KIB, create)};
     VmaAllocation memory = both[0].allocation, made;
-    VkBufferCreateInfo buffer_info = rig_buffer_info(KIB);
-    VkImageCreateInfo image_info = rig_image_info(KIB);
+    VkBufferCreateInfo buffer_info = plain_buffer_info(KIB);
+    VkImageCreateInfo image_info = plain_image_info(KIB);
     VkMemoryRequirements needs = {KIB, 1, 1};
     VkBuffer buffer;
     VkImage image;
@@ -131,13 +129,13 @@ TEST(allocating_calls_need_their_arguments) {
     IGNORES(0, vmaFreeMemory, ALLOCATOR, memory);
     IGNORES(0, vmaDestroyBuffer, ALLOCATOR, both[0].buffer, memory);
     IGNORES(0, vmaDestroyImage, ALLOCATOR, both[1].image, both[1].allocation);
-    rig_release_all(rig, both, COUNT_OF(both));
-    rig_close(rig);
+    destroy_each(both, COUNT_OF(both));
 }
 
 TEST(calls_on_an_allocation_need_their_arguments) {
-    rig = rig_open(sim_gpu_with_one_type(GIB, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT));
-    VmaAllocation memory = rig_memory(rig, KIB, WITH(VMA_ALLOCATION_CREATE_MAPPED_BIT)).allocation;
+    START(.custom_gpu = one_type(VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT), .heap_size = GIB,
+          .strict = true);
+    VmaAllocation memory = new_memory(KIB, WITH(VMA_ALLOCATION_CREATE_MAPPED_BIT)).allocation;
     VmaAllocationInfo2 info;
     VkFlags flags = 0;
     void* bytes;
@@ -154,32 +152,30 @@ TEST(calls_on_an_allocation_need_their_arguments) {
     REFUSES(1, vmaInvalidateAllocations, ALLOCATOR, 1, R(&memory), NULL, NULL);
     REFUSES(2, vmaCopyMemoryToAllocation, ALLOCATOR, R(&flags), R(memory), 0, sizeof flags);
     REFUSES(2, vmaCopyAllocationToMemory, ALLOCATOR, R(memory), 0, R(&flags), sizeof flags);
-    vmaFreeMemory(rig->allocator, memory);
-    rig_close(rig);
+    vmaFreeMemory(allocator, memory);
 }
 
 TEST(defragmentation_calls_need_their_arguments) {
-    rig = rig_open(rig_plain_gpu());
+    START(.heap_size = GIB, .strict = true);
     VmaDefragmentationInfo info = {0};
     VmaDefragmentationContext context;
     VmaDefragmentationPassMoveInfo pass = {0};
     REFUSES(2, vmaBeginDefragmentation, ALLOCATOR, R(&info), R(&context));
-    CHECK_VK(vmaBeginDefragmentation(rig->allocator, &info, &context));
+    CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
     REFUSES(2, vmaBeginDefragmentationPass, ALLOCATOR, R(context), R(&pass));
     REFUSES(2, vmaEndDefragmentationPass, ALLOCATOR, R(context), R(&pass));
     IGNORES(1, vmaEndDefragmentation, ALLOCATOR, R(context), NULL);
-    vmaEndDefragmentation(rig->allocator, context, NULL);
-    rig_close(rig);
+    vmaEndDefragmentation(allocator, context, NULL);
 }
 
 TEST(virtual_block_calls_need_their_arguments) {
-    rig = rig_prepare(rig_plain_gpu(), NULL);
-    VmaVirtualBlockCreateInfo block_info = {MIB, 0, host_memory_callbacks(rig->host)};
-    CHECK(vmaxCreateVirtualBlock(NULL, &rig->config, &virtual_block) < 0);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateVirtualBlock", "null");
-    CHECK(vmaxCreateVirtualBlock(&block_info, &rig->config, NULL) < 0);
-    CHECK_TOLD(rig, MISUSE, "vmaCreateVirtualBlock", "null");
-    CHECK_VK(vmaxCreateVirtualBlock(&block_info, &rig->config, &virtual_block));
+    PREPARE(.heap_size = GIB, .strict = true);
+    VmaVirtualBlockCreateInfo block_info = {MIB, 0, host_memory_callbacks(host)};
+    CHECK(vmaxCreateVirtualBlock(NULL, &inputs.config, &virtual_block) < 0);
+    CHECK_TOLD(MISUSE, "vmaCreateVirtualBlock", "null");
+    CHECK(vmaxCreateVirtualBlock(&block_info, &inputs.config, NULL) < 0);
+    CHECK_TOLD(MISUSE, "vmaCreateVirtualBlock", "null");
+    CHECK_VK(vmaxCreateVirtualBlock(&block_info, &inputs.config, &virtual_block));
 
     VmaVirtualAllocationCreateInfo create = {KIB};
     VmaVirtualAllocation allocation;
@@ -198,5 +194,4 @@ TEST(virtual_block_calls_need_their_arguments) {
     IGNORES(0, vmaVirtualFree, BLOCK, allocation);
     vmaVirtualFree(virtual_block, allocation);
     vmaDestroyVirtualBlock(virtual_block);
-    rig_close(rig);
 }

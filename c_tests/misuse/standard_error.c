@@ -1,7 +1,7 @@
 // Without a callback, misuse and leaks go to standard error, at a bounded rate.
 //
 // The allowance belongs to the process, so the case that uses it up comes last.
-#include "rig.h"
+#include "resources.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -35,51 +35,48 @@ static size_t count_lines(const char* text) {
     return lines;
 }
 
-static Rig* open_without_callback(void) {
-    Rig* rig = rig_prepare(rig_plain_gpu(), NULL);
-    rig->config.pfnMessage = NULL;
-    CHECK_VK(rig_start(rig));
-    return rig;
+static void open_without_callback(void) {
+    PREPARE(.heap_size = GIB, .strict = true);
+    inputs.config.pfnMessage = NULL;
+    CHECK_VK(create_allocator());
 }
 
-static void misuse(Rig* rig) {
-    CHECK_NE(rig_try_memory(rig, KIB, 48, WITH(0)).result, VK_SUCCESS);
+static void misuse(void) {
+    CHECK_NE(try_memory(KIB, 48, WITH(0)).result, VK_SUCCESS);
 }
 
 TEST(misuse_and_leaks_are_printed_but_running_out_of_memory_is_not) {
-    Rig* rig = open_without_callback();
+    open_without_callback();
     start_capture();
-    CHECK_EQ(rig_try_memory(rig, 2 * GIB, 1, WITH(0)).result, VK_ERROR_OUT_OF_DEVICE_MEMORY);
+    CHECK_EQ(try_memory(2 * GIB, 1, WITH(0)).result, VK_ERROR_OUT_OF_DEVICE_MEMORY);
     CHECK_STR_EQ(stop_capture(), "");
 
     start_capture();
-    misuse(rig);
+    misuse();
     const char* text = stop_capture();
     CHECK_EQ(count_lines(text), 1);
     CHECK_CONTAINS(text, "vmaAllocateMemory: ");
 
-    vmaSetAllocationName(rig->allocator, rig_memory(rig, KIB, WITH(0)).allocation, "forgotten");
+    vmaSetAllocationName(allocator, new_memory(KIB, WITH(0)).allocation, "forgotten");
     start_capture();
-    vmaDestroyAllocator(rig->allocator);
+    vmaDestroyAllocator(allocator);
     CHECK_CONTAINS(stop_capture(), "forgotten");
-    rig->allocator = NULL;
-    rig_close(rig);
+    allocator = NULL;
 }
 
 TEST(a_callback_takes_the_place_of_standard_error_until_it_is_cleared) {
-    Rig* rig = open_without_callback();
-    vmaxSetMessageCallback(rig->allocator, messages_receive, rig->messages);
+    open_without_callback();
+    vmaxSetMessageCallback(allocator, messages_receive, messages);
     start_capture();
-    misuse(rig);
+    misuse();
     CHECK_STR_EQ(stop_capture(), "");
-    CHECK_TOLD(rig, MISUSE, "vmaAllocateMemory");
+    CHECK_TOLD(MISUSE, "vmaAllocateMemory");
 
-    vmaxSetMessageCallback(rig->allocator, NULL, NULL);
+    vmaxSetMessageCallback(allocator, NULL, NULL);
     start_capture();
-    misuse(rig);
+    misuse();
     CHECK_EQ(count_lines(stop_capture()), 1);
-    CHECK_SILENT(rig);
-    rig_close(rig);
+    CHECK_SILENT();
 }
 
 TEST(a_call_without_an_allocator_is_printed) {
@@ -91,15 +88,14 @@ TEST(a_call_without_an_allocator_is_printed) {
 
 TEST(a_flood_of_misuse_prints_a_burst_and_then_a_line_a_second) {
     enum { BURST = 32 };
-    Rig* rig = open_without_callback();
+    open_without_callback();
     time_t start = time(NULL);
     start_capture();
     for (int i = 0; i < 20000; ++i) {
-        misuse(rig);
+        misuse();
     }
     const char* text = stop_capture();
     CHECK_CONTAINS(text, "dropping lines");
     // A slow machine is allowed more lines, so load cannot fail this.
     CHECK_LE(count_lines(text), BURST + 1 + (time(NULL) - start));
-    rig_close(rig);
 }

@@ -4,7 +4,7 @@
 namespace {
 
 Page page_of(Resource buffer, uint32_t tile) {
-    return driver.bound.at({buffer.id, 0, 0, 0, {tile, 0, 0}});
+    return driver().bound.at({buffer.id, 0, 0, 0, {tile, 0, 0}});
 }
 
 } // namespace
@@ -30,8 +30,8 @@ TEST(resources_take_their_pages_from_shared_blocks) {
         world.commit({world.create(buffer_info(MIB)).tiles(0, 0, 3)});
     }
     VmaTotalStatistics total;
-    vmaCalculateStatistics(world.allocator, &total);
-    CHECK(total.total.statistics.allocationCount == 1 && sim_usage(world.sim).memories == 1);
+    vmaCalculateStatistics(allocator, &total);
+    CHECK(total.total.statistics.allocationCount == 1 && sim_usage(sim).memories == 1);
 
     // Nor does a defragmentation get to move them.
     const VmaDefragmentationInfo all{VMA_DEFRAGMENTATION_FLAG_ALGORITHM_FULL_BIT};
@@ -42,9 +42,9 @@ TEST(resources_take_their_pages_from_shared_blocks) {
     vmaxTrimPager(world.pager);
     VmaDefragmentationContext context;
     VmaDefragmentationPassMoveInfo pass;
-    CHECK_VK(vmaBeginDefragmentation(world.allocator, &all, &context));
-    CHECK_VK(vmaBeginDefragmentationPass(world.allocator, context, &pass));
-    vmaEndDefragmentation(world.allocator, context, nullptr);
+    CHECK_VK(vmaBeginDefragmentation(allocator, &all, &context));
+    CHECK_VK(vmaBeginDefragmentationPass(allocator, context, &pass));
+    vmaEndDefragmentation(allocator, context, nullptr);
 }
 
 TEST(the_users_semaphores_and_fence_reach_the_driver) {
@@ -53,7 +53,7 @@ TEST(the_users_semaphores_and_fence_reach_the_driver) {
     const uint64_t values[] = {10, 20};
     VmaxSparseBatch batch{VMAX_STRUCTURE_TYPE_SPARSE_BATCH};
     CHECK_VK(vmaxBindSparse(world.pager, &batch, nullptr));
-    CHECK_EQ(driver.submissions, 0);
+    CHECK_EQ(driver().submissions, 0);
 
     batch.waitSemaphoreCount = 1;
     batch.pWaitSemaphores = semaphores;
@@ -61,13 +61,13 @@ TEST(the_users_semaphores_and_fence_reach_the_driver) {
     batch.pSignalSemaphores = semaphores + 1;
     batch.fence = VkFence(7);
     CHECK_VK(vmaxBindSparse(world.pager, &batch, nullptr));
-    CHECK(!driver.latest.has_values && driver.latest.fence == batch.fence);
+    CHECK(!driver().latest.has_values && driver().latest.fence == batch.fence);
 
     batch.pSignalValues = values;
     CHECK_VK(vmaxBindSparse(world.pager, &batch, nullptr));
-    using Pairs = decltype(driver.latest.waits);
-    CHECK((driver.latest.waits == Pairs{{semaphores[0], 0}}));
-    CHECK((driver.latest.signals == Pairs{{semaphores[1], 10}, {semaphores[2], 20}}));
+    using Pairs = decltype(driver().latest.waits);
+    CHECK((driver().latest.waits == Pairs{{semaphores[0], 0}}));
+    CHECK((driver().latest.signals == Pairs{{semaphores[1], 10}, {semaphores[2], 20}}));
 }
 
 TEST(a_page_is_used_again_once_its_unbind_has_completed) {
@@ -93,10 +93,10 @@ TEST(a_destroyed_resource_and_its_pages_outlast_the_open_step) {
     world.end_step(1);
     vmaxTrimPager(world.pager);
     CHECK(world.statistics().residentBytes == 0 && world.statistics().retiringBytes == 100 * PAGE);
-    CHECK_EQ(sim_usage(world.sim).buffers, 1);
+    CHECK_EQ(sim_usage(sim).buffers, 1);
     world.end_step();
     vmaxTrimPager(world.pager);
-    CHECK(sim_usage(world.sim).buffers == 0 && world.statistics().allocatedBytes == 0);
+    CHECK(sim_usage(sim).buffers == 0 && world.statistics().allocatedBytes == 0);
 }
 
 TEST(a_shared_page_counts_once_and_stays_until_its_last_tile_goes) {

@@ -1,8 +1,7 @@
 // Sparse resources on a real driver: what is written to resident tiles is read back.
-#include "rig.h"
+#include "on_device.h"
 
 #include <string.h>
-#include <vk_mem_alloc_ext.h>
 
 enum {
     BINDING = VK_IMAGE_CREATE_SPARSE_BINDING_BIT,
@@ -12,47 +11,34 @@ enum {
     STAGING_BYTES = 16 * MIB,
 };
 
-static VmaxTimeline timeline;
 static VmaxPager pager;
 static VkFence fence;
 static Resource staging;
-
-// A case with a pager ready. It is skipped on a device without `feature`.
-#define SPARSE_TEST(name, version, feature)                                                        \
-    static void with_pager_##name(void);                                                           \
-    TEST(name) {                                                                                   \
-        if (!open_device(version)) {                                                               \
-            SKIP("no Vulkan device");                                                              \
-        }                                                                                          \
-        if (!device.features.core.sparseBinding || !device.features.feature) {                     \
-            CHECK(device_close(&device));                                                          \
-            SKIP("no " #feature);                                                                  \
-        }                                                                                          \
-        set_up();                                                                                  \
-        with_pager_##name();                                                                       \
-        tear_down();                                                                               \
-    }                                                                                              \
-    static void with_pager_##name(void)
-
-static void set_up(void) {
-    create_allocator(allocator_info(), NULL);
-    CHECK_VK(vmaxCreateTimeline(allocator, NULL, &timeline));
-    const VmaxPagerCreateInfo info = {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, .timeline = timeline,
-                                      .queue = device.sparse.queue};
-    CHECK_VK(vmaxCreatePager(allocator, &info, &pager));
-    const VkFenceCreateInfo fence_info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    CHECK_VK(vkCreateFence(device.device, &fence_info, NULL, &fence));
-    staging = create(describe_buffer(STAGING_BYTES, 0), AUTOMATIC(.flags = READ | MAPPED));
-}
 
 static void tear_down(void) {
     CHECK_VK(vkDeviceWaitIdle(device.device));
     destroy(staging);
     vmaxDestroyPager(pager);
     vmaxDestroyTimeline(timeline);
+    timeline = NULL;
     vkDestroyFence(device.device, fence, NULL);
-    vmaDestroyAllocator(allocator);
-    CHECK(device_close(&device));
+}
+
+// Skips the case on a device without `feature`.
+#define START_PAGER(version, feature)                                                              \
+    (open_device(version), start_pager(device.features.feature, "no " #feature))
+static void start_pager(bool has_feature, const char* otherwise) {
+    if (!device.features.core.sparseBinding || !has_feature) {
+        SKIP(otherwise);
+    }
+    START_ON_DEVICE(.timeline = true);
+    at_finish(tear_down);
+    const VmaxPagerCreateInfo info = {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, .timeline = timeline,
+                                      .queue = device.sparse.queue};
+    CHECK_VK(vmaxCreatePager(allocator, &info, &pager));
+    const VkFenceCreateInfo fence_info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    CHECK_VK(vkCreateFence(device.device, &fence_info, NULL, &fence));
+    staging = create(describe_buffer(STAGING_BYTES, 0), AUTOMATIC(.flags = READ | MAPPED));
 }
 
 // Makes a step of one batch, and waits for it.
@@ -183,8 +169,8 @@ static void check_region(Sparse sparse, VmaxSparseRegion region, uint64_t seed) 
     check_pattern(mapped, size_of(region), seed);
 }
 
-SPARSE_TEST(a_buffer_keeps_its_contents_as_pages_move_on, VK_API_VERSION_1_0,
-            core.sparseResidencyBuffer) {
+TEST(a_buffer_keeps_its_contents_as_pages_move_on) {
+    START_PAGER(VK_API_VERSION_1_0, core.sparseResidencyBuffer);
     const Sparse buffer = sparse_buffer(256 * MIB, RESIDENCY);
     commit(bytes(buffer, 10, 100));
     write_region(buffer, bytes(buffer, 10, 40), 1);
@@ -199,7 +185,8 @@ SPARSE_TEST(a_buffer_keeps_its_contents_as_pages_move_on, VK_API_VERSION_1_0,
 }
 
 // This holds only if the driver deals a merged bind's pages to its tiles as we think it does.
-SPARSE_TEST(a_tile_of_a_merged_bind_gives_up_its_own_page, 0, core.sparseResidencyImage2D) {
+TEST(a_tile_of_a_merged_bind_gives_up_its_own_page) {
+    START_PAGER(0, core.sparseResidencyImage2D);
     const Sparse image = sparse_image((VkExtent3D){4096, 4096, 1}, 1, 1, RESIDENCY);
     CHECK_EQ(commit(tiles(image, 0, 0, 8, 2)).bindCount, 2);
     for (uint32_t i = 0; i < 16; ++i) {
@@ -239,15 +226,18 @@ static void check_all_levels(VkExtent3D extent, uint32_t levels, uint32_t layers
     vmaxDestroySparseResourceLater(image.resource);
 }
 
-SPARSE_TEST(levels_layers_and_tails_hold_their_texels, 0, core.sparseResidencyImage2D) {
+TEST(levels_layers_and_tails_hold_their_texels) {
+    START_PAGER(0, core.sparseResidencyImage2D);
     check_all_levels((VkExtent3D){1000, 600, 1}, 9, 3);
 }
 
-SPARSE_TEST(a_volume_holds_its_texels, 0, core.sparseResidencyImage3D) {
+TEST(a_volume_holds_its_texels) {
+    START_PAGER(0, core.sparseResidencyImage3D);
     check_all_levels((VkExtent3D){100, 70, 40}, 5, 1);
 }
 
-SPARSE_TEST(resources_without_residency_are_usable_after_a_batch, 0, core.sparseBinding) {
+TEST(resources_without_residency_are_usable_after_a_batch) {
+    START_PAGER(0, core.sparseBinding);
     const Sparse buffer = sparse_buffer(5 * MIB + 256, BINDING);
     const Sparse image = sparse_image((VkExtent3D){1200, 1000, 1}, 1, 1, BINDING);
     const VmaxSparseRegion all_bytes = {.bufferSize = 5 * MIB + 256},
@@ -273,7 +263,8 @@ static void check_sharing(Sparse one, VmaxSparseRegion source, Sparse other,
     vmaxDestroySparseResourceLater(other.resource);
 }
 
-SPARSE_TEST(tiles_that_share_pages_share_contents, 0, core.sparseResidencyAliased) {
+TEST(tiles_that_share_pages_share_contents) {
+    START_PAGER(0, core.sparseResidencyAliased);
     if (device.features.core.sparseResidencyBuffer) {
         const Sparse one = sparse_buffer(16 * MIB, ALIASED),
                      other = sparse_buffer(16 * MIB, ALIASED);
@@ -287,7 +278,8 @@ SPARSE_TEST(tiles_that_share_pages_share_contents, 0, core.sparseResidencyAliase
     }
 }
 
-SPARSE_TEST(batches_take_effect_in_order_behind_a_timeline_semaphore, 0, timeline_semaphore) {
+TEST(batches_take_effect_in_order_behind_a_timeline_semaphore) {
+    START_PAGER(0, timeline_semaphore);
     if (!device.features.core.sparseResidencyBuffer) {
         SKIP("no sparseResidencyBuffer");
     }

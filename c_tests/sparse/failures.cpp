@@ -24,9 +24,9 @@ VkResult try_create(World& world, const VkBufferCreateInfo& info) {
     return result;
 }
 
-VkResult try_create(World& world, const VmaxPagerCreateInfo& info) {
+VkResult try_create(World&, const VmaxPagerCreateInfo& info) {
     VmaxPager pager = VmaxPager(1);
-    const VkResult result = vmaxCreatePager(world.allocator, &info, &pager);
+    const VkResult result = vmaxCreatePager(allocator, &info, &pager);
     CHECK((result == VK_SUCCESS) == bool(pager));
     vmaxDestroyPager(pager);
     return result;
@@ -37,7 +37,7 @@ void enable_only(World& world, const VkPhysicalDeviceFeatures& features) {
     VmaxPagerCreateInfo info = world.pager_info();
     info.pEnabledFeatures = &features;
     vmaxDestroyPager(world.pager);
-    CHECK_VK(vmaxCreatePager(world.allocator, &info, &world.pager));
+    CHECK_VK(vmaxCreatePager(allocator, &info, &world.pager));
 }
 
 } // namespace
@@ -46,14 +46,14 @@ TEST(a_missing_feature_is_named) {
     World world;
     const auto expect_missing = [&](const auto& info, const char* name) {
         CHECK_EQ(try_create(world, info), MISSING);
-        world.expect_message(name);
+        expect_message(name);
     };
     VkImageCreateInfo multisampled = image_info({256, 256, 1});
     multisampled.samples = VK_SAMPLE_COUNT_4_BIT;
     expect_missing(multisampled, "sparseResidency4Samples");
-    driver.knows_format = false;
+    driver().knows_format = false;
     CHECK_EQ(try_create(world, image_info({256, 256, 1})), VK_ERROR_FORMAT_NOT_SUPPORTED);
-    world.expect_message("no sparse residency for format 37");
+    expect_message("no sparse residency for format 37");
 
     VkPhysicalDeviceFeatures features{};
     features.sparseBinding = VK_TRUE;
@@ -64,7 +64,7 @@ TEST(a_missing_feature_is_named) {
     expect_missing(image_info({256, 256, 256}), "sparseResidencyImage3D");
     CHECK_VK(try_create(world, buffer_info(MIB, SPARSE)));
 
-    driver.features = {};
+    sim_controls(sim)->features = {};
     expect_missing(world.pager_info(), "sparseBinding");
 }
 
@@ -72,7 +72,7 @@ TEST(bad_create_infos_are_refused) {
     World world;
     const auto expect = [&](VkResult result, const auto& info, const char* message) {
         CHECK_EQ(try_create(world, info), result);
-        world.expect_message(message);
+        expect_message(message);
     };
     expect(REFUSED, buffer_info(MIB, 0), "SPARSE_BINDING");
     expect(REFUSED, buffer_info(0), "size is 0");
@@ -93,7 +93,7 @@ TEST(bad_create_infos_are_refused) {
 
 TEST(a_bad_region_or_share_fails_the_whole_batch) {
     World world;
-    driver.traits.separate_stencil = true;
+    driver().traits.separate_stencil = true;
     VkImageCreateInfo depth_info = image_info({512, 512, 1}, 1, 1, ALIASED);
     depth_info.format = VK_FORMAT_D24_UNORM_S8_UINT;
     const Resource depth = world.create(depth_info);
@@ -109,7 +109,7 @@ TEST(a_bad_region_or_share_fails_the_whole_batch) {
         batch.releases.push_back(image.tiles(3, 3));
         batch.commits.insert(batch.commits.begin(), plain.tiles(0, 0));
         CHECK_EQ(world.bind(batch), REFUSED);
-        world.expect_message(message);
+        expect_message(message);
         CHECK(world.resident(image.tiles(3, 3)) == 1 && world.resident(plain.tiles(0, 0)) == 0);
     };
     const std::pair<Region, const char*> regions[] = {
@@ -145,17 +145,17 @@ TEST(a_bad_region_or_share_fails_the_whole_batch) {
 
     VmaxSparseBatch null_array{VMAX_STRUCTURE_TYPE_SPARSE_BATCH, nullptr, 1};
     CHECK_EQ(vmaxBindSparse(world.pager, &null_array, nullptr), REFUSED);
-    world.expect_message("pReleases is null");
+    expect_message("pReleases is null");
     vmaxDestroySparseResourceLater(gone.handle);
-    world.expect_message("already been destroyed");
+    expect_message("already been destroyed");
 
     const VmaxPagerCreateInfo info = world.pager_info();
     VmaxPager other;
-    CHECK_VK(vmaxCreatePager(world.allocator, &info, &other));
+    CHECK_VK(vmaxCreatePager(allocator, &info, &other));
     const Batch foreign{{}, {plain.tiles(0, 0)}};
     const VmaxSparseBatch foreign_info = foreign.info();
     CHECK_EQ(vmaxBindSparse(other, &foreign_info, nullptr), REFUSED);
-    world.expect_message("another pager's");
+    expect_message("another pager's");
     vmaxDestroyPager(other);
 }
 
@@ -163,23 +163,23 @@ TEST(creation_survives_each_failure_in_turn) {
     World world;
     const auto fail_in_turn = [&](const auto& info) {
         for (uint64_t nth = 1;; ++nth) {
-            host_memory_fail(world.host, nth, true);
+            host_memory_fail(host, nth, true);
             const VkResult result = try_create(world, info);
-            host_memory_fail(world.host, 0, false);
+            host_memory_fail(host, 0, false);
             if (result == VK_SUCCESS) {
                 return CHECK_GT(nth, 1);
             }
             CHECK_EQ(result, VK_ERROR_OUT_OF_HOST_MEMORY);
-            world.expect_message("host memory");
+            expect_message("host memory");
         }
     };
     fail_in_turn(world.pager_info());
     fail_in_turn(image_info({1024, 1024, 1}, 11));
     fail_in_turn(buffer_info(MIB));
     for (const unsigned left : {0, 1}) {
-        driver.semaphores_left = left;
+        sim_inject(sim, {SIM_CREATE_OBJECT, left + 1});
         CHECK_EQ(try_create(world, world.pager_info()), VK_ERROR_OUT_OF_DEVICE_MEMORY);
-        world.expect_message("vkCreateSemaphore");
+        expect_message("vkCreateSemaphore");
     }
 }
 
@@ -187,7 +187,7 @@ TEST(a_batch_survives_each_host_allocation_failing_in_turn) {
     // A failed batch keeps the room that it made, so every attempt starts from a new pager.
     for (uint64_t nth = 1, failures = 1; failures == nth; ++nth) {
         World world(300 * PAGE);
-        driver.traits.metadata = true;
+        driver().traits.metadata = true;
         const Resource buffer = world.create(buffer_info(GIB, ALIASED));
         world.commit({buffer.tiles(0, 0, 100)});
         world.end_step();
@@ -196,13 +196,13 @@ TEST(a_batch_survives_each_host_allocation_failing_in_turn) {
                           {image.level(0), image.tail()},
                           {{buffer.tiles(50, 0), buffer.tiles(1000, 0, 500)}}};
 
-        host_memory_fail(world.host, nth, true);
+        host_memory_fail(host, nth, true);
         const VkResult result = world.bind(batch);
-        host_memory_fail(world.host, 0, false);
+        host_memory_fail(host, 0, false);
         if (result != VK_SUCCESS) {
             ++failures;
             CHECK_EQ(result, VK_ERROR_OUT_OF_HOST_MEMORY);
-            world.expect_message("host memory");
+            expect_message("host memory");
             CHECK_EQ(world.resident(buffer.bytes(0, GIB)), 100);
             CHECK_EQ(world.statistics().residentBytes, 100 * PAGE);
             CHECK_VK(world.bind(batch));
@@ -219,16 +219,16 @@ TEST(a_lost_device_gives_errors_and_can_be_left) {
     world.commit({buffer.tiles(0, 0, 10)});
     world.release({buffer.tiles(0, 0, 5)});
     world.end_step(1);
-    driver.bind_result = VK_ERROR_DEVICE_LOST;
+    sim_inject(sim, {SIM_SUBMIT, 1, true, VK_ERROR_DEVICE_LOST});
     CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0)}}), VK_ERROR_DEVICE_LOST);
-    world.expect_message("vkQueueBindSparse");
+    expect_message("vkQueueBindSparse");
 
     // A driver may go on to call the work done.
-    driver.bind_result = VK_SUCCESS;
-    CHECK_EQ(vmaxPollTimeline(world.timeline, nullptr), VK_ERROR_DEVICE_LOST);
-    world.expect_message("lost");
+    sim_clear_faults(sim);
+    CHECK_EQ(vmaxPollTimeline(timeline, nullptr), VK_ERROR_DEVICE_LOST);
+    expect_message("lost");
     CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0)}}), VK_ERROR_DEVICE_LOST);
-    world.expect_message("lost");
+    expect_message("lost");
     CHECK_EQ(world.resident(buffer.bytes(0, GIB)), 5);
 }
 
@@ -240,9 +240,9 @@ TEST(a_callback_that_comes_back_in_is_refused) {
             vmaxTrimPager(VmaxPager(pager));
         }
     };
-    sim_set_hook(world.sim, trim, world.pager);
+    sim_set_hook(sim, trim, world.pager);
     world.commit({buffer.tiles(0, 0)});
-    world.expect_message("the pager is in use");
+    expect_message("the pager is in use");
 }
 
 TEST(a_resource_that_outlives_its_pager_is_reported_and_destroyed) {
@@ -252,6 +252,6 @@ TEST(a_resource_that_outlives_its_pager_is_reported_and_destroyed) {
     vmaxDestroyPager(world.pager);
     world.pager = nullptr;
     world.live.clear();
-    CHECK_EQ(messages_count_of(world.messages, VMAX_MESSAGE_KIND_LEAK), 1);
-    world.expect_message("never destroyed");
+    CHECK_EQ(messages_count_of(messages, VMAX_MESSAGE_KIND_LEAK), 1);
+    expect_message("never destroyed");
 }

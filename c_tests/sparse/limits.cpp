@@ -14,7 +14,7 @@ TEST(the_tiles_that_were_used_longest_ago_are_evicted_and_reported) {
     const Region evicted = world.result.pEvicted[0];
     CHECK(evicted.resource == buffer.handle && evicted.bufferOffset == PAGE);
     CHECK(evicted.bufferSize == 2 * PAGE && world.resident(evicted) == 0);
-    CHECK(driver.bound.size() == 4 && world.statistics().residentBytes == 4 * PAGE);
+    CHECK(driver().bound.size() == 4 && world.statistics().residentBytes == 4 * PAGE);
 }
 
 TEST(tiles_that_the_gpu_may_be_using_are_not_evicted) {
@@ -23,7 +23,7 @@ TEST(tiles_that_the_gpu_may_be_using_are_not_evicted) {
     world.commit({buffer.tiles(0, 0, 2)});
     world.end_step(1);
     CHECK_EQ(world.bind({{}, {buffer.tiles(5, 0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
-    world.expect_message("limit is 131072");
+    expect_message("limit is 131072");
     world.end_step();
     world.commit({buffer.tiles(5, 0)});
 }
@@ -64,9 +64,9 @@ TEST(a_callback_may_set_the_limit_for_the_next_batch) {
     const SimHook lower = [](SimCall, void* pager) {
         vmaxSetResidentLimit(VmaxPager(pager), PAGE);
     };
-    sim_set_hook(world.sim, lower, world.pager);
+    sim_set_hook(sim, lower, world.pager);
     world.commit({buffer.tiles(0, 0, 10)});
-    sim_set_hook(world.sim, nullptr, nullptr);
+    sim_set_hook(sim, nullptr, nullptr);
     world.end_step();
     world.commit({});
     CHECK_EQ(world.statistics().residentBytes, PAGE);
@@ -76,15 +76,15 @@ TEST(a_batch_far_above_the_limit_asks_for_no_device_memory) {
     World world(MIB);
     const Resource image = world.create(image_info({65536, 65536, 1}));
     CHECK_EQ(world.bind({{}, {image.level(0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
-    world.expect_message("limit");
-    CHECK_EQ(sim_calls(world.sim, SIM_ALLOCATE_MEMORY), 0);
+    expect_message("limit");
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 0);
 }
 
 TEST(the_last_pages_of_a_heap_are_usable) {
     World world(0, 70 * PAGE);
     const Resource buffer = world.create(buffer_info(GIB));
     CHECK_EQ(world.bind({{}, {buffer.tiles(0, 0, 71)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
-    world.expect_message("vmaxBindSparse");
+    expect_message("vmaxBindSparse");
     CHECK_EQ(world.statistics().allocatedBytes, 0);
     world.commit({buffer.tiles(0, 0, 70)});
 }
@@ -93,11 +93,11 @@ TEST(the_last_pages_of_a_heap_are_usable) {
 static VmaPool move_to_pool(World& world, const VmaPoolCreateInfo& pool_info,
                             VmaAllocationCreateFlags flags = 0) {
     VmaAllocationCreateInfo memory{flags};
-    CHECK_VK(vmaCreatePool(world.allocator, &pool_info, &memory.pool));
+    CHECK_VK(vmaCreatePool(allocator, &pool_info, &memory.pool));
     VmaxPagerCreateInfo info = world.pager_info();
     info.pAllocationCreateInfo = &memory;
     vmaxDestroyPager(world.pager);
-    CHECK_VK(vmaxCreatePager(world.allocator, &info, &world.pager));
+    CHECK_VK(vmaxCreatePager(allocator, &info, &world.pager));
     return memory.pool;
 }
 
@@ -105,7 +105,7 @@ static void leave_pool(World& world, Resource last, VmaPool pool) {
     world.destroy(last);
     world.end_step();
     vmaxTrimPager(world.pager);
-    vmaDestroyPool(world.allocator, pool);
+    vmaDestroyPool(allocator, pool);
 }
 
 TEST(pages_come_from_the_pool_that_is_named) {
@@ -114,7 +114,7 @@ TEST(pages_come_from_the_pool_that_is_named) {
     const Resource buffer = world.create(buffer_info(GIB));
     world.commit({buffer.tiles(0, 0, 16)});
     CHECK_EQ(world.bind({{}, {buffer.tiles(16, 0)}}), VK_ERROR_OUT_OF_DEVICE_MEMORY);
-    world.expect_message("pool");
+    expect_message("pool");
     leave_pool(world, buffer, pool);
 }
 
@@ -127,7 +127,7 @@ TEST(pages_are_not_exportable_even_in_a_pool_that_is) {
     const VmaPool pool = move_to_pool(world, pool_info);
     const Resource buffer = world.create(buffer_info(GIB));
     world.commit({buffer.tiles(0, 0)});
-    CHECK_EQ(sim_memory_info(world.sim, driver.bound.begin()->second.first).export_types, 0);
+    CHECK_EQ(sim_memory_info(sim, driver().bound.begin()->second.first).export_types, 0);
     leave_pool(world, buffer, pool);
 }
 
@@ -136,7 +136,8 @@ TEST(slabs_shrink_whatever_code_the_driver_refuses_them_with) {
     // A custom pool passes the driver's code on, and only the pager can make dedicated memory
     // smaller.
     const VmaPool pool = move_to_pool(world, {}, VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT);
-    driver.largest_memory = 5 * PAGE;
+    sim_controls(sim)->largest_memory = 5 * PAGE;
+    sim_controls(sim)->refusal = VK_ERROR_OUT_OF_HOST_MEMORY;
     const Resource buffer = world.create(buffer_info(GIB));
     world.commit({buffer.tiles(0, 0, 20)});
     CHECK_EQ(world.statistics().allocatedBytes, 20 * PAGE);

@@ -68,7 +68,7 @@ private:
     // ---- Resources and regions ----
 
     Resource create() {
-        driver.traits = {one_in(2), one_in(2), one_in(2)};
+        driver().traits = {one_in(2), one_in(2), one_in(2)};
         if (one_in(3)) {
             const VkDeviceSize size = 1 + below(300 * PAGE);
             const Resource buffer = world_.create(buffer_info(size, ALIASED));
@@ -101,7 +101,7 @@ private:
 
     Region random_region() {
         const Resource resource = resources_[below(resources_.size())];
-        const DriverResource& known = driver.resources.at(resource.id);
+        const DriverResource& known = driver().resources.at(resource.id);
         const VkFlags pin = one_in(12) ? PINNED : 0;
         if (!known.is_image) {
             const VkDeviceSize size = sizes_.at(resource.id), offset = below(size);
@@ -130,7 +130,7 @@ private:
 
     std::vector<Tile> tiles_of(const Region& region, bool covered = false) const {
         const uint64_t id = id_of(region);
-        const DriverResource& known = driver.resources.at(id);
+        const DriverResource& known = driver().resources.at(id);
         const bool in_tiles = region.flags & IN_TILES;
         std::vector<Tile> tiles;
         if (!known.is_image) {
@@ -184,7 +184,8 @@ private:
 
     void use(Model& model, const Tile& tile, bool pin, std::optional<uint64_t> content = {}) {
         Entry& entry = model.try_emplace(tile, Entry{++contents_}).first->second;
-        entry = {content.value_or(entry.content), batches_, driver.open_step, entry.pinned || pin};
+        entry = {content.value_or(entry.content), batches_, driver().open_step,
+                 entry.pinned || pin};
     }
 
     // Gives a resident tile's page to a stretch of the row that it is in.
@@ -224,7 +225,7 @@ private:
             }
         }
         for (const Resource& image : newcomers_) {
-            const DriverResource& known = driver.resources.at(image.id);
+            const DriverResource& known = driver().resources.at(image.id);
             const auto [aspects, granularity, single] = known.parts[0].formatProperties;
             const uint32_t layers = single ? 1 : known.image.arrayLayers;
             for (uint32_t i = 0;
@@ -249,7 +250,7 @@ private:
     }
 
     bool is_idle(const Entry& entry) const {
-        return !entry.pinned && entry.step <= driver.done_step;
+        return !entry.pinned && entry.step <= driver().done_step;
     }
 
     void run_batch() {
@@ -262,15 +263,15 @@ private:
         const bool fits = count_pages(busy) <= std::max(limit_, count_pages(model_));
 
         const uint32_t fault = below(12);
-        driver.bind_result = fault == 0 ? VK_ERROR_OUT_OF_HOST_MEMORY : VK_SUCCESS;
-        host_memory_fail(world_.host, fault == 1 ? 1 + below(2) : 0, true);
-        sim_inject(world_.sim, {SIM_ALLOCATE_MEMORY, fault == 2, true});
+        sim_inject(sim, {SIM_SUBMIT, fault == 0, true, VK_ERROR_OUT_OF_HOST_MEMORY});
+        host_memory_fail(host, fault == 1 ? 1 + below(2) : 0, true);
+        sim_inject(sim, {SIM_ALLOCATE_MEMORY, fault == 2, true});
         const VkResult result = world_.bind(batch);
-        host_memory_fail(world_.host, 0, false);
+        host_memory_fail(host, 0, false);
         if (result != VK_SUCCESS) {
             CHECK(fault <= 2 || (!fits && result == VK_ERROR_OUT_OF_DEVICE_MEMORY));
             CHECK(world_.result.committedCount == 0 && world_.result.evictedCount == 0);
-            world_.expect_message("vmaxBindSparse");
+            expect_message("vmaxBindSparse");
             ++(fits ? failures : refusals);
             return;
         }
@@ -309,14 +310,14 @@ private:
     void compare() {
         size_t bound = 0;
         for (const Resource& resource : resources_) {
-            bound += std::distance(driver.bound.lower_bound({resource.id}),
-                                   driver.bound.lower_bound({resource.id + 1}));
+            bound += std::distance(driver().bound.lower_bound({resource.id}),
+                                   driver().bound.lower_bound({resource.id + 1}));
         }
         CHECK_EQ(bound, model_.size());
         std::set<Page> pages;
         for (const auto& [tile, entry] : model_) {
             // Contents never change pages.
-            const Page page = driver.bound.at(tile);
+            const Page page = driver().bound.at(tile);
             CHECK(homes_.try_emplace(entry.content, page).first->second == page);
             pages.insert(page);
         }

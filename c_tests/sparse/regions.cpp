@@ -19,9 +19,9 @@ TEST(a_commit_rounds_outward_and_a_release_inward) {
     World world;
     const Resource image = world.create(image_info({1000, 600, 1}));
     world.commit({image.texels({127, 0}, {2, 1})});
-    CHECK_EQ(driver.bound.size(), 2);
+    CHECK_EQ(driver().bound.size(), 2);
     world.release({image.texels({1, 0}, {255, 128})});
-    CHECK(driver.bound.size() == 1 && driver.bound.count({image.id, COLOR, 0, 0, {0, 0, 0}}));
+    CHECK(driver().bound.size() == 1 && driver().bound.count({image.id, COLOR, 0, 0, {0, 0, 0}}));
 
     // The corner tile has 104 x 88 texels, and is covered by those.
     world.commit({image.texels({999, 599}, {1, 1})});
@@ -30,7 +30,7 @@ TEST(a_commit_rounds_outward_and_a_release_inward) {
     CHECK(corner.extent.width == 104 && corner.extent.height == 88 && corner.extent.depth == 1);
     world.release({corner});
     world.commit({image.texels({300, 300}, {0, 5})});
-    CHECK_EQ(driver.bound.size(), 1);
+    CHECK_EQ(driver().bound.size(), 1);
 }
 
 TEST(a_buffer_is_reported_up_to_its_own_end) {
@@ -42,7 +42,7 @@ TEST(a_buffer_is_reported_up_to_its_own_end) {
     CHECK_EQ(world.result.pCommitted[0].bufferOffset, 2 * PAGE);
     CHECK_EQ(world.result.pCommitted[0].bufferSize, PAGE + 10);
     world.release({buffer.bytes(2 * PAGE + 1, PAGE + 9)});
-    CHECK(driver.bound.size() == 1 && driver.bound.count({buffer.id, 0, 0, 0, {2, 0, 0}}));
+    CHECK(driver().bound.size() == 1 && driver().bound.count({buffer.id, 0, 0, 0, {2, 0, 0}}));
 }
 
 TEST(each_layer_has_a_mip_tail_that_comes_and_goes_whole) {
@@ -53,25 +53,25 @@ TEST(each_layer_has_a_mip_tail_that_comes_and_goes_whole) {
     CHECK(!layout.singleMipTail && layout.tileCount == 3 * (16 + 4 + 1 + TAIL_PAGES));
 
     world.commit({image.level(7, 2)});
-    CHECK(driver.bound.size() == TAIL_PAGES && driver.bound.count({image.id, COLOR, TAIL, 2}));
+    CHECK(driver().bound.size() == TAIL_PAGES && driver().bound.count({image.id, COLOR, TAIL, 2}));
     CHECK_EQ(world.result.committedCount, 1);
     const Region tail = world.result.pCommitted[0];
     CHECK(tail.flags == MIP_TAIL && tail.subresource.mipLevel == 3);
     CHECK(world.resident(image.level(3, 2)) == TAIL_PAGES && world.resident(image.tail(1)) == 0);
 
     world.release({image.level(7, 2)});
-    CHECK_EQ(driver.bound.size(), TAIL_PAGES);
+    CHECK_EQ(driver().bound.size(), TAIL_PAGES);
     world.release({tail});
-    CHECK(driver.bound.empty());
+    CHECK(driver().bound.empty());
 }
 
 TEST(a_single_mip_tail_serves_every_layer) {
     World world;
-    driver.traits.single_tail = true;
+    driver().traits.single_tail = true;
     const Resource image = world.create(image_info({512, 512, 1}, 10, 3));
     CHECK(layout_of(image).singleMipTail);
     world.commit({image.tail(2), image.tail(1)});
-    CHECK(driver.bound.size() == TAIL_PAGES && world.resident(image.tail(0)) == TAIL_PAGES);
+    CHECK(driver().bound.size() == TAIL_PAGES && world.resident(image.tail(0)) == TAIL_PAGES);
 }
 
 TEST(a_tail_that_no_level_reaches_takes_no_memory) {
@@ -79,22 +79,22 @@ TEST(a_tail_that_no_level_reaches_takes_no_memory) {
     const Resource image = world.create(image_info({512, 512, 1}, 2));
     CHECK(layout_of(image).mipTailFirstLevel == 2 && layout_of(image).mipTailSize == 0);
     world.commit({image.tail()});
-    CHECK(driver.bound.empty());
+    CHECK(driver().bound.empty());
 }
 
 TEST(the_next_batch_binds_metadata_for_good) {
     for (const bool single : {false, true}) {
         World world;
-        driver.traits = {single, true};
+        driver().traits = {single, true};
         const Resource image = world.create(image_info({256, 256, 1}, 9, 3));
         const size_t pages = METADATA_PAGES * (single ? 1 : 3);
         world.commit({});
-        CHECK(driver.bound.size() == pages && world.result.committedCount == 0);
+        CHECK(driver().bound.size() == pages && world.result.committedCount == 0);
 
         world.end_step();
         vmaxSetResidentLimit(world.pager, 1);
         world.release({image.level(0), image.tail()});
-        CHECK_EQ(driver.bound.size(), pages);
+        CHECK_EQ(driver().bound.size(), pages);
     }
 }
 
@@ -106,7 +106,7 @@ TEST(depth_and_stencil_are_bound_as_the_driver_groups_them) {
     world.commit({joint.texels({}, {256, 256}, {STENCIL})});
     CHECK_EQ(world.resident(joint.texels({}, {512, 512}, {DEPTH})), 4);
 
-    driver.traits.separate_stencil = true;
+    driver().traits.separate_stencil = true;
     const Resource split = world.create(info);
     CHECK_EQ(layout_of(split, STENCIL).tileExtent.width, 256);
     world.commit({split.texels({}, {256, 256}, {STENCIL})});
@@ -120,17 +120,17 @@ TEST(a_resource_without_residency_is_bound_whole_by_the_next_batch) {
     const Resource image = world.create(image_info({256, 256, 1}, 1, 1, SPARSE));
     world.create(buffer_info(2 * PAGE + 1, SPARSE));
     world.commit({});
-    CHECK(driver.bound.size() == 4 + 3 && world.result.bindCount == 2);
+    CHECK(driver().bound.size() == 4 + 3 && world.result.bindCount == 2);
     CHECK_EQ(world.bind({{image.level(0)}}), VK_ERROR_INITIALIZATION_FAILED);
-    world.expect_message("without SPARSE_RESIDENCY");
+    expect_message("without SPARSE_RESIDENCY");
 }
 
 TEST(a_buffer_without_residency_is_bound_with_its_padding) {
     World world;
-    driver.buffer_padding = 4;
+    driver().buffer_padding = 4;
     world.create(buffer_info(2 * PAGE, SPARSE));
     world.commit({});
-    CHECK_EQ(driver.bound.size(), 3);
+    CHECK_EQ(driver().bound.size(), 3);
 }
 
 TEST(a_chroma_plane_has_the_tiles_of_its_own_size) {
@@ -139,7 +139,7 @@ TEST(a_chroma_plane_has_the_tiles_of_its_own_size) {
     info.format = VK_FORMAT_G8_B8R8_2PLANE_420_UNORM;
     const Resource image = world.create(info);
     world.commit({image.level(0)});
-    CHECK_EQ(driver.bound.size(), 4 * 4 + 2 * 4);
+    CHECK_EQ(driver().bound.size(), 4 * 4 + 2 * 4);
 }
 
 TEST(a_residency_map_has_a_byte_for_each_tile) {
@@ -151,7 +151,7 @@ TEST(a_residency_map_has_a_byte_for_each_tile) {
     VmaxResidency residency;
     CHECK_EQ(vmaxGetResidency(world.pager, &region, &residency, 5, map.data()),
              VK_ERROR_INITIALIZATION_FAILED);
-    world.expect_message("6 tiles");
+    expect_message("6 tiles");
     CHECK(map == std::vector<uint8_t>(7, 9));
     for (const size_t room : {size_t(7), SIZE_MAX}) {
         map.assign(7, 9);
@@ -163,10 +163,10 @@ TEST(a_residency_map_has_a_byte_for_each_tile) {
 
 TEST(host_memory_follows_what_is_resident) {
     World world;
-    const uint64_t before = host_memory_counts(world.host).live_bytes;
+    const uint64_t before = host_memory_counts(host).live_bytes;
     const Resource image = world.create(image_info({65536, 65536, 1}, 17));
     CHECK_EQ(layout_of(image).tileCount, 349525 + TAIL_PAGES);
-    CHECK_LT(host_memory_counts(world.host).live_bytes - before, 4 * KIB);
+    CHECK_LT(host_memory_counts(host).live_bytes - before, 4 * KIB);
 
     // A window that has crossed the whole image costs what it did at the start.
     vmaxSetResidentLimit(world.pager, 256 * PAGE);
@@ -174,9 +174,9 @@ TEST(host_memory_follows_what_is_resident) {
     for (uint32_t at = 0; at + 8 <= 512; at += 4) {
         world.commit({image.tiles(at, at, 8, 8)});
         world.end_step();
-        early = at == 160 ? host_memory_counts(world.host).live_bytes : early;
+        early = at == 160 ? host_memory_counts(host).live_bytes : early;
     }
-    CHECK_LE(host_memory_counts(world.host).live_bytes, early + 8 * KIB);
+    CHECK_LE(host_memory_counts(host).live_bytes, early + 8 * KIB);
     CHECK_LT(early - before, 128 * KIB);
 }
 

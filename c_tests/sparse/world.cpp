@@ -1,8 +1,6 @@
 // Sets up and tears down what world.hpp describes.
 #include "world.hpp"
 
-#include "sim_vma.h"
-
 VmaxSparseBatch Batch::info() const {
     return {VMAX_STRUCTURE_TYPE_SPARSE_BATCH, nullptr,
             uint32_t(releases.size()),        releases.data(),
@@ -28,45 +26,30 @@ VkBufferCreateInfo buffer_info(VkDeviceSize size, VkFlags flags) {
 }
 
 World::World(VkDeviceSize limit, VkDeviceSize heap_size) {
-    driver = {};
-    VkPhysicalDeviceFeatures& has = driver.features;
-    has.sparseBinding = has.sparseResidencyBuffer = has.sparseResidencyAliased = VK_TRUE;
-    has.sparseResidencyImage2D = has.sparseResidencyImage3D = VK_TRUE;
-
-    const SimGpu gpu = sim_gpu_with_one_type(heap_size, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    SimOptions options{VK_API_VERSION_1_0};
-    options.resources.buffer_alignment = options.resources.image_alignment = PAGE;
-    sim = sim_create(&gpu, &options);
-
-    const VmaVulkanFunctions functions{driver_instance_function, driver_device_function};
-    VmaAllocatorCreateInfo info = sim_allocator_info(sim, &functions);
-    info.pAllocationCallbacks = host_memory_callbacks(host);
-    CHECK_VK(vmaCreateAllocator(&info, &allocator));
-    vmaxSetMessageCallback(allocator, messages_receive, messages);
-    CHECK_VK(vmaxCreateTimeline(allocator, nullptr, &timeline));
-
+    Setup setup{nullptr, one_type(VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT), heap_size};
+    setup.strict = setup.timeline = true;
+    setup.driver.api_version = VK_API_VERSION_1_0;
+    start(setup);
     VmaxPagerCreateInfo wanted = pager_info();
     wanted.residentLimit = limit;
     CHECK_VK(vmaxCreatePager(allocator, &wanted, &pager));
 }
 
 World::~World() {
-    driver.done_step = UINT64_MAX;
+    sim_complete(sim, SIZE_MAX);
+    driver().done_step = UINT64_MAX; // Including the binds of the open step.
     for (VmaxSparseResource resource : live) {
         vmaxDestroySparseResourceLater(resource);
     }
     vmaxDestroyPager(pager);
     vmaxDestroyTimeline(timeline);
-    vmaDestroyAllocator(allocator);
-    CHECK(driver.semaphores.empty());
-    CHECK_STR_EQ(messages_text(messages), "");
-    messages_destroy(messages);
-    sim_destroy(sim);
-    host_memory_destroy(host);
+    timeline = nullptr;
+    CHECK_SILENT();
+    finish();
 }
 
 VmaxPagerCreateInfo World::pager_info() const {
-    return {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, nullptr, timeline, VkQueue(sim_device(sim))};
+    return {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, nullptr, timeline, sim_queue(sim)};
 }
 
 Resource World::create(const VkImageCreateInfo& info) {
@@ -92,19 +75,21 @@ void World::destroy(Resource resource) {
 
 VkResult World::bind(const Batch& batch) {
     const VmaxSparseBatch info = batch.info();
-    const uint64_t earlier = driver.submissions;
+    const uint64_t earlier = driver().submissions;
     const VkResult code = vmaxBindSparse(pager, &info, &result);
-    CHECK_EQ(driver.submissions - earlier, result.bindCount != 0);
-    CHECK(result.bindCount == 0 || result.bindCount == driver.latest.binds);
+    CHECK_EQ(driver().submissions - earlier, result.bindCount != 0);
+    CHECK(result.bindCount == 0 || result.bindCount == driver().latest.binds);
     return code;
 }
 
 void World::end_step(uint64_t behind) {
-    const VmaxSignal signal{VK_NULL_HANDLE, 0, VkFence(driver.open_step)};
-    if (driver.open_step > driver.done_step + behind) {
-        driver.done_step = driver.open_step - behind;
+    // A step's fence is its number.
+    const uint64_t step = driver().open_step;
+    const VmaxSignal signal{VK_NULL_HANDLE, 0, VkFence(step)};
+    sim_submit(sim, nullptr, {step, 1});
+    if (step > driver().done_step + behind) {
+        sim_complete(sim, size_t(step - behind - driver().done_step));
     }
-    ++driver.open_step;
     CHECK_VK(vmaxEndStep(timeline, &signal, nullptr));
 }
 
@@ -118,10 +103,4 @@ VmaxPagerStatistics World::statistics() {
     VmaxPagerStatistics statistics;
     vmaxGetPagerStatistics(pager, &statistics);
     return statistics;
-}
-
-void World::expect_message(const char* part) {
-    CHECK_CONTAINS(messages_text(messages), part);
-    CHECK_EQ(messages_count(messages), 1);
-    messages_clear(messages);
 }

@@ -1,11 +1,14 @@
-// A pager on the driver of driver.hpp, and short ways to say what a batch holds.
+// A pager on the fixture, and short ways to say what a batch holds.
 #pragma once
 
-#include "driver.hpp"
-#include "host_memory.h"
-#include "messages.h"
+#include "fixture.h"
+#include "sim/sparse.hpp"
 
-#include <vk_mem_alloc_ext.h>
+#include <set>
+
+inline SparseState& driver() {
+    return sim_sparse(sim);
+}
 
 constexpr VkFlags SPARSE = VK_IMAGE_CREATE_SPARSE_BINDING_BIT;
 constexpr VkFlags RESIDENCY = SPARSE | VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT;
@@ -74,14 +77,7 @@ struct World {
 
     uint32_t resident(Region region);
     VmaxPagerStatistics statistics();
-    // There has been one message, with this in it.
-    void expect_message(const char* part);
 
-    Sim* sim;
-    HostMemory* host = host_memory_create();
-    Messages* messages = messages_create();
-    VmaAllocator allocator = nullptr;
-    VmaxTimeline timeline = nullptr;
     VmaxPager pager = nullptr;
     std::set<VmaxSparseResource> live;
     VmaxSparseResult result{}; // Of the latest batch.

@@ -9,7 +9,9 @@ target_include_directories(vma_rs_test_main PUBLIC .)
 add_library(vma_rs_sim STATIC
     host_memory.cpp
     sim/binding.cpp
+    sim/commands.cpp
     sim/driver.cpp
+    sim/external.cpp
     sim/gpus.c
     sim/interference.cpp
     sim/lookup.cpp
@@ -18,12 +20,18 @@ add_library(vma_rs_sim STATIC
     sim/names.cpp
     sim/pages.cpp
     sim/properties.cpp
-    sim/resources.cpp)
+    sim/queue.cpp
+    sim/resources.cpp
+    sim/sparse.cpp)
 target_link_libraries(vma_rs_sim PUBLIC vma_rs_test_main Vulkan::Headers Threads::Threads)
 
-# Our library, with the helpers that use its additions.
-add_library(vma_rs_test_support STATIC messages.cpp rig.c)
+# Our library, with the fixture.
+add_library(vma_rs_test_support STATIC
+    allocations.c fixture.c messages.cpp resources.c steps.c)
 target_link_libraries(vma_rs_test_support PUBLIC GPUOpen::VulkanMemoryAllocator vma_rs_sim)
+
+add_library(vma_rs_on_device STATIC device_copies.c on_device.c)
+target_link_libraries(vma_rs_on_device PUBLIC vma_rs_test_support vma_rs_device)
 
 # A strict JSON parser, where it is installed.
 find_path(JANSSON_INCLUDE_DIR jansson.h)
@@ -42,6 +50,7 @@ if(VMA_RS_PEER_INCLUDE_DIR)
 endif()
 
 vma_rs_add_test(simulated_driver sim/self_test.c LIBRARY vma_rs_sim)
+vma_rs_add_test(simulated_queue queue_test.c)
 vma_rs_add_test(real_device device_test.c REAL_DEVICE LIBRARY vma_rs_sim)
 vma_rs_add_test(real_device_hazard hazard_test.c REAL_DEVICE LIBRARY vma_rs_sim)
 set_tests_properties(real_device_hazard PROPERTIES

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+CleanUps test_clean_ups;
+const char* test_gpu;
 const char* test_current_case;
 static _Thread_local char context[512];
 
@@ -17,6 +19,26 @@ void test_context(const char* format, ...) {
     va_end(arguments);
 }
 
+void clean_ups_add(CleanUps* list, void (*clean_up)(void)) {
+    for (unsigned i = 0; i < list->count; ++i) {
+        if (list->functions[i] == clean_up) {
+            return;
+        }
+    }
+    CHECK_LT(list->count, COUNT_OF(list->functions));
+    list->functions[list->count++] = clean_up;
+}
+
+void clean_ups_run(CleanUps* list) {
+    while (list->count > 0) {
+        list->functions[--list->count]();
+    }
+}
+
+void test_at_end(void (*clean_up)(void)) {
+    clean_ups_add(&test_clean_ups, clean_up);
+}
+
 void test_fail(const char* file, int line, const char* format, ...) {
     printf("FAILED %s\n  %s:%d: ", test_current_case ? test_current_case : "", file, line);
     va_list arguments;
@@ -24,6 +46,9 @@ void test_fail(const char* file, int line, const char* format, ...) {
     vprintf(format, arguments);
     va_end(arguments);
     printf(context[0] ? "\n  at: %s\n" : "\n", context);
+    if (test_gpu) {
+        printf("  on: %s\n", test_gpu);
+    }
     fflush(stdout);
     if (!test_current_case) {
         abort(); // A fuzzer is in charge, and this makes it save its input.

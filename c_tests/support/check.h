@@ -4,8 +4,8 @@
 //
 // A program runs its cases in order; given arguments, only those whose name contains one of them.
 // `--list` prints the names. The first failed check, on any thread, ends the program with status 1,
-// since an allocator that broke one promise tells nothing about the next. If every case skipped,
-// the status is 77.
+// since an allocator that broke one promise tells nothing about the next. If a case was skipped,
+// the status is 77, which scripts/test reports with the case's name and CI takes for a failure.
 #pragma once
 
 #include <stdbool.h>
@@ -52,12 +52,13 @@ extern "C" {
 #define CHECK_STR_EQ(text, expected) test_same_text(__FILE__, __LINE__, (text), (expected))
 #define CHECK_CONTAINS(text, part) test_contains(__FILE__, __LINE__, (text), (part))
 
-// Leaves the current case, which is reported as skipped. Only for the body of a TEST.
-#define SKIP(reason)                                                                               \
-    do {                                                                                           \
-        test_skip(reason);                                                                         \
-        return;                                                                                    \
-    } while (0)
+// Leaves the current case, which is reported as skipped. Only on the case's own thread, and not
+// past a C++ object with a destructor.
+#define SKIP(reason) test_skip(reason)
+
+// Runs `clean_up` when the case ends or is skipped, before those that were given earlier. Once,
+// however often it is given.
+void test_at_end(void (*clean_up)(void));
 
 // Says what this thread is working on (a GPU, a seed, a step), to be printed if a check fails.
 void test_context(const char* format, ...) TEST_PRINTF(1);
@@ -70,10 +71,18 @@ uint64_t random_next(Random* random);
 // A number in [0, bound).
 uint64_t random_below(Random* random, uint64_t bound);
 
-// What the macros and main.c use.
+// What the macros, main.c and the fixture use.
+typedef struct CleanUps {
+    void (*functions[16])(void);
+    unsigned count;
+} CleanUps;
+void clean_ups_add(CleanUps* list, void (*clean_up)(void));
+void clean_ups_run(CleanUps* list);
+extern CleanUps test_clean_ups;
+extern const char* test_gpu; // Printed if a check fails.
 extern const char* test_current_case;
 void test_register(const char* name, void (*body)(void));
-void test_skip(const char* reason);
+__attribute__((noreturn)) void test_skip(const char* reason);
 __attribute__((noreturn)) void test_fail(const char* file, int line, const char* format, ...)
     TEST_PRINTF(3);
 void test_compare(const char* file, int line, const char* text, uint64_t left, const char* op,

@@ -312,7 +312,9 @@ static void open_queue(const Device* device, DeviceQueue* queue) {
 }
 
 VkResult device_open(Device* device, uint32_t api_version) {
-    *device = (Device){.api_version = api_version ? api_version : NEWEST_VERSION};
+    *device = (Device){.api_version = api_version ? api_version : NEWEST_VERSION,
+                       .get_instance_proc_addr = vkGetInstanceProcAddr,
+                       .get_device_proc_addr = vkGetDeviceProcAddr};
     VkResult result = create_instance(device, device->api_version);
     if (result == VK_SUCCESS) {
         result = choose_physical_device(device, api_version);

@@ -53,11 +53,20 @@ typedef struct Device {
     DeviceQueue sparse;   // May be the same VkQueue as `general`.
     bool validated;       // Whether the validation layer is watching.
     VkDebugUtilsMessengerEXT messenger;
+    // The lookups to give an allocator: the loader's, until device_show_two_heaps.
+    PFN_vkGetInstanceProcAddr get_instance_proc_addr;
+    PFN_vkGetDeviceProcAddr get_device_proc_addr;
 } Device;
 
 // Opens a device at exactly `api_version`, or with 0 at the newest that it has, up to 1.4. Prints
 // the reason for a failure. VK_ERROR_INCOMPATIBLE_DRIVER means that there is no such device.
 VkResult device_open(Device* device, uint32_t api_version);
+
+// From now on, the device's lookups and `memory` show a device-local heap of `local_size` bytes
+// that the host cannot map and that refuses more, beside a host heap. A device with one kind of
+// memory, such as lavapipe, gets types 0 and 1 in heaps 0 and 1. For one device at a time, before
+// its allocator is created. The memory types of imports are not translated.
+void device_show_two_heaps(Device* device, VkDeviceSize local_size);
 
 // Closes the device. Returns false if the validation layer has said anything in this process.
 // A program that has drawn a message fails at exit even if it ignores this result.

@@ -1,6 +1,7 @@
 // Runs the registered cases.
 #include "check.h"
 
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@ static struct {
 } cases[MAX_CASES];
 static int case_count;
 static const char* skip_reason;
+static jmp_buf case_end;
 
 void test_register(const char* name, void (*body)(void)) {
     CHECK(case_count < MAX_CASES);
@@ -22,6 +24,14 @@ void test_register(const char* name, void (*body)(void)) {
 
 void test_skip(const char* reason) {
     skip_reason = reason;
+    longjmp(case_end, 1);
+}
+
+static void run(void (*body)(void)) {
+    if (setjmp(case_end) == 0) {
+        body();
+    }
+    clean_ups_run(&test_clean_ups);
 }
 
 static bool is_selected(const char* name, int argc, char** argv) {
@@ -51,9 +61,9 @@ int main(int argc, char** argv) {
         test_context("%s", "");
         printf("%s ... ", test_current_case);
         fflush(stdout); // So that a crash leaves the name of its case.
-        cases[i].body();
+        run(cases[i].body);
         if (skip_reason) {
-            printf("skipped: %s\n", skip_reason);
+            printf("\nSkipped case %s: %s\n", test_current_case, skip_reason);
             ++skipped;
         } else {
             puts("ok");
@@ -61,5 +71,5 @@ int main(int argc, char** argv) {
         }
     }
     printf("%d passed, %d skipped\n", passed, skipped);
-    return passed ? EXIT_SUCCESS : skipped ? EXIT_SKIPPED : EXIT_FAILURE;
+    return skipped ? EXIT_SKIPPED : passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

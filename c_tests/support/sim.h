@@ -1,4 +1,5 @@
-// A simulated Vulkan driver that enforces valid usage for the calls that an allocator makes.
+// A simulated Vulkan driver that enforces valid usage for the calls that an allocator and its
+// services make.
 //
 // It needs no loader, and any thread may call it. Handles are never reused, so a stale or invented
 // one is caught. A violation prints the broken rule and aborts. sim_vma.h joins it to an allocator;
@@ -68,7 +69,7 @@ typedef struct SimOptions {
 } SimOptions;
 
 Sim* sim_create(const SimGpu* gpu, const SimOptions* options /* nullable */);
-// Live memory, buffers or images are a violation.
+// Any object that is still live is a violation.
 void sim_destroy(Sim* sim);
 
 VkInstance sim_instance(Sim* sim);
@@ -90,6 +91,53 @@ void sim_hide_function(Sim* sim, const char* name);
 
 // With tolerate_violations: the oldest violation not yet taken, or null. Valid until the next take.
 const char* sim_take_violation(Sim* sim);
+
+// What a test may change while no other thread is in the driver. All but the features start as
+// zero.
+typedef struct SimControls {
+    const char* missing_functions; // Those whose names start with this are not found.
+    VkDeviceSize largest_memory;   // Unless it is zero, larger memory is refused with `refusal`.
+    VkResult refusal;
+    VkPhysicalDeviceFeatures features; // At first: sparse buffers and single-sampled images.
+    VkExternalMemoryFeatureFlags external_features; // With any, an import closes its descriptor.
+    uint32_t importable_types;                      // For a dma-buf or a host pointer.
+    // A wait without a time limit completes the submissions that it waits for. Otherwise one that
+    // would block is a violation. No wait ever blocks.
+    bool endless_waits_complete;
+    bool (*wait_for_fence)(uint64_t timeout); // Answers every wait for a fence, with no lock held.
+} SimControls;
+SimControls* sim_controls(Sim* sim);
+
+enum {
+    SIM_HOST_POINTER_ALIGNMENT = 4096,
+    SIM_SAMPLER_HEAP_ALIGNMENT = 512, // These two are for VK_EXT_descriptor_heap.
+    SIM_RESOURCE_HEAP_ALIGNMENT = 2048,
+};
+
+// ---- The queue ----
+//
+// Submissions, by vkQueueSubmit or sim_submit, complete in order and only when a test says so. Then
+// their copies move real bytes: of any buffer, and of images that are not sparse and have a colour
+// format like R8G8B8A8 or R32. A sparse bind completes with the next submission (see
+// sim/sparse.hpp).
+
+// A value of a timeline semaphore, or 1 for a fence. A test may invent handles below 0x1000.
+typedef struct SimSignal {
+    uint64_t handle;
+    uint64_t value;
+} SimSignal;
+
+VkQueue sim_queue(Sim* sim);
+// It lives as long as the driver, needs no vkBeginCommandBuffer, and is empty again once submitted.
+VkCommandBuffer sim_new_command_buffer(Sim* sim);
+void sim_submit(Sim* sim, VkCommandBuffer commands /* nullable */, SimSignal signal);
+// Completes the oldest submissions, or with SIZE_MAX all.
+void sim_complete(Sim* sim, size_t count);
+// Completes them up to the last that signals this handle with at most this value.
+void sim_complete_until(Sim* sim, SimSignal signal);
+// Sets a value without any submission.
+void sim_signal(Sim* sim, SimSignal signal);
+uint64_t sim_signalled_value(Sim* sim, uint64_t handle);
 
 // ---- Budget ----
 
@@ -118,11 +166,36 @@ typedef enum SimCall {
     SIM_LEGACY_QUERY, // Of the properties or memory properties, in 1.0's form. Only counted.
     SIM_GET_WIN32_HANDLE,
     SIM_GET_PROC_ADDR,
+    SIM_CREATE_OBJECT, // A fence, semaphore or command pool.
+    SIM_SUBMIT,        // vkQueueSubmit and vkQueueBindSparse.
+    SIM_WAIT,          // For a fence or a semaphore.
     SIM_CALL_COUNT
 } SimCall;
 
 // Calls so far, failed ones included.
 uint64_t sim_calls(Sim* sim, SimCall call);
+
+// What the driver has been given. A test may read or reset it while no other thread is in there.
+typedef struct SimLog {
+    uint64_t commands;
+    uint64_t copied_bytes; // From buffer to buffer.
+    // The first copies to images, and the buffers that they read, if any.
+    uint32_t image_copy_count;
+    VkBufferImageCopy image_copies[64];
+    VkBuffer image_sources[64];
+    // The latest barrier command, with the first of its global and of its image barriers.
+    struct {
+        VkPipelineStageFlags source_stages, destination_stages;
+        uint32_t memory_count;
+        VkMemoryBarrier memory;
+        uint32_t image_count;
+        VkImageMemoryBarrier image;
+    } barrier;
+    uint64_t last_timeout;
+    VkFlags64 buffer_usage;    // Of the latest buffer.
+    uint32_t sharing_families; // Of the latest buffer that is shared concurrently.
+} SimLog;
+SimLog* sim_log(Sim* sim);
 
 typedef struct SimUsage {
     uint32_t memories;
@@ -165,6 +238,9 @@ typedef struct SimBinding {
 } SimBinding;
 SimBinding sim_buffer_binding(Sim* sim, VkBuffer buffer);
 SimBinding sim_image_binding(Sim* sim, VkImage image);
+VkDeviceAddress sim_buffer_address(Sim* sim, VkBuffer buffer);
+// sim_device_bytes, from the start of a bound buffer.
+unsigned char* sim_buffer_bytes(Sim* sim, VkBuffer buffer);
 
 // What VK_EXT_debug_utils last called an object, or "". Valid until it is named again.
 const char* sim_object_name(Sim* sim, uint64_t handle);

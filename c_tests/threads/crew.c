@@ -39,12 +39,11 @@ static void yield_around_memory(SimCall call, void* unused) {
     }
 }
 
-void yield_inside_driver(Rig* rig) {
-    sim_set_hook(rig->sim, yield_around_memory, NULL);
+void yield_inside_driver(void) {
+    sim_set_hook(sim, yield_around_memory, NULL);
 }
 
 typedef struct Contest {
-    Rig* rig;
     VmaAllocationCreateInfo create;
 } Contest;
 
@@ -52,15 +51,15 @@ static void churn(void* shared, unsigned index) {
     (void)index;
     Contest* contest = shared;
     for (int i = 0; i < 30000; ++i) {
-        rig_release(contest->rig, rig_memory(contest->rig, 256, contest->create));
+        destroy(new_memory(256, contest->create));
     }
 }
 
-void contend(Rig* rig, VmaAllocationCreateInfo create) {
+void contend(VmaAllocationCreateInfo create) {
     // One small block would hold all that they allocate, so a second shows a second arena.
-    vmaxTrim(rig->allocator, NULL);
-    for (int round = 0; rig_statistics(rig).blockCount < 2; ++round) {
+    vmaxTrim(allocator, NULL);
+    for (int round = 0; checked_statistics().blockCount < 2; ++round) {
         CHECK_LT(round, 1000);
-        crew_run(4, churn, &(Contest){rig, create});
+        crew_run(4, churn, &(Contest){create});
     }
 }

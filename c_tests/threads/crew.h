@@ -1,7 +1,7 @@
 // Threads for tests.
 #pragma once
 
-#include "rig.h"
+#include "resources.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -27,7 +27,7 @@ void crew_run(unsigned count, Job job, void* shared);
 
 // Makes the driver give up the core inside each call. On a machine with few cores, this is what
 // brings other threads into the windows that an allocator leaves around such calls.
-void yield_inside_driver(Rig* rig);
+void yield_inside_driver(void);
 
 // Has threads fight over small allocations, which spreads them and their blocks over arenas.
-void contend(Rig* rig, VmaAllocationCreateInfo create);
+void contend(VmaAllocationCreateInfo create);

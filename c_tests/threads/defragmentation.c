@@ -11,7 +11,6 @@ typedef struct Settler {
 } Settler;
 
 typedef struct Town {
-    Rig* rig;
     VmaPool pool;
     Settler settlers[SETTLERS];
     atomic_bool finished;
@@ -21,8 +20,8 @@ static void settle(Town* town, size_t index) {
     Settler* settler = &town->settlers[index];
     VmaAllocationCreateInfo create = {index % 3 ? 0 : VMA_ALLOCATION_CREATE_MAPPED_BIT,
                                       .pool = town->pool, .pUserData = settler};
-    settler->allocation = rig_memory(town->rig, SETTLER_BYTES, create).allocation;
-    rig_stamp(town->rig, settler->allocation, (unsigned char)index);
+    settler->allocation = new_memory(SETTLER_BYTES, create).allocation;
+    stamp(settler->allocation, (unsigned char)index);
     atomic_store(&settler->ready, true);
 }
 
@@ -38,19 +37,18 @@ static void allocate_and_free(void* shared, unsigned unused) {
         }
         Resource* visitor = &visitors[step % VISITORS];
         if (visitor->allocation) {
-            rig_check_stamp(town->rig, visitor->allocation, 0xFF);
-            rig_release(town->rig, *visitor);
+            check_stamp(visitor->allocation, 0xFF);
+            destroy(*visitor);
         }
-        *visitor = rig_buffer(town->rig, PASS_BYTES + 1 + random_below(&random, PASS_BYTES),
+        *visitor = new_buffer(PASS_BYTES + 1 + random_below(&random, PASS_BYTES),
                               WITH(.pool = town->pool));
-        rig_stamp(town->rig, visitor->allocation, 0xFF);
+        stamp(visitor->allocation, 0xFF);
     }
-    rig_release_all(town->rig, visitors, VISITORS);
+    destroy_each(visitors, VISITORS);
     atomic_store(&town->finished, true);
 }
 
 static uint32_t defragment(Town* town, VmaDefragmentationFlags algorithm) {
-    VmaAllocator allocator = town->rig->allocator;
     VmaDefragmentationInfo info = {algorithm, town->pool, .maxBytesPerPass = PASS_BYTES};
     VmaDefragmentationContext context;
     CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
@@ -60,10 +58,10 @@ static uint32_t defragment(Town* town, VmaDefragmentationFlags algorithm) {
              ++move) {
             // Callers find their object through the user data, so it must be there as soon as a
             // pass can list the allocation, even if the call that makes it has yet to return.
-            Settler* settler = rig_info(town->rig, move->srcAllocation).pUserData;
+            Settler* settler = info_of(move->srcAllocation).pUserData;
             CHECK(settler >= town->settlers && settler < town->settlers + SETTLERS);
             if (atomic_load(&settler->ready)) {
-                rig_copy_move(town->rig, move);
+                copy_move(move);
             } else {
                 move->operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
             }
@@ -78,18 +76,18 @@ static uint32_t defragment(Town* town, VmaDefragmentationFlags algorithm) {
 
 static void run(VmaDefragmentationFlags algorithm, bool in_custom_pool) {
     test_context("algorithm %u, %s pool", algorithm, in_custom_pool ? "custom" : "default");
-    Town town = {rig_prepare(sim_gpu("mali-g76"), NULL)};
-    Rig* rig = town.rig;
-    rig->info.preferredLargeHeapBlockSize = 256 * KIB;
-    CHECK_VK(rig_start(rig));
-    yield_inside_driver(rig);
-    town.pool = in_custom_pool ? rig_pool(rig, (VmaPoolCreateInfo){.blockSize = 256 * KIB}) : NULL;
+    PREPARE("mali-g76", .strict = true);
+    Town town = {0};
+    inputs.info.preferredLargeHeapBlockSize = 256 * KIB;
+    CHECK_VK(create_allocator());
+    yield_inside_driver();
+    town.pool = in_custom_pool ? new_pool((VmaPoolCreateInfo){.blockSize = 256 * KIB}) : NULL;
     Resource gaps[SETTLERS / 2];
     for (size_t i = 0; i < COUNT_OF(gaps); ++i) {
-        gaps[i] = rig_memory(rig, 2 * SETTLER_BYTES, WITH(.pool = town.pool));
+        gaps[i] = new_memory(2 * SETTLER_BYTES, WITH(.pool = town.pool));
         settle(&town, i);
     }
-    rig_release_all(rig, gaps, COUNT_OF(gaps));
+    destroy_each(gaps, COUNT_OF(gaps));
 
     Crew visitor;
     crew_start(&visitor, 1, allocate_and_free, &town);
@@ -100,17 +98,16 @@ static void run(VmaDefragmentationFlags algorithm, bool in_custom_pool) {
     crew_join(&visitor);
 
     CHECK_GT(moved + defragment(&town, algorithm), 0);
-    CHECK_EQ(rig_statistics(rig).allocationBytes, SETTLERS * SETTLER_BYTES);
+    CHECK_EQ(checked_statistics().allocationBytes, SETTLERS * SETTLER_BYTES);
     for (size_t i = 0; i < SETTLERS; ++i) {
         VmaAllocation allocation = town.settlers[i].allocation;
-        rig_check_stamp(rig, allocation, (unsigned char)i);
-        CHECK_EQ(rig_info(rig, allocation).pUserData, &town.settlers[i]);
-        CHECK_EQ(rig_info(rig, allocation).pMappedData,
-                 i % 3 ? NULL : rig_device_bytes(rig, allocation));
-        vmaFreeMemory(rig->allocator, allocation);
+        check_stamp(allocation, (unsigned char)i);
+        CHECK_EQ(info_of(allocation).pUserData, &town.settlers[i]);
+        CHECK_EQ(info_of(allocation).pMappedData, i % 3 ? NULL : bytes_of(allocation));
+        vmaFreeMemory(allocator, allocation);
     }
-    vmaDestroyPool(rig->allocator, town.pool);
-    rig_close(rig);
+    vmaDestroyPool(allocator, town.pool);
+    finish();
 }
 
 TEST(every_algorithm_defragments_a_pool_that_is_in_use) {
@@ -125,36 +122,35 @@ static void free_settlers(void* shared, unsigned unused) {
     (void)unused;
     Town* town = shared;
     for (size_t i = 0; i < SETTLERS; ++i) {
-        vmaFreeMemory(town->rig->allocator, town->settlers[i].allocation);
+        vmaFreeMemory(allocator, town->settlers[i].allocation);
     }
 }
 
 // The caller cannot know what the pass will list, so this is misuse; but it must do no harm.
 TEST(freeing_old_allocations_while_a_pass_is_planned_loses_nothing) {
-    Town town = {rig_open(rig_plain_gpu())};
-    Rig* rig = town.rig;
-    town.pool = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = 256 * KIB});
+    START(.heap_size = GIB, .strict = true);
+    Town town = {0};
+    town.pool = new_pool((VmaPoolCreateInfo){.blockSize = 256 * KIB});
     for (int round = 0; round < 50; ++round) {
         static Resource gaps[SETTLERS];
         for (size_t i = 0; i < SETTLERS; ++i) {
-            gaps[i] = rig_memory(rig, 2 * SETTLER_BYTES, WITH(.pool = town.pool));
+            gaps[i] = new_memory(2 * SETTLER_BYTES, WITH(.pool = town.pool));
             town.settlers[i].allocation =
-                rig_memory(rig, SETTLER_BYTES, WITH(.pool = town.pool)).allocation;
+                new_memory(SETTLER_BYTES, WITH(.pool = town.pool)).allocation;
         }
-        rig_release_all(rig, gaps, SETTLERS);
+        destroy_each(gaps, SETTLERS);
         VmaDefragmentationContext context;
-        CHECK_VK(vmaBeginDefragmentation(rig->allocator,
-                                         &(VmaDefragmentationInfo){.pool = town.pool}, &context));
+        CHECK_VK(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){.pool = town.pool},
+                                         &context));
         Crew thief;
         crew_start(&thief, 1, free_settlers, &town);
         VmaDefragmentationPassMoveInfo pass;
-        CHECK(vmaBeginDefragmentationPass(rig->allocator, context, &pass) >= VK_SUCCESS);
+        CHECK(vmaBeginDefragmentationPass(allocator, context, &pass) >= VK_SUCCESS);
         crew_join(&thief);
-        CHECK(vmaEndDefragmentationPass(rig->allocator, context, &pass) >= VK_SUCCESS);
-        vmaEndDefragmentation(rig->allocator, context, NULL);
-        CHECK_EQ(rig_statistics(rig).allocationCount, 0);
-        messages_clear(rig->messages);
+        CHECK(vmaEndDefragmentationPass(allocator, context, &pass) >= VK_SUCCESS);
+        vmaEndDefragmentation(allocator, context, NULL);
+        CHECK_EQ(checked_statistics().allocationCount, 0);
+        messages_clear(messages);
     }
-    vmaDestroyPool(rig->allocator, town.pool);
-    rig_close(rig);
+    vmaDestroyPool(allocator, town.pool);
 }

@@ -5,7 +5,6 @@
 #include "crew.h"
 
 typedef struct Errand {
-    Rig* rig;
     VkDeviceSize size;
     VmaAllocationCreateInfo create;
     Resource resource;
@@ -15,41 +14,41 @@ typedef struct Errand {
 static void allocate(void* shared, unsigned index) {
     (void)index;
     Errand* errand = shared;
-    errand->resource = rig_try_buffer(errand->rig, rig_buffer_info(errand->size), errand->create);
+    errand->resource = try_buffer(plain_buffer_info(errand->size), errand->create);
 }
 
 static void release_and_trim(void* shared, unsigned index) {
     (void)index;
     Errand* errand = shared;
-    rig_release(errand->rig, errand->resource);
+    destroy(errand->resource);
     errand->resource = (Resource){0};
-    vmaxTrim(errand->rig->allocator, NULL);
+    vmaxTrim(allocator, NULL);
 }
 
 static void park_in(SimCall call, Job job, Errand* errand) {
-    sim_hold_next(errand->rig->sim, call);
+    sim_hold_next(sim, call);
     crew_start(&errand->crew, 1, job, errand);
-    sim_wait_until_held(errand->rig->sim);
+    sim_wait_until_held(sim);
 }
 
 static void resume(Errand* errand) {
-    sim_release(errand->rig->sim);
+    sim_release(sim);
     crew_join(&errand->crew);
 }
 
-static void do_everyday_work(Rig* rig, VmaAllocationCreateInfo create) {
+static void do_everyday_work(VmaAllocationCreateInfo create) {
     for (int i = 0; i < 100; ++i) {
-        Resource buffer = rig_buffer(rig, 4 * KIB, create);
-        CHECK_VK(vmaCopyMemoryToAllocation(rig->allocator, "data", buffer.allocation, 0, 5));
-        rig_release(rig, buffer);
+        Resource buffer = new_buffer(4 * KIB, create);
+        CHECK_VK(vmaCopyMemoryToAllocation(allocator, "data", buffer.allocation, 0, 5));
+        destroy(buffer);
     }
-    rig_release(rig, rig_buffer(rig, KIB, WITH(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT)));
+    destroy(new_buffer(KIB, WITH(VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT)));
     VmaBudget budget;
-    vmaGetHeapBudgets(rig->allocator, &budget);
-    vmaSetCurrentFrameIndex(rig->allocator, 1);
+    vmaGetHeapBudgets(allocator, &budget);
+    vmaSetCurrentFrameIndex(allocator, 1);
     char* dump;
-    vmaBuildStatsString(rig->allocator, &dump, VK_TRUE);
-    vmaFreeStatsString(rig->allocator, dump);
+    vmaBuildStatsString(allocator, &dump, VK_TRUE);
+    vmaFreeStatsString(allocator, dump);
 }
 
 TEST(a_thread_with_room_never_waits_for_anothers_driver_call) {
@@ -62,24 +61,23 @@ TEST(a_thread_with_room_never_waits_for_anothers_driver_call) {
                  {"custom pool", 0, true}};
     for (size_t i = 0; i < COUNT_OF(kinds); ++i) {
         test_context("%s", kinds[i].name);
-        Rig* rig = rig_open(rig_plain_gpu());
+        START(.heap_size = GIB, .strict = true);
         VmaPoolCreateInfo info = {.blockSize = 32 * MIB, .maxBlockCount = 2};
-        VmaPool pool = kinds[i].in_custom_pool ? rig_pool(rig, info) : NULL;
-        Resource resident = rig_buffer(rig, KIB, WITH(.pool = pool));
-        Errand large = {rig, 32 * MIB, {kinds[i].flags, .pool = pool}};
+        VmaPool pool = kinds[i].in_custom_pool ? new_pool(info) : NULL;
+        Resource resident = new_buffer(KIB, WITH(.pool = pool));
+        Errand large = {32 * MIB, {kinds[i].flags, .pool = pool}};
 
         park_in(SIM_ALLOCATE_MEMORY, allocate, &large);
-        do_everyday_work(rig, WITH(.pool = pool));
+        do_everyday_work(WITH(.pool = pool));
         resume(&large);
         CHECK_VK(large.resource.result);
 
         park_in(SIM_FREE_MEMORY, release_and_trim, &large);
-        do_everyday_work(rig, WITH(.pool = pool));
+        do_everyday_work(WITH(.pool = pool));
         resume(&large);
 
-        rig_release(rig, resident);
-        vmaDestroyPool(rig->allocator, pool);
-        rig_close(rig);
+        destroy(resident);
+        vmaDestroyPool(allocator, pool);
     }
 }
 
@@ -92,81 +90,80 @@ static void let_others_run(void) {
 typedef enum Limit { BLOCK_COUNT, HEAP_LIMIT, HEAP_SIZE, ALLOCATION_COUNT, LIMIT_COUNT } Limit;
 
 // A pool that can have one block of 8 MiB at a time, for the given reason.
-static Rig* open_with_room_for_one_block(Limit limit, VmaPool* pool) {
+static void open_with_room_for_one_block(Limit limit, VmaPool* pool) {
     test_context("limit %d", limit);
-    SimGpu gpu = rig_plain_gpu();
+    SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
     gpu.max_allocation_count = limit == ALLOCATION_COUNT ? 1 : UINT32_MAX;
     gpu.heaps[0].size = limit == HEAP_SIZE ? 8 * MIB : GIB;
-    Rig* rig = rig_prepare(gpu, NULL);
-    rig->info.pHeapSizeLimit = &(VkDeviceSize){limit == HEAP_LIMIT ? 8 * MIB : VK_WHOLE_SIZE};
-    CHECK_VK(rig_start(rig));
-    *pool = rig_pool(
-        rig, (VmaPoolCreateInfo){.blockSize = 8 * MIB, .maxBlockCount = limit == BLOCK_COUNT});
-    return rig;
+    PREPARE(.custom_gpu = &gpu, .strict = true);
+    inputs.info.pHeapSizeLimit = &(VkDeviceSize){limit == HEAP_LIMIT ? 8 * MIB : VK_WHOLE_SIZE};
+    CHECK_VK(create_allocator());
+    *pool =
+        new_pool((VmaPoolCreateInfo){.blockSize = 8 * MIB, .maxBlockCount = limit == BLOCK_COUNT});
 }
 
-static void finish(Rig* rig, VmaPool pool, Errand* first, Errand* second) {
+static void conclude(VmaPool pool, Errand* first, Errand* second) {
     let_others_run();
     resume(first);
     crew_join(&second->crew);
     CHECK_VK(second->resource.result);
-    rig_release(rig, first->resource);
-    rig_release(rig, second->resource);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    destroy(first->resource);
+    destroy(second->resource);
+    vmaDestroyPool(allocator, pool);
+    finish();
 }
 
 TEST(a_request_that_needs_a_block_on_its_way_in_waits_for_it) {
     for (Limit limit = 0; limit < LIMIT_COUNT; ++limit) {
         VmaPool pool;
-        Rig* rig = open_with_room_for_one_block(limit, &pool);
-        Errand first = {rig, MIB, {.pool = pool}}, second = first;
+        open_with_room_for_one_block(limit, &pool);
+        Errand first = {MIB, {.pool = pool}}, second = first;
         park_in(SIM_ALLOCATE_MEMORY, allocate, &first);
         crew_start(&second.crew, 1, allocate, &second);
-        finish(rig, pool, &first, &second);
+        conclude(pool, &first, &second);
     }
 }
 
 TEST(a_request_that_waited_for_a_block_that_failed_asks_for_its_own) {
     for (Limit limit = 0; limit < LIMIT_COUNT; ++limit) {
         VmaPool pool;
-        Rig* rig = open_with_room_for_one_block(limit, &pool);
-        Errand first = {rig, MIB, {.pool = pool}}, second = first;
-        sim_inject(rig->sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1});
+        open_with_room_for_one_block(limit, &pool);
+        Errand first = {MIB, {.pool = pool}}, second = first;
+        sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1});
         park_in(SIM_ALLOCATE_MEMORY, allocate, &first);
         crew_start(&second.crew, 1, allocate, &second);
-        finish(rig, pool, &first, &second);
+        conclude(pool, &first, &second);
     }
 }
 
 TEST(a_request_that_needs_the_room_of_a_block_on_its_way_out_waits_for_it) {
     for (Limit limit = 0; limit < LIMIT_COUNT; ++limit) {
         VmaPool pool;
-        Rig* rig = open_with_room_for_one_block(limit, &pool);
-        Errand first = {rig, MIB, {.pool = pool}}, second = first;
+        open_with_room_for_one_block(limit, &pool);
+        Errand first = {MIB, {.pool = pool}}, second = first;
         allocate(&first, 0);
         CHECK_VK(first.resource.result);
         park_in(SIM_FREE_MEMORY, release_and_trim, &first);
         crew_start(&second.crew, 1, allocate, &second);
-        finish(rig, pool, &first, &second);
+        conclude(pool, &first, &second);
     }
 }
 
 static void reserve(void* shared, unsigned index) {
     (void)index;
     Errand* errand = shared;
-    CHECK_VK(vmaxReserveMemory(errand->rig->allocator, errand->create.pool, errand->size));
+    CHECK_VK(vmaxReserveMemory(allocator, errand->create.pool, errand->size));
 }
 
 TEST(a_request_waits_for_a_block_that_is_being_reserved) {
     const Limit limits[] = {BLOCK_COUNT, ALLOCATION_COUNT};
     for (size_t i = 0; i < COUNT_OF(limits); ++i) {
         VmaPool pool;
-        Rig* rig = open_with_room_for_one_block(limits[i], &pool);
-        Errand first = {rig, MIB, {.pool = pool}}, second = first;
+        open_with_room_for_one_block(limits[i], &pool);
+        Errand first = {MIB, {.pool = pool}}, second = first;
         park_in(SIM_ALLOCATE_MEMORY, reserve, &first);
         crew_start(&second.crew, 1, allocate, &second);
-        finish(rig, pool, &first, &second);
+        conclude(pool, &first, &second);
     }
 }
 
@@ -174,14 +171,14 @@ static void create_pool(void* shared, unsigned index) {
     (void)index;
     Errand* errand = shared;
     errand->create.pool =
-        rig_pool(errand->rig, (VmaPoolCreateInfo){.blockSize = errand->size, .minBlockCount = 1});
+        new_pool((VmaPoolCreateInfo){.blockSize = errand->size, .minBlockCount = 1});
 }
 
 TEST(a_new_pool_waits_for_the_room_of_a_block_on_its_way_out) {
     for (Limit limit = HEAP_LIMIT; limit < LIMIT_COUNT; ++limit) {
         VmaPool pool;
-        Rig* rig = open_with_room_for_one_block(limit, &pool);
-        Errand first = {rig, MIB, {.pool = pool}}, second = {rig, 8 * MIB};
+        open_with_room_for_one_block(limit, &pool);
+        Errand first = {MIB, {.pool = pool}}, second = {8 * MIB};
         allocate(&first, 0);
         CHECK_VK(first.resource.result);
         park_in(SIM_FREE_MEMORY, release_and_trim, &first);
@@ -189,23 +186,21 @@ TEST(a_new_pool_waits_for_the_room_of_a_block_on_its_way_out) {
         let_others_run();
         resume(&first);
         crew_join(&second.crew);
-        vmaDestroyPool(rig->allocator, second.create.pool);
-        vmaDestroyPool(rig->allocator, pool);
-        rig_close(rig);
+        vmaDestroyPool(allocator, second.create.pool);
+        vmaDestroyPool(allocator, pool);
     }
 }
 
 TEST(a_block_on_its_way_in_does_not_count_towards_a_pools_minimum) {
-    Rig* rig = rig_open(rig_plain_gpu());
-    VmaPool pool = rig_pool(rig, (VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 1});
-    Resource resident = rig_memory(rig, MIB, WITH(.pool = pool));
-    Errand errand = {rig, MIB, {.pool = pool}};
-    sim_inject(rig->sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1, .persistent = true});
+    START(.heap_size = GIB, .strict = true);
+    VmaPool pool = new_pool((VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 1});
+    Resource resident = new_memory(MIB, WITH(.pool = pool));
+    Errand errand = {MIB, {.pool = pool}};
+    sim_inject(sim, (SimFault){SIM_ALLOCATE_MEMORY, .nth = 1, .persistent = true});
     park_in(SIM_ALLOCATE_MEMORY, allocate, &errand);
-    rig_release(rig, resident);
+    destroy(resident);
     resume(&errand);
     CHECK_VK(errand.resource.result);
-    rig_release(rig, errand.resource);
-    vmaDestroyPool(rig->allocator, pool);
-    rig_close(rig);
+    destroy(errand.resource);
+    vmaDestroyPool(allocator, pool);
 }

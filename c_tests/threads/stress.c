@@ -19,7 +19,6 @@ typedef struct Slot {
 } Slot;
 
 typedef struct Stress {
-    Rig* rig;
     VmaPool pools[3]; // None, a flexible one and a linear one.
     VmaDefragmentationFlags algorithm;
     Slot slots[SLOTS];
@@ -51,10 +50,10 @@ static void create(Stress* stress, Slot* slot, Random* random) {
                                     .memoryTypeBits = 1 + (uint32_t)random_below(random, 3),
                                     .pool = stress->pools[random_below(random, 5) % 3]};
     VkDeviceSize size = 256 * (1 + random_below(random, random_below(random, 8) ? 64 : 1024));
-    Resource (*const kinds[])(Rig*, VkDeviceSize,
-                              VmaAllocationCreateInfo) = {rig_memory, rig_buffer, rig_image};
-    slot->resource = kinds[random_below(random, COUNT_OF(kinds))](stress->rig, size, info);
-    rig_stamp(stress->rig, slot->resource.allocation, ++slot->tag);
+    Resource (*const kinds[])(VkDeviceSize, VmaAllocationCreateInfo) = {new_memory, new_buffer,
+                                                                        new_image};
+    slot->resource = kinds[random_below(random, COUNT_OF(kinds))](size, info);
+    stamp(slot->resource.allocation, ++slot->tag);
     atomic_store(&slot->published, slot->resource.allocation);
 }
 
@@ -66,39 +65,38 @@ static void destroy_unless_listed(Stress* stress, Slot* slot) {
     }
     if (!listed) {
         atomic_store(&slot->published, NULL);
-        rig_release(stress->rig, slot->resource);
+        destroy(slot->resource);
         slot->resource = (Resource){0};
     }
     pthread_rwlock_unlock(&stress->listing);
 }
 
-static void read_through_mapping(Rig* rig, Slot* slot) {
+static void read_through_mapping(Slot* slot) {
     VmaAllocation allocation = slot->resource.allocation;
     void* bytes;
-    CHECK_VK(vmaMapMemory(rig->allocator, allocation, &bytes));
-    CHECK_EQ(rig_info(rig, allocation).pMappedData, bytes);
-    CHECK_VK(vmaInvalidateAllocation(rig->allocator, allocation, 0, 1));
+    CHECK_VK(vmaMapMemory(allocator, allocation, &bytes));
+    CHECK_EQ(info_of(allocation).pMappedData, bytes);
+    CHECK_VK(vmaInvalidateAllocation(allocator, allocation, 0, 1));
     CHECK_EQ(*(unsigned char*)bytes, slot->tag);
-    CHECK_VK(vmaFlushAllocation(rig->allocator, allocation, 0, 1));
-    vmaUnmapMemory(rig->allocator, allocation);
+    CHECK_VK(vmaFlushAllocation(allocator, allocation, 0, 1));
+    vmaUnmapMemory(allocator, allocation);
 }
 
 static void use(Stress* stress, Slot* slot, Random* random) {
-    Rig* rig = stress->rig;
     VmaAllocation allocation = slot->resource.allocation;
-    rig_check_stamp(rig, allocation, slot->tag);
+    check_stamp(allocation, slot->tag);
     unsigned char byte;
     switch (random_below(random, 6)) {
     case 0:
-        read_through_mapping(rig, slot);
+        read_through_mapping(slot);
         break;
     case 1:
-        CHECK_VK(vmaCopyAllocationToMemory(rig->allocator, allocation, 1, &byte, 1));
+        CHECK_VK(vmaCopyAllocationToMemory(allocator, allocation, 1, &byte, 1));
         CHECK_EQ(byte, slot->tag);
         break;
     case 2:
-        vmaSetAllocationName(rig->allocator, allocation, random_below(random, 4) ? "a name" : NULL);
-        vmaSetAllocationUserData(rig->allocator, allocation, slot);
+        vmaSetAllocationName(allocator, allocation, random_below(random, 4) ? "a name" : NULL);
+        vmaSetAllocationUserData(allocator, allocation, slot);
         break;
     default:
         destroy_unless_listed(stress, slot);
@@ -136,10 +134,9 @@ static void list(Stress* stress, const VmaDefragmentationPassMoveInfo* pass) {
 }
 
 static VkResult run_pass(Stress* stress, VmaDefragmentationContext context) {
-    Rig* rig = stress->rig;
     VmaDefragmentationPassMoveInfo pass;
     pthread_rwlock_wrlock(&stress->listing);
-    VkResult result = vmaBeginDefragmentationPass(rig->allocator, context, &pass);
+    VkResult result = vmaBeginDefragmentationPass(allocator, context, &pass);
     list(stress, &pass);
     pthread_rwlock_unlock(&stress->listing);
     if (result != VK_INCOMPLETE) {
@@ -149,17 +146,17 @@ static VkResult run_pass(Stress* stress, VmaDefragmentationContext context) {
     Slot* moved[MOVES_PER_PASS] = {0};
     for (uint32_t i = 0; i < pass.moveCount; ++i) {
         if ((moved[i] = take_source(stress, pass.pMoves[i].srcAllocation))) {
-            rig_copy_move(rig, &pass.pMoves[i]);
+            copy_move(&pass.pMoves[i]);
             // The old buffer or image goes, as it would when a caller recreates it.
             Resource* resource = &moved[i]->resource;
-            rig_release(rig, (Resource){.buffer = resource->buffer, .image = resource->image});
+            destroy((Resource){.buffer = resource->buffer, .image = resource->image});
             *resource = (Resource){.allocation = resource->allocation};
             atomic_fetch_add(&stress->moves, 1);
         } else {
             pass.pMoves[i].operation = VMA_DEFRAGMENTATION_MOVE_OPERATION_IGNORE;
         }
     }
-    result = vmaEndDefragmentationPass(rig->allocator, context, &pass);
+    result = vmaEndDefragmentationPass(allocator, context, &pass);
 
     pthread_rwlock_wrlock(&stress->listing);
     list(stress, &(VmaDefragmentationPassMoveInfo){0});
@@ -176,17 +173,16 @@ static void defragment(Stress* stress, unsigned round) {
     VmaDefragmentationInfo info = {stress->algorithm, stress->pools[round % 2],
                                    .maxAllocationsPerPass = MOVES_PER_PASS};
     VmaDefragmentationContext context;
-    CHECK_VK(vmaBeginDefragmentation(stress->rig->allocator, &info, &context));
+    CHECK_VK(vmaBeginDefragmentation(allocator, &info, &context));
     VkResult result = VK_INCOMPLETE;
     for (int passes = 0; passes < 20 && result == VK_INCOMPLETE; ++passes) {
         result = run_pass(stress, context);
         CHECK(result >= VK_SUCCESS);
     }
-    vmaEndDefragmentation(stress->rig->allocator, context, NULL);
+    vmaEndDefragmentation(allocator, context, NULL);
 }
 
 static void observe(Stress* stress, unsigned round) {
-    VmaAllocator allocator = stress->rig->allocator;
     vmaSetCurrentFrameIndex(allocator, round);
     vmaSetPoolName(allocator, stress->pools[1], round % 2 ? "odd" : "even");
     VmaBudget budget;
@@ -198,7 +194,7 @@ static void observe(Stress* stress, unsigned round) {
     CHECK_LE(totals.total.statistics.allocationBytes, totals.total.statistics.blockBytes);
     vmaGetPoolStatistics(allocator, stress->pools[2], &totals.total.statistics);
     VkResult corruption = vmaCheckCorruption(allocator, UINT32_MAX);
-    CHECK_EQ(corruption, stress->rig->config.margin ? VK_SUCCESS : VK_ERROR_FEATURE_NOT_PRESENT);
+    CHECK_EQ(corruption, inputs.config.margin ? VK_SUCCESS : VK_ERROR_FEATURE_NOT_PRESENT);
     char* dump;
     vmaBuildStatsString(allocator, &dump, VK_TRUE);
 #ifdef HAVE_JANSSON
@@ -207,8 +203,7 @@ static void observe(Stress* stress, unsigned round) {
     json_decref(parsed);
 #endif
     vmaFreeStatsString(allocator, dump);
-    vmaDestroyPool(allocator, rig_pool(stress->rig,
-                                       (VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 1}));
+    vmaDestroyPool(allocator, new_pool((VmaPoolCreateInfo){.blockSize = MIB, .minBlockCount = 1}));
     vmaxTrim(allocator, NULL);
 }
 
@@ -221,21 +216,19 @@ static void run_in_background(void* shared, unsigned index) {
 }
 
 static void run_stress(VmaDefragmentationFlags algorithm, VmaxConfigFlags flags) {
-    Rig* rig = rig_prepare(sim_gpu("mali-g76"), NULL);
-    rig->info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
-    rig->info.preferredLargeHeapBlockSize = MIB; // So that blocks come and go all the time.
-    rig->config.flags = flags;
-    rig->config.margin = flags & VMAX_CONFIG_DETECT_CORRUPTION_BIT ? 16 : 0;
-    CHECK_VK(rig_start(rig));
-    yield_inside_driver(rig);
-    contend(rig, WITH(0));
+    PREPARE("mali-g76", .strict = true);
+    inputs.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
+    inputs.info.preferredLargeHeapBlockSize = MIB; // So that blocks come and go all the time.
+    inputs.config.flags = flags;
+    inputs.config.margin = flags & VMAX_CONFIG_DETECT_CORRUPTION_BIT ? 16 : 0;
+    CHECK_VK(create_allocator());
+    yield_inside_driver();
+    contend(WITH(0));
 
     Stress* stress = calloc(1, sizeof *stress);
-    stress->rig = rig;
     stress->algorithm = algorithm;
-    stress->pools[1] = rig_pool(rig, (VmaPoolCreateInfo){.memoryTypeIndex = 1});
-    stress->pools[2] =
-        rig_pool(rig, (VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT});
+    stress->pools[1] = new_pool((VmaPoolCreateInfo){.memoryTypeIndex = 1});
+    stress->pools[2] = new_pool((VmaPoolCreateInfo){.flags = VMA_POOL_CREATE_LINEAR_ALGORITHM_BIT});
     pthread_rwlock_init(&stress->listing, NULL);
 
     Crew background;
@@ -244,20 +237,20 @@ static void run_stress(VmaDefragmentationFlags algorithm, VmaxConfigFlags flags)
     atomic_store(&stress->finished, true);
     crew_join(&background);
 
-    uint32_t live = rig_statistics(rig).allocationCount;
+    uint32_t live = checked_statistics().allocationCount;
     for (Slot* slot = stress->slots; slot < stress->slots + SLOTS; ++slot) {
         if (slot->resource.allocation) {
-            rig_check_stamp(rig, slot->resource.allocation, slot->tag);
-            rig_release(rig, slot->resource);
+            check_stamp(slot->resource.allocation, slot->tag);
+            destroy(slot->resource);
             --live;
         }
     }
     CHECK_EQ(live, 0);
-    vmaDestroyPool(rig->allocator, stress->pools[1]);
-    vmaDestroyPool(rig->allocator, stress->pools[2]);
+    vmaDestroyPool(allocator, stress->pools[1]);
+    vmaDestroyPool(allocator, stress->pools[2]);
     pthread_rwlock_destroy(&stress->listing);
     free(stress);
-    rig_close(rig);
+    finish();
 }
 
 TEST(the_whole_api_holds_under_stress) {

@@ -9,12 +9,14 @@ static uint32_t type_of(Buffer buffer) {
     return info.memoryType;
 }
 
-static VkResult upload(Buffer buffer, VkDeviceSize offset, VkDeviceSize size, const uint8_t* all) {
-    const VmaxBufferRegion region = bytes_of(buffer, offset, size);
+static VkResult upload_bytes(Buffer buffer, VkDeviceSize offset, VkDeviceSize size,
+                             const uint8_t* all) {
+    const VmaxBufferRegion region = region_of(buffer, offset, size);
     return vmaxUploadBuffer(context, &region, all + offset);
 }
 
-DEVICE_TEST(a_new_buffer_holds_its_data_by_every_way) {
+TEST(a_new_buffer_holds_its_data_by_every_way) {
+    open_device(0);
     const VkDeviceSize sizes[] = {1, 4099, 3 * SMALL_RING + 5};
     for (unsigned way = 0; way < 12; ++way) {
         const Gpu gpu = way % 3;
@@ -24,7 +26,7 @@ DEVICE_TEST(a_new_buffer_holds_its_data_by_every_way) {
         for (size_t i = 0; i < COUNT_OF(sizes); ++i) {
             uint8_t* data = pattern(sizes[i], way + i);
             const Buffer buffer = create_buffer(sizes[i], data);
-            finish();
+            run_transfers();
             check_buffer(buffer, data);
             CHECK(gpu != SMALL_BAR || type_of(buffer) == SHIM_TYPE_LOCAL);
             destroy_buffer(buffer);
@@ -39,12 +41,12 @@ DEVICE_TEST(a_new_buffer_holds_its_data_by_every_way) {
     }
 }
 
-DEVICE_TEST(a_new_buffer_is_staged_when_the_bar_is_full) {
+TEST(a_new_buffer_is_staged_when_the_bar_is_full) {
     set_up(RESIZABLE_BAR, QUEUED, 0, SMALL_RING);
     shim.full_types = 1 << SHIM_TYPE_BAR;
     uint8_t* data = pattern(KIB, 1);
     const Buffer buffer = create_buffer(KIB, data);
-    finish();
+    run_transfers();
     CHECK_EQ(statistics().stagedBytes, KIB);
     check_buffer(buffer, data);
     destroy_buffer(buffer);
@@ -52,36 +54,37 @@ DEVICE_TEST(a_new_buffer_is_staged_when_the_bar_is_full) {
     tear_down();
 }
 
-DEVICE_TEST(the_ring_lies_in_the_bar_only_if_that_is_large_and_allowed) {
+TEST(the_ring_lies_in_the_bar_only_if_that_is_large_and_allowed) {
+    open_device(0);
     for (unsigned way = 0; way < 3; ++way) {
         set_up(way == 0 ? SMALL_BAR : RESIZABLE_BAR, QUEUED, way == 1 ? ALWAYS_STAGE : 0, 0);
         const Buffer buffer = create_buffer(5, NULL);
-        CHECK_VK(upload(buffer, 0, 5, (const uint8_t*)"bytes"));
+        CHECK_VK(upload_bytes(buffer, 0, 5, (const uint8_t*)"bytes"));
         VmaTotalStatistics all;
         vmaCalculateStatistics(allocator, &all);
         CHECK_EQ(all.memoryType[SHIM_TYPE_BAR].statistics.allocationCount, way == 2);
-        finish();
+        run_transfers();
         check_buffer(buffer, "bytes");
         destroy_buffer(buffer);
         tear_down();
     }
 }
 
-DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
+TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
     set_up(RESIZABLE_BAR, QUEUED, 0, 0);
     uint8_t *data = pattern(4 * KIB, 1), *other = pattern(4 * KIB, 2);
     const Buffer buffer = create_buffer(4 * KIB, data);
 
-    VmaxBufferRegion region = bytes_of(buffer, 256, 768);
+    VmaxBufferRegion region = region_of(buffer, 256, 768);
     region.flags = VMAX_REGION_IDLE_BIT;
     CHECK_VK(vmaxUploadBuffer(context, &region, other + 256));
     memcpy(data + 256, other + 256, 768);
     check_buffer(buffer, data);
     CHECK_EQ(statistics().stagingMemorySize, 0);
 
-    CHECK_VK(upload(buffer, 2000, 1000, other));
+    CHECK_VK(upload_bytes(buffer, 2000, 1000, other));
     check_buffer(buffer, data);
-    finish();
+    run_transfers();
     memcpy(data + 2000, other + 2000, 1000);
     check_buffer(buffer, data);
 
@@ -91,7 +94,7 @@ DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
         const VkDeviceSize start = neighbours[i][0], size = neighbours[i][1] - start;
         region.offset = start, region.size = size;
         CHECK_VK(vmaxUploadBuffer(context, &region, other));
-        finish();
+        run_transfers();
         memcpy(data + start, other, size);
         check_buffer(buffer, data);
     }
@@ -100,7 +103,8 @@ DEVICE_TEST(an_update_is_direct_only_if_the_region_is_idle_and_shares_no_atom) {
     tear_down();
 }
 
-DEVICE_TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
+TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
+    open_device(0);
     enum { SIZE = 64 * KIB, COUNT = 8 };
     set_up(REAL, RECORDED, 0, 0);
     const VkBufferCreateInfo info = buffer_info(SIZE);
@@ -142,11 +146,11 @@ DEVICE_TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
     }
     Buffer* moved = &all[moves->allocation == all[0].allocation ? 0 : 4];
     moved->handle = moves->newBuffer;
-    VmaxBufferRegion region = bytes_of(*moved, 0, SIZE);
+    VmaxBufferRegion region = region_of(*moved, 0, SIZE);
     region.flags = VMAX_REGION_IDLE_BIT;
     CHECK_VK(vmaxUploadBuffer(context, &region, after));
     device_submit_and_wait(&device, &device.general, commands);
-    finish();
+    run_transfers();
     check_buffer(*moved, after);
 
     CHECK_VK(vmaxUploadBuffer(context, &region, before));
@@ -159,7 +163,8 @@ DEVICE_TEST(an_idle_region_is_staged_while_a_move_could_overwrite_it) {
     tear_down();
 }
 
-DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
+TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
+    open_device(0);
     enum { SIZE = 20000, READS = 40 };
     for (unsigned seed = 0; seed < 4; ++seed) {
         set_up(seed / 2 ? SMALL_BAR : REAL, seed % 2, 0, SMALL_RING);
@@ -174,7 +179,7 @@ DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
             const size_t size =
                 1 +
                 random_below(&random, (SIZE - offset) / (call % 5 ? 16 : 1) + 1) % (SIZE - offset);
-            const VmaxBufferRegion region = bytes_of(buffers[which], offset, size);
+            const VmaxBufferRegion region = region_of(buffers[which], offset, size);
             uint8_t* data = pattern(size, call);
             if (call % 8 == 7) {
                 CHECK_VK(vmaxReadBuffer(context, &region, &readbacks[call / 8]));
@@ -193,7 +198,7 @@ DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
             memcpy(models[which] + offset, data, size);
             free(data);
         }
-        finish();
+        run_transfers();
         for (unsigned i = 0; i < READS; ++i) {
             check_readback(readbacks[i], expected[i], sizes[i]);
             free(expected[i]);
@@ -207,13 +212,13 @@ DEVICE_TEST(overlapping_uploads_and_readbacks_keep_the_order_of_their_calls) {
     }
 }
 
-DEVICE_TEST(the_callers_commands_need_no_barriers_around_an_upload) {
+TEST(the_callers_commands_need_no_barriers_around_an_upload) {
     set_up(REAL, RECORDED, 0, 0);
     uint8_t* data = pattern(KIB, 1);
     const Buffer buffer = create_buffer(KIB, NULL), copy = create_buffer(KIB, NULL);
     VkCommandBuffer commands = device_begin(&device, &device.general);
     vkCmdFillBuffer(commands, buffer.handle, 0, KIB, 0);
-    CHECK_VK(upload(buffer, 0, KIB, data));
+    CHECK_VK(upload_bytes(buffer, 0, KIB, data));
     CHECK_VK(vmaxRecordTransfers(context, commands));
     vkCmdCopyBuffer(commands, buffer.handle, copy.handle, 1, &(VkBufferCopy){0, 0, KIB});
     device_submit_and_wait(&device, &device.general, commands);
@@ -223,14 +228,14 @@ DEVICE_TEST(the_callers_commands_need_no_barriers_around_an_upload) {
     tear_down();
 }
 
-DEVICE_TEST(uploads_that_do_not_meet_share_their_commands) {
+TEST(uploads_that_do_not_meet_share_their_commands) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     uint8_t* data = pattern(640 * 10, 1);
     const Buffer buffer = create_buffer(640 * 10, NULL);
     for (unsigned i = 0; i < 640; ++i) {
-        CHECK_VK(upload(buffer, i * 7 % 640 * 10, 10, data));
+        CHECK_VK(upload_bytes(buffer, i * 7 % 640 * 10, 10, data));
     }
-    finish();
+    run_transfers();
     CHECK_EQ(shim.submissions, 1);
     CHECK_EQ(shim.barrier_commands, 2);
     CHECK_LE(shim.copy_commands, 10);
@@ -240,38 +245,38 @@ DEVICE_TEST(uploads_that_do_not_meet_share_their_commands) {
     tear_down();
 }
 
-DEVICE_TEST(with_a_queue_the_ring_stays_within_its_size) {
+TEST(with_a_queue_the_ring_stays_within_its_size) {
     set_up(SMALL_BAR, QUEUED, NO_OVERFLOW, SMALL_RING);
     uint8_t* data = pattern(MIB, 1);
     const Buffer buffer = create_buffer(MIB, data);
     CHECK_LE(statistics().stagingMemorySize, SMALL_RING);
 
     // One piece of the ring's whole size takes the place of the small ones.
-    const VmaxBufferRegion region = bytes_of(buffer, 0, SMALL_RING);
+    const VmaxBufferRegion region = region_of(buffer, 0, SMALL_RING);
     VmaxUpload open;
     void* staging;
     CHECK_VK(vmaxBeginBufferUpload(context, &region, &open, &staging));
     CHECK_EQ(statistics().stagingMemorySize, SMALL_RING);
     // Waiting could not free what this thread holds.
-    CHECK_EQ(upload(buffer, 0, 1, data), VK_ERROR_OUT_OF_POOL_MEMORY);
-    check_message("may not overflow");
+    CHECK_EQ(upload_bytes(buffer, 0, 1, data), VK_ERROR_OUT_OF_POOL_MEMORY);
+    expect_message("may not overflow");
     memset(staging, 0, SMALL_RING);
     vmaxCancelUpload(open);
-    finish();
+    run_transfers();
     check_buffer(buffer, data);
     destroy_buffer(buffer);
     free(data);
     tear_down();
 }
 
-DEVICE_TEST(the_ring_makes_do_with_what_it_has_when_memory_runs_out) {
+TEST(the_ring_makes_do_with_what_it_has_when_memory_runs_out) {
     set_up(SMALL_BAR, QUEUED, 0, 32 * MIB);
     uint8_t* data = pattern(9 * MIB, 1);
     const Buffer buffer = create_buffer(9 * MIB, NULL);
-    CHECK_VK(upload(buffer, 0, 1, data));
+    CHECK_VK(upload_bytes(buffer, 0, 1, data));
     shim.full_types = UINT32_MAX;
-    CHECK_VK(upload(buffer, 0, 9 * MIB, data));
-    finish();
+    CHECK_VK(upload_bytes(buffer, 0, 9 * MIB, data));
+    run_transfers();
     CHECK_EQ(statistics().stagingMemorySize, 4 * MIB);
     check_buffer(buffer, data);
     destroy_buffer(buffer);
@@ -279,7 +284,7 @@ DEVICE_TEST(the_ring_makes_do_with_what_it_has_when_memory_runs_out) {
     tear_down();
 }
 
-DEVICE_TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
+TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
     set_up(SMALL_BAR, RECORDED, 0, SMALL_RING);
     uint8_t* data = pattern(4 * SMALL_RING, 1);
     const Buffer buffer = create_buffer(4 * SMALL_RING, data);
@@ -291,8 +296,8 @@ DEVICE_TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
     const Buffer second = create_buffer(SMALL_RING, other);
     CHECK_EQ(statistics().stagingMemorySize, 5 * SMALL_RING);
     device_submit_and_wait(&device, &device.general, commands);
-    finish();
-    finish();
+    run_transfers();
+    run_transfers();
     CHECK_EQ(statistics().stagingMemorySize, SMALL_RING);
     CHECK_EQ(shim.submissions, 0);
     check_buffer(buffer, data);
@@ -302,31 +307,31 @@ DEVICE_TEST(without_a_queue_the_ring_overflows_until_its_step_completes) {
     tear_down();
 }
 
-DEVICE_TEST(a_small_ring_overflows_into_few_chunks) {
+TEST(a_small_ring_overflows_into_few_chunks) {
     set_up(SMALL_BAR, RECORDED, 0, 4 * KIB);
     uint8_t* data = pattern(MIB, 1);
     const Buffer buffer = create_buffer(MIB, data);
     VmaTotalStatistics all;
     vmaCalculateStatistics(allocator, &all);
     CHECK_LT(all.total.statistics.allocationCount, 100); // Of the ring's own size, 2,048.
-    finish();
+    run_transfers();
     check_buffer(buffer, data);
     destroy_buffer(buffer);
     free(data);
     tear_down();
 }
 
-DEVICE_TEST(an_upload_that_may_not_overflow_records_nothing) {
+TEST(an_upload_that_may_not_overflow_records_nothing) {
     set_up(SMALL_BAR, RECORDED, NO_OVERFLOW, SMALL_RING);
     uint8_t* data = pattern(2 * SMALL_RING, 1);
     const Buffer buffer = create_buffer(2 * SMALL_RING, NULL);
-    CHECK_EQ(upload(buffer, 0, 2 * SMALL_RING, data), VK_ERROR_OUT_OF_POOL_MEMORY);
-    check_message("may not overflow");
-    finish();
+    CHECK_EQ(upload_bytes(buffer, 0, 2 * SMALL_RING, data), VK_ERROR_OUT_OF_POOL_MEMORY);
+    expect_message("may not overflow");
+    run_transfers();
     CHECK_EQ(shim.copy_commands + shim.barrier_commands, 0);
     for (VkDeviceSize offset = 0; offset < buffer.size; offset += SMALL_RING) {
-        CHECK_VK(upload(buffer, offset, SMALL_RING, data));
-        finish();
+        CHECK_VK(upload_bytes(buffer, offset, SMALL_RING, data));
+        run_transfers();
     }
     check_buffer(buffer, data);
     destroy_buffer(buffer);

@@ -9,7 +9,7 @@ static bool has_failed(VkResult result) {
     if (result != VK_SUCCESS) {
         CHECK(result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
               result == VK_ERROR_MEMORY_MAP_FAILED);
-        check_message("vmax");
+        expect_message("vmax");
         ++failed_calls;
     }
     return result != VK_SUCCESS;
@@ -38,16 +38,16 @@ static void use_everything(const VmaxTransferContextCreateInfo* info, const uint
     const VmaxImageRegion texels = level_of(&image, 0);
     const VmaxPixels pixels = {data, SIZE};
     RETRY(vmaxUploadImage(context, &texels, &pixels), true);
-    VmaxBufferRegion bytes = bytes_of(buffer, 0, SIZE - 100);
+    VmaxBufferRegion bytes = region_of(buffer, 0, SIZE - 100);
     RETRY(vmaxUploadBuffer(context, &bytes, data), true);
-    bytes = bytes_of(buffer, SIZE - 100, 100);
+    bytes = region_of(buffer, SIZE - 100, 100);
     VmaxUpload upload;
     void* staging;
     RETRY(vmaxBeginBufferUpload(context, &bytes, &upload, &staging), !upload && !staging);
     memcpy(staging, data + SIZE - 100, 100);
     RETRY(vmaxEndUpload(upload), true);
 
-    bytes = bytes_of(buffer, 0, SIZE);
+    bytes = region_of(buffer, 0, SIZE);
     VmaxReadback readbacks[2];
     RETRY(vmaxReadBuffer(context, &bytes, &readbacks[0]), !readbacks[0]);
     RETRY(vmaxReadImage(context, &texels, &readbacks[1]), !readbacks[1]);
@@ -72,7 +72,7 @@ static void fail_each(bool on_host) {
         bool struck = true;
         for (unsigned nth = 1; struck; ++nth) {
             test_context("route %d, call %u", route, nth);
-            create_allocator(route == QUEUED ? SMALL_BAR : RESIZABLE_BAR);
+            start_on(route == QUEUED ? SMALL_BAR : RESIZABLE_BAR);
             const VmaxTransferContextCreateInfo info = context_info(route, 0, RING);
             host_memory_fail(host, on_host ? nth : 0, false);
             shim.fail_in = on_host ? 0 : nth;
@@ -86,15 +86,18 @@ static void fail_each(bool on_host) {
     free(data);
 }
 
-DEVICE_TEST(nothing_is_lost_when_any_host_allocation_fails) {
+TEST(nothing_is_lost_when_any_host_allocation_fails) {
+    open_device(0);
     fail_each(true);
 }
 
-DEVICE_TEST(nothing_is_lost_when_any_driver_call_fails) {
+TEST(nothing_is_lost_when_any_driver_call_fails) {
+    open_device(0);
     fail_each(false);
 }
 
-DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
+TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
+    open_device(0);
     enum { LARGE = 2 * RING };
     uint8_t *before = pattern(LARGE, 1), *after = pattern(LARGE, 2);
     // The host has no memory from some point on, or the driver fails once.
@@ -104,7 +107,7 @@ DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
         for (unsigned nth = 1; struck; nth += nth < 24 ? 1 : 7) {
             set_up(SMALL_BAR, QUEUED, 0, RING);
             const Buffer buffer = create_buffer(LARGE, before);
-            finish();
+            run_transfers();
             // A new context has no memory to fall back on.
             const VmaxTransferContextCreateInfo info = context_info(QUEUED, 0, RING);
             vmaxDestroyTransferContext(context);
@@ -112,7 +115,7 @@ DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
 
             shim.slow = true;
             test_context("host %d, call %u", on_host, nth);
-            const VmaxBufferRegion all = bytes_of(buffer, 0, LARGE);
+            const VmaxBufferRegion all = region_of(buffer, 0, LARGE);
             host_memory_fail(host, on_host ? nth : 0, true);
             shim.fail_in = on_host ? 0 : nth;
             const bool failed = has_failed(vmaxUploadBuffer(context, &all, after));
@@ -120,7 +123,7 @@ DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
             survived += struck && !failed;
             host_memory_fail(host, 0, false);
             shim.fail_in = 0;
-            finish();
+            run_transfers();
             check_buffer(buffer, failed ? before : after);
             destroy_buffer(buffer);
             tear_down();
@@ -130,20 +133,21 @@ DEVICE_TEST(an_upload_in_pieces_arrives_whole_or_not_at_all) {
     free(before), free(after);
 }
 
-DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
+TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
+    open_device(0);
     // It is first noticed by a wait, or by a submission.
     for (int by_wait = 0; by_wait < 2; ++by_wait) {
         set_up(SMALL_BAR, QUEUED, 0, RING);
         uint8_t* data = pattern(4 * RING, 1);
         const Buffer buffer = create_buffer(4 * RING, NULL);
-        const VmaxBufferRegion all = bytes_of(buffer, 0, 4 * RING);
+        const VmaxBufferRegion all = region_of(buffer, 0, 4 * RING);
         VmaxReadback readback;
         CHECK_VK(vmaxReadBuffer(context, &all, &readback));
         if (by_wait) {
             shim.stalled = true;
             CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
             // The wait never gets to this one, which must be awaited before it is destroyed.
-            const VmaxBufferRegion few = bytes_of(buffer, 0, 5);
+            const VmaxBufferRegion few = region_of(buffer, 0, 5);
             CHECK_VK(vmaxUploadBuffer(context, &few, data));
             CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
             CHECK_VK(vkDeviceWaitIdle(device.device));
@@ -151,7 +155,7 @@ DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
         shim.lost = true;
         const void* found;
         CHECK_EQ(vmaxWaitReadback(readback, UINT64_MAX, &found, NULL), VK_ERROR_DEVICE_LOST);
-        check_message(by_wait ? "vkWaitForFences" : "vkQueueSubmit");
+        expect_message(by_wait ? "vkWaitForFences" : "vkQueueSubmit");
 
         // A driver may go on to call the work done.
         shim.lost = shim.stalled = false;
@@ -170,23 +174,23 @@ DEVICE_TEST(a_lost_device_gives_errors_and_everything_can_be_destroyed) {
     }
 }
 
-DEVICE_TEST(a_recorded_readback_is_not_polled_for_ever_on_a_lost_device) {
+TEST(a_recorded_readback_is_not_polled_for_ever_on_a_lost_device) {
     set_up(SMALL_BAR, RECORDED, 0, RING);
     const Buffer buffer = create_buffer(5, "bytes");
-    const VmaxBufferRegion all = bytes_of(buffer, 0, 5);
-    finish();
+    const VmaxBufferRegion all = region_of(buffer, 0, 5);
+    run_transfers();
     VmaxReadback readback;
     CHECK_VK(vmaxReadBuffer(context, &all, &readback));
     shim.lost = true; // So the fence never reaches the driver.
     const VmaxSignal signal = {.fence = (VkFence)(uintptr_t)1};
     CHECK_EQ(vmaxEndStep(timeline, &signal, NULL), VK_ERROR_DEVICE_LOST);
-    check_message("vkWaitForFences");
+    expect_message("vkWaitForFences");
     const void* found;
     CHECK_EQ(vmaxPollReadback(readback, &found, NULL), VK_ERROR_DEVICE_LOST);
-    check_message("lost");
+    expect_message("lost");
     CHECK_EQ(vmaxRecordTransfers(context, device_begin(&device, &device.general)),
              VK_ERROR_DEVICE_LOST);
-    check_message("lost");
+    expect_message("lost");
     vmaxDestroyReadback(readback);
     destroy_buffer(buffer);
     tear_down();
@@ -203,11 +207,12 @@ static VkBool32 VKAPI_PTR upload_once(VmaAllocator owner, const VmaxBudgetEvent*
     return VK_TRUE;
 }
 
-DEVICE_TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole_ring) {
+TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole_ring) {
+    open_device(0);
     for (int bounded = 0; bounded < 2; ++bounded) {
         set_up(SMALL_BAR, QUEUED, bounded ? VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT : 0, RING);
         const Buffer large = create_buffer(RING, NULL), small = create_buffer(5, NULL);
-        VmaxBufferRegion outer = bytes_of(large, 0, RING), inner = bytes_of(small, 0, 5);
+        VmaxBufferRegion outer = region_of(large, 0, RING), inner = region_of(small, 0, 5);
         const VmaxBudgetCallbackInfo info = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO,
                                              .pfnCallback = upload_once, .pUserData = &inner};
         CHECK_VK(vmaxSetBudgetCallback(allocator, &info));
@@ -217,10 +222,10 @@ DEVICE_TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole
         void* staging;
         CHECK_VK(vmaxBeginBufferUpload(context, &outer, &upload, &staging));
         vmaxCancelUpload(upload);
-        finish();
+        run_transfers();
         CHECK_EQ(nested_result, bounded ? VK_ERROR_OUT_OF_POOL_MEMORY : VK_SUCCESS);
         if (bounded) {
-            check_message("may not overflow");
+            expect_message("may not overflow");
         } else {
             check_buffer(small, "bytes");
         }
@@ -229,7 +234,8 @@ DEVICE_TEST(a_budget_callback_can_upload_while_its_caller_has_reserved_the_whole
     }
 }
 
-DEVICE_TEST(an_upload_to_a_preinitialized_image_can_be_repeated_after_any_failure) {
+TEST(an_upload_to_a_preinitialized_image_can_be_repeated_after_any_failure) {
+    open_device(0);
     enum { WIDTH = 64, ROW = WIDTH * 4, HEIGHT = 48 };
     uint8_t* data = pattern(HEIGHT * ROW, 1);
     for (uint32_t rows = HEIGHT - 1; rows <= HEIGHT; ++rows) {
@@ -237,7 +243,7 @@ DEVICE_TEST(an_upload_to_a_preinitialized_image_can_be_repeated_after_any_failur
         for (unsigned nth = 1; struck; nth += 3) {
             set_up(SMALL_BAR, QUEUED, 0, RING);
             Image image =
-                describe_image(VK_FORMAT_R8G8B8A8_UNORM, (VkExtent3D){WIDTH, HEIGHT, 1}, 1, 1);
+                describe_texture(VK_FORMAT_R8G8B8A8_UNORM, (VkExtent3D){WIDTH, HEIGHT, 1}, 1, 1);
             image.info.initialLayout = VK_IMAGE_LAYOUT_PREINITIALIZED;
             CHECK_VK(vmaCreateImage(allocator, &image.info, &(VmaAllocationCreateInfo){0},
                                     &image.handle, &image.allocation, NULL));
@@ -248,7 +254,7 @@ DEVICE_TEST(an_upload_to_a_preinitialized_image_can_be_repeated_after_any_failur
             shim.fail_in = nth;
             RETRY(vmaxUploadImage(context, &region, &pixels), true);
             struck = shim.fail_in == 0, shim.fail_in = 0;
-            finish();
+            run_transfers();
             CHECK_LE(shim.preinitialized_barriers, 1);
             uint8_t* found = download(&image, 0, VK_IMAGE_ASPECT_COLOR_BIT, HEIGHT * ROW);
             check_bytes(found, data, rows * ROW);

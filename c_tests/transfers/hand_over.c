@@ -7,7 +7,7 @@
 #define RGBA VK_FORMAT_R8G8B8A8_UNORM
 
 static void set_up_hand_over(Gpu gpu, Route route, const DeviceQueue* queue, uint32_t family) {
-    create_allocator(gpu);
+    start_on(gpu);
     const VkFlags flags = VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT | ALWAYS_STAGE;
     VmaxTransferContextCreateInfo info = context_info(route, flags, SMALL_RING);
     info.queue = route == QUEUED ? queue->queue : VK_NULL_HANDLE;
@@ -57,7 +57,7 @@ static void check_hand_over(Gpu gpu, const DeviceQueue* queue, uint32_t family) 
         enum { VOLUME = 37 * 22 * 9 * 4, FLAT = 100 * 60 };
         uint8_t* data = pattern(3 * SMALL_RING, 1);
         const Buffer buffer = create_buffer(3 * SMALL_RING, data);
-        Image volume = describe_image(RGBA, (VkExtent3D){37, 22, 9}, 1, 1);
+        Image volume = describe_texture(RGBA, (VkExtent3D){37, 22, 9}, 1, 1);
         CHECK_VK(try_create_image(&volume, data, VOLUME, false));
         uint32_t plain[FLAT];
         memset(plain, 0x55, sizeof plain);
@@ -77,24 +77,27 @@ static void check_hand_over(Gpu gpu, const DeviceQueue* queue, uint32_t family) 
     }
 }
 
-DEVICE_TEST(every_release_is_acquired_once_and_mips_are_made_by_the_receiver) {
+TEST(every_release_is_acquired_once_and_mips_are_made_by_the_receiver) {
+    open_device(0);
     shim_reset(&device);
     check_hand_over(SMALL_BAR, &device.general, shim_transfer_family());
 }
 
 // Where there is no such queue, the same code must work with the general one.
-DEVICE_TEST(uploads_arrive_from_the_devices_own_transfer_queue) {
+TEST(uploads_arrive_from_the_devices_own_transfer_queue) {
+    open_device(0);
     const DeviceQueue* queue = device.transfer.queue ? &device.transfer : &device.general;
     printf("    from family %u to family %u\n", queue->family, device.general.family);
     check_hand_over(REAL, queue, queue->family);
 }
 
-DEVICE_TEST(a_concurrent_buffer_is_not_handed_over_and_can_be_read) {
+TEST(a_concurrent_buffer_is_not_handed_over_and_can_be_read) {
+    open_device(0);
     shim_reset(&device);
     set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
     // The real queue behind both families is the same, so the buffer need only be called shared.
     const Buffer buffer = create_buffer(5, NULL);
-    VmaxBufferRegion region = bytes_of(buffer, 0, 5);
+    VmaxBufferRegion region = region_of(buffer, 0, 5);
     region.flags = VMAX_REGION_CONCURRENT_BIT;
     CHECK_VK(vmaxUploadBuffer(context, &region, "bytes"));
     VmaxReadback readback;
@@ -106,20 +109,21 @@ DEVICE_TEST(a_concurrent_buffer_is_not_handed_over_and_can_be_read) {
     const int objects = shim.live_objects;
     for (int i = 0; i < 5; ++i) {
         CHECK_VK(vmaxUploadBuffer(context, &region, "again"));
-        finish();
+        run_transfers();
     }
     CHECK_EQ(shim.live_objects, objects);
     destroy_buffer(buffer);
     tear_down();
 }
 
-DEVICE_TEST(a_transfer_family_refuses_what_it_cannot_do) {
+TEST(a_transfer_family_refuses_what_it_cannot_do) {
+    open_device(0);
     shim_reset(&device);
     set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
     uint8_t* data = pattern(KIB, 1);
-    Image image = describe_image(VK_FORMAT_D16_UNORM, (VkExtent3D){16, 16, 1}, 1, 1);
+    Image image = describe_texture(VK_FORMAT_D16_UNORM, (VkExtent3D){16, 16, 1}, 1, 1);
     CHECK_EQ(try_create_image(&image, data, KIB, false), VK_ERROR_FEATURE_NOT_PRESENT);
-    check_message("graphics queues");
+    expect_message("graphics queues");
 
     image.info.format = RGBA;
     CHECK_VK(try_create_image(&image, data, KIB, false));
@@ -128,21 +132,22 @@ DEVICE_TEST(a_transfer_family_refuses_what_it_cannot_do) {
     VmaxImageRegion region = level_of(&image, 0);
     const VmaxPixels pixels = {data, KIB};
     CHECK_EQ(vmaxUploadImage(context, &region, &pixels), VK_ERROR_FEATURE_NOT_PRESENT);
-    check_message("belong to queue family");
+    expect_message("belong to queue family");
     region.offset.x = SHIM_GRANULARITY / 2;
     CHECK_EQ(vmaxUploadImage(context, &region, &pixels), VK_ERROR_INITIALIZATION_FAILED);
-    check_message("granularity");
-    const VmaxBufferRegion bytes = bytes_of(buffer, 0, KIB);
+    expect_message("granularity");
+    const VmaxBufferRegion bytes = region_of(buffer, 0, KIB);
     VmaxReadback readback;
     CHECK_EQ(vmaxReadBuffer(context, &bytes, &readback), VK_ERROR_FEATURE_NOT_PRESENT);
-    check_message("belong to queue family");
+    expect_message("belong to queue family");
     destroy_image(image), destroy_buffer(buffer);
     free(data);
     tear_down();
 }
 
 // A receipt that another thread records meanwhile would name a resource that is then destroyed.
-DEVICE_TEST(a_creation_that_fails_has_released_nothing) {
+TEST(a_creation_that_fails_has_released_nothing) {
+    open_device(0);
     enum { SIZE = 3 * SMALL_RING };
     uint8_t* data = pattern(SIZE, 1);
     for (int is_image = 0; is_image < 2; ++is_image) {
@@ -151,7 +156,7 @@ DEVICE_TEST(a_creation_that_fails_has_released_nothing) {
             test_context("image %d, call %u", is_image, nth);
             shim_reset(&device);
             set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
-            Image image = describe_image(RGBA, (VkExtent3D){128, 128, 1}, 3, 2);
+            Image image = describe_texture(RGBA, (VkExtent3D){128, 128, 1}, 3, 2);
             const VkBufferCreateInfo info = buffer_info(SIZE);
             Buffer buffer = {.size = SIZE};
             shim.fail_in = nth;
@@ -183,13 +188,14 @@ static void receive_nothing(void* commands) {
     CHECK_VK(vmaxReceiveTransfers(context, commands, 0));
 }
 
-DEVICE_TEST(no_host_memory_is_allocated_under_the_lock_for_submissions) {
+TEST(no_host_memory_is_allocated_under_the_lock_for_submissions) {
+    open_device(0);
     shim_reset(&device);
     set_up_hand_over(SMALL_BAR, QUEUED, &device.general, shim_transfer_family());
     VkCommandBuffer commands = device_begin(&device, &device.general);
     host_memory_set_hook(host, receive_nothing, commands);
     const Buffer buffer = create_buffer(5, "bytes");
-    finish();
+    run_transfers();
     host_memory_set_hook(host, NULL, NULL);
     device_submit_and_wait(&device, &device.general, commands);
     hand_over(&device.general);

@@ -64,7 +64,7 @@ static bool is_supported(const VkImageCreateInfo* info) {
 // Returns how many bytes were uploaded.
 static size_t check_kind(const Kind* kind) {
     test_context("format %d, tiling %d", kind->format, kind->tiling);
-    Image image = describe_image(kind->format, kind->extent, kind->levels, kind->layers);
+    Image image = describe_texture(kind->format, kind->extent, kind->levels, kind->layers);
     image.info.tiling = kind->tiling;
     size_t total = 0;
     for (uint32_t i = 0; i < 2 * kind->levels; ++i) {
@@ -73,12 +73,12 @@ static size_t check_kind(const Kind* kind) {
     uint8_t* data = pattern(total, kind->format);
     if (!is_supported(&image.info)) {
         CHECK_EQ(try_create_image(&image, data, total, false), VK_ERROR_FORMAT_NOT_SUPPORTED);
-        check_message("has no image of format");
+        expect_message("has no image of format");
         free(data);
         return 0;
     }
     CHECK_EQ(try_create_image(&image, data, total - 1, false), VK_ERROR_INITIALIZATION_FAILED);
-    check_message("the data has only");
+    expect_message("the data has only");
     CHECK_VK(try_create_image(&image, data, total, false));
 
     const uint8_t* next = data;
@@ -90,7 +90,7 @@ static size_t check_kind(const Kind* kind) {
             region.aspectMask = aspect.bit;
             VmaxReadback readback;
             CHECK_VK(vmaxReadImage(context, &region, &readback));
-            finish();
+            run_transfers();
             check_level(&image, i / 2, aspect.bit, next, size);
             check_readback(readback, next, size);
             next += size;
@@ -110,7 +110,8 @@ static size_t check_kinds(void) {
     return total;
 }
 
-DEVICE_TEST(every_kind_of_image_arrives_whole_and_in_pieces) {
+TEST(every_kind_of_image_arrives_whole_and_in_pieces) {
+    open_device(0);
     for (unsigned way = 0; way < 3; ++way) {
         set_up(way ? SMALL_BAR : REAL, way == 2 ? RECORDED : QUEUED, 0, way ? SMALL_RING : 0);
         const size_t total = check_kinds();
@@ -120,7 +121,8 @@ DEVICE_TEST(every_kind_of_image_arrives_whole_and_in_pieces) {
     }
 }
 
-DEVICE_TEST(a_linear_image_is_written_directly_unless_the_bar_is_small) {
+TEST(a_linear_image_is_written_directly_unless_the_bar_is_small) {
+    open_device(0);
     for (Gpu gpu = SMALL_BAR; gpu <= RESIZABLE_BAR; ++gpu) {
         set_up(gpu, QUEUED, 0, 0);
         const size_t total = check_kind(&KINDS[1]);
@@ -136,7 +138,8 @@ static VkFlags host_copy_flag(void) {
     return device.features.host_image_copy ? VMAX_TRANSFER_CONTEXT_CREATE_HOST_IMAGE_COPY_BIT : 0;
 }
 
-DEVICE_TEST(every_kind_of_image_arrives_by_host_copy_where_that_is_optimal) {
+TEST(every_kind_of_image_arrives_by_host_copy_where_that_is_optimal) {
+    open_device(0);
     set_up(REAL, QUEUED, host_copy_flag(), 0);
     const size_t total = check_kinds();
     const VmaxTransferStatistics ways = statistics();
@@ -181,7 +184,8 @@ static void update_box(const Image* image, Texels model, Random* random, VkFlags
     free(data);
 }
 
-DEVICE_TEST(boxes_with_pitches_change_their_texels_and_no_others) {
+TEST(boxes_with_pitches_change_their_texels_and_no_others) {
+    open_device(0);
     for (unsigned way = 0; way < 6; ++way) {
         const bool is_volume = way % 2, on_host = way / 2 == 2 && host_copy_flag();
         set_up(way / 2 == 0 ? SMALL_BAR : REAL, way / 2 == 1 ? RECORDED : QUEUED,
@@ -189,16 +193,16 @@ DEVICE_TEST(boxes_with_pitches_change_their_texels_and_no_others) {
         Random random = {way};
         void* model = pattern(sizeof(Texels), way);
         const VkExtent3D extent = {SIDE, SIDE, is_volume ? SLICES : 1};
-        Image image = describe_image(RGBA, extent, 1, is_volume ? 1 : SLICES);
+        Image image = describe_texture(RGBA, extent, 1, is_volume ? 1 : SLICES);
         image.info.usage |= on_host ? VK_IMAGE_USAGE_HOST_TRANSFER_BIT_EXT : 0;
         CHECK_VK(try_create_image(&image, model, sizeof(Texels), false));
         for (int i = 0; i < 60; ++i) {
             if (on_host) {
-                finish();
+                run_transfers();
             }
             update_box(&image, model, &random, on_host ? VMAX_REGION_IDLE_BIT : 0);
         }
-        finish();
+        run_transfers();
         check_level(&image, 0, COLOR, model, sizeof(Texels));
         if (on_host && device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) {
             CHECK_GT(statistics().hostCopiedBytes, sizeof(Texels));
@@ -209,24 +213,24 @@ DEVICE_TEST(boxes_with_pitches_change_their_texels_and_no_others) {
     }
 }
 
-DEVICE_TEST(an_image_does_not_return_to_the_layout_that_it_was_zeroed_in) {
+TEST(an_image_does_not_return_to_the_layout_that_it_was_zeroed_in) {
     set_up(REAL, QUEUED, 0, 0);
-    Image image = describe_image(VK_FORMAT_R8_UNORM, (VkExtent3D){4, 1, 1}, 1, 1);
+    Image image = describe_texture(VK_FORMAT_R8_UNORM, (VkExtent3D){4, 1, 1}, 1, 1);
     CHECK_VK(try_create_image(&image, "zero", 4, false));
     // All texels are replaced, so the driver is told UNDEFINED and needs no extension.
     VmaxImageRegion region = level_of(&image, 0);
     region.oldLayout = ZERO_INITIALIZED;
     CHECK_VK(vmaxUploadImage(context, &region, &(VmaxPixels){"ones", 4}));
-    finish();
+    run_transfers();
     check_level(&image, 0, VK_IMAGE_ASPECT_COLOR_BIT, "ones", 4);
     destroy_image(image);
     tear_down();
 }
 
-DEVICE_TEST(glyphs_of_an_atlas_share_their_barriers) {
+TEST(glyphs_of_an_atlas_share_their_barriers) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     uint8_t* atlas = pattern(64 * 64, 1);
-    Image image = describe_image(VK_FORMAT_R8_UNORM, (VkExtent3D){64, 64, 1}, 1, 1);
+    Image image = describe_texture(VK_FORMAT_R8_UNORM, (VkExtent3D){64, 64, 1}, 1, 1);
     const VmaAllocationCreateInfo memory = {.usage = VMA_MEMORY_USAGE_AUTO};
     CHECK_VK(
         vmaCreateImage(allocator, &image.info, &memory, &image.handle, &image.allocation, NULL));
@@ -246,7 +250,7 @@ DEVICE_TEST(glyphs_of_an_atlas_share_their_barriers) {
         }
         CHECK_VK(vmaxEndUpload(upload));
     }
-    finish();
+    run_transfers();
     CHECK_EQ(shim.barrier_commands, 2);
     CHECK_EQ(shim.copy_commands, 1);
     check_level(&image, 0, COLOR, atlas, 64 * 64);
@@ -255,15 +259,17 @@ DEVICE_TEST(glyphs_of_an_atlas_share_their_barriers) {
     tear_down();
 }
 
-DEVICE_TEST(generated_mips_average_the_level_above) {
+TEST(generated_mips_average_the_level_above) {
+    open_device(0);
     for (unsigned way = 0; way < 2; ++way) {
         set_up(way ? SMALL_BAR : REAL, way, host_copy_flag() * !way, 4 * KIB);
         enum { WIDTH = 32, HEIGHT = 16, LAYERS = 3 };
-        Image image = describe_image(VK_FORMAT_R8_UNORM, (VkExtent3D){WIDTH, HEIGHT, 1}, 5, LAYERS);
+        Image image =
+            describe_texture(VK_FORMAT_R8_UNORM, (VkExtent3D){WIDTH, HEIGHT, 1}, 5, LAYERS);
         image.info.usage = VK_IMAGE_USAGE_SAMPLED_BIT;
         uint8_t* above = pattern(WIDTH * HEIGHT * LAYERS, way);
         CHECK_VK(try_create_image(&image, above, WIDTH * HEIGHT * LAYERS, true));
-        finish();
+        run_transfers();
         for (uint32_t level = 1; level < 5; ++level) {
             const size_t width = WIDTH >> level, size = width * (HEIGHT >> level) * LAYERS;
             uint8_t* found = download(&image, level, COLOR, size);
@@ -281,7 +287,7 @@ DEVICE_TEST(generated_mips_average_the_level_above) {
     }
 }
 
-DEVICE_TEST(a_texture_is_ready_after_one_call) {
+TEST(a_texture_is_ready_after_one_call) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     uint32_t pixels[5 * 9];
     for (size_t i = 0; i < COUNT_OF(pixels); ++i) {
@@ -307,25 +313,26 @@ DEVICE_TEST(a_texture_is_ready_after_one_call) {
 }
 
 // The validation layer objects to a barrier that would cover only the first slice on some devices.
-DEVICE_TEST(all_slices_of_a_volume_change_their_layout_and_get_mips) {
+TEST(all_slices_of_a_volume_change_their_layout_and_get_mips) {
     set_up(REAL, QUEUED, 0, 0);
     uint32_t texels[8 * 8 * 8];
     memset(texels, 0x55, sizeof texels);
-    Image image = describe_image(RGBA, (VkExtent3D){8, 8, 8}, 4, 1);
+    Image image = describe_texture(RGBA, (VkExtent3D){8, 8, 8}, 4, 1);
     if (device.api_version >= VK_API_VERSION_1_1) {
         image.info.flags = VK_IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT;
     }
     CHECK_VK(try_create_image(&image, texels, sizeof texels, true));
-    finish();
+    run_transfers();
     check_level(&image, 0, COLOR, texels, sizeof texels);
     check_level(&image, 2, COLOR, texels, sizeof texels / 64);
     destroy_image(image);
     tear_down();
 }
 
-DEVICE_TEST(a_layout_of_depth_alone_leaves_the_stencil_as_it_is) {
+TEST(a_layout_of_depth_alone_leaves_the_stencil_as_it_is) {
+    open_device(0);
     enum { TEXELS = 8 * 8 };
-    Image image = describe_image(VK_FORMAT_D32_SFLOAT_S8_UINT, (VkExtent3D){8, 8, 1}, 1, 1);
+    Image image = describe_texture(VK_FORMAT_D32_SFLOAT_S8_UINT, (VkExtent3D){8, 8, 1}, 1, 1);
     image.info.usage |= VK_IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT;
     if (!device.features.separate_depth_stencil_layouts || !is_supported(&image.info)) {
         return;
@@ -337,7 +344,7 @@ DEVICE_TEST(a_layout_of_depth_alone_leaves_the_stencil_as_it_is) {
     region.newLayout = VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL;
     const VmaxPixels pixels = {data + 4, 4 * TEXELS};
     CHECK_EQ(vmaxUploadImage(context, &region, &pixels), VK_ERROR_INITIALIZATION_FAILED);
-    check_message("just that aspect");
+    expect_message("just that aspect");
 
     region.aspectMask = DEPTH;
     CHECK_VK(vmaxUploadImage(context, &region, &pixels));

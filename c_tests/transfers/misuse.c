@@ -4,27 +4,27 @@
 #define INVALID VK_ERROR_INITIALIZATION_FAILED
 #define RGBA VK_FORMAT_R8G8B8A8_UNORM
 
-#define CHECK_REFUSED(call, code, part)                                                            \
+#define CHECK_REFUSED_WITH(call, code, part)                                                       \
     do {                                                                                           \
         CHECK_EQ(call, code);                                                                      \
-        check_message(part);                                                                       \
+        expect_message(part);                                                                      \
     } while (0)
 
 static const uint8_t DATA[16 * KIB];
 
 static void check_nothing_was_recorded(void) {
-    finish();
+    run_transfers();
     CHECK_EQ(shim.barrier_commands + shim.copy_commands, 0);
     CHECK_EQ(statistics().stagingMemorySize + statistics().readbackMemorySize, 0);
 }
 
-DEVICE_TEST(a_context_needs_one_route_a_family_and_a_ring) {
-    create_allocator(SMALL_BAR);
+TEST(a_context_needs_one_route_a_family_and_a_ring) {
+    start_on(SMALL_BAR);
     const VmaxTransferContextCreateInfo good = context_info(RECORDED, 0, 0);
     VmaxTransferContextCreateInfo info;
 #define CHECK_BAD_CONTEXT(change, part)                                                            \
     info = good, info.change;                                                                      \
-    CHECK_REFUSED(vmaxCreateTransferContext(allocator, &info, &context), INVALID, part)
+    CHECK_REFUSED_WITH(vmaxCreateTransferContext(allocator, &info, &context), INVALID, part)
     CHECK_BAD_CONTEXT(sType = 0, "sType");
     CHECK_BAD_CONTEXT(timeline = NULL, "either a queue or a timeline");
     CHECK_BAD_CONTEXT(queue = device.general.queue, "either a queue or a timeline");
@@ -34,18 +34,19 @@ DEVICE_TEST(a_context_needs_one_route_a_family_and_a_ring) {
     CHECK_BAD_CONTEXT(flags = 0x100, "unknown bits");
 
     CHECK_VK(vmaxCreateTransferContext(allocator, &good, &context));
-    CHECK_REFUSED(vmaxFinishTransfers(context), INVALID, "no queue");
-    CHECK_REFUSED(vmaxRecordTransfers(context, VK_NULL_HANDLE), INVALID, "commandBuffer is null");
+    CHECK_REFUSED_WITH(vmaxFinishTransfers(context), INVALID, "no queue");
+    CHECK_REFUSED_WITH(vmaxRecordTransfers(context, VK_NULL_HANDLE), INVALID,
+                       "commandBuffer is null");
     tear_down();
 
     set_up(SMALL_BAR, QUEUED, 0, 0);
-    CHECK_REFUSED(vmaxRecordTransfers(context, device_begin(&device, &device.general)), INVALID,
-                  "a queue of its own");
-    CHECK_REFUSED(vmaxWaitTransfers(context, 1, UINT64_MAX), INVALID, "step 1");
+    CHECK_REFUSED_WITH(vmaxRecordTransfers(context, device_begin(&device, &device.general)),
+                       INVALID, "a queue of its own");
+    CHECK_REFUSED_WITH(vmaxWaitTransfers(context, 1, UINT64_MAX), INVALID, "step 1");
     tear_down();
 }
 
-DEVICE_TEST(bad_buffer_regions_are_refused) {
+TEST(bad_buffer_regions_are_refused) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     const Buffer buffer = create_buffer(1001, NULL);
     VmaxBufferRegion region;
@@ -53,10 +54,10 @@ DEVICE_TEST(bad_buffer_regions_are_refused) {
     VmaxUpload upload;
     void* staging;
 #define CHECK_BAD_BYTES(change, part)                                                              \
-    region = bytes_of(buffer, 1, 1000), change;                                                    \
-    CHECK_REFUSED(vmaxUploadBuffer(context, &region, DATA), INVALID, part);                        \
-    CHECK_REFUSED(vmaxBeginBufferUpload(context, &region, &upload, &staging), INVALID, part);      \
-    CHECK_REFUSED(vmaxReadBuffer(context, &region, &readback), INVALID, part)
+    region = region_of(buffer, 1, 1000), change;                                                   \
+    CHECK_REFUSED_WITH(vmaxUploadBuffer(context, &region, DATA), INVALID, part);                   \
+    CHECK_REFUSED_WITH(vmaxBeginBufferUpload(context, &region, &upload, &staging), INVALID, part); \
+    CHECK_REFUSED_WITH(vmaxReadBuffer(context, &region, &readback), INVALID, part)
     CHECK_BAD_BYTES(region.sType = 0, "sType");
     CHECK_BAD_BYTES(region.buffer = VK_NULL_HANDLE, "is null");
     CHECK_BAD_BYTES(region.flags = 0x100, "unknown bits");
@@ -66,35 +67,39 @@ DEVICE_TEST(bad_buffer_regions_are_refused) {
     CHECK_BAD_BYTES(region.offset = UINT64_MAX, "pass the end");
     CHECK_BAD_BYTES((region.bufferSize = 0, region.offset = MIB), "end of a buffer");
     CHECK_BAD_BYTES(region.allocationOffset = UINT64_MAX, "end of an allocation");
-    region = bytes_of(buffer, 0, 1);
-    CHECK_REFUSED(vmaxUploadBuffer(context, &region, NULL), INVALID, "pData is null");
-    CHECK_REFUSED(vmaxReadBuffer(context, &region, NULL), INVALID, "pReadback is null");
+    region = region_of(buffer, 0, 1);
+    CHECK_REFUSED_WITH(vmaxUploadBuffer(context, &region, NULL), INVALID, "pData is null");
+    CHECK_REFUSED_WITH(vmaxReadBuffer(context, &region, NULL), INVALID, "pReadback is null");
 
     VkBuffer handle;
     VkDeviceSize offset;
-    CHECK_REFUSED(vmaxReserveReadback(context, 0, &readback, &handle, &offset), INVALID, "is 0");
-    CHECK_REFUSED(vmaxReserveReadback(context, UINT64_MAX, &readback, &handle, &offset),
-                  VK_ERROR_OUT_OF_DEVICE_MEMORY, "bytes");
+    CHECK_REFUSED_WITH(vmaxReserveReadback(context, 0, &readback, &handle, &offset), INVALID,
+                       "is 0");
+    CHECK_REFUSED_WITH(vmaxReserveReadback(context, UINT64_MAX, &readback, &handle, &offset),
+                       VK_ERROR_OUT_OF_DEVICE_MEMORY, "bytes");
     const VkBufferCreateInfo info = buffer_info(KIB);
     const VmaAllocationCreateInfo unbound = {VMA_ALLOCATION_CREATE_DONT_BIND_BIT};
     VmaAllocation allocation;
-    CHECK_REFUSED(vmaxCreateBufferWithData(context, &info, &unbound, DATA, &handle, &allocation),
-                  INVALID, "not bound");
+    CHECK_REFUSED_WITH(
+        vmaxCreateBufferWithData(context, &info, &unbound, DATA, &handle, &allocation), INVALID,
+        "not bound");
     VkBufferCreateInfo special = info;
     special.flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT;
-    CHECK_REFUSED(vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation),
-                  INVALID, "sparse");
+    CHECK_REFUSED_WITH(
+        vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation), INVALID,
+        "sparse");
     special.flags = VK_BUFFER_CREATE_PROTECTED_BIT;
-    CHECK_REFUSED(vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation),
-                  VK_ERROR_FEATURE_NOT_PRESENT, "protected");
+    CHECK_REFUSED_WITH(
+        vmaxCreateBufferWithData(context, &special, NULL, DATA, &handle, &allocation),
+        VK_ERROR_FEATURE_NOT_PRESENT, "protected");
     check_nothing_was_recorded();
     destroy_buffer(buffer);
     tear_down();
 }
 
-DEVICE_TEST(bad_image_regions_are_refused) {
+TEST(bad_image_regions_are_refused) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
-    Image real = describe_image(RGBA, (VkExtent3D){16, 16, 1}, 2, 3), image;
+    Image real = describe_texture(RGBA, (VkExtent3D){16, 16, 1}, 2, 3), image;
     const VmaAllocationCreateInfo memory = {.usage = VMA_MEMORY_USAGE_AUTO};
     CHECK_VK(vmaCreateImage(allocator, &real.info, &memory, &real.handle, &real.allocation, NULL));
     VmaxImageRegion region;
@@ -102,10 +107,10 @@ DEVICE_TEST(bad_image_regions_are_refused) {
     VmaxReadback readback;
 #define CHECK_BAD_UPLOAD(change, code, part)                                                       \
     image = real, region = level_of(&image, 0), pixels = (VmaxPixels){DATA, sizeof DATA}, change;  \
-    CHECK_REFUSED(vmaxUploadImage(context, &region, &pixels), code, part)
+    CHECK_REFUSED_WITH(vmaxUploadImage(context, &region, &pixels), code, part)
 #define CHECK_BAD_BOX(change, part)                                                                \
     CHECK_BAD_UPLOAD(change, INVALID, part);                                                       \
-    CHECK_REFUSED(vmaxReadImage(context, &region, &readback), INVALID, part)
+    CHECK_REFUSED_WITH(vmaxReadImage(context, &region, &readback), INVALID, part)
     CHECK_BAD_BOX(region.image = VK_NULL_HANDLE, "is null");
     CHECK_BAD_BOX(region.pImageInfo = NULL, "pImageInfo is null");
     CHECK_BAD_BOX(region.flags = 0x100, "unknown bits");
@@ -139,7 +144,7 @@ DEVICE_TEST(bad_image_regions_are_refused) {
     CHECK_BAD_UPLOAD(pixels.rowPitch = SIZE_MAX, INVALID, "the data has only");
     CHECK_BAD_UPLOAD((image.info.format = VK_FORMAT_D24_UNORM_S8_UINT, pixels.rowPitch = 64),
                      INVALID, "one pitch");
-    CHECK_REFUSED(vmaxReadImage(context, &region, &readback), INVALID, "must name one");
+    CHECK_REFUSED_WITH(vmaxReadImage(context, &region, &readback), INVALID, "must name one");
     CHECK_BAD_UPLOAD((image.info.format = VK_FORMAT_BC7_UNORM_BLOCK,
                       region.flags = VMAX_REGION_GENERATE_MIPS_BIT),
                      VK_ERROR_FORMAT_NOT_SUPPORTED, "cannot blit");
@@ -153,22 +158,24 @@ DEVICE_TEST(bad_image_regions_are_refused) {
         "take 1152 bytes");
 
     image = real, image.info.flags = VK_IMAGE_CREATE_SPARSE_BINDING_BIT;
-    CHECK_REFUSED(try_create_image(&image, DATA, sizeof DATA, false), INVALID, "sparse");
+    CHECK_REFUSED_WITH(try_create_image(&image, DATA, sizeof DATA, false), INVALID, "sparse");
     VmaxTexture texture;
-    CHECK_REFUSED(vmaxCreateTexture(context, planar, 4, 3, DATA, 64, &texture), INVALID, "4 x 3");
-    CHECK_REFUSED(
+    CHECK_REFUSED_WITH(vmaxCreateTexture(context, planar, 4, 3, DATA, 64, &texture), INVALID,
+                       "4 x 3");
+    CHECK_REFUSED_WITH(
         vmaxCreateTexture(context, VK_FORMAT_G8B8G8R8_422_UNORM, 3, 4, DATA, 64, &texture), INVALID,
         "3 x 4");
-    CHECK_REFUSED(vmaxCreateTexture(context, RGBA, 0, 4, DATA, 64, &texture), INVALID, "0");
-    CHECK_REFUSED(vmaxCreateTexture(context, RGBA, 4, 4, DATA, 63, &texture), INVALID, "only 63");
-    CHECK_REFUSED(vmaxCreateTexture(context, 0, 4, 4, DATA, 64, &texture),
-                  VK_ERROR_FORMAT_NOT_SUPPORTED, "is unknown");
+    CHECK_REFUSED_WITH(vmaxCreateTexture(context, RGBA, 0, 4, DATA, 64, &texture), INVALID, "0");
+    CHECK_REFUSED_WITH(vmaxCreateTexture(context, RGBA, 4, 4, DATA, 63, &texture), INVALID,
+                       "only 63");
+    CHECK_REFUSED_WITH(vmaxCreateTexture(context, 0, 4, 4, DATA, 64, &texture),
+                       VK_ERROR_FORMAT_NOT_SUPPORTED, "is unknown");
     check_nothing_was_recorded();
     destroy_image(real);
     tear_down();
 }
 
-DEVICE_TEST(what_is_not_declared_external_is_not_in_exportable_memory) {
+TEST(what_is_not_declared_external_is_not_in_exportable_memory) {
     set_up(EXPORTING, QUEUED, 0, SMALL_RING);
     VmaxTexture texture;
     CHECK_VK(vmaxCreateTexture(context, VK_FORMAT_R8_UNORM, 5, 1, "bytes", 5, &texture));
@@ -180,37 +187,37 @@ DEVICE_TEST(what_is_not_declared_external_is_not_in_exportable_memory) {
     destroy_image(image);
 
     const Buffer buffer = create_buffer(KIB, DATA);
-    Image described = describe_image(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
+    Image described = describe_texture(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
     CHECK_VK(try_create_image(&described, DATA, 64, false));
-    finish();
+    run_transfers();
     destroy_image(described);
     destroy_buffer(buffer);
     tear_down();
 }
 
-DEVICE_TEST(an_images_chained_usage_must_allow_the_copy) {
+TEST(an_images_chained_usage_must_allow_the_copy) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     const VkImageUsageFlags2CreateInfoKHR usage = {
         VK_STRUCTURE_TYPE_IMAGE_USAGE_FLAGS_2_CREATE_INFO_KHR, .usage = VK_IMAGE_USAGE_SAMPLED_BIT};
-    Image image = describe_image(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
+    Image image = describe_texture(RGBA, (VkExtent3D){4, 4, 1}, 1, 1);
     image.info.pNext = &usage;
-    CHECK_REFUSED(try_create_image(&image, DATA, 64, false), INVALID, "TRANSFER_DST");
+    CHECK_REFUSED_WITH(try_create_image(&image, DATA, 64, false), INVALID, "TRANSFER_DST");
 
     image.info.pNext = NULL;
     CHECK_VK(try_create_image(&image, DATA, 64, false));
-    finish();
+    run_transfers();
     image.info.pNext = &usage;
     const VmaxImageRegion region = level_of(&image, 0);
     VmaxReadback readback;
-    CHECK_REFUSED(vmaxReadImage(context, &region, &readback), INVALID, "needs usage");
+    CHECK_REFUSED_WITH(vmaxReadImage(context, &region, &readback), INVALID, "needs usage");
     destroy_image(image);
     tear_down();
 }
 
-DEVICE_TEST(what_is_left_in_a_context_is_reported_and_freed) {
+TEST(what_is_left_in_a_context_is_reported_and_freed) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     const Buffer buffer = create_buffer(KIB, DATA);
-    const VmaxBufferRegion region = bytes_of(buffer, 0, KIB);
+    const VmaxBufferRegion region = region_of(buffer, 0, KIB);
     VmaxReadback readback;
     VmaxUpload upload;
     void* staging;

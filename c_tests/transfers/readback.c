@@ -2,13 +2,13 @@
 #include "rig.h"
 
 static VmaxReadback start_reading(Buffer buffer) {
-    const VmaxBufferRegion region = bytes_of(buffer, 0, buffer.size);
+    const VmaxBufferRegion region = region_of(buffer, 0, buffer.size);
     VmaxReadback readback;
     CHECK_VK(vmaxReadBuffer(context, &region, &readback));
     return readback;
 }
 
-DEVICE_TEST(a_poll_submits_and_does_not_wait) {
+TEST(a_poll_submits_and_does_not_wait) {
     set_up(SMALL_BAR, QUEUED, 0, 0);
     const Buffer buffer = create_buffer(5, "bytes");
     const VmaxReadback readback = start_reading(buffer);
@@ -29,18 +29,18 @@ DEVICE_TEST(a_poll_submits_and_does_not_wait) {
     tear_down();
 }
 
-DEVICE_TEST(a_recorded_readback_arrives_with_its_step_and_is_never_awaited_in_vain) {
+TEST(a_recorded_readback_arrives_with_its_step_and_is_never_awaited_in_vain) {
     set_up(SMALL_BAR, RECORDED, 0, 0);
     const Buffer buffer = create_buffer(5, "bytes");
     const VmaxReadback readback = start_reading(buffer);
     const void* data;
     CHECK_EQ(vmaxWaitReadback(readback, UINT64_MAX, &data, NULL), VK_ERROR_INITIALIZATION_FAILED);
-    check_message("vmaxRecordTransfers");
+    expect_message("vmaxRecordTransfers");
 
     VkCommandBuffer commands = device_begin(&device, &device.general);
     CHECK_VK(vmaxRecordTransfers(context, commands));
     CHECK_EQ(vmaxWaitReadback(readback, UINT64_MAX, &data, NULL), VK_ERROR_INITIALIZATION_FAILED);
-    check_message("has not been ended");
+    expect_message("has not been ended");
     device_submit_and_wait(&device, &device.general, commands);
     CHECK_EQ(vmaxPollReadback(readback, &data, NULL), VK_NOT_READY);
 
@@ -52,7 +52,7 @@ DEVICE_TEST(a_recorded_readback_arrives_with_its_step_and_is_never_awaited_in_va
     tear_down();
 }
 
-DEVICE_TEST(data_lasts_until_its_readback_is_destroyed_and_memory_is_reused) {
+TEST(data_lasts_until_its_readback_is_destroyed_and_memory_is_reused) {
     set_up(SMALL_BAR, QUEUED, 0, SMALL_RING);
     uint8_t *first = pattern(5 * KIB, 1), *second = pattern(5 * KIB, 2);
     const Buffer one = create_buffer(5 * KIB, first), other = create_buffer(5 * KIB, second);
@@ -68,7 +68,8 @@ DEVICE_TEST(data_lasts_until_its_readback_is_destroyed_and_memory_is_reused) {
     tear_down();
 }
 
-DEVICE_TEST(query_results_come_back_through_a_reserved_range) {
+TEST(query_results_come_back_through_a_reserved_range) {
+    open_device(0);
     for (Route route = QUEUED; route <= RECORDED; ++route) {
         set_up(SMALL_BAR, route, 0, 0);
         const VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
@@ -94,8 +95,8 @@ DEVICE_TEST(query_results_come_back_through_a_reserved_range) {
         device_submit_and_wait(&device, &device.general, commands);
         CHECK_VK(vmaxCommitReadback(readback));
         CHECK_EQ(vmaxCommitReadback(readback), VK_ERROR_INITIALIZATION_FAILED);
-        check_message("already under way");
-        finish();
+        expect_message("already under way");
+        run_transfers();
 
         const uint32_t* results;
         CHECK_VK(vmaxWaitReadback(readback, UINT64_MAX, (const void**)&results, NULL));
@@ -107,7 +108,8 @@ DEVICE_TEST(query_results_come_back_through_a_reserved_range) {
     }
 }
 
-DEVICE_TEST(a_submission_signals_a_timeline_semaphore) {
+TEST(a_submission_signals_a_timeline_semaphore) {
+    open_device(0);
     if (!device.features.timeline_semaphore || device.api_version < VK_API_VERSION_1_2) {
         return;
     }

@@ -3,62 +3,33 @@
 
 #define FD VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 
-Device device;
-VmaAllocator allocator;
-VmaxTimeline timeline;
 VmaxTransferContext context;
-Messages* messages;
-HostMemory* host;
 
 static VmaAllocator download_allocator;
 
-static VmaAllocatorCreateInfo real_allocator_info(void) {
-    static const VmaVulkanFunctions lookups = {vkGetInstanceProcAddr, vkGetDeviceProcAddr};
-    return (VmaAllocatorCreateInfo){
-        .flags = device_allocator_flags(&device),
-        .physicalDevice = device.physical_device,
-        .device = device.device,
-        .pVulkanFunctions = &lookups,
-        .instance = device.instance,
-        .vulkanApiVersion = device.api_version,
-    };
-}
-
-bool open_device(void) {
-    const VkResult result = device_open(&device, 0);
-    if (result == VK_ERROR_INCOMPATIBLE_DRIVER) {
-        return false;
-    }
-    CHECK_VK(result);
-    const VmaAllocatorCreateInfo info = real_allocator_info();
-    CHECK_VK(vmaCreateAllocator(&info, &download_allocator));
-    messages = messages_create();
-    return true;
-}
-
-void close_device(void) {
-    messages_destroy(messages);
+static void destroy_download_allocator(void) {
     vmaDestroyAllocator(download_allocator);
-    CHECK(device_close(&device));
+    download_allocator = NULL;
 }
 
-void create_allocator(Gpu gpu) {
-    static const VmaVulkanFunctions shimmed = {shim_instance_function, shim_device_function};
+void start_on(Gpu gpu) {
     static const VkFlags exports[] = {FD, FD, FD};
-    VmaAllocatorCreateInfo info = real_allocator_info();
+    PREPARE_ON_DEVICE(.strict = gpu != REAL);
+    if (!download_allocator) {
+        const VmaAllocatorCreateInfo info = allocator_info(&device);
+        CHECK_VK(vmaCreateAllocator(&info, &download_allocator));
+        test_at_end(destroy_download_allocator);
+    }
     shim_reset(&device);
     if (gpu != REAL) {
         shim.resizable_bar = gpu == RESIZABLE_BAR;
-        host = host_memory_create();
-        info.flags = 0;
-        info.vulkanApiVersion = VK_API_VERSION_1_0;
-        info.pVulkanFunctions = &shimmed;
-        info.pAllocationCallbacks = host_memory_callbacks(host);
-        info.preferredLargeHeapBlockSize = 4 * MIB;
-        info.pTypeExternalMemoryHandleTypes = gpu == EXPORTING ? exports : NULL;
+        inputs.functions = (VmaVulkanFunctions){shim_instance_function, shim_device_function};
+        inputs.info.flags = 0;
+        inputs.info.vulkanApiVersion = VK_API_VERSION_1_0;
+        inputs.info.preferredLargeHeapBlockSize = 4 * MIB;
+        inputs.info.pTypeExternalMemoryHandleTypes = gpu == EXPORTING ? exports : NULL;
     }
-    CHECK_VK(vmaCreateAllocator(&info, &allocator));
-    vmaxSetMessageCallback(allocator, messages_receive, messages);
+    CHECK_VK(create_allocator());
 }
 
 VmaxTransferContextCreateInfo context_info(Route route, VkFlags flags, VkDeviceSize ring) {
@@ -77,7 +48,7 @@ VmaxTransferContextCreateInfo context_info(Route route, VkFlags flags, VkDeviceS
 
 void set_up(Gpu gpu, Route route, VkFlags flags, VkDeviceSize ring) {
     test_context("GPU %d, route %d, flags %#x, ring %u", gpu, route, flags, (unsigned)ring);
-    create_allocator(gpu);
+    start_on(gpu);
     const VmaxTransferContextCreateInfo info = context_info(route, flags, ring);
     CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
 }
@@ -90,13 +61,11 @@ void tear_down(void) {
     CHECK_EQ(shim.live_objects, 0);
     CHECK_EQ(shim.pending_count, 0);
     CHECK_EQ(device_validation_messages(), 0);
-    if (host) {
-        host_memory_destroy(host);
-    }
-    context = NULL, timeline = NULL, host = NULL;
+    context = NULL, timeline = NULL, allocator = NULL;
+    finish();
 }
 
-void finish(void) {
+void run_transfers(void) {
     if (!timeline) {
         CHECK_VK(vmaxFinishTransfers(context));
         return;
@@ -111,12 +80,6 @@ VmaxTransferStatistics statistics(void) {
     VmaxTransferStatistics all;
     vmaxGetTransferStatistics(context, &all);
     return all;
-}
-
-void check_message(const char* part) {
-    CHECK_CONTAINS(messages_text(messages), part);
-    CHECK_EQ(messages_count(messages), 1);
-    messages_clear(messages);
 }
 
 uint8_t* pattern(size_t size, uint64_t seed) {
@@ -189,7 +152,7 @@ void destroy_buffer(Buffer buffer) {
     vmaDestroyBuffer(allocator, buffer.handle, buffer.allocation);
 }
 
-VmaxBufferRegion bytes_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size) {
+VmaxBufferRegion region_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size) {
     return (VmaxBufferRegion){VMAX_STRUCTURE_TYPE_BUFFER_REGION,
                               .buffer = buffer.handle,
                               offset,
@@ -209,7 +172,7 @@ void check_buffer(Buffer buffer, const void* expected) {
 
 // ---- Images ----
 
-Image describe_image(VkFormat format, VkExtent3D extent, uint32_t levels, uint32_t layers) {
+Image describe_texture(VkFormat format, VkExtent3D extent, uint32_t levels, uint32_t layers) {
     const VkImageCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
         .imageType = extent.depth > 1 ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,

@@ -3,11 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <vk_mem_alloc_ext.h>
 
-#include "check.h"
-#include "host_memory.h"
-#include "messages.h"
+#include "on_device.h"
 #include "shim.h"
 
 #define READ_ONLY VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL
@@ -15,32 +12,14 @@
 #define ALWAYS_STAGE VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT
 #define SMALL_RING (64 * KIB)
 
-extern Device device;
-extern VmaAllocator allocator;
-extern VmaxTimeline timeline; // Null if the context has a queue.
+// With it, `timeline` is null if the context has a queue, and `host` is null without the shim.
 extern VmaxTransferContext context;
-extern Messages* messages;
-extern HostMemory* host; // Null without the shim.
-
-#define DEVICE_TEST(name)                                                                          \
-    static void on_device_##name(void);                                                            \
-    TEST(name) {                                                                                   \
-        if (!open_device()) {                                                                      \
-            SKIP("no Vulkan device");                                                              \
-        }                                                                                          \
-        on_device_##name();                                                                        \
-        close_device();                                                                            \
-    }                                                                                              \
-    static void on_device_##name(void)
-
-bool open_device(void);
-void close_device(void);
 
 // The device as it is, or behind the shim. EXPORTING makes all memory types exportable.
 typedef enum Gpu { REAL, SMALL_BAR, RESIZABLE_BAR, EXPORTING } Gpu;
 typedef enum Route { QUEUED, RECORDED } Route;
 
-void create_allocator(Gpu gpu);
+void start_on(Gpu gpu);
 // For the general queue. It creates the timeline that the route needs.
 VmaxTransferContextCreateInfo context_info(Route route, VkFlags flags, VkDeviceSize ring);
 // Creates the allocator and a context.
@@ -48,11 +27,8 @@ void set_up(Gpu gpu, Route route, VkFlags flags, VkDeviceSize ring);
 // Destroys both. A message that was not cleared, or anything that is left, fails the test.
 void tear_down(void);
 // Runs the pending transfers to their end, by either route.
-void finish(void);
+void run_transfers(void);
 VmaxTransferStatistics statistics(void);
-
-// Expects one message, which contains `part`, and clears it.
-void check_message(const char* part);
 
 // Random bytes for the caller to free. They are also depths between 0 and 1, and finite floats.
 uint8_t* pattern(size_t size, uint64_t seed);
@@ -68,7 +44,7 @@ VkBufferCreateInfo buffer_info(VkDeviceSize size);
 // With `data` if that is not null.
 Buffer create_buffer(VkDeviceSize size, const void* data);
 void destroy_buffer(Buffer buffer);
-VmaxBufferRegion bytes_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size);
+VmaxBufferRegion region_of(Buffer buffer, VkDeviceSize offset, VkDeviceSize size);
 void check_buffer(Buffer buffer, const void* expected);
 
 typedef struct Image {
@@ -78,7 +54,7 @@ typedef struct Image {
 } Image;
 
 // It is 3D if it has depth.
-Image describe_image(VkFormat format, VkExtent3D extent, uint32_t levels, uint32_t layers);
+Image describe_texture(VkFormat format, VkExtent3D extent, uint32_t levels, uint32_t layers);
 // With all levels from `data`, or with `generate_mips` the first.
 VkResult try_create_image(Image* image, const void* data, size_t size, bool generate_mips);
 void destroy_image(Image image);

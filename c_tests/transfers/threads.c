@@ -30,7 +30,7 @@ static void* load(void* argument) {
         const size_t offset = random_below(&loader->random, SIZE);
         const size_t size = 1 + random_below(&loader->random, SIZE - offset);
         uint8_t* data = pattern(size, random_next(&loader->random));
-        VmaxBufferRegion region = bytes_of(loader->buffer, offset, size);
+        VmaxBufferRegion region = region_of(loader->buffer, offset, size);
         CHECK_VK(vmaxUploadBuffer(context, &region, data));
         // Another thread may be dispatching this one as it goes.
         VmaxReadback unwanted;
@@ -42,7 +42,7 @@ static void* load(void* argument) {
             CHECK_LE(statistics().stagingMemorySize, 16 * KIB);
         }
         if (!timeline && round % 5 == 0) {
-            region = bytes_of(loader->buffer, 0, SIZE);
+            region = region_of(loader->buffer, 0, SIZE);
             VmaxReadback readback;
             CHECK_VK(vmaxReadBuffer(context, &region, &readback));
             check_readback(readback, loader->model, SIZE);
@@ -52,9 +52,10 @@ static void* load(void* argument) {
     return NULL;
 }
 
-DEVICE_TEST(threads_upload_at_once_while_the_queue_is_in_use) {
+TEST(threads_upload_at_once_while_the_queue_is_in_use) {
+    open_device(0);
     for (Route route = QUEUED; route <= RECORDED; ++route) {
-        create_allocator(REAL);
+        start_on(REAL);
         VmaxTransferContextCreateInfo info = context_info(route, ALWAYS_STAGE, 16 * KIB);
         info.pfnSubmit = submit_under_lock;
         info.pUserData = &queue_lock;
@@ -70,7 +71,7 @@ DEVICE_TEST(threads_upload_at_once_while_the_queue_is_in_use) {
         for (int frame = 0; running != 0 && frame < 200; ++frame) {
             pthread_mutex_lock(&queue_lock);
             if (timeline) {
-                finish();
+                run_transfers();
             } else {
                 device_submit_and_wait(&device, &device.general,
                                        device_begin(&device, &device.general));
@@ -80,7 +81,7 @@ DEVICE_TEST(threads_upload_at_once_while_the_queue_is_in_use) {
         for (unsigned i = 0; i < THREADS; ++i) {
             CHECK_EQ(pthread_join(loaders[i].thread, NULL), 0);
         }
-        finish();
+        run_transfers();
         for (unsigned i = 0; i < THREADS; ++i) {
             check_buffer(loaders[i].buffer, loaders[i].model);
             destroy_buffer(loaders[i].buffer);

@@ -16,14 +16,16 @@ configure() {
         -DVMA_RS_CARGO_TARGET_DIR="$build/cargo" -DVMA_RS_PEER_INCLUDE_DIR="$(peer_dir)" "$@"
 }
 
-# run_ctest NAME [CTEST_ARGUMENT...]: runs the tests of build/NAME, and records those it skips.
+# run_ctest NAME [CTEST_ARGUMENT...]: runs the tests of build/NAME, and records the tests and
+# the cases that it skips.
 run_ctest() {
     local tree=$build/$1 test status=0
     shift
     ctest --test-dir "$tree" --output-on-failure --no-tests=error "$@" | tee "$tree/ctest.log" || status=$?
     while read -r test; do
         skipped "$test"
-    done < <(sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
+    done < <(sed -n 's/^Skipped case //p' "$tree/Testing/Temporary/LastTest.log"
+        sed -nE 's/^\s*[0-9]+ - (.*) \((Skipped|Disabled)\).*/\1/p' "$tree/ctest.log")
     return "$status"
 }
 

@@ -71,6 +71,9 @@ Sim* sim_create(const SimGpu* gpu, const SimOptions* options) {
             sim->gpu.max_allocation_size = sim->budget[heap];
         }
     }
+    VkPhysicalDeviceFeatures& has = sim->controls.features;
+    has.sparseBinding = has.sparseResidencyBuffer = has.sparseResidencyAliased = VK_TRUE;
+    has.sparseResidencyImage2D = has.sparseResidencyImage3D = VK_TRUE;
     return sim;
 }
 
@@ -82,6 +85,7 @@ void sim_destroy(Sim* sim) {
     sim->require(sim->memories.empty() && sim->resources.empty(),
                  "vkDestroyDevice: %u memories, %u buffers and %u images are still live",
                  sim->usage.memories, sim->usage.buffers, sim->usage.images);
+    sim->require(sim->objects.empty(), "vkDestroyDevice: a fence, semaphore or pool is still live");
     delete sim;
 }
 
@@ -99,6 +103,14 @@ VkDevice sim_device(Sim* sim) {
 
 uint32_t sim_api_version(Sim* sim) {
     return sim->options.api_version;
+}
+
+SimControls* sim_controls(Sim* sim) {
+    return &sim->controls;
+}
+
+SimLog* sim_log(Sim* sim) {
+    return &sim->log;
 }
 
 void sim_set_resource_rules(Sim* sim, const SimResourceRules* rules) {
@@ -148,4 +160,13 @@ SimBinding sim_image_binding(Sim* sim, VkImage handle) {
     Lock lock(sim->mutex);
     sim::Resource* image = sim->image(__func__, handle);
     return image ? image->binding : SimBinding{};
+}
+
+VkDeviceAddress sim_buffer_address(Sim* sim, VkBuffer handle) {
+    return (id(handle) << 32) + sim_buffer_binding(sim, handle).offset;
+}
+
+unsigned char* sim_buffer_bytes(Sim* sim, VkBuffer handle) {
+    const SimBinding binding = sim_buffer_binding(sim, handle);
+    return sim_device_bytes(sim, binding.memory) + binding.offset;
 }

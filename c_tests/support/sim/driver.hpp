@@ -7,9 +7,11 @@
 #include "../check.h"
 #include "../sim.h"
 #include "pages.hpp"
+#include "sparse.hpp"
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -53,6 +55,28 @@ struct Resource {
     SimBinding binding{};
 };
 
+// Runs, with the driver's lock held, when its submission completes.
+using Command = std::function<void(Sim&)>;
+
+struct CommandBuffer {
+    Sim* sim;
+    std::vector<Command> commands;
+
+    static CommandBuffer& of(VkCommandBuffer handle) {
+        return *reinterpret_cast<CommandBuffer*>(handle);
+    }
+};
+
+constexpr VkDeviceSize TEXEL_BYTES = 4;
+constexpr VkImageFormatProperties IMAGE_LIMITS{
+    {1 << 30, 1 << 30, 1 << 30}, 31, 2048, SAMPLE_COUNTS, VkDeviceSize{1} << 60};
+
+// What memory.cpp and resources.cpp tell the other files, with the lock held.
+void consume_imported_fd(const Sim& sim, const void* allocate_chain);
+void add_sparse_resource(Sim& sim, uint64_t handle, const Resource& resource);
+void forget_sparse_resource(Sim& sim, uint64_t handle);
+void forget_sparse_pages(Sim& sim, VkDeviceMemory memory);
+
 struct EntryPoint {
     const char* name; // Null ends a table.
     PFN_vkVoidFunction function;
@@ -87,17 +111,21 @@ T* find_in_chain(const void* chain, VkStructureType type) {
 
 } // namespace sim
 
-// The instance, the physical device and the device are all this one object.
+// The instance, the physical device, the device and the queue are all this one object.
 struct Sim {
     SimGpu gpu{};
     SimOptions options{};
+    SimControls controls{};
 
     // Guards everything below, and `options.resources`.
     std::mutex mutex;
     uint64_t next_handle = 0x1000;
     std::unordered_map<uint64_t, sim::Memory> memories;
     std::unordered_map<uint64_t, sim::Resource> resources;
+    std::set<uint64_t> objects; // Fences, semaphores and command pools.
+    SparseState sparse;
     SimUsage usage{};
+    SimLog log{};
     VkDeviceSize budget[VK_MAX_MEMORY_HEAPS]{};
     VkDeviceSize other_usage[VK_MAX_MEMORY_HEAPS]{};
     std::set<std::string> hidden;

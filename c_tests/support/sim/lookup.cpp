@@ -11,25 +11,24 @@ extern const EntryPoint MAPPING_ENTRY_POINTS[];
 extern const EntryPoint RESOURCE_ENTRY_POINTS[];
 extern const EntryPoint BIND_ENTRY_POINTS[];
 extern const EntryPoint NAME_ENTRY_POINTS[];
+extern const EntryPoint QUEUE_ENTRY_POINTS[];
+extern const EntryPoint COMMAND_ENTRY_POINTS[];
+extern const EntryPoint SPARSE_ENTRY_POINTS[];
+extern const EntryPoint EXTERNAL_ENTRY_POINTS[];
 
 namespace {
-
-VKAPI_ATTR void VKAPI_CALL cmd_copy_buffer(VkCommandBuffer, VkBuffer, VkBuffer, uint32_t,
-                                           const VkBufferCopy*) {
-    FAIL("vkCmdCopyBuffer is in VmaVulkanFunctions, but no allocator has a use for it");
-}
 
 const EntryPoint OWN_ENTRY_POINTS[] = {
     SIM_ENTRY(vkGetInstanceProcAddr, sim_get_instance_proc_addr, 0),
     SIM_ENTRY(vkGetDeviceProcAddr, sim_get_device_proc_addr, 0),
-    SIM_ENTRY(vkCmdCopyBuffer, cmd_copy_buffer, 0),
     {},
 };
 
 // The first table with a name wins.
 const EntryPoint* const TABLES[] = {
-    PROPERTY_ENTRY_POINTS, MEMORY_ENTRY_POINTS, MAPPING_ENTRY_POINTS, RESOURCE_ENTRY_POINTS,
-    BIND_ENTRY_POINTS,     NAME_ENTRY_POINTS,   OWN_ENTRY_POINTS,
+    PROPERTY_ENTRY_POINTS, MEMORY_ENTRY_POINTS,   MAPPING_ENTRY_POINTS, RESOURCE_ENTRY_POINTS,
+    BIND_ENTRY_POINTS,     NAME_ENTRY_POINTS,     QUEUE_ENTRY_POINTS,   COMMAND_ENTRY_POINTS,
+    SPARSE_ENTRY_POINTS,   EXTERNAL_ENTRY_POINTS, OWN_ENTRY_POINTS,
 };
 
 const EntryPoint* find(const char* name) {
@@ -47,7 +46,9 @@ PFN_vkVoidFunction look_up(Sim& sim, const char* name) {
     Lock lock(sim.mutex);
     sim.enter(lock, SIM_GET_PROC_ADDR);
     const EntryPoint* entry = find(name);
-    bool known = entry && entry->since <= sim.options.api_version && sim.hidden.count(name) == 0;
+    const char* missing = sim.controls.missing_functions;
+    bool known = entry && entry->since <= sim.options.api_version && sim.hidden.count(name) == 0 &&
+                 !(missing && strncmp(name, missing, strlen(missing)) == 0);
     return known ? entry->function : nullptr;
 }
 

@@ -83,8 +83,11 @@ VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAl
                                                VkDeviceMemory* out) {
     Sim& sim = Sim::of(device);
     Lock lock(sim.mutex);
-    VkResult injected = sim.enter(lock, SIM_ALLOCATE_MEMORY);
     *out = (VkDeviceMemory)GARBAGE;
+    if (sim.controls.largest_memory && request->allocationSize > sim.controls.largest_memory) {
+        return sim.controls.refusal;
+    }
+    VkResult injected = sim.enter(lock, SIM_ALLOCATE_MEMORY);
 
     SimMemoryInfo info{};
     info.size = request->allocationSize;
@@ -112,6 +115,7 @@ VKAPI_ATTR VkResult VKAPI_CALL allocate_memory(VkDevice device, const VkMemoryAl
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     }
 
+    consume_imported_fd(sim, request->pNext);
     uint64_t handle = sim.new_handle();
     Memory& memory = sim.memories[handle];
     memory.info = info;
@@ -143,6 +147,7 @@ VKAPI_ATTR void VKAPI_CALL free_memory(VkDevice device, VkDeviceMemory handle,
     sim.usage.heap_memories[heap] -= 1;
     sim.usage.bytes -= memory->info.size;
     sim.usage.heap_bytes[heap] -= memory->info.size;
+    forget_sparse_pages(sim, handle);
     sim.memories.erase(id(handle));
 }
 

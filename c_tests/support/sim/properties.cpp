@@ -28,6 +28,13 @@ VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
     out->limits.maxStorageBufferRange = UINT32_MAX;
 }
 
+// The start of VkPhysicalDeviceDescriptorHeapPropertiesEXT, which older headers lack.
+struct DescriptorHeapProperties {
+    VkBaseOutStructure header;
+    VkDeviceSize sampler_alignment, resource_alignment;
+};
+constexpr auto DESCRIPTOR_HEAP = VkStructureType(1000135008);
+
 VKAPI_ATTR void VKAPI_CALL get_properties2(VkPhysicalDevice device,
                                            VkPhysicalDeviceProperties2* out) {
     Sim& sim = Sim::of(device);
@@ -42,6 +49,14 @@ VKAPI_ATTR void VKAPI_CALL get_properties2(VkPhysicalDevice device,
     if (auto* limits = find_in_chain<VkPhysicalDeviceMaintenance4Properties>(
             out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)) {
         limits->maxBufferSize = sim.gpu.max_buffer_size;
+    }
+    if (auto* limits = find_in_chain<VkPhysicalDeviceExternalMemoryHostPropertiesEXT>(
+            out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT)) {
+        limits->minImportedHostPointerAlignment = SIM_HOST_POINTER_ALIGNMENT;
+    }
+    if (auto* limits = find_in_chain<DescriptorHeapProperties>(out->pNext, DESCRIPTOR_HEAP)) {
+        limits->sampler_alignment = SIM_SAMPLER_HEAP_ALIGNMENT;
+        limits->resource_alignment = SIM_RESOURCE_HEAP_ALIGNMENT;
     }
     if (auto* limits = find_in_chain<VkPhysicalDeviceVulkan11Properties>(
             out->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
@@ -77,6 +92,17 @@ VKAPI_ATTR void VKAPI_CALL get_memory_properties2(VkPhysicalDevice device,
     }
 }
 
+VKAPI_ATTR void VKAPI_CALL get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures* out) {
+    *out = Sim::of(device).controls.features;
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL get_image_limits(VkPhysicalDevice, VkFormat, VkImageType,
+                                                VkImageTiling, VkImageUsageFlags,
+                                                VkImageCreateFlags, VkImageFormatProperties* out) {
+    *out = IMAGE_LIMITS;
+    return VK_SUCCESS;
+}
+
 template <auto QUERY, typename Properties>
 VKAPI_ATTR void VKAPI_CALL legacy(VkPhysicalDevice device, Properties* out) {
     Sim& sim = Sim::of(device);
@@ -94,6 +120,8 @@ extern const EntryPoint PROPERTY_ENTRY_POINTS[] = {
     SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties, legacy<get_memory_properties>, 0),
     SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2, get_memory_properties2, VK_API_VERSION_1_1),
     SIM_ENTRY(vkGetPhysicalDeviceMemoryProperties2KHR, get_memory_properties2, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceFeatures, get_features, 0),
+    SIM_ENTRY(vkGetPhysicalDeviceImageFormatProperties, get_image_limits, 0),
     {},
 };
 

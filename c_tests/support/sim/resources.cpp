@@ -8,7 +8,6 @@ namespace {
 
 constexpr VkDeviceSize DEFAULT_BUFFER_ALIGNMENT = 16;
 constexpr VkDeviceSize DEFAULT_IMAGE_ALIGNMENT = 256;
-constexpr VkDeviceSize TEXEL_BYTES = 4;
 
 uint32_t allowed_types(const SimGpu& gpu, bool is_protected, bool is_transient) {
     uint32_t bits = 0;
@@ -38,6 +37,15 @@ Resource describe(Sim& sim, const VkBufferCreateInfo& info) {
         rules.buffer_type_bits
             ? rules.buffer_type_bits
             : allowed_types(sim.gpu, info.flags & VK_BUFFER_CREATE_PROTECTED_BIT, false)};
+    if (buffer.is_sparse) {
+        buffer.binding.requirements.size =
+            (info.size + sim.sparse.buffer_padding + PAGE - 1) / PAGE * PAGE;
+        buffer.binding.requirements.alignment = PAGE;
+    }
+    sim.log.buffer_usage = buffer.usage;
+    if (info.sharingMode == VK_SHARING_MODE_CONCURRENT) {
+        sim.log.sharing_families = info.queueFamilyIndexCount;
+    }
     sim.require(info.sType == VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, "buffer: wrong sType");
     sim.require(info.size > 0, "buffer: the size is zero");
     sim.require(buffer.usage != 0, "buffer: the usage is zero");
@@ -85,6 +93,9 @@ Resource describe(Sim& sim, const VkImageCreateInfo& given) {
             ? rules.image_type_bits
             : allowed_types(sim.gpu, info.flags & VK_IMAGE_CREATE_PROTECTED_BIT,
                             info.usage & VK_IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT)};
+    if (image.is_sparse) {
+        image.binding.requirements.alignment = PAGE;
+    }
     sim.require(info.sType == VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, "image: wrong sType");
     sim.require(info.extent.width && info.extent.height && info.extent.depth && info.mipLevels &&
                     info.arrayLayers,
@@ -107,6 +118,9 @@ VKAPI_ATTR VkResult VKAPI_CALL create(VkDevice device, const Info* info,
     resource.callbacks = callbacks ? *callbacks : VkAllocationCallbacks{};
     uint64_t handle = sim.new_handle();
     sim.resources[handle] = resource;
+    if (resource.is_sparse) {
+        add_sparse_resource(sim, handle, resource);
+    }
     (resource.is_image ? sim.usage.images : sim.usage.buffers) += 1;
     *out = (Handle)handle;
     return VK_SUCCESS;
@@ -118,6 +132,9 @@ void destroy(Sim& sim, const char* function, uint64_t handle, const Resource* re
         return;
     }
     sim.require_same_callbacks(function, resource->callbacks, callbacks);
+    if (resource->is_sparse) {
+        forget_sparse_resource(sim, handle);
+    }
     auto memory = sim.memories.find(id(resource->binding.memory));
     if (memory != sim.memories.end()) {
         memory->second.residents.erase(resource->binding.offset);
@@ -214,6 +231,11 @@ VKAPI_ATTR void VKAPI_CALL device_requirements(VkDevice device, const Query* que
     report(sim, &resource, out);
 }
 
+VKAPI_ATTR VkDeviceAddress VKAPI_CALL get_address(VkDevice device,
+                                                  const VkBufferDeviceAddressInfo* info) {
+    return sim_buffer_address(&Sim::of(device), info->buffer);
+}
+
 constexpr VkStructureType BUFFER_QUERY = VK_STRUCTURE_TYPE_DEVICE_BUFFER_MEMORY_REQUIREMENTS;
 constexpr VkStructureType IMAGE_QUERY = VK_STRUCTURE_TYPE_DEVICE_IMAGE_MEMORY_REQUIREMENTS;
 
@@ -236,6 +258,8 @@ extern const EntryPoint RESOURCE_ENTRY_POINTS[] = {
     SIM_ENTRY(vkGetDeviceImageMemoryRequirements, device_requirements<IMAGE_QUERY>,
               VK_API_VERSION_1_3),
     SIM_ENTRY(vkGetDeviceImageMemoryRequirementsKHR, device_requirements<IMAGE_QUERY>, 0),
+    SIM_ENTRY(vkGetBufferDeviceAddress, get_address, VK_API_VERSION_1_2),
+    SIM_ENTRY(vkGetBufferDeviceAddressKHR, get_address, 0),
     {},
 };
 

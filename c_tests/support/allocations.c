@@ -1,5 +1,5 @@
-// Keeps the allocator of the running promise, and a list of what must be freed when it ends.
-#include "fixture.h"
+// Keeps a list of what must be freed when the fixture is torn down.
+#include "allocations.h"
 
 enum { MOST_HELD = 32768, MOST_POOLS = 16, TEXEL_BYTES = 4 };
 
@@ -9,75 +9,21 @@ typedef struct Held {
     VkImage image;
 } Held;
 
-Sim* sim;
-VmaAllocator allocator;
-Messages* messages;
-
-static const VkAllocationCallbacks* callbacks;
 static Held held[MOST_HELD];
 static size_t held_count;
 static VmaPool pools[MOST_POOLS];
 static size_t pool_count;
 
-const SimGpu* one_type(VkMemoryPropertyFlags flags) {
-    static SimGpu gpu;
-    gpu = sim_gpu_with_one_type(8 * GIB, flags);
-    gpu.granularity = gpu.atom_size = 1;
-    return &gpu;
-}
-
-void start(Setup setup) {
-    finish();
-    SimGpu gpu = setup.gpu          ? sim_gpu(setup.gpu)
-                 : setup.custom_gpu ? *setup.custom_gpu
-                                    : *one_type(LOCAL | VISIBLE | COHERENT);
-    gpu.granularity = setup.granularity ? setup.granularity : gpu.granularity;
-    gpu.atom_size = setup.atom_size ? setup.atom_size : gpu.atom_size;
-    if (setup.max_allocation_count) {
-        gpu.max_allocation_count = setup.max_allocation_count;
-    }
-    test_context("%s", gpu.id);
-    sim = sim_create(&gpu, &setup.driver);
-    messages = messages_create();
-
-    const VmaVulkanFunctions functions = sim_lookup_functions();
-    VmaAllocatorCreateInfo info = setup.info;
-    info.instance = sim_instance(sim);
-    info.physicalDevice = sim_physical_device(sim);
-    info.device = sim_device(sim);
-    info.vulkanApiVersion = info.vulkanApiVersion ? info.vulkanApiVersion : sim_api_version(sim);
-    info.pVulkanFunctions = info.pVulkanFunctions ? info.pVulkanFunctions : &functions;
-    callbacks = info.pAllocationCallbacks;
-    setup.config.sType = VMAX_STRUCTURE_TYPE_CONFIG;
-    setup.config.pfnMessage = messages_receive;
-    setup.config.pMessageUserData = messages;
-    CHECK_VK(vmaxCreateAllocator(&info, &setup.config, &allocator));
-}
-
-static size_t complaints(void) {
-    return messages_count(messages) - messages_count_of(messages, VMAX_MESSAGE_KIND_FAILURE);
-}
-
-void expect_complaint(void) {
-    CHECK_GT(complaints(), 0);
-    messages_clear(messages);
-}
-
-void finish(void) {
-    if (!sim) {
-        return;
-    }
+static void release_everything(void) {
     release_all();
+    if (pool_count > 0) {
+        // What waits on the timeline may lie in one of the pools.
+        vmaxDestroyTimeline(timeline);
+        timeline = NULL;
+    }
     while (pool_count > 0) {
         destroy_pool(pools[0]);
     }
-    vmaDestroyAllocator(allocator);
-    if (complaints() != 0) {
-        FAIL("unexpected messages:\n%s", messages_text(messages));
-    }
-    messages_destroy(messages);
-    sim_destroy(sim);
-    sim = NULL;
 }
 
 VkBufferCreateInfo buffer_info(VkDeviceSize size, VkBufferUsageFlags usage) {
@@ -103,8 +49,8 @@ VkImageCreateInfo image_info(VkDeviceSize size, VkImageTiling tiling, VkImageUsa
 }
 
 static void destroy_resource(Held entry) {
-    SIM_FN(vkDestroyBuffer)(sim_device(sim), entry.buffer, callbacks);
-    SIM_FN(vkDestroyImage)(sim_device(sim), entry.image, callbacks);
+    SIM_FN(vkDestroyBuffer)(sim_device(sim), entry.buffer, inputs.info.pAllocationCallbacks);
+    SIM_FN(vkDestroyImage)(sim_device(sim), entry.image, inputs.info.pAllocationCallbacks);
 }
 
 static VkResult call_for(Want want, Held* entry, VmaAllocationInfo* out) {
@@ -137,10 +83,12 @@ static VkResult call_for(Want want, Held* entry, VmaAllocationInfo* out) {
         entry->image = (VkImage)1;
         return vmaCreateImage(allocator, &image, &info, &entry->image, allocation, out);
     case FOR_BUFFER:
-        CHECK_VK(SIM_FN(vkCreateBuffer)(sim_device(sim), &buffer, callbacks, &entry->buffer));
+        CHECK_VK(SIM_FN(vkCreateBuffer)(sim_device(sim), &buffer, inputs.info.pAllocationCallbacks,
+                                        &entry->buffer));
         return vmaAllocateMemoryForBuffer(allocator, entry->buffer, &info, allocation, out);
     case FOR_IMAGE:
-        CHECK_VK(SIM_FN(vkCreateImage)(sim_device(sim), &image, callbacks, &entry->image));
+        CHECK_VK(SIM_FN(vkCreateImage)(sim_device(sim), &image, inputs.info.pAllocationCallbacks,
+                                       &entry->image));
         return vmaAllocateMemoryForImage(allocator, entry->image, &info, allocation, out);
     default:
         return vmaAllocateMemory(allocator, &raw, &info, allocation, out);
@@ -159,6 +107,7 @@ VkResult try_take(Want want, VmaAllocation* allocation) {
         CHECK_EQ(info.pMappedData, info_of(entry.allocation).pMappedData);
         CHECK_LT(held_count, MOST_HELD);
         held[held_count++] = entry;
+        at_finish_last(release_everything);
     } else {
         if (want.kind == FOR_BUFFER || want.kind == FOR_IMAGE) {
             destroy_resource(entry);
@@ -235,6 +184,7 @@ void forget(VmaAllocation allocation) {
 VmaPool create_pool(VmaPoolCreateInfo info) {
     CHECK_LT(pool_count, MOST_POOLS);
     CHECK_VK(vmaCreatePool(allocator, &info, &pools[pool_count]));
+    at_finish_last(release_everything);
     return pools[pool_count++];
 }
 
@@ -251,12 +201,6 @@ VmaPool default_pool(uint32_t type) {
     VmaPool pool;
     CHECK_VK(vmaxGetDefaultPool(allocator, type, &pool));
     return pool;
-}
-
-VmaAllocationInfo info_of(VmaAllocation allocation) {
-    VmaAllocationInfo info;
-    vmaGetAllocationInfo(allocator, allocation, &info);
-    return info;
 }
 
 VkDeviceSize offset_of(VmaAllocation allocation) {
@@ -288,10 +232,6 @@ VkBuffer buffer_of(VmaAllocation allocation) {
 
 VkImage image_of(VmaAllocation allocation) {
     return find(allocation)->image;
-}
-
-unsigned char* bytes_of(VmaAllocation allocation) {
-    return sim_device_bytes(sim, memory_of(allocation)) + offset_of(allocation);
 }
 
 bool all_equal(const void* bytes, unsigned char value, size_t count) {

@@ -2,12 +2,11 @@
 // and fails the test for a bind that breaks Vulkan's rules or takes a page that may still be bound.
 #pragma once
 
-#include "check.h"
-#include "sim.h"
+#include "../check.h"
+#include "../sim.h"
 
 #include <array>
 #include <map>
-#include <set>
 #include <tuple>
 #include <vector>
 
@@ -52,19 +51,15 @@ struct DriverResource {
     Triple level_extent(uint32_t level, VkImageAspectFlags aspects = 0) const;
 };
 
-struct Driver {
+struct SparseState {
     ImageTraits traits;
-    VkPhysicalDeviceFeatures features{};
     bool knows_format = true;
-    VkDeviceSize buffer_padding = 0;             // What a buffer needs beyond its size.
-    VkDeviceSize largest_memory = VK_WHOLE_SIZE; // Larger memory is refused with an odd code.
-    // What the next binds return, if not success.
-    VkResult bind_result = VK_SUCCESS;
-    unsigned semaphores_left = UINT32_MAX;
+    VkDeviceSize buffer_padding = 0; // What a buffer needs beyond its size.
 
-    // The GPU has finished `done_step`. A step's fence is its number.
+    // Submissions are numbered from 1. A bind belongs to the next, which is `open_step`.
     uint64_t open_step = 1;
     uint64_t done_step = 0;
+    std::vector<SimSignal> signals; // Of the binds since the latest submission.
 
     std::map<uint64_t, DriverResource> resources;
     std::map<Tile, Page> bound;
@@ -74,8 +69,9 @@ struct Driver {
     };
     std::map<Page, PageUse> pages;
 
-    // Ours that exist, and whether each has a signal that nothing waits for yet.
-    std::map<VkSemaphore, bool> semaphores;
+    // For each semaphore that the driver created, whether it has a signal that nothing waits for
+    // yet.
+    std::map<uint64_t, bool> semaphores;
     uint64_t submissions = 0;
     struct Submission {
         size_t binds = 0;
@@ -85,11 +81,8 @@ struct Driver {
     } latest;
 };
 
-// The driver of the running case.
-extern Driver driver;
-
-VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL driver_instance_function(VkInstance, const char* name);
-VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL driver_device_function(VkDevice, const char* name);
+// A test may use it while no other thread is in the driver.
+SparseState& sim_sparse(Sim* sim);
 
 inline Triple sides(VkExtent3D extent) {
     return {extent.width, extent.height, extent.depth};

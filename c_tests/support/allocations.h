@@ -1,27 +1,8 @@
-// One allocator on the simulated driver, and short ways to use it.
-//
-//     PROMISE(a_dedicated_allocation_starts_at_zero) {
-//         START();
-//         CHECK_EQ(offset_of(TAKE(KIB, .flags = DEDICATED)), 0);
-//     }
-//
-// When a promise ends or starts anew, what it took is freed. A leak, or a message that blames the
-// caller and was not expected, fails it.
+// Short ways to use the fixture's allocator on the simulated driver, from one thread. What a case
+// takes through them is freed when the fixture is torn down.
 #pragma once
 
-#include "check.h"
-#include "messages.h"
-#include "sim_vma.h"
-
-#include <vk_mem_alloc_ext.h>
-
-#define PROMISE(name)                                                                              \
-    static void promise_##name(void);                                                              \
-    TEST(name) {                                                                                   \
-        promise_##name();                                                                          \
-        finish();                                                                                  \
-    }                                                                                              \
-    static void promise_##name(void)
+#include "resources.h"
 
 // ---- Short names ----
 
@@ -54,38 +35,6 @@ enum {
 #define DISCRETE "nvidia-gtx1650"
 enum { PLAIN_TYPE, LOCAL_TYPE, UPLOAD_TYPE, READBACK_TYPE, WINDOW_TYPE };
 enum { LOCAL_HEAP, HOST_HEAP, WINDOW_HEAP };
-
-// ---- The allocator ----
-
-typedef struct Setup {
-    // By default, one type that is local, visible and coherent, with granularity and atoms of 1.
-    const char* gpu;
-    const SimGpu* custom_gpu;
-    VkDeviceSize granularity; // These three override the GPU's own.
-    VkDeviceSize atom_size;
-    uint32_t max_allocation_count;
-    SimOptions driver;
-    VmaAllocatorCreateInfo info; // Its handles, and any version and functions it lacks, are set.
-    VmaxConfig config;
-} Setup;
-
-extern Sim* sim;
-extern VmaAllocator allocator;
-extern Messages* messages;
-
-#define START(...) start((Setup){__VA_ARGS__})
-void start(Setup setup);
-// The default GPU with other property flags. Valid until the next call.
-const SimGpu* one_type(VkMemoryPropertyFlags flags);
-// Starts anew on each real GPU.
-#define ON_EVERY_GPU(...)                                                                          \
-    for (const SimGpu* gpu = SIM_GPUS;                                                             \
-         gpu < SIM_GPUS + SIM_GPU_COUNT && (START(.custom_gpu = gpu, __VA_ARGS__), true); ++gpu)
-void finish(void);
-
-// Expects that the allocator has blamed the caller since the last such check.
-void expect_complaint(void);
-#define CHECK_REFUSED(call, code) (CHECK_EQ(call, code), expect_complaint())
 
 // ---- Allocations and pools ----
 
@@ -132,7 +81,6 @@ VkImageCreateInfo image_info(VkDeviceSize size, VkImageTiling tiling, VkImageUsa
 
 // ---- Observation ----
 
-VmaAllocationInfo info_of(VmaAllocation allocation);
 VkDeviceSize offset_of(VmaAllocation allocation);
 VkDeviceMemory memory_of(VmaAllocation allocation);
 uint32_t type_of(VmaAllocation allocation);
@@ -140,8 +88,6 @@ bool is_dedicated(VmaAllocation allocation);
 SimMemoryInfo block_of(VmaAllocation allocation);
 VkBuffer buffer_of(VmaAllocation allocation);
 VkImage image_of(VmaAllocation allocation);
-// As the device sees them.
-unsigned char* bytes_of(VmaAllocation allocation);
 bool all_equal(const void* bytes, unsigned char value, size_t count);
 
 // Of a pool, or if null of the whole allocator.

@@ -1,5 +1,5 @@
 // Writes patterns to resources and reads them back, with copies on the device.
-#include "rig.h"
+#include "on_device.h"
 
 static unsigned char pattern_byte(VkDeviceSize at, uint64_t seed) {
     return (unsigned char)((at + (seed << 32)) * 0x9E3779B97F4A7C15U >> 56);
