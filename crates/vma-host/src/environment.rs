@@ -17,6 +17,11 @@ pub struct Environment {
     user_data: *mut c_void,
 }
 
+// SAFETY: the caller of `new` promises that the functions take their data on any thread.
+unsafe impl Send for Environment {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Environment {}
+
 impl Environment {
     /// # Safety
     /// The functions must accept `user_data` on any thread, for as long as the result is used.
@@ -49,7 +54,7 @@ impl Environment {
 
     #[inline]
     fn read(&self, reading: Option<Reading>) -> Option<u64> {
-        // SAFETY: promised to `new`.
+        // SAFETY: the caller of `new` promised that the function accepts `user_data`.
         reading.map(|read| unsafe { read(self.user_data) })
     }
 }

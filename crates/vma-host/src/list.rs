@@ -1,21 +1,40 @@
 //! A doubly linked list whose links live in its members, so that it never allocates.
 
-#![forbid(unsafe_code)]
-
-use core::cell::Cell;
 use core::iter;
+use core::marker::PhantomData;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicPtr;
 
 use super::Ptr;
+use super::sync::{Acquire, Release};
 
-/// A member's neighbours. They belong to the list that it is in, and to that list's lock.
+/// A member's neighbours. Only the [`List`] that it is in changes them.
 pub struct Links<T> {
-    prev: Cell<Option<Ptr<T>>>,
-    next: Cell<Option<Ptr<T>>>,
+    prev: Link<T>,
+    next: Link<T>,
 }
 
 impl<T> Default for Links<T> {
     fn default() -> Self {
-        Self { prev: Cell::new(None), next: Cell::new(None) }
+        let none = || Link(AtomicPtr::new(ptr::null_mut()), PhantomData);
+        Self { prev: none(), next: none() }
+    }
+}
+
+/// Atomic only so that a member may be `Sync`: the list's lock orders all changes. That is also
+/// why it is no [`AtomicLink`](super::AtomicLink), each use of which is a step for loom to permute.
+struct Link<T>(AtomicPtr<T>, PhantomData<Ptr<T>>);
+
+impl<T> Link<T> {
+    #[inline(always)]
+    fn get(&self) -> Option<Ptr<T>> {
+        // SAFETY: `set` is the only writer, and stores null or a `Ptr`.
+        NonNull::new(self.0.load(Acquire)).map(|member| unsafe { Ptr::from_raw(member) })
+    }
+
+    #[inline(always)]
+    fn set(&self, member: Option<Ptr<T>>) {
+        self.0.store(member.map_or(ptr::null_mut(), Ptr::as_raw), Release);
     }
 }
 
@@ -72,7 +91,8 @@ impl<T: Linked> List<T> {
     /// With `None`, this is [`Self::push`].
     pub fn insert_before(&mut self, member: Ptr<T>, next: Option<Ptr<T>>) {
         let Some(next) = next else { return self.push(member) };
-        let prev = next.links().prev.replace(Some(member));
+        let prev = next.links().prev.get();
+        next.links().prev.set(Some(member));
         member.links().prev.set(prev);
         member.links().next.set(Some(next));
         match prev {

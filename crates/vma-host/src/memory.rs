@@ -24,6 +24,12 @@ pub struct Host {
     user_data: *mut c_void,
 }
 
+// SAFETY: the C library's heap serves any thread, and `from_callbacks` demands that of the user's
+// callbacks.
+unsafe impl Send for Host {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Host {}
+
 impl Host {
     /// The C library's heap.
     pub const SYSTEM: Self =
@@ -32,7 +38,8 @@ impl Host {
     /// The user's callbacks, if both that are needed are there.
     ///
     /// # Safety
-    /// They must behave as Vulkan specifies, for as long as the result or its memory is in use.
+    /// They must behave as Vulkan specifies, on any thread and on several at once, for as long as
+    /// the result or its memory is in use.
     pub unsafe fn from_callbacks(callbacks: &vk::AllocationCallbacks) -> Option<Self> {
         Some(Self {
             allocate: callbacks.pfn_allocation?,

@@ -24,6 +24,9 @@ pub struct Listener {
     user_data: *mut c_void,
 }
 
+// SAFETY: the caller of `new` promises that the callback takes its data on any thread.
+unsafe impl Send for Listener {}
+
 impl Listener {
     /// # Safety
     /// `callback` must accept a severity, a C string and `user_data`, on any thread, for as long

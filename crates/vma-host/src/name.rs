@@ -20,7 +20,7 @@ impl LentText {
     }
 
     pub fn get(&self) -> Option<&CStr> {
-        // SAFETY: promised to `new`.
+        // SAFETY: the caller of `new` promised a C string that lasts this long.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 }
@@ -47,38 +47,48 @@ impl Name {
     }
 
     pub fn text(&self) -> Option<&CStr> {
-        // SAFETY: a name is a copy of a C string, valid until it is replaced under the lock that
-        // readers hold.
+        // SAFETY: a name is a copy of a C string, and whoever overwrites or replaces it promises
+        // that no reference from here is in use.
         NonNull::new(self.as_ptr().cast_mut()).map(|text| unsafe { CStr::from_ptr(text.as_ptr()) })
     }
 
-    /// Overwrites the name with `text` if that fits, and says whether it did. The readers' lock is
-    /// held.
+    /// Overwrites the name with `text` if that fits, and says whether it did.
+    ///
+    /// # Safety
+    /// No other thread may change the name meanwhile, and no result of [`Name::text`] may be in
+    /// use.
     #[inline]
-    pub fn overwrite(&self, text: LentText) -> bool {
+    pub unsafe fn overwrite(&self, text: LentText) -> bool {
         let Some(len) = text.get().map(CStr::count_bytes) else { return false };
         let fits = self.text().is_some_and(|old| len <= old.count_bytes());
         if fits {
-            // SAFETY: the old copy has room, and nobody else is reading it. `text` may be part of it.
+            // SAFETY: the old copy has room, and the caller promises that nobody is reading it.
+            // `text` may be part of it, which `copy_from` allows.
             unsafe { self.as_ptr().cast_mut().copy_from(text.0, len + 1) };
         }
         fits
     }
 
-    /// Stores `new` and returns the old name. Unless there was none, the readers' lock is held.
+    /// Stores `new` and returns the old name.
+    ///
+    /// # Safety
+    /// That of [`Name::overwrite`].
     #[must_use]
     #[inline]
-    pub fn replace(&self, new: Self) -> Self {
+    pub unsafe fn replace(&self, new: Self) -> Self {
         let old = self.as_ptr().cast_mut();
         self.0.store(new.0.into_inner(), Release);
         Self(old.into())
     }
 
-    /// Frees the text. `host` is the one that it was copied with.
+    /// Frees the text.
+    ///
+    /// # Safety
+    /// `host` must be the one that it was copied with.
     #[inline]
-    pub fn free(self, host: Host) {
+    pub unsafe fn free(self, host: Host) {
         if let Some(text) = NonNull::new(self.0.into_inner()) {
-            // SAFETY: a `Name` cannot be cloned, so this was the only owner.
+            // SAFETY: a `Name` cannot be cloned, so this was the only owner. The caller names its host.
             unsafe { host.free_raw(text.cast()) }
         }
     }

@@ -1,5 +1,6 @@
 //! The pointer that linked structures are made of.
 
+use core::marker::PhantomData;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
 
@@ -8,13 +9,19 @@ use super::{Box, Host, Result};
 
 /// A shared reference without a lifetime, compared by address.
 ///
-/// Safe code can only point one at memory that is never freed. Freeing is the `unsafe` step
-/// ([`Ptr::reclaim`], [`Region::release`](super::Region::release)), and whoever takes it promises that
-/// no copy is used afterwards. That is what lets the layers above link things freely.
+/// A `Ptr` is valid until somebody frees its target. Every function that can do so is `unsafe`, from
+/// [`Ptr::reclaim`] up to the one that frees an allocation, and its caller promises that no copy is
+/// used afterwards. Safe code can therefore link things freely.
 #[repr(transparent)]
 pub struct Ptr<T: ?Sized>(NonNull<T>);
 
-impl<T> Ptr<T> {
+// SAFETY: a `Ptr` gives only shared access, as a `&T` does.
+unsafe impl<T: ?Sized + Sync> Send for Ptr<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: ?Sized + Sync> Sync for Ptr<T> {}
+
+// A target borrows nothing, or `part` could make a pointer that outlives the borrow.
+impl<T: 'static> Ptr<T> {
     /// Moves `value` into host memory, where it stays until [`Ptr::reclaim`].
     pub fn new(value: T, host: Host) -> Result<Self> {
         Ok(Self::leak(host.boxed(value)?))
@@ -23,12 +30,14 @@ impl<T> Ptr<T> {
     pub fn leak(value: Box<T>) -> Self {
         Self(NonNull::from(Box::leak(value)))
     }
+}
 
+impl<T> Ptr<T> {
     /// Takes back the box that this was made from.
     ///
     /// # Safety
     /// This must come from [`Ptr::new`] or [`Ptr::leak`] with `host`, and no copy of it may be
-    /// used again.
+    /// used again. Unless `T` is `Send`, this must be the thread that made it.
     pub unsafe fn reclaim(self, host: Host) -> Box<T> {
         // SAFETY: the caller says that this is such a box, and its last pointer.
         unsafe { Box::from_raw_in(self.0.as_ptr(), host) }
@@ -52,7 +61,8 @@ impl<T> Ptr<T> {
 
 impl<T: ?Sized> Ptr<T> {
     /// # Safety
-    /// `raw` must point to a valid `T`, not borrowed mutably, whenever a copy is dereferenced.
+    /// `raw` must point to a valid `T`, not borrowed mutably, whenever a copy or a
+    /// [part](Ptr::part) of one is dereferenced.
     pub unsafe fn from_raw(raw: NonNull<T>) -> Self {
         Self(raw)
     }
@@ -92,8 +102,8 @@ impl<T> PartialEq for Ptr<T> {
 impl<T> Eq for Ptr<T> {}
 
 /// An `Option<Ptr<T>>` that threads share. Whoever loads a pointer also sees what was written to
-/// its target before it was stored.
-pub struct AtomicLink<T>(AtomicPtr<T>);
+/// its target before it was stored. Like a `Ptr`, it crosses threads only if `T` is `Sync`.
+pub struct AtomicLink<T>(AtomicPtr<T>, PhantomData<Ptr<T>>);
 
 impl<T> AtomicLink<T> {
     #[inline(always)]
@@ -109,6 +119,6 @@ impl<T> AtomicLink<T> {
 
 impl<T> Default for AtomicLink<T> {
     fn default() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
+        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
     }
 }

@@ -31,7 +31,7 @@ impl Region {
         self.host
     }
 
-    pub fn add<T>(&self, value: T) -> Result<Ptr<T>> {
+    pub fn add<T: 'static>(&self, value: T) -> Result<Ptr<T>> {
         let place = self.reserve::<T>(1)?;
         // SAFETY: the place is new, and valid until `release`.
         unsafe {
@@ -43,7 +43,7 @@ impl Region {
     /// Adds `len` values, each made with a pointer to itself.
     ///
     /// # Safety
-    /// `make` may store its argument but not dereference it.
+    /// `make` may store its argument but not dereference it, and what it returns must borrow nothing.
     pub unsafe fn add_array<T>(&self, len: usize, make: impl Fn(Ptr<T>) -> T) -> Result<Ptr<[T]>> {
         let first = self.reserve::<T>(len)?;
         // SAFETY: the places are new and valid until `release`. Each is written before anybody
@@ -57,8 +57,8 @@ impl Region {
     }
 
     /// Adds `len` cells that hold `value`.
-    pub fn add_cells<T: Copy>(&self, len: usize, value: T) -> Result<Ptr<[Cell<T>]>> {
-        // SAFETY: the closure ignores its argument.
+    pub fn add_cells<T: Copy + 'static>(&self, len: usize, value: T) -> Result<Ptr<[Cell<T>]>> {
+        // SAFETY: the closure ignores its argument, and `T` is `'static`.
         unsafe { self.add_array(len, |_| Cell::new(value)) }
     }
 

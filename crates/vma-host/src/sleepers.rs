@@ -37,9 +37,6 @@ struct Bucket {
     handed_over_at: Duration,
 }
 
-// SAFETY: a listed sleeper is touched only by the holder of its bucket's monitor.
-unsafe impl Send for Bucket {}
-
 struct Sleeper {
     address: usize,
     /// The flag of the lock that it waits for, if that is what it does.
@@ -47,6 +44,9 @@ struct Sleeper {
     state: Cell<State>,
     links: Links<Self>,
 }
+
+// SAFETY: the only cell is `state`, which this module touches only inside the bucket's monitor.
+unsafe impl Sync for Sleeper {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {

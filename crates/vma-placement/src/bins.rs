@@ -59,7 +59,10 @@ pub struct Bins<T> {
 
 impl<T> Bins<T> {
     /// `nil` is a vacant node that is the bins' from now on.
-    pub fn new(largest_gap: u64, nil: Ptr<Node<T>>, region: &Region) -> Result<Self> {
+    pub fn new(largest_gap: u64, nil: Ptr<Node<T>>, region: &Region) -> Result<Self>
+    where
+        T: 'static,
+    {
         let firsts = region.add_cells(2 * (bin_of(largest_gap) + 1), nil)?;
         let (summary, occupied) = Default::default();
         Ok(Self { firsts: Cell::new(firsts), nil, summary, occupied })
@@ -70,7 +73,10 @@ impl<T> Bins<T> {
     }
 
     /// Forgets all gaps, and makes room for gaps of any size.
-    pub fn enlarge(&self, region: &Region) -> Result {
+    pub fn enlarge(&self, region: &Region) -> Result
+    where
+        T: 'static,
+    {
         let firsts = Self::new(u64::MAX, self.nil, region)?.firsts.get();
         self.clear();
         self.firsts.set(firsts);

@@ -20,6 +20,7 @@ mod stock;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 pub use linear::Linear;
 pub use node::{HasLinks, Node};
@@ -29,6 +30,7 @@ pub use space::Space;
 pub use span::Span;
 pub use stock::{Batch, Stock};
 pub use survey::Survey;
+pub use threads::PlacedUnderLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algorithm {

@@ -39,9 +39,8 @@ pub struct Node<T> {
     /// `next.kind`, kept here so that judging a gap reads one node.
     pub(super) next_kind: Cell<Kind>,
     alignment_log2: Cell<u8>,
-    /// Like `data`, these two are for the layer above. Here they take no more than padding would.
-    pub flags: AtomicU8,
-    pub stamp: Cell<u8>,
+    /// More data of the layer above, in what would otherwise be padding. It starts as zeros.
+    pub small_data: [AtomicU8; 2],
     pub(super) prev: Link<T>,
     offset: Cell<u64>,
     size: Cell<u64>,
@@ -60,8 +59,7 @@ impl<T: Default> Node<T> {
             kind: Cell::new(Kind::Edge),
             next_kind: Cell::new(Kind::Edge),
             alignment_log2: Cell::new(0),
-            flags: AtomicU8::new(0),
-            stamp: Cell::new(0),
+            small_data: Default::default(),
             prev: Cell::new(this),
             offset: Cell::new(0),
             size: Cell::new(0),

@@ -47,7 +47,10 @@ pub struct Group<T> {
 }
 
 impl<T> Group<T> {
-    pub fn new(region: &Region) -> Result<Ptr<Self>> {
+    pub fn new(region: &Region) -> Result<Ptr<Self>>
+    where
+        T: 'static,
+    {
         let spans = array::from_fn(|_| Cell::new(None));
         region.add(Self { rooms: Cell::new([0; _]), next: Cell::new(None), spans })
     }

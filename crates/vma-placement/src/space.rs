@@ -11,7 +11,10 @@ pub enum Space<T> {
 
 impl<T> Space<T> {
     /// A space without spans.
-    pub fn new(algorithm: Algorithm, region: &Region) -> Result<Self> {
+    pub fn new(algorithm: Algorithm, region: &Region) -> Result<Self>
+    where
+        T: 'static,
+    {
         Ok(match algorithm {
             Algorithm::BestFit => Self::Ordered(Order::new(Group::new(region)?)),
             Algorithm::Linear => Self::Linear(Linear::new(None)),

@@ -30,7 +30,7 @@ pub struct Span<T> {
     region: Region,
 }
 
-impl<T: Default> Span<T> {
+impl<T: Default + 'static> Span<T> {
     /// An empty span. Free it with [`Span::destroy`].
     pub fn new(size: u64, host: Host) -> Result<Ptr<Self>> {
         let place = host.empty_box()?;
@@ -109,7 +109,10 @@ impl<T> Span<T> {
     }
 
     /// Moves the span's end out to `size`. With `is_linear`, the bins are left alone.
-    pub fn lengthen(&self, size: u64, is_linear: bool) -> Result {
+    pub fn lengthen(&self, size: u64, is_linear: bool) -> Result
+    where
+        T: 'static,
+    {
         if !self.bins.can_file(size) {
             // A region frees nothing until the end, so the bins are replaced only once.
             self.bins.enlarge(&self.region)?;

@@ -13,10 +13,13 @@ const SMALLEST_BATCH: usize = 16;
 /// Touching this many new nodes takes about ten microseconds.
 const LARGEST_BATCH: usize = 256;
 
-pub(super) fn vacant_nodes<T: Default>(count: usize, region: &Region) -> Result<Ptr<[Node<T>]>> {
+pub(super) fn vacant_nodes<T: Default + 'static>(
+    count: usize,
+    region: &Region,
+) -> Result<Ptr<[Node<T>]>> {
     #[expect(unsafe_code)]
     // SAFETY: `Node::vacant` only stores the pointers. `Node` is `repr(C)` and starts with a link,
-    // so a node's address is that of a valid link too.
+    // so a node's address is that of a valid link too. `T` is `'static`.
     unsafe {
         region.add_array(count, |this: Ptr<Node<T>>| {
             Node::vacant(this, Ptr::from_raw(NonNull::new_unchecked(this.as_raw()).cast()))
@@ -27,7 +30,7 @@ pub(super) fn vacant_nodes<T: Default>(count: usize, region: &Region) -> Result<
 /// New nodes. Getting them calls the host, so it is a step of its own, to take without a lock.
 pub struct Batch<T>(Ptr<[Node<T>]>);
 
-impl<T: Default> Batch<T> {
+impl<T: Default + 'static> Batch<T> {
     /// A batch of the right size for a stock from which `in_use` nodes have been taken.
     pub fn new(in_use: usize, region: &Region) -> Result<Self> {
         vacant_nodes((in_use / 8).clamp(SMALLEST_BATCH, LARGEST_BATCH), region).map(Self)

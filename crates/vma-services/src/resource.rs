@@ -94,18 +94,23 @@ impl Blueprint {
         (!can_enter(layout) || barrier_aspects(info.format).intersects(excluded)).then_some(layout)
     }
 
+    /// # Safety
+    /// The create info's chain must still be valid.
     pub unsafe fn chain(&self) -> Chain {
         let first = match self {
             Self::Buffer(info) => info.p_next,
             Self::Image(info, _) => info.p_next,
         };
-        // SAFETY: the type's contract.
+        // SAFETY: the caller vouches for the create info and its chain.
         unsafe { Chain::new(first) }
     }
 
     /// Whether it names handle types that its memory may have.
+    ///
+    /// # Safety
+    /// The create info's chain must still be valid.
     pub unsafe fn is_external(&self) -> bool {
-        // SAFETY: the type's contract.
+        // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             match self {
                 Self::Buffer(info) => vk::Buffer::is_declared(info),
@@ -114,8 +119,10 @@ impl Blueprint {
         }
     }
 
+    /// # Safety
+    /// The create info's chain must still be valid.
     pub unsafe fn purpose(&self) -> Purpose {
-        // SAFETY: the type's contract.
+        // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             match self {
                 Self::Buffer(info) => vk::Buffer::purpose(info),
@@ -125,9 +132,12 @@ impl Blueprint {
     }
 
     /// Creates the resource without memory.
+    ///
+    /// # Safety
+    /// The create info must be valid for the device, as Vulkan demands.
     pub unsafe fn create(&self, allocator: &Allocator) -> Result<(Handles, Needs)> {
         let device = &allocator.device;
-        // SAFETY: the type's contract.
+        // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             let purpose = self.purpose();
             match self {
@@ -142,8 +152,11 @@ impl Blueprint {
     }
 
     /// Creates the resource at the start of `place`.
+    ///
+    /// # Safety
+    /// That of [`Allocator::create_aliasing`].
     pub unsafe fn create_in(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
-        // SAFETY: the type's contract.
+        // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             Ok(match self {
                 Self::Buffer(info) => {

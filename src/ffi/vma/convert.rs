@@ -21,12 +21,12 @@ impl Handle for VmaAllocation {
 
     #[inline(always)]
     unsafe fn object(self) -> Option<Allocation> {
-        Some(Allocation(Ptr::from_raw(NonNull::new(self)?.cast())))
+        Some(Allocation::from_raw(NonNull::new(self)?.cast()))
     }
 
     #[inline(always)]
     fn of(allocation: Allocation) -> Self {
-        allocation.0.as_raw().cast()
+        allocation.as_raw().cast()
     }
 }
 

@@ -32,7 +32,7 @@ pub unsafe extern "C" fn vmaMapMemory(
     ppData: *mut *mut c_void,
 ) -> VkResult {
     if let Some(output) = Output::new(ppData)
-        && let Some(first) = quick(allocator, allocation).and_then(Allocation::map_quickly)
+        && let Some(first) = quick(allocator, allocation).and_then(|it| it.map_quickly())
     {
         output.set(first.cast());
         return VkResult::SUCCESS;
@@ -57,7 +57,7 @@ unsafe fn map(
 /// mapped, so do not call `vkMapMemory` on a shared block yourself.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaUnmapMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
-    if !quick(allocator, allocation).is_some_and(Allocation::unmap_quickly) {
+    if !quick(allocator, allocation).is_some_and(|it| it.unmap_quickly()) {
         unmap(allocator, allocation);
     }
 }

@@ -40,7 +40,7 @@ pub unsafe extern "C" fn vmaCreatePool(
             min_alignment: info.minAllocationAlignment,
             next: Chain::new(info.pMemoryAllocateNext),
         };
-        output.set(VmaPool::of(allocator.create_pool(call, &info)?));
+        output.set(VmaPool::of(allocator.create_pool(&info)?));
         Ok(())
     })
 }

@@ -3,8 +3,6 @@
 //! It serves the usual request in the thread's own arena, and gives up on anything else. The
 //! general path, in [`attempt`](super::attempt), then starts afresh.
 
-#![forbid(unsafe_code)]
-
 use ash::vk;
 
 use super::allocation::{Allocation, Claim, Marks};
@@ -19,24 +17,27 @@ const QUICK_FLAGS: Flags =
     Flags::all().difference(Flags::DEDICATED.union(Flags::NAMED).union(Flags::STRATEGIES));
 
 impl Allocator {
+    /// # Safety
+    /// That of [`Allocator::allocate_pages`].
     #[inline(always)]
-    pub fn allocate(
+    pub unsafe fn allocate(
         &self,
         call: Call,
         needs: &Needs,
         options: impl ToOptions,
     ) -> Result<Allocation> {
-        match self.allocate_quickly(call, needs, &options.to_options()) {
+        match self.allocate_quickly(needs, &options.to_options()) {
             Some(allocation) => {
                 self.expire_without_frames();
                 Ok(allocation)
             }
-            None => self.allocate_one(call, *needs, options),
+            // SAFETY: the caller vouches for the pool and the resource.
+            None => unsafe { self.allocate_one(call, *needs, options) },
         }
     }
 
     #[inline(always)]
-    fn allocate_quickly(&self, call: Call, needs: &Needs, options: &Options) -> Option<Allocation> {
+    fn allocate_quickly(&self, needs: &Needs, options: &Options) -> Option<Allocation> {
         let vk::MemoryRequirements { size, alignment, memory_type_bits } = needs.requirements;
         if !QUICK_FLAGS.contains(options.flags)
             || options.pinned
@@ -68,19 +69,23 @@ impl Allocator {
             #[inline(always)]
             |arena| arena.place(&claim, Effort::Quick),
         )?;
-        if mapped { self.map_new_allocation(call, allocation) } else { Some(allocation) }
+        // SAFETY: nobody else has seen the allocation.
+        if mapped { unsafe { self.map_new_allocation(allocation) } } else { Some(allocation) }
     }
 
+    /// # Safety
+    /// That of [`Allocator::allocate_pages`].
     #[cold]
     #[inline(never)]
-    fn allocate_one(
+    unsafe fn allocate_one(
         &self,
         call: Call,
         needs: Needs,
         options: impl ToOptions,
     ) -> Result<Allocation> {
         let mut allocation = [None];
-        self.allocate_pages(call, &needs, &options.to_options(), &mut allocation)?;
+        // SAFETY: the caller vouches for the pool and the resource.
+        unsafe { self.allocate_pages(call, &needs, &options.to_options(), &mut allocation) }?;
         Ok(allocation[0].expect("success fills every page"))
     }
 

@@ -1,11 +1,8 @@
 //! An allocation: a placement node, and what we keep with it.
 
-#![forbid(unsafe_code)]
-
-use core::cell::Cell;
 use core::ffi::{c_char, c_void};
-use core::ptr;
-use core::sync::atomic::{AtomicPtr, AtomicU32};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
 
 use ash::vk;
 use bitflags::bitflags;
@@ -15,7 +12,7 @@ use super::block::Block;
 use crate::device::{DeviceMemory, Sharing};
 use vma_host::sync::{AcqRel, Acquire, Relaxed};
 use vma_host::{AtomicLink, LentText, Name, Ptr, Result, misuse};
-use vma_placement::{Kind, Node, Request};
+use vma_placement::{Kind, Node, PlacedUnderLock, Request};
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,19 +41,23 @@ bitflags! {
 /// Its owner reads and writes a record without a lock, while dumps and defragmentation read it
 /// under its arena's. Hence the atomics, which on the fast paths are only loaded and stored.
 ///
-/// The node's `flags` are its [`Marks`], and its `stamp` is the defragmentation during which it was
-/// made, or zero.
+/// Its [`Marks`] and its [epoch](Allocation::epoch) lie in the node's `small_data`.
 #[derive(Default)]
 #[repr(C)]
-pub struct Record {
+pub(super) struct Record {
     /// `None` while the node is vacant, in which state it has no name, maps or marks.
     pub(super) block: AtomicLink<Block>,
     user_data: AtomicPtr<c_void>,
     pub(super) name: Name,
     /// The low half of the resource's usage flags.
-    pub(super) usage: Cell<u32>,
+    usage: AtomicU32,
     maps: AtomicU32,
 }
+
+// SAFETY: a block's span is used only under the lock of its arena or, while it is a spare, of its
+// pool. Other crates see no node. A range that has a user is placed or freed only by unsafe
+// functions, whose callers own it.
+unsafe impl PlacedUnderLock for Record {}
 
 /// An allocation's use of its block's mapping. Only its owner changes that, so unlike the marks it
 /// takes no atomic operation.
@@ -112,9 +113,22 @@ pub(super) struct Claim {
 /// A `VmaAllocation`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Allocation(pub Ptr<Node<Record>>);
+pub struct Allocation(pub(super) Ptr<Node<Record>>);
 
 impl Allocation {
+    /// # Safety
+    /// `handle` must come from [`Allocation::as_raw`], and the allocation's pool must still exist.
+    #[inline(always)]
+    pub unsafe fn from_raw(handle: NonNull<c_void>) -> Self {
+        // SAFETY: the caller promises that this is a node, which lives as long as its pool.
+        Self(unsafe { Ptr::from_raw(handle.cast()) })
+    }
+
+    #[inline(always)]
+    pub fn as_raw(self) -> *mut c_void {
+        self.0.as_raw().cast()
+    }
+
     /// Brings a vacant node's record to life.
     #[inline(always)]
     pub(super) fn new(
@@ -125,9 +139,9 @@ impl Allocation {
     ) -> Self {
         let record = &node.data;
         record.user_data.store(claim.user_data, Relaxed);
-        record.usage.set(claim.usage);
-        node.flags.store(claim.marks.bits(), Relaxed);
-        node.stamp.set(epoch);
+        record.usage.store(claim.usage, Relaxed);
+        Self(node).mark_bits().store(claim.marks.bits(), Relaxed);
+        Self(node).set_epoch(epoch);
         record.block.set(Some(block));
         Self(node)
     }
@@ -136,7 +150,7 @@ impl Allocation {
     #[inline(always)]
     pub(super) fn vacate(self) {
         self.0.data.block.set(None);
-        self.0.flags.store(0, Relaxed);
+        self.mark_bits().store(0, Relaxed);
     }
 
     /// The block that it lies in, unless it has been freed.
@@ -171,10 +185,30 @@ impl Allocation {
         self.0.size()
     }
 
+    #[inline(always)]
+    pub(super) fn usage(self) -> u32 {
+        self.0.data.usage.load(Relaxed)
+    }
+
+    /// The number of the defragmentation during which it was made, or zero.
+    pub(super) fn epoch(self) -> u8 {
+        self.0.small_data[1].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_epoch(self, epoch: u8) {
+        self.0.small_data[1].store(epoch, Relaxed);
+    }
+
+    #[inline(always)]
+    fn mark_bits(&self) -> &AtomicU8 {
+        &self.0.small_data[0]
+    }
+
     /// The usage of the image that it was made for. Empty if it was made for anything else.
     pub fn image_usage(self) -> vk::ImageUsageFlags {
         let is_buffer = self.0.kind() == Kind::Buffer;
-        vk::ImageUsageFlags::from_raw(if is_buffer { 0 } else { self.0.data.usage.get() })
+        vk::ImageUsageFlags::from_raw(if is_buffer { 0 } else { self.usage() })
     }
 
     #[inline]
@@ -247,7 +281,7 @@ impl Allocation {
 
     #[inline(always)]
     pub(super) fn marks(self) -> Marks {
-        Marks::from_bits_retain(self.0.flags.load(Acquire))
+        Marks::from_bits_retain(self.mark_bits().load(Acquire))
     }
 
     /// Whether it has any of `marks`.
@@ -258,22 +292,27 @@ impl Allocation {
 
     pub(super) fn set(self, marks: Marks, on: bool) {
         match on {
-            true => self.0.flags.fetch_or(marks.bits(), AcqRel),
-            false => self.0.flags.fetch_and(!marks.bits(), AcqRel),
+            true => self.mark_bits().fetch_or(marks.bits(), AcqRel),
+            false => self.mark_bits().fetch_and(!marks.bits(), AcqRel),
         };
     }
 }
 
 impl Allocator {
-    pub fn set_name(&self, allocation: Allocation, name: LentText) -> Result {
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation. Its old name may not be read again.
+    pub unsafe fn set_name(&self, allocation: Allocation, name: LentText) -> Result {
         let block = allocation.block()?;
         let slot = &allocation.0.data.name;
-        if slot.as_ptr().is_null() {
-            // No dump can be reading a name that is not there, so this takes no lock.
-            slot.replace(Name::copy(name.get(), self.host)?).free(self.host);
-        } else if !block.with_arena(|_, _state| slot.overwrite(name)) {
-            let name = Name::copy(name.get(), self.host)?;
-            block.with_arena(|_, _state| slot.replace(name)).free(self.host);
+        // SAFETY: the caller's is the only thread that changes the name. Dumps read it under the
+        // arena's lock, and none can be reading a name that is not there. It came from our host.
+        unsafe {
+            if slot.as_ptr().is_null() {
+                slot.replace(Name::copy(name.get(), self.host)?).free(self.host);
+            } else if !block.with_arena(|_, _state| slot.overwrite(name)) {
+                let name = Name::copy(name.get(), self.host)?;
+                block.with_arena(|_, _state| slot.replace(name)).free(self.host);
+            }
         }
         self.publish_name(allocation);
         Ok(())

@@ -1,7 +1,5 @@
 //! An arena: some of a pool's blocks in order of age, and one lock. The fast paths end here.
 
-#![forbid(unsafe_code)]
-
 use core::cell::Cell;
 
 use super::allocation::{Allocation, Claim, Record};
@@ -42,6 +40,9 @@ pub(super) struct ArenaState {
     pub emptied: List<Block>,
     pub dedicated: List<Block>,
 }
+
+// SAFETY: `grower` is used only under the pool's lock.
+unsafe impl Sync for Arena {}
 
 impl Linked for Arena {
     fn links(&self) -> &Links<Self> {
@@ -150,8 +151,11 @@ impl ArenaState {
     }
 
     /// Like [`Self::release`], and goes on with the allocation before it while `also` says so.
+    ///
+    /// # Safety
+    /// That of [`Self::release`], for `first` and each allocation that `also` accepts.
     #[inline(always)]
-    pub fn release_run(
+    pub unsafe fn release_run(
         &mut self,
         block: Ptr<Block>,
         first: Allocation,
@@ -173,8 +177,12 @@ impl ArenaState {
 
     /// Gives back the range of an allocation in the shared `block`, and returns the cause for the
     /// pool to review its spares, if there is one.
+    ///
+    /// # Safety
+    /// The caller must [give up](super#safety) `gone`. If `block` empties, any thread may free it
+    /// as soon as the lock is released.
     #[inline(always)]
-    pub fn release(&mut self, block: Ptr<Block>, gone: Allocation) -> Option<Cause> {
+    pub unsafe fn release(&mut self, block: Ptr<Block>, gone: Allocation) -> Option<Cause> {
         let size = gone.size();
         self.space.release(&block.span(), gone.0);
         self.retire(gone, size);

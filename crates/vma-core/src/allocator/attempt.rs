@@ -8,8 +8,6 @@
 //! 4. `follow_route` tries shared blocks and dedicated memory, in the order that `plan` chose.
 //! 5. `place_shared` asks the [pool](super::pool) for room, and fetches the block that it wants.
 
-#![forbid(unsafe_code)]
-
 use core::mem;
 
 use ash::vk;
@@ -20,7 +18,7 @@ use super::budget::Ceiling;
 use super::pool::Room;
 use super::supply::is_shortage;
 use super::{
-    AllocationFlags as Flags, Allocator, Call, Options, Pool, Switches, checked_alignment,
+    AllocationFlags as Flags, Allocator, Call, INTERNAL, Options, Pool, Switches, checked_alignment,
 };
 use crate::device::{Dedication, Needs, Order};
 use vma_host::{Error, Ptr, Result, misuse, refusal, warning};
@@ -53,7 +51,11 @@ enum Route {
 
 impl Allocator {
     /// Fills all of `pages` from one memory type, or none of them.
-    pub fn allocate_pages(
+    ///
+    /// # Safety
+    /// A pool in `options` must be this allocator's. If `needs` has an owner, that must be a live
+    /// resource of this device, with just those requirements. `pages` must hold no allocation yet.
+    pub unsafe fn allocate_pages(
         &self,
         call: Call,
         needs: &Needs,
@@ -61,7 +63,7 @@ impl Allocator {
         pages: &mut [Option<Allocation>],
     ) -> Result {
         let alignment = self.check(call, needs, options)?;
-        let result = self.try_memory_types(call, needs, options, alignment, pages);
+        let result = self.try_memory_types(needs, options, alignment, pages);
         self.take_back_expired();
         self.expire_without_frames();
         result
@@ -69,7 +71,6 @@ impl Allocator {
 
     fn try_memory_types(
         &self,
-        call: Call,
         needs: &Needs,
         options: &Options,
         alignment: Alignment,
@@ -77,7 +78,7 @@ impl Allocator {
     ) -> Result {
         if let Some(pool) = options.pool {
             let attempt = self.plan(pool, needs, options, alignment)?;
-            return self.fill(call, &attempt, pages).map_err(|setback| setback.error);
+            return self.fill(&attempt, pages).map_err(|setback| setback.error);
         }
 
         let types = &self.device.memory_types;
@@ -86,7 +87,7 @@ impl Allocator {
         let mut first_error = None;
         loop {
             let attempt = self.plan(self.default_pool(memory_type)?, needs, options, alignment)?;
-            let error = match self.fill(call, &attempt, pages) {
+            let error = match self.fill(&attempt, pages) {
                 Ok(()) => return Ok(()),
                 Err(Setback { error, is_final: true }) => return Err(error),
                 // What was in the way of the best type is what the user needs to hear.
@@ -198,19 +199,17 @@ impl Allocator {
     }
 
     /// Makes all of `pages` or none.
-    fn fill(
-        &self,
-        call: Call,
-        attempt: &Attempt,
-        pages: &mut [Option<Allocation>],
-    ) -> Result<(), Setback> {
+    fn fill(&self, attempt: &Attempt, pages: &mut [Option<Allocation>]) -> Result<(), Setback> {
         let placed = self.place_all(attempt, pages);
         // The user's chain may have imported a file descriptor, which that has used up.
         let irrevocable = placed.is_ok() && !attempt.options.next.is_empty();
         let Err(error) = placed.and_then(|()| self.finish_all(attempt, pages)) else {
             return Ok(());
         };
-        pages.iter_mut().rev().filter_map(Option::take).for_each(|page| self.free(call, page));
+        for page in pages.iter_mut().rev().filter_map(Option::take) {
+            // SAFETY: this attempt made the page, and nobody else has seen it.
+            unsafe { self.free(INTERNAL, page) };
+        }
         let error = error.for_request(attempt.needs.requirements.size, attempt.pool.memory_type);
         Err(Setback { error, is_final: irrevocable || !is_shortage(&error) })
     }
@@ -346,7 +345,8 @@ impl Allocator {
         }
         pages.iter().flatten().try_for_each(|&page| {
             self.finish(page)?;
-            if named { self.set_name(page, attempt.options.name) } else { Ok(()) }
+            // SAFETY: nobody else has seen the page.
+            if named { unsafe { self.set_name(page, attempt.options.name) } } else { Ok(()) }
         })
     }
 

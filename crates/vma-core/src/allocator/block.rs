@@ -1,7 +1,5 @@
 //! A block: one memory object, and its part in a pool.
 
-#![forbid(unsafe_code)]
-
 use core::cell::Cell;
 
 use super::allocation::{Allocation, Record};
@@ -27,6 +25,9 @@ pub(super) struct Block {
     links: Links<Self>,
     enrolment: Enrolment,
 }
+
+// SAFETY: its cells are used only under the lock of the list that it is in.
+unsafe impl Sync for Block {}
 
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
@@ -57,7 +58,7 @@ impl Spare {
 /// A shared block's entry in its pool's list of all of them. It belongs to the pool's lock.
 #[derive(Default)]
 pub(super) struct Enrolment {
-    block: Cell<Option<Ptr<Block>>>,
+    block: AtomicLink<Block>,
     links: Links<Self>,
 }
 

@@ -1,7 +1,5 @@
 //! Budgets as the user sees them: figures on request, and a call when a heap fills up.
 
-#![forbid(unsafe_code)]
-
 use core::ffi::c_void;
 
 use ash::vk;
@@ -65,6 +63,10 @@ pub struct Watcher {
     pub callback: *const (),
     pub user_data: *mut c_void,
 }
+
+// SAFETY: only `notify` uses the pointers, and the caller of `set_watcher` promises that it may do
+// so on any thread.
+unsafe impl Send for Watcher {}
 
 impl Watcher {
     fn ceiling(&self) -> Ceiling {
@@ -141,7 +143,10 @@ impl Allocator {
         }
     }
 
-    pub fn set_watcher(&self, watcher: Option<Watcher>) -> Result {
+    /// # Safety
+    /// `notify` must accept the watcher on any thread, and on several at once, until it has been
+    /// replaced and the calls that were under way then have returned.
+    pub unsafe fn set_watcher(&self, watcher: Option<Watcher>) -> Result {
         if watcher.is_some_and(|watcher| !(0.0..=1.0).contains(&watcher.threshold)) {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "threshold is not between 0 and 1"));
         }

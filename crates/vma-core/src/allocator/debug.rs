@@ -85,10 +85,12 @@ impl Allocator {
             return Ok(());
         }
         let size = allocation.size();
-        self.access_memory(Direction::Flush, &block.memory, allocation.offset(), size, |first| {
-            // SAFETY: these are the allocation's own bytes, mapped, and not the user's at this time.
-            unsafe { first.write_bytes(byte, size as usize) }
-        })
+        // SAFETY: these are the allocation's own bytes, which are not the user's at this time, and
+        // they are mapped during the closure.
+        unsafe {
+            let fill = |first: *mut u8| first.write_bytes(byte, size as usize);
+            self.access_memory(Direction::Flush, &block.memory, allocation.offset(), size, fill)
+        }
     }
 
     fn with_margin<T>(

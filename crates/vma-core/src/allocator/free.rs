@@ -1,7 +1,5 @@
 //! From an allocation back to a gap. Nothing here can fail, or needs host memory.
 
-#![forbid(unsafe_code)]
-
 use super::allocation::{Allocation, Maps, Marks};
 use super::arena::Arena;
 use super::block::Block;
@@ -31,12 +29,15 @@ impl Allocation {
 }
 
 impl Allocator {
+    /// # Safety
+    /// The caller must [give up](super#safety) the allocation.
     #[inline(always)]
-    pub fn free(&self, call: Call, allocation: Allocation) {
+    pub unsafe fn free(&self, call: Call, allocation: Allocation) {
         // The links may lie in another cache line, and the lock would keep that miss waiting.
         allocation.0.prefetch();
         let Some(block) = allocation.plain_block() else {
-            return self.free_involved(call, allocation);
+            // SAFETY: the caller gives up the allocation.
+            return unsafe { self.free_involved(call, allocation) };
         };
         let released = block.with_arena(
             #[inline(always)]
@@ -45,24 +46,30 @@ impl Allocator {
                 if allocation.has(Marks::LISTED) {
                     return None;
                 }
-                Some((arena, state.release(block, allocation)))
+                // SAFETY: the caller gives up the allocation.
+                Some((arena, unsafe { state.release(block, allocation) }))
             },
         );
         match released {
             Some((_, None)) => {}
             Some((arena, Some(cause))) => self.follow_up(Sequel::Review(arena, cause)),
-            None => return self.free_involved(call, allocation),
+            // SAFETY: the caller gives up the allocation.
+            None => return unsafe { self.free_involved(call, allocation) },
         }
         self.expire_without_frames();
     }
 
     /// Frees all of `pages`, taking each arena's lock once for a run of its allocations.
-    pub fn free_pages(&self, call: Call, pages: &[Option<Allocation>]) {
+    ///
+    /// # Safety
+    /// The caller must [give up](super#safety) all of them.
+    pub unsafe fn free_pages(&self, call: Call, pages: &[Option<Allocation>]) {
         // Last first, which lets a stack's top come down and a run of pages merge as it goes.
         let mut left = pages;
         while let Some((&last, rest)) = left.split_last() {
             let Some(block) = last.and_then(Allocation::plain_block) else {
-                last.into_iter().for_each(|page| self.free_involved(call, page));
+                // SAFETY: the caller gives up every page.
+                last.into_iter().for_each(|page| unsafe { self.free_involved(call, page) });
                 left = rest;
                 continue;
             };
@@ -76,7 +83,8 @@ impl Allocator {
                             left.last() == Some(&Some(before)) && before.plain_block().is_some();
                         is_next && before.size() != 0 && left.split_off_last().is_some()
                     };
-                    if let Some(cause) = state.release_run(block, page, is_next) {
+                    // SAFETY: the caller gives up every page, and `is_next` accepts only those.
+                    if let Some(cause) = unsafe { state.release_run(block, page, is_next) } {
                         return Some(Sequel::Review(arena, cause));
                     }
                 }
@@ -95,14 +103,21 @@ impl Allocator {
         self.limit_spares();
     }
 
+    /// # Safety
+    /// The caller must [give up](super#safety) the allocation.
     #[inline(never)]
-    fn free_involved(&self, call: Call, allocation: Allocation) {
-        self.dispose(call, allocation).into_iter().for_each(|sequel| self.follow_up(sequel));
+    unsafe fn free_involved(&self, call: Call, allocation: Allocation) {
+        // SAFETY: the caller gives up the allocation.
+        let sequel = unsafe { self.dispose(call, allocation) };
+        sequel.into_iter().for_each(|sequel| self.follow_up(sequel));
         self.expire_without_frames();
     }
 
     /// Frees any allocation, but leaves the sequel to the caller.
-    pub(super) fn dispose(&self, call: Call, allocation: Allocation) -> Option<Sequel> {
+    ///
+    /// # Safety
+    /// The caller must [give up](super#safety) the allocation.
+    pub(super) unsafe fn dispose(&self, call: Call, allocation: Allocation) -> Option<Sequel> {
         let block =
             allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
         let maps = allocation.maps();
@@ -116,15 +131,18 @@ impl Allocator {
             self.retract_debug_aids(call, allocation, &block);
         }
         if maps.holds() {
-            self.device.release_mapping(&block.memory, block.holder());
+            // SAFETY: the hold was the allocation's, which the caller gives up.
+            unsafe { self.device.release_mapping(&block.memory, block.holder()) };
         }
 
         let mut departures = Departures::default();
         let (name, sequel) = block.with_arena(|arena, mut state| {
-            let name = allocation.0.data.name.replace(Name::default());
+            // SAFETY: the caller owns the allocation, and dumps read its name under this lock.
+            let name = unsafe { allocation.0.data.name.replace(Name::default()) };
             if !block.is_dedicated() {
                 let is_listed = allocation.has(Marks::LISTED);
-                let cause = state.release(block, allocation);
+                // SAFETY: the caller gives up the allocation.
+                let cause = unsafe { state.release(block, allocation) };
                 if is_listed {
                     // The pass must find the record vacant, and recycles it when it ends.
                     let withheld = state.stock.take();
@@ -133,10 +151,12 @@ impl Allocator {
                 return (name, cause.map(|cause| Sequel::Review(arena, cause)));
             }
             state.remove_dedicated(block, allocation);
-            departures.add(&arena.pool, block);
+            // SAFETY: the block has left its list, and the caller gives up its only allocation.
+            unsafe { departures.add(&arena.pool, block) };
             (name, Some(Sequel::LimitSpares))
         });
-        name.free(self.host);
+        // SAFETY: the names of this allocator's allocations come from its host.
+        unsafe { name.free(self.host) };
         self.release_blocks(departures);
         sequel
     }

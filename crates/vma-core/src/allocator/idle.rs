@@ -10,8 +10,6 @@
 //! inside an allocation of the holder's own. So a holder takes one idle thing at a time out of its
 //! lists under its own lock, and frees it after unlocking.
 
-#![forbid(unsafe_code)]
-
 use core::cell::Cell;
 
 use super::expiry::SPARE_LIFETIME;
@@ -41,6 +39,10 @@ pub struct Registration {
     /// The threads that are inside [`Holder::give_back`]. It stays in the list while there are any.
     callers: Cell<u32>,
 }
+
+// SAFETY: its cells are used only under the lock of the list, and the caller of `register` promises
+// that the holder may be called on any thread.
+unsafe impl Sync for Registration {}
 
 impl Linked for Registration {
     fn links(&self) -> &Links<Self> {
@@ -98,7 +100,7 @@ impl Drop for Returning<'_> {
 
 impl Demand<'_> {
     /// For the messages of what is freed.
-    pub const CALL: Call = "releasing a service's idle memory";
+    pub const CALL: Call = super::INTERNAL;
 
     /// Whether nothing is short, and the memory is only asked for because time has passed.
     pub fn is_for_expired(&self) -> bool {
@@ -132,7 +134,10 @@ impl Demand<'_> {
 
 impl Allocator {
     /// `holder` may be called from now on, until [`Self::unregister`] returns.
-    pub fn register(&self, holder: Ptr<impl Holder + 'static>) {
+    ///
+    /// # Safety
+    /// It must accept those calls on any thread, and be registered only once.
+    pub unsafe fn register(&self, holder: Ptr<impl Holder + 'static>) {
         let (registration, now) = (holder.part(Holder::registration), self.now());
         let mut list = self.holders.list.lock();
         registration.holder.set(Some(holder.part::<dyn Holder>(|holder| holder)));
@@ -143,7 +148,10 @@ impl Allocator {
     }
 
     /// Waits for the threads that are taking memory back from `holder`.
-    pub fn unregister(&self, holder: Ptr<impl Holder>) {
+    ///
+    /// # Safety
+    /// It must have been registered with this allocator.
+    pub unsafe fn unregister(&self, holder: Ptr<impl Holder>) {
         let registration = holder.part(Holder::registration);
         loop {
             let listening = self.holders.call_ended.listen();

@@ -7,7 +7,7 @@ use ash::vk;
 
 use super::allocation::{Allocation, Maps, Marks};
 use super::block::Block;
-use super::{Allocator, Call};
+use super::{Allocator, Call, INTERNAL};
 use crate::device::{DeviceMemory, Direction, Hold};
 use vma_host::{Result, Vec, misuse, warning};
 
@@ -19,8 +19,11 @@ pub type Extent = (Allocation, u64, u64);
 
 impl Allocation {
     /// [`Allocator::map`], if that comes down to counting because the block is mapped for good.
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation.
     #[inline(always)]
-    pub fn map_quickly(self) -> Option<*mut u8> {
+    pub unsafe fn map_quickly(self) -> Option<*mut u8> {
         let first = self.0.data.block.get()?.memory.lasting_address()?;
         if !self.has(Marks::MAPPABLE) {
             return None;
@@ -30,8 +33,12 @@ impl Allocation {
     }
 
     /// [`Allocator::unmap`], if that comes down to counting. Says whether it did.
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation. No pointer that relied on the undone map
+    /// may be used again.
     #[inline(always)]
-    pub fn unmap_quickly(self) -> bool {
+    pub unsafe fn unmap_quickly(self) -> bool {
         let maps = self.maps();
         !maps.holds() && maps.shallower().inspect(|&maps| self.set_maps(maps)).is_some()
     }
@@ -45,8 +52,10 @@ impl Allocation {
 }
 
 impl Allocator {
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation.
     #[inline(always)]
-    pub fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {
+    pub unsafe fn map(&self, call: Call, allocation: Allocation) -> Result<*mut u8> {
         let block = allocation.block()?;
         let mut maps = allocation.maps().deeper().ok_or_else(|| {
             misuse!(
@@ -63,8 +72,11 @@ impl Allocator {
         Ok(block.memory.address().wrapping_add(allocation.offset() as usize))
     }
 
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation. No pointer that relied on the undone map
+    /// may be used again.
     #[inline(always)]
-    pub fn unmap(&self, allocation: Allocation) -> Result {
+    pub unsafe fn unmap(&self, allocation: Allocation) -> Result {
         let Some(maps) = allocation.maps().shallower() else {
             allocation.block()?;
             return Err(misuse!(
@@ -72,13 +84,17 @@ impl Allocator {
                 "the allocation has no vmaMapMemory to undo"
             ));
         };
-        self.update_maps(allocation, maps);
+        // SAFETY: the caller owns the allocation, and is done with this map.
+        unsafe { self.update_maps(allocation, maps) };
         Ok(())
     }
 
     /// Does to a new allocation what the flag `MAPPED` would have done, for a caller that must know
     /// which of the two steps failed.
-    pub fn map_for_life(&self, allocation: Allocation) -> Result {
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation.
+    pub unsafe fn map_for_life(&self, allocation: Allocation) -> Result {
         if allocation.memory()?.is_host_visible() {
             self.hold_mapping(allocation)?;
             allocation.set(Marks::PERSISTENT, true);
@@ -100,28 +116,33 @@ impl Allocator {
     }
 
     /// Stores `maps`, or if all they have left is a hold that nothing needs, releases that.
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation. If `maps` has no depth, no pointer from
+    /// an earlier map may be used again.
     #[inline(always)]
-    pub(super) fn update_maps(&self, allocation: Allocation, maps: Maps) {
+    pub(super) unsafe fn update_maps(&self, allocation: Allocation, maps: Maps) {
         if maps == Maps::NONE.holding(true)
             && !allocation.has(Marks::PERSISTENT)
             && let Some(block) = allocation.0.data.block.get()
         {
             allocation.set_maps(Maps::NONE);
-            self.device.release_mapping(&block.memory, block.holder());
+            // SAFETY: the hold is the allocation's, and the caller is done with its last map.
+            unsafe { self.device.release_mapping(&block.memory, block.holder()) };
         } else {
             allocation.set_maps(maps);
         }
     }
 
     /// Maps what the fast path made with `MAPPED`, or else frees it for the general path to retry.
+    ///
+    /// # Safety
+    /// Nobody else may have seen the allocation, and it may be used again only through the result.
     #[inline(never)]
-    pub(super) fn map_new_allocation(
-        &self,
-        call: Call,
-        allocation: Allocation,
-    ) -> Option<Allocation> {
+    pub(super) unsafe fn map_new_allocation(&self, allocation: Allocation) -> Option<Allocation> {
         if allocation.has(Marks::PERSISTENT) && self.hold_mapping(allocation).is_err() {
-            self.free(call, allocation);
+            // SAFETY: the caller promises that nobody else has seen it.
+            unsafe { self.free(INTERNAL, allocation) };
             return None;
         }
         Some(allocation)
@@ -141,19 +162,29 @@ impl Allocator {
     }
 
     /// Flushes or invalidates bytes of one allocation, if its memory needs that.
+    ///
+    /// # Safety
+    /// The allocation must be this allocator's, and no other thread may map, unmap or free it
+    /// meanwhile.
     #[inline(always)]
-    pub fn update_caches(&self, call: Call, direction: Direction, extent: Extent) -> Result {
+    pub unsafe fn update_caches(&self, call: Call, direction: Direction, extent: Extent) -> Result {
         self.check_extent(call, extent)?;
         match self.stale_atoms(extent)? {
-            Some(range) if extent.0.is_mapped() => self.device.update_caches(direction, &[range]),
+            // SAFETY: the range is from `atoms`, and the caller lets nobody unmap the allocation.
+            Some(range) if extent.0.is_mapped() => unsafe {
+                self.device.update_caches(direction, &[range])
+            },
             Some(range) => self.update_unmapped(call, direction, extent.0, range),
             None => Ok(()),
         }
     }
 
     /// The same for many, with one call to the driver. It is not made unless all are valid.
+    ///
+    /// # Safety
+    /// That of [`Allocator::update_caches`], for each allocation.
     #[inline]
-    pub fn update_all_caches(
+    pub unsafe fn update_all_caches(
         &self,
         call: Call,
         direction: Direction,
@@ -188,7 +219,11 @@ impl Allocator {
         })?;
         // SAFETY: the first `len` were just written.
         let ranges = unsafe { slice::from_raw_parts(ranges.as_ptr().cast(), len) };
-        if ranges.is_empty() { Ok(()) } else { self.device.update_caches(direction, ranges) }
+        if ranges.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the ranges are from `atoms`, and the caller lets nobody unmap their allocations.
+        unsafe { self.device.update_caches(direction, ranges) }
     }
 
     /// Warns of bytes past the allocation's end. Programs round sizes up to `nonCoherentAtomSize`
@@ -234,14 +269,19 @@ impl Allocator {
         self.messages
             .report(call, &warning!("the allocation is not mapped; mapping it for this call"));
         self.device.while_mapped(&*allocation.memory()?, |_| {
-            self.device.update_caches(direction, &[range])
+            // SAFETY: the range is from `atoms`, and the memory is mapped during this closure.
+            unsafe { self.device.update_caches(direction, &[range]) }
         })
     }
 
     /// Lets `access` write (`Flush`) or read (`Invalidate`) `size` bytes from `offset` on, with the
     /// memory mapped and its caches seen to.
+    ///
+    /// # Safety
+    /// The allocation must be this allocator's, and no other thread may map, unmap or free it
+    /// meanwhile.
     #[inline(always)]
-    pub fn access(
+    pub unsafe fn access(
         &self,
         call: Call,
         direction: Direction,
@@ -253,13 +293,19 @@ impl Allocator {
             return Ok(());
         }
         allocation.check_range(offset, size)?;
-        self.access_memory(direction, &memory, allocation.offset() + offset, size, access)?;
+        // SAFETY: the bytes lie in the allocation, for which the caller vouches.
+        unsafe {
+            self.access_memory(direction, &memory, allocation.offset() + offset, size, access)
+        }?;
         self.check_announced(call, allocation);
         Ok(())
     }
 
+    /// # Safety
+    /// `memory` must be this allocator's, and the bytes must lie in an allocation that no other
+    /// thread maps, unmaps or frees meanwhile.
     #[inline(always)]
-    pub fn access_memory(
+    pub unsafe fn access_memory(
         &self,
         direction: Direction,
         memory: &DeviceMemory,
@@ -269,7 +315,11 @@ impl Allocator {
     ) -> Result {
         let update_caches = |when| match memory.needs_flushes() && direction == when {
             true => {
-                self.device.update_caches(direction, &[self.device.atoms(memory, offset, size)])
+                // SAFETY: the caller vouches for the bytes, and this runs only while they are
+                // mapped.
+                unsafe {
+                    self.device.update_caches(direction, &[self.device.atoms(memory, offset, size)])
+                }
             }
             false => Ok(()),
         };

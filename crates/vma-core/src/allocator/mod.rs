@@ -10,6 +10,19 @@
 //! Locks are taken in this order: the list of pools, a pool, its arenas, and last a block's mapping
 //! or the device's ledger. Only the holder of a pool's lock takes two arenas. No lock is held while
 //! memory of either kind is allocated or freed, or while the user is called.
+//!
+//! # Safety
+//!
+//! Handles are `Copy`, so the compiler cannot know who has one. The unsafe functions speak of that in
+//! these words:
+//!
+//! - The caller *owns* an allocation if this allocator made it, it has not been freed, and no other
+//!   thread uses it during the call.
+//! - The caller *gives up* an allocation that it owns by promising that the GPU is done with it, and
+//!   that no copy of the handle, and no reference or pointer that came from one, is used again.
+//!
+//! Where a function reports an allocation that has already been freed, that is a courtesy to C
+//! programs, on which Rust code must not rely.
 
 mod allocate;
 mod allocation;
@@ -62,8 +75,23 @@ use vma_host::sync::AtomicU32;
 use vma_host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
 use vma_placement::Alignment;
 
-/// The name of the exported function that is running, for messages.
+/// The name of the exported function that is running. Only what warns about the user's arguments, or
+/// reports leaks, takes one: errors are returned, and the boundary names the function then.
 pub type Call = &'static str;
+
+/// The [`Call`] for the library's own allocations, such as those of a service. Its requests are
+/// valid, so all there can be to report is a damaged margin, which shows when the memory is freed.
+pub const INTERNAL: Call = "vmaFreeMemory";
+
+// Threads share these. The compiler derives that from their fields, down to a few `unsafe impl`s
+// for callbacks, placement's links and the cells of a block.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Allocator>();
+    is_shareable::<Pool>();
+    is_shareable::<Allocation>();
+    is_shareable::<Device>();
+};
 
 #[repr(C)]
 pub struct Allocator {
@@ -94,7 +122,9 @@ pub struct Allocator {
 
 impl Allocator {
     /// # Safety
-    /// That of [`Device::new`].
+    /// The handles, functions and callbacks in `info` must be valid and belong together until the
+    /// allocator is destroyed, the features must be enabled, and the arrays must have their stated
+    /// lengths. The callbacks must accept calls on any thread, and on several at once.
     pub unsafe fn new(
         info: &DeviceInfo,
         settings: Settings,
@@ -149,7 +179,8 @@ impl Allocator {
             // SAFETY: as above.
             unsafe { this.dismantle_pool(call, pool) };
         }
-        this.dumps.free(this.host);
+        // SAFETY: the dumps were made with this host, and no other thread uses the allocator.
+        unsafe { this.dumps.free(this.host) };
         // SAFETY: the pools, which pointed to the tallies and the allocator, are gone.
         unsafe {
             this.region.release();

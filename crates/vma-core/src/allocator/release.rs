@@ -14,7 +14,10 @@ use vma_placement::Span;
 pub(super) struct Departures(List<Block>);
 
 impl Departures {
-    pub fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
+    /// # Safety
+    /// `block` must be in no list and hold no allocation that is still in use, and no pointer to it
+    /// may be used again.
+    pub unsafe fn add(&mut self, pool: &Pool, block: Ptr<Block>) {
         pool.heap().traffic.begin();
         if !block.is_dedicated() {
             pool.discount_block(block.size());
@@ -95,10 +98,10 @@ impl Allocator {
         while let Some(block) = blocks.take() {
             released.blocks += 1;
             released.bytes += block.size();
-            self.device.free(&block.memory, self.handle());
-            self.device.heap_of(block.memory.memory_type).traffic.complete();
-            // SAFETY: the block is in no list and no record names it.
+            // SAFETY: the caller of `Departures::add` promised that nobody uses the block any more.
             unsafe {
+                self.device.free(&block.memory, self.handle());
+                self.device.heap_of(block.memory.memory_type).traffic.complete();
                 if let Contents::Shared(span) = block.reclaim(self.host).contents {
                     Span::destroy(span);
                 }

@@ -1,13 +1,15 @@
 //! Buffers and images together with their memory.
-//!
-//! Every function here is unsafe for the reason that [`Resource`]'s methods are.
 
-use super::{Allocation, AllocationFlags, Allocator, Call, ToOptions};
+use super::{Allocation, AllocationFlags, Allocator, Call, INTERNAL, ToOptions};
 use crate::device::{Chain, Dedication, Needs, Object, Purpose, Resource};
 use vma_host::{Result, misuse, warning};
 
 impl Allocator {
     /// Creates a resource, allocates its memory and binds the two; or leaves nothing behind.
+    ///
+    /// # Safety
+    /// `info` must be valid for the device, as Vulkan demands of a create info. A pool in `options`
+    /// must be this allocator's.
     #[inline(always)]
     pub unsafe fn create<R: Resource>(
         &self,
@@ -31,7 +33,7 @@ impl Allocator {
                     let (memory, at) = (allocation.memory()?, allocation.offset());
                     memory.prepare_for(needs.purpose);
                     let bound = resource.bind(device, &memory, at, Chain::default());
-                    bound.inspect_err(|_| self.undo(call, allocation))?;
+                    bound.inspect_err(|_| self.undo(allocation))?;
                     Ok(allocation)
                 },
             )
@@ -41,9 +43,12 @@ impl Allocator {
     }
 
     /// Only here can a resource be sparse, and Vulkan lets no memory be dedicated to one that is.
+    ///
+    /// # Safety
+    /// That of [`Allocator::allocate_pages`].
     #[cold]
     #[inline(never)]
-    fn allocate_unbound(
+    unsafe fn allocate_unbound(
         &self,
         call: Call,
         needs: Needs,
@@ -54,15 +59,19 @@ impl Allocator {
         if is_sparse {
             options.flags |= AllocationFlags::CAN_ALIAS;
         }
-        let allocation = self.allocate(call, &needs, options)?;
+        // SAFETY: the caller vouches for the pool and the resource.
+        let allocation = unsafe { self.allocate(call, &needs, options) }?;
         allocation.memory()?.prepare_for(needs.purpose);
         Ok(allocation)
     }
 
+    /// # Safety
+    /// That of [`Allocator::free`].
     #[cold]
     #[inline(never)]
-    fn undo(&self, call: Call, allocation: Allocation) {
-        self.free(call, allocation);
+    unsafe fn undo(&self, allocation: Allocation) {
+        // SAFETY: the caller gives up the allocation.
+        unsafe { self.free(INTERNAL, allocation) };
     }
 
     /// Checks that the user may bind `resource`, or if that is `None` a new one, to `allocation`.
@@ -98,6 +107,10 @@ impl Allocator {
     }
 
     /// Creates a resource in memory that is already allocated.
+    ///
+    /// # Safety
+    /// `info` must be valid for the device, as Vulkan demands of a create info. The allocation must
+    /// be a live one of this allocator, and [`Allocator::check_dedication`] must have passed it.
     #[inline]
     pub unsafe fn create_aliasing<R: Resource>(
         &self,
@@ -136,6 +149,10 @@ impl Allocator {
     }
 
     /// Creates a resource, and destroys it again unless `equip` succeeds.
+    ///
+    /// # Safety
+    /// `info` must be valid for the device, as Vulkan demands of a create info. If `equip` fails,
+    /// it must keep no copy of the resource.
     #[inline(always)]
     pub unsafe fn create_with<R: Resource, T>(
         &self,
@@ -152,6 +169,10 @@ impl Allocator {
     }
 
     /// Destroys a resource, unless it is null, and then frees an allocation, if there is one.
+    ///
+    /// # Safety
+    /// The resource must be a live one of the device, which neither the host nor the GPU uses
+    /// again. The caller must [give up](super#safety) the allocation.
     #[inline(always)]
     pub unsafe fn destroy_resource<R: Resource>(
         &self,
@@ -167,12 +188,17 @@ impl Allocator {
             unsafe { resource.destroy(&self.device) };
         }
         if let Some(allocation) = allocation {
-            self.free(call, allocation);
+            // SAFETY: the caller gives up the allocation.
+            unsafe { self.free(call, allocation) };
         }
         Ok(())
     }
 
     /// Allocates memory that suits a resource which the user made.
+    ///
+    /// # Safety
+    /// The resource must be null or a live one of the device. A pool in `options` must be this
+    /// allocator's.
     #[inline(always)]
     pub unsafe fn allocate_for<R: Resource>(
         &self,
@@ -180,11 +206,16 @@ impl Allocator {
         resource: R,
         options: impl ToOptions,
     ) -> Result<Allocation> {
-        // SAFETY: passed on to the caller.
-        let needs = unsafe { present(resource)?.needs(&self.device, R::FOREIGN) };
-        self.allocate(call, &needs, options)
+        // SAFETY: the caller vouches for the resource and the pool.
+        unsafe {
+            let needs = present(resource)?.needs(&self.device, R::FOREIGN);
+            self.allocate(call, &needs, options)
+        }
     }
 
+    /// # Safety
+    /// The allocation must be a live one of this allocator, and binding the resource there must be
+    /// valid as Vulkan demands.
     #[inline(always)]
     pub unsafe fn bind<R: Resource>(
         &self,
@@ -207,6 +238,10 @@ impl Allocator {
     }
 
     /// What a resource would need, from a query if the device has one and a trial if not.
+    ///
+    /// # Safety
+    /// `info` must be valid for the device, as Vulkan demands of a create info. Its sizes may be
+    /// zero.
     #[inline]
     pub unsafe fn foresee_needs<R: Resource>(&self, info: &R::Info) -> Result<Needs> {
         let (device, info) = (&self.device, &R::example(info));

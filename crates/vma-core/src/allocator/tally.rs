@@ -8,7 +8,6 @@
 
 #![forbid(unsafe_code)]
 
-use core::cell::Cell;
 use core::iter;
 
 use vma_host::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release};
@@ -32,7 +31,7 @@ pub(super) struct Tally {
     /// Where changes are repeated, if readers do not know of this tally.
     common: Option<Ptr<Self>>,
     next: AtomicLink<Self>,
-    next_idle: Cell<Option<Ptr<Self>>>,
+    next_idle: AtomicLink<Self>,
 }
 
 impl Tally {

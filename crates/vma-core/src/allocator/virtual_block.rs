@@ -185,8 +185,11 @@ impl VirtualBlock {
         }
     }
 
+    /// # Safety
+    /// The allocation must be one of this block's. Another block's would be linked into this one,
+    /// which may outlive its memory.
     #[inline(always)]
-    pub fn free(&mut self, allocation: VirtualAllocation) -> Result {
+    pub unsafe fn free(&mut self, allocation: VirtualAllocation) -> Result {
         Self::check(allocation)?;
         self.allocations -= 1;
         match &mut self.linear {

@@ -9,6 +9,12 @@ use ash::vk::{self, StructureType};
 #[derive(Clone, Copy, Default)]
 pub struct Chain(pub(super) *const c_void);
 
+// SAFETY: a chain is only read, and the caller of `new` promises that it is valid wherever it is
+// passed.
+unsafe impl Send for Chain {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Chain {}
+
 impl Chain {
     /// # Safety
     /// `first` must be null or start a chain that is valid wherever this is passed.

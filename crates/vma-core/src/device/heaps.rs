@@ -19,7 +19,7 @@ pub struct Heap {
     other_usage: AtomicU64,
     /// Above zero, and at most `size`.
     budget: AtomicU64,
-    pub traffic: Traffic,
+    pub(crate) traffic: Traffic,
 }
 
 impl Heap {

@@ -50,7 +50,7 @@ impl Mapping {
 
 /// Who takes or releases a hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
+pub(crate) enum Holder {
     /// The owner of the memory's only allocation, which no other thread may use meanwhile.
     Sole,
     OneOfMany,
@@ -59,7 +59,7 @@ pub enum Holder {
 /// What the caller of [`Device::hold_mapping`] owes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
-pub enum Hold {
+pub(crate) enum Hold {
     /// A call to [`Device::release_mapping`].
     Counted,
     /// Nothing: the memory is mapped for good.
@@ -141,7 +141,7 @@ impl DeviceMemory {
 impl Device {
     /// Makes sure that `memory` is mapped, and stays so until the hold is released.
     #[inline]
-    pub fn hold_mapping(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
+    pub(crate) fn hold_mapping(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
         match memory.lasting_address() {
             Some(_) => Ok(Hold::Lasting),
             None => self.count_hold(memory, holder),
@@ -183,21 +183,25 @@ impl Device {
     }
 
     /// Ends a [`Hold::Counted`].
+    ///
+    /// # Safety
+    /// The caller must have such a hold, and no pointer that relied on it may be used again.
     #[inline]
-    pub fn release_mapping(&self, memory: &DeviceMemory, holder: Holder) {
+    pub(crate) unsafe fn release_mapping(&self, memory: &DeviceMemory, holder: Holder) {
         let mapping = &memory.mapping;
         let _guard = mapping.exclude_others(holder);
         let holds = mapping.holds.load(Relaxed) - 1;
         mapping.holds.store(holds, Relaxed);
         if holds == 0 {
-            // SAFETY: the memory is mapped, and nobody holds that or is using the memory.
+            // SAFETY: the caller's hold was the last. The lock, or the memory's only owner, keeps
+            // other uses of it away.
             unsafe { (self.functions.unmap_memory)(self.handle, memory.handle) };
         }
     }
 
     /// Calls `access` with the memory's first byte, mapping it for that long if need be.
     #[inline]
-    pub fn while_mapped<T>(
+    pub(crate) fn while_mapped<T>(
         &self,
         memory: &DeviceMemory,
         access: impl FnOnce(*mut u8) -> Result<T>,
@@ -205,14 +209,15 @@ impl Device {
         let hold = self.hold_mapping(memory, Holder::OneOfMany)?;
         let result = access(memory.address());
         if hold == Hold::Counted {
-            self.release_mapping(memory, Holder::OneOfMany);
+            // SAFETY: this is the hold from above, and `access` has returned.
+            unsafe { self.release_mapping(memory, Holder::OneOfMany) };
         }
         result
     }
 
     /// The whole atoms that cover some bytes of `memory`, cut off at its end.
     #[inline]
-    pub fn atoms(
+    pub(crate) fn atoms(
         &self,
         memory: &DeviceMemory,
         offset: u64,
@@ -223,11 +228,18 @@ impl Device {
         vk::MappedMemoryRange::default().memory(memory.handle).offset(start).size(end - start)
     }
 
-    /// Flushes or invalidates ranges that came from [`Device::atoms`], whose memory is mapped.
+    /// Flushes or invalidates some ranges.
+    ///
+    /// # Safety
+    /// The ranges must come from [`Device::atoms`], and their memory must be mapped.
     #[inline]
-    pub fn update_caches(&self, direction: Direction, ranges: &[vk::MappedMemoryRange]) -> Result {
+    pub(crate) unsafe fn update_caches(
+        &self,
+        direction: Direction,
+        ranges: &[vk::MappedMemoryRange],
+    ) -> Result {
         let (count, first) = (ranges.len() as u32, ranges.as_ptr());
-        // SAFETY: `atoms` makes valid ranges.
+        // SAFETY: the caller promises ranges from `atoms`, which are valid, of mapped memory.
         unsafe {
             match direction {
                 Direction::Flush => {

@@ -13,7 +13,7 @@ use vma_host::{Result, error};
 pub type MemoryCallback =
     unsafe extern "system" fn(*mut c_void, u32, vk::DeviceMemory, vk::DeviceSize, *mut c_void);
 
-/// The user's wish to hear of every memory object.
+/// The user's callbacks for every memory object that is made or freed.
 #[derive(Clone, Copy, Default)]
 pub struct MemoryCallbacks {
     pub allocated: Option<MemoryCallback>,
@@ -21,7 +21,12 @@ pub struct MemoryCallbacks {
     pub user_data: *mut c_void,
 }
 
-/// One `VkDeviceMemory`. Give it back with [`Device::free`].
+// SAFETY: only a `Device` calls them, whose maker promises that they take their data on any thread.
+unsafe impl Send for MemoryCallbacks {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for MemoryCallbacks {}
+
+/// One `VkDeviceMemory`.
 #[repr(C)]
 pub struct DeviceMemory {
     pub handle: vk::DeviceMemory,
@@ -35,7 +40,7 @@ pub struct DeviceMemory {
 
 /// A memory object to make.
 #[derive(Clone, Copy)]
-pub struct Order {
+pub(crate) struct Order {
     pub memory_type: u32,
     pub size: u64,
     /// Whether several allocations will share it.
@@ -64,7 +69,7 @@ pub struct Sharing {
 
 impl Device {
     /// How the memory that `order` makes is shared.
-    pub fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
+    pub(crate) fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
         let imported = next.imports_memory();
         let exportable = match next.find::<vk::ExportMemoryAllocateInfo>() {
             Some(own) => own.handle_types,
@@ -104,7 +109,7 @@ impl Device {
     }
 
     /// `allocator` is the handle that the user's callback expects.
-    pub fn allocate(&self, order: &Order, allocator: *mut c_void) -> Result<DeviceMemory> {
+    pub(crate) fn allocate(&self, order: &Order, allocator: *mut c_void) -> Result<DeviceMemory> {
         let &Order { memory_type, size, ceiling, .. } = order;
         let reservation = self.reserve(memory_type, size, ceiling)?;
         let handle = self.ask_driver(order).inspect_err(|_| self.cancel(reservation))?;
@@ -123,11 +128,14 @@ impl Device {
     }
 
     /// Frees the memory, which also unmaps it.
-    pub fn free(&self, memory: &DeviceMemory, allocator: *mut c_void) {
+    ///
+    /// # Safety
+    /// The memory must be this device's, and neither the host nor the GPU may use it again.
+    pub(crate) unsafe fn free(&self, memory: &DeviceMemory, allocator: *mut c_void) {
         self.notify(self.memory_callbacks.freeing, memory, allocator);
         #[cfg(windows)]
         memory.exported.lock().close();
-        // SAFETY: the memory is this device's, and its block, which is going, was its only user.
+        // SAFETY: the caller promises that the memory is this device's, and no longer in use.
         unsafe {
             (self.functions.free_memory)(self.handle, memory.handle, self.allocation_callbacks());
         }

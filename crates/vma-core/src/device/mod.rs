@@ -23,12 +23,14 @@ use bitflags::bitflags;
 pub use chain::Chain;
 pub use functions::{Function, Sources};
 pub use heaps::Heap;
-pub use mapping::{Direction, Hold, Holder};
-pub use memory::{DeviceMemory, MemoryCallbacks, Order, Sharing};
+pub use mapping::Direction;
+pub(crate) use mapping::{Hold, Holder};
+pub(crate) use memory::Order;
+pub use memory::{DeviceMemory, MemoryCallbacks, Sharing};
 pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
 pub use names::{Namer, Object};
 pub use resources::{Dedication, Needs, Purpose, Resource};
-pub use traffic::Snapshot;
+pub(crate) use traffic::Snapshot;
 
 use functions::Functions;
 use ledger::Ledger;
@@ -74,6 +76,7 @@ pub struct DeviceInfo<'a> {
     pub enforce_heap_size: bool,
 }
 
+/// Other crates only ever get a shared reference to one, so its public fields cannot change.
 pub struct Device {
     pub handle: vk::Device,
     functions: Functions,
@@ -100,8 +103,9 @@ impl Device {
     /// # Safety
     /// The handles, functions and callbacks must be valid and belong together for as long as the
     /// device is used, the features must be enabled, and the arrays must have their stated lengths.
+    /// The callbacks must accept calls on any thread, and on several at once.
     #[inline]
-    pub unsafe fn new(info: &DeviceInfo) -> Result<Self> {
+    pub(crate) unsafe fn new(info: &DeviceInfo) -> Result<Self> {
         let api_version = info.api_version.max(vk::API_VERSION_1_0);
         // SAFETY: passed on to the caller.
         let functions = unsafe { Functions::load(info, api_version) }?;

@@ -122,9 +122,6 @@ impl Needs {
 }
 
 /// A `VkBuffer` or a `VkImage`.
-///
-/// The unsafe methods are so for one reason: handles must be live and of `device`, and create
-/// infos and chains valid, as the Vulkan call behind the method demands.
 pub trait Resource: Handle + Copy + Default {
     type Info;
     /// The purpose of a resource that somebody else created.
@@ -134,18 +131,30 @@ pub trait Resource: Handle + Copy + Default {
     /// either, and its low 32 bits then stand in the member, which the driver ignores.
     ///
     /// Whatever reads those members of a user's create info must read them from this.
+    ///
+    /// # Safety
+    /// The chain of `info` must be valid.
     unsafe fn resolved(info: &Self::Info) -> Self::Info;
 
     /// Its usage has all 64 bits of a chained one.
+    ///
+    /// # Safety
+    /// The chain of `info` must be valid.
     unsafe fn purpose(info: &Self::Info) -> Purpose;
 
     /// `info` is [`Resource::resolved`].
     fn is_sparse(info: &Self::Info) -> bool;
 
     /// Refuses what no driver may be asked to create, or what we could not bind.
+    ///
+    /// # Safety
+    /// The chain of `info` must be valid.
     unsafe fn check(device: &Device, info: &Self::Info) -> Result;
 
     /// The part of that check which refuses a resource that has no requirements as a whole.
+    ///
+    /// # Safety
+    /// The chain of `info` must be valid.
     unsafe fn check_whole(_: &Self::Info) -> Result {
         Ok(())
     }
@@ -154,18 +163,33 @@ pub trait Resource: Handle + Copy + Default {
     /// may leave them zero, and Vulkan lets no size change which types a resource allows.
     fn example(info: &Self::Info) -> Self::Info;
 
+    /// # Safety
+    /// `info` must be valid for `device`, as Vulkan demands of a create info.
     unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self>;
 
+    /// # Safety
+    /// The resource must be a live one of `device`. Neither the host nor the GPU may use it again.
     unsafe fn destroy(self, device: &Device);
 
+    /// # Safety
+    /// The resource must be a live one of `device`.
     unsafe fn needs(self, device: &Device, purpose: Purpose) -> Needs;
 
     /// [`Resource::needs`], without asking about dedicated memory.
+    ///
+    /// # Safety
+    /// The resource must be a live one of `device`.
     unsafe fn shared_needs(self, device: &Device, purpose: Purpose) -> Needs;
 
     /// What a resource would need, if the device can tell without making one.
+    ///
+    /// # Safety
+    /// `info` must be valid for `device`, as Vulkan demands of a create info.
     unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs>;
 
+    /// # Safety
+    /// The resource and `memory` must be of `device`, and binding them at `at` must be valid as
+    /// Vulkan demands.
     unsafe fn bind(self, device: &Device, memory: &DeviceMemory, at: u64, next: Chain) -> Result;
 }
 
@@ -185,14 +209,14 @@ macro_rules! common_methods {
         unsafe fn create(device: &Device, info: &Self::Info) -> Result<Self> {
             let (mut created, callbacks) = (Self::null(), device.allocation_callbacks());
             let create = device.functions.$create;
-            // SAFETY: the trait's contract.
+            // SAFETY: the caller promises handles and infos that are valid for `device`.
             let result = unsafe { create(device.handle, info, callbacks, &mut created) };
             driver!(result, $create_name).map(|()| created)
         }
 
         #[inline(always)]
         unsafe fn destroy(self, device: &Device) {
-            // SAFETY: the trait's contract.
+            // SAFETY: the caller promises handles and infos that are valid for `device`.
             unsafe {
                 (device.functions.$destroy)(device.handle, self, device.allocation_callbacks())
             }
@@ -202,10 +226,10 @@ macro_rules! common_methods {
         unsafe fn needs(self, device: &Device, purpose: Purpose) -> Needs {
             let needs = if let Some(query) = device.functions.$requirements2 {
                 let info = vk::$RequirementsInfo::default().$field(self);
-                // SAFETY: the trait's contract.
+                // SAFETY: the caller promises handles and infos that are valid for `device`.
                 Needs::query(purpose, |all| unsafe { query(device.handle, &info, all) })
             } else {
-                // SAFETY: the trait's contract.
+                // SAFETY: the caller promises handles and infos that are valid for `device`.
                 unsafe { self.shared_needs(device, purpose) }
             };
             let owner = Owner { $field: self, dedication: needs.dedication, ..Owner::default() };
@@ -215,18 +239,18 @@ macro_rules! common_methods {
         #[inline(always)]
         unsafe fn shared_needs(self, device: &Device, purpose: Purpose) -> Needs {
             let mut requirements = vk::MemoryRequirements::default();
-            // SAFETY: the trait's contract.
+            // SAFETY: the caller promises handles and infos that are valid for `device`.
             unsafe { (device.functions.$requirements)(device.handle, self, &mut requirements) };
             Needs::reported(&requirements, purpose)
         }
 
         #[inline]
         unsafe fn foresee_needs(device: &Device, info: &Self::Info) -> Option<Needs> {
-            // SAFETY: the trait's contract.
+            // SAFETY: the caller promises that the chain of `info` is valid.
             let foreseeable = Self::foreseeable(info, unsafe { Chain::new(info.p_next) });
             let query = device.functions.$info_requirements.filter(|_| foreseeable)?;
             let wrapped = vk::$InfoRequirements::default().create_info(info);
-            // SAFETY: the trait's contract.
+            // SAFETY: the caller promises handles and infos that are valid for `device`.
             unsafe {
                 let purpose = Self::purpose(info);
                 Some(Needs::query(purpose, |all| query(device.handle, &wrapped, all)))
@@ -243,7 +267,7 @@ macro_rules! common_methods {
         ) -> Result {
             let result = if next.is_empty() {
                 let bind = device.functions.$bind;
-                // SAFETY: the trait's contract; and no map or unmap overlaps the call.
+                // SAFETY: the caller promises a valid bind, and no map or unmap overlaps it.
                 memory.excluding_maps(|| unsafe { bind(device.handle, self, memory.handle, at) })
             } else {
                 let bind = device.functions.$bind2.ok_or_else(no_bind2)?;
@@ -286,13 +310,13 @@ impl Resource for vk::Buffer {
 
     #[inline(always)]
     unsafe fn resolved(info: &Self::Info) -> Self::Info {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         info.usage(vk::BufferUsageFlags::from_raw(unsafe { Self::purpose(info) }.usage as u32))
     }
 
     #[inline(always)]
     unsafe fn purpose(info: &Self::Info) -> Purpose {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         let chain = unsafe { Chain::new(info.p_next) };
         let usage = chain.find::<BufferUsage2>().map_or(info.usage.as_raw().into(), |it| it.bits);
         Purpose { kind: Kind::Buffer, usage }
@@ -308,7 +332,7 @@ impl Resource for vk::Buffer {
         if info.size == 0 {
             return Err(refusal!(ERROR_INITIALIZATION_FAILED, "the buffer's size is 0"));
         }
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         let usage = unsafe { Self::purpose(info) }.usage;
         if usage & DEVICE_ADDRESS_USAGE != 0 && !device.features.contains(Features::DEVICE_ADDRESS)
         {
@@ -355,7 +379,7 @@ impl Resource for vk::Image {
 
     #[inline(always)]
     unsafe fn resolved(info: &Self::Info) -> Self::Info {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         let (chain, purpose) = unsafe { (Chain::new(info.p_next), Self::purpose(info)) };
         let flags = chain.find::<ImageFlags2>().map_or(info.flags.as_raw(), |it| it.bits as u32);
         info.usage(vk::ImageUsageFlags::from_raw(purpose.usage as u32))
@@ -370,7 +394,7 @@ impl Resource for vk::Image {
             // Vulkan counts such an image as linear only with one modifier, which the driver picks.
             _ => Kind::UnknownImage,
         };
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         let chain = unsafe { Chain::new(info.p_next) };
         let usage = chain.find::<ImageUsage2>().map_or(info.usage.as_raw().into(), |it| it.bits);
         Purpose { kind, usage }
@@ -401,13 +425,13 @@ impl Resource for vk::Image {
                 layers = info.array_layers
             ));
         }
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         unsafe { Self::check_whole(info) }
     }
 
     #[inline(always)]
     unsafe fn check_whole(info: &Self::Info) -> Result {
-        // SAFETY: the trait's contract.
+        // SAFETY: the caller promises that the chain of `info` is valid.
         if unsafe { Self::resolved(info) }.flags.contains(vk::ImageCreateFlags::DISJOINT) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,

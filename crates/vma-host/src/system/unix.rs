@@ -13,7 +13,10 @@ const LOADER_NAMES: &[&CStr] = &[c"libvulkan.1.dylib", c"libvulkan.dylib", c"lib
 const LOADER_NAMES: &[&CStr] = &[c"libvulkan.so.1", c"libvulkan.so"];
 
 /// A `PFN_vkAllocationFunction` on the C library's heap.
-pub extern "system" fn allocate(
+///
+/// # Safety
+/// `alignment` must be a power of two.
+pub unsafe extern "system" fn allocate(
     _: *mut c_void,
     size: usize,
     alignment: usize,

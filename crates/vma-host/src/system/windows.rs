@@ -17,7 +17,9 @@ use windows_sys::Win32::System::Threading::{
     SRWLOCK, SRWLOCK_INIT, SleepConditionVariableSRW, WakeAllConditionVariable,
 };
 
-pub extern "system" fn allocate(
+/// # Safety
+/// `alignment` must be a power of two.
+pub unsafe extern "system" fn allocate(
     _: *mut c_void,
     size: usize,
     alignment: usize,

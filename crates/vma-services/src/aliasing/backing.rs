@@ -9,8 +9,6 @@
 //!
 //! After the last two, the resources that do not fit become another group.
 
-#![forbid(unsafe_code)]
-
 use ash::vk;
 
 use super::PlanFlags;
@@ -131,7 +129,9 @@ impl<Unused: Iterator<Item = Allocation> + Clone> Search<'_, Unused> {
         let mut options = self.group.options(self.allocator);
         options.flags |= AllocationFlags::NO_HEAP_FALLBACK;
         needs.requirements.size = size;
-        self.allocator.allocate(self.call, &needs, options)
+        // SAFETY: the memory is dedicated to no resource, and whoever gave the transients vouched
+        // for their pool.
+        unsafe { self.allocator.allocate(self.call, &needs, options) }
     }
 
     /// The unused memory of the types whose bits are given.

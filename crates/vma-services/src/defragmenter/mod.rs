@@ -123,7 +123,11 @@ impl Defragmenter {
         let mut state = this.state()?;
         this.end_run(call, &mut state);
         if !state.registry.is_empty() {
-            this.allocator.unmark_movables(|allocation| state.registry.get(allocation).is_some());
+            // SAFETY: the closure only looks the allocation up.
+            unsafe {
+                this.allocator
+                    .unmark_movables(|allocation| state.registry.get(allocation).is_some())
+            };
         }
         drop(state);
         // SAFETY: passed on to the caller.
@@ -209,14 +213,17 @@ impl Defragmenter {
         let mut is_first = true;
         let mut is_late = || !core::mem::take(&mut is_first) && system::now() >= deadline;
         while let Some(run) = state.run {
-            match (self.allocator.next_move(call, &run, bytes_left, &mut is_late)?, state.last_move)
-            {
+            // SAFETY: the run is this allocator's, and `state` is ours alone.
+            let next = unsafe { self.allocator.next_move(&run, bytes_left, &mut is_late) }?;
+            match (next, state.last_move) {
                 (Next::Move(proposed), _) => bytes_left -= self.carry_out(call, state, proposed)?,
                 (Next::Postponed, _) => break,
                 (Next::PassIsOver, Some(step)) if step > self.info.timeline.completed() => break,
                 (Next::PassIsOver, Some(_)) => {
                     state.last_move = None;
-                    self.allocator.end_pass(call, &run)?;
+                    // SAFETY: the run is ours alone, and lists no move: each was made or cancelled
+                    // at once.
+                    unsafe { self.allocator.end_pass(call, &run) }?;
                 }
                 (Next::PassIsOver, None) => self.end_run(call, state),
             }
@@ -242,7 +249,8 @@ impl Defragmenter {
         state.last_move.get_or_insert(0);
         let made = self.try_move(call, state, proposed);
         if !made.is_ok_and(|made| made) {
-            self.allocator.cancel_move(call, proposed);
+            // SAFETY: nothing was bound to the destination, or that has been destroyed.
+            unsafe { self.allocator.cancel_move(call, proposed) };
         }
         made.map(|made| if made { proposed.source.size() } else { 0 })
     }
@@ -270,7 +278,9 @@ impl Defragmenter {
         })?;
 
         self.allocator.moves_in_flight.fetch_add(count.is_some().into(), Relaxed);
-        self.allocator.trade_places(proposed);
+        // SAFETY: the user leaves registered allocations alone during this call, and hears of the
+        // move.
+        unsafe { self.allocator.trade_places(proposed) };
         movable.handles = new;
         state.last_move = Some(self.info.timeline.open_step());
         let (user_data, mapped_data) = (allocation.user_data(), allocation.mapped_data(&memory));

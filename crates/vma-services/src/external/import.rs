@@ -193,10 +193,12 @@ impl Import {
         options: &Options,
     ) -> Result {
         if options.flags.contains(Flags::MAPPED) {
-            allocator.map_for_life(allocation)?;
+            // SAFETY: the allocation is new, and nobody else has seen it.
+            unsafe { allocator.map_for_life(allocation) }?;
         }
         if options.flags.contains(Flags::NAMED) {
-            allocator.set_name(allocation, options.name)?;
+            // SAFETY: the allocation is new, and nobody else has seen it.
+            unsafe { allocator.set_name(allocation, options.name) }?;
         }
         if options.flags.contains(Flags::DONT_BIND) {
             return Ok(());
@@ -230,7 +232,9 @@ impl Offer {
             next: unsafe { Chain::new(link) },
             ..*options
         };
-        let allocation = allocator.allocate(call, needs, options)?;
+        // SAFETY: the pool is the allocator's, and `needs` are those of the resource being
+        // imported.
+        let allocation = unsafe { allocator.allocate(call, needs, options) }?;
         mem::forget(self);
         Ok(allocation)
     }

@@ -118,7 +118,8 @@ impl BufferPool {
             // SAFETY: passed on to the caller.
             return unsafe { self.destroy_buffer(Demand::CALL, buffer) };
         }
-        self.allocator.free(Demand::CALL, buffer.allocation);
+        // SAFETY: the caller promises that the buffer's memory is no longer in use.
+        unsafe { self.allocator.free(Demand::CALL, buffer.allocation) };
         let mut retired = self.retired.lock();
         retired.buffers.push(buffer);
         retired.count += 1;

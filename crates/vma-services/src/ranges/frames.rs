@@ -215,7 +215,10 @@ impl FrameMemory {
             previous = Some(last);
             Some((first.buffer().allocation, first.offset(), last.end() - first.offset()))
         })
-        .try_for_each(|extent| pool.allocator.update_caches(call, Direction::Flush, extent));
+        // SAFETY: the pool never unmaps a buffer, and frees none during a walk.
+        .try_for_each(|extent| unsafe {
+            pool.allocator.update_caches(call, Direction::Flush, extent)
+        });
         pool.occupancy.lock().end_walk();
         result
     }

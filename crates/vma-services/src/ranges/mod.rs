@@ -117,7 +117,9 @@ impl BufferPool {
         pool.recipe.learn_from(&allocator.device, &*first.allocation.memory()?);
         pool.occupancy.lock().add(first);
         let pool = Ptr::leak(pool);
-        allocator.register(pool);
+        // SAFETY: its lists are locked whenever the allocator asks it for memory, and this is its
+        // only registration.
+        unsafe { allocator.register(pool) };
         Ok(pool)
     }
 
@@ -126,7 +128,8 @@ impl BufferPool {
     /// # Safety
     /// The GPU must be done with every range, and neither they nor the pool may be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.allocator.unregister(this);
+        // SAFETY: it was registered when it was made.
+        unsafe { this.allocator.unregister(this) };
         this.destroy_retired(call);
         this.occupancy.lock().release_expired(Step::MAX);
         let Totals { ranges, range_bytes, .. } = this.totals();
@@ -286,7 +289,8 @@ impl BufferPool {
     pub fn update_caches(&self, call: Call, direction: Direction, range: Range) -> Result {
         self.occupancy.lock().check(self.address(), range)?;
         let extent = (range.buffer().allocation, range.offset(), range.size());
-        self.allocator.update_caches(call, direction, extent)
+        // SAFETY: the range is live, so its buffer stays, and the pool never unmaps one.
+        unsafe { self.allocator.update_caches(call, direction, extent) }
     }
 
     /// Does not count ranges whose step has completed.

@@ -176,7 +176,9 @@ impl Pager {
         let pager =
             Ptr::new(Self { allocator, limit, in_call, state, registration }, allocator.host)?;
         pager.state.lock().pager = Some(pager);
-        allocator.register(pager);
+        // SAFETY: its lists are locked whenever the allocator asks it for memory, and this is its
+        // only registration.
+        unsafe { allocator.register(pager) };
         Ok(pager)
     }
 
@@ -188,7 +190,8 @@ impl Pager {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
         let allocator = this.allocator;
         let (mut state, in_call) = this.enter()?;
-        allocator.unregister(this);
+        // SAFETY: it was registered when it was made.
+        unsafe { allocator.unregister(this) };
         while let Some(resource) = state.newcomers.first().or(state.resources.first()) {
             allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
             state.dismiss(resource)?;

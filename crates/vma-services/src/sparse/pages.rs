@@ -267,7 +267,9 @@ impl Pages {
         let options = Options { pinned: true, flags: self.options.flags | flags, ..self.options };
         shrinking(most, 1, |count| {
             needs.requirements.size = count * page_size;
-            Ok((self.allocator.allocate(call, &needs, options)?, count))
+            // SAFETY: a slab is dedicated to no resource, and the pager's maker vouched for the
+            // pool.
+            Ok((unsafe { self.allocator.allocate(call, &needs, options) }?, count))
         })
     }
 
@@ -354,7 +356,8 @@ pub struct EmptySlab(Ptr<Slab>);
 
 impl EmptySlab {
     pub fn free(self, allocator: &Allocator, call: Call) {
-        allocator.free(call, self.0.allocation);
+        // SAFETY: no tile is bound to any of the slab's pages, and the slab has left its list.
+        unsafe { allocator.free(call, self.0.allocation) };
         // SAFETY: no tile or list points to a free page, and the slab has left its list.
         drop(unsafe { self.0.reclaim(allocator.host) });
     }

@@ -44,7 +44,7 @@ pub struct StepQueue<T> {
     host: Host,
 }
 
-impl<T: Copy> StepQueue<T> {
+impl<T: Copy + 'static> StepQueue<T> {
     pub fn new(host: Host) -> Self {
         let entries =
             Entries { waiting: List::default(), spare: List::default(), has_consumer: false };

@@ -116,7 +116,14 @@ impl Claim {
             Flow::Upload => Direction::Flush,
             Flow::Readback => Direction::Invalidate,
         };
-        allocator.update_caches(call, direction, (self.chunk.allocation, self.offset, self.size))
+        // SAFETY: a chunk is never unmapped, and stays for as long as some of it is claimed.
+        unsafe {
+            allocator.update_caches(
+                call,
+                direction,
+                (self.chunk.allocation, self.offset, self.size),
+            )
+        }
     }
 }
 

@@ -52,12 +52,19 @@ impl Transfers {
                     atom.padding(at) == 0 && (is_last || atom.padding(end) == 0)
                 };
                 allocation.memory().is_ok_and(|memory| {
+                    // SAFETY: the region lies in the allocation, which the user keeps for the upload.
+                    let copy = || unsafe {
+                        self.allocator.access_memory(
+                            Direction::Flush,
+                            &memory,
+                            at,
+                            region.size,
+                            write,
+                        )
+                    };
                     memory.is_host_visible()
                         && (!memory.needs_flushes() || has_whole_atoms())
-                        && self
-                            .allocator
-                            .access_memory(Direction::Flush, &memory, at, region.size, write)
-                            .is_ok()
+                        && copy().is_ok()
                 })
             });
         if written {
@@ -94,7 +101,8 @@ impl Transfers {
             }
         };
         let (memory, at) = (allocation.memory()?, allocation.offset() + layout.offset);
-        self.allocator.access_memory(Direction::Flush, &memory, at, layout.size, write)?;
+        // SAFETY: the driver says that the subresource lies here, in an allocation that is new.
+        unsafe { self.allocator.access_memory(Direction::Flush, &memory, at, layout.size, write) }?;
         self.enqueue(&[Job::without_copy(Work::Image(ImageCopy { visit, part }))])?;
         self.counters.direct.fetch_add(part.bytes(), Relaxed);
         Ok(())

@@ -195,7 +195,9 @@ impl Transfers {
             registration: Registration::default(),
         };
         let transfers = Ptr::leak(Box::write(place, transfers));
-        allocator.register(transfers);
+        // SAFETY: its lists are locked whenever the allocator asks it for memory, and this is its
+        // only registration.
+        unsafe { allocator.register(transfers) };
         Ok(transfers)
     }
 
@@ -206,7 +208,8 @@ impl Transfers {
     /// tickets may be used again, or meanwhile.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let allocator = this.allocator;
-        allocator.unregister(this);
+        // SAFETY: it was registered when it was made.
+        unsafe { allocator.unregister(this) };
         let is_alive = this.drain(call);
         let mut forgotten = 0;
         this.revise_undispatched(|job| forgotten += u64::from(job.is_upload()));

@@ -5,12 +5,10 @@
 //! is recorded. It is then an allocation like any other, and the destination stands in the old
 //! place until the caller frees it. A pass is one round of such moves, however long that takes.
 
-#![forbid(unsafe_code)]
-
 use super::plan::{self, Step};
 use super::{Defragmentation, Move};
 use crate::allocator::allocation::{Allocation, Marks};
-use crate::allocator::{Allocator, Call, Pool};
+use crate::allocator::{Allocator, Pool};
 use vma_host::{Ptr, Result};
 
 pub enum Next {
@@ -25,9 +23,11 @@ pub enum Next {
 
 impl Allocator {
     /// For [`Algorithm::WholeBlocks`](super::Algorithm::WholeBlocks) only.
-    pub fn next_move(
+    ///
+    /// # Safety
+    /// That of [`Allocator::begin_pass`].
+    pub unsafe fn next_move(
         &self,
-        call: Call,
         this: &Defragmentation,
         bytes_left: u64,
         mut is_late: impl FnMut() -> bool,
@@ -40,7 +40,7 @@ impl Allocator {
                 if found.is_none() {
                     continue;
                 }
-                match self.propose(call, plan, bytes_left)? {
+                match self.propose(plan, bytes_left)? {
                     Step::Listed(listed) => return Ok(Next::Move(listed)),
                     Step::Passed => {}
                     Step::TooLarge => return Ok(Next::Postponed),
@@ -51,19 +51,27 @@ impl Allocator {
     }
 
     /// Gives source and destination each other's place, and what belongs to the place.
-    pub fn trade_places(&self, Move { source, destination, .. }: Move) {
+    ///
+    /// # Safety
+    /// The move must be an open one of this allocator. No other thread may use either allocation
+    /// meanwhile, and what was learned of the source's place now describes the destination.
+    pub unsafe fn trade_places(&self, Move { source, destination, .. }: Move) {
         let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
         from.with_arena(|arena, mut state| {
             let (marks, maps) = (source.marks(), source.maps());
             source.inherit_place(destination.marks(), destination.maps());
             destination.inherit_place(marks, maps);
-            plan::exchange(&arena, &mut state, (source, from), (destination, to));
+            // SAFETY: the caller owns both allocations.
+            unsafe { plan::exchange(&arena, &mut state, (source, from), (destination, to)) };
         });
     }
 
     /// Opts out the allocations that `is_meant` picks. It sees only live ones, under a lock, so the
     /// caller may know of others that have been freed, even with their pool.
-    pub fn unmark_movables(&self, mut is_meant: impl FnMut(Allocation) -> bool) {
+    ///
+    /// # Safety
+    /// `is_meant` must keep no copy of an allocation, which its owner may free at any time.
+    pub unsafe fn unmark_movables(&self, mut is_meant: impl FnMut(Allocation) -> bool) {
         for pool in self.pools.lock().iter() {
             for arena in pool.state.lock().arenas.iter() {
                 for allocation in arena.state.lock().allocations() {

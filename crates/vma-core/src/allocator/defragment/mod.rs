@@ -17,7 +17,7 @@ pub(super) use rounds::Role;
 
 use super::allocation::{Allocation, Maps, Marks};
 use super::pool::Cause;
-use super::{Allocator, Call, Pool};
+use super::{Allocator, Call, INTERNAL, Pool};
 use plan::{Plan, Step};
 use vma_host::sync::{AtomicBool, Relaxed};
 use vma_host::{Linked, Links, Ptr, Result, Vec, misuse, refusal, warning};
@@ -54,9 +54,14 @@ pub struct Interrupt {
     user_data: *mut c_void,
 }
 
+// SAFETY: the caller of `new` promises that the callback takes its data on any thread.
+unsafe impl Send for Interrupt {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Interrupt {}
+
 impl Interrupt {
     /// # Safety
-    /// `callback` must accept `user_data` until the defragmentation ends.
+    /// `callback` must accept `user_data` on any thread, until the defragmentation ends.
     pub unsafe fn new(
         callback: unsafe extern "system" fn(*mut c_void) -> u32,
         user_data: *mut c_void,
@@ -65,7 +70,7 @@ impl Interrupt {
     }
 
     fn is_wanted(self) -> bool {
-        // SAFETY: promised to `new`.
+        // SAFETY: the caller of `new` promised that the callback accepts `user_data`.
         unsafe { (self.callback)(self.user_data) != 0 }
     }
 }
@@ -109,6 +114,10 @@ pub struct Defragmentation {
     links: Links<Self>,
 }
 
+// SAFETY: `work` and `totals` are used before it is shared, and then only by unsafe functions whose
+// callers promise to be its only user.
+unsafe impl Sync for Defragmentation {}
+
 struct Work {
     plans: Vec<Plan>,
     /// Those of the open pass.
@@ -147,6 +156,7 @@ impl Defragmentation {
 impl Allocator {
     pub fn begin_defragmentation(&self, info: DefragmentationInfo) -> Result<Ptr<Defragmentation>> {
         info.check()?;
+        info.pool.map_or(Ok(()), |pool| self.check_own(pool))?;
         let pools = self.pools_covered_by(info.pool);
         let mut plans = Vec::new(self.host);
         plans.reserve(pools.clone().count())?;
@@ -176,7 +186,10 @@ impl Allocator {
 
     /// Lists the next moves, which stay where they are until the pass ends. There are none if the
     /// work is done, or if `should_break`, which is asked before each candidate, said so at once.
-    pub fn begin_pass(
+    ///
+    /// # Safety
+    /// The defragmentation must be this allocator's, and no other thread may use it meanwhile.
+    pub unsafe fn begin_pass(
         &self,
         call: Call,
         this: &Defragmentation,
@@ -199,7 +212,7 @@ impl Allocator {
                         return Ok(());
                     }
                     moves.reserve(1)?;
-                    match self.propose(call, plan, bytes_left)? {
+                    match self.propose(plan, bytes_left)? {
                         Step::Listed(listed) => {
                             bytes_left -= listed.destination.size();
                             moves.push(listed)?;
@@ -218,10 +231,11 @@ impl Allocator {
     }
 
     /// [`Plan::step`], with a new place that is ready for use.
-    fn propose(&self, call: Call, plan: &mut Plan, bytes_left: u64) -> Result<Step> {
+    fn propose(&self, plan: &mut Plan, bytes_left: u64) -> Result<Step> {
         Ok(match plan.step(bytes_left)? {
             Step::Listed(unmappable) if self.finish(unmappable.destination).is_err() => {
-                self.cancel_move(call, unmappable);
+                // SAFETY: nobody else has seen the destination.
+                unsafe { self.cancel_move(INTERNAL, unmappable) };
                 Step::Passed
             }
             step => step,
@@ -230,7 +244,12 @@ impl Allocator {
 
     /// Applies the operations of the open pass, and returns whether another is worth beginning: if
     /// this one changed a pool, or if it was ignored as a whole and there are other moves to offer.
-    pub fn end_pass(&self, call: Call, this: &Defragmentation) -> Result<bool> {
+    ///
+    /// # Safety
+    /// The defragmentation must be this allocator's, and no other thread may use it meanwhile. The
+    /// caller must [own](super#safety) the source of every move. It gives up every destination, the
+    /// old place of what is copied, and what is destroyed.
+    pub unsafe fn end_pass(&self, call: Call, this: &Defragmentation) -> Result<bool> {
         let Work { plans, moves, is_cut_short } = &mut *this.work()?;
         let mut totals = this.totals.get();
         let mut changed = false;
@@ -239,7 +258,8 @@ impl Allocator {
             if source.block().and(destination.block()).is_err() {
                 self.messages
                     .report(call, &warning!("an allocation was freed while the pass listed it"));
-                self.cancel_move(call, listed);
+                // SAFETY: the caller gives up every destination.
+                unsafe { self.cancel_move(call, listed) };
                 changed = true;
                 continue;
             }
@@ -247,13 +267,17 @@ impl Allocator {
                 Operation::COPY => {
                     totals.allocations_moved += 1;
                     totals.bytes_moved += source.size();
-                    self.complete_move(call, listed);
+                    // SAFETY: the caller owns the source, and gives up its old place and the
+                    // destination.
+                    unsafe { self.complete_move(call, listed) };
                 }
-                Operation::DESTROY => {
+                // SAFETY: the caller gives up what it has marked to be destroyed.
+                Operation::DESTROY => unsafe {
                     self.dispose_listed(call, source);
                     self.dispose_listed(call, destination);
-                }
-                Operation::IGNORE => self.cancel_move(call, listed),
+                },
+                // SAFETY: the caller gives up every destination.
+                Operation::IGNORE => unsafe { self.cancel_move(call, listed) },
                 Operation(operation) => {
                     let error = misuse!(
                         SUCCESS,
@@ -261,7 +285,8 @@ impl Allocator {
                         operation
                     );
                     self.messages.report(call, &error);
-                    self.cancel_move(call, listed);
+                    // SAFETY: the caller gives up every destination.
+                    unsafe { self.cancel_move(call, listed) };
                 }
             }
             changed |= matches!(operation, Operation::COPY | Operation::DESTROY);
@@ -281,7 +306,10 @@ impl Allocator {
     }
 
     /// Gives the source the destination's place, and with it the destination's hold on a mapping.
-    fn complete_move(&self, call: Call, Move { source, destination, .. }: Move) {
+    ///
+    /// # Safety
+    /// The caller must own the source, be done with its old place, and give up the destination.
+    unsafe fn complete_move(&self, call: Call, Move { source, destination, .. }: Move) {
         let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
         if source.is_mapped()
             && !destination.is_mapped()
@@ -292,23 +320,32 @@ impl Allocator {
             source.set_maps(Maps::NONE.holding(source.maps().holds()));
         }
         if source.maps().holds() {
-            self.device.release_mapping(&from.memory, from.holder());
+            // SAFETY: the hold is the source's, and the caller is done with its old place.
+            unsafe { self.device.release_mapping(&from.memory, from.holder()) };
         }
         let name = from.with_arena(|arena, mut state| {
             source.inherit_place(destination.marks(), destination.maps());
             destination.set_maps(Maps::NONE);
-            let name = destination.0.data.name.replace(Default::default());
-            plan::relocate(&arena, &mut state, (source, from), (destination, to));
+            // SAFETY: the caller gives up the destination, and dumps read its name under this lock.
+            let name = unsafe { destination.0.data.name.replace(Default::default()) };
+            // SAFETY: the caller promises just what this needs.
+            unsafe { plan::relocate(&arena, &mut state, (source, from), (destination, to)) };
             name
         });
-        name.free(self.host);
+        // SAFETY: the names of this allocator's allocations come from its host.
+        unsafe { name.free(self.host) };
         self.move_names(source, destination);
-        self.update_maps(source, source.maps());
+        // SAFETY: the caller owns the source, whose depth of maps stays as it is.
+        unsafe { self.update_maps(source, source.maps()) };
     }
 
     /// Frees the destination, and leaves the source's block alone from now on. The user may have
     /// freed either; with both gone, their records lie unused until the pool goes.
-    pub fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
+    ///
+    /// # Safety
+    /// The move must be an open one of this allocator, and the caller must [give up](super#safety)
+    /// its destination.
+    pub unsafe fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
         let Ok(block) = source.block().or(destination.block()) else { return };
         let (has_source, has_destination) = (source.block().is_ok(), destination.block().is_ok());
         source.set(Marks::LISTED, false);
@@ -322,19 +359,23 @@ impl Allocator {
             }
         });
         if has_destination {
-            self.dispose_listed(call, destination);
+            // SAFETY: the caller gives up the destination.
+            unsafe { self.dispose_listed(call, destination) };
         }
     }
 
-    fn dispose_listed(&self, call: Call, allocation: Allocation) {
+    /// # Safety
+    /// The caller must give up the allocation.
+    unsafe fn dispose_listed(&self, call: Call, allocation: Allocation) {
         allocation.set(Marks::LISTED, false);
-        self.dispose(call, allocation);
+        // SAFETY: the caller gives up the allocation.
+        unsafe { self.dispose(call, allocation) };
     }
 
     /// Ends it, cancelling the moves of a pass that is still open.
     ///
     /// # Safety
-    /// It may not be used again.
+    /// That of [`Allocator::end_pass`], and it may not be used again.
     pub unsafe fn end_defragmentation(&self, call: Call, this: Ptr<Defragmentation>) -> Totals {
         let open = this.work().is_ok_and(|mut work| {
             work.moves.iter_mut().for_each(|listed| listed.operation = Operation::IGNORE);
@@ -344,7 +385,8 @@ impl Allocator {
         if open {
             self.messages.report(call, &warning!("a pass is still open; its moves are ignored"));
         }
-        if self.end_pass(call, &this).is_ok() {
+        // SAFETY: the caller promises what ending a pass needs.
+        if unsafe { self.end_pass(call, &this) }.is_ok() {
             this.work.borrow().plans.iter().for_each(Plan::close);
         }
         self.defragmentations.lock().remove(this);

@@ -4,8 +4,6 @@
 //! plan trusts nothing that it remembers: the queue of blocks lives in the arena, which drops a
 //! block that empties, and each candidate is checked when its turn comes.
 
-#![forbid(unsafe_code)]
-
 use core::ptr;
 
 use super::rounds::{Role, Round, Scope, Turn, is_like};
@@ -225,7 +223,7 @@ impl Plan {
     fn may_move(&self, allocation: Allocation) -> bool {
         let is_eligible = match self.only_movable {
             true => allocation.has(Marks::MOVABLE),
-            false => allocation.0.stamp.get() != self.epoch,
+            false => allocation.epoch() != self.epoch,
         };
         is_eligible
             && allocation.size() <= self.max_bytes
@@ -322,11 +320,14 @@ fn claim_like(source: Allocation, pool: &Pool) -> Claim {
         margin: pool.allocator.settings.margin,
         strategy: Strategy::Tight,
     };
-    Claim { request, user_data: ptr::null_mut(), usage: source.0.data.usage.get(), marks }
+    Claim { request, user_data: ptr::null_mut(), usage: source.usage(), marks }
 }
 
 /// Puts the source where the destination is, and ends the destination. Each comes with its block.
-pub(super) fn relocate(
+///
+/// # Safety
+/// The caller must own the source, be done with its old place, and give up the destination.
+pub(super) unsafe fn relocate(
     arena: &Arena,
     state: &mut ArenaState,
     (source, from): (Allocation, Ptr<Block>),
@@ -343,7 +344,10 @@ pub(super) fn relocate(
 }
 
 /// Puts each of two allocations in different blocks where the other is. They have the same size.
-pub(super) fn exchange(
+///
+/// # Safety
+/// The caller must own both, and use nothing again that it learned of their places.
+pub(super) unsafe fn exchange(
     arena: &Arena,
     state: &mut ArenaState,
     (source, from): (Allocation, Ptr<Block>),

@@ -35,8 +35,11 @@ impl Dumps {
         dumps.unwrap_or_else(|| Ok(Self::default()))
     }
 
-    pub fn free(&self, host: Host) {
-        self.prefix.replace(Name::default()).free(host);
+    /// # Safety
+    /// `host` must be the one that they were made with, and no dump may be under way.
+    pub unsafe fn free(&self, host: Host) {
+        // SAFETY: the caller names the host, and promises that nobody reads the prefix.
+        unsafe { self.prefix.replace(Name::default()).free(host) };
     }
 
     /// `PREFIX-EVENT.json` for the first allocator, and `PREFIX-N-EVENT.json` for later ones.

@@ -1,7 +1,5 @@
 //! The statistics dump, in VMA's format so that its tools read ours.
 
-#![forbid(unsafe_code)]
-
 mod extras;
 mod files;
 mod writer;
@@ -297,7 +295,7 @@ fn write_allocation(json: &mut Json, allocation: Allocation) {
         Kind::Unknown | Kind::Edge => "UNKNOWN",
     });
     json.key("Size").number(allocation.size());
-    json.key("Usage").number(allocation.0.data.usage.get());
+    json.key("Usage").number(allocation.usage());
     write_user_data(json, allocation.user_data());
     if let Some(name) = allocation.0.data.name.text() {
         json.key("Name").string(|json| json.escaped(name.to_bytes()));

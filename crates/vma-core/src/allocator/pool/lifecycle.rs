@@ -1,7 +1,7 @@
 //! Makes, configures and destroys pools.
 
 use core::ffi::c_char;
-use core::mem;
+use core::{mem, ptr};
 
 use ash::vk;
 
@@ -12,7 +12,7 @@ use crate::allocator::block::Spare;
 use crate::allocator::budget::Ceiling;
 use crate::allocator::release::Departures;
 use crate::allocator::supply::is_shortage;
-use crate::allocator::{AllocationFlags, Allocator, Call, Settings};
+use crate::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Settings};
 use crate::device::Chain;
 use vma_host::sync::Relaxed;
 use vma_host::{
@@ -90,13 +90,13 @@ impl Allocator {
         Ok(rival.unwrap_or(pool))
     }
 
-    pub fn create_pool(&self, call: Call, info: &PoolInfo) -> Result<Ptr<Pool>> {
+    pub fn create_pool(&self, info: &PoolInfo) -> Result<Ptr<Pool>> {
         let pool = self.new_pool(info, true)?;
         self.pools.lock().push(pool);
         let fill = |_| self.add_spare(pool, None).map(drop);
         (0..info.min_blocks).try_for_each(fill).inspect_err(|_| {
             // SAFETY: the user has not seen the pool.
-            unsafe { self.dismantle_pool(call, pool) }
+            unsafe { self.dismantle_pool(INTERNAL, pool) }
         })?;
         Ok(pool)
     }
@@ -193,7 +193,16 @@ impl Allocator {
         rounded.min(self.device.largest_block(memory_type)).max(1)
     }
 
+    /// Refuses a pool of another allocator.
+    pub(in crate::allocator) fn check_own(&self, pool: Ptr<Pool>) -> Result {
+        if ptr::eq(&*pool.allocator, self) {
+            return Ok(());
+        }
+        Err(misuse!(ERROR_INITIALIZATION_FAILED, "the pool belongs to another allocator"))
+    }
+
     pub fn configure_pool(&self, pool: Ptr<Pool>, settings: &PoolSettings) -> Result {
+        self.check_own(pool)?;
         let &PoolSettings { first_block: first, largest_block: largest, fallback_flags, .. } =
             settings;
         if pool.fixed && (first, largest) != (0, 0) {
@@ -224,6 +233,7 @@ impl Allocator {
 
     /// Makes sure that `pool` has `bytes` in empty blocks, which stay until they are used.
     pub fn reserve(&self, pool: Ptr<Pool>, bytes: u64) -> Result {
+        self.check_own(pool)?;
         let heap = pool.heap();
         let mut missing = pool.state.with(|state| {
             state.arenas.iter().for_each(|arena| pool.collect_all(state, &mut arena.state.lock()));
@@ -287,6 +297,7 @@ impl Allocator {
     /// # Safety
     /// Neither the pool nor its allocations may be used again, or meanwhile.
     pub unsafe fn destroy_pool(&self, call: Call, pool: Ptr<Pool>) -> Result {
+        self.check_own(pool)?;
         if !pool.custom {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -326,12 +337,14 @@ impl Allocator {
         let mut departures = Departures::default();
         let mut depart = |blocks: &mut List<_>| {
             while let Some(block) = blocks.take() {
-                departures.add(&pool, block);
+                // SAFETY: the caller gives up the pool with all its allocations.
+                unsafe { departures.add(&pool, block) };
             }
         };
         for arena in arenas {
             for allocation in arena.state.with(|state| state.allocations()) {
-                allocation.0.data.name.replace(Name::default()).free(self.host);
+                // SAFETY: no dump can reach the pool any more, and the name came from our host.
+                unsafe { allocation.0.data.name.replace(Name::default()).free(self.host) };
             }
             let state = &mut *arena.state.lock();
             [&mut state.blocks, &mut state.queue, &mut state.emptied, &mut state.dedicated]
@@ -341,9 +354,9 @@ impl Allocator {
         }
         depart(&mut spares);
         self.release_blocks(departures);
-        pool.name.replace(Name::default()).free(self.host);
         // SAFETY: the blocks, which pointed into the pool, are gone; the user has promised the rest.
         unsafe {
+            pool.name.replace(Name::default()).free(self.host);
             pool.region.release();
             pool.reclaim(self.host);
         }
@@ -390,15 +403,20 @@ impl Pool {
         self.fallback_flags.store(settings.fallback_flags.bits(), Relaxed);
     }
 
+    /// Null, or a C string that lasts until the next [`Pool::set_name`].
     pub fn name(&self) -> *const c_char {
         self.name.as_ptr()
     }
 
     pub fn set_name(&self, name: LentText) -> Result {
-        if !self.state.with(|_| self.name.overwrite(name)) {
-            let host = self.allocator.host;
-            let name = Name::copy(name.get(), host)?;
-            self.state.with(|_| self.name.replace(name)).free(host);
+        // SAFETY: the name is read and changed only under the pool's lock, or while the pool is
+        // being destroyed. It came from the allocator's host.
+        unsafe {
+            if !self.state.with(|_| self.name.overwrite(name)) {
+                let host = self.allocator.host;
+                let name = Name::copy(name.get(), host)?;
+                self.state.with(|_| self.name.replace(name)).free(host);
+            }
         }
         Ok(())
     }

@@ -265,7 +265,7 @@ impl Pool {
             }
             if pool.epoch == u8::MAX {
                 // What bears a number from the last time round would pass for new, and not be moved.
-                home.allocations().for_each(|allocation| allocation.0.stamp.set(0));
+                home.allocations().for_each(|allocation| allocation.set_epoch(0));
             }
             pool.epoch = pool.epoch % u8::MAX + 1;
             home.epoch = pool.epoch;

@@ -4,8 +4,6 @@
 //! arena's only block, which may stay where it is, so that a program that makes and destroys one
 //! buffer at a time keeps to the fast path.
 
-#![forbid(unsafe_code)]
-
 use core::mem;
 
 use super::{Pool, PoolState};
@@ -153,7 +151,9 @@ impl Pool {
         {
             pool.spares.remove(block);
             pool.forget(block);
-            departures.add(self, block);
+            // SAFETY: a spare is empty, and only the pool's lists, which it has just left, lead to
+            // it.
+            unsafe { departures.add(self, block) };
         }
         self.publish_spares(pool);
     }
