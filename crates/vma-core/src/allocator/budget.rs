@@ -137,6 +137,7 @@ impl Allocator {
         for (index, heap) in (0..).zip(self.device.heaps()) {
             // Nothing of the user's should go while we hold empty blocks.
             if heap.usage() >= ceiling.in_bytes(heap) {
+                self.take_back_unused(index);
                 self.trim_heap(index);
                 watcher.inspect(|watcher| _ = self.ask(watcher, index, 0, false));
             }

@@ -3,7 +3,7 @@
 //! A service registers as a [`Holder`], and the allocator calls it with a [`Demand`]:
 //!
 //! - before a request fails, falls back to another memory type or calls the budget callback;
-//! - in `vmaxTrim`;
+//! - in `vmaxTrim`, and in a frame that finds a heap under pressure;
 //! - about once a second, for what has not been used for some seconds.
 //!
 //! No lock is held during that call. It may come from any thread, from several at once, and from
@@ -83,8 +83,13 @@ pub struct Demand<'a> {
 enum Scope {
     All,
     Heap(u32),
+    /// What lies in this heap, and has not been used since the latest review.
+    Unused(u32),
     Pool(Ptr<Pool>),
-    Expired { previous_review: u64, now: u64 },
+    Expired {
+        previous_review: u64,
+        now: u64,
+    },
 }
 
 /// Keep this until the allocation has been freed. Meanwhile, other threads' requests to its heap
@@ -117,6 +122,9 @@ impl Demand<'_> {
         let is_wanted = match self.scope {
             Scope::All => true,
             Scope::Heap(index) => pool.heap_index() == index,
+            Scope::Unused(index) => {
+                pool.heap_index() == index && last_use.is_none_or(|it| it.0.get().is_some())
+            }
             Scope::Pool(wanted) => pool == wanted,
             Scope::Expired { previous_review, now } => last_use.is_none_or(|LastUse(time)| {
                 let used_at = time.get().unwrap_or(previous_review);
@@ -186,6 +194,14 @@ impl Allocator {
             // Any heap's blocks count towards the limit on objects.
             let is_crowded = self.device.is_crowded();
             self.call_holders(if is_crowded { Scope::All } else { Scope::Heap(pool.heap_index()) });
+        }
+    }
+
+    /// For a frame that finds a heap under pressure. What a service has just used stays, or it would
+    /// be freed and allocated again in every frame.
+    pub(super) fn take_back_unused(&self, heap: u32) {
+        if self.holders.has_any.load(Relaxed) {
+            self.call_holders(Scope::Unused(heap));
         }
     }
 
