@@ -340,6 +340,28 @@ public:
             [&] { renew(rows); }, [&] { destroy(std::exchange(image_, nullptr)); });
     }
 
+    /// With so many old tiles on one page that stays, as when empty space shares a tile of zeros.
+    void timeWithSharers(uint32_t rows) {
+        image_ = pager_.createImage(kSideTiles);
+        VmaxSparseShare share{tiles({0, 0, 1, 1}), tiles({0, 2, 500, rows})};
+        share.source.flags |= VMAX_SPARSE_REGION_PINNED_BIT;
+        commit(share.source);
+        bind([&](VmaxSparseBatch& batch) { batch.shareCount = 1, batch.pShares = &share; });
+        uint32_t next = 0;
+        const auto commitNext = [&] { commit(tiles({next++ % kSideTiles, 1, 1, 1})); };
+        vmaxSetResidentLimit(pager_, 2 * kPageSize);
+        commitNext();
+        commitNext();
+        time("`vmaxBindSparse` that evicts one tile, with " + countText(500 * rows) +
+                 " on a shared page",
+             kBatches, [&] {
+                 commitNext();
+                 expect(result_.evictedCount == 1, "not one tile was evicted");
+             });
+        vmaxSetResidentLimit(pager_, 0);
+        destroy(std::exchange(image_, nullptr));
+    }
+
 private:
     static constexpr size_t kCalls = 10'000, kBatches = 1000;
 
@@ -401,6 +423,8 @@ const Registration ours([] {
         calls.timeSmallCalls();
         calls.timeWith(2);
         calls.timeWith(run.quick() ? 4 : 256);
+        calls.timeWithSharers(1);
+        calls.timeWithSharers(100);
     }).atMostRounds(3);
 });
 

@@ -240,3 +240,84 @@ TEST(misused_frame_memory_complains_on_the_fast_path_too) {
         BAD_ARGUMENT);
     destroy_pool(unmappable.pool);
 }
+
+static void end_frame(void) {
+    const uint64_t step = submit();
+    if (step >= IN_FLIGHT) {
+        complete(step - IN_FLIGHT + 1);
+    }
+}
+
+TEST(memory_follows_a_range_that_grows_a_little_in_every_frame) {
+    OPEN(.heap_size = 8 * GIB);
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(0), &frames));
+    VkDeviceSize size = 60 * MIB;
+    for (int frame = 0; frame < 1500; ++frame, size += size / 1000) {
+        VmaxBufferRange range;
+        CHECK_VK(vmaxAllocateFrameRange(frames, size, 0, &range));
+        filled(256, 0, 1);
+        CHECK_LE(totals().blockBytes, 3 * IN_FLIGHT * size);
+        end_frame();
+    }
+    CHECK_LT(sim_calls(sim, SIM_CREATE_BUFFER), 50);
+    complete(submit());
+    vmaxDestroyFrameMemory(frames);
+}
+
+TEST(a_buffer_that_expires_keeps_its_handle_and_the_first_its_memory) {
+    OPEN();
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(0), &frames));
+    const VkBuffer first = filled(KIB, 0, 1).buffer, second = filled(8 * MIB, 0, 2).buffer;
+    for (int seconds = 0; seconds < 12; ++seconds) {
+        advance_clock(SECOND);
+        end_frame();
+    }
+    CHECK(totals().blockBytes == MIB && sim_usage(sim).buffers == 2);
+    vmaxTrim(allocator, NULL);
+    CHECK(sim_usage(sim).bytes == MIB && sim_usage(sim).buffers == 2);
+    CHECK(filled(KIB, 0, 1).buffer == first && filled(8 * MIB, 0, 2).buffer != second);
+    vmaxTrimFrameMemory(frames);
+    CHECK_EQ(sim_usage(sim).buffers, 2);
+    complete(submit());
+    vmaxDestroyFrameMemory(frames);
+}
+
+TEST(memory_that_is_needed_again_and_again_stops_expiring) {
+    START(.timeline = true); // Not strictly: a buffer without memory overlaps its successor.
+    step_commands = sim_new_command_buffer(sim);
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(0), &frames));
+    for (int second = 0; second < 1000; ++second) {
+        if (second % 20 == 0) {
+            filled(2 * MIB, 0, 1);
+        }
+        advance_clock(SECOND);
+        end_frame();
+    }
+    CHECK_LT(sim_usage(sim).buffers, 20);
+    complete(submit());
+    vmaxDestroyFrameMemory(frames);
+}
+
+TEST(a_range_for_a_later_step_lasts_until_that_step_has_completed) {
+    enum { STEPS = 40, AHEAD = 3, RANGES = 20 };
+    static VmaxBufferRange ranges[STEPS + AHEAD][AHEAD][RANGES];
+    OPEN(.custom_gpu = one_type(LOCAL | VISIBLE), .atom_size = 64);
+    CHECK_VK(vmaxCreateFrameMemory(allocator, INFO(.pAllocationCreateInfo = &WITH(0)), &frames));
+    for (unsigned open = 1; open <= STEPS; ++open) {
+        for (unsigned i = 0; i < AHEAD * RANGES; ++i) {
+            const unsigned step = open + i % AHEAD;
+            VmaxBufferRange* const range = &ranges[step][i % AHEAD][i / AHEAD];
+            CHECK_VK(vmaxAllocateFrameRangeForStep(frames, step, 500, 0, range));
+            memset(range->pMappedData, (int)step, range->size);
+        }
+        CHECK_VK(vmaxFlushFrameMemory(frames));
+        for (unsigned i = 0; open >= AHEAD && i < AHEAD * RANGES; ++i) {
+            CHECK(arrived(ranges[open][i % AHEAD][i / AHEAD], (unsigned char)open));
+        }
+        complete(submit());
+    }
+    CHECK_EQ(totals().blockBytes, MIB);
+    VmaxBufferRange range;
+    CHECK_REFUSED(vmaxAllocateFrameRangeForStep(frames, STEPS, 500, 0, &range), BAD_ARGUMENT);
+    vmaxDestroyFrameMemory(frames);
+}

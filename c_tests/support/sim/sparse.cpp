@@ -132,11 +132,18 @@ public:
     }
 
     void apply() const {
+        std::map<Page, size_t> unbinds;
+        for (const auto& [tile, page] : pages_) {
+            if (state_.pages_may_move && !page.first) {
+                ++unbinds[state_.bound.at(tile)];
+            }
+        }
         for (const auto& [tile, page] : pages_) {
             CHECK(page.first || state_.bound.count(tile));
             if (page.first) {
                 SparseState::PageUse& use = state_.pages[page];
-                CHECK(use.tiles == 0 ? use.unbound_in <= state_.done_step : is_aliased(tile));
+                CHECK(use.tiles == 0 ? use.unbound_in <= state_.done_step
+                                     : is_aliased(tile) || unbinds[page] == use.tiles);
                 ++use.tiles;
             }
         }

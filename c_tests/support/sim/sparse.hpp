@@ -53,6 +53,7 @@ struct DriverResource {
 
 struct SparseState {
     ImageTraits traits;
+    bool pages_may_move = false; // From the tiles that a batch unbinds to one that it binds.
     bool knows_format = true;
     VkDeviceSize buffer_padding = 0; // What a buffer needs beyond its size.
 
