@@ -74,3 +74,8 @@ build_vma_tool() {
     # shellcheck disable=SC2034 # The caller reads it.
     vma_tool=$build/cargo/release/vma-tool
 }
+
+# A Cargo setting that lets the programs it runs, but not the compiler, find conda-forge's libraries.
+runner_with_validation_layer() {
+    echo "target.'cfg(unix)'.runner = ['env', '''LD_LIBRARY_PATH=$deps/lib''']"
+}

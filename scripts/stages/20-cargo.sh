@@ -8,5 +8,5 @@ use_test_driver
 share_library_with_vma_tool
 
 for package in $(cargo_packages); do
-    cargo test --locked --package "$package"
+    cargo test --locked --package "$package" --config "$(runner_with_validation_layer)"
 done

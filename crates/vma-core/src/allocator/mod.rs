@@ -55,7 +55,9 @@ use ash::vk;
 
 pub use allocation::Allocation;
 pub use budget::{BudgetEvent, Pressure, Watcher};
-pub use defragment::{Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next};
+pub use defragment::{
+    Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next, Operation,
+};
 pub use idle::{Demand, Holder, LastUse, Registration};
 pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
 pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
