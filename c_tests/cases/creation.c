@@ -68,8 +68,7 @@ TEST(a_newer_vulkan_works_as_the_newest_known) {
     const uint32_t versions[] = {VK_MAKE_API_VERSION(0, 1, 4, 303),
                                  VK_MAKE_API_VERSION(0, 1, 5, 0)};
     for (size_t i = 0; i < COUNT_OF(versions); ++i) {
-        PREPARE(.heap_size = GIB, .strict = true, .driver = {.api_version = versions[i]});
-        CHECK_VK(create_allocator());
+        START(.heap_size = GIB, .strict = true, .driver = {.api_version = versions[i]});
         // Vulkan 1.1 lets the driver ask for dedicated memory, and 1.3 answers without a buffer.
         sim_set_resource_rules(sim, &(SimResourceRules){.requires_dedicated = true});
         Resource buffer = new_buffer(KIB, WITH(.usage = VMA_MEMORY_USAGE_AUTO));

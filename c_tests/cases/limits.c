@@ -71,9 +71,7 @@ TEST(an_impossible_budget_is_brought_within_the_heap) {
 TEST(no_block_exceeds_the_largest_allocation_that_the_device_allows) {
     SimGpu gpu = sim_gpu_with_one_type(8 * GIB, DEVICE_LOCAL);
     gpu.max_allocation_size = 2 * GIB;
-    PREPARE(.custom_gpu = &gpu, .strict = true);
-    inputs.info.preferredLargeHeapBlockSize = 4 * GIB;
-    CHECK_VK(create_allocator());
+    START(.custom_gpu = &gpu, .strict = true, .info.preferredLargeHeapBlockSize = 4 * GIB);
     CHECK_EQ(try_image(plain_image_info(3 * GIB), WITH(0)).result, VK_ERROR_OUT_OF_DEVICE_MEMORY);
     CHECK_TOLD(FAILURE, "vmaCreateImage", "maxMemoryAllocationSize");
     CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), 1);

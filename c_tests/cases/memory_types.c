@@ -46,9 +46,8 @@ TEST(a_buffer_too_large_for_an_integrated_gpus_visible_heap_takes_the_other) {
 }
 
 TEST(a_chained_usage_places_a_buffer_as_the_plain_usage_would) {
-    PREPARE("nvidia-gtx1650", .strict = true);
-    inputs.info.flags = VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT;
-    CHECK_VK(create_allocator());
+    START("nvidia-gtx1650", .strict = true,
+          .info.flags = VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE5_BIT);
     // With these, storage goes to the device's visible type and staging to the host's.
     VmaAllocationCreateInfo create = {.flags =
                                           VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT,

@@ -8,9 +8,7 @@ static void check_out_of_memory(VkDeviceSize size, VmaAllocationCreateInfo creat
 }
 
 TEST(a_heap_size_limit_is_named) {
-    PREPARE(.heap_size = GIB, .strict = true);
-    inputs.info.pHeapSizeLimit = &(VkDeviceSize){10000000};
-    CHECK_VK(create_allocator());
+    START(.heap_size = GIB, .strict = true, .info.pHeapSizeLimit = &(VkDeviceSize){10000000});
     Resource most = new_buffer(9000000, DEDICATED);
     check_out_of_memory(1234567, WITH(0));
     CHECK_TOLD(FAILURE, "vmaCreateBuffer", "1234567", "heap 0", "limit", "10000000");

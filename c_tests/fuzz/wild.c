@@ -278,6 +278,7 @@ static void manage(Wild* wild, size_t slot) {
     case 3:
         settings.retainedBytes = number(wild);
         sim_set_budget(sim, slot % 2, settings.retainedBytes, number(wild));
+        advance_clock(SECOND); // So that empty blocks expire.
         vmaSetCurrentFrameIndex(allocator, (uint32_t)slot);
         break;
     case 4:

@@ -46,8 +46,7 @@ TEST(finding_a_memory_type_takes_any_size_and_shows_the_driver_a_valid_one) {
     // The one version makes a resource to ask about, and the other does not.
     const uint32_t versions[] = {VK_API_VERSION_1_0, VK_API_VERSION_1_3};
     for (size_t i = 0; i < COUNT_OF(versions); ++i) {
-        PREPARE(.heap_size = GIB, .strict = true, .driver = {versions[i]});
-        CHECK_VK(create_allocator());
+        START(.heap_size = GIB, .strict = true, .driver = {versions[i]});
         uint32_t type;
         VkBufferCreateInfo buffer = plain_buffer_info(0);
         CHECK_VK(vmaFindMemoryTypeIndexForBufferInfo(allocator, &buffer, &WITH(0), &type));
@@ -65,10 +64,8 @@ TEST(finding_a_memory_type_takes_any_size_and_shows_the_driver_a_valid_one) {
 
 TEST(sizes_near_the_top_of_the_range_never_wrap_around) {
     // A margin, an atom and a granularity: everything that is added to a size.
-    PREPARE("mali-g76", .strict = true);
-    inputs.config.margin = 64;
-    inputs.config.flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT;
-    CHECK_VK(create_allocator());
+    START("mali-g76", .strict = true, .config.margin = 64,
+          .config.flags = VMAX_CONFIG_DETECT_CORRUPTION_BIT);
     VmaPool pools[] = {
         NULL,
         new_pool((VmaPoolCreateInfo){.memoryTypeIndex = 1}),
@@ -196,9 +193,7 @@ TEST(host_access_flags_that_vma_only_asserts_on_still_work) {
 
 TEST(unknown_flag_bits_are_ignored_with_a_warning) {
     enum { UNKNOWN = 0x1000000 };
-    PREPARE(.heap_size = GIB, .strict = true);
-    inputs.info.flags = UNKNOWN;
-    CHECK_VK(create_allocator());
+    START(.heap_size = GIB, .strict = true, .info.flags = UNKNOWN);
     CHECK_TOLD(WARNING, "vmaCreateAllocator", "0x1000000");
 
     // The first request makes a block, so that the second could take the fast path.

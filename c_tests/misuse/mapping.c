@@ -137,9 +137,8 @@ TEST(mapping_without_a_host_access_flag_works_with_one_warning) {
 
 TEST(freeing_while_mapped_works_with_one_warning) {
     for (VmaAllocationCreateFlags dedicated = 0; dedicated <= 1; ++dedicated) {
-        PREPARE(.heap_size = GIB, .strict = true);
-        inputs.config.flags = VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT;
-        CHECK_VK(create_allocator());
+        START(.heap_size = GIB, .strict = true,
+              .config.flags = VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT);
         Resource buffer = new_buffer(KIB, WITH(dedicated));
         void* bytes;
         CHECK_VK(vmaMapMemory(allocator, buffer.allocation, &bytes));

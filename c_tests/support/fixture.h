@@ -35,7 +35,7 @@ typedef struct Setup {
     bool timeline; // Also creates `timeline`.
     SimOptions driver;
     VmaAllocatorCreateInfo info; // Its handles, and any version and functions it lacks, are set.
-    VmaxConfig config;           // Chained to the fixture's clock, unless it has a chain.
+    VmaxConfig config;           // Gets the fixture's message callback, and its clock if unchained.
 } Setup;
 
 // What the allocator is created from.

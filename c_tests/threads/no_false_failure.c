@@ -11,9 +11,8 @@ static void open_limited(bool by_driver) {
     SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
     gpu.types[gpu.type_count++] = (VkMemoryType){VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0};
     gpu.heaps[0].size = by_driver ? LIMIT : GIB;
-    PREPARE(.custom_gpu = &gpu, .strict = true);
-    inputs.info.pHeapSizeLimit = &(VkDeviceSize){by_driver ? VK_WHOLE_SIZE : LIMIT};
-    CHECK_VK(create_allocator());
+    START(.custom_gpu = &gpu, .strict = true,
+          .info.pHeapSizeLimit = &(VkDeviceSize){by_driver ? VK_WHOLE_SIZE : LIMIT});
 }
 
 // Takes every MiB of the heap, and gives it back.

@@ -95,9 +95,8 @@ static void open_with_room_for_one_block(Limit limit, VmaPool* pool) {
     SimGpu gpu = sim_gpu_with_one_type(GIB, PLAIN_MEMORY);
     gpu.max_allocation_count = limit == ALLOCATION_COUNT ? 1 : UINT32_MAX;
     gpu.heaps[0].size = limit == HEAP_SIZE ? 8 * MIB : GIB;
-    PREPARE(.custom_gpu = &gpu, .strict = true);
-    inputs.info.pHeapSizeLimit = &(VkDeviceSize){limit == HEAP_LIMIT ? 8 * MIB : VK_WHOLE_SIZE};
-    CHECK_VK(create_allocator());
+    START(.custom_gpu = &gpu, .strict = true,
+          .info.pHeapSizeLimit = &(VkDeviceSize){limit == HEAP_LIMIT ? 8 * MIB : VK_WHOLE_SIZE});
     *pool =
         new_pool((VmaPoolCreateInfo){.blockSize = 8 * MIB, .maxBlockCount = limit == BLOCK_COUNT});
 }

@@ -183,6 +183,7 @@ static void defragment(Stress* stress, unsigned round) {
 }
 
 static void observe(Stress* stress, unsigned round) {
+    advance_clock(SECOND); // So that empty blocks expire.
     vmaSetCurrentFrameIndex(allocator, round);
     vmaSetPoolName(allocator, stress->pools[1], round % 2 ? "odd" : "even");
     VmaBudget budget;
