@@ -40,19 +40,14 @@ pub(super) enum Contents {
 pub(super) enum Spare {
     /// It may be needed again. It has been empty since this time.
     Since(u64),
+    /// It was too small for a request, and the block that came instead can do its work too.
+    Outgrown,
     /// The user asked for it ahead of need.
     Reserved,
     /// It was reserved, and has been in use since this time.
     Begun(u64),
     /// It emptied behind the newest block of a linear pool, which is a queue that will come round.
     Overtaken,
-}
-
-impl Spare {
-    /// When the block emptied, or zero if that is not kept.
-    pub fn since(self) -> u64 {
-        if let Self::Since(time) = self { time } else { 0 }
-    }
 }
 
 /// A shared block's entry in its pool's list of all of them. It belongs to the pool's lock.

@@ -1,7 +1,7 @@
 //! When the spares of default pools go back to the driver.
 //!
 //! A program that streams must not give its blocks back between bursts, and one that unloads a level
-//! must get its memory back. So a spare expires when it has been unused for some seconds.
+//! must get its memory back. So a spare expires when it has been unused for a [while](super::tuning).
 //!
 //! There is no background thread. `vmaSetCurrentFrameIndex` releases one expired spare a frame, so
 //! that no frame is slow. If frames stop or never come, the next allocation or free releases all
@@ -10,15 +10,14 @@
 #![forbid(unsafe_code)]
 
 use super::Allocator;
+use super::block::Spare;
 use super::release::Departures;
+use super::tuning::{FEW_SPARE_BYTES, MemoryKind, SECOND};
 use vma_host::Lock;
-use vma_host::sync::{AtomicU64, Relaxed};
+use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 
-/// In nanoseconds. Real programs come back for most of their memory sooner or not for minutes.
-pub(super) const SPARE_LIFETIME: u64 = 8_000_000_000;
-/// Spares of system memory do not expire while together they have fewer bytes than this, which is
-/// VMA's smallest block. They are the staging buffers of the next load, and take 13 ms to get back.
-const LASTING_SYSTEM_BYTES: u64 = 32 << 20;
+/// After this long without a frame, allocations and frees release what has expired.
+const FRAMES_HAVE_STOPPED: u64 = 8 * SECOND;
 /// Spares may have this many bytes together, or as many as the blocks in use if that is more.
 const IDLE_BYTES: u64 = 128 << 20;
 
@@ -27,31 +26,41 @@ const NEVER: u64 = u64::MAX;
 pub(super) struct Expiry {
     /// No spare expires before this time. It changes only under the lock of `bytes`.
     due: AtomicU64,
-    /// The time of the latest frame during which a spare was due to expire.
     last_frame: AtomicU64,
+    /// The current frame has waited for the driver already, and should not wait for a release too.
+    pub has_grown: AtomicBool,
     bytes: Lock<SpareBytes>,
 }
 
-/// Of the spares that may expire, in all pools.
+/// Of the spares that may expire, in all pools, by [`MemoryKind`].
 #[derive(Clone, Copy, Default)]
-struct SpareBytes {
-    device: u64,
-    system: u64,
-}
+struct SpareBytes([u64; 2]);
 
 impl SpareBytes {
-    fn of(&mut self, is_system: bool) -> &mut u64 {
-        if is_system { &mut self.system } else { &mut self.device }
+    fn of(&mut self, kind: MemoryKind) -> &mut u64 {
+        &mut self.0[kind as usize]
     }
 
-    fn will_expire(self, is_system: bool) -> bool {
-        if is_system { self.system >= LASTING_SYSTEM_BYTES } else { self.device > 0 }
+    fn lifetime(mut self, kind: MemoryKind) -> u64 {
+        match *self.of(kind) {
+            0 => NEVER,
+            1..FEW_SPARE_BYTES => kind.tuning().lifetime_among_few,
+            _ => kind.tuning().lifetime_among_many,
+        }
+    }
+
+    fn expiry_of(self, kind: MemoryKind, spare: Spare) -> u64 {
+        match spare {
+            Spare::Since(time) => time.saturating_add(self.lifetime(kind)),
+            _ => 0,
+        }
     }
 }
 
 impl Expiry {
     pub fn new() -> Self {
-        Self { due: AtomicU64::new(NEVER), last_frame: AtomicU64::new(0), bytes: Lock::default() }
+        let (last_frame, has_grown, bytes) = Default::default();
+        Self { due: AtomicU64::new(NEVER), last_frame, has_grown, bytes }
     }
 }
 
@@ -62,23 +71,38 @@ impl Allocator {
         self.settings.environment.now()
     }
 
-    /// Notes that the bytes of one pool's spares have changed.
-    pub(super) fn note_spares(&self, is_system: bool, before: u64, after: u64) {
+    /// Notes that the bytes of one pool's spares have changed. `oldest` is the first of them.
+    pub(super) fn note_spares(
+        &self,
+        kind: MemoryKind,
+        before: u64,
+        after: u64,
+        oldest: Option<Spare>,
+    ) {
         let mut bytes = self.expiry.bytes.lock();
-        *bytes.of(is_system) = *bytes.of(is_system) - before + after;
-        if !bytes.will_expire(true) && !bytes.will_expire(false) {
-            self.expiry.due.store(NEVER, Relaxed);
-        } else if after > before && self.expiry.due.load(Relaxed) == NEVER {
-            self.expiry.due.store(self.now().saturating_add(SPARE_LIFETIME), Relaxed);
+        *bytes.of(kind) = *bytes.of(kind) - before + after;
+        let due = &self.expiry.due;
+        if let Some(oldest) = oldest {
+            due.fetch_min(bytes.expiry_of(kind, oldest), Relaxed);
         }
+        if bytes.0 == [0; 2] {
+            due.store(NEVER, Relaxed);
+        }
+    }
+
+    /// Notes that a spare has expired before its time.
+    pub(super) fn expire_soon(&self) {
+        self.expiry.bytes.with(|_| self.expiry.due.store(0, Relaxed));
     }
 
     #[inline(always)]
     pub(super) fn expire_in_frame(&self) {
-        if self.expiry.due.load(Relaxed) != NEVER {
-            let now = self.now();
-            self.expiry.last_frame.store(now, Relaxed);
-            self.release_expired(now, 1);
+        let now = self.now();
+        self.expiry.last_frame.store(now, Relaxed);
+        let has_grown = &self.expiry.has_grown;
+        match has_grown.load(Relaxed) {
+            true => has_grown.store(false, Relaxed),
+            false => self.release_expired(now, 1),
         }
     }
 
@@ -88,7 +112,8 @@ impl Allocator {
         #[inline(never)]
         fn look_at_clock(allocator: &Allocator) {
             let now = allocator.now();
-            if now.saturating_sub(allocator.expiry.last_frame.load(Relaxed)) >= SPARE_LIFETIME {
+            if now.saturating_sub(allocator.expiry.last_frame.load(Relaxed)) >= FRAMES_HAVE_STOPPED
+            {
                 allocator.release_expired(now, u32::MAX);
             }
         }
@@ -116,21 +141,17 @@ impl Allocator {
         });
         let mut departures = Departures::default();
         for pool in pools.iter() {
-            let is_system = pool.is_in_system_memory;
-            let oldest = pool.release_oldest(&mut departures, |size, since| {
-                let has_expired = now >= since.saturating_add(SPARE_LIFETIME);
-                let goes = has_expired && most > 0 && left.will_expire(is_system);
+            let kind = pool.kind;
+            let next = pool.release_oldest(&mut departures, |block| {
+                let goes = most > 0 && now >= left.expiry_of(kind, block.spare.get());
                 if goes {
-                    *left.of(is_system) = left.of(is_system).saturating_sub(size);
+                    *left.of(kind) = left.of(kind).saturating_sub(block.size());
                     most -= 1;
                 }
                 goes
             });
-            if let Some(since) = oldest
-                && let bytes = bytes.lock()
-                && bytes.will_expire(is_system)
-            {
-                due.fetch_min(since.saturating_add(SPARE_LIFETIME), Relaxed);
+            if let Some(spare) = next {
+                bytes.with(|bytes| due.fetch_min(bytes.expiry_of(kind, spare), Relaxed));
             }
         }
         drop(pools);
@@ -140,7 +161,7 @@ impl Allocator {
     /// Releases the spares that are more than an idle program should hold: first those of device
     /// memory, which is scarcer and quicker to get back.
     pub(super) fn limit_spares(&self) {
-        let spare = self.expiry.bytes.with(|bytes| bytes.device + bytes.system);
+        let spare = self.expiry.bytes.with(|bytes| bytes.0.iter().sum::<u64>());
         let held: u64 = self.device.heaps().iter().map(|heap| heap.block_bytes()).sum();
         let mut excess = spare.saturating_sub(held.saturating_sub(spare).max(IDLE_BYTES));
         if excess == 0 {
@@ -148,9 +169,13 @@ impl Allocator {
         }
         let mut departures = Departures::default();
         let pools = self.pools.lock();
-        for is_system in [false, true] {
-            for pool in pools.iter().filter(|pool| pool.is_in_system_memory == is_system) {
-                pool.release_bytes(&mut excess, &mut departures);
+        for kind in MemoryKind::ALL {
+            for pool in pools.iter().filter(|pool| pool.kind == kind) {
+                pool.release_oldest(&mut departures, |block| {
+                    let goes = excess > 0;
+                    excess = excess.saturating_sub(block.size());
+                    goes
+                });
             }
         }
         drop(pools);

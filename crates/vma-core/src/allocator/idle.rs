@@ -12,14 +12,16 @@
 
 use core::cell::Cell;
 
-use super::expiry::SPARE_LIFETIME;
+use super::tuning::SECOND;
 use super::{Allocation, Allocator, Call, Pool};
 use crate::device::Heap;
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Event, Linked, Links, List, Lock, Ptr};
 
 /// In nanoseconds: how often holders are asked for what has expired.
-const REVIEW_INTERVAL: u64 = 1_000_000_000;
+const REVIEW_INTERVAL: u64 = SECOND;
+/// How long a service's memory stays unused before it has expired.
+const IDLE_LIFETIME: u64 = 8 * SECOND;
 
 /// Something that keeps allocations for later use, and can do without them.
 pub trait Holder {
@@ -129,7 +131,7 @@ impl Demand<'_> {
             Scope::Expired { previous_review, now } => last_use.is_none_or(|LastUse(time)| {
                 let used_at = time.get().unwrap_or(previous_review);
                 time.set(Some(used_at));
-                now.saturating_sub(used_at) >= SPARE_LIFETIME
+                now.saturating_sub(used_at) >= IDLE_LIFETIME
             }),
         };
         is_wanted.then(|| {

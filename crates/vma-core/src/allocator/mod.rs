@@ -46,6 +46,7 @@ mod settings;
 mod statistics;
 mod supply;
 mod tally;
+mod tuning;
 mod virtual_block;
 
 use core::ffi::c_void;

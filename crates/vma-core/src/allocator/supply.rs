@@ -9,8 +9,10 @@ use super::block::{Block, Contents, Spare};
 use super::budget::Ceiling;
 use super::pool::Delivery;
 use super::release::Departures;
+use super::tuning::MemoryKind;
 use super::{Allocator, Pool};
 use crate::device::{DeviceMemory, Order};
+use vma_host::sync::Relaxed;
 use vma_host::{Box, Error, Obstacle, Ptr, Result, failure};
 use vma_placement::Span;
 
@@ -88,12 +90,13 @@ impl Allocator {
         ceiling: Ceiling,
     ) -> Result<Ptr<Block>> {
         let mut size = delivery.size;
-        if !pool.is_in_system_memory {
-            // None of them suited this request, and device memory is scarce and quick to get back.
+        if pool.kind == MemoryKind::Device {
+            // Releasing system memory would make this frame slower still, so that waits for the next.
             let mut departures = Departures::default();
-            pool.release_bytes(&mut { size }, &mut departures);
+            pool.release_oldest(&mut departures, |block| block.spare.get() == Spare::Outgrown);
             self.release_blocks(departures);
         }
+        self.expiry.has_grown.store(true, Relaxed);
         let ceiling = self.make_way(pool, size, ceiling);
         let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
         // The budget may be exceeded, so it does not justify blocks so small that they run out.

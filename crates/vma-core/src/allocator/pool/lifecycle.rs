@@ -5,13 +5,14 @@ use core::{mem, ptr};
 
 use ash::vk;
 
-use super::sizes::{BlockSizes, USUAL_DEVICE_BLOCK, USUAL_SYSTEM_BLOCK};
+use super::sizes::BlockSizes;
 use super::{Cause, Pool, PoolState, Retention};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
 use crate::allocator::budget::Ceiling;
 use crate::allocator::release::Departures;
 use crate::allocator::supply::is_shortage;
+use crate::allocator::tuning::MemoryKind;
 use crate::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Settings};
 use crate::device::Chain;
 use vma_host::sync::Relaxed;
@@ -147,7 +148,11 @@ impl Allocator {
             // SAFETY: an allocator lives in host memory, and outlives its pools.
             allocator: unsafe { Ptr::from_raw(self.into()) },
             custom,
-            is_in_system_memory: types.is_system_memory(memory_type),
+            kind: if types.is_system_memory(memory_type) {
+                MemoryKind::System
+            } else {
+                MemoryKind::Device
+            },
             algorithm: info.algorithm,
             fixed: info.block_size != 0,
             min_blocks,
@@ -373,17 +378,11 @@ impl Pool {
                 largest => largest,
             };
             let largest = largest.min(allocator.device.largest_block(self.memory_type)).max(1);
-            // Whoever has chosen a block size gets it sooner.
             let is_chosen = settings.largest_block != 0
                 || allocator.settings.large_heap_block_size != Settings::LARGE_HEAP_BLOCK_SIZE;
-            let usual = match self.is_in_system_memory {
-                _ if is_chosen => largest,
-                true => USUAL_SYSTEM_BLOCK,
-                false => USUAL_DEVICE_BLOCK,
-            };
             state.sizes = match self.custom {
                 true => BlockSizes::doubling(largest),
-                false => BlockSizes::proportional(usual, largest),
+                false => BlockSizes::proportional(self.kind.tuning(), largest, is_chosen),
             };
             if settings.first_block != 0 {
                 state.sizes.first = settings.first_block.min(largest);

@@ -28,6 +28,7 @@ use super::allocation::{Marks, Record};
 use super::arena::Arena;
 use super::block::{Block, Enrolment};
 use super::release::Trims;
+use super::tuning::MemoryKind;
 use super::{AllocationFlags, Allocator};
 use crate::device::{Chain, Heap, Sharing};
 use sizes::BlockSizes;
@@ -60,7 +61,7 @@ pub struct Pool {
 
     pub(super) allocator: Ptr<Allocator>,
     custom: bool,
-    pub(super) is_in_system_memory: bool,
+    pub(super) kind: MemoryKind,
     pub(super) algorithm: Algorithm,
     /// All blocks have one size, and none is dedicated.
     pub(super) fixed: bool,

@@ -16,9 +16,6 @@ use crate::device::Snapshot;
 use vma_host::{Ptr, system};
 use vma_placement::{Effort, Fit};
 
-/// In a default pool, a request takes a spare, or a gap in a last resort, only if that block is at
-/// most this many times what a new one would be. Otherwise a small allocation would pin a large block.
-const MOST_OVERSIZE: u64 = 4;
 /// An arena lends its gaps if more than this fraction of it is unused. Up to that is what churn and
 /// its newest block leave anyway.
 const SURPLUS_DIVISOR: u64 = 4;
@@ -140,8 +137,11 @@ impl Search<'_> {
             self.in_spare(suitable, next)
         } else {
             next = self.next_block();
-            suitable =
-                if pool.is_custom() { u64::MAX } else { next.size.saturating_mul(MOST_OVERSIZE) };
+            suitable = if pool.is_custom() {
+                u64::MAX
+            } else {
+                next.size.saturating_mul(pool.kind.tuning().most_oversize)
+            };
             (self.in_spare(suitable, next))
                 .or_else(|| self.in_arena_with_surplus())
                 .or_else(|| self.in_last_resort(suitable))
@@ -170,6 +170,7 @@ impl Search<'_> {
 
         if may_grow {
             arena.grower.set(Some(thread));
+            pool.outgrow_spares(self.state, claim.footprint(), next.size);
             Room::Grow(pool.expect(self.state, next.size, Some(arena)))
         } else if is_pending {
             Room::Pending(pool.heap().traffic.snapshot())

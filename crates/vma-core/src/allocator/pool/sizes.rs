@@ -5,16 +5,16 @@
 
 #![forbid(unsafe_code)]
 
-const MIB: u64 = 1 << 20;
+use crate::allocator::tuning::Tuning;
 
-/// The usual first block, of which the later ones are multiples: the large page of desktop GPUs.
-const PAGE: u64 = 2 * MIB;
+/// The large page of desktop GPUs. Larger blocks are multiples of it, and smaller ones powers of two.
+const PAGE: u64 = 2 << 20;
 /// A new block adds this fraction to what its arena holds, which bounds the bytes that lie unused.
 const GROWTH_DIVISOR: u64 = 8;
-/// The sizes that blocks usually grow to. An H100 needs 1.3 ms for the first and, since system
-/// memory costs it twenty times as much, 6.6 ms for the second.
-pub const USUAL_DEVICE_BLOCK: u64 = 64 * MIB;
-pub const USUAL_SYSTEM_BLOCK: u64 = 16 * MIB;
+/// A shared block holds at least this many of the request that it is made for. For requests up to
+/// 1 MiB it is enlarged to that, since VMA's tests expect room beside a first buffer of that size. A
+/// larger request gets a block of its own.
+const REQUESTS_PER_BLOCK: u64 = 4;
 /// A block is at least this fraction of its pool, so that even a pool of a terabyte needs only
 /// hundreds of memory objects, as far as its largest block size allows.
 const LEAST_SHARE_DIVISOR: u64 = 64;
@@ -54,8 +54,10 @@ pub(super) struct NextBlock {
 }
 
 impl BlockSizes {
-    pub fn proportional(usual: u64, largest: u64) -> Self {
-        let first = PAGE.min(1 << largest.div_ceil(8).ilog2());
+    /// If the user has chosen `largest`, blocks grow to that instead of the usual size.
+    pub fn proportional(tuning: &Tuning, largest: u64, is_chosen: bool) -> Self {
+        let first = tuning.first_block.min(1 << largest.div_ceil(8).ilog2());
+        let usual = if is_chosen { largest } else { tuning.usual_block };
         Self { first, largest, rule: Rule::Proportional { usual } }
     }
 
@@ -79,7 +81,7 @@ impl BlockSizes {
             Rule::Proportional { .. } if held.is_crowded => self.largest,
             Rule::Proportional { usual } => {
                 let size = self.in_proportion(held, usual, need);
-                if need > size / 2 {
+                if need > size / REQUESTS_PER_BLOCK {
                     return NextBlock { size: need.min(self.largest), is_for_one: true };
                 }
                 size
@@ -101,11 +103,10 @@ impl BlockSizes {
         let least = self.first / held.arenas.min(4);
         let step = (held.arena_bytes / GROWTH_DIVISOR).min(usual);
         let step = step.max(held.pool_bytes / LEAST_SHARE_DIVISOR);
-        // VMA's tests expect room for more beside a first buffer of 1 MiB.
-        let for_four = need.saturating_mul(4).min(self.small());
-        let size = match step.max(for_four).max(least) {
+        let for_request = need.saturating_mul(REQUESTS_PER_BLOCK).min(self.small());
+        let size = match step.max(for_request).max(least) {
             size if size < self.first => size.next_power_of_two().min(self.first),
-            size => size.div_ceil(self.first).saturating_mul(self.first),
+            size => size.checked_next_multiple_of(PAGE.min(self.first)).unwrap_or(size),
         };
         size.min(self.largest)
     }
@@ -116,13 +117,16 @@ mod tests {
     use std::vec::Vec;
 
     use super::*;
+    use crate::allocator::tuning::MemoryKind::{Device, System};
+
+    const MIB: u64 = 1 << 20;
 
     fn one_arena(bytes: u64) -> Holdings {
         Holdings { pool_bytes: bytes, arena_bytes: bytes, arenas: 1, is_crowded: false }
     }
 
     fn default_sizes() -> BlockSizes {
-        BlockSizes::proportional(USUAL_DEVICE_BLOCK, 256 * MIB)
+        BlockSizes::proportional(Device.tuning(), 256 * MIB, false)
     }
 
     /// The blocks, in MiB, that a pool takes until it holds `total` bytes.
@@ -146,15 +150,15 @@ mod tests {
     #[test]
     fn a_vast_pool_needs_few_memory_objects() {
         assert!(blocks_until(default_sizes(), 80 << 30).len() < 500);
-        let system = BlockSizes::proportional(USUAL_SYSTEM_BLOCK, 256 * MIB);
-        assert!(blocks_until(system, 80 << 30).len() < 600);
+        let system = BlockSizes::proportional(System.tuning(), 256 * MIB, false);
+        assert!(blocks_until(system, 80 << 30).len() < 700);
     }
 
     #[test]
-    fn a_request_above_half_a_block_gets_one_of_its_own_size() {
+    fn a_request_above_a_quarter_of_a_block_gets_one_of_its_own_size() {
         let next = |need| default_sizes().next(one_arena(128 * MIB), need);
-        assert_eq!(next(8 * MIB), NextBlock { size: 16 * MIB, is_for_one: false });
-        assert_eq!(next(8 * MIB + 1), NextBlock { size: 8 * MIB + 1, is_for_one: true });
+        assert_eq!(next(4 * MIB), NextBlock { size: 16 * MIB, is_for_one: false });
+        assert_eq!(next(4 * MIB + 1), NextBlock { size: 4 * MIB + 1, is_for_one: true });
     }
 
     #[test]
@@ -171,7 +175,11 @@ mod tests {
             {
                 let next =
                     |sizes: BlockSizes| sizes.next(Holdings { arenas, ..one_arena(0) }, need).size;
-                assert!((need..=largest).contains(&next(BlockSizes::proportional(MIB, largest))));
+                assert!((need..=largest).contains(&next(BlockSizes::proportional(
+                    Device.tuning(),
+                    largest,
+                    true
+                ))));
                 assert!((need..=largest).contains(&next(BlockSizes::doubling(largest))));
                 assert_eq!(next(BlockSizes::fixed(largest)), largest);
             }

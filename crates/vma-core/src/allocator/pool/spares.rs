@@ -10,11 +10,12 @@ use super::{Pool, PoolState};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
 use crate::allocator::release::Departures;
+use crate::allocator::tuning::SECOND;
 use vma_host::Ptr;
 
 /// In nanoseconds. If a reserved block empties again this soon, the load that it was meant for is
 /// still to come.
-const PASSING_USE: u64 = 1_000_000_000;
+const PASSING_USE: u64 = SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Retention {
@@ -110,29 +111,35 @@ impl Pool {
         self.release_while(&mut pool, departures, |pool| pool.next_to_release(cause));
     }
 
-    /// Releases the oldest spares that may expire, for as long as `goes` says so. It is given each
-    /// one's size and the time when it emptied. Returns that time of the oldest that stays.
+    /// Marks the spares that are too small for a request of `need` bytes, up to the `bytes` of the
+    /// block that comes for it.
+    pub(super) fn outgrow_spares(&self, pool: &PoolState, need: u64, mut bytes: u64) {
+        for block in self.expiring_spares(pool).filter(|block| block.size() < need) {
+            if bytes > 0 {
+                bytes = bytes.saturating_sub(block.size());
+                block.spare.set(Spare::Outgrown);
+                self.allocator.expire_soon();
+            }
+        }
+    }
+
+    /// Releases the spares that may expire, the outgrown and then the oldest first, for as long as
+    /// `goes` says so. Returns the state of the first that stays.
     pub(in crate::allocator) fn release_oldest(
         &self,
         departures: &mut Departures,
-        mut goes: impl FnMut(u64, u64) -> bool,
-    ) -> Option<u64> {
+        mut goes: impl FnMut(&Block) -> bool,
+    ) -> Option<Spare> {
         let mut pool = self.state.lock();
-        let mut oldest = None;
+        let mut stays = None;
         self.release_while(&mut pool, departures, |pool| {
-            let block = self.expiring_spares(pool).next()?;
-            let since = block.spare.get().since();
-            oldest = (!goes(block.size(), since)).then_some(since);
-            oldest.is_none().then_some(block)
+            let is_outgrown = |block: &Ptr<Block>| block.spare.get() == Spare::Outgrown;
+            let outgrown = self.expiring_spares(pool).find(is_outgrown);
+            let block = outgrown.or_else(|| self.expiring_spares(pool).next())?;
+            stays = (!goes(&block)).then(|| block.spare.get());
+            stays.is_none().then_some(block)
         });
-        oldest
-    }
-
-    /// Releases the oldest spares that may expire until `bytes`, which it counts down, are gone.
-    pub(in crate::allocator) fn release_bytes(&self, bytes: &mut u64, departures: &mut Departures) {
-        self.release_oldest(departures, |size, _| {
-            mem::replace(bytes, bytes.saturating_sub(size)) > 0
-        });
+        stays
     }
 
     fn expiring_spares(&self, pool: &PoolState) -> impl Iterator<Item = Ptr<Block>> + use<> {
@@ -164,7 +171,8 @@ impl Pool {
         let bytes = self.expiring_spares(pool).map(|block| block.size()).sum();
         let before = mem::replace(&mut pool.expiring_bytes, bytes);
         if bytes != before {
-            self.allocator.note_spares(self.is_in_system_memory, before, bytes);
+            let oldest = self.expiring_spares(pool).next().map(|block| block.spare.get());
+            self.allocator.note_spares(self.kind, before, bytes, oldest);
         }
         if self.is_custom()
             && let Some(arena) = pool.arenas.first()
