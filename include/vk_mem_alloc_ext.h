@@ -1458,9 +1458,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
 typedef enum VmaxRetention {
     /// `LEARNED` in a default pool. A custom pool keeps one block, until the next free.
     VMAX_RETENTION_DEFAULT = 0,
-    /// Those that have been used in the last eight seconds. In all pools together they have at most
-    /// as many bytes as the blocks in use, or 128 MiB if that is more. Less than 32 MiB of system
-    /// memory stays for any length of time.
+    /// Those that have been used in the last few seconds, and a few small ones for longer. In all
+    /// pools together they have at most as many bytes as the blocks in use, or 128 MiB if that is more.
     VMAX_RETENTION_LEARNED = 1,
     /// Up to `retainedBytes`, for as long as it takes.
     VMAX_RETENTION_FIXED = 2,

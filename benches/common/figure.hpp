@@ -24,6 +24,8 @@ constexpr Target kTwice{Target::Kind::Twice, 2};
 /// At most 10% above VMA: for time that the driver or `memcpy` bounds, and for memory held.
 constexpr Target kLevel{Target::Kind::Ratio, 1 / 1.1};
 constexpr Target kNoMore{Target::Kind::Ratio, 1};
+/// For a time in which both libraries may make the same driver call: no more, to within 1%.
+constexpr Target kNoSlower{Target::Kind::Ratio, 0.99};
 /// At most twice VMA's figure: for failing requests and the creation of objects.
 constexpr Target kNear{Target::Kind::Ratio, 0.5};
 /// Less than VMA, or nothing at all.

@@ -43,10 +43,11 @@ std::string times(double ratio) {
 }
 
 Verdict judgeRatio(const Row& row, double least) {
-    return {least == kLevel.value    ? "level"
-            : least == kNoMore.value ? "no more"
-            : least < 1              ? "≤ " + times(1 / least) + " VMA"
-                                     : times(least),
+    return {least == kLevel.value      ? "level"
+            : least == kNoMore.value   ? "no more"
+            : least == kNoSlower.value ? "no slower"
+            : least < 1                ? "≤ " + times(1 / least) + " VMA"
+                                       : times(least),
             row.ratio() >= least};
 }
 

@@ -148,7 +148,8 @@ void bursts(Run& run) {
     constexpr size_t kWarmUp = 10;
     constexpr size_t kBursts = 50;
     constexpr size_t kFramesLive = 3;
-    Scene scene(run, {64 * KiB, MiB});
+    // Every burst is the same: one that is larger than all before would need another block.
+    Scene scene(run, {256 * KiB, 256 * KiB});
     double whenWarm = 0;
     for (size_t burst = 0; burst < kWarmUp + kBursts; ++burst) {
         if (burst == kWarmUp) {

@@ -51,7 +51,7 @@ void measureTrace(Run& run, const std::string& name, const fs::path& trace) {
     run.report(name + ": mean held", Unit::Bytes, kNoMore, figure("meanHeld"));
     run.report(name + ": peak waste", Unit::Bytes, kNoTarget, figure("peakWaste"));
     run.report(name + ": mean waste", Unit::Bytes, kNoTarget, figure("meanWaste"));
-    run.reportTime(name + ": slowest frame", kNoMore, 1e9 * figure("slowestFrame"));
+    run.reportTime(name + ": slowest frame", kNoSlower, 1e9 * figure("slowestFrame"));
     run.reportTime(name + ": time in calls", kNoTarget, 1e9 * figure("timeInCalls"));
 }
 

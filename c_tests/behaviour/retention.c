@@ -29,14 +29,18 @@ static uint64_t driver_calls_of_another_burst(Want want) {
     return sim_calls(sim, SIM_ALLOCATE_MEMORY) + sim_calls(sim, SIM_FREE_MEMORY) - before;
 }
 
-TEST(repeated_bursts_do_not_reach_the_driver) {
-    START(DISCRETE);
-    burst((Want){.required = LOCAL});
-    for (int i = 0; i < 10; ++i) {
+TEST(repeated_bursts_soon_stop_reaching_the_driver) {
+    const VkDeviceSize sizes[] = {8 * MIB, 2 * MIB}; // 24 and 100 MiB in all.
+    for (size_t large = 0; large < COUNT_OF(sizes); ++large) {
+        START(DISCRETE);
+        const Want want = {sizes[large], .required = LOCAL};
+        for (size_t i = 0; i < 10; ++i) {
+            CHECK_EQ(driver_calls_of_another_burst(want) == 0, i > 2 * large);
+            run_frames(5);
+        }
         run_frames(5);
-        CHECK_EQ(driver_calls_of_another_burst((Want){.required = LOCAL}), 0);
+        CHECK_LE(sim_usage(sim).bytes, 4 * MIB);
     }
-    CHECK_EQ(sim_calls(sim, SIM_FREE_MEMORY), 0);
 }
 
 TEST(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) {
@@ -167,8 +171,7 @@ TEST(unused_blocks_go_back_after_some_seconds_one_a_frame_and_never_in_a_getter)
     burst((Want){.required = LOCAL});
     const uint32_t spares = blocks_in(NULL);
     CHECK_GT(spares, 10);
-    CHECK_EQ(run_frames(7), 0);
-    advance_clock(2 * SECOND);
+    advance_clock(7 * SECOND);
     CHECK_EQ(budget_of(LOCAL_HEAP).statistics.blockCount, spares);
     CHECK_EQ(blocks_in(NULL), spares);
     CHECK_EQ(run_frames(1), 1);

@@ -17,7 +17,7 @@ static void expect_results(Request request, VkResult ours, VkResult peers) {
 TEST(our_first_block_is_smaller_so_never_allocate_finds_less_room) {
     open_on("nvidia-gtx1650", (VmaAllocatorCreateInfo){0});
     const Answer* first = request_alike((Request){BUFFER, KIB});
-    CHECK_EQ(first[OURS].info.blockSize, 2 * MIB);
+    CHECK_EQ(first[OURS].info.blockSize, 4 * MIB);
     CHECK_EQ(first[PEER].info.blockSize, 32 * MIB);
     expect_results((Request){BUFFER, 8 * MIB, .info = {VMA_ALLOCATION_CREATE_NEVER_ALLOCATE_BIT}},
                    VK_ERROR_OUT_OF_DEVICE_MEMORY, VK_SUCCESS);

@@ -204,7 +204,7 @@ TEST(in_memory_that_is_not_coherent_ranges_share_no_atom) {
 
 TEST(manual_defragmentation_lists_neither_shared_buffers_nor_garbage) {
     OPEN();
-    const VmaAllocation gap = TAKE(2 * MIB);
+    const VmaAllocation gap = TAKE(MIB / 2);
     const VmaxBufferPool pool = create(INFO(.usage = VERTICES));
     const VmaAllocation garbage = TAKE(KIB, RAW);
     forget(garbage);

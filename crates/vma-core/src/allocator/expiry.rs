@@ -21,46 +21,50 @@ const FRAMES_HAVE_STOPPED: u64 = 8 * SECOND;
 /// Spares may have this many bytes together, or as many as the blocks in use if that is more.
 const IDLE_BYTES: u64 = 128 << 20;
 
+/// A pool that has had to grow this often in a row soon after a spare expired is serving bursts that
+/// repeat, and not just a new level.
+const RETURNS_IN_A_PATTERN: u8 = 2;
+/// What counts as soon, and how long spares then stay at least.
+const BURST_INTERVAL: u64 = 6 * SECOND;
+
 const NEVER: u64 = u64::MAX;
 
 pub(super) struct Expiry {
-    /// No spare expires before this time. It changes only under the lock of `bytes`.
+    /// No spare expires before this time. It changes only under the lock of `spares`.
     due: AtomicU64,
     last_frame: AtomicU64,
     /// The current frame has waited for the driver already, and should not wait for a release too.
-    pub has_grown: AtomicBool,
-    bytes: Lock<SpareBytes>,
+    has_grown: AtomicBool,
+    /// By [`MemoryKind`].
+    spares: Lock<[Spares; 2]>,
 }
 
-/// Of the spares that may expire, in all pools, by [`MemoryKind`].
+/// The spares of one kind of memory that may expire, in all pools.
 #[derive(Clone, Copy, Default)]
-struct SpareBytes([u64; 2]);
+struct Spares {
+    bytes: u64,
+    /// When the last one to expire had emptied, unless a pool has grown since.
+    last_expired: Option<u64>,
+    /// How often in a row a pool has grown within [`BURST_INTERVAL`] of that.
+    returns: u8,
+}
 
-impl SpareBytes {
-    fn of(&mut self, kind: MemoryKind) -> &mut u64 {
-        &mut self.0[kind as usize]
-    }
-
-    fn lifetime(mut self, kind: MemoryKind) -> u64 {
-        match *self.of(kind) {
-            0 => NEVER,
-            1..FEW_SPARE_BYTES => kind.tuning().lifetime_among_few,
-            _ => kind.tuning().lifetime_among_many,
-        }
-    }
-
-    fn expiry_of(self, kind: MemoryKind, spare: Spare) -> u64 {
-        match spare {
-            Spare::Since(time) => time.saturating_add(self.lifetime(kind)),
-            _ => 0,
-        }
+impl Spares {
+    fn expiry_of(&self, kind: MemoryKind, spare: Spare) -> u64 {
+        let Spare::Since(emptied) = spare else { return 0 };
+        let tuning = kind.tuning();
+        emptied.saturating_add(match self.bytes {
+            ..FEW_SPARE_BYTES => tuning.lifetime_among_few,
+            _ if self.returns < RETURNS_IN_A_PATTERN => tuning.lifetime_among_many,
+            _ => tuning.lifetime_among_many.max(BURST_INTERVAL),
+        })
     }
 }
 
 impl Expiry {
     pub fn new() -> Self {
-        let (last_frame, has_grown, bytes) = Default::default();
-        Self { due: AtomicU64::new(NEVER), last_frame, has_grown, bytes }
+        let (last_frame, has_grown, spares) = Default::default();
+        Self { due: AtomicU64::new(NEVER), last_frame, has_grown, spares }
     }
 }
 
@@ -79,20 +83,29 @@ impl Allocator {
         after: u64,
         oldest: Option<Spare>,
     ) {
-        let mut bytes = self.expiry.bytes.lock();
-        *bytes.of(kind) = *bytes.of(kind) - before + after;
-        let due = &self.expiry.due;
+        let (mut all, due) = (self.expiry.spares.lock(), &self.expiry.due);
+        let spares = &mut all[kind as usize];
+        spares.bytes = spares.bytes - before + after;
         if let Some(oldest) = oldest {
-            due.fetch_min(bytes.expiry_of(kind, oldest), Relaxed);
-        }
-        if bytes.0 == [0; 2] {
+            due.fetch_min(spares.expiry_of(kind, oldest), Relaxed);
+        } else if all.iter().all(|spares| spares.bytes == 0) {
             due.store(NEVER, Relaxed);
+        }
+    }
+
+    /// Notes that a pool is about to ask the driver for a block.
+    pub(super) fn note_growth(&self, kind: MemoryKind) {
+        self.expiry.has_grown.store(true, Relaxed);
+        let spares = &mut self.expiry.spares.lock()[kind as usize];
+        if let Some(emptied) = spares.last_expired.take() {
+            let is_soon = self.now().saturating_sub(emptied) < BURST_INTERVAL;
+            spares.returns = if is_soon { spares.returns.saturating_add(1) } else { 0 };
         }
     }
 
     /// Notes that a spare has expired before its time.
     pub(super) fn expire_soon(&self) {
-        self.expiry.bytes.with(|_| self.expiry.due.store(0, Relaxed));
+        self.expiry.spares.with(|_| self.expiry.due.store(0, Relaxed));
     }
 
     #[inline(always)]
@@ -134,25 +147,25 @@ impl Allocator {
     fn search_for_expired(&self, now: u64, mut most: u32) {
         // A dump holds this lock for long, and a later call will do as well.
         let Some(pools) = self.pools.try_lock() else { return };
-        let Expiry { due, bytes, .. } = &self.expiry;
-        let mut left = bytes.with(|bytes| {
-            due.store(NEVER, Relaxed);
-            *bytes
-        });
+        let Expiry { due, spares, .. } = &self.expiry;
+        spares.with(|_| due.store(NEVER, Relaxed));
         let mut departures = Departures::default();
         for pool in pools.iter() {
-            let kind = pool.kind;
-            let next = pool.release_oldest(&mut departures, |block| {
-                let goes = most > 0 && now >= left.expiry_of(kind, block.spare.get());
-                if goes {
-                    *left.of(kind) = left.of(kind).saturating_sub(block.size());
-                    most -= 1;
+            let (kind, mut gone) = (pool.kind, 0);
+            pool.release_oldest(&mut departures, |block| {
+                let (spares, spare) = (&mut spares.lock()[kind as usize], block.spare.get());
+                let left = Spares { bytes: spares.bytes.saturating_sub(gone), ..*spares };
+                let expiry = left.expiry_of(kind, spare);
+                if most == 0 || now < expiry {
+                    due.fetch_min(expiry, Relaxed);
+                    return false;
                 }
-                goes
+                if let Spare::Since(emptied) = spare {
+                    spares.last_expired = Some(emptied);
+                }
+                (gone, most) = (gone + block.size(), most - 1);
+                true
             });
-            if let Some(spare) = next {
-                bytes.with(|bytes| due.fetch_min(bytes.expiry_of(kind, spare), Relaxed));
-            }
         }
         drop(pools);
         self.release_blocks(departures);
@@ -161,7 +174,7 @@ impl Allocator {
     /// Releases the spares that are more than an idle program should hold: first those of device
     /// memory, which is scarcer and quicker to get back.
     pub(super) fn limit_spares(&self) {
-        let spare = self.expiry.bytes.with(|bytes| bytes.0.iter().sum::<u64>());
+        let spare = self.expiry.spares.with(|[device, system]| device.bytes + system.bytes);
         let held: u64 = self.device.heaps().iter().map(|heap| heap.block_bytes()).sum();
         let mut excess = spare.saturating_sub(held.saturating_sub(spare).max(IDLE_BYTES));
         if excess == 0 {

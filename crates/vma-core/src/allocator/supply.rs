@@ -12,7 +12,6 @@ use super::release::Departures;
 use super::tuning::MemoryKind;
 use super::{Allocator, Pool};
 use crate::device::{DeviceMemory, Order};
-use vma_host::sync::Relaxed;
 use vma_host::{Box, Error, Obstacle, Ptr, Result, failure};
 use vma_placement::Span;
 
@@ -96,7 +95,7 @@ impl Allocator {
             pool.release_oldest(&mut departures, |block| block.spare.get() == Spare::Outgrown);
             self.release_blocks(departures);
         }
-        self.expiry.has_grown.store(true, Relaxed);
+        self.note_growth(pool.kind);
         let ceiling = self.make_way(pool, size, ceiling);
         let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
         // The budget may be exceeded, so it does not justify blocks so small that they run out.

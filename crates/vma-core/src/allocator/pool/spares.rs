@@ -124,22 +124,18 @@ impl Pool {
     }
 
     /// Releases the spares that may expire, the outgrown and then the oldest first, for as long as
-    /// `goes` says so. Returns the state of the first that stays.
+    /// `goes` says so.
     pub(in crate::allocator) fn release_oldest(
         &self,
         departures: &mut Departures,
         mut goes: impl FnMut(&Block) -> bool,
-    ) -> Option<Spare> {
+    ) {
         let mut pool = self.state.lock();
-        let mut stays = None;
         self.release_while(&mut pool, departures, |pool| {
             let is_outgrown = |block: &Ptr<Block>| block.spare.get() == Spare::Outgrown;
             let outgrown = self.expiring_spares(pool).find(is_outgrown);
-            let block = outgrown.or_else(|| self.expiring_spares(pool).next())?;
-            stays = (!goes(&block)).then(|| block.spare.get());
-            stays.is_none().then_some(block)
+            outgrown.or_else(|| self.expiring_spares(pool).next()).filter(|block| goes(block))
         });
-        stays
     }
 
     fn expiring_spares(&self, pool: &PoolState) -> impl Iterator<Item = Ptr<Block>> + use<> {
