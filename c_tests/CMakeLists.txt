@@ -34,6 +34,8 @@ endfunction()
 add_compile_options(-Wno-missing-field-initializers)
 # Tests of misuse pass null where the headers tell clang that none may be.
 add_compile_options(-Wno-nonnull)
+# CHECK_EQ compares pointers as 64-bit numbers, in 32-bit programs too.
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-pointer-to-int-cast>)
 
 add_subdirectory(support)
 add_subdirectory(abi)
