@@ -90,7 +90,12 @@ fn sleep(address: usize, lock: Option<Ptr<AtomicBool>>, is_blocked: impl Fn() ->
     IS_OCCUPIED[index].store(true, Relaxed);
     fence(SeqCst);
     (0..SPINS_FOR_A_STORE).for_each(|_| core::hint::spin_loop());
-    while sleeper.state.get() == State::Listed && is_blocked() && bucket.wait(LONGEST_SLEEP) {}
+    // A wait also ends when the bucket's other sleepers are woken, which must not prolong this sleep.
+    let end = system::now() + LONGEST_SLEEP;
+    while sleeper.state.get() == State::Listed
+        && is_blocked()
+        && end.checked_sub(system::now()).is_some_and(|left| bucket.wait(left))
+    {}
     if sleeper.state.get() == State::Listed {
         bucket.sleepers.remove(sleeper);
         IS_OCCUPIED[index].store(!bucket.sleepers.is_empty(), Relaxed);
@@ -129,4 +134,34 @@ fn wake_listed(address: usize) {
     IS_OCCUPIED[index].store(!bucket.sleepers.is_empty(), Relaxed);
     drop(bucket);
     TABLE[index].notify_all();
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_sleep_ends_although_others_in_its_bucket_keep_being_woken() {
+        let (value, late_checks) = (0u8, Cell::new(0u32));
+        let bucket = &TABLE[bucket_of(ptr::from_ref(&value).addr())];
+        let has_ended = AtomicBool::new(false);
+        let start = system::now();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !has_ended.load(Relaxed) {
+                    bucket.notify_all();
+                    thread::yield_now();
+                }
+            });
+            sleep_on(&value, || {
+                let is_overdue = system::now() > start + 200 * LONGEST_SLEEP;
+                late_checks.update(|count| count + u32::from(is_overdue));
+                !is_overdue
+            });
+            has_ended.store(true, Relaxed);
+        });
+        assert_eq!(late_checks.get(), 0, "it slept until it was no longer blocked");
+    }
 }

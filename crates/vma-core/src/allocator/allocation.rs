@@ -314,7 +314,7 @@ impl Allocator {
                 block.with_arena(|_, _state| slot.replace(name)).free(self.host);
             }
         }
-        self.publish_name(allocation);
+        self.debug_names.publish(allocation);
         Ok(())
     }
 }

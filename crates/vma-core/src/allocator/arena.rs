@@ -1,12 +1,11 @@
 //! An arena: some of a pool's blocks in order of age, and one lock. The fast paths end here.
 
-use core::cell::Cell;
-
 use super::allocation::{Allocation, Claim, Record};
 use super::block::{Block, Spare};
-use super::pool::{Cause, Contention, Pool};
+use super::defragment::Role;
+use super::pool::{Cause, Contention, Pool, PoolState};
 use super::tally::Tally;
-use vma_host::{Linked, Links, List, Lock, Ptr};
+use vma_host::{Linked, Links, List, Lock, LockedCell, Ptr};
 use vma_placement::{Effort, Fit, Node, Space, Stock};
 
 #[repr(C, align(64))]
@@ -14,9 +13,8 @@ pub(super) struct Arena {
     pub state: Lock<ArenaState>,
     pub pool: Ptr<Pool>,
     pub tally: Ptr<Tally>,
-    // The rest belongs to the pool's lock.
     /// The thread that is asking the driver for this arena's next block.
-    pub grower: Cell<Option<usize>>,
+    pub grower: LockedCell<Option<usize>, PoolState>,
     links: Links<Self>,
 }
 
@@ -40,9 +38,6 @@ pub(super) struct ArenaState {
     pub emptied: List<Block>,
     pub dedicated: List<Block>,
 }
-
-// SAFETY: `grower` is used only under the pool's lock.
-unsafe impl Sync for Arena {}
 
 impl Linked for Arena {
     fn links(&self) -> &Links<Self> {
@@ -74,7 +69,8 @@ impl Arena {
             state: Lock::new(state),
             pool,
             tally,
-            grower: Cell::new(None),
+            // SAFETY: an arena stays in one pool, whose state is the only key that its users hold.
+            grower: unsafe { LockedCell::new(None) },
             links: Links::default(),
         }
     }
@@ -239,7 +235,7 @@ impl ArenaState {
     /// Takes in a shared block with whatever allocations it has. `this` is the arena itself.
     pub fn adopt(&mut self, this: Ptr<Arena>, block: Ptr<Block>) {
         block.set_arena(this);
-        block.role.take();
+        block.role.set(self, Role::default());
         self.space.attach(block.span());
         self.blocks.push(block);
         self.tally.set_capacity(self.tally.capacity() + block.size());
@@ -255,7 +251,8 @@ impl ArenaState {
     }
 
     fn remove(&mut self, block: Ptr<Block>) {
-        let list = if block.role.get().is_queued() { &mut self.queue } else { &mut self.blocks };
+        let list =
+            if block.role.get(self).is_queued() { &mut self.queue } else { &mut self.blocks };
         list.remove(block);
         self.tally.set_capacity(self.tally.capacity() - block.size());
         self.space.detach(block.span(), self.blocks.last().map(|newest| newest.span()));

@@ -14,9 +14,9 @@ use ash::vk;
 
 use super::allocate::{claim, must_be_dedicated};
 use super::allocation::{Allocation, Claim, Marks};
-use super::budget::Ceiling;
 use super::pool::Room;
 use super::supply::is_shortage;
+use super::watcher::Ceiling;
 use super::{
     AllocationFlags as Flags, Allocator, Call, INTERNAL, Options, Pool, Switches, checked_alignment,
 };
@@ -194,7 +194,7 @@ impl Allocator {
         };
 
         let mut claim = claim(&pool, needs, options, alignment, flags.strategy());
-        self.add_debug_aids(&pool, &mut claim);
+        self.debug_aids.adjust(pool.memory_type, &mut claim);
         Ok(Attempt { pool, needs, options, flags, claim, route })
     }
 
@@ -355,6 +355,8 @@ impl Allocator {
         if allocation.has(Marks::PERSISTENT) {
             self.hold_mapping(allocation)?;
         }
-        self.apply_debug_aids(allocation)
+        // An allocation with this record may have gone with its pool, and never been freed.
+        self.debug_names.forget_resource_of(allocation);
+        self.debug_aids.after_allocation(&self.device, allocation)
     }
 }

@@ -1,33 +1,46 @@
 //! A block: one memory object, and its part in a pool.
 
 use core::cell::Cell;
+use core::ops::Deref;
+use core::sync::atomic::AtomicU32;
 
 use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
 use crate::device::{DeviceMemory, Holder, Sharing};
-use vma_host::{AtomicLink, Guard, Linked, Links, Ptr};
+use vma_host::sync::Relaxed;
+use vma_host::{AtomicLink, Guard, Linked, Links, LockedCell, Ptr};
 use vma_placement::Span;
 
-/// The cells belong to the lock of whichever list the block is in: its arena's or, while it is a
-/// spare, its pool's.
 #[repr(C)]
 pub(super) struct Block {
     pub memory: DeviceMemory,
     /// `None` until it is first used. Changes only while its pool and the old arena are locked.
     arena: AtomicLink<Arena>,
     pub contents: Contents,
-    /// Unique among the pool's shared blocks.
-    pub id: Cell<u32>,
+    id: AtomicU32,
     pub sharing: Sharing,
-    pub role: Cell<Role>,
-    pub spare: Cell<Spare>,
+    pub role: LockedCell<Role, ArenaState>,
+    pub spare: SpareCell,
     links: Links<Self>,
     enrolment: Enrolment,
 }
 
-// SAFETY: its cells are used only under the lock of the list that it is in.
-unsafe impl Sync for Block {}
+/// A block's [`Spare`]. It belongs to the lock of whichever list the block is in: its arena's or,
+/// while it is a spare, its pool's. That is one key too many for a [`LockedCell`].
+pub(super) struct SpareCell(Cell<Spare>);
+
+// SAFETY: it is used only under that lock, or before the block is in any list. A block passes
+// between an arena and its pool only while both are locked.
+unsafe impl Sync for SpareCell {}
+
+impl Deref for SpareCell {
+    type Target = Cell<Spare>;
+
+    fn deref(&self) -> &Cell<Spare> {
+        &self.0
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
@@ -86,13 +99,24 @@ impl Block {
             memory,
             arena: AtomicLink::default(),
             contents,
-            id: Cell::new(0),
+            id: AtomicU32::new(0),
             sharing,
-            role: Cell::default(),
-            spare: Cell::new(Spare::Since(0)),
+            // SAFETY: the key is the state of the arena that the block is in, and it changes
+            // arenas only under its pool's lock.
+            role: unsafe { LockedCell::new(Role::default()) },
+            spare: SpareCell(Cell::new(Spare::Since(0))),
             links: Links::default(),
             enrolment: Enrolment::default(),
         }
+    }
+
+    /// Unique among the pool's shared blocks.
+    pub fn id(&self) -> u32 {
+        self.id.load(Relaxed)
+    }
+
+    pub fn set_id(&self, id: u32) {
+        self.id.store(id, Relaxed);
     }
 
     #[inline(always)]

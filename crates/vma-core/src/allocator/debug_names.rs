@@ -7,11 +7,14 @@
 //! just goes unnamed.
 
 use super::allocation::{Allocation, Marks};
-use super::{Allocator, Settings, Switches};
+use super::{Settings, Switches};
 use crate::device::{Device, Namer, Object};
 use vma_host::{Host, Key, Lock, Messages, Table, warning};
 
-pub(super) struct DebugNames {
+/// Does nothing unless the settings ask for names and the instance has the extension.
+pub(super) struct DebugNames(Option<Names>);
+
+struct Names {
     namer: Namer,
     /// The tables take host memory under this lock. No other lock is taken inside it, and the
     /// queries that a host-memory callback may make do not take it.
@@ -62,54 +65,46 @@ impl Pairs {
 }
 
 impl DebugNames {
-    /// `None` unless the settings ask for names and the instance has the extension.
-    pub fn new(
-        device: &Device,
-        settings: &Settings,
-        messages: &Messages,
-        host: Host,
-    ) -> Option<Self> {
+    pub fn new(device: &Device, settings: &Settings, messages: &Messages, host: Host) -> Self {
         if !settings.switches.contains(Switches::DEBUG_NAMES) {
-            return None;
+            return Self(None);
         }
         let Some(namer) = device.namer() else {
             let doubt = warning!("names cannot reach debuggers: VK_EXT_debug_utils is not enabled");
             messages.report("vmaCreateAllocator", &doubt);
-            return None;
+            return Self(None);
         };
         let pairs = Pairs { resources: Table::new(host), allocations: Table::new(host) };
-        Some(Self { namer, pairs: Lock::new(pairs) })
+        Self(Some(Names { namer, pairs: Lock::new(pairs) }))
     }
-}
 
-impl Allocator {
-    /// The aid, if it is on. It then makes every allocation elaborate, and that mark is cheaper for
-    /// the fast paths to ask.
+    /// The tables, if names are on. Every allocation then has the mark, which the fast paths have
+    /// in their cache already.
     #[inline(always)]
-    fn debug_names_for(&self, allocation: Allocation) -> Option<&DebugNames> {
-        allocation.has(Marks::ELABORATE).then_some(self.debug_names.as_ref())?
+    fn names_for(&self, allocation: Allocation) -> Option<&Names> {
+        allocation.has(Marks::ELABORATE).then_some(self.0.as_ref())?
     }
 
     /// Gives the allocation's name, or its lack of one, to its resource and to memory of its own.
     #[inline(always)]
-    pub(super) fn publish_name(&self, allocation: Allocation) {
-        if let Some(names) = self.debug_names_for(allocation) {
+    pub fn publish(&self, allocation: Allocation) {
+        if let Some(names) = self.names_for(allocation) {
             names.publish(allocation);
         }
     }
 
     /// From now on, `resource` has whatever name `allocation` has.
     #[inline(always)]
-    pub(super) fn share_names(&self, allocation: Allocation, resource: Object) {
-        if let Some(names) = self.debug_names_for(allocation) {
+    pub fn share(&self, allocation: Allocation, resource: Object) {
+        if let Some(names) = self.names_for(allocation) {
             names.pair(allocation, resource);
         }
     }
 
     /// Names a resource that has been bound to an allocation that was not made for it.
     #[inline(always)]
-    pub(super) fn name_after(&self, allocation: Allocation, resource: Object) {
-        match self.debug_names_for(allocation) {
+    pub fn name_after(&self, allocation: Allocation, resource: Object) {
+        match self.names_for(allocation) {
             // It is the destination of a move, so the resource succeeds that of the source.
             Some(names) if allocation.has(Marks::LISTED) => names.pair(allocation, resource),
             Some(names) if !allocation.name().is_null() => names.name(resource, allocation),
@@ -118,32 +113,30 @@ impl Allocator {
     }
 
     /// `source` has taken the place of `destination`, and so the resource that is bound there.
-    pub(super) fn move_names(&self, source: Allocation, destination: Allocation) {
-        let Some(names) = &self.debug_names else { return };
+    pub fn move_names(&self, source: Allocation, destination: Allocation) {
+        let Some(names) = &self.0 else { return };
         self.forget_resource_of(source);
         if let Some(successor) = names.pairs.with(|pairs| pairs.remove_allocation(destination)) {
             names.pair(source, successor);
         }
     }
 
-    pub(super) fn forget_resource_of(&self, allocation: Allocation) {
-        if let Some(names) = &self.debug_names {
+    pub fn forget_resource_of(&self, allocation: Allocation) {
+        if let Some(names) = &self.0 {
             names.pairs.lock().remove_allocation(allocation);
         }
     }
 
     /// `resource` is about to be destroyed, and `allocation` to be freed.
     #[inline(always)]
-    pub(super) fn forget_resource(&self, resource: Object, allocation: Option<Allocation>) {
-        if let Some(names) =
-            allocation.map_or(self.debug_names.as_ref(), |it| self.debug_names_for(it))
-        {
+    pub fn forget_resource(&self, resource: Object, allocation: Option<Allocation>) {
+        if let Some(names) = allocation.map_or(self.0.as_ref(), |it| self.names_for(it)) {
             names.forget(resource);
         }
     }
 }
 
-impl DebugNames {
+impl Names {
     #[cold]
     fn pair(&self, allocation: Allocation, resource: Object) {
         self.pairs.lock().insert(allocation, resource);

@@ -128,7 +128,10 @@ impl Allocator {
         }
         allocation.set_maps(Maps::NONE);
         if allocation.has(Marks::ELABORATE) {
-            self.retract_debug_aids(call, allocation, &block);
+            self.debug_names.forget_resource_of(allocation);
+            if let Some(damage) = self.debug_aids.before_free(&self.device, allocation, &block) {
+                self.messages.report(call, &damage);
+            }
         }
         if maps.holds() {
             // SAFETY: the hold was the allocation's, which the caller gives up.

@@ -16,7 +16,7 @@ use super::tuning::SECOND;
 use super::{Allocation, Allocator, Call, Pool};
 use crate::device::Heap;
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
-use vma_host::{Event, Linked, Links, List, Lock, Ptr};
+use vma_host::{Event, Linked, Links, List, Lock, LockedCell, Ptr};
 
 /// In nanoseconds: how often holders are asked for what has expired.
 const REVIEW_INTERVAL: u64 = SECOND;
@@ -32,19 +32,28 @@ pub trait Holder {
     fn give_back(&self, demand: &Demand);
 }
 
-/// A holder's place in the allocator's list. Its cells belong to that list's lock.
-#[derive(Default)]
+/// A holder's place in the allocator's list.
 pub struct Registration {
     links: Links<Self>,
     /// `None` once the holder has begun to leave, so that no further call starts.
-    holder: Cell<Option<Ptr<dyn Holder>>>,
+    holder: LockedCell<Option<AnyHolder>, List<Self>>,
     /// The threads that are inside [`Holder::give_back`]. It stays in the list while there are any.
-    callers: Cell<u32>,
+    callers: LockedCell<u32, List<Self>>,
 }
 
-// SAFETY: its cells are used only under the lock of the list, and the caller of `register` promises
-// that the holder may be called on any thread.
-unsafe impl Sync for Registration {}
+#[derive(Clone, Copy)]
+struct AnyHolder(Ptr<dyn Holder>);
+
+// SAFETY: the caller of `register` promises that the holder may be called on any thread.
+unsafe impl Send for AnyHolder {}
+
+impl Default for Registration {
+    fn default() -> Self {
+        // SAFETY: the caller of `register` promises that it joins only one list, which is the key.
+        let (holder, callers) = unsafe { (LockedCell::new(None), LockedCell::new(0)) };
+        Self { links: Links::default(), holder, callers }
+    }
+}
 
 impl Linked for Registration {
     fn links(&self) -> &Links<Self> {
@@ -150,7 +159,9 @@ impl Allocator {
     pub unsafe fn register(&self, holder: Ptr<impl Holder + 'static>) {
         let (registration, now) = (holder.part(Holder::registration), self.now());
         let mut list = self.holders.list.lock();
-        registration.holder.set(Some(holder.part::<dyn Holder>(|holder| holder)));
+        registration
+            .holder
+            .set(&mut list, Some(AnyHolder(holder.part::<dyn Holder>(|holder| holder))));
         list.push(registration);
         if !self.holders.has_any.swap(true, Relaxed) {
             self.holders.reviewed_at.store(now, Relaxed);
@@ -166,8 +177,8 @@ impl Allocator {
         loop {
             let listening = self.holders.call_ended.listen();
             let mut list = self.holders.list.lock();
-            registration.holder.set(None);
-            if registration.callers.get() == 0 {
+            registration.holder.set(&mut list, None);
+            if registration.callers.get(&list) == 0 {
                 list.remove(registration);
                 return self.holders.has_any.store(!list.is_empty(), Relaxed);
             }
@@ -226,12 +237,12 @@ impl Allocator {
         let mut list = self.holders.list.lock();
         let mut next = list.first();
         while let Some(registration) = next {
-            if let Some(holder) = registration.holder.get() {
-                registration.callers.update(|count| count + 1);
+            if let Some(AnyHolder(holder)) = registration.holder.get(&list) {
+                registration.callers.update(&mut list, |count| count + 1);
                 drop(list);
                 holder.give_back(&demand);
                 list = self.holders.list.lock();
-                registration.callers.update(|count| count - 1);
+                registration.callers.update(&mut list, |count| count - 1);
                 self.holders.call_ended.announce();
             }
             next = registration.links.next();

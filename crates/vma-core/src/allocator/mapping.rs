@@ -8,7 +8,7 @@ use ash::vk;
 use super::allocation::{Allocation, Maps, Marks};
 use super::block::Block;
 use super::{Allocator, Call, INTERNAL};
-use crate::device::{DeviceMemory, Direction, Hold};
+use crate::device::{Direction, Hold};
 use vma_host::{Result, Vec, misuse, warning};
 
 /// A batch of this many ranges is flushed without a call for host memory.
@@ -295,38 +295,15 @@ impl Allocator {
         allocation.check_range(offset, size)?;
         // SAFETY: the bytes lie in the allocation, for which the caller vouches.
         unsafe {
-            self.access_memory(direction, &memory, allocation.offset() + offset, size, access)
+            self.device.access_memory(
+                direction,
+                &memory,
+                allocation.offset() + offset,
+                size,
+                access,
+            )
         }?;
         self.check_announced(call, allocation);
         Ok(())
-    }
-
-    /// # Safety
-    /// `memory` must be this allocator's, and the bytes must lie in an allocation that no other
-    /// thread maps, unmaps or frees meanwhile.
-    #[inline(always)]
-    pub unsafe fn access_memory(
-        &self,
-        direction: Direction,
-        memory: &DeviceMemory,
-        offset: u64,
-        size: u64,
-        access: impl FnOnce(*mut u8),
-    ) -> Result {
-        let update_caches = |when| match memory.needs_flushes() && direction == when {
-            true => {
-                // SAFETY: the caller vouches for the bytes, and this runs only while they are
-                // mapped.
-                unsafe {
-                    self.device.update_caches(direction, &[self.device.atoms(memory, offset, size)])
-                }
-            }
-            false => Ok(()),
-        };
-        self.device.while_mapped(memory, |first| {
-            update_caches(Direction::Invalidate)?;
-            access(first.wrapping_add(offset as usize));
-            update_caches(Direction::Flush)
-        })
     }
 }

@@ -30,6 +30,7 @@ mod arena;
 mod attempt;
 mod block;
 mod budget;
+mod checks;
 mod debug;
 mod debug_names;
 mod defragment;
@@ -48,6 +49,7 @@ mod supply;
 mod tally;
 mod tuning;
 mod virtual_block;
+mod watcher;
 
 use core::ffi::c_void;
 use core::ptr;
@@ -55,7 +57,6 @@ use core::ptr;
 use ash::vk;
 
 pub use allocation::Allocation;
-pub use budget::{BudgetEvent, Pressure, Watcher};
 pub use defragment::{
     Algorithm, Defragmentation, DefragmentationInfo, Interrupt, Move, Next, Operation,
 };
@@ -65,18 +66,20 @@ pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};
 pub use virtual_block::{VirtualAllocation, VirtualBlock};
+pub use watcher::{BudgetEvent, Pressure, Watcher};
 
 use crate::device::{Device, DeviceInfo};
-use budget::Budgets;
+use debug::DebugAids;
 use debug_names::DebugNames;
 use expiry::Expiry;
 use idle::Holders;
-use json::Dumps;
+use json::{Dumps, Failure};
 use release::Trims;
 use tally::Tallies;
 use vma_host::sync::AtomicU32;
 use vma_host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
 use vma_placement::Alignment;
+use watcher::Watch;
 
 /// The name of the exported function that is running. Only what warns about the user's arguments, or
 /// reports leaks, takes one: errors are returned, and the boundary names the function then.
@@ -113,10 +116,12 @@ pub struct Allocator {
     region: Region,
     /// By heap.
     trims: [Trims; vk::MAX_MEMORY_HEAPS],
-    budgets: Budgets,
+    /// How many allocations and frees there had been when budgets were last fetched. It wraps.
+    activity_at_fetch: AtomicU32,
+    watch: Watch,
     granularity: Alignment,
-    guarded_types: u32,
-    debug_names: Option<DebugNames>,
+    debug_aids: DebugAids,
+    debug_names: DebugNames,
     settings: Settings,
     dumps: Dumps,
     pub messages: Messages,
@@ -137,7 +142,7 @@ impl Allocator {
         // SAFETY: passed on to the caller.
         let device = unsafe { Device::new(info) }?;
         let granularity = Alignment::at_least(device.properties.limits.buffer_image_granularity);
-        let guarded_types = debug::guarded_types(&device.memory_types, &settings);
+        let debug_aids = DebugAids::new(&device.memory_types, &settings);
         let debug_names = DebugNames::new(&device, &settings, &messages, host);
         let place = host.empty_box()?;
         let allocator = Self {
@@ -151,9 +156,10 @@ impl Allocator {
             tallies: Default::default(),
             region: Region::new(host),
             trims: Default::default(),
-            budgets: Budgets::default(),
+            activity_at_fetch: AtomicU32::new(0),
+            watch: Watch::default(),
             granularity: granularity.max(settings.min_granularity),
-            guarded_types,
+            debug_aids,
             debug_names,
             settings,
             dumps: Dumps::from_environment(host)?,
@@ -168,7 +174,7 @@ impl Allocator {
     /// # Safety
     /// Neither the allocator nor anything that it made may be used again, or meanwhile.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.write_final_dump();
+        this.dumps.write_final(this.host, || this.json(true));
         while let Some(defragmentation) = this.defragmentations.with(|list| list.first()) {
             this.report_leak(call, format_args!("a defragmentation was never ended"));
             // SAFETY: the caller gives up everything.
@@ -196,7 +202,8 @@ impl Allocator {
     pub fn report(&self, call: Call, error: &Error) -> vk::Result {
         self.messages.report(call, error);
         if error.code == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY {
-            self.write_out_of_memory_dump(call, error);
+            let json = || self.dump(true, Some(Failure { call, error }));
+            self.dumps.write_out_of_memory(error.obstacle, self.host, json);
         }
         error.code
     }

@@ -38,7 +38,7 @@ impl Allocator {
                 },
             )
         }?;
-        self.share_names(allocation, Object::of(resource));
+        self.debug_names.share(allocation, Object::of(resource));
         Ok((resource, allocation))
     }
 
@@ -144,7 +144,7 @@ impl Allocator {
             })
         };
         let (resource, ()) = created?;
-        self.name_after(allocation, Object::of(resource));
+        self.debug_names.name_after(allocation, Object::of(resource));
         Ok(resource)
     }
 
@@ -183,7 +183,7 @@ impl Allocator {
         // An allocation that is gone most likely means a second call, and a dead resource with it.
         allocation.map(Allocation::block).transpose()?;
         if !resource.is_null() {
-            self.forget_resource(Object::of(resource), allocation);
+            self.debug_names.forget_resource(Object::of(resource), allocation);
             // SAFETY: passed on to the caller.
             unsafe { resource.destroy(&self.device) };
         }
@@ -233,7 +233,7 @@ impl Allocator {
         unsafe {
             present(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
         }?;
-        self.name_after(allocation, Object::of(resource));
+        self.debug_names.name_after(allocation, Object::of(resource));
         Ok(())
     }
 

@@ -6,10 +6,10 @@ use ash::vk;
 
 use super::allocation::{Allocation, Claim};
 use super::block::{Block, Contents, Spare};
-use super::budget::Ceiling;
 use super::pool::Delivery;
 use super::release::Departures;
 use super::tuning::MemoryKind;
+use super::watcher::Ceiling;
 use super::{Allocator, Pool};
 use crate::device::{DeviceMemory, Order};
 use vma_host::{Box, Error, Obstacle, Ptr, Result, failure};

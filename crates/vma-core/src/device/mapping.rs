@@ -215,6 +215,36 @@ impl Device {
         result
     }
 
+    /// Lets `access` write (`Flush`) or read (`Invalidate`) `size` bytes of `memory` from `offset`
+    /// on. It is mapped for that long, and flushed or invalidated if it needs that.
+    ///
+    /// # Safety
+    /// `memory` must be this device's, and the bytes must lie in an allocation that no other
+    /// thread maps, unmaps or frees meanwhile.
+    #[inline(always)]
+    pub unsafe fn access_memory(
+        &self,
+        direction: Direction,
+        memory: &DeviceMemory,
+        offset: u64,
+        size: u64,
+        access: impl FnOnce(*mut u8),
+    ) -> Result {
+        let update_caches = |when| match memory.needs_flushes() && direction == when {
+            true => {
+                // SAFETY: the caller vouches for the bytes, and this runs only while they are
+                // mapped.
+                unsafe { self.update_caches(direction, &[self.atoms(memory, offset, size)]) }
+            }
+            false => Ok(()),
+        };
+        self.while_mapped(memory, |first| {
+            update_caches(Direction::Invalidate)?;
+            access(first.wrapping_add(offset as usize));
+            update_caches(Direction::Flush)
+        })
+    }
+
     /// The whole atoms that cover some bytes of `memory`, cut off at its end.
     #[inline]
     pub(crate) fn atoms(

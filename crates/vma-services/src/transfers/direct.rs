@@ -54,7 +54,7 @@ impl Transfers {
                 allocation.memory().is_ok_and(|memory| {
                     // SAFETY: the region lies in the allocation, which the user keeps for the upload.
                     let copy = || unsafe {
-                        self.allocator.access_memory(
+                        self.allocator.device.access_memory(
                             Direction::Flush,
                             &memory,
                             at,
@@ -102,7 +102,9 @@ impl Transfers {
         };
         let (memory, at) = (allocation.memory()?, allocation.offset() + layout.offset);
         // SAFETY: the driver says that the subresource lies here, in an allocation that is new.
-        unsafe { self.allocator.access_memory(Direction::Flush, &memory, at, layout.size, write) }?;
+        unsafe {
+            self.allocator.device.access_memory(Direction::Flush, &memory, at, layout.size, write)
+        }?;
         self.enqueue(&[Job::without_copy(Work::Image(ImageCopy { visit, part }))])?;
         self.counters.direct.fetch_add(part.bytes(), Relaxed);
         Ok(())

@@ -334,7 +334,7 @@ impl Allocator {
         });
         // SAFETY: the names of this allocator's allocations come from its host.
         unsafe { name.free(self.host) };
-        self.move_names(source, destination);
+        self.debug_names.move_names(source, destination);
         // SAFETY: the caller owns the source, whose depth of maps stays as it is.
         unsafe { self.update_maps(source, source.maps()) };
     }
@@ -351,7 +351,7 @@ impl Allocator {
         source.set(Marks::LISTED, false);
         block.with_arena(|_, mut state| {
             match has_source {
-                true => block.role.set(block.role.get().pinned()),
+                true => block.role.update(&mut state, Role::pinned),
                 false => state.recycle(source.0),
             }
             if !has_destination {

@@ -129,7 +129,7 @@ impl Plan {
         let Some(&round) = self.rounds.first() else { return Readiness::None };
         let Some(block) = state.queue.first() else { return self.start_round(state) };
         let Some(job) = self.job_in(block) else { return self.start_job(state, round, block) };
-        if block.role.get().pinned {
+        if block.role.get(state).pinned {
             let_receive(state, block);
         } else if !self.candidates.is_empty() {
             return Readiness::Candidate;
@@ -148,7 +148,7 @@ impl Plan {
     }
 
     fn job_in(&self, block: Ptr<Block>) -> Option<Job> {
-        self.job.filter(|job| job.block_id == block.id.get())
+        self.job.filter(|job| job.block_id == block.id())
     }
 
     fn start_round(&mut self, state: &mut ArenaState) -> Readiness {
@@ -166,9 +166,12 @@ impl Plan {
             return Readiness::NeedsRoom { blocks: missing, candidates: 0 };
         }
         reset(state, |role| Role { turn: Turn::Receives, ..role });
-        let chosen = self.rounds[0].choose(&mut self.blocks);
-        for &block in self.blocks[..chosen].iter().filter(|block| !block.role.get().pinned) {
-            block.role.set(Role { turn: Turn::Queued, ..block.role.get() });
+        let chosen = self.rounds[0].choose(state, &mut self.blocks);
+        for &block in &self.blocks[..chosen] {
+            if block.role.get(state).pinned {
+                continue;
+            }
+            block.role.update(state, |role| Role { turn: Turn::Queued, ..role });
             state.set_last_resort(&block, self.rounds[0].leaves_block());
             state.blocks.remove(block);
             state.queue.push(block);
@@ -213,7 +216,7 @@ impl Plan {
         state.set_last_resort(&block, true);
         let is_partial = self.candidates.len() == lookahead;
         self.lookahead = usize::MAX;
-        self.job = Some(Job { block_id: block.id.get(), waterline, has_moved, is_partial });
+        self.job = Some(Job { block_id: block.id(), waterline, has_moved, is_partial });
         Readiness::Again
     }
 
@@ -287,7 +290,7 @@ impl Plan {
     }
 
     fn give_up_draining(&mut self, state: &mut ArenaState, block: Ptr<Block>) {
-        block.role.set(Role { stuck: true, ..block.role.get() });
+        block.role.update(state, |role| Role { stuck: true, ..role });
         let_receive(state, block);
         (self.progress, self.job) = (true, None);
     }
@@ -367,7 +370,7 @@ fn order(state: &mut ArenaState) -> &mut Order<Record> {
 }
 
 fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {
-    block.role.set(Role { turn, ..block.role.get() });
+    block.role.update(state, |role| Role { turn, ..role });
     state.queue.remove(block);
     state.blocks.push(block);
 }
@@ -384,7 +387,7 @@ fn reset(state: &mut ArenaState, new_role: impl Fn(Role) -> Role) {
         dequeue(state, block, Turn::Receives);
     }
     for block in state.blocks.iter() {
-        block.role.update(&new_role);
+        block.role.update(state, &new_role);
         state.set_last_resort(&block, false);
     }
 }

@@ -10,6 +10,7 @@
 use core::cmp::Reverse;
 
 use crate::allocator::allocation::Allocation;
+use crate::allocator::arena::ArenaState;
 use crate::allocator::block::Block;
 use vma_host::Ptr;
 use vma_placement::Kind;
@@ -88,9 +89,9 @@ impl Round {
     }
 
     /// Reorders `blocks` so that those to queue come first, in order, and returns their number.
-    pub fn choose(self, blocks: &mut [Ptr<Block>]) -> usize {
+    pub fn choose(self, arena: &ArenaState, blocks: &mut [Ptr<Block>]) -> usize {
         match self {
-            Self::Drain => choose_to_drain(blocks),
+            Self::Drain => choose_to_drain(arena, blocks),
             Self::Compact(Scope::Lone) | Self::Sink(Scope::Lone) if blocks.len() > 1 => 0,
             Self::Compact(_) | Self::Sink(_) => move_to_front(blocks, |block| block.unused() > 0),
             Self::Group(kind) => {
@@ -104,17 +105,17 @@ impl Round {
 /// The blocks that can be released have, together, at most as many bytes as the pool has free.
 /// Among them, the clearly emptier go first, since they cost least; and among similar ones the
 /// larger, which leaves the small ones to use up the remainder.
-fn choose_to_drain(blocks: &mut [Ptr<Block>]) -> usize {
+fn choose_to_drain(arena: &ArenaState, blocks: &mut [Ptr<Block>]) -> usize {
     let mut room: u64 = blocks.iter().map(|block| block.unused()).sum();
     let bytes: u64 = blocks.iter().map(|block| block.size()).sum();
     let mean_fill = 1.0 - room as f64 / bytes as f64;
     blocks.sort_unstable_by_key(|block| {
         let fill = block.used() as f64 / block.size() as f64;
         let tier = u8::from(fill > mean_fill / 2.0) + u8::from(fill > mean_fill.midpoint(1.0));
-        (tier, Reverse(block.size()), block.used(), Reverse(block.id.get()))
+        (tier, Reverse(block.size()), block.used(), Reverse(block.id()))
     });
     move_to_front(blocks, |block| {
-        let chosen = block.role.get().may_drain() && block.size() <= room;
+        let chosen = block.role.get(arena).may_drain() && block.size() <= room;
         room -= if chosen { block.size() } else { 0 };
         chosen
     })

@@ -55,7 +55,7 @@ fn write_pool(json: &mut Json, pool: &Pool, position: Option<u32>) {
     }
     json.key("Alignments").object(|json| {
         let _ = pool.try_for_each_block(|block| {
-            json.numbered_key("", block.id.get()).inline(|json| {
+            json.numbered_key("", block.id()).inline(|json| {
                 json.array(|json| {
                     for allocation in block.allocations() {
                         json.element().number(allocation.0.alignment().get());

@@ -3,10 +3,8 @@
 use core::ffi::CStr;
 use core::sync::atomic::AtomicU32;
 
-use super::extras::Failure;
-use crate::allocator::{Allocator, Call};
 use vma_host::sync::{self, Relaxed};
-use vma_host::{Error, Host, Lock, Messages, Name, Quoted, Result, Severity, Vec, system};
+use vma_host::{Host, Lock, Messages, Name, Obstacle, Quoted, Result, Severity, Vec, system};
 
 const VARIABLE: &CStr = c"VMA_RS_DUMP";
 
@@ -53,32 +51,33 @@ impl Dumps {
         }
         Ok(path)
     }
-}
 
-impl Allocator {
     /// Keeps the first failure of the gravest kind. Programs probe with `NEVER_ALLOCATE` and fill
     /// their pools as a matter of course, and that must not hide a later shortage.
-    pub(in crate::allocator) fn write_out_of_memory_dump(&self, call: Call, error: &Error) {
-        let gravity = error.obstacle as u32 + 1;
-        if self.dumps.prefix.text().is_some()
-            && self.dumps.gravity.fetch_max(gravity, Relaxed) < gravity
-        {
-            self.write_dump("oom", Some(Failure { call, error }), gravity);
+    pub fn write_out_of_memory(
+        &self,
+        obstacle: Obstacle,
+        host: Host,
+        json: impl FnOnce() -> Result<Vec<u8>>,
+    ) {
+        let gravity = obstacle as u32 + 1;
+        if self.prefix.text().is_some() && self.gravity.fetch_max(gravity, Relaxed) < gravity {
+            self.write("oom", gravity, host, json);
         }
     }
 
-    pub(in crate::allocator) fn write_final_dump(&self) {
-        self.write_dump("final", None, u32::MAX);
+    pub fn write_final(&self, host: Host, json: impl FnOnce() -> Result<Vec<u8>>) {
+        self.write("final", u32::MAX, host, json);
     }
 
-    fn write_dump(&self, event: &str, failure: Option<Failure>, gravity: u32) {
-        let Some(prefix) = self.dumps.prefix.text() else { return };
+    fn write(&self, event: &str, gravity: u32, host: Host, json: impl FnOnce() -> Result<Vec<u8>>) {
+        let Some(prefix) = self.prefix.text() else { return };
         let write = || {
-            let path = self.dumps.path(prefix, event, self.host).ok()?;
-            let json = self.dump(true, failure).ok()?;
+            let path = self.path(prefix, event, host).ok()?;
+            let json = json().ok()?;
             let path = CStr::from_bytes_with_nul(&path).ok()?;
             // Another thread may have met a graver obstacle meanwhile, and been quicker.
-            let mut written_gravity = self.dumps.written_gravity.lock();
+            let mut written_gravity = self.written_gravity.lock();
             *written_gravity = gravity.max(*written_gravity);
             let is_outdone = *written_gravity > gravity;
             (is_outdone || system::write_file(path, &json[..json.len() - 1])).then_some(())

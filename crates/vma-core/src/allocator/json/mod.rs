@@ -8,13 +8,13 @@ use core::ffi::CStr;
 
 use ash::vk;
 
+pub(super) use extras::Failure;
 pub(super) use files::Dumps;
 
 use super::allocation::{Allocation, Marks};
 use super::block::Block;
 use super::statistics::{Statistics, TotalStatistics};
 use super::{Allocator, Pool, VirtualBlock};
-use extras::Failure;
 use vma_host::{Ptr, Result, Vec};
 use vma_placement::{Kind, Node};
 use writer::Json;
@@ -42,7 +42,7 @@ impl Allocator {
         self.dump(detailed, None)
     }
 
-    fn dump(&self, detailed: bool, failure: Option<Failure>) -> Result<Vec<u8>> {
+    pub(super) fn dump(&self, detailed: bool, failure: Option<Failure>) -> Result<Vec<u8>> {
         let statistics = self.statistics();
         let counts = statistics.total.counts;
         let mut estimate = BYTES_PER_SECTION * (2 + self.device.memory_types.count() as usize);
@@ -231,7 +231,7 @@ fn write_pool(json: &mut Json, pool: &Pool, index: Option<u32>) {
 }
 
 fn write_block(json: &mut Json, block: &Block) {
-    json.numbered_key("", block.id.get()).object(|json| {
+    json.numbered_key("", block.id()).object(|json| {
         let maps = |allocation: Allocation| {
             u64::from(allocation.maps().depth()) + u64::from(allocation.has(Marks::PERSISTENT))
         };

@@ -108,7 +108,7 @@ pub(super) struct PoolState {
 
 impl PoolState {
     fn enrol(&mut self, block: Ptr<Block>) {
-        block.id.set(self.next_block_id);
+        block.set_id(self.next_block_id);
         self.next_block_id = self.next_block_id.wrapping_add(1);
         self.bytes += block.size();
         self.roll.push(Enrolment::of(block));
@@ -193,13 +193,13 @@ impl Pool {
         loop {
             let state = self.state.lock();
             if mem::replace(&mut departed, state.departed) != departed {
-                let is_later = |it: &Ptr<Enrolment>| Some(it.block().id.get()) > last_id;
+                let is_later = |it: &Ptr<Enrolment>| Some(it.block().id()) > last_id;
                 next = state.roll.iter().find(is_later);
             }
             let Some(enrolment) = next else { return Ok(()) };
             let block = enrolment.block();
             block.while_unchanged(|| visit(&block))?;
-            (next, last_id) = (enrolment.links().next(), Some(block.id.get()));
+            (next, last_id) = (enrolment.links().next(), Some(block.id()));
         }
     }
 

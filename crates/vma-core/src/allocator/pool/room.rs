@@ -94,7 +94,7 @@ impl Pool {
         state.bytes -= delivery.size;
         let mut is_awaited = false;
         match delivery.arena {
-            Some(arena) => arena.grower.set(None),
+            Some(arena) => arena.grower.set(&mut state, None),
             None => {
                 state.ordered_ahead -= 1;
                 is_awaited = mem::take(&mut state.is_awaiting_order);
@@ -152,9 +152,10 @@ impl Search<'_> {
 
         let thread = system::thread_id();
         // A thread that is called back while it fetches a block must not wait for itself.
-        let is_pending = may_grow && arena.grower.get().is_some_and(|grower| grower != thread);
+        let grower = arena.grower.get(self.state);
+        let is_pending = may_grow && grower.is_some_and(|grower| grower != thread);
         let may_grow = may_grow
-            && arena.grower.get().is_none()
+            && grower.is_none()
             && self.state.block_count < pool.max_blocks
             && claim.footprint() <= next.size;
         let is_last_chance = !may_grow && !is_pending;
@@ -169,7 +170,7 @@ impl Search<'_> {
         }
 
         if may_grow {
-            arena.grower.set(Some(thread));
+            arena.grower.set(self.state, Some(thread));
             pool.outgrow_spares(self.state, claim.footprint(), next.size);
             Room::Grow(pool.expect(self.state, next.size, Some(arena)))
         } else if is_pending {
