@@ -13,9 +13,9 @@ mod memory;
 mod messages;
 mod name;
 mod ptr;
-mod region;
 #[cfg(not(loom))]
 pub mod sleepers;
+mod storage;
 pub mod sync;
 pub mod system;
 mod table;
@@ -30,7 +30,7 @@ pub use memory::{Box, Host, Vec};
 pub use messages::{Listener, Messages, Quoted};
 pub use name::{LentText, Name};
 pub use ptr::{AtomicLink, Ptr};
-pub use region::Region;
+pub use storage::Storage;
 #[cfg(loom)]
 pub use system::sleepers;
 pub use table::{Key, Table};

@@ -19,7 +19,7 @@ use core::hint::select_unpredictable;
 use core::{iter, ptr};
 
 use super::node::{Link, Node};
-use vma_host::{Ptr, Region, Result};
+use vma_host::{Ptr, Result, Storage};
 
 /// Each doubling of size has two to the power of this many bins.
 pub const BIN_BITS: u32 = 4;
@@ -59,11 +59,11 @@ pub struct Bins<T> {
 
 impl<T> Bins<T> {
     /// `nil` is a vacant node that is the bins' from now on.
-    pub fn new(largest_gap: u64, nil: Ptr<Node<T>>, region: &Region) -> Result<Self>
+    pub fn new(largest_gap: u64, nil: Ptr<Node<T>>, storage: &Storage) -> Result<Self>
     where
         T: 'static,
     {
-        let firsts = region.add_cells(2 * (bin_of(largest_gap) + 1), nil)?;
+        let firsts = storage.add_cells(2 * (bin_of(largest_gap) + 1), nil)?;
         let (summary, occupied) = Default::default();
         Ok(Self { firsts: Cell::new(firsts), nil, summary, occupied })
     }
@@ -73,11 +73,11 @@ impl<T> Bins<T> {
     }
 
     /// Forgets all gaps, and makes room for gaps of any size.
-    pub fn enlarge(&self, region: &Region) -> Result
+    pub fn enlarge(&self, storage: &Storage) -> Result
     where
         T: 'static,
     {
-        let firsts = Self::new(u64::MAX, self.nil, region)?.firsts.get();
+        let firsts = Self::new(u64::MAX, self.nil, storage)?.firsts.get();
         self.clear();
         self.firsts.set(firsts);
         Ok(())

@@ -1,9 +1,9 @@
 //! Decides where ranges go within spans. Knows offsets and sizes, and no Vulkan.
 //!
 //! A [`Span`] is one stretch of addresses from zero, such as a block of device memory, with an index
-//! of its gaps. An [`Order`] sends each request to the oldest of its spans that has room, and
+//! of its gaps. A [`SpanList`] sends each request to the oldest of its spans that has room, and
 //! [`Linear`] places ranges one after another. Placing and freeing neither lock nor allocate:
-//! callers bring a [`Node`] from a [`Stock`] for each range.
+//! callers bring a [`Node`] from their [`VacantNodes`] for each range.
 
 #![cfg_attr(not(test), no_std)]
 #![deny(unsafe_code)]
@@ -11,26 +11,26 @@
 mod bins;
 mod linear;
 mod node;
-mod order;
 mod request;
 mod search;
 mod space;
 mod span;
-mod stock;
+mod span_list;
 mod survey;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod vacant;
 
 pub use linear::Linear;
 pub use node::{HasLinks, Node};
-pub use order::{Group, Order};
 pub use request::{Alignment, Fit, Kind, Request, Strategy};
 pub use space::Space;
 pub use span::Span;
-pub use stock::{Batch, Stock};
+pub use span_list::{SpanGroup, SpanList};
 pub use survey::Survey;
 pub use threads::PlacedUnderLock;
+pub use vacant::{NewNodes, VacantNodes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algorithm {

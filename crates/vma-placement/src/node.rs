@@ -118,7 +118,7 @@ impl<T> Node<T> {
     #[inline(always)]
     fn ptr(&self) -> Ptr<Self> {
         #[expect(unsafe_code)]
-        // SAFETY: nodes are made only in a region, where they stay for as long as any `Ptr` is used.
+        // SAFETY: nodes are made only in a `Storage`, where they stay for as long as any `Ptr` is used.
         unsafe {
             Ptr::from_raw(self.into())
         }

@@ -1,30 +1,30 @@
 //! Some spans, and one of the two algorithms that choose among their gaps.
 
-use super::{Algorithm, Effort, Fit, Group, Linear, Node, Order, Request, Span};
-use vma_host::{Ptr, Region, Result};
+use super::{Algorithm, Effort, Fit, Linear, Node, Request, Span, SpanGroup, SpanList};
+use vma_host::{Ptr, Result, Storage};
 
 #[repr(u8)]
 pub enum Space<T> {
-    Ordered(Order<T>),
+    BestFit(SpanList<T>),
     Linear(Linear<T>),
 }
 
 impl<T> Space<T> {
     /// A space without spans.
-    pub fn new(algorithm: Algorithm, region: &Region) -> Result<Self>
+    pub fn new(algorithm: Algorithm, storage: &Storage) -> Result<Self>
     where
         T: 'static,
     {
         Ok(match algorithm {
-            Algorithm::BestFit => Self::Ordered(Order::new(Group::new(region)?)),
+            Algorithm::BestFit => Self::BestFit(SpanList::new(SpanGroup::new(storage)?)),
             Algorithm::Linear => Self::Linear(Linear::new(None)),
         })
     }
 
     /// `None` if it is linear.
-    pub fn order(&mut self) -> Option<&mut Order<T>> {
+    pub fn span_list(&mut self) -> Option<&mut SpanList<T>> {
         match self {
-            Self::Ordered(order) => Some(order),
+            Self::BestFit(list) => Some(list),
             Self::Linear(_) => None,
         }
     }
@@ -32,7 +32,7 @@ impl<T> Space<T> {
     /// Adds a span, with whatever ranges it has. It becomes the newest.
     pub fn attach(&mut self, span: Ptr<Span<T>>) {
         match self {
-            Self::Ordered(order) => order.push(span),
+            Self::BestFit(list) => list.push(span),
             Self::Linear(linear) => *linear = Linear::new(Some(span)),
         }
     }
@@ -40,7 +40,7 @@ impl<T> Space<T> {
     /// Removes a span, which keeps its ranges. `newest` is the newest of those that remain.
     pub fn detach(&mut self, span: Ptr<Span<T>>, newest: Option<Ptr<Span<T>>>) {
         match self {
-            Self::Ordered(order) => order.remove(span),
+            Self::BestFit(list) => list.remove(span),
             Self::Linear(linear) if linear.is_in(span) => *linear = Linear::new(newest),
             Self::Linear(_) => {}
         }
@@ -49,7 +49,7 @@ impl<T> Space<T> {
     #[inline(always)]
     pub fn find(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
         match self {
-            Self::Ordered(order) => order.find(request, effort),
+            Self::BestFit(list) => list.find(request, effort),
             Self::Linear(linear) => linear.find(request),
         }
     }
@@ -58,7 +58,7 @@ impl<T> Space<T> {
     #[inline(always)]
     pub fn occupy(&mut self, fit: Fit<T>, request: &Request, node: Ptr<Node<T>>) {
         match self {
-            Self::Ordered(order) => order.occupy(fit, request, node),
+            Self::BestFit(list) => list.occupy(fit, request, node),
             Self::Linear(linear) => linear.occupy(fit, request, node),
         }
     }
@@ -67,7 +67,7 @@ impl<T> Space<T> {
     #[inline(always)]
     pub fn release(&mut self, span: &Span<T>, node: Ptr<Node<T>>) {
         match self {
-            Self::Ordered(order) => drop(order.release(span, node)),
+            Self::BestFit(list) => drop(list.release(span, node)),
             Self::Linear(linear) => linear.release(span, node),
         }
     }
@@ -81,10 +81,10 @@ impl<T> Space<T> {
         mut next_node: impl FnMut() -> Option<Ptr<Node<T>>>,
     ) {
         match self {
-            Self::Ordered(order) => {
+            Self::BestFit(list) => {
                 let span = fit.span;
                 Span::occupy_run(fit, request, next_node);
-                order.update_room(&span);
+                list.update_room(&span);
             }
             Self::Linear(linear) => {
                 if let Some(node) = next_node() {
@@ -105,9 +105,9 @@ impl<T> Space<T> {
         mut gone: impl FnMut(Ptr<Node<T>>, u64),
     ) {
         match self {
-            Self::Ordered(order) => {
+            Self::BestFit(list) => {
                 span.release_run(node, also, gone);
-                order.update_room(span);
+                list.update_room(span);
             }
             Self::Linear(linear) => {
                 let size = node.size();

@@ -4,10 +4,10 @@ use core::cell::Cell;
 
 use super::bins::{Bins, Set};
 use super::survey::RangeSizes;
-use super::{Fit, Node, Request, Stock, Survey, stock};
-use vma_host::{Box, Host, Ptr, Region, Result, sync};
+use super::{Fit, Node, Request, Survey, VacantNodes, vacant};
+use vma_host::{Box, Host, Ptr, Result, Storage, sync};
 
-/// The cells belong to whoever may change the span: the owner of the [`Order`](super::Order) or
+/// The cells belong to whoever may change the span: the owner of the [`SpanList`](super::SpanList) or
 /// [`Linear`](super::Linear) that it is in, or else its own.
 ///
 /// The linear algorithm keeps up only the ring of nodes and `used`.
@@ -18,30 +18,30 @@ pub struct Span<T> {
     /// How many gaps are not empty.
     gaps: Cell<usize>,
     range_sizes: RangeSizes,
-    /// Where its order keeps the size of its largest gap.
+    /// Where its list keeps the size of its largest gap.
     pub(super) room: Cell<Option<Ptr<Cell<i16>>>>,
-    /// Its order passes over it unless asked for a last resort. Only then may its shelf hold gaps.
+    /// Its list passes over it unless asked for a last resort. Only then may its shelf hold gaps.
     pub(super) is_last_resort: Cell<bool>,
     /// Every node is filed here, under its gap.
     pub(super) bins: Bins<T>,
     pub head: Ptr<Node<T>>,
     size: Cell<u64>,
     /// Holds the head and the bins.
-    region: Region,
+    storage: Storage,
 }
 
 impl<T: Default + 'static> Span<T> {
     /// An empty span. Free it with [`Span::destroy`].
     pub fn new(size: u64, host: Host) -> Result<Ptr<Self>> {
         let place = host.empty_box()?;
-        let region = Region::new(host);
-        let parts = stock::vacant_nodes(2, &region).and_then(|nodes| {
+        let storage = Storage::new(host);
+        let parts = vacant::vacant_nodes(2, &storage).and_then(|nodes| {
             let [head, nil] = [0, 1].map(|index| nodes.part(|nodes| &nodes[index]));
-            Ok((head, Bins::new(size, nil, &region)?))
+            Ok((head, Bins::new(size, nil, &storage)?))
         });
         #[expect(unsafe_code)]
-        // SAFETY: on failure, what pointed into the region has been dropped.
-        let (head, bins) = parts.inspect_err(|_| unsafe { region.release() })?;
+        // SAFETY: on failure, what pointed into the storage has been dropped.
+        let (head, bins) = parts.inspect_err(|_| unsafe { storage.release() })?;
         let (used, gaps, range_sizes, room, is_last_resort) = Default::default();
         let span = Self {
             used,
@@ -52,7 +52,7 @@ impl<T: Default + 'static> Span<T> {
             bins,
             head,
             size: Cell::new(size),
-            region,
+            storage,
         };
         span.open(size);
         Ok(Ptr::leak(Box::write(place, span)))
@@ -64,10 +64,11 @@ impl<T> Span<T> {
     /// Neither the span nor its head may be used again, also not by way of its ranges' nodes.
     #[expect(unsafe_code)]
     pub unsafe fn destroy(this: Ptr<Self>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: `new` made the span with this host, and the caller promises that nothing in it is
+        // used again.
         unsafe {
-            this.region.release();
-            this.reclaim(this.region.host());
+            this.storage.release();
+            this.reclaim(this.storage.host());
         }
     }
 
@@ -103,8 +104,8 @@ impl<T> Span<T> {
     }
 
     /// Frees every range.
-    pub fn clear(&self, stock: &mut Stock<T>) {
-        stock.put_span(self.head);
+    pub fn clear(&self, vacant: &mut VacantNodes<T>) {
+        vacant.put_span(self.head);
         self.open(self.size());
     }
 
@@ -114,8 +115,8 @@ impl<T> Span<T> {
         T: 'static,
     {
         if !self.bins.can_file(size) {
-            // A region frees nothing until the end, so the bins are replaced only once.
-            self.bins.enlarge(&self.region)?;
+            // Storage frees nothing until the end, so the bins are replaced only once.
+            self.bins.enlarge(&self.storage)?;
             self.refile();
         }
         self.size.set(size);

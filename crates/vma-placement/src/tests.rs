@@ -5,7 +5,7 @@ use std::vec::Vec;
 
 use super::bins::bin_of;
 use super::*;
-use vma_host::{Host, Ptr, Region};
+use vma_host::{Host, Ptr, Storage};
 
 const KINDS: [Kind; 5] =
     [Kind::Buffer, Kind::LinearImage, Kind::OptimalImage, Kind::UnknownImage, Kind::Unknown];
@@ -14,9 +14,9 @@ const KINDS: [Kind; 5] =
 type Range = Ptr<Node<Cell<usize>>>;
 
 struct World {
-    region: Region,
+    storage: Storage,
     space: Space<Cell<usize>>,
-    stock: Stock<Cell<usize>>,
+    vacant: VacantNodes<Cell<usize>>,
     spans: Vec<Ptr<Span<Cell<usize>>>>,
     live: Vec<Range>,
     granularity: u64,
@@ -26,21 +26,21 @@ struct World {
 
 impl World {
     fn new(algorithm: Algorithm, sizes: &[u64], seed: u64) -> Self {
-        let region = Region::new(Host::SYSTEM);
-        let mut space = Space::new(algorithm, &region).unwrap();
-        let stock = Stock::<Cell<usize>>::new(Batch::new(0, &region).unwrap());
+        let storage = Storage::new(Host::SYSTEM);
+        let mut space = Space::new(algorithm, &storage).unwrap();
+        let vacant = VacantNodes::<Cell<usize>>::new(NewNodes::new(0, &storage).unwrap());
         let open = |(index, &size)| {
             let span = Span::<Cell<usize>>::new(size, Host::SYSTEM).unwrap();
             span.head.data.set(index);
-            if let Some(order) = space.order().filter(|order| !order.has_places(1)) {
-                order.extend(Group::new(&region).unwrap());
+            if let Some(list) = space.span_list().filter(|list| !list.has_places(1)) {
+                list.extend(SpanGroup::new(&storage).unwrap());
             }
             space.attach(span);
             span
         };
         let spans = sizes.iter().enumerate().map(open).collect();
         let random = fastrand::Rng::with_seed(seed);
-        Self { region, space, stock, spans, live: Vec::new(), granularity: 1, margin: 0, random }
+        Self { storage, space, vacant, spans, live: Vec::new(), granularity: 1, margin: 0, random }
     }
 
     fn request(&mut self, largest: u64, strategy: Strategy) -> Request {
@@ -57,20 +57,20 @@ impl World {
 
     /// Places up to `count` ranges in one gap.
     fn place(&mut self, request: &Request, count: usize) -> Option<Range> {
-        while !self.stock.holds(count) {
-            self.stock.add(Batch::new(0, &self.region).unwrap());
+        while !self.vacant.holds(count) {
+            self.vacant.add(NewNodes::new(0, &self.storage).unwrap());
         }
         let fit = self.space.find(request, Effort::Exhaustive).or_else(|| {
-            self.space.order()?.find_last_resort(request, Effort::Exhaustive, u64::MAX)
+            self.space.span_list()?.find_last_resort(request, Effort::Exhaustive, u64::MAX)
         })?;
         let (span, first) = (fit.owner.data.get(), self.live.len());
         if count == 1 {
-            self.live.push(self.stock.take().unwrap());
+            self.live.push(self.vacant.take().unwrap());
             self.space.occupy(fit, request, self.live[first]);
         } else {
-            let Self { space, stock, live, .. } = self;
+            let Self { space, vacant, live, .. } = self;
             let next =
-                || (live.len() < first + count).then(|| *live.push_mut(stock.take().unwrap()));
+                || (live.len() < first + count).then(|| *live.push_mut(vacant.take().unwrap()));
             space.occupy_run(fit, request, next);
         }
         for range in &self.live[first..] {
@@ -83,16 +83,16 @@ impl World {
     fn free(&mut self, index: usize) {
         let range = self.live.remove(index);
         self.space.release(&self.spans[range.data.get()], range);
-        self.stock.put(range);
+        self.vacant.put(range);
     }
 
     /// Frees a range, and up to three that lie before it.
     fn free_run(&mut self, index: usize) {
-        let (Self { space, stock, live, spans, .. }, mut more) = (self, 0..3);
+        let (Self { space, vacant, live, spans, .. }, mut more) = (self, 0..3);
         let also = |before: Range| before.size() != 0 && more.next().is_some();
         space.release_run(&spans[live[index].data.get()], live[index], also, |gone, _| {
             live.retain(|&range| range != gone);
-            stock.put(gone);
+            vacant.put(gone);
         });
     }
 
@@ -135,7 +135,7 @@ impl World {
 
     fn check(&mut self) {
         let mut expected = Survey::default();
-        let (mut survey, is_linear) = (Survey::default(), self.space.order().is_none());
+        let (mut survey, is_linear) = (Survey::default(), self.space.span_list().is_none());
         for (index, span) in self.spans.iter().enumerate() {
             span.add_to(&mut survey, is_linear);
             if !is_linear {
@@ -163,10 +163,10 @@ impl World {
 impl Drop for World {
     #[expect(unsafe_code)]
     fn drop(&mut self) {
-        // SAFETY: all pointers into the region and the spans are the world's own.
+        // SAFETY: all pointers into the storage and the spans are the world's own.
         unsafe {
             self.spans.iter().for_each(|&span| Span::destroy(span));
-            self.region.release();
+            self.storage.release();
         }
     }
 }
@@ -193,7 +193,7 @@ fn best_fit_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
                 4 if !world.live.is_empty() => world.free_run(victim),
                 5 => {
                     let (span, shelves) = (world.spans[victim % 3], world.random.bool());
-                    world.space.order().unwrap().set_last_resort(&span, shelves);
+                    world.space.span_list().unwrap().set_last_resort(&span, shelves);
                     let limit = if shelves { world.random.u64(..span.size()) } else { u64::MAX };
                     let fit = span.find_below(&world.request(900, Strategy::Tight), limit);
                     assert!(fit.is_none_or(|fit| fit.owner.end() < limit));
@@ -229,7 +229,7 @@ fn a_request_takes_the_oldest_span_with_room_however_many_there_are() {
 
     [190, 130, 70, 3, 2].into_iter().for_each(|index| world.free(index));
     world.space.detach(world.spans[3], None);
-    world.space.order().unwrap().set_last_resort(&world.spans[2], true);
+    world.space.span_list().unwrap().set_last_resort(&world.spans[2], true);
     assert_eq!([(); 5].map(|()| next(&mut world)), [Some(70), Some(130), Some(190), Some(2), None]);
 }
 

@@ -5,7 +5,7 @@
 
 #![expect(unsafe_code)]
 
-use super::{Group, Node, Span};
+use super::{Node, Span, SpanGroup};
 
 /// Data for nodes whose spans are shared between threads.
 ///
@@ -20,4 +20,4 @@ unsafe impl<T: PlacedUnderLock> Sync for Node<T> {}
 // SAFETY: as for `Node`.
 unsafe impl<T: PlacedUnderLock> Sync for Span<T> {}
 // SAFETY: as for `Node`.
-unsafe impl<T: PlacedUnderLock> Sync for Group<T> {}
+unsafe impl<T: PlacedUnderLock> Sync for SpanGroup<T> {}

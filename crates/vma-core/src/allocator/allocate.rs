@@ -5,7 +5,7 @@
 
 use ash::vk;
 
-use super::allocation::{Allocation, Claim, Marks};
+use super::allocation::{Allocation, AllocationSpec, Marks};
 use super::{AllocationFlags as Flags, Allocator, Call, Options, Pool, ToOptions};
 use crate::device::{Dedication, MemoryUsage, Needs};
 use vma_host::Result;
@@ -48,7 +48,7 @@ impl Allocator {
         let pool = match options.pool {
             Some(pool) => Some(pool).filter(|pool| memory_type_bits >> pool.memory_type & 1 == 1),
             None => {
-                let memory_type = self.device.memory_types.recall(&options.wish(needs))?;
+                let memory_type = self.device.memory_types.recall(&options.criteria(needs))?;
                 self.default_pools[memory_type as usize].get()
             }
         }?;
@@ -64,10 +64,10 @@ impl Allocator {
             return None;
         }
 
-        let claim = claim(&pool, needs, options, alignment, Strategy::Good);
+        let spec = spec_for(&pool, needs, options, alignment, Strategy::Good);
         let allocation = pool.try_own_arena(
             #[inline(always)]
-            |arena| arena.place(&claim, Effort::Quick),
+            |arena| arena.place(&spec, Effort::Quick),
         )?;
         // SAFETY: nobody else has seen the allocation.
         if mapped { unsafe { self.map_new_allocation(allocation) } } else { Some(allocation) }
@@ -92,7 +92,7 @@ impl Allocator {
     /// Which memory type a request would try first.
     #[inline(always)]
     pub fn find_memory_type(&self, needs: &Needs, options: &Options) -> Result<u32> {
-        self.device.memory_types.choose(&options.wish(needs))
+        self.device.memory_types.choose(&options.criteria(needs))
     }
 }
 
@@ -104,13 +104,13 @@ pub(super) fn must_be_dedicated(needs: &Needs, options: &Options) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn claim(
+pub(super) fn spec_for(
     pool: &Pool,
     needs: &Needs,
     options: &Options,
     alignment: Alignment,
     strategy: Strategy,
-) -> Claim {
+) -> AllocationSpec {
     let request = Request {
         size: needs.requirements.size,
         alignment: alignment.max(pool.alignment),
@@ -125,5 +125,10 @@ pub(super) fn claim(
     }
     marks.set(Marks::MAPPABLE, options.announces_host_access());
     marks.set(Marks::PINNED, options.pinned);
-    Claim { request, user_data: options.user_data, usage: needs.purpose.usage as u32, marks }
+    AllocationSpec {
+        request,
+        user_data: options.user_data,
+        usage: needs.purpose.usage as u32,
+        marks,
+    }
 }

@@ -24,7 +24,7 @@ bitflags! {
         /// Live, and in memory that needs no flushes.
         const COHERENT = 1 << 2;
         /// Dedicated, or made with debug aids: freeing it takes more than giving back its range.
-        const ELABORATE = 1 << 3;
+        const SLOW_FREE = 1 << 3;
         /// The margin after it holds the guard pattern.
         const GUARDED = 1 << 4;
         /// The source or the destination of a move in a defragmentation pass that is open.
@@ -101,9 +101,9 @@ impl Maps {
 #[cfg(not(loom))]
 const _: () = assert!(size_of::<Node<Record>>() <= 96);
 
-/// A range to place, and what to write in its record.
+/// An allocation to make: the range to place, and what to write in its record.
 #[derive(Clone, Copy)]
-pub(super) struct Claim {
+pub(super) struct AllocationSpec {
     pub request: Request,
     pub user_data: *mut c_void,
     pub usage: u32,
@@ -129,18 +129,18 @@ impl Allocation {
         self.0.as_raw().cast()
     }
 
-    /// Brings a vacant node's record to life.
+    /// Fills in the record of a node that has just been placed.
     #[inline(always)]
     pub(super) fn new(
         node: Ptr<Node<Record>>,
         block: Ptr<Block>,
-        claim: &Claim,
+        spec: &AllocationSpec,
         epoch: u8,
     ) -> Self {
         let record = &node.data;
-        record.user_data.store(claim.user_data, Relaxed);
-        record.usage.store(claim.usage, Relaxed);
-        Self(node).mark_bits().store(claim.marks.bits(), Relaxed);
+        record.user_data.store(spec.user_data, Relaxed);
+        record.usage.store(spec.usage, Relaxed);
+        Self(node).mark_bits().store(spec.marks.bits(), Relaxed);
         Self(node).set_epoch(epoch);
         record.block.set(Some(block));
         Self(node)
@@ -236,7 +236,7 @@ impl Allocation {
         (self.maps().depth() != 0) | self.has(Marks::PERSISTENT)
     }
 
-    /// Whether the host may read or write it at any moment, if only through a passing map.
+    /// Whether the host may read or write it at any moment, if only by mapping it for a moment.
     pub fn is_open_to_host(self) -> bool {
         self.has(Marks::MAPPABLE | Marks::PERSISTENT)
             && self.memory().is_ok_and(|memory| memory.is_host_visible())

@@ -1,18 +1,18 @@
 //! An arena: some of a pool's blocks in order of age, and one lock. The fast paths end here.
 
-use super::allocation::{Allocation, Claim, Record};
+use super::allocation::{Allocation, AllocationSpec, Record};
 use super::block::{Block, Spare};
+use super::counters::ArenaCounters;
 use super::defragment::Role;
 use super::pool::{Cause, Contention, Pool, PoolState};
-use super::tally::Tally;
 use vma_host::{Linked, Links, List, Lock, LockedCell, Ptr};
-use vma_placement::{Effort, Fit, Node, Space, Stock};
+use vma_placement::{Effort, Fit, Node, Space, VacantNodes};
 
 #[repr(C, align(64))]
 pub(super) struct Arena {
     pub state: Lock<ArenaState>,
     pub pool: Ptr<Pool>,
-    pub tally: Ptr<Tally>,
+    pub counters: Ptr<ArenaCounters>,
     /// The thread that is asking the driver for this arena's next block.
     pub grower: LockedCell<Option<usize>, PoolState>,
     links: Links<Self>,
@@ -22,10 +22,10 @@ pub(super) struct Arena {
 pub(super) struct ArenaState {
     /// The defragmentation that is under way, or zero.
     pub epoch: u8,
-    /// The pool has a spare that goes at the next free.
+    /// The pool has a spare that it releases at the next free, so it must hear of every one.
     pub reports_every_free: bool,
-    tally: Ptr<Tally>,
-    pub stock: Stock<Record>,
+    counters: Ptr<ArenaCounters>,
+    pub vacant: VacantNodes<Record>,
     pub contention: Contention,
     /// Holds the spans of `blocks` and `queue`.
     pub space: Space<Record>,
@@ -48,13 +48,13 @@ impl Linked for Arena {
 impl Arena {
     pub fn new(
         pool: Ptr<Pool>,
-        tally: Ptr<Tally>,
+        counters: Ptr<ArenaCounters>,
         space: Space<Record>,
-        stock: Stock<Record>,
+        vacant: VacantNodes<Record>,
     ) -> Self {
         let state = ArenaState {
-            tally,
-            stock,
+            counters,
+            vacant,
             epoch: 0,
             reports_every_free: false,
             largest_block_to_stay: 0,
@@ -68,7 +68,7 @@ impl Arena {
         Self {
             state: Lock::new(state),
             pool,
-            tally,
+            counters,
             // SAFETY: an arena stays in one pool, whose state is the only key that its users hold.
             grower: unsafe { LockedCell::new(None) },
             links: Links::default(),
@@ -77,71 +77,71 @@ impl Arena {
 
     /// The bytes of its shared blocks. This and [`Arena::unused`] need no lock, and may be a little stale.
     pub fn capacity(&self) -> u64 {
-        self.tally.capacity()
+        self.counters.capacity()
     }
 
     pub fn unused(&self) -> u64 {
-        (self.capacity() + self.tally.dedicated().1).saturating_sub(self.tally.bytes())
+        (self.capacity() + self.counters.dedicated().1).saturating_sub(self.counters.bytes())
     }
 }
 
 impl ArenaState {
     /// Whether it can adopt so many more blocks without host memory.
     pub fn has_places(&mut self, count: usize) -> bool {
-        self.space.order().is_none_or(|order| order.has_places(count))
+        self.space.span_list().is_none_or(|list| list.has_places(count))
     }
 
     /// Has requests pass over `block` while there is other room, or stops that.
     pub fn set_last_resort(&mut self, block: &Block, is_last_resort: bool) {
-        if let Some(order) = self.space.order() {
-            order.set_last_resort(&block.span(), is_last_resort);
+        if let Some(list) = self.space.span_list() {
+            list.set_last_resort(&block.span(), is_last_resort);
         }
     }
 
     /// Allocates in one of the arena's blocks, if there is a gap and a node for it.
     #[inline(always)]
-    pub fn place(&mut self, claim: &Claim, effort: Effort) -> Option<Allocation> {
-        let fit = self.space.find(&claim.request, effort)?;
-        self.place_at(fit, claim)
+    pub fn place(&mut self, spec: &AllocationSpec, effort: Effort) -> Option<Allocation> {
+        let fit = self.space.find(&spec.request, effort)?;
+        self.place_at(fit, spec)
     }
 
     /// Allocates at `fit`, if there is a node for it.
     #[inline(always)]
-    pub fn place_at(&mut self, fit: Fit<Record>, claim: &Claim) -> Option<Allocation> {
-        let node = self.stock.take()?;
-        Some(self.occupy(fit, claim, node))
+    pub fn place_at(&mut self, fit: Fit<Record>, spec: &AllocationSpec) -> Option<Allocation> {
+        let node = self.vacant.take()?;
+        Some(self.occupy(fit, spec, node))
     }
 
     #[inline(always)]
     pub fn occupy(
         &mut self,
         fit: Fit<Record>,
-        claim: &Claim,
+        spec: &AllocationSpec,
         node: Ptr<Node<Record>>,
     ) -> Allocation {
         let block = block_of(&fit);
-        self.space.occupy(fit, &claim.request, node);
-        self.tally.add(1, claim.request.size);
-        Allocation::new(node, block, claim, self.epoch)
+        self.space.occupy(fit, &spec.request, node);
+        self.counters.add(1, spec.request.size);
+        Allocation::new(node, block, spec, self.epoch)
     }
 
     /// Fills `pages` from the front, a gap at a time, and returns how many found room.
-    pub fn place_run(&mut self, claim: &Claim, pages: &mut [Option<Allocation>]) -> usize {
-        let (claim, mut placed) = (*claim, 0);
+    pub fn place_run(&mut self, spec: &AllocationSpec, pages: &mut [Option<Allocation>]) -> usize {
+        let (spec, mut placed) = (*spec, 0);
         while placed < pages.len()
-            && self.stock.holds(1)
-            && let Some(fit) = self.space.find(&claim.request, Effort::Thorough)
+            && self.vacant.holds(1)
+            && let Some(fit) = self.space.find(&spec.request, Effort::Thorough)
         {
             let block = block_of(&fit);
             let before = placed;
-            self.space.occupy_run(fit, &claim.request, || {
-                let (page, node) = (pages.get_mut(placed)?, self.stock.take()?);
-                *page = Some(Allocation::new(node, block, &claim, self.epoch));
+            self.space.occupy_run(fit, &spec.request, || {
+                let (page, node) = (pages.get_mut(placed)?, self.vacant.take()?);
+                *page = Some(Allocation::new(node, block, &spec, self.epoch));
                 placed += 1;
                 Some(node)
             });
-            let bytes = (placed - before) as u64 * claim.request.size;
-            self.tally.add((placed - before) as u32, bytes);
+            let bytes = (placed - before) as u64 * spec.request.size;
+            self.counters.add((placed - before) as u32, bytes);
         }
         placed
     }
@@ -163,11 +163,11 @@ impl ArenaState {
             first.0,
             |before| also(Allocation(before)),
             |node, size| {
-                recycle(&mut self.stock, node);
+                recycle(&mut self.vacant, node);
                 (count, bytes) = (count + 1, bytes + size);
             },
         );
-        self.tally.remove(count, bytes);
+        self.counters.remove(count, bytes);
         self.note_free_in(block)
     }
 
@@ -188,13 +188,13 @@ impl ArenaState {
     /// Stops counting an allocation of `size`, and recycles its node.
     #[inline(always)]
     pub fn retire(&mut self, gone: Allocation, size: u64) {
-        self.tally.remove(1, size);
+        self.counters.remove(1, size);
         self.recycle(gone.0);
     }
 
     #[inline(always)]
     pub fn recycle(&mut self, node: Ptr<Node<Record>>) {
-        recycle(&mut self.stock, node);
+        recycle(&mut self.vacant, node);
     }
 
     /// Sets `block` aside if the range that has just left it was its last.
@@ -204,7 +204,7 @@ impl ArenaState {
             return self.reports_every_free.then_some(Cause::PlainFree);
         }
         let stays = block.size() <= self.largest_block_to_stay
-            && block.size() == self.tally.capacity()
+            && block.size() == self.counters.capacity()
             && !self.reports_every_free;
         (!stays).then(|| {
             self.set_aside(block);
@@ -223,13 +223,13 @@ impl ArenaState {
     /// Takes an empty block out of use, for the pool to collect.
     #[cold]
     fn set_aside(&mut self, block: Ptr<Block>) {
-        let is_overtaken = self.space.order().is_none() && self.blocks.last() != Some(block);
+        let is_overtaken = self.space.span_list().is_none() && self.blocks.last() != Some(block);
         if is_overtaken {
             block.spare.set(Spare::Overtaken);
         }
         self.remove(block);
         self.emptied.push(block);
-        block.arena().pool.trims().note_change();
+        block.arena().pool.trim_history().note_change();
     }
 
     /// Takes in a shared block with whatever allocations it has. `this` is the arena itself.
@@ -238,15 +238,15 @@ impl ArenaState {
         block.role.set(self, Role::default());
         self.space.attach(block.span());
         self.blocks.push(block);
-        self.tally.set_capacity(self.tally.capacity() + block.size());
+        self.counters.set_capacity(self.counters.capacity() + block.size());
     }
 
     /// Moves a shared block, with its allocations, from the arena `from` to this one.
     pub fn take_over(&mut self, this: Ptr<Arena>, block: Ptr<Block>, from: &mut Self) {
         let count = block.allocations().count() as u32;
         from.remove(block);
-        from.tally.remove(count, block.used());
-        self.tally.add(count, block.used());
+        from.counters.remove(count, block.used());
+        self.counters.add(count, block.used());
         self.adopt(this, block);
     }
 
@@ -254,32 +254,32 @@ impl ArenaState {
         let list =
             if block.role.get(self).is_queued() { &mut self.queue } else { &mut self.blocks };
         list.remove(block);
-        self.tally.set_capacity(self.tally.capacity() - block.size());
+        self.counters.set_capacity(self.counters.capacity() - block.size());
         self.space.detach(block.span(), self.blocks.last().map(|newest| newest.span()));
     }
 
-    /// Takes in a dedicated block, and makes `node`, its own, the allocation that `claim` describes.
+    /// Takes in a dedicated block, and makes `node`, its own, the allocation that `spec` describes.
     pub fn add_dedicated(
         &mut self,
         this: Ptr<Arena>,
         block: Ptr<Block>,
         node: Ptr<Node<Record>>,
-        claim: &Claim,
+        spec: &AllocationSpec,
     ) -> Allocation {
         block.set_arena(this);
-        node.stand_alone(block.size(), claim.request.kind);
+        node.stand_alone(block.size(), spec.request.kind);
         self.dedicated.push(block);
-        let (count, bytes) = self.tally.dedicated();
-        self.tally.set_dedicated(count + 1, bytes + block.size());
-        self.tally.add(1, block.size());
-        Allocation::new(node, block, claim, self.epoch)
+        let (count, bytes) = self.counters.dedicated();
+        self.counters.set_dedicated(count + 1, bytes + block.size());
+        self.counters.add(1, block.size());
+        Allocation::new(node, block, spec, self.epoch)
     }
 
     /// Undoes [`Self::add_dedicated`].
     pub fn remove_dedicated(&mut self, block: Ptr<Block>, gone: Allocation) {
         self.dedicated.remove(block);
-        let (count, bytes) = self.tally.dedicated();
-        self.tally.set_dedicated(count - 1, bytes - block.size());
+        let (count, bytes) = self.counters.dedicated();
+        self.counters.set_dedicated(count - 1, bytes - block.size());
         self.retire(gone, block.size());
     }
 
@@ -300,7 +300,7 @@ fn block_of(fit: &Fit<Record>) -> Ptr<Block> {
 }
 
 #[inline(always)]
-fn recycle(stock: &mut Stock<Record>, node: Ptr<Node<Record>>) {
+fn recycle(vacant: &mut VacantNodes<Record>, node: Ptr<Node<Record>>) {
     Allocation(node).vacate();
-    stock.put(node);
+    vacant.put(node);
 }

@@ -5,22 +5,22 @@
 //! 1. `allocate_pages` checks the request, and makes an attempt with each memory type in turn.
 //! 2. `place_all` looks for a gap in the thread's own arena.
 //! 3. `place_elsewhere` repeats the next step while services, other threads or the user make room.
-//! 4. `follow_route` tries shared blocks and dedicated memory, in the order that `plan` chose.
+//! 4. `follow_route` tries shared blocks and dedicated memory, in the attempt's order.
 //! 5. `place_shared` asks the [pool](super::pool) for room, and fetches the block that it wants.
 
 use core::mem;
 
 use ash::vk;
 
-use super::allocate::{claim, must_be_dedicated};
-use super::allocation::{Allocation, Claim, Marks};
+use super::allocate::{must_be_dedicated, spec_for};
+use super::allocation::{Allocation, AllocationSpec, Marks};
 use super::pool::Room;
 use super::supply::is_shortage;
 use super::watcher::Ceiling;
 use super::{
     AllocationFlags as Flags, Allocator, Call, INTERNAL, Options, Pool, Switches, checked_alignment,
 };
-use crate::device::{Dedication, Needs, Order};
+use crate::device::{Dedication, MemoryInfo, Needs};
 use vma_host::{Error, Ptr, Result, misuse, refusal, warning};
 use vma_placement::{Algorithm, Alignment, Kind};
 
@@ -30,12 +30,12 @@ struct Attempt<'a> {
     needs: &'a Needs,
     options: &'a Options,
     flags: Flags,
-    claim: Claim,
+    spec: AllocationSpec,
     route: Route,
 }
 
 /// Why an attempt came to nothing.
-struct Setback {
+struct AttemptError {
     error: Error,
     /// No other memory type may be tried.
     is_final: bool,
@@ -77,28 +77,29 @@ impl Allocator {
         pages: &mut [Option<Allocation>],
     ) -> Result {
         if let Some(pool) = options.pool {
-            let attempt = self.plan(pool, needs, options, alignment)?;
-            return self.fill(&attempt, pages).map_err(|setback| setback.error);
+            let attempt = self.prepare_attempt(pool, needs, options, alignment)?;
+            return self.make_all(&attempt, pages).map_err(|failed| failed.error);
         }
 
         let types = &self.device.memory_types;
-        let mut wish = options.wish(needs);
-        let mut memory_type = types.choose(&wish)?;
+        let mut criteria = options.criteria(needs);
+        let mut memory_type = types.choose(&criteria)?;
         let mut first_error = None;
         loop {
-            let attempt = self.plan(self.default_pool(memory_type)?, needs, options, alignment)?;
-            let error = match self.fill(&attempt, pages) {
+            let attempt =
+                self.prepare_attempt(self.default_pool(memory_type)?, needs, options, alignment)?;
+            let error = match self.make_all(&attempt, pages) {
                 Ok(()) => return Ok(()),
-                Err(Setback { error, is_final: true }) => return Err(error),
+                Err(AttemptError { error, is_final: true }) => return Err(error),
                 // What was in the way of the best type is what the user needs to hear.
-                Err(Setback { error, .. }) => *first_error.get_or_insert(error),
+                Err(AttemptError { error, .. }) => *first_error.get_or_insert(error),
             };
-            wish.allowed &= !(1 << memory_type | types.on_tile);
+            criteria.allowed &= !(1 << memory_type | types.on_tile);
             if attempt.flags.contains(Flags::NO_HEAP_FALLBACK) {
-                wish.allowed &= types.in_heap(types.heap(memory_type));
+                criteria.allowed &= types.in_heap(types.heap(memory_type));
             }
             let exhausted = |_| error.with_code(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
-            memory_type = types.choose(&wish).map_err(exhausted)?;
+            memory_type = types.choose(&criteria).map_err(exhausted)?;
         }
     }
 
@@ -121,7 +122,7 @@ impl Allocator {
 
         let bits = flags.bits();
         self.messages.check_flags(call, bits, Flags::all().bits());
-        let doubt = if !flags.host_access().is_consistent() {
+        let warning = if !flags.host_access().is_consistent() {
             warning!(
                 "flags {bits:#x} need just one of HOST_ACCESS_SEQUENTIAL_WRITE and _RANDOM",
                 bits
@@ -131,13 +132,13 @@ impl Allocator {
         } else {
             return Ok(required.max(wanted));
         };
-        self.messages.report(call, &doubt);
+        self.messages.report(call, &warning);
         Ok(required.max(wanted))
     }
 
     /// Decides how `pool` is to serve the request, unless it cannot.
     #[inline(always)]
-    fn plan<'a>(
+    fn prepare_attempt<'a>(
         &self,
         pool: Ptr<Pool>,
         needs: &'a Needs,
@@ -166,10 +167,10 @@ impl Allocator {
         let may_dedicate = !pool.fixed && !flags.contains(Flags::NEVER_ALLOCATE);
         // Dedicated memory is never kept as a spare. Staging and readback buffers come and go, and
         // an H100 needs 25 ms for each 64 MiB of them, so no preference of the driver's is worth that.
-        let is_passing = !pool.is_custom()
+        let is_short_lived = !pool.is_custom()
             && (needs.purpose.is_staging()
                 || needs.purpose.kind == Kind::Buffer && !pool.is_local());
-        let wants_own_memory = match is_passing {
+        let wants_own_memory = match is_short_lived {
             true => size > pool.largest_block(),
             false => size > pool.largest_block() / 2 || needs.dedication == Dedication::Preferred,
         };
@@ -193,13 +194,17 @@ impl Allocator {
             Route::SharedFirst
         };
 
-        let mut claim = claim(&pool, needs, options, alignment, flags.strategy());
-        self.debug_aids.adjust(pool.memory_type, &mut claim);
-        Ok(Attempt { pool, needs, options, flags, claim, route })
+        let mut spec = spec_for(&pool, needs, options, alignment, flags.strategy());
+        self.debug_aids.adjust(pool.memory_type, &mut spec);
+        Ok(Attempt { pool, needs, options, flags, spec, route })
     }
 
     /// Makes all of `pages` or none.
-    fn fill(&self, attempt: &Attempt, pages: &mut [Option<Allocation>]) -> Result<(), Setback> {
+    fn make_all(
+        &self,
+        attempt: &Attempt,
+        pages: &mut [Option<Allocation>],
+    ) -> Result<(), AttemptError> {
         let placed = self.place_all(attempt, pages);
         // The user's chain may have imported a file descriptor, which that has used up.
         let irrevocable = placed.is_ok() && !attempt.options.next.is_empty();
@@ -211,15 +216,15 @@ impl Allocator {
             unsafe { self.free(INTERNAL, page) };
         }
         let error = error.for_request(attempt.needs.requirements.size, attempt.pool.memory_type);
-        Err(Setback { error, is_final: irrevocable || !is_shortage(&error) })
+        Err(AttemptError { error, is_final: irrevocable || !is_shortage(&error) })
     }
 
     fn place_all(&self, attempt: &Attempt, mut pages: &mut [Option<Allocation>]) -> Result {
-        let Attempt { pool, claim, route, .. } = attempt;
+        let Attempt { pool, spec, route, .. } = attempt;
         loop {
             let placed = match route {
                 Route::SharedOnly | Route::SharedFirst if !attempt.options.pinned => {
-                    pool.in_own_arena(|arena| arena.place_run(claim, pages))
+                    pool.in_own_arena(|arena| arena.place_run(spec, pages))
                 }
                 _ => None,
             };
@@ -236,8 +241,8 @@ impl Allocator {
 
     /// Allocates what the thread's arena has no gap for, giving the user the chance to make room.
     fn place_elsewhere(&self, attempt: &Attempt) -> Result<Allocation> {
-        let &Attempt { pool, flags, claim, .. } = attempt;
-        let size = claim.request.size;
+        let &Attempt { pool, flags, spec, .. } = attempt;
+        let size = spec.request.size;
         let limit =
             if flags.contains(Flags::WITHIN_BUDGET) { Ceiling::BUDGET } else { Ceiling::NONE };
         let may_allocate = !flags.contains(Flags::NEVER_ALLOCATE);
@@ -252,7 +257,7 @@ impl Allocator {
                     self.take_back_idle(Some(pool));
                     continue;
                 }
-                Ok(None) if may_allocate => return Err(pool.full(claim.footprint())),
+                Ok(None) if may_allocate => return Err(pool.full(spec.footprint())),
                 Ok(None) => return Err(pool.no_gap(size)),
                 Err(error) => error,
             };
@@ -276,8 +281,8 @@ impl Allocator {
         attempt: &Attempt,
         ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
-        let &Attempt { pool, ref claim, route, .. } = attempt;
-        let shared = || self.place_shared(pool, claim, ceiling);
+        let &Attempt { pool, ref spec, route, .. } = attempt;
+        let shared = || self.place_shared(pool, spec, ceiling);
         let dedicated =
             || ceiling.map(|ceiling| self.place_dedicated(attempt, ceiling)).transpose();
         match route {
@@ -298,21 +303,21 @@ impl Allocator {
     fn place_shared(
         &self,
         pool: Ptr<Pool>,
-        claim: &Claim,
+        spec: &AllocationSpec,
         mut ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
         let mut refusal = None;
         loop {
-            match pool.find_room(claim, ceiling.is_some()) {
+            match pool.find_room(spec, ceiling.is_some()) {
                 Room::Found(allocation) => return Ok(Some(allocation)),
                 // After an error, the caller waits for blocks that are on their way.
-                Room::FullForNow if ceiling.is_some() => return Err(pool.full(claim.request.size)),
+                Room::FullForNow if ceiling.is_some() => return Err(pool.full(spec.request.size)),
                 Room::Full | Room::FullForNow => return refusal.map_or(Ok(None), Err),
                 Room::Unprepared => pool.prepare()?,
-                Room::Pending(traffic) => pool.heap().traffic.await_change(traffic),
-                Room::Grow(delivery) => {
-                    let block = self.fetch(pool, &delivery, claim, ceiling.unwrap_or_default());
-                    pool.receive(delivery, block.ok());
+                Room::Wait(traffic) => pool.heap().traffic.await_change(traffic),
+                Room::Grow(pending) => {
+                    let block = self.fetch(pool, &pending, spec, ceiling.unwrap_or_default());
+                    pool.receive(pending, block.ok());
                     // After a refusal, the next round is a last search of every gap.
                     refusal = block.err();
                     ceiling = ceiling.filter(|_| refusal.is_none());
@@ -322,25 +327,25 @@ impl Allocator {
     }
 
     fn place_dedicated(&self, attempt: &Attempt, ceiling: Ceiling) -> Result<Allocation> {
-        let &Attempt { pool, needs, options, flags, mut claim, .. } = attempt;
-        claim.marks |= Marks::ELABORATE;
+        let &Attempt { pool, needs, options, flags, mut spec, .. } = attempt;
+        spec.marks |= Marks::SLOW_FREE;
         let aliased = flags.contains(Flags::CAN_ALIAS) && needs.dedication != Dedication::Required;
         let owner = needs.owner.filter(|_| !aliased);
-        let order = Order {
+        let info = MemoryInfo {
             shared: false,
             owner,
             addressable: owner.is_none() || needs.purpose.may_need_address(),
             priority: if pool.is_custom() { pool.priority } else { options.priority },
             next: if options.next.is_empty() { pool.next } else { options.next },
-            ..pool.order(needs.requirements.size, 0)
+            ..pool.memory_info(needs.requirements.size, 0)
         };
-        self.allocate_dedicated(pool, &claim, order, ceiling)
+        self.allocate_dedicated(pool, &spec, info, ceiling)
     }
 
     /// Maps, names and fills new allocations, as far as that was asked for.
     fn finish_all(&self, attempt: &Attempt, pages: &[Option<Allocation>]) -> Result {
         let named = attempt.flags.contains(Flags::NAMED);
-        if !named && !attempt.claim.marks.intersects(Marks::PERSISTENT | Marks::ELABORATE) {
+        if !named && !attempt.spec.marks.intersects(Marks::PERSISTENT | Marks::SLOW_FREE) {
             return Ok(());
         }
         pages.iter().flatten().try_for_each(|&page| {

@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicU32;
 use super::allocation::{Allocation, Record};
 use super::arena::{Arena, ArenaState};
 use super::defragment::Role;
-use crate::device::{DeviceMemory, Holder, Sharing};
+use crate::device::{DeviceMemory, Mapper, Sharing};
 use vma_host::sync::Relaxed;
 use vma_host::{AtomicLink, Guard, Linked, Links, LockedCell, Ptr};
 use vma_placement::Span;
@@ -23,7 +23,7 @@ pub(super) struct Block {
     pub role: LockedCell<Role, ArenaState>,
     pub spare: SpareCell,
     links: Links<Self>,
-    enrolment: Enrolment,
+    entry: BlockEntry,
 }
 
 /// A block's [`Spare`]. It belongs to the lock of whichever list the block is in: its arena's or,
@@ -59,21 +59,22 @@ pub(super) enum Spare {
     Reserved,
     /// It was reserved, and has been in use since this time.
     Begun(u64),
-    /// It emptied behind the newest block of a linear pool, which is a queue that will come round.
+    /// It emptied in a linear pool while a newer block was in use. Such a pool serves as a queue,
+    /// and will need the block again when its newest one is full.
     Overtaken,
 }
 
 /// A shared block's entry in its pool's list of all of them. It belongs to the pool's lock.
 #[derive(Default)]
-pub(super) struct Enrolment {
+pub(super) struct BlockEntry {
     block: AtomicLink<Block>,
     links: Links<Self>,
 }
 
-impl Enrolment {
+impl BlockEntry {
     pub fn of(block: Ptr<Block>) -> Ptr<Self> {
-        block.enrolment.block.set(Some(block));
-        block.part(|block| &block.enrolment)
+        block.entry.block.set(Some(block));
+        block.part(|block| &block.entry)
     }
 
     pub fn block(&self) -> Ptr<Block> {
@@ -87,7 +88,7 @@ impl Linked for Block {
     }
 }
 
-impl Linked for Enrolment {
+impl Linked for BlockEntry {
     fn links(&self) -> &Links<Self> {
         &self.links
     }
@@ -106,7 +107,7 @@ impl Block {
             role: unsafe { LockedCell::new(Role::default()) },
             spare: SpareCell(Cell::new(Spare::Since(0))),
             links: Links::default(),
-            enrolment: Enrolment::default(),
+            entry: BlockEntry::default(),
         }
     }
 
@@ -129,7 +130,7 @@ impl Block {
         matches!(self.contents, Contents::Dedicated(_))
     }
 
-    /// That of a shared block.
+    /// Its ranges and gaps. It must be a shared block.
     #[inline(always)]
     pub fn span(&self) -> Ptr<Span<Record>> {
         match self.contents {
@@ -150,10 +151,10 @@ impl Block {
         self.spare.get() == Spare::Overtaken
     }
 
-    /// What its allocations are to its mapping.
+    /// Whether an allocation that maps it has other mappers to reckon with.
     #[inline(always)]
-    pub fn holder(&self) -> Holder {
-        if self.is_dedicated() { Holder::Sole } else { Holder::OneOfMany }
+    pub fn mapper(&self) -> Mapper {
+        if self.is_dedicated() { Mapper::Sole } else { Mapper::OneOfMany }
     }
 
     /// By ascending offset.

@@ -15,8 +15,8 @@ impl Allocator {
     #[inline]
     pub fn heap_budgets(&self) -> impl Iterator<Item = (Counts, u64, u64)> {
         self.refresh_budgets();
-        self.device.heaps().iter().zip(&self.tallies).map(|(heap, tallies)| {
-            let counts = Counts::new((heap.blocks(), heap.block_bytes()), tallies.iter());
+        self.device.heaps().iter().zip(&self.heap_counters).map(|(heap, heap_counters)| {
+            let counts = Counts::new((heap.blocks(), heap.block_bytes()), heap_counters.iter());
             (counts, heap.usage(), heap.budget())
         })
     }
@@ -30,8 +30,9 @@ impl Allocator {
     }
 
     fn fetch_budgets_after(&self, least_activity: u32) {
-        let tallies = self.tallies[..self.device.heaps().len()].iter().flat_map(|heap| heap.iter());
-        let activity = tallies.map(|tally| tally.activity()).fold(0, u32::wrapping_add);
+        let heap_counters =
+            self.heap_counters[..self.device.heaps().len()].iter().flat_map(|heap| heap.iter());
+        let activity = heap_counters.map(|counters| counters.activity()).fold(0, u32::wrapping_add);
         let at_fetch = &self.activity_at_fetch;
         if activity.wrapping_sub(at_fetch.load(Relaxed)) >= least_activity {
             at_fetch.store(activity, Relaxed);

@@ -51,7 +51,7 @@ impl Allocator {
         arenas: impl Iterator<Item = Ptr<Arena>> + Clone,
     ) {
         let mut left = Counts::default();
-        arenas.clone().for_each(|arena| left.add_tally(&arena.tally));
+        arenas.clone().for_each(|arena| left.add_counters(&arena.counters));
         if left.allocations == 0 {
             return;
         }

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::allocation::{Allocation, Claim, Marks};
+use super::allocation::{Allocation, AllocationSpec, Marks};
 use super::block::Block;
 use super::settings::{Settings, Switches};
 use crate::device::{Device, Direction, MemoryTypes};
@@ -43,14 +43,14 @@ impl DebugAids {
 
     /// Makes room for the aids in an allocation that is about to be placed.
     #[inline]
-    pub fn adjust(&self, memory_type: u32, claim: &mut Claim) {
+    pub fn adjust(&self, memory_type: u32, spec: &mut AllocationSpec) {
         if self.is_any_on {
-            claim.marks |= Marks::ELABORATE;
-            claim.request.margin = self.margin;
+            spec.marks |= Marks::SLOW_FREE;
+            spec.request.margin = self.margin;
             if self.guards(memory_type) {
                 let word = Alignment::at_least(GUARD.len() as u64);
-                claim.request.size = word.round_up(claim.request.size);
-                claim.request.alignment = claim.request.alignment.max(word);
+                spec.request.size = word.round_up(spec.request.size);
+                spec.request.alignment = spec.request.alignment.max(word);
             }
         }
     }

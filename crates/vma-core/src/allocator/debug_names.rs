@@ -70,8 +70,9 @@ impl DebugNames {
             return Self(None);
         }
         let Some(namer) = device.namer() else {
-            let doubt = warning!("names cannot reach debuggers: VK_EXT_debug_utils is not enabled");
-            messages.report("vmaCreateAllocator", &doubt);
+            let warning =
+                warning!("names cannot reach debuggers: VK_EXT_debug_utils is not enabled");
+            messages.report("vmaCreateAllocator", &warning);
             return Self(None);
         };
         let pairs = Pairs { resources: Table::new(host), allocations: Table::new(host) };
@@ -82,7 +83,7 @@ impl DebugNames {
     /// in their cache already.
     #[inline(always)]
     fn names_for(&self, allocation: Allocation) -> Option<&Names> {
-        allocation.has(Marks::ELABORATE).then_some(self.0.as_ref())?
+        allocation.has(Marks::SLOW_FREE).then_some(self.0.as_ref())?
     }
 
     /// Gives the allocation's name, or its lack of one, to its resource and to memory of its own.

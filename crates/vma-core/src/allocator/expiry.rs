@@ -11,7 +11,7 @@
 
 use super::Allocator;
 use super::block::Spare;
-use super::release::Departures;
+use super::release::BlocksToFree;
 use super::tuning::{FEW_SPARE_BYTES, MemoryKind, SECOND};
 use vma_host::Lock;
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
@@ -149,10 +149,10 @@ impl Allocator {
         let Some(pools) = self.pools.try_lock() else { return };
         let Expiry { due, spares, .. } = &self.expiry;
         spares.with(|_| due.store(NEVER, Relaxed));
-        let mut departures = Departures::default();
+        let mut to_free = BlocksToFree::default();
         for pool in pools.iter() {
             let (kind, mut gone) = (pool.kind, 0);
-            pool.release_oldest(&mut departures, |block| {
+            pool.release_oldest(&mut to_free, |block| {
                 let (spares, spare) = (&mut spares.lock()[kind as usize], block.spare.get());
                 let left = Spares { bytes: spares.bytes.saturating_sub(gone), ..*spares };
                 let expiry = left.expiry_of(kind, spare);
@@ -168,7 +168,7 @@ impl Allocator {
             });
         }
         drop(pools);
-        self.release_blocks(departures);
+        self.release_blocks(to_free);
     }
 
     /// Releases the spares that are more than an idle program should hold: first those of device
@@ -180,11 +180,11 @@ impl Allocator {
         if excess == 0 {
             return;
         }
-        let mut departures = Departures::default();
+        let mut to_free = BlocksToFree::default();
         let pools = self.pools.lock();
         for kind in MemoryKind::ALL {
             for pool in pools.iter().filter(|pool| pool.kind == kind) {
-                pool.release_oldest(&mut departures, |block| {
+                pool.release_oldest(&mut to_free, |block| {
                     let goes = excess > 0;
                     excess = excess.saturating_sub(block.size());
                     goes
@@ -192,6 +192,6 @@ impl Allocator {
             }
         }
         drop(pools);
-        self.release_blocks(departures);
+        self.release_blocks(to_free);
     }
 }

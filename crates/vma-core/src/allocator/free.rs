@@ -4,13 +4,13 @@ use super::allocation::{Allocation, Maps, Marks};
 use super::arena::Arena;
 use super::block::Block;
 use super::pool::Cause;
-use super::release::Departures;
+use super::release::BlocksToFree;
 use super::{Allocator, Call};
 use vma_host::{Name, Ptr, warning};
 
 /// What is left to do after a free, once the arena's lock has been released.
 #[derive(Clone, Copy)]
-pub(super) enum Sequel {
+pub(super) enum AfterFree {
     /// Something has happened in this arena that its pool must hear of.
     Review(Ptr<Arena>, Cause),
     /// Less memory is in use, so fewer spares may stay.
@@ -21,7 +21,7 @@ impl Allocation {
     /// Its block, if giving back its range is all there is to freeing it.
     #[inline(always)]
     fn plain_block(self) -> Option<Ptr<Block>> {
-        let is_plain = !self.has(Marks::ELABORATE | Marks::LISTED)
+        let is_plain = !self.has(Marks::SLOW_FREE | Marks::LISTED)
             && self.maps() == Maps::NONE
             && self.name().is_null();
         self.0.data.block.get().filter(|_| is_plain)
@@ -37,7 +37,7 @@ impl Allocator {
         allocation.0.prefetch();
         let Some(block) = allocation.plain_block() else {
             // SAFETY: the caller gives up the allocation.
-            return unsafe { self.free_involved(call, allocation) };
+            return unsafe { self.free_slowly(call, allocation) };
         };
         let released = block.with_arena(
             #[inline(always)]
@@ -52,9 +52,9 @@ impl Allocator {
         );
         match released {
             Some((_, None)) => {}
-            Some((arena, Some(cause))) => self.follow_up(Sequel::Review(arena, cause)),
+            Some((arena, Some(cause))) => self.follow_up(AfterFree::Review(arena, cause)),
             // SAFETY: the caller gives up the allocation.
-            None => return unsafe { self.free_involved(call, allocation) },
+            None => return unsafe { self.free_slowly(call, allocation) },
         }
         self.expire_without_frames();
     }
@@ -69,11 +69,11 @@ impl Allocator {
         while let Some((&last, rest)) = left.split_last() {
             let Some(block) = last.and_then(Allocation::plain_block) else {
                 // SAFETY: the caller gives up every page.
-                last.into_iter().for_each(|page| unsafe { self.free_involved(call, page) });
+                last.into_iter().for_each(|page| unsafe { self.free_slowly(call, page) });
                 left = rest;
                 continue;
             };
-            let sequel = block.with_arena(|arena, mut state| {
+            let after_free = block.with_arena(|arena, mut state| {
                 loop {
                     let page = (*left.last()?)?;
                     let block = page.plain_block().filter(|block| block.is_in(arena))?;
@@ -85,19 +85,19 @@ impl Allocator {
                     };
                     // SAFETY: the caller gives up every page, and `is_next` accepts only those.
                     if let Some(cause) = unsafe { state.release_run(block, page, is_next) } {
-                        return Some(Sequel::Review(arena, cause));
+                        return Some(AfterFree::Review(arena, cause));
                     }
                 }
             });
-            sequel.into_iter().for_each(|sequel| self.follow_up(sequel));
+            after_free.into_iter().for_each(|after_free| self.follow_up(after_free));
         }
         self.expire_without_frames();
     }
 
     #[cold]
     #[inline(never)]
-    fn follow_up(&self, sequel: Sequel) {
-        if let Sequel::Review(arena, cause) = sequel {
+    fn follow_up(&self, after_free: AfterFree) {
+        if let AfterFree::Review(arena, cause) = after_free {
             self.review(arena.pool, Some(arena), cause);
         }
         self.limit_spares();
@@ -106,28 +106,29 @@ impl Allocator {
     /// # Safety
     /// The caller must [give up](super#safety) the allocation.
     #[inline(never)]
-    unsafe fn free_involved(&self, call: Call, allocation: Allocation) {
+    unsafe fn free_slowly(&self, call: Call, allocation: Allocation) {
         // SAFETY: the caller gives up the allocation.
-        let sequel = unsafe { self.dispose(call, allocation) };
-        sequel.into_iter().for_each(|sequel| self.follow_up(sequel));
+        let after_free = unsafe { self.dispose(call, allocation) };
+        after_free.into_iter().for_each(|after_free| self.follow_up(after_free));
         self.expire_without_frames();
     }
 
-    /// Frees any allocation, but leaves the sequel to the caller.
+    /// Frees any allocation, but leaves what must follow to the caller.
     ///
     /// # Safety
     /// The caller must [give up](super#safety) the allocation.
-    pub(super) unsafe fn dispose(&self, call: Call, allocation: Allocation) -> Option<Sequel> {
+    pub(super) unsafe fn dispose(&self, call: Call, allocation: Allocation) -> Option<AfterFree> {
         let block =
             allocation.block().inspect_err(|error| self.messages.report(call, error)).ok()?;
         let maps = allocation.maps();
         if maps.depth() != 0 {
             let depth = maps.depth();
-            let doubt = warning!("freeing an allocation that is still mapped, {depth} deep", depth);
-            self.messages.report(call, &doubt);
+            let warning =
+                warning!("freeing an allocation that is still mapped, {depth} deep", depth);
+            self.messages.report(call, &warning);
         }
         allocation.set_maps(Maps::NONE);
-        if allocation.has(Marks::ELABORATE) {
+        if allocation.has(Marks::SLOW_FREE) {
             self.debug_names.forget_resource_of(allocation);
             if let Some(damage) = self.debug_aids.before_free(&self.device, allocation, &block) {
                 self.messages.report(call, &damage);
@@ -135,11 +136,11 @@ impl Allocator {
         }
         if maps.holds() {
             // SAFETY: the hold was the allocation's, which the caller gives up.
-            unsafe { self.device.release_mapping(&block.memory, block.holder()) };
+            unsafe { self.device.release_mapping(&block.memory, block.mapper()) };
         }
 
-        let mut departures = Departures::default();
-        let (name, sequel) = block.with_arena(|arena, mut state| {
+        let mut to_free = BlocksToFree::default();
+        let (name, after_free) = block.with_arena(|arena, mut state| {
             // SAFETY: the caller owns the allocation, and dumps read its name under this lock.
             let name = unsafe { allocation.0.data.name.replace(Name::default()) };
             if !block.is_dedicated() {
@@ -148,19 +149,19 @@ impl Allocator {
                 let cause = unsafe { state.release(block, allocation) };
                 if is_listed {
                     // The pass must find the record vacant, and recycles it when it ends.
-                    let withheld = state.stock.take();
+                    let withheld = state.vacant.take();
                     debug_assert!(withheld == Some(allocation.0));
                 }
-                return (name, cause.map(|cause| Sequel::Review(arena, cause)));
+                return (name, cause.map(|cause| AfterFree::Review(arena, cause)));
             }
             state.remove_dedicated(block, allocation);
             // SAFETY: the block has left its list, and the caller gives up its only allocation.
-            unsafe { departures.add(&arena.pool, block) };
-            (name, Some(Sequel::LimitSpares))
+            unsafe { to_free.add(&arena.pool, block) };
+            (name, Some(AfterFree::LimitSpares))
         });
         // SAFETY: the names of this allocator's allocations come from its host.
         unsafe { name.free(self.host) };
-        self.release_blocks(departures);
-        sequel
+        self.release_blocks(to_free);
+        after_free
     }
 }

@@ -112,7 +112,7 @@ impl Allocator {
     /// Maps `block` for one of its allocations, and says whether that now has a counted hold.
     #[inline(always)]
     fn hold_block(&self, block: &Block) -> Result<bool> {
-        Ok(self.device.hold_mapping(&block.memory, block.holder())? == Hold::Counted)
+        Ok(self.device.hold_mapping(&block.memory, block.mapper())? == Hold::Counted)
     }
 
     /// Stores `maps`, or if all they have left is a hold that nothing needs, releases that.
@@ -128,7 +128,7 @@ impl Allocator {
         {
             allocation.set_maps(Maps::NONE);
             // SAFETY: the hold is the allocation's, and the caller is done with its last map.
-            unsafe { self.device.release_mapping(&block.memory, block.holder()) };
+            unsafe { self.device.release_mapping(&block.memory, block.mapper()) };
         } else {
             allocation.set_maps(maps);
         }
@@ -153,11 +153,11 @@ impl Allocator {
     fn check_announced(&self, call: Call, allocation: Allocation) {
         if !allocation.has(Marks::MAPPABLE) {
             allocation.set(Marks::MAPPABLE, true);
-            let doubt = warning!(
+            let warning = warning!(
                 "the allocation has an AUTO usage and no HOST_ACCESS flag, \
                  so on another GPU it may not be host-visible"
             );
-            self.messages.report(call, &doubt);
+            self.messages.report(call, &warning);
         }
     }
 
@@ -169,7 +169,7 @@ impl Allocator {
     #[inline(always)]
     pub unsafe fn update_caches(&self, call: Call, direction: Direction, extent: Extent) -> Result {
         self.check_extent(call, extent)?;
-        match self.stale_atoms(extent)? {
+        match self.atoms_to_update(extent)? {
             // SAFETY: the range is from `atoms`, and the caller lets nobody unmap the allocation.
             Some(range) if extent.0.is_mapped() => unsafe {
                 self.device.update_caches(direction, &[range])
@@ -194,7 +194,9 @@ impl Allocator {
             few @ ..=RANGES_ON_STACK => few,
             _ => extents
                 .clone()
-                .filter(|extent| matches!(extent.and_then(|it| self.stale_atoms(it)), Ok(Some(_))))
+                .filter(|extent| {
+                    matches!(extent.and_then(|it| self.atoms_to_update(it)), Ok(Some(_)))
+                })
                 .count(),
         };
         let mut on_stack = [MaybeUninit::uninit(); RANGES_ON_STACK];
@@ -207,7 +209,7 @@ impl Allocator {
         extents.try_for_each(|extent| {
             let extent = extent?;
             self.check_extent(call, extent)?;
-            match self.stale_atoms(extent)? {
+            match self.atoms_to_update(extent)? {
                 Some(range) if extent.0.is_mapped() => {
                     ranges[len].write(range);
                     len += 1;
@@ -232,14 +234,14 @@ impl Allocator {
     fn check_extent(&self, call: Call, (allocation, offset, size): Extent) -> Result {
         allocation.block()?;
         if !allocation.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size }) {
-            let doubt = warning!(
+            let warning = warning!(
                 "{size} bytes at offset {offset} pass the end of an allocation of {whole}; \
                  ignoring those beyond it",
                 size,
                 offset,
                 whole = allocation.size()
             );
-            self.messages.report(call, &doubt);
+            self.messages.report(call, &warning);
         }
         Ok(())
     }
@@ -247,7 +249,7 @@ impl Allocator {
     /// The atoms that cover those of the bytes that lie in the allocation, unless there are none or
     /// the memory needs no flushes.
     #[inline(always)]
-    fn stale_atoms(
+    fn atoms_to_update(
         &self,
         (allocation, offset, size): Extent,
     ) -> Result<Option<vk::MappedMemoryRange<'static>>> {

@@ -8,8 +8,9 @@
 //! ```
 //!
 //! Locks are taken in this order: the list of pools, a pool, its arenas, and last a block's mapping
-//! or the device's ledger. Only the holder of a pool's lock takes two arenas. No lock is held while
-//! memory of either kind is allocated or freed, or while the user is called.
+//! or the device's count of memory objects. Only the holder of a pool's lock takes two arenas. No
+//! lock is held while memory of either kind is allocated or freed, or while the user is called. The
+//! exceptions are a clock or a thread id that the user supplies, which must not call the library.
 //!
 //! # Safety
 //!
@@ -31,6 +32,7 @@ mod attempt;
 mod block;
 mod budget;
 mod checks;
+mod counters;
 mod debug;
 mod debug_names;
 mod defragment;
@@ -46,7 +48,6 @@ mod resources;
 mod settings;
 mod statistics;
 mod supply;
-mod tally;
 mod tuning;
 mod virtual_block;
 mod watcher;
@@ -69,15 +70,15 @@ pub use virtual_block::{VirtualAllocation, VirtualBlock};
 pub use watcher::{BudgetEvent, Pressure, Watcher};
 
 use crate::device::{Device, DeviceInfo};
+use counters::HeapCounters;
 use debug::DebugAids;
 use debug_names::DebugNames;
 use expiry::Expiry;
 use idle::Holders;
 use json::{Dumps, Failure};
-use release::Trims;
-use tally::Tallies;
+use release::TrimHistory;
 use vma_host::sync::AtomicU32;
-use vma_host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Region, Result};
+use vma_host::{AtomicLink, Box, Error, Host, List, Lock, Messages, Ptr, Result, Storage};
 use vma_placement::Alignment;
 use watcher::Watch;
 
@@ -111,11 +112,11 @@ pub struct Allocator {
     pub moves_in_flight: AtomicU32,
     expiry: Expiry,
     holders: Holders,
-    /// By heap. Their memory is `region`'s.
-    tallies: [Tallies; vk::MAX_MEMORY_HEAPS],
-    region: Region,
+    /// By heap. Their memory is `storage`'s.
+    heap_counters: [HeapCounters; vk::MAX_MEMORY_HEAPS],
+    storage: Storage,
     /// By heap.
-    trims: [Trims; vk::MAX_MEMORY_HEAPS],
+    trim_history: [TrimHistory; vk::MAX_MEMORY_HEAPS],
     /// How many allocations and frees there had been when budgets were last fetched. It wraps.
     activity_at_fetch: AtomicU32,
     watch: Watch,
@@ -139,7 +140,7 @@ impl Allocator {
         messages: Messages,
         host: Host,
     ) -> Result<Ptr<Self>> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the handles, functions and callbacks in `info`.
         let device = unsafe { Device::new(info) }?;
         let granularity = Alignment::at_least(device.properties.limits.buffer_image_granularity);
         let debug_aids = DebugAids::new(&device.memory_types, &settings);
@@ -153,9 +154,9 @@ impl Allocator {
             moves_in_flight: AtomicU32::new(0),
             expiry: Expiry::new(),
             holders: Holders::default(),
-            tallies: Default::default(),
-            region: Region::new(host),
-            trims: Default::default(),
+            heap_counters: Default::default(),
+            storage: Storage::new(host),
+            trim_history: Default::default(),
             activity_at_fetch: AtomicU32::new(0),
             watch: Watch::default(),
             granularity: granularity.max(settings.min_granularity),
@@ -185,14 +186,14 @@ impl Allocator {
                 let name = pool.describe();
                 this.report_leak(call, format_args!("{name} was never destroyed"));
             }
-            // SAFETY: as above.
+            // SAFETY: the caller gives up every pool and allocation.
             unsafe { this.dismantle_pool(call, pool) };
         }
         // SAFETY: the dumps were made with this host, and no other thread uses the allocator.
         unsafe { this.dumps.free(this.host) };
-        // SAFETY: the pools, which pointed to the tallies and the allocator, are gone.
+        // SAFETY: the pools, which pointed to the counters and the allocator, are gone.
         unsafe {
-            this.region.release();
+            this.storage.release();
             this.reclaim(this.host);
         }
     }

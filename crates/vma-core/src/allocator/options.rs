@@ -9,7 +9,7 @@ use ash::vk;
 use bitflags::bitflags;
 
 use super::Pool;
-use crate::device::{Chain, HostAccess, MemoryUsage, Needs, Wish};
+use crate::device::{Chain, HostAccess, MemoryUsage, Needs, TypeCriteria};
 use vma_host::{LentText, Ptr, Result, misuse};
 use vma_placement::{Alignment, Strategy};
 
@@ -105,9 +105,9 @@ impl Default for Options {
 
 impl Options {
     #[inline(always)]
-    pub(super) fn wish(&self, needs: &Needs) -> Wish {
+    pub(super) fn criteria(&self, needs: &Needs) -> TypeCriteria {
         let own_bits = if self.memory_type_bits == 0 { !0 } else { self.memory_type_bits };
-        Wish {
+        TypeCriteria {
             usage: self.usage,
             access: self.flags.host_access(),
             required: self.required,

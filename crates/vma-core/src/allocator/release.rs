@@ -11,9 +11,9 @@ use vma_placement::Span;
 /// Blocks that have left their pools, on their way to [`Allocator::release_blocks`].
 #[derive(Default)]
 #[must_use]
-pub(super) struct Departures(List<Block>);
+pub(super) struct BlocksToFree(List<Block>);
 
-impl Departures {
+impl BlocksToFree {
     /// # Safety
     /// `block` must be in no list and hold no allocation that is still in use, and no pointer to it
     /// may be used again.
@@ -36,13 +36,13 @@ pub(super) struct Released {
 /// Whether trimming a heap again could release anything, so that requests that fail in a full heap
 /// do not lock all its pools each time.
 #[derive(Default)]
-pub(super) struct Trims {
+pub(super) struct TrimHistory {
     changes: AtomicU32,
     /// What `changes` was when the last finished trim began.
     trimmed_at: AtomicU32,
 }
 
-impl Trims {
+impl TrimHistory {
     /// A block has emptied, or has arrived and may have lifted its pool above its minimum.
     pub fn note_change(&self) {
         self.changes.fetch_add(1, AcqRel);
@@ -63,23 +63,23 @@ impl Allocator {
 
     /// Releases the empty blocks of all pools on a heap.
     pub(super) fn trim_heap(&self, heap: u32) -> Released {
-        let trims = &self.trims[heap as usize];
-        if trims.is_futile() {
+        let trim_history = &self.trim_history[heap as usize];
+        if trim_history.is_futile() {
             return Released::default();
         }
-        let changes = trims.changes.load(Acquire);
+        let changes = trim_history.changes.load(Acquire);
         let released = self.trim_where(|pool| pool.heap_index() == heap);
-        trims.trimmed_at.store(changes, Release);
+        trim_history.trimmed_at.store(changes, Release);
         released
     }
 
     pub(super) fn trim_where(&self, include: impl Fn(Ptr<Pool>) -> bool) -> Released {
-        let mut departures = Departures::default();
+        let mut to_free = BlocksToFree::default();
         self.pools.with(|pools| {
             let included = pools.iter().filter(|&pool| include(pool));
-            included.for_each(|pool| pool.review(None, Cause::Trim, &mut departures));
+            included.for_each(|pool| pool.review(None, Cause::Trim, &mut to_free));
         });
-        self.release_blocks(departures)
+        self.release_blocks(to_free)
     }
 
     pub(super) fn review(
@@ -88,17 +88,17 @@ impl Allocator {
         source: Option<Ptr<Arena>>,
         cause: Cause,
     ) -> Released {
-        let mut departures = Departures::default();
-        pool.review(source, cause, &mut departures);
-        self.release_blocks(departures)
+        let mut to_free = BlocksToFree::default();
+        pool.review(source, cause, &mut to_free);
+        self.release_blocks(to_free)
     }
 
-    pub(super) fn release_blocks(&self, Departures(mut blocks): Departures) -> Released {
+    pub(super) fn release_blocks(&self, BlocksToFree(mut blocks): BlocksToFree) -> Released {
         let mut released = Released::default();
         while let Some(block) = blocks.take() {
             released.blocks += 1;
             released.bytes += block.size();
-            // SAFETY: the caller of `Departures::add` promised that nobody uses the block any more.
+            // SAFETY: the caller of `BlocksToFree::add` promised that nobody uses the block any more.
             unsafe {
                 self.device.free(&block.memory, self.handle());
                 self.device.heap_of(block.memory.memory_type).traffic.complete();

@@ -96,11 +96,11 @@ impl Allocator {
                 ));
             }
             Some(_) => {
-                let doubt = warning!(
+                let warning = warning!(
                     "Vulkan forbids this, since the memory is dedicated to another resource; \
                      allocate it with VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT"
                 );
-                self.messages.report(call, &doubt);
+                self.messages.report(call, &warning);
             }
         }
         Ok(())
@@ -118,7 +118,7 @@ impl Allocator {
         offset: u64,
         info: &R::Info,
     ) -> Result<R> {
-        // SAFETY: as in `create`.
+        // SAFETY: the caller vouches for `info` and the allocation, and the closure checks the place.
         let created = unsafe {
             self.create_with(info, |resource: R| {
                 // Vulkan's validation expects the query, and an overrun would corrupt a neighbour.
@@ -184,7 +184,7 @@ impl Allocator {
         allocation.map(Allocation::block).transpose()?;
         if !resource.is_null() {
             self.debug_names.forget_resource(Object::of(resource), allocation);
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises a live resource that nobody uses again.
             unsafe { resource.destroy(&self.device) };
         }
         if let Some(allocation) = allocation {
@@ -229,7 +229,7 @@ impl Allocator {
         // The resource is most likely the one that the allocation was made for, or its successor.
         let likely = Purpose { usage: allocation.image_usage().as_raw().into(), ..R::FOREIGN };
         memory.prepare_for(if likely.is_mapped_by_driver() { likely } else { R::FOREIGN });
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that this bind is valid.
         unsafe {
             present(resource)?.bind(&self.device, &memory, allocation.offset() + offset, next)
         }?;

@@ -4,7 +4,7 @@
 
 use ash::vk;
 
-use super::tally::Tally;
+use super::counters::ArenaCounters;
 use super::{Allocator, Pool};
 use vma_host::Ptr;
 use vma_placement::{Algorithm, Survey};
@@ -22,18 +22,18 @@ impl Counts {
     #[inline]
     pub(super) fn new(
         (blocks, block_bytes): (u32, u64),
-        tallies: impl Iterator<Item = Ptr<Tally>>,
+        heap_counters: impl Iterator<Item = Ptr<ArenaCounters>>,
     ) -> Self {
         let mut counts = Self { blocks, block_bytes, ..Self::default() };
-        tallies.for_each(|tally| counts.add_tally(&tally));
+        heap_counters.for_each(|counters| counts.add_counters(&counters));
         // While other threads are at work, the figures are not all of one moment.
         Self { allocation_bytes: counts.allocation_bytes.min(block_bytes), ..counts }
     }
 
     #[inline]
-    pub(super) fn add_tally(&mut self, tally: &Tally) {
-        self.allocations = self.allocations.wrapping_add(tally.count());
-        self.allocation_bytes += tally.bytes();
+    pub(super) fn add_counters(&mut self, counters: &ArenaCounters) {
+        self.allocations = self.allocations.wrapping_add(counters.count());
+        self.allocation_bytes += counters.bytes();
     }
 
     fn add_block(&mut self, size: u64) {
@@ -69,10 +69,10 @@ pub struct TotalStatistics {
 impl Pool {
     pub fn counts(&self) -> Counts {
         let state = self.state.lock();
-        let tallies = state.arenas.iter().map(|arena| arena.tally);
+        let heap_counters = state.arenas.iter().map(|arena| arena.counters);
         let add = |(count, bytes), (more, more_bytes)| (count + more, bytes + more_bytes);
-        let blocks = tallies.clone().map(|it| it.dedicated()).fold(self.shared_totals(), add);
-        Counts::new(blocks, tallies)
+        let blocks = heap_counters.clone().map(|it| it.dedicated()).fold(self.shared_totals(), add);
+        Counts::new(blocks, heap_counters)
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -96,7 +96,7 @@ impl Pool {
                 counts.add_block(block.size());
                 survey.range_sizes.include(block.size());
             }
-            counts.add_tally(&arena.tally);
+            counts.add_counters(&arena.counters);
         }
         statistics.merge(&empty);
         statistics

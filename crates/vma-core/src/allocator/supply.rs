@@ -4,14 +4,14 @@ use core::ops::RangeInclusive;
 
 use ash::vk;
 
-use super::allocation::{Allocation, Claim};
+use super::allocation::{Allocation, AllocationSpec};
 use super::block::{Block, Contents, Spare};
-use super::pool::Delivery;
-use super::release::Departures;
+use super::pool::PendingBlock;
+use super::release::BlocksToFree;
 use super::tuning::MemoryKind;
 use super::watcher::Ceiling;
 use super::{Allocator, Pool};
-use crate::device::{DeviceMemory, Order};
+use crate::device::{DeviceMemory, MemoryInfo};
 use vma_host::{Box, Error, Obstacle, Ptr, Result, failure};
 use vma_placement::Span;
 
@@ -65,8 +65,8 @@ impl Pool {
     }
 
     /// A memory object of `size` bytes, made as the pool's blocks are.
-    pub(super) fn order(&self, size: u64, ceiling: u64) -> Order {
-        Order {
+    pub(super) fn memory_info(&self, size: u64, ceiling: u64) -> MemoryInfo {
+        MemoryInfo {
             memory_type: self.memory_type,
             size,
             shared: true,
@@ -80,26 +80,26 @@ impl Pool {
 }
 
 impl Allocator {
-    /// Makes the block that `pool` waits for or, if memory is short, a smaller one that holds `claim`.
+    /// Makes the block that `pool` waits for or, if memory is short, a smaller one that holds `spec`.
     pub(super) fn fetch(
         &self,
         pool: Ptr<Pool>,
-        delivery: &Delivery,
-        claim: &Claim,
+        pending: &PendingBlock,
+        spec: &AllocationSpec,
         ceiling: Ceiling,
     ) -> Result<Ptr<Block>> {
-        let mut size = delivery.size;
+        let mut size = pending.size;
         if pool.kind == MemoryKind::Device {
             // Releasing system memory would make this frame slower still, so that waits for the next.
-            let mut departures = Departures::default();
-            pool.release_oldest(&mut departures, |block| block.spare.get() == Spare::Outgrown);
-            self.release_blocks(departures);
+            let mut to_free = BlocksToFree::default();
+            pool.release_oldest(&mut to_free, |block| block.spare.get() == Spare::Outgrown);
+            self.release_blocks(to_free);
         }
         self.note_growth(pool.kind);
         let ceiling = self.make_way(pool, size, ceiling);
-        let least = if pool.fixed { size } else { claim.footprint().max(SMALLEST_BLOCK).min(size) };
+        let least = if pool.fixed { size } else { spec.footprint().max(SMALLEST_BLOCK).min(size) };
         // The budget may be exceeded, so it does not justify blocks so small that they run out.
-        let modest = (size / 8).max(delivery.first_size);
+        let modest = (size / 8).max(pending.first_size);
         let heap = pool.heap();
         // Powers of two leave no odd ends in a heap that is filled with requests of one size.
         while let smaller = (size - 1).checked_ilog2().map_or(0, |log2| 1 << log2)
@@ -130,13 +130,13 @@ impl Allocator {
         let (least, most) = sizes.into_inner();
         let place = self.host.empty_box()?;
         let span = Span::new(most, self.host)?;
-        let mut order = pool.order(most, ceiling);
+        let mut info = pool.memory_info(most, ceiling);
         let memory = loop {
-            match self.new_memory(pool, &order, protected) {
+            match self.new_memory(pool, &info, protected) {
                 Ok(memory) => break memory,
                 // A refusal can take the driver long, so after three halvings the steps grow.
-                Err(_) if order.size > least => {
-                    order.size = least.max(order.size / if order.size > most / 8 { 2 } else { 16 });
+                Err(_) if info.size > least => {
+                    info.size = least.max(info.size / if info.size > most / 8 { 2 } else { 16 });
                 }
                 Err(error) => {
                     // SAFETY: nobody else has seen it.
@@ -145,42 +145,42 @@ impl Allocator {
                 }
             }
         };
-        span.open(order.size);
-        let block = Block::new(memory, Contents::Shared(span), self.device.sharing(&order));
+        span.open(info.size);
+        let block = Block::new(memory, Contents::Shared(span), self.device.sharing(&info));
         let block = Ptr::leak(Box::write(place, block));
         span.head.data.block.set(Some(block));
         Ok(block)
     }
 
-    /// Allocates a block that holds only the allocation. `order`'s ceiling is yet to be filled in.
+    /// Allocates a block that holds only the allocation. `info`'s ceiling is yet to be filled in.
     pub(super) fn allocate_dedicated(
         &self,
         pool: Ptr<Pool>,
-        claim: &Claim,
-        order: Order,
+        spec: &AllocationSpec,
+        info: MemoryInfo,
         ceiling: Ceiling,
     ) -> Result<Allocation> {
         let place = self.host.empty_box()?;
         let (arena, node) = pool.take_node()?;
-        let order = Order { ceiling: self.make_way(pool, order.size, ceiling), ..order };
+        let info = MemoryInfo { ceiling: self.make_way(pool, info.size, ceiling), ..info };
         pool.heap().traffic.begin();
-        let memory = self.new_memory(pool, &order, None);
+        let memory = self.new_memory(pool, &info, None);
         pool.heap().traffic.abandon();
         let memory = memory.inspect_err(|_| arena.state.lock().recycle(node))?;
         let (contents, sharing) =
-            (Contents::Dedicated(Allocation(node)), self.device.sharing(&order));
+            (Contents::Dedicated(Allocation(node)), self.device.sharing(&info));
         let block = Ptr::leak(Box::write(place, Block::new(memory, contents, sharing)));
-        Ok(arena.state.lock().add_dedicated(arena, block, node, claim))
+        Ok(arena.state.lock().add_dedicated(arena, block, node, spec))
     }
 
     /// Asks for a memory object and, if releasing empty blocks might help, once more after that.
     fn new_memory(
         &self,
         pool: Ptr<Pool>,
-        order: &Order,
+        info: &MemoryInfo,
         protected: Option<Ptr<Pool>>,
     ) -> Result<DeviceMemory> {
-        let allocate = || self.device.allocate(order, self.handle());
+        let allocate = || self.device.allocate(info, self.handle());
         let memory = allocate().or_else(|error| {
             let heap = pool.heap_index();
             let may_give = |other| Some(other) != protected;
@@ -195,10 +195,10 @@ impl Allocator {
         memory.map_err(|error| match error.code {
             vk::Result::ERROR_INVALID_EXTERNAL_HANDLE => error,
             // Drivers refuse a size beyond their limit with all sorts of errors.
-            _ if order.size > self.device.largest_allocation => failure!(
+            _ if info.size > self.device.largest_allocation => failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
                 "{size} bytes of heap {heap} were refused; maxMemoryAllocationSize is {limit}",
-                size = order.size,
+                size = info.size,
                 heap = pool.heap_index(),
                 limit = self.device.largest_allocation
             ),

@@ -8,9 +8,10 @@ use core::ffi::c_void;
 
 use super::statistics::{Counts, Statistics};
 use super::{AllocationFlags as Flags, Call, checked_alignment};
-use vma_host::{Box, Host, Messages, Ptr, Region, Result, Severity, failure, misuse, refusal};
+use vma_host::{Box, Host, Messages, Ptr, Result, Severity, Storage, failure, misuse, refusal};
 use vma_placement::{
-    Algorithm, Alignment, Batch, Effort, Fit, Linear, Node, Request, Span, Stock, Strategy, Survey,
+    Algorithm, Alignment, Effort, Fit, Linear, NewNodes, Node, Request, Span, Strategy, Survey,
+    VacantNodes,
 };
 
 /// A `VmaVirtualAllocation`. The data is the user's.
@@ -20,12 +21,12 @@ type UserData = Cell<*mut c_void>;
 /// One thread uses it at a time, so it has no lock.
 #[repr(C)]
 pub struct VirtualBlock {
-    stock: Stock<UserData>,
+    vacant: VacantNodes<UserData>,
     allocations: usize,
     pub(super) span: Ptr<Span<UserData>>,
     /// `None` unless it has the linear algorithm.
     linear: Option<Linear<UserData>>,
-    region: Region,
+    storage: Storage,
     /// A listener may query the block, so send through a [`Messages::copy`], with no borrow of it.
     pub messages: Messages,
 }
@@ -41,13 +42,20 @@ impl VirtualBlock {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the size is 0"));
         }
         let place = host.empty_box()?;
-        let region = Region::new(host);
-        let parts = Batch::new(0, &region).and_then(|batch| Ok((batch, Span::new(size, host)?)));
-        // SAFETY: on failure, what pointed into the region has been dropped.
-        let (batch, span) = parts.inspect_err(|_| unsafe { region.release() })?;
+        let storage = Storage::new(host);
+        let parts = NewNodes::new(0, &storage)
+            .and_then(|new_nodes| Ok((new_nodes, Span::new(size, host)?)));
+        // SAFETY: on failure, what pointed into the storage has been dropped.
+        let (new_nodes, span) = parts.inspect_err(|_| unsafe { storage.release() })?;
         let linear = (algorithm == Algorithm::Linear).then(|| Linear::new(Some(span)));
-        let block =
-            Self { stock: Stock::new(batch), allocations: 0, span, linear, region, messages };
+        let block = Self {
+            vacant: VacantNodes::new(new_nodes),
+            allocations: 0,
+            span,
+            linear,
+            storage,
+            messages,
+        };
         Ok(Ptr::leak(Box::write(place, block)))
     }
 
@@ -72,16 +80,16 @@ impl VirtualBlock {
                 format_args!("{call}: leaked {size} units at offset {offset}, user data {data:p}"),
             );
         }
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the block and its allocations, and so all that points here.
         unsafe {
             Span::destroy(this.span);
-            this.region.release();
+            this.storage.release();
             this.reclaim(this.host());
         }
     }
 
     pub fn host(&self) -> Host {
-        self.region.host()
+        self.storage.host()
     }
 
     #[inline(always)]
@@ -121,8 +129,8 @@ impl VirtualBlock {
                 "UPPER_ADDRESS needs the linear algorithm"
             ));
         }
-        if !self.stock.holds(1) {
-            self.stock.add(Batch::new(self.allocations, &self.region)?);
+        if !self.vacant.holds(1) {
+            self.vacant.add(NewNodes::new(self.allocations, &self.storage)?);
         }
         self.find(&request).and_then(|fit| self.occupy(fit, &request)).ok_or_else(|| {
             failure!(
@@ -136,8 +144,8 @@ impl VirtualBlock {
         })
     }
 
-    /// Gaps that start from here on are used only if no other fits. Churn leaves far less than half
-    /// as much in gaps as it uses, so this binds only after the contents have shrunk.
+    /// Gaps that start from here on are used only if no other fits. In steady use the gaps add up
+    /// to far less than half of what is used, so this matters only after the contents have shrunk.
     #[inline(always)]
     fn preferred_end(&self) -> u64 {
         self.span.used().saturating_add(self.span.used() / 2 + 1)
@@ -164,7 +172,7 @@ impl VirtualBlock {
 
     #[inline(always)]
     fn occupy(&mut self, fit: Fit<UserData>, request: &Request) -> Option<VirtualAllocation> {
-        let node = self.stock.take()?;
+        let node = self.vacant.take()?;
         match &mut self.linear {
             Some(linear) => linear.occupy(fit, request, node),
             None => Span::occupy(fit, request, node),
@@ -196,7 +204,7 @@ impl VirtualBlock {
             Some(linear) => linear.release(&self.span, allocation),
             None => drop(self.span.release(allocation)),
         }
-        self.stock.put(allocation);
+        self.vacant.put(allocation);
         Ok(())
     }
 
@@ -213,7 +221,7 @@ impl VirtualBlock {
     }
 
     pub fn clear(&mut self) {
-        self.span.clear(&mut self.stock);
+        self.span.clear(&mut self.vacant);
         self.linear = self.linear.take().map(|_| Linear::new(Some(self.span)));
         self.allocations = 0;
     }

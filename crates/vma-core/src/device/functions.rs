@@ -286,7 +286,7 @@ impl Functions {
     /// `physical` must be the device that the functions were loaded for.
     pub unsafe fn properties(&self, physical: vk::PhysicalDevice) -> vk::PhysicalDeviceProperties {
         let mut all = vk::PhysicalDeviceProperties2::default();
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller names the physical device that these functions are for.
         unsafe {
             match self.get_properties2 {
                 Some(query) => query(physical, &mut all),
@@ -303,7 +303,7 @@ impl Functions {
         physical: vk::PhysicalDevice,
     ) -> vk::PhysicalDeviceMemoryProperties {
         let mut all = vk::PhysicalDeviceMemoryProperties2::default();
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller names the physical device that these functions are for.
         unsafe {
             match self.get_memory_properties2 {
                 Some(query) => query(physical, &mut all),
@@ -326,7 +326,7 @@ impl Device {
         if resolver.by_instance.is_none() && resolver.by_device.is_none() {
             resolver = resolver.through_loader();
         }
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `F` is the type of this function.
         resolver.find(name, false).map(|found| unsafe { cast(found) })
     }
 }
@@ -335,6 +335,6 @@ impl Device {
 /// `F` must be `function`'s true type.
 unsafe fn cast<F: Copy>(function: unsafe extern "system" fn()) -> F {
     const { assert!(size_of::<F>() == size_of::<usize>()) };
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises that `F` is the type of this function.
     unsafe { transmute_copy(&function) }
 }

@@ -98,7 +98,7 @@ impl Heap {
         Ok(())
     }
 
-    /// Only the holder of the device's ledger calls this.
+    /// Only the holder of the lock of the device's `ObjectCount` calls this.
     pub(super) fn set_held(&self, blocks: u32, bytes: u64) {
         self.blocks.store(blocks, Relaxed);
         self.block_bytes.store(bytes, Relaxed);

@@ -24,7 +24,7 @@ pub(super) struct Mapping {
     lasting: AtomicPtr<u8>,
     /// Valid for whoever holds the mapping.
     address: AtomicPtr<u8>,
-    /// Held while the counts change, except by a [`Holder::Sole`].
+    /// Held while the counts change, except by a [`Mapper::Sole`].
     lock: Lock<()>,
     holds: AtomicU32,
     /// How many more holds make it last. Zero if none will.
@@ -43,14 +43,14 @@ impl Mapping {
     }
 
     #[inline(always)]
-    fn exclude_others(&self, holder: Holder) -> Option<Guard<'_, ()>> {
-        (holder == Holder::OneOfMany).then(|| self.lock.lock())
+    fn exclude_others(&self, mapper: Mapper) -> Option<Guard<'_, ()>> {
+        (mapper == Mapper::OneOfMany).then(|| self.lock.lock())
     }
 }
 
-/// Who takes or releases a hold.
+/// Who takes or releases a hold, which decides whether that needs the lock.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Holder {
+pub(crate) enum Mapper {
     /// The owner of the memory's only allocation, which no other thread may use meanwhile.
     Sole,
     OneOfMany,
@@ -141,15 +141,15 @@ impl DeviceMemory {
 impl Device {
     /// Makes sure that `memory` is mapped, and stays so until the hold is released.
     #[inline]
-    pub(crate) fn hold_mapping(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
+    pub(crate) fn hold_mapping(&self, memory: &DeviceMemory, mapper: Mapper) -> Result<Hold> {
         match memory.lasting_address() {
             Some(_) => Ok(Hold::Lasting),
-            None => self.count_hold(memory, holder),
+            None => self.count_hold(memory, mapper),
         }
     }
 
     #[inline]
-    fn count_hold(&self, memory: &DeviceMemory, holder: Holder) -> Result<Hold> {
+    fn count_hold(&self, memory: &DeviceMemory, mapper: Mapper) -> Result<Hold> {
         if !memory.is_host_visible() {
             return Err(refusal!(
                 ERROR_MEMORY_MAP_FAILED,
@@ -158,7 +158,7 @@ impl Device {
             ));
         }
         let mapping = &memory.mapping;
-        let _guard = mapping.exclude_others(holder);
+        let _guard = mapping.exclude_others(mapper);
         let holds = mapping.holds.load(Relaxed);
         if holds == 0 {
             let (map, flags) = (self.functions.map_memory, vk::MemoryMapFlags::empty());
@@ -187,9 +187,9 @@ impl Device {
     /// # Safety
     /// The caller must have such a hold, and no pointer that relied on it may be used again.
     #[inline]
-    pub(crate) unsafe fn release_mapping(&self, memory: &DeviceMemory, holder: Holder) {
+    pub(crate) unsafe fn release_mapping(&self, memory: &DeviceMemory, mapper: Mapper) {
         let mapping = &memory.mapping;
-        let _guard = mapping.exclude_others(holder);
+        let _guard = mapping.exclude_others(mapper);
         let holds = mapping.holds.load(Relaxed) - 1;
         mapping.holds.store(holds, Relaxed);
         if holds == 0 {
@@ -206,11 +206,11 @@ impl Device {
         memory: &DeviceMemory,
         access: impl FnOnce(*mut u8) -> Result<T>,
     ) -> Result<T> {
-        let hold = self.hold_mapping(memory, Holder::OneOfMany)?;
+        let hold = self.hold_mapping(memory, Mapper::OneOfMany)?;
         let result = access(memory.address());
         if hold == Hold::Counted {
             // SAFETY: this is the hold from above, and `access` has returned.
-            unsafe { self.release_mapping(memory, Holder::OneOfMany) };
+            unsafe { self.release_mapping(memory, Mapper::OneOfMany) };
         }
         result
     }

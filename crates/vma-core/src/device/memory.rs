@@ -40,7 +40,7 @@ pub struct DeviceMemory {
 
 /// A memory object to make.
 #[derive(Clone, Copy)]
-pub(crate) struct Order {
+pub(crate) struct MemoryInfo {
     pub memory_type: u32,
     pub size: u64,
     /// Whether several allocations will share it.
@@ -68,8 +68,11 @@ pub struct Sharing {
 }
 
 impl Device {
-    /// How the memory that `order` makes is shared.
-    pub(crate) fn sharing(&self, Order { next, memory_type, owner, .. }: &Order) -> Sharing {
+    /// How the memory that `info` makes is shared.
+    pub(crate) fn sharing(
+        &self,
+        MemoryInfo { next, memory_type, owner, .. }: &MemoryInfo,
+    ) -> Sharing {
         let imported = next.imports_memory();
         let exportable = match next.find::<vk::ExportMemoryAllocateInfo>() {
             Some(own) => own.handle_types,
@@ -97,7 +100,7 @@ impl Device {
         self.functions.buffer_requirements2.is_some()
     }
 
-    /// What memory of a type is exportable as, unless its order's chain says otherwise.
+    /// What memory of a type is exportable as, unless the user's chain says otherwise.
     pub fn exports_of(&self, memory_type: u32) -> vk::ExternalMemoryHandleTypeFlags {
         self.export_handle_types[memory_type as usize]
     }
@@ -109,17 +112,21 @@ impl Device {
     }
 
     /// `allocator` is the handle that the user's callback expects.
-    pub(crate) fn allocate(&self, order: &Order, allocator: *mut c_void) -> Result<DeviceMemory> {
-        let &Order { memory_type, size, ceiling, .. } = order;
+    pub(crate) fn allocate(
+        &self,
+        info: &MemoryInfo,
+        allocator: *mut c_void,
+    ) -> Result<DeviceMemory> {
+        let &MemoryInfo { memory_type, size, ceiling, .. } = info;
         let reservation = self.reserve(memory_type, size, ceiling)?;
-        let handle = self.ask_driver(order).inspect_err(|_| self.cancel(reservation))?;
+        let handle = self.ask_driver(info).inspect_err(|_| self.cancel(reservation))?;
         let memory = DeviceMemory {
             handle,
             size,
             memory_type,
             properties: self.memory_types.flags(memory_type),
             // The owner of dedicated memory may map it directly, so we must not hold on to it.
-            mapping: Mapping::new(order.shared && self.lasting_mappings),
+            mapping: Mapping::new(info.shared && self.lasting_mappings),
             #[cfg(windows)]
             exported: Default::default(),
         };
@@ -150,25 +157,25 @@ impl Device {
         }
     }
 
-    fn ask_driver(&self, order: &Order) -> Result<vk::DeviceMemory> {
-        let Sharing { exportable, owner, .. } = self.sharing(order);
+    fn ask_driver(&self, info: &MemoryInfo) -> Result<vk::DeviceMemory> {
+        let Sharing { exportable, owner, .. } = self.sharing(info);
         let Owner { buffer, image, .. } = owner.unwrap_or_default();
         let mut dedicated = vk::MemoryDedicatedAllocateInfo { buffer, image, ..Default::default() };
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(exportable);
         let mut address =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let priority = if order.priority.is_nan() { 0.0 } else { order.priority.clamp(0.0, 1.0) };
+        let priority = if info.priority.is_nan() { 0.0 } else { info.priority.clamp(0.0, 1.0) };
         let mut priority = vk::MemoryPriorityAllocateInfoEXT::default().priority(priority);
 
         let has = |feature| self.features.contains(feature);
-        let addressable = order.addressable && has(Features::DEVICE_ADDRESS);
+        let addressable = info.addressable && has(Features::DEVICE_ADDRESS);
         let mut copy = ChainCopy::default();
         let mut next =
-            if addressable { copy.adding_flags(order.next, address.flags)? } else { order.next.0 };
+            if addressable { copy.adding_flags(info.next, address.flags)? } else { info.next.0 };
         // A chain may hold each struct once, and the user's own comes before ours.
         macro_rules! chain_if {
             ($wanted:expr, $link:ident: $type:ident) => {
-                if $wanted && order.next.find::<vk::$type>().is_none() {
+                if $wanted && info.next.find::<vk::$type>().is_none() {
                     $link.p_next = next;
                     next = (&raw const $link).cast();
                 }
@@ -179,17 +186,17 @@ impl Device {
         chain_if!(has(Features::MEMORY_PRIORITY), priority: MemoryPriorityAllocateInfoEXT);
         chain_if!(!exportable.is_empty(), export: ExportMemoryAllocateInfo);
 
-        let info = vk::MemoryAllocateInfo {
+        let allocate_info = vk::MemoryAllocateInfo {
             p_next: next,
-            allocation_size: order.size,
-            memory_type_index: order.memory_type,
+            allocation_size: info.size,
+            memory_type_index: info.memory_type,
             ..Default::default()
         };
         let mut handle = vk::DeviceMemory::null();
         let callbacks = self.allocation_callbacks();
         // SAFETY: the chain holds structs of enabled features, and the user's, who vouched for them.
         match unsafe {
-            (self.functions.allocate_memory)(self.handle, &info, callbacks, &mut handle)
+            (self.functions.allocate_memory)(self.handle, &allocate_info, callbacks, &mut handle)
         } {
             vk::Result::SUCCESS => Ok(handle),
             code => Err(error!(
@@ -198,9 +205,9 @@ impl Device {
                 "vkAllocateMemory returned VkResult -{code} for {size} bytes of heap {heap}, \
                  of which {usage} are in use",
                 code = code.as_raw().unsigned_abs(),
-                size = order.size,
-                heap = self.memory_types.heap(order.memory_type),
-                usage = self.heap_of(order.memory_type).usage().saturating_sub(order.size),
+                size = info.size,
+                heap = self.memory_types.heap(info.memory_type),
+                usage = self.heap_of(info.memory_type).usage().saturating_sub(info.size),
             )),
         }
     }

@@ -51,7 +51,7 @@ impl HostAccess {
 
 /// Everything that the choice of a memory type depends on.
 #[derive(Clone, Copy)]
-pub struct Wish {
+pub struct TypeCriteria {
     pub usage: MemoryUsage,
     pub access: HostAccess,
     pub required: Flags,
@@ -61,7 +61,7 @@ pub struct Wish {
     pub purpose: Purpose,
 }
 
-/// A type must have the required flags, and costs one for each other flag that is not as wished.
+/// A type must have the required flags, and costs one for each other flag that is not as preferred.
 #[derive(Clone, Copy)]
 struct Preference {
     required: Flags,
@@ -69,11 +69,11 @@ struct Preference {
     avoided: Flags,
 }
 
-/// Programs make a few dozen different wishes. Any that find no slot are worked out each time.
+/// Programs use a few dozen different criteria. Any that find no slot are worked out each time.
 const CACHE_SLOTS: usize = 128;
-/// How many slots, from its own on, a wish may be stored in.
+/// How many slots, from its own on, criteria may be stored in.
 const CACHE_PROBES: usize = 8;
-/// A slot holds a wish's key, with the chosen type in these bits. An empty one matches no key.
+/// A slot holds the criteria's key, with the chosen type in these bits. An empty one matches no key.
 const TYPE_MASK: u64 = vk::MAX_MEMORY_TYPES as u64 - 1;
 
 /// `VK_MEMORY_HEAP_TILE_MEMORY_BIT_QCOM`.
@@ -158,11 +158,11 @@ impl MemoryTypes {
         self.usable & types_where(&self.properties, |it| it.property_flags.contains(flags))
     }
 
-    /// What [`Self::choose`] answered before, if that is at hand. Only consistent wishes are.
+    /// What [`Self::choose`] answered before, if that is at hand. Only consistent criteria are.
     #[inline(always)]
-    pub fn recall(&self, wish: &Wish) -> Option<u32> {
-        let key = wish.key()?;
-        for slot in self.slots(key, wish) {
+    pub fn recall(&self, criteria: &TypeCriteria) -> Option<u32> {
+        let key = criteria.key()?;
+        for slot in self.slots(key, criteria) {
             let memory_type = slot.load(Relaxed) ^ key;
             if memory_type <= TYPE_MASK {
                 return Some(memory_type as u32);
@@ -173,22 +173,22 @@ impl MemoryTypes {
 
     /// The allowed type of the lowest cost, and among those of the lowest index.
     #[inline(always)]
-    pub fn choose(&self, wish: &Wish) -> Result<u32> {
-        match self.recall(wish) {
+    pub fn choose(&self, criteria: &TypeCriteria) -> Result<u32> {
+        match self.recall(criteria) {
             Some(memory_type) => Ok(memory_type),
-            None => self.work_out(*wish),
+            None => self.work_out(*criteria),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn work_out(&self, wish: Wish) -> Result<u32> {
-        let Preference { required, preferred, avoided } = self.preference(&wish)?;
+    fn work_out(&self, criteria: TypeCriteria) -> Result<u32> {
+        let Preference { required, preferred, avoided } = self.preference(&criteria)?;
         let cost = |&memory_type: &u32| {
             let flags = self.flags(memory_type);
             (preferred & !flags).as_raw().count_ones() + (avoided & flags).as_raw().count_ones()
         };
-        let allowed = wish.allowed & self.usable;
+        let allowed = criteria.allowed & self.usable;
         let allowed = if allowed & !self.on_tile == 0 { allowed } else { allowed & !self.on_tile };
         let chosen = (0..self.count())
             .filter(|&index| allowed >> index & 1 == 1)
@@ -198,36 +198,40 @@ impl MemoryTypes {
                 failure!(
                     ERROR_FEATURE_NOT_PRESENT,
                     "no memory type among the bits {allowed:#x} has the properties {required:#x}",
-                    allowed = wish.allowed,
+                    allowed = criteria.allowed,
                     required = required.as_raw(),
                 )
             })?;
-        if let Some(key) = wish.key().filter(|_| wish.access.is_consistent())
-            && let Some(empty) = self.slots(key, &wish).find(|slot| slot.load(Relaxed) == 0)
+        if let Some(key) = criteria.key().filter(|_| criteria.access.is_consistent())
+            && let Some(empty) = self.slots(key, &criteria).find(|slot| slot.load(Relaxed) == 0)
         {
-            // If two threads take one slot, the loser's wish is stored when it next comes up.
+            // If two threads take one slot, the loser's answer is stored when it is next needed.
             empty.store(key | u64::from(chosen), Relaxed);
         }
         Ok(chosen)
     }
 
     #[inline(always)]
-    fn slots(&self, key: u64, wish: &Wish) -> impl Iterator<Item = &AtomicU64> + use<'_> {
+    fn slots(
+        &self,
+        key: u64,
+        criteria: &TypeCriteria,
+    ) -> impl Iterator<Item = &AtomicU64> + use<'_> {
         // The allowed types come from the driver, so a hash of them would have to wait for it. They
         // mostly follow from the kind of resource, which is known early.
-        let early = u64::from(key as u32) | wish.purpose.kind as u64;
+        let early = u64::from(key as u32) | criteria.purpose.kind as u64;
         let own = (early.wrapping_mul(GOLDEN_RATIO) >> (64 - CACHE_SLOTS.ilog2())) as usize;
         (0..CACHE_PROBES).map(move |probe| &self.cache[(own + probe) % CACHE_SLOTS])
     }
 
-    fn preference(&self, wish: &Wish) -> Result<Preference> {
+    fn preference(&self, criteria: &TypeCriteria) -> Result<Preference> {
         let none = Flags::empty();
         // All of an integrated GPU's memory is near it, so being mappable counts for more.
-        let local = match self.integrated && wish.preferred.contains(Flags::HOST_VISIBLE) {
+        let local = match self.integrated && criteria.preferred.contains(Flags::HOST_VISIBLE) {
             true => none,
             false => Flags::DEVICE_LOCAL,
         };
-        let (required, preferred, mut avoided) = match wish.usage {
+        let (required, preferred, mut avoided) = match criteria.usage {
             MemoryUsage::UNKNOWN => (none, none, none),
             MemoryUsage::GPU_ONLY => (none, local, none),
             MemoryUsage::CPU_ONLY => (Flags::HOST_VISIBLE | Flags::HOST_COHERENT, none, none),
@@ -235,7 +239,7 @@ impl MemoryTypes {
             MemoryUsage::GPU_TO_CPU => (Flags::HOST_VISIBLE, Flags::HOST_CACHED, none),
             MemoryUsage::CPU_COPY => (none, none, Flags::DEVICE_LOCAL),
             MemoryUsage::LAZILY_ALLOCATED => (Flags::LAZILY_ALLOCATED, none, none),
-            usage if usage.is_automatic() => self.automatic(wish)?,
+            usage if usage.is_automatic() => self.automatic(criteria)?,
             MemoryUsage(usage) => {
                 return Err(misuse!(
                     ERROR_FEATURE_NOT_PRESENT,
@@ -245,40 +249,40 @@ impl MemoryTypes {
             }
         };
         let amd = Flags::DEVICE_COHERENT_AMD | Flags::DEVICE_UNCACHED_AMD;
-        if !(wish.required | wish.preferred).intersects(amd) {
+        if !(criteria.required | criteria.preferred).intersects(amd) {
             avoided |= Flags::DEVICE_UNCACHED_AMD;
         }
-        let (required, preferred) = (required | wish.required, preferred | wish.preferred);
+        let (required, preferred) = (required | criteria.required, preferred | criteria.preferred);
         Ok(Preference { required, preferred, avoided })
     }
 
     /// The required, preferred and avoided flags of the `AUTO` usages.
-    fn automatic(&self, wish: &Wish) -> Result<(Flags, Flags, Flags)> {
+    fn automatic(&self, criteria: &TypeCriteria) -> Result<(Flags, Flags, Flags)> {
         const NONE: Flags = Flags::empty();
         const LOCAL: Flags = Flags::DEVICE_LOCAL;
         const VISIBLE: Flags = Flags::HOST_VISIBLE;
         const CACHED: Flags = Flags::HOST_CACHED;
 
-        if wish.purpose.usage == 0 {
+        if criteria.purpose.usage == 0 {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "the AUTO usages need a buffer's or an image's create info with nonzero usage"
             ));
         }
-        let used_by_gpu = wish.purpose.is_more_than_transfers();
-        let prefers_host = wish.usage == MemoryUsage::PREFER_HOST;
-        let instead = wish.access.contains(HostAccess::TRANSFER_INSTEAD);
+        let used_by_gpu = criteria.purpose.is_more_than_transfers();
+        let prefers_host = criteria.usage == MemoryUsage::PREFER_HOST;
+        let instead = criteria.access.contains(HostAccess::TRANSFER_INSTEAD);
         let staged = instead && used_by_gpu && !self.integrated && !prefers_host;
         let (must_map, should_map) = if instead { (NONE, VISIBLE) } else { (VISIBLE, NONE) };
 
-        Ok(if wish.access.contains(HostAccess::RANDOM) {
+        Ok(if criteria.access.contains(HostAccess::RANDOM) {
             if staged {
                 (NONE, CACHED | LOCAL, NONE)
             } else {
                 (must_map, should_map | CACHED, NONE)
             }
-        } else if wish.access.contains(HostAccess::SEQUENTIAL_WRITE) {
-            if wish.usage == MemoryUsage::PREFER_DEVICE || (used_by_gpu && !prefers_host) {
+        } else if criteria.access.contains(HostAccess::SEQUENTIAL_WRITE) {
+            if criteria.usage == MemoryUsage::PREFER_DEVICE || (used_by_gpu && !prefers_host) {
                 (must_map, should_map | LOCAL, CACHED)
             } else {
                 (must_map, should_map, CACHED | LOCAL)
@@ -291,8 +295,8 @@ impl MemoryTypes {
     }
 }
 
-impl Wish {
-    /// The wish in the 59 bits above [`TYPE_MASK`], unless it is too unusual to fit.
+impl TypeCriteria {
+    /// The criteria in the 59 bits above [`TYPE_MASK`], unless they are too unusual to fit.
     #[inline(always)]
     fn key(&self) -> Option<u64> {
         let (required, preferred) = (self.required.as_raw(), self.preferred.as_raw());

@@ -4,12 +4,12 @@
 mod chain;
 mod functions;
 mod heaps;
-mod ledger;
 mod mapping;
 mod memory;
 mod memory_chain;
 mod memory_types;
 mod names;
+mod object_count;
 mod resources;
 mod traffic;
 #[cfg(windows)]
@@ -24,16 +24,16 @@ pub use chain::Chain;
 pub use functions::{Function, Sources};
 pub use heaps::Heap;
 pub use mapping::Direction;
-pub(crate) use mapping::{Hold, Holder};
-pub(crate) use memory::Order;
+pub(crate) use mapping::{Hold, Mapper};
+pub(crate) use memory::MemoryInfo;
 pub use memory::{DeviceMemory, MemoryCallbacks, Sharing};
-pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, Wish};
+pub use memory_types::{HostAccess, MemoryTypes, MemoryUsage, TypeCriteria};
 pub use names::{Namer, Object};
 pub use resources::{Dedication, Needs, Purpose, Resource};
 pub(crate) use traffic::Snapshot;
 
 use functions::Functions;
-use ledger::Ledger;
+use object_count::ObjectCount;
 use vma_host::{Error, Result, Sentence, Severity, failure};
 use vma_placement::Alignment;
 
@@ -92,7 +92,7 @@ pub struct Device {
     memory_callbacks: MemoryCallbacks,
     lasting_mappings: bool,
     enforce_heap_size: bool,
-    ledger: Ledger,
+    objects: ObjectCount,
     heaps: [Heap; vk::MAX_MEMORY_HEAPS],
     export_handle_types: [vk::ExternalMemoryHandleTypeFlags; vk::MAX_MEMORY_TYPES],
     pub memory_types: MemoryTypes,
@@ -107,7 +107,7 @@ impl Device {
     #[inline]
     pub(crate) unsafe fn new(info: &DeviceInfo) -> Result<Self> {
         let api_version = info.api_version.max(vk::API_VERSION_1_0);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the handles and functions.
         let functions = unsafe { Functions::load(info, api_version) }?;
 
         // SAFETY: the caller vouches for the handle.
@@ -165,7 +165,7 @@ impl Device {
             // A 32-bit process needs its address space back.
             lasting_mappings: info.lasting_mappings && cfg!(target_pointer_width = "64"),
             enforce_heap_size: info.enforce_heap_size,
-            ledger: Ledger::new(match limits.max_memory_allocation_count {
+            objects: ObjectCount::new(match limits.max_memory_allocation_count {
                 limit if limit != 0 && info.enforce_count_limit => limit,
                 _ => u32::MAX,
             }),
@@ -212,7 +212,7 @@ impl Device {
 /// # Safety
 /// `array` must be null, or longer than `index`.
 unsafe fn optional_element<T: Copy>(array: *const T, index: usize) -> Option<T> {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises that an array which is not null has this element.
     (!array.is_null()).then(|| unsafe { *array.add(index) })
 }
 

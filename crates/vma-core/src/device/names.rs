@@ -49,7 +49,8 @@ impl Namer {
             p_object_name: name.unwrap_or_default().as_ptr(),
             ..Default::default()
         };
-        // SAFETY: passed on to the caller. A name that a debugger has no room for harms nobody.
+        // SAFETY: the caller promises a live object that no other thread names.
+        // A name that a debugger has no room for harms nobody.
         let _ = unsafe { (self.set_name)(self.device, &info) };
     }
 }

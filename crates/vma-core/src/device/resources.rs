@@ -273,7 +273,7 @@ macro_rules! common_methods {
                 let bind = device.functions.$bind2.ok_or_else(no_bind2)?;
                 let info = vk::$BindInfo { p_next: next.0, ..Default::default() };
                 let info = info.$field(self).memory(memory.handle).memory_offset(at);
-                // SAFETY: as above.
+                // SAFETY: the caller promises a valid bind and chain, and no map or unmap overlaps it.
                 memory.excluding_maps(|| unsafe { bind(device.handle, 1, &info) })
             };
             driver!(result, $bind_name)

@@ -18,7 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// hopeless one from being held up for as long as they go on.
 const MAX_RETRIES: u32 = 16;
 
-/// That of one heap.
+/// The calls to `vkAllocateMemory` and `vkFreeMemory` for one heap.
 #[derive(Default)]
 pub struct Traffic {
     /// The calls that have been completed, in the high half, and those under way, in the low one.

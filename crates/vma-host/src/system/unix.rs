@@ -37,7 +37,7 @@ pub unsafe extern "system" fn allocate(
 /// # Safety
 /// `memory` must come from [`allocate`], and may not be used again.
 pub unsafe extern "system" fn free(_: *mut c_void, memory: *mut c_void) {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises memory from `allocate` that is not used again.
     unsafe { libc::free(memory) }
 }
 
@@ -113,7 +113,7 @@ impl RawMonitor {
     /// # Safety
     /// This thread must hold the mutex.
     pub unsafe fn unlock(&self) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller holds the mutex.
         unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
     }
 

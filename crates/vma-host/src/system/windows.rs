@@ -32,7 +32,7 @@ pub unsafe extern "system" fn allocate(
 /// # Safety
 /// `memory` must come from [`allocate`], and may not be used again.
 pub unsafe extern "system" fn free(_: *mut c_void, memory: *mut c_void) {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises memory from `allocate` that is not used again.
     unsafe { libc::aligned_free(memory) }
 }
 
@@ -142,6 +142,6 @@ pub unsafe fn duplicate_handle(handle: HANDLE, process: HANDLE) -> Option<HANDLE
 /// # Safety
 /// `handle` must be open, and may not be used again.
 pub unsafe fn close_handle(handle: HANDLE) {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises an open handle that is not used again.
     unsafe { CloseHandle(handle) };
 }

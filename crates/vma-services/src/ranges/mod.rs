@@ -27,8 +27,8 @@ use recipe::Recipe;
 use stride::Stride;
 use vma_core::allocator::{Allocator, Call, Options, Registration};
 use vma_core::device::Direction;
-use vma_host::{Box, Guard, Lock, Ptr, Region, Result, misuse};
-use vma_placement::{Alignment, Batch, Effort, Group, Request, Span, Strategy};
+use vma_host::{Box, Guard, Lock, Ptr, Result, Storage, misuse};
+use vma_placement::{Alignment, Effort, NewNodes, Request, Span, SpanGroup, Strategy};
 
 /// Unless the user sets a size, the first buffer has this many bytes, and each later one as many as
 /// all before it together.
@@ -72,7 +72,7 @@ pub struct BufferPool {
     recipe: Recipe,
     occupancy: Lock<Occupancy>,
     /// Holds the occupancy's nodes and bins.
-    region: Region,
+    storage: Storage,
     retired: Lock<Retired>,
     registration: Registration,
 }
@@ -92,9 +92,9 @@ impl BufferPool {
         allocator.device.check_buffer_size(buffer_size)?;
 
         let place = allocator.host.empty_box()?;
-        let region = Region::new(allocator.host);
-        // SAFETY: on failure, what pointed into the region has been dropped.
-        let occupancy = Occupancy::new(&region).inspect_err(|_| unsafe { region.release() })?;
+        let storage = Storage::new(allocator.host);
+        // SAFETY: on failure, what pointed into the storage has been dropped.
+        let occupancy = Occupancy::new(&storage).inspect_err(|_| unsafe { storage.release() })?;
         let (timeline, occupancy) = (info.timeline, Lock::new(occupancy));
         let (retired, registration) = Default::default();
         let pool = Self {
@@ -104,7 +104,7 @@ impl BufferPool {
             buffer_size,
             recipe,
             occupancy,
-            region,
+            storage,
             retired,
             registration,
         };
@@ -113,7 +113,7 @@ impl BufferPool {
         let least = if info.buffer_size == 0 { SMALLEST_FIRST_BUFFER } else { buffer_size };
         // SAFETY: as above.
         let first = shrinking(buffer_size, least, |size| pool.make_buffer(call, size))
-            .inspect_err(|_| unsafe { pool.region.release() })?;
+            .inspect_err(|_| unsafe { pool.storage.release() })?;
         pool.recipe.learn_from(&allocator.device, &*first.allocation.memory()?);
         pool.occupancy.lock().add(first);
         let pool = Ptr::leak(pool);
@@ -144,7 +144,7 @@ impl BufferPool {
             while let Some(buffer) = this.occupancy.with(Occupancy::take_any) {
                 this.destroy_buffer(call, buffer);
             }
-            this.region.release();
+            this.storage.release();
             this.reclaim(this.allocator.host);
         }
     }
@@ -218,17 +218,17 @@ impl BufferPool {
     fn lock_prepared(&self) -> Result<Guard<'_, Occupancy>> {
         loop {
             let occupancy = self.occupancy.lock();
-            let (has_node, in_use) = (occupancy.stock.holds(1), occupancy.totals.ranges as usize);
-            if has_node && occupancy.order.has_places(1) {
+            let (has_node, in_use) = (occupancy.vacant.holds(1), occupancy.totals.ranges as usize);
+            if has_node && occupancy.spans.has_places(1) {
                 return Ok(occupancy);
             }
             drop(occupancy);
             if has_node {
-                let group = Group::new(&self.region)?;
-                self.occupancy.lock().order.extend(group);
+                let group = SpanGroup::new(&self.storage)?;
+                self.occupancy.lock().spans.extend(group);
             } else {
-                let batch = Batch::new(in_use, &self.region)?;
-                self.occupancy.lock().stock.add(batch);
+                let new_nodes = NewNodes::new(in_use, &self.storage)?;
+                self.occupancy.lock().vacant.add(new_nodes);
             }
         }
     }

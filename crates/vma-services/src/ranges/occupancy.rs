@@ -9,8 +9,10 @@ use super::Place;
 use super::recent::Recent;
 use crate::timeline::Step;
 use vma_core::allocator::{Allocation, LastUse};
-use vma_host::{Linked, Links, List, Ptr, Region, Result, misuse};
-use vma_placement::{Batch, Effort, Group, HasLinks, Node, Order, Request, Span, Stock};
+use vma_host::{Linked, Links, List, Ptr, Result, Storage, misuse};
+use vma_placement::{
+    Effort, HasLinks, NewNodes, Node, Request, Span, SpanGroup, SpanList, VacantNodes,
+};
 
 /// One `VkBuffer`, which is one span.
 pub struct SharedBuffer {
@@ -83,7 +85,7 @@ pub struct Totals {
 
 #[repr(C)]
 pub(super) struct Occupancy {
-    pub stock: Stock<Tag>,
+    pub vacant: VacantNodes<Tag>,
     /// Expiring ranges count until they are freed.
     pub totals: Totals,
     /// Ranges that wait for their step, oldest first.
@@ -96,7 +98,7 @@ pub(super) struct Occupancy {
     /// A buffer has emptied since [`Self::take_surplus`] last found none.
     pub has_emptied: bool,
     /// The spans of `buffers`.
-    pub order: Order<Tag>,
+    pub spans: SpanList<Tag>,
     /// Free, but still placed in their spans.
     recent: Recent,
     /// How many threads are walking `expiring`, and the earliest step that any of them began at.
@@ -105,25 +107,25 @@ pub(super) struct Occupancy {
 }
 
 impl Occupancy {
-    pub fn new(region: &Region) -> Result<Self> {
+    pub fn new(storage: &Storage) -> Result<Self> {
         Ok(Self {
-            stock: Stock::new(Batch::new(0, region)?),
+            vacant: VacantNodes::new(NewNodes::new(0, storage)?),
             totals: Totals::default(),
             expiring: List::default(),
             ahead: List::default(),
             open: 0,
             buffers: List::default(),
             has_emptied: false,
-            order: Order::new(Group::new(region)?),
+            spans: SpanList::new(SpanGroup::new(storage)?),
             recent: Recent::new(),
             walkers: None,
         })
     }
 
-    /// Needs a place in the order.
+    /// Needs a place in the list of spans.
     pub fn add(&mut self, buffer: Ptr<SharedBuffer>) {
         buffer.span.head.data.buffer.set(Some(buffer));
-        self.order.push(buffer.span);
+        self.spans.push(buffer.span);
         self.buffers.push(buffer);
         self.totals.buffers += 1;
         self.totals.buffer_bytes += buffer.size;
@@ -153,10 +155,10 @@ impl Occupancy {
 
     #[inline(always)]
     fn carve(&mut self, request: &Request, effort: Effort) -> Option<Range> {
-        let fit = self.order.find(request, effort)?;
-        let range = self.stock.take()?;
+        let fit = self.spans.find(request, effort)?;
+        let range = self.vacant.take()?;
         range.data.buffer.set(fit.owner.data.buffer.get());
-        self.order.occupy(fit, request, range);
+        self.spans.occupy(fit, request, range);
         Some(range)
     }
 
@@ -189,8 +191,8 @@ impl Occupancy {
         if !is_last && is_dense && self.recent.put(range).is_some() {
             return;
         }
-        let heir = self.order.release(&buffer.span, range);
-        self.stock.put(range);
+        let heir = self.spans.release(&buffer.span, range);
+        self.vacant.put(range);
         if is_last {
             self.has_emptied = true;
             buffer.last_use.renew();
@@ -203,8 +205,8 @@ impl Occupancy {
     #[cold]
     fn merge_recent(&mut self) {
         for range in self.recent.drain() {
-            self.order.release(&range.buffer().span, range);
-            self.stock.put(range);
+            self.spans.release(&range.buffer().span, range);
+            self.vacant.put(range);
         }
     }
 
@@ -288,7 +290,7 @@ impl Occupancy {
 
     /// The buffer must be empty.
     pub fn remove(&mut self, buffer: Ptr<SharedBuffer>) {
-        self.order.remove(buffer.span);
+        self.spans.remove(buffer.span);
         self.buffers.remove(buffer);
         self.totals.buffers -= 1;
         self.totals.buffer_bytes -= buffer.size;

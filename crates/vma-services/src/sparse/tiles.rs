@@ -12,7 +12,7 @@ use super::SparseResource;
 use super::layout::Area;
 use super::pages::Page;
 use crate::timeline::Step;
-use vma_host::{GOLDEN_RATIO, Host, Linked, Links, List, Ptr, Region, Result, Vec};
+use vma_host::{GOLDEN_RATIO, Host, Linked, Links, List, Ptr, Result, Storage, Vec};
 
 /// How many records are asked of the host at once.
 const RECORDS_PER_BATCH: usize = 128;
@@ -68,7 +68,7 @@ pub struct Tiles {
     /// Those that may be evicted, least recently used first.
     pub by_age: List<Tile>,
     vacant: Link,
-    region: Region,
+    storage: Storage,
 }
 
 impl Linked for Tile {
@@ -183,7 +183,7 @@ impl Table {
 
 impl Tiles {
     pub fn new(host: Host) -> Self {
-        Self { by_age: List::default(), vacant: Link::default(), region: Region::new(host) }
+        Self { by_age: List::default(), vacant: Link::default(), storage: Storage::new(host) }
     }
 
     /// A tile's record in `table`, which is the resource's. A new one has no page, marks or note.
@@ -198,7 +198,7 @@ impl Tiles {
             return Ok(tile);
         }
         if table.len >= table.buckets.len() / BUCKETS_PER_TILE {
-            table.grow(self.region.host())?;
+            table.grow(self.storage.host())?;
         }
         let tile = self.vacant.get().map_or_else(|| self.add_records(), Ok)?;
         self.vacant.set(tile.next.get());
@@ -214,7 +214,7 @@ impl Tiles {
     #[cold]
     fn add_records(&mut self) -> Result<Ptr<Tile>> {
         // SAFETY: the closure ignores its argument.
-        let records = unsafe { self.region.add_array(RECORDS_PER_BATCH, |_| Tile::default()) }?;
+        let records = unsafe { self.storage.add_array(RECORDS_PER_BATCH, |_| Tile::default()) }?;
         let record = |index: usize| records.part(|all| &all[index]);
         (0..RECORDS_PER_BATCH).rev().for_each(|index| self.recycle(record(index)));
         Ok(record(0))
@@ -281,6 +281,6 @@ impl Tiles {
     /// Neither this nor any table that it has added to may be used again.
     pub unsafe fn release(&self) {
         // SAFETY: only those point to records.
-        unsafe { self.region.release() }
+        unsafe { self.storage.release() }
     }
 }

@@ -5,7 +5,7 @@
 //! is recorded. It is then an allocation like any other, and the destination stands in the old
 //! place until the caller frees it. A pass is one round of such moves, however long that takes.
 
-use super::plan::{self, Step};
+use super::planner::{self, Proposal};
 use super::{Defragmentation, Move};
 use crate::allocator::allocation::{Allocation, Marks};
 use crate::allocator::{Allocator, Pool};
@@ -32,18 +32,18 @@ impl Allocator {
         bytes_left: u64,
         mut is_late: impl FnMut() -> bool,
     ) -> Result<Next> {
-        for plan in this.work()?.plans.iter_mut() {
-            while let found @ (Some(true) | None) = plan.look_for_candidate()? {
+        for planner in this.work()?.planners.iter_mut() {
+            while let found @ (Some(true) | None) = planner.look_for_candidate()? {
                 if is_late() {
                     return Ok(Next::Postponed);
                 }
                 if found.is_none() {
                     continue;
                 }
-                match self.propose(plan, bytes_left)? {
-                    Step::Listed(listed) => return Ok(Next::Move(listed)),
-                    Step::Passed => {}
-                    Step::TooLarge => return Ok(Next::Postponed),
+                match self.propose(planner, bytes_left)? {
+                    Proposal::Listed(listed) => return Ok(Next::Move(listed)),
+                    Proposal::Passed => {}
+                    Proposal::TooLarge => return Ok(Next::Postponed),
                 }
             }
         }
@@ -62,7 +62,7 @@ impl Allocator {
             source.inherit_place(destination.marks(), destination.maps());
             destination.inherit_place(marks, maps);
             // SAFETY: the caller owns both allocations.
-            unsafe { plan::exchange(&arena, &mut state, (source, from), (destination, to)) };
+            unsafe { planner::exchange(&arena, &mut state, (source, from), (destination, to)) };
         });
     }
 

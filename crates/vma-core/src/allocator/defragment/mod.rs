@@ -1,10 +1,10 @@
 //! Defragmentation: the library proposes moves, a pass at a time, and the user carries them out.
 //!
-//! This file runs the passes. [`plan`] decides what moves where in one pool, and [`rounds`] holds
-//! the algorithms. [`eager`] runs the same plans for automatic defragmentation.
+//! This file runs the passes. [`planner`] decides what moves where in one pool, and [`rounds`] holds
+//! the algorithms. [`eager`] runs the same planners for automatic defragmentation.
 
 mod eager;
-mod plan;
+mod planner;
 mod rounds;
 
 use core::cell::{Cell, RefCell};
@@ -18,7 +18,7 @@ pub(super) use rounds::Role;
 use super::allocation::{Allocation, Maps, Marks};
 use super::pool::Cause;
 use super::{Allocator, Call, INTERNAL, Pool};
-use plan::{Plan, Step};
+use planner::{Planner, Proposal};
 use vma_host::sync::{AtomicBool, Relaxed};
 use vma_host::{Linked, Links, Ptr, Result, Vec, misuse, refusal, warning};
 use vma_placement::Algorithm as Placement;
@@ -119,7 +119,7 @@ pub struct Defragmentation {
 unsafe impl Sync for Defragmentation {}
 
 struct Work {
-    plans: Vec<Plan>,
+    planners: Vec<Planner>,
     /// Those of the open pass.
     moves: Vec<Move>,
     /// A limit, or the user, ended that pass before it had offered all that it could.
@@ -158,20 +158,20 @@ impl Allocator {
         info.check()?;
         info.pool.map_or(Ok(()), |pool| self.check_own(pool))?;
         let pools = self.pools_covered_by(info.pool);
-        let mut plans = Vec::new(self.host);
-        plans.reserve(pools.clone().count())?;
-        let work = RefCell::new(Work { plans, moves: Vec::new(self.host), is_cut_short: false });
+        let mut planners = Vec::new(self.host);
+        planners.reserve(pools.clone().count())?;
+        let work = RefCell::new(Work { planners, moves: Vec::new(self.host), is_cut_short: false });
         let (orphaned, totals, links) = Default::default();
         let this = Ptr::new(Defragmentation { info, orphaned, work, totals, links }, self.host)?;
 
         let plan_all = || {
-            let plans = &mut this.work.borrow_mut().plans;
-            let mut pools = pools.take(plans.room());
+            let planners = &mut this.work.borrow_mut().planners;
+            let mut pools = pools.take(planners.room());
             pools
                 .try_for_each(|pool| {
-                    Plan::new(pool, &info).map(|it| _ = plans.fill(it.into_iter()))
+                    Planner::new(pool, &info).map(|it| _ = planners.fill(it.into_iter()))
                 })
-                .inspect_err(|_| plans.iter().for_each(Plan::close))
+                .inspect_err(|_| planners.iter().for_each(Planner::close))
         };
         // SAFETY: nobody else has seen it.
         plan_all().inspect_err(|_| drop(unsafe { this.reclaim(self.host) }))?;
@@ -195,7 +195,7 @@ impl Allocator {
         this: &Defragmentation,
         mut should_break: impl FnMut() -> bool,
     ) -> Result<*mut [Move]> {
-        let Work { plans, moves, is_cut_short } = &mut *this.work()?;
+        let Work { planners, moves, is_cut_short } = &mut *this.work()?;
         if !moves.is_empty() {
             self.messages.report(call, &warning!("the last pass was not ended; listing it again"));
             return Ok(&raw mut **moves);
@@ -203,8 +203,8 @@ impl Allocator {
         let mut bytes_left = this.info.max_bytes;
         *is_cut_short = true;
         let mut list = || -> Result {
-            for plan in plans.iter_mut() {
-                while plan.has_candidate()? {
+            for planner in planners.iter_mut() {
+                while planner.has_candidate()? {
                     if moves.len() >= this.info.max_moves as usize
                         || should_break()
                         || this.info.interrupt.is_some_and(Interrupt::is_wanted)
@@ -212,13 +212,13 @@ impl Allocator {
                         return Ok(());
                     }
                     moves.reserve(1)?;
-                    match self.propose(plan, bytes_left)? {
-                        Step::Listed(listed) => {
+                    match self.propose(planner, bytes_left)? {
+                        Proposal::Listed(listed) => {
                             bytes_left -= listed.destination.size();
                             moves.push(listed)?;
                         }
-                        Step::Passed => {}
-                        Step::TooLarge => return Ok(()),
+                        Proposal::Passed => {}
+                        Proposal::TooLarge => return Ok(()),
                     }
                 }
             }
@@ -230,15 +230,15 @@ impl Allocator {
         Ok(&raw mut **moves)
     }
 
-    /// [`Plan::step`], with a new place that is ready for use.
-    fn propose(&self, plan: &mut Plan, bytes_left: u64) -> Result<Step> {
-        Ok(match plan.step(bytes_left)? {
-            Step::Listed(unmappable) if self.finish(unmappable.destination).is_err() => {
+    /// [`Planner::next_proposal`], with a new place that is ready for use.
+    fn propose(&self, planner: &mut Planner, bytes_left: u64) -> Result<Proposal> {
+        Ok(match planner.next_proposal(bytes_left)? {
+            Proposal::Listed(unmappable) if self.finish(unmappable.destination).is_err() => {
                 // SAFETY: nobody else has seen the destination.
                 unsafe { self.cancel_move(INTERNAL, unmappable) };
-                Step::Passed
+                Proposal::Passed
             }
-            step => step,
+            proposal => proposal,
         })
     }
 
@@ -250,7 +250,7 @@ impl Allocator {
     /// caller must [own](super#safety) the source of every move. It gives up every destination, the
     /// old place of what is copied, and what is destroyed.
     pub unsafe fn end_pass(&self, call: Call, this: &Defragmentation) -> Result<bool> {
-        let Work { plans, moves, is_cut_short } = &mut *this.work()?;
+        let Work { planners, moves, is_cut_short } = &mut *this.work()?;
         let mut totals = this.totals.get();
         let mut changed = false;
         for &listed in moves.iter() {
@@ -293,16 +293,18 @@ impl Allocator {
         }
         let was_cut_short = mem::take(is_cut_short) && !moves.is_empty();
         moves.clear();
-        for plan in
-            plans.iter_mut().filter_map(|plan| mem::take(&mut plan.has_open_moves).then_some(plan))
+        for planner in planners
+            .iter_mut()
+            .filter_map(|planner| mem::take(&mut planner.has_open_moves).then_some(planner))
         {
-            let released = self.review(plan.arena.pool, Some(plan.arena), Cause::Defragmentation);
+            let released =
+                self.review(planner.arena.pool, Some(planner.arena), Cause::Defragmentation);
             totals.blocks_freed += released.blocks;
             totals.bytes_freed += released.bytes;
         }
         this.totals.set(totals);
-        let has_more = |plan: &mut Plan| plan.has_candidate().unwrap_or(true);
-        Ok(changed || was_cut_short && plans.iter_mut().any(has_more))
+        let has_more = |planner: &mut Planner| planner.has_candidate().unwrap_or(true);
+        Ok(changed || was_cut_short && planners.iter_mut().any(has_more))
     }
 
     /// Gives the source the destination's place, and with it the destination's hold on a mapping.
@@ -321,7 +323,7 @@ impl Allocator {
         }
         if source.maps().holds() {
             // SAFETY: the hold is the source's, and the caller is done with its old place.
-            unsafe { self.device.release_mapping(&from.memory, from.holder()) };
+            unsafe { self.device.release_mapping(&from.memory, from.mapper()) };
         }
         let name = from.with_arena(|arena, mut state| {
             source.inherit_place(destination.marks(), destination.maps());
@@ -329,7 +331,7 @@ impl Allocator {
             // SAFETY: the caller gives up the destination, and dumps read its name under this lock.
             let name = unsafe { destination.0.data.name.replace(Default::default()) };
             // SAFETY: the caller promises just what this needs.
-            unsafe { plan::relocate(&arena, &mut state, (source, from), (destination, to)) };
+            unsafe { planner::relocate(&arena, &mut state, (source, from), (destination, to)) };
             name
         });
         // SAFETY: the names of this allocator's allocations come from its host.
@@ -387,7 +389,7 @@ impl Allocator {
         }
         // SAFETY: the caller promises what ending a pass needs.
         if unsafe { self.end_pass(call, &this) }.is_ok() {
-            this.work.borrow().plans.iter().for_each(Plan::close);
+            this.work.borrow().planners.iter().for_each(Planner::close);
         }
         self.defragmentations.lock().remove(this);
         // SAFETY: it is in no list, and the caller is done with it.

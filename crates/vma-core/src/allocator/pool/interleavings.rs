@@ -27,19 +27,10 @@ const PREEMPTIONS: usize = 2;
 /// Loom's default is too small for an allocator in the making.
 const STACK_BYTES: usize = 1 << 18;
 
-/// Crosses between threads as C's handles do, unchecked.
-struct Sent<T>(T);
-
-// SAFETY: loom's threads take turns on one of the system's.
-unsafe impl<T> Send for Sent<T> {}
-
 /// Starts a thread, and returns the function that joins it.
-fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> impl FnOnce() -> T {
-    let body = Sent(body);
-    let builder = loom::thread::Builder::new().stack_size(STACK_BYTES);
-    // The braces capture the wrapper, and not just its field.
-    let thread = builder.spawn(move || Sent({ body }.0())).unwrap();
-    || thread.join().unwrap().0
+fn spawn<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) -> impl FnOnce() -> T {
+    let thread = loom::thread::Builder::new().stack_size(STACK_BYTES).spawn(body).unwrap();
+    || thread.join().unwrap()
 }
 
 /// Runs `race` in every order, on an allocator whose one heap holds `blocks` blocks.
@@ -68,7 +59,7 @@ fn explore(blocks: u64, race: fn(Ptr<Allocator>)) {
 
 fn new_pool(allocator: Ptr<Allocator>, max_blocks: usize) -> Ptr<Pool> {
     let info = PoolInfo { block_size: BLOCK, max_blocks, ..PoolInfo::new(0) };
-    allocator.create_pool(CALL, &info).unwrap()
+    allocator.create_pool(&info).unwrap()
 }
 
 fn allocate(pool: Ptr<Pool>, size: u64) -> Allocation {
@@ -78,7 +69,13 @@ fn allocate(pool: Ptr<Pool>, size: u64) -> Allocation {
 fn try_allocate(pool: Ptr<Pool>, size: u64, flags: AllocationFlags) -> Result<Allocation> {
     let requirements = vk::MemoryRequirements { size, alignment: 1, memory_type_bits: 1 };
     let options = Options { pool: Some(pool), flags, ..Options::default() };
-    pool.allocator.allocate(CALL, &Needs::new(requirements, Purpose::UNKNOWN), options)
+    // SAFETY: the pool is the allocator's, and the memory is for no resource.
+    unsafe { pool.allocator.allocate(CALL, &Needs::new(requirements, Purpose::UNKNOWN), options) }
+}
+
+fn free(allocator: Ptr<Allocator>, allocation: Allocation) {
+    // SAFETY: each race frees each of its allocations once, as the last thing it does with it.
+    unsafe { allocator.free(CALL, allocation) }
 }
 
 /// Gives the calling thread an arena of its own, as collisions would.
@@ -117,13 +114,13 @@ fn a_free_finds_its_block_while_another_arena_takes_it_over() {
         move_out(pool);
         let own = pool.own_arena().unwrap();
         let [stays, goes] = [(); 2].map(|()| allocate(pool, QUARTER / 2));
-        let join = spawn(move || allocator.free(CALL, goes));
-        let (first, _) = pool.gather().unwrap().unwrap();
+        let join = spawn(move || free(allocator, goes));
+        let (first, _) = pool.merge_arenas().unwrap().unwrap();
         join();
 
-        assert_eq!([first, own].map(|arena| arena.tally.count()), [1, 0]);
-        pool.scatter();
-        allocator.free(CALL, stays);
+        assert_eq!([first, own].map(|arena| arena.counters.count()), [1, 0]);
+        pool.unmerge_arenas();
+        free(allocator, stays);
     });
 }
 
@@ -133,10 +130,10 @@ fn a_block_that_empties_in_one_arena_serves_another() {
         let pool = default_pool(allocator);
         let last = allocate(pool, QUARTER);
         move_out(pool);
-        let join = spawn(move || allocator.free(CALL, last));
+        let join = spawn(move || free(allocator, last));
         let new = allocate(pool, QUARTER);
         join();
-        allocator.free(CALL, new);
+        free(allocator, new);
     });
 }
 
@@ -147,14 +144,14 @@ fn defragmentation_gathers_blocks_that_another_thread_is_using() {
         pool.prepare().unwrap();
         move_out(pool);
         let old = allocate(pool, QUARTER);
-        let join = spawn(move || pool.gather().unwrap().unwrap().0);
+        let join = spawn(move || pool.merge_arenas().unwrap().unwrap().0);
         let new = allocate(pool, QUARTER);
-        allocator.free(CALL, old);
+        free(allocator, old);
         let first_arena = join();
 
         assert!(new.block().unwrap().is_in(first_arena));
-        pool.scatter();
-        allocator.free(CALL, new);
+        pool.unmerge_arenas();
+        free(allocator, new);
     });
 }
 
@@ -166,7 +163,8 @@ fn two_threads_share_the_only_block_that_a_pool_may_have() {
         let join = spawn(move || allocate(pool, BLOCK / 2));
         let both = [allocate(pool, BLOCK / 2), join()];
         assert_eq!(both[0].offset() + both[1].offset(), BLOCK / 2);
-        allocator.free_pages(CALL, &both.map(Some));
+        // SAFETY: both are live, and not used again.
+        unsafe { allocator.free_pages(CALL, &both.map(Some)) };
     });
 }
 
@@ -174,7 +172,7 @@ fn two_threads_share_the_only_block_that_a_pool_may_have() {
 fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
     explore(2, |allocator| {
         let (needy, idle) = needy_and_idle_pools(allocator);
-        let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
+        let join = spawn(move || free(allocator, allocate(needy, BLOCK)));
         allocator.trim(Some(idle));
         join();
     });
@@ -184,11 +182,11 @@ fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
 fn a_request_gets_the_room_of_a_block_that_the_driver_refuses() {
     explore(2, |allocator| {
         const DEDICATED: AllocationFlags = AllocationFlags::DEDICATED;
-        let pool = allocator.create_pool(CALL, &PoolInfo::new(0)).unwrap();
+        let pool = allocator.create_pool(&PoolInfo::new(0)).unwrap();
         pool.prepare().unwrap();
         let join = spawn(move || try_allocate(pool, BLOCK, DEDICATED));
         assert!(try_allocate(pool, REFUSED_SIZE, DEDICATED).is_err());
-        allocator.free(CALL, join().unwrap());
+        free(allocator, join().unwrap());
     });
 }
 
@@ -196,7 +194,7 @@ fn a_request_gets_the_room_of_a_block_that_the_driver_refuses() {
 fn a_request_gets_the_room_of_an_empty_block_that_another_is_trimming() {
     explore(2, |allocator| {
         let (needy, _) = needy_and_idle_pools(allocator);
-        let join = spawn(move || allocator.free(CALL, allocate(needy, BLOCK)));
+        let join = spawn(move || free(allocator, allocate(needy, BLOCK)));
         allocator.trim_heap(0);
         join();
     });
@@ -205,10 +203,10 @@ fn a_request_gets_the_room_of_an_empty_block_that_another_is_trimming() {
 /// A pool whose first block takes the whole heap, and one that holds an empty block.
 fn needy_and_idle_pools(allocator: Ptr<Allocator>) -> (Ptr<Pool>, Ptr<Pool>) {
     let whole_heap = PoolInfo { block_size: 2 * BLOCK, ..PoolInfo::new(0) };
-    let needy = allocator.create_pool(CALL, &whole_heap).unwrap();
+    let needy = allocator.create_pool(&whole_heap).unwrap();
     let idle = new_pool(allocator, 0);
     needy.prepare().unwrap();
-    allocator.free(CALL, allocate(idle, BLOCK));
+    free(allocator, allocate(idle, BLOCK));
     assert_eq!(idle.counts().blocks, 1);
     (needy, idle)
 }

@@ -9,7 +9,7 @@ use super::sizes::BlockSizes;
 use super::{Cause, Pool, PoolState, Retention};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
-use crate::allocator::release::Departures;
+use crate::allocator::release::BlocksToFree;
 use crate::allocator::supply::is_shortage;
 use crate::allocator::tuning::MemoryKind;
 use crate::allocator::watcher::Ceiling;
@@ -17,7 +17,7 @@ use crate::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Settings};
 use crate::device::Chain;
 use vma_host::sync::Relaxed;
 use vma_host::{
-    Box, LentText, List, Lock, Name, Obstacle, Ptr, Region, Result, failure, misuse, refusal,
+    Box, LentText, List, Lock, Name, Obstacle, Ptr, Result, Storage, failure, misuse, refusal,
 };
 use vma_placement::{Algorithm, Alignment};
 
@@ -161,19 +161,19 @@ impl Allocator {
             next: info.next,
             largest_block: Default::default(),
             fallback_flags: Default::default(),
-            region: Region::new(self.host),
+            storage: Storage::new(self.host),
             block_count: Default::default(),
             block_bytes: Default::default(),
             state: Lock::new(PoolState {
                 arenas: List::default(),
                 spares: List::default(),
-                roll: List::default(),
+                all_blocks: List::default(),
                 next_block_id: 0,
-                departed: 0,
+                removed_blocks: 0,
                 block_count: 0,
                 bytes: 0,
-                ordered_ahead: 0,
-                is_awaiting_order: false,
+                pending_spares: 0,
+                awaits_pending_spare: false,
                 expiring_bytes: 0,
                 defragmentations: 0,
                 epoch: 0,
@@ -277,20 +277,20 @@ impl Allocator {
         let wanted = lacks.unwrap_or(u64::MAX);
         let mut retries = self.device.retries(pool.memory_type);
         loop {
-            let delivery = pool.order_ahead(wanted).ok_or_else(|| pool.at_block_limit(wanted));
-            let added = delivery.and_then(|delivery| {
+            let pending = pool.expect_spare(wanted).ok_or_else(|| pool.at_block_limit(wanted));
+            let added = pending.and_then(|pending| {
                 let (least, ceiling, why) = match lacks {
-                    Some(_) => (delivery.first_size, Ceiling::BUDGET, Spare::Reserved),
-                    None => (delivery.size, Ceiling::NONE, Spare::Since(self.now())),
+                    Some(_) => (pending.first_size, Ceiling::BUDGET, Spare::Reserved),
+                    None => (pending.size, Ceiling::NONE, Spare::Since(self.now())),
                 };
-                let (sizes, ceiling) = (least..=delivery.size, ceiling.in_bytes(pool.heap()));
+                let (sizes, ceiling) = (least..=pending.size, ceiling.in_bytes(pool.heap()));
                 // Trading one of the pool's own spares for another would gain nothing.
                 let block = self.new_shared_block(pool, sizes, ceiling, Some(pool));
                 let size = block.map(|block| {
                     block.spare.set(why);
                     block.size()
                 });
-                pool.receive(delivery, block.ok());
+                pool.receive(pending, block.ok());
                 size
             });
             if !added.is_err_and(|error| is_shortage(&error) && retries.is_worth_another()) {
@@ -314,7 +314,7 @@ impl Allocator {
             .lock()
             .iter()
             .for_each(|defragmentation| defragmentation.forget(pool));
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the pool and its allocations.
         unsafe { self.dismantle_pool(call, pool) };
         self.limit_spares();
         Ok(())
@@ -339,11 +339,11 @@ impl Allocator {
         });
         self.report_leaks(call, pool, arenas.clone());
 
-        let mut departures = Departures::default();
-        let mut depart = |blocks: &mut List<_>| {
+        let mut to_free = BlocksToFree::default();
+        let mut free_all = |blocks: &mut List<_>| {
             while let Some(block) = blocks.take() {
                 // SAFETY: the caller gives up the pool with all its allocations.
-                unsafe { departures.add(&pool, block) };
+                unsafe { to_free.add(&pool, block) };
             }
         };
         for arena in arenas {
@@ -354,15 +354,15 @@ impl Allocator {
             let state = &mut *arena.state.lock();
             [&mut state.blocks, &mut state.queue, &mut state.emptied, &mut state.dedicated]
                 .into_iter()
-                .for_each(&mut depart);
-            self.tallies[pool.heap_index() as usize].retire(arena.tally);
+                .for_each(&mut free_all);
+            self.heap_counters[pool.heap_index() as usize].retire(arena.counters);
         }
-        depart(&mut spares);
-        self.release_blocks(departures);
+        free_all(&mut spares);
+        self.release_blocks(to_free);
         // SAFETY: the blocks, which pointed into the pool, are gone; the user has promised the rest.
         unsafe {
             pool.name.replace(Name::default()).free(self.host);
-            pool.region.release();
+            pool.storage.release();
             pool.reclaim(self.host);
         }
     }

@@ -19,23 +19,23 @@ mod threads;
 use core::{fmt, mem};
 
 pub use lifecycle::{PoolInfo, PoolSettings};
-pub(super) use room::{Delivery, Room};
+pub(super) use room::{PendingBlock, Room};
 pub(super) use spares::Cause;
 pub use spares::Retention;
 pub(super) use threads::Contention;
 
 use super::allocation::{Marks, Record};
 use super::arena::Arena;
-use super::block::{Block, Enrolment};
-use super::release::Trims;
+use super::block::{Block, BlockEntry};
+use super::release::TrimHistory;
 use super::tuning::MemoryKind;
 use super::{AllocationFlags, Allocator};
 use crate::device::{Chain, Heap, Sharing};
 use sizes::BlockSizes;
 use threads::{ArenaTable, Assignments};
 use vma_host::sync::{AtomicU32, AtomicU64, Relaxed};
-use vma_host::{AtomicLink, Linked, Links, List, Lock, Name, Ptr, Quoted, Region, Result};
-use vma_placement::{Algorithm, Alignment, Batch, Group, Node, Space, Stock};
+use vma_host::{AtomicLink, Linked, Links, List, Lock, Name, Ptr, Quoted, Result, Storage};
+use vma_placement::{Algorithm, Alignment, NewNodes, Node, Space, SpanGroup, VacantNodes};
 
 #[repr(C)]
 pub struct Pool {
@@ -44,7 +44,7 @@ pub struct Pool {
     /// Belongs to `state`'s lock.
     pub(super) name: Name,
     /// Holds the arenas, their nodes and the table of threads.
-    region: Region,
+    storage: Storage,
 
     // The fast path reads these, and nothing writes them often.
     /// The arena of every thread that has not been given another.
@@ -73,7 +73,7 @@ pub struct Pool {
     largest_block: AtomicU64,
     fallback_flags: AtomicU32,
 
-    /// The shared blocks that exist. Dedicated ones are in the arenas' tallies.
+    /// The shared blocks that exist. Dedicated ones are in the arenas' counters.
     block_count: AtomicU32,
     block_bytes: AtomicU64,
     pub(super) state: Lock<PoolState>,
@@ -84,22 +84,23 @@ pub(super) struct PoolState {
     /// Empty blocks that belong to no arena, in the order in which they emptied.
     pub spares: List<Block>,
     /// All shared blocks, wherever they are, by ascending id.
-    roll: List<Enrolment>,
+    all_blocks: List<BlockEntry>,
     next_block_id: u32,
-    /// How many blocks have left `roll`. It wraps.
-    departed: u32,
+    /// How many blocks have left `all_blocks`. It wraps.
+    removed_blocks: u32,
     /// The shared blocks and their bytes, including those that the driver is making.
     block_count: usize,
     bytes: u64,
-    /// How many of those the driver is making ahead of need.
-    ordered_ahead: usize,
-    /// A request has found the pool full for one of those, and must hear of it if that fails.
-    is_awaiting_order: bool,
+    /// How many of those the driver is making as spares, for no particular request.
+    pending_spares: usize,
+    /// A request has found the pool full because of such a spare, and must try again if the driver
+    /// refuses it.
+    awaits_pending_spare: bool,
     /// What the allocator counts as this pool's spares that may expire.
     expiring_bytes: u64,
     /// How many defragmentations are open. While any is, the first arena has all shared blocks.
     defragmentations: u32,
-    /// That of the latest defragmentation.
+    /// The number of the latest defragmentation, from 1 to 255.
     epoch: u8,
     assignments: Assignments,
     sizes: BlockSizes,
@@ -107,18 +108,18 @@ pub(super) struct PoolState {
 }
 
 impl PoolState {
-    fn enrol(&mut self, block: Ptr<Block>) {
+    fn add_block(&mut self, block: Ptr<Block>) {
         block.set_id(self.next_block_id);
         self.next_block_id = self.next_block_id.wrapping_add(1);
         self.bytes += block.size();
-        self.roll.push(Enrolment::of(block));
+        self.all_blocks.push(BlockEntry::of(block));
     }
 
-    fn forget(&mut self, block: Ptr<Block>) {
+    fn remove_block(&mut self, block: Ptr<Block>) {
         self.block_count -= 1;
         self.bytes -= block.size();
-        self.roll.remove(Enrolment::of(block));
-        self.departed = self.departed.wrapping_add(1);
+        self.all_blocks.remove(BlockEntry::of(block));
+        self.removed_blocks = self.removed_blocks.wrapping_add(1);
     }
 }
 
@@ -139,9 +140,9 @@ impl Pool {
         self.custom
     }
 
-    /// That of its shared blocks.
+    /// How its shared blocks are exported or imported.
     pub fn sharing(&self) -> Sharing {
-        self.allocator.device.sharing(&self.order(0, 0))
+        self.allocator.device.sharing(&self.memory_info(0, 0))
     }
 
     pub(super) fn is_local(&self) -> bool {
@@ -157,8 +158,8 @@ impl Pool {
         self.allocator.device.memory_types.heap(self.memory_type)
     }
 
-    pub(super) fn trims(&self) -> &Trims {
-        &self.allocator.trims[self.heap_index() as usize]
+    pub(super) fn trim_history(&self) -> &TrimHistory {
+        &self.allocator.trim_history[self.heap_index() as usize]
     }
 
     pub(super) fn largest_block(&self) -> u64 {
@@ -188,18 +189,19 @@ impl Pool {
     /// long walk holds up other threads for only one block at a time. Blocks that come or go
     /// meanwhile may be left out.
     pub(super) fn try_for_each_block(&self, mut visit: impl FnMut(&Block) -> Result) -> Result {
-        let (mut next, mut departed) = self.state.with(|it| (it.roll.first(), it.departed));
+        let (mut next, mut removed_blocks) =
+            self.state.with(|it| (it.all_blocks.first(), it.removed_blocks));
         let mut last_id = None;
         loop {
             let state = self.state.lock();
-            if mem::replace(&mut departed, state.departed) != departed {
-                let is_later = |it: &Ptr<Enrolment>| Some(it.block().id()) > last_id;
-                next = state.roll.iter().find(is_later);
+            if mem::replace(&mut removed_blocks, state.removed_blocks) != removed_blocks {
+                let is_later = |it: &Ptr<BlockEntry>| Some(it.block().id()) > last_id;
+                next = state.all_blocks.iter().find(is_later);
             }
-            let Some(enrolment) = next else { return Ok(()) };
-            let block = enrolment.block();
+            let Some(entry) = next else { return Ok(()) };
+            let block = entry.block();
             block.while_unchanged(|| visit(&block))?;
-            (next, last_id) = (enrolment.links().next(), Some(block.id()));
+            (next, last_id) = (entry.links().next(), Some(block.id()));
         }
     }
 
@@ -223,9 +225,9 @@ impl Pool {
             self.first_arena.set(state.arenas.first());
             return Ok(());
         };
-        if !arena.state.lock().stock.holds(1) {
-            let batch = Batch::new(arena.tally.count() as usize, &self.region)?;
-            arena.state.lock().stock.add(batch);
+        if !arena.state.lock().vacant.holds(1) {
+            let new_nodes = NewNodes::new(arena.counters.count() as usize, &self.storage)?;
+            arena.state.lock().vacant.add(new_nodes);
         }
         self.make_places(arena, 1)
     }
@@ -233,16 +235,16 @@ impl Pool {
     /// Makes places in `arena` for `count` more blocks.
     fn make_places(&self, arena: Ptr<Arena>, count: usize) -> Result {
         while !arena.state.lock().has_places(count) {
-            let group = Group::new(&self.region)?;
-            arena.state.lock().space.order().into_iter().for_each(|order| order.extend(group));
+            let group = SpanGroup::new(&self.storage)?;
+            arena.state.lock().space.span_list().into_iter().for_each(|list| list.extend(group));
         }
         Ok(())
     }
 
-    /// Moves all shared blocks to the first arena and keeps them there until [`Self::scatter`].
+    /// Moves all shared blocks to the first arena and keeps them there until [`Self::unmerge_arenas`].
     /// Returns that arena, and a number that tells this defragmentation from the ones before; or
     /// `None` if the pool has never held anything.
-    pub(super) fn gather(&self) -> Result<Option<(Ptr<Arena>, u8)>> {
+    pub(super) fn merge_arenas(&self) -> Result<Option<(Ptr<Arena>, u8)>> {
         let Some(first) = self.first_arena.get() else { return Ok(None) };
         loop {
             let mut pool = self.state.lock();
@@ -276,7 +278,7 @@ impl Pool {
         }
     }
 
-    pub(super) fn scatter(&self) {
+    pub(super) fn unmerge_arenas(&self) {
         self.state.lock().defragmentations -= 1;
     }
 
@@ -284,7 +286,7 @@ impl Pool {
     pub(super) fn take_node(&self) -> Result<(Ptr<Arena>, Ptr<Node<Record>>)> {
         loop {
             if let Some(arena) = self.own_arena()
-                && let Some(node) = arena.state.with(|state| state.stock.take())
+                && let Some(node) = arena.state.with(|state| state.vacant.take())
             {
                 return Ok((arena, node));
             }
@@ -294,12 +296,13 @@ impl Pool {
 
     fn new_arena(&self) -> Result<Ptr<Arena>> {
         let allocator = self.allocator;
-        let space = Space::new(self.algorithm, &self.region)?;
-        let stock = Stock::new(Batch::new(0, &self.region)?);
-        let tallies = &allocator.tallies[self.heap_index() as usize];
-        let tally = tallies.claim(&allocator.region, self.custom.then_some(&self.region))?;
-        self.region
-            .add(Arena::new(self.ptr(), tally, space, stock))
-            .inspect_err(|_| tallies.retire(tally))
+        let space = Space::new(self.algorithm, &self.storage)?;
+        let vacant = VacantNodes::new(NewNodes::new(0, &self.storage)?);
+        let heap_counters = &allocator.heap_counters[self.heap_index() as usize];
+        let counters =
+            heap_counters.acquire(&allocator.storage, self.custom.then_some(&self.storage))?;
+        self.storage
+            .add(Arena::new(self.ptr(), counters, space, vacant))
+            .inspect_err(|_| heap_counters.retire(counters))
     }
 }

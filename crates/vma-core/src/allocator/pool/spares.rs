@@ -9,7 +9,7 @@ use core::mem;
 use super::{Pool, PoolState};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::{Block, Spare};
-use crate::allocator::release::Departures;
+use crate::allocator::release::BlocksToFree;
 use crate::allocator::tuning::SECOND;
 use vma_host::Ptr;
 
@@ -89,13 +89,13 @@ impl Pool {
         self.shared_totals().0 as usize > self.min_blocks
     }
 
-    /// Decides which empty blocks go, and adds them to `departures`. `source` is an arena in which
+    /// Decides which empty blocks go, and adds them to `to_free`. `source` is an arena in which
     /// one may just have emptied.
     pub(in crate::allocator) fn review(
         &self,
         source: Option<Ptr<Arena>>,
         cause: Cause,
-        departures: &mut Departures,
+        to_free: &mut BlocksToFree,
     ) {
         let mut pool = self.state.lock();
         let is_over_budget = self.heap().usage() >= self.heap().budget();
@@ -108,7 +108,7 @@ impl Pool {
                 pool.arenas.iter().for_each(|it| self.collect_all(&mut pool, &mut it.state.lock()))
             }
         }
-        self.release_while(&mut pool, departures, |pool| pool.next_to_release(cause));
+        self.release_while(&mut pool, to_free, |pool| pool.next_to_release(cause));
     }
 
     /// Marks the spares that are too small for a request of `need` bytes, up to the `bytes` of the
@@ -127,11 +127,11 @@ impl Pool {
     /// `goes` says so.
     pub(in crate::allocator) fn release_oldest(
         &self,
-        departures: &mut Departures,
+        to_free: &mut BlocksToFree,
         mut goes: impl FnMut(&Block) -> bool,
     ) {
         let mut pool = self.state.lock();
-        self.release_while(&mut pool, departures, |pool| {
+        self.release_while(&mut pool, to_free, |pool| {
             let is_outgrown = |block: &Ptr<Block>| block.spare.get() == Spare::Outgrown;
             let outgrown = self.expiring_spares(pool).find(is_outgrown);
             outgrown.or_else(|| self.expiring_spares(pool).next()).filter(|block| goes(block))
@@ -146,17 +146,17 @@ impl Pool {
     fn release_while(
         &self,
         pool: &mut PoolState,
-        departures: &mut Departures,
+        to_free: &mut BlocksToFree,
         mut next: impl FnMut(&PoolState) -> Option<Ptr<Block>>,
     ) {
         while self.exceeds_minimum()
             && let Some(block) = next(pool)
         {
             pool.spares.remove(block);
-            pool.forget(block);
+            pool.remove_block(block);
             // SAFETY: a spare is empty, and only the pool's lists, which it has just left, lead to
             // it.
-            unsafe { departures.add(self, block) };
+            unsafe { to_free.add(self, block) };
         }
         self.publish_spares(pool);
     }

@@ -144,7 +144,8 @@ impl Pool {
     #[cold]
     #[inline(never)]
     fn collide(&self, arena: Ptr<Arena>, thread: usize) {
-        if !self.custom && arena.state.with(|it| it.contention.note(thread, arena.tally.made())) {
+        if !self.custom && arena.state.with(|it| it.contention.note(thread, arena.counters.made()))
+        {
             self.move_thread(thread);
         }
     }
@@ -159,7 +160,7 @@ impl Pool {
         };
         let (wants_table, wants_arena) = self.state.with(wants)?;
         let empty_table = || ArenaTable(array::from_fn(|_| AtomicLink::default()));
-        let new_table = wants_table.then(|| self.region.add(empty_table()));
+        let new_table = wants_table.then(|| self.storage.add(empty_table()));
         let new_arena = wants_arena.then(|| self.new_arena());
 
         let mut state = self.state.lock();

@@ -17,12 +17,12 @@ struct Header {
 }
 
 /// Owns values that never move and are never dropped. Any thread may add to it.
-pub struct Region {
+pub struct Storage {
     host: Host,
     latest: AtomicPtr<Header>,
 }
 
-impl Region {
+impl Storage {
     pub fn new(host: Host) -> Self {
         Self { host, latest: AtomicPtr::new(ptr::null_mut()) }
     }
@@ -86,7 +86,7 @@ impl Region {
     /// Frees everything that was added.
     ///
     /// # Safety
-    /// Neither the region nor any pointer into it may be used again.
+    /// Neither the storage nor any pointer into it may be used again.
     pub unsafe fn release(&self) {
         let mut next = self.latest.load(Acquire);
         while let Some(header) = NonNull::new(next) {

@@ -18,7 +18,7 @@ use wide::i16x16;
 
 use super::bins::{BIN_BITS, Set, size_class};
 use super::{Effort, Fit, Node, Request, Span, Strategy};
-use vma_host::{Ptr, Region, Result};
+use vma_host::{Ptr, Result, Storage};
 
 const SPANS_PER_GROUP: usize = 64;
 /// Each doubling of size has two to the power of this many rooms.
@@ -39,20 +39,20 @@ fn least_room_for(size: u64) -> i16 {
 /// Places for some spans. Getting one calls the host, so it is a step of its own, to take without
 /// a lock.
 #[repr(C)]
-pub struct Group<T> {
+pub struct SpanGroup<T> {
     /// Zero where there is no span.
     rooms: Cell<[i16; SPANS_PER_GROUP]>,
     next: Cell<Option<Ptr<Self>>>,
     spans: [Cell<Option<Ptr<Span<T>>>>; SPANS_PER_GROUP],
 }
 
-impl<T> Group<T> {
-    pub fn new(region: &Region) -> Result<Ptr<Self>>
+impl<T> SpanGroup<T> {
+    pub fn new(storage: &Storage) -> Result<Ptr<Self>>
     where
         T: 'static,
     {
         let spans = array::from_fn(|_| Cell::new(None));
-        region.add(Self { rooms: Cell::new([0; _]), next: Cell::new(None), spans })
+        storage.add(Self { rooms: Cell::new([0; _]), next: Cell::new(None), spans })
     }
 
     /// One bit for each span that has `room`, among those whose sign bit is `sign`.
@@ -66,7 +66,7 @@ impl<T> Group<T> {
 }
 
 /// One place in a group.
-struct Slot<T>(Ptr<Group<T>>, usize);
+struct Slot<T>(Ptr<SpanGroup<T>>, usize);
 
 impl<T> Slot<T> {
     fn span(&self) -> Option<Ptr<Span<T>>> {
@@ -81,14 +81,14 @@ impl<T> Slot<T> {
     }
 }
 
-pub struct Order<T> {
-    first: Ptr<Group<T>>,
+pub struct SpanList<T> {
+    first: Ptr<SpanGroup<T>>,
     len: usize,
     capacity: usize,
 }
 
-impl<T> Order<T> {
-    pub fn new(first: Ptr<Group<T>>) -> Self {
+impl<T> SpanList<T> {
+    pub fn new(first: Ptr<SpanGroup<T>>) -> Self {
         Self { first, len: 0, capacity: SPANS_PER_GROUP }
     }
 
@@ -97,7 +97,7 @@ impl<T> Order<T> {
         self.len + count <= self.capacity
     }
 
-    pub fn extend(&mut self, group: Ptr<Group<T>>) {
+    pub fn extend(&mut self, group: Ptr<SpanGroup<T>>) {
         self.groups().last().inspect(|last| last.next.set(Some(group)));
         self.capacity += SPANS_PER_GROUP;
     }
@@ -118,12 +118,12 @@ impl<T> Order<T> {
             earlier.set(later.span(), later.0.rooms.as_array_of_cells()[later.1].get());
             later
         });
-        last.expect("the span is in this order").set(None, 0);
+        last.expect("the span is in this list").set(None, 0);
         span.room.set(None);
         self.len -= 1;
     }
 
-    /// Has [`Order::find`] pass over `span`, or stops that.
+    /// Has [`SpanList::find`] pass over `span`, or stops that.
     pub fn set_last_resort(&mut self, span: &Span<T>, is_last_resort: bool) {
         if span.is_last_resort.replace(is_last_resort) && !is_last_resort {
             span.bins.clear_shelf();
@@ -187,7 +187,7 @@ impl<T> Order<T> {
         })
     }
 
-    fn groups(&self) -> impl Iterator<Item = Ptr<Group<T>>> + use<T> {
+    fn groups(&self) -> impl Iterator<Item = Ptr<SpanGroup<T>>> + use<T> {
         iter::successors(Some(self.first), |group| group.next.get())
     }
 

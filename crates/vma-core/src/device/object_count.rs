@@ -9,7 +9,7 @@ use super::Device;
 use vma_host::sync::{AtomicU32, Relaxed};
 use vma_host::{Lock, Result, failure};
 
-pub(super) struct Ledger {
+pub(super) struct ObjectCount {
     /// How many memory objects there may be.
     count_limit: u32,
     /// How many there are, or are about to be.
@@ -18,7 +18,7 @@ pub(super) struct Ledger {
     refusals: Lock<u32>,
 }
 
-impl Ledger {
+impl ObjectCount {
     pub fn new(count_limit: u32) -> Self {
         Self { count_limit, count: AtomicU32::new(0), refusals: Lock::new(0) }
     }
@@ -35,7 +35,7 @@ pub(super) struct Reservation {
 impl Device {
     /// Whether so many memory objects exist that the rest should be kept for shared blocks.
     pub fn is_crowded(&self) -> bool {
-        self.ledger.count.load(Relaxed) > self.ledger.count_limit / 4 * 3
+        self.objects.count.load(Relaxed) > self.objects.count_limit / 4 * 3
     }
 
     /// The size beyond which no memory object of a type is asked for.
@@ -50,8 +50,8 @@ impl Device {
     }
 
     pub(super) fn reserve(&self, memory_type: u32, size: u64, ceiling: u64) -> Result<Reservation> {
-        let (heap, count) = (self.heap_of(memory_type), &self.ledger.count);
-        let mut refusals = self.ledger.refusals.lock();
+        let (heap, count) = (self.heap_of(memory_type), &self.objects.count);
+        let mut refusals = self.objects.refusals.lock();
         self.admit(&mut refusals, memory_type, size, ceiling)?;
         heap.set_held(heap.blocks() + 1, heap.block_bytes() + size);
         count.store(count.load(Relaxed) + 1, Relaxed);
@@ -61,14 +61,14 @@ impl Device {
     /// Undoes a reservation that the driver has refused. It may have been in another request's way.
     pub(super) fn cancel(&self, Reservation { memory_type, size, earlier_refusals }: Reservation) {
         self.unreserve(memory_type, size);
-        if *self.ledger.refusals.lock() != earlier_refusals {
+        if *self.objects.refusals.lock() != earlier_refusals {
             self.heap_of(memory_type).traffic.prompt_retries();
         }
     }
 
     pub(super) fn unreserve(&self, memory_type: u32, size: u64) {
-        let (heap, count) = (self.heap_of(memory_type), &self.ledger.count);
-        let _refusals = self.ledger.refusals.lock();
+        let (heap, count) = (self.heap_of(memory_type), &self.objects.count);
+        let _refusals = self.objects.refusals.lock();
         heap.set_held(heap.blocks() - 1, heap.block_bytes() - size);
         count.store(count.load(Relaxed) - 1, Relaxed);
     }
@@ -85,9 +85,9 @@ impl Device {
                 heap_size = self.heap_of(memory_type).size,
             ));
         }
-        let count = self.ledger.count.load(Relaxed);
+        let count = self.objects.count.load(Relaxed);
         let verdict = match self.heap_of(memory_type).admit(heap, size, ceiling) {
-            Ok(()) if count == self.ledger.count_limit => Err(failure!(
+            Ok(()) if count == self.objects.count_limit => Err(failure!(
                 ERROR_TOO_MANY_OBJECTS,
                 "all {count} memory objects that maxMemoryAllocationCount allows exist",
                 count

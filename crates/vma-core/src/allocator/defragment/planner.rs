@@ -1,7 +1,7 @@
 //! The progress of a defragmentation through one pool.
 //!
 //! Each step takes the arena's lock anew, so other threads allocate and free in between, and the
-//! plan trusts nothing that it remembers: the queue of blocks lives in the arena, which drops a
+//! planner trusts nothing that it remembers: the queue of blocks lives in the arena, which drops a
 //! block that empties, and each candidate is checked when its turn comes.
 
 use core::ptr;
@@ -9,13 +9,13 @@ use core::ptr;
 use super::rounds::{Role, Round, Scope, Turn, is_like};
 use super::{DefragmentationInfo, Move, Operation};
 use crate::allocator::Pool;
-use crate::allocator::allocation::{Allocation, Claim, Marks, Record};
+use crate::allocator::allocation::{Allocation, AllocationSpec, Marks, Record};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::Block;
 use vma_host::{Ptr, Result, Vec};
-use vma_placement::{Alignment, Effort, Order, Request, Strategy};
+use vma_placement::{Alignment, Effort, Request, SpanList, Strategy};
 
-pub(super) struct Plan {
+pub(super) struct Planner {
     pub arena: Ptr<Arena>,
     /// Equals the arena's until a newer defragmentation takes the pool over.
     epoch: u8,
@@ -50,7 +50,7 @@ struct Job {
     is_partial: bool,
 }
 
-pub(super) enum Step {
+pub(super) enum Proposal {
     Listed(Move),
     /// Nothing came of this one.
     Passed,
@@ -66,10 +66,10 @@ enum Readiness {
     NeedsRoom { blocks: usize, candidates: usize },
 }
 
-impl Plan {
+impl Planner {
     /// `None` if the pool has never held anything.
     pub fn new(pool: Ptr<Pool>, info: &DefragmentationInfo) -> Result<Option<Self>> {
-        let Some((arena, epoch)) = pool.gather()? else { return Ok(None) };
+        let Some((arena, epoch)) = pool.merge_arenas()? else { return Ok(None) };
         reset(&mut arena.state.lock(), |_| Role::default());
         Ok(Some(Self {
             arena,
@@ -94,7 +94,7 @@ impl Plan {
                 reset(state, |_| Role::default());
             }
         });
-        self.arena.pool.scatter();
+        self.arena.pool.unmerge_arenas();
     }
 
     /// Goes on to the next block or round until there is an allocation to move. There is none
@@ -107,7 +107,7 @@ impl Plan {
         }
     }
 
-    /// [`Plan::has_candidate`], but gives `None` in between, after about a block's worth of work.
+    /// [`Planner::has_candidate`], but gives `None` in between, after about a block's worth of work.
     pub fn look_for_candidate(&mut self) -> Result<Option<bool>> {
         let arena = self.arena;
         match arena.state.with(|state| self.prepare(state)) {
@@ -233,20 +233,20 @@ impl Plan {
             && !allocation.has(Marks::LISTED | Marks::PINNED)
     }
 
-    /// Tries to find a new place for the candidate that [`Plan::has_candidate`] announced.
-    pub fn step(&mut self, bytes_left: u64) -> Result<Step> {
+    /// Tries to find a new place for the candidate that [`Planner::has_candidate`] announced.
+    pub fn next_proposal(&mut self, bytes_left: u64) -> Result<Proposal> {
         let arena = self.arena;
         loop {
             let mut state = arena.state.lock();
-            if state.stock.holds(1) {
-                return Ok(self.try_candidate(&mut state, bytes_left).unwrap_or(Step::Passed));
+            if state.vacant.holds(1) {
+                return Ok(self.try_candidate(&mut state, bytes_left).unwrap_or(Proposal::Passed));
             }
             drop(state);
             arena.pool.prepare()?;
         }
     }
 
-    fn try_candidate(&mut self, state: &mut ArenaState, bytes_left: u64) -> Option<Step> {
+    fn try_candidate(&mut self, state: &mut ArenaState, bytes_left: u64) -> Option<Proposal> {
         let block = state.queue.first().filter(|_| state.epoch == self.epoch)?;
         let (job, round, &(_, source)) =
             (self.job_in(block)?, self.rounds[0], self.candidates.last()?);
@@ -256,24 +256,24 @@ impl Plan {
             return None;
         }
         if source.size() > bytes_left {
-            return Some(Step::TooLarge);
+            return Some(Proposal::TooLarge);
         }
 
-        let claim = claim_like(source, &self.arena.pool);
+        let spec = spec_like(source, &self.arena.pool);
         let fit = match round.leaves_block() {
-            true => order(state).find(&claim.request, Effort::Thorough),
-            false => block.span().find_below(&claim.request, job.waterline.min(source.offset())),
+            true => span_list(state).find(&spec.request, Effort::Thorough),
+            false => block.span().find_below(&spec.request, job.waterline.min(source.offset())),
         };
         let Some(fit) = fit else {
             self.miss(state, round, block, job);
             return None;
         };
-        let destination = state.place_at(fit, &claim)?;
+        let destination = state.place_at(fit, &spec)?;
         source.set(Marks::LISTED, true);
         self.candidates.pop();
         self.job = Some(Job { has_moved: true, ..job });
         (self.progress, self.has_open_moves) = (true, true);
-        Some(Step::Listed(Move { operation: Operation::COPY, source, destination }))
+        Some(Proposal::Listed(Move { operation: Operation::COPY, source, destination }))
     }
 
     /// The next candidate fits nowhere.
@@ -310,10 +310,10 @@ fn waterline(block: &Block, scope: Scope, is_lone: bool) -> u64 {
     if worthwhile { packed } else { u64::MAX }
 }
 
-/// A claim for `source`'s next place.
-fn claim_like(source: Allocation, pool: &Pool) -> Claim {
+/// What to allocate as `source`'s next place.
+fn spec_like(source: Allocation, pool: &Pool) -> AllocationSpec {
     let mut marks =
-        source.marks() & (Marks::MAPPABLE | Marks::COHERENT | Marks::ELABORATE) | Marks::LISTED;
+        source.marks() & (Marks::MAPPABLE | Marks::COHERENT | Marks::SLOW_FREE) | Marks::LISTED;
     marks.set(Marks::PERSISTENT, source.is_mapped());
     let request = Request {
         size: source.size(),
@@ -323,7 +323,7 @@ fn claim_like(source: Allocation, pool: &Pool) -> Claim {
         margin: pool.allocator.settings.margin,
         strategy: Strategy::Tight,
     };
-    Claim { request, user_data: ptr::null_mut(), usage: source.usage(), marks }
+    AllocationSpec { request, user_data: ptr::null_mut(), usage: source.usage(), marks }
 }
 
 /// Puts the source where the destination is, and ends the destination. Each comes with its block.
@@ -336,11 +336,11 @@ pub(super) unsafe fn relocate(
     (source, from): (Allocation, Ptr<Block>),
     (destination, to): (Allocation, Ptr<Block>),
 ) {
-    let request = claim_like(source, &arena.pool).request;
-    let order = order(state);
-    order.release(&from.span(), source.0);
-    let new_place = order.vacate(to.span(), destination.0);
-    order.occupy(new_place, &request, source.0);
+    let request = spec_like(source, &arena.pool).request;
+    let list = span_list(state);
+    list.release(&from.span(), source.0);
+    let new_place = list.vacate(to.span(), destination.0);
+    list.occupy(new_place, &request, source.0);
     source.0.data.block.set(Some(to));
     state.retire(destination, request.size);
     state.note_free_in(from);
@@ -357,16 +357,16 @@ pub(super) unsafe fn exchange(
     (destination, to): (Allocation, Ptr<Block>),
 ) {
     debug_assert!(from != to);
-    let (order, request) = (order(state), claim_like(source, &arena.pool).request);
-    let (old, new) = (order.vacate(from.span(), source.0), order.vacate(to.span(), destination.0));
-    order.occupy(new, &request, source.0);
-    order.occupy(old, &request, destination.0);
+    let (list, request) = (span_list(state), spec_like(source, &arena.pool).request);
+    let (old, new) = (list.vacate(from.span(), source.0), list.vacate(to.span(), destination.0));
+    list.occupy(new, &request, source.0);
+    list.occupy(old, &request, destination.0);
     source.0.data.block.set(Some(to));
     destination.0.data.block.set(Some(from));
 }
 
-fn order(state: &mut ArenaState) -> &mut Order<Record> {
-    state.space.order().expect("linear pools are refused at the start")
+fn span_list(state: &mut ArenaState) -> &mut SpanList<Record> {
+    state.space.span_list().expect("linear pools are refused at the start")
 }
 
 fn dequeue(state: &mut ArenaState, block: Ptr<Block>, turn: Turn) {

@@ -1,24 +1,24 @@
 //! Counts of allocations that are exact without a shared atomic on the fast path.
 //!
-//! Each arena writes a tally of its own, under its lock and with plain stores. Readers take no
-//! lock: they add up the tallies of a heap, which live as long as the allocator does.
+//! Each arena writes counters of its own, under its lock and with plain stores. Readers take no
+//! lock: they add up the counters of a heap, which live as long as the allocator does.
 //!
 //! So that this stays quick with thousands of custom pools, only the first few are added up one by
-//! one. The others repeat each change in one common tally, with atomic additions.
+//! one. The others repeat each change in a common set of counters, with atomic additions.
 
 #![forbid(unsafe_code)]
 
 use core::iter;
 
 use vma_host::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release};
-use vma_host::{AtomicLink, Lock, Ptr, Region, Result};
+use vma_host::{AtomicLink, Lock, Ptr, Result, Storage};
 
-/// How many custom pools of a heap have a tally that readers add up.
+/// How many custom pools of a heap have counters that readers add up.
 const LISTED_CUSTOM_POOLS: usize = 8;
 
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Tally {
+pub(super) struct ArenaCounters {
     /// Both wrap. Their difference is the number of live allocations.
     made: AtomicU32,
     freed: AtomicU32,
@@ -28,13 +28,13 @@ pub(super) struct Tally {
     /// The part of the bytes, and of the allocations, that is dedicated.
     dedicated_bytes: AtomicU64,
     dedicated: AtomicU32,
-    /// Where changes are repeated, if readers do not know of this tally.
+    /// Where changes are repeated, if readers do not know of these counters.
     common: Option<Ptr<Self>>,
     next: AtomicLink<Self>,
     next_idle: AtomicLink<Self>,
 }
 
-impl Tally {
+impl ArenaCounters {
     #[inline(always)]
     pub fn add(&self, count: u32, bytes: u64) {
         self.made.store(self.made().wrapping_add(count), Relaxed);
@@ -101,63 +101,67 @@ impl Tally {
     }
 }
 
-/// The tallies of one heap.
+/// The counters of one heap's arenas.
 #[derive(Default)]
-pub(super) struct Tallies {
+pub(super) struct HeapCounters {
     /// A list that only grows.
-    first: AtomicLink<Tally>,
+    first: AtomicLink<ArenaCounters>,
     /// The lock also orders additions to the list.
-    stock: Lock<TallyStock>,
+    state: Lock<HeapState>,
 }
 
 #[derive(Default)]
-struct TallyStock {
-    /// Listed tallies whose arenas are gone.
-    idle: Option<Ptr<Tally>>,
+struct HeapState {
+    /// Listed counters whose arenas are gone.
+    idle: Option<Ptr<ArenaCounters>>,
     listed_for_custom_pools: usize,
-    common: Option<Ptr<Tally>>,
+    common: Option<Ptr<ArenaCounters>>,
 }
 
-impl Tallies {
-    /// A tally for an arena. Listed ones live in the allocator's `region`. A custom pool gives its
-    /// own region too, for one that is not listed.
-    pub fn claim(&self, region: &Region, custom: Option<&Region>) -> Result<Ptr<Tally>> {
-        let mut stock = self.stock.lock();
-        if let Some(tally) = stock.idle {
-            stock.idle = tally.next_idle.get();
-            return Ok(tally);
+impl HeapCounters {
+    /// Counters for an arena. Listed ones live in the allocator's `storage`. A custom pool gives its
+    /// own storage too, for counters that are not listed.
+    pub fn acquire(
+        &self,
+        storage: &Storage,
+        custom: Option<&Storage>,
+    ) -> Result<Ptr<ArenaCounters>> {
+        let mut state = self.state.lock();
+        if let Some(counters) = state.idle {
+            state.idle = counters.next_idle.get();
+            return Ok(counters);
         }
-        let unlisted = custom.filter(|_| stock.listed_for_custom_pools == LISTED_CUSTOM_POOLS);
-        stock.listed_for_custom_pools += usize::from(custom.is_some() && unlisted.is_none());
-        let common = stock.common;
-        drop(stock);
+        let unlisted = custom.filter(|_| state.listed_for_custom_pools == LISTED_CUSTOM_POOLS);
+        state.listed_for_custom_pools += usize::from(custom.is_some() && unlisted.is_none());
+        let common = state.common;
+        drop(state);
 
-        let Some(own_region) = unlisted else { return self.add_listed(region) };
-        let common = common.map_or_else(|| self.add_listed(region), Ok)?;
-        let common = *self.stock.lock().common.get_or_insert(common);
-        own_region.add(Tally { common: Some(common), ..Tally::default() })
+        let Some(own_storage) = unlisted else { return self.add_listed(storage) };
+        let common = common.map_or_else(|| self.add_listed(storage), Ok)?;
+        let common = *self.state.lock().common.get_or_insert(common);
+        own_storage.add(ArenaCounters { common: Some(common), ..ArenaCounters::default() })
     }
 
-    fn add_listed(&self, region: &Region) -> Result<Ptr<Tally>> {
-        let tally = region.add(Tally::default())?;
-        let _adding = self.stock.lock();
-        tally.next.set(self.first.get());
-        self.first.set(Some(tally));
-        Ok(tally)
+    fn add_listed(&self, storage: &Storage) -> Result<Ptr<ArenaCounters>> {
+        let counters = storage.add(ArenaCounters::default())?;
+        let _adding = self.state.lock();
+        counters.next.set(self.first.get());
+        self.first.set(Some(counters));
+        Ok(counters)
     }
 
-    /// Takes back the tally of an arena that is going, with whatever it still counts.
-    pub fn retire(&self, tally: Ptr<Tally>) {
-        tally.remove(tally.count(), tally.bytes());
-        if tally.common.is_none() {
-            tally.set_capacity(0);
-            tally.set_dedicated(0, 0);
-            self.stock.with(|stock| tally.next_idle.set(stock.idle.replace(tally)));
+    /// Takes back the counters of an arena that is going, with whatever they still count.
+    pub fn retire(&self, counters: Ptr<ArenaCounters>) {
+        counters.remove(counters.count(), counters.bytes());
+        if counters.common.is_none() {
+            counters.set_capacity(0);
+            counters.set_dedicated(0, 0);
+            self.state.with(|state| counters.next_idle.set(state.idle.replace(counters)));
         }
     }
 
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Ptr<Tally>> {
-        iter::successors(self.first.get(), |tally| tally.next.get())
+    pub fn iter(&self) -> impl Iterator<Item = Ptr<ArenaCounters>> {
+        iter::successors(self.first.get(), |counters| counters.next.get())
     }
 }
