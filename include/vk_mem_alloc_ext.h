@@ -60,6 +60,9 @@ extern "C" {
 /// Opens a `VmaxImageContents`.
 #define VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS 23
 
+/// Opens a `VmaxTransferSettings`.
+#define VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS 24
+
 /// Opens a `VmaxAliasingPlannerCreateInfo`.
 #define VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO 30
 
@@ -120,6 +123,9 @@ typedef struct VmaxSignal {
 } VmaxSignal;
 
 /// Destroys something of yours, such as an image view. It may call the library.
+///
+/// `vmaxEndStep` and the waits on other threads wait for it, so it must not take a lock that those
+/// threads hold meanwhile.
 typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(
     void* VMA_NULLABLE pUserData);
 
@@ -136,7 +142,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTimeline(
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(
     VmaxTimeline VMA_NULLABLE timeline);
 
-/// Ends the open step, which is done when `pSignal` comes, and then polls the timeline.
+/// Ends the open step, which is done when `pSignal` comes. Then it looks at the earlier steps, and
+/// returns when what waited for the completed ones is gone.
 ///
 /// Call it after the submission. A null `pSignal` says that the work is done already, as after
 /// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
@@ -146,7 +153,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStep(
     const VmaxSignal* VMA_NULLABLE pSignal,
     uint64_t* VMA_NULLABLE pStep);
 
-/// Finds out, without waiting, which steps have completed, and destroys what waited for them.
+/// `vmaxEndStep` for a step with submissions to several queues: it is done when all of `pSignals`
+/// have come. With none, it is done already.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStepWithSignals(
+    VmaxTimeline VMA_NOT_NULL timeline,
+    uint32_t signalCount,
+    const VmaxSignal* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalCount) pSignals,
+    uint64_t* VMA_NULLABLE pStep);
+
+/// Finds out, without waiting, which steps have completed, and destroys what waited for them. If
+/// another thread is destroying things, it leaves them to that thread.
 ///
 /// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
 /// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
@@ -154,7 +170,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(
     VmaxTimeline VMA_NOT_NULL timeline,
     uint64_t* VMA_NULLABLE pCompleted);
 
-/// Waits until `step` has completed, and destroys what waited for it. Step 0 always has.
+/// Waits until `step` has completed and what waited for it is gone, whichever thread destroys it.
+/// Step 0 has always completed.
 ///
 /// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
 /// been ended is refused.
@@ -170,8 +187,11 @@ VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
 ///
 /// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go one at a time, in the order in which they were handed over. A poll or
-/// wait that finds another call destroying them leaves the rest to that call, and returns.
+/// still yours. Things go one at a time, in the order in which they were handed over.
+///
+/// The buffer may be movable, and have transfers in any context. It waits for those that are under
+/// way and for readbacks, and so do the things after it. Uploads that are still pending by then are
+/// dropped if `allocation` goes too, and otherwise awaited.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
     VmaxTimeline VMA_NOT_NULL timeline,
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer,
@@ -203,8 +223,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
 ///
 /// An upload copies your data before it returns, and leaves the GPU's part *pending* until
 /// `vmaxSubmitTransfers` or `vmaxRecordTransfers`. Transfers to one resource take effect in the
-/// order of their calls, after all earlier commands of the queue and before all later ones. Keep a
-/// resource alive, and where it is, until the step of its last transfer has completed.
+/// order of their calls, after all earlier commands of the queue and before all later ones. A resource may
+/// be moved by a defragmenter, or be handed to a timeline for destruction, at any time. Destroy it
+/// yourself only once its transfers have arrived.
 ///
 /// Any number of threads may use a context. A call that it refuses changes nothing. Once the
 /// driver has reported a lost device, every submission, recording and wait returns
@@ -239,11 +260,42 @@ typedef VkResult (VKAPI_PTR* PFN_vmaxSubmitFunction)(
     const VkSubmitInfo* VMA_NOT_NULL pSubmit,
     VkFence VMA_NULLABLE_NON_DISPATCHABLE fence);
 
+/// Copies one part of an upload.
+typedef void (VKAPI_PTR* PFN_vmaxTaskFunction)(
+    void* VMA_NULLABLE pTaskData,
+    uint32_t index);
+
+/// Calls `pfnTask` with `pTaskData` once for each index below `taskCount`, on any threads and in any
+/// order, and returns when all those calls have. It must not call the transfer context, nor wait
+/// for work that does. Several uploads may call it at once.
+typedef void (VKAPI_PTR* PFN_vmaxRunTasksFunction)(
+    void* VMA_NULLABLE pUserData,
+    uint32_t taskCount,
+    PFN_vmaxTaskFunction VMA_NOT_NULL pfnTask,
+    void* VMA_NULLABLE pTaskData);
+
+/// How a context spreads its work over frames and threads. Chain it to the create info.
+typedef struct VmaxTransferSettings {
+    /// `VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* VMA_NULLABLE pNext;
+    /// The most that one `vmaxRecordTransfers` copies, at least 4 KiB; 0 is no limit. The rest stays
+    /// pending, so ask an upload's ticket before you use its resource. What cannot be cut, such as
+    /// an open upload or a readback, is recorded alone if it is larger. A context with a queue has
+    /// no limit.
+    VkDeviceSize maxBytesPerRecording;
+    /// Optional. Lets your threads share the copying of uploads of 1 MiB and more.
+    PFN_vmaxRunTasksFunction VMA_NULLABLE pfnRunTasks;
+    /// For `pfnRunTasks`.
+    void* VMA_NULLABLE pUserData;
+} VmaxTransferSettings;
+
 /// Describes a transfer context. Give either `queue` or `timeline`.
 typedef struct VmaxTransferContextCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     VmaxStructureType sType;
-    /// Null.
+    /// Null, or a `VmaxTransferSettings`.
     const void* VMA_NULLABLE pNext;
     /// Options.
     VmaxTransferContextCreateFlags flags;
@@ -303,6 +355,9 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(
 /// `semaphore` to signal: a timeline semaphore with its `value`, or a binary one with 0.
 /// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
 /// queue counts its own steps. After an error the transfers are still pending.
+///
+/// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
+/// resource: until the move's step has been ended or, on a transfer queue, has completed.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSubmitTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore,
@@ -317,14 +372,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTransfers(
     uint64_t step,
     uint64_t timeout);
 
-/// Submits the pending transfers to the context's queue, and waits for them and all before.
+/// Submits the pending transfers to the context's queue, and waits for them and all before. It
+/// returns `VK_INCOMPLETE` where `vmaxSubmitTransfers` does.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFinishTransfers(
     VmaxTransferContext VMA_NOT_NULL context);
 
 /// Records the pending transfers of a context without a queue, with all their barriers.
 ///
 /// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
-/// step. After an error nothing is recorded, and the transfers are still pending.
+/// step, after those of earlier calls of this function and of `vmaxDefragment`. After an error nothing
+/// is recorded, and the transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRecordTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkCommandBuffer VMA_NOT_NULL commandBuffer);
@@ -355,8 +412,8 @@ typedef enum VmaxRegionFlagBits {
     /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
     /// level of the region's layers, since they have one layout.
     ///
-    /// The flag is ignored from a `vmaxDefragment` that moves anything until its step is known to
-    /// have completed, since a move's copy would overwrite the upload.
+    /// The flag is ignored for a resource that has moved, until the move's step is known to have
+    /// completed, since the move's copy would overwrite the upload.
     VMAX_REGION_IDLE_BIT = 0x00000001,
     /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
     VMAX_REGION_CONCURRENT_BIT = 0x00000002,
@@ -366,6 +423,10 @@ typedef enum VmaxRegionFlagBits {
     /// After an upload, all smaller mip levels of its layers are made from the region's level, and
     /// left in `newLayout` too. The image needs `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
     VMAX_REGION_GENERATE_MIPS_BIT = 0x00000008,
+    /// The data of `vmaxUploadBuffer` or `vmaxUploadImage` stays as it is for as long as the upload's
+    /// ticket is pending. A context without a queue then copies it in `vmaxRecordTransfers`, as far as
+    /// the ring and `maxBytesPerRecording` allow each time, so that data of any size passes the ring.
+    VMAX_REGION_LASTING_DATA_BIT = 0x00000010,
     VMAX_REGION_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
 } VmaxRegionFlagBits;
 
@@ -378,10 +439,11 @@ typedef struct VmaxBufferRegion {
     VmaxStructureType sType;
     /// Null.
     const void* VMA_NULLABLE pNext;
-    /// `IDLE` and `CONCURRENT` apply.
+    /// `IDLE`, `CONCURRENT` and `LASTING_DATA` apply.
     VmaxRegionFlags flags;
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
-    VkBuffer VMA_NOT_NULL_NON_DISPATCHABLE buffer;
+    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
+    /// stands for the movable buffer of `allocation`, wherever that is by now.
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
     /// The first byte.
     VkDeviceSize offset;
     /// How many bytes. Neither 0 nor `VK_WHOLE_SIZE`.
@@ -404,12 +466,14 @@ typedef struct VmaxImageRegion {
     VmaxStructureType sType;
     /// Null.
     const void* VMA_NULLABLE pNext;
-    /// `IDLE`, `DISCARD` and `GENERATE_MIPS` apply.
+    /// `IDLE`, `DISCARD`, `GENERATE_MIPS` and `LASTING_DATA` apply.
     VmaxRegionFlags flags;
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback.
-    VkImage VMA_NOT_NULL_NON_DISPATCHABLE image;
-    /// What the image was created with. It is not kept, and its pointers are not followed.
-    const VkImageCreateInfo* VMA_NOT_NULL pImageInfo;
+    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
+    /// stands for the movable image of `allocation`, wherever that is by now.
+    VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
+    /// What the image was created with. It is not kept. For a movable image it may be null, and both
+    /// layouts are then by default the one that it was added with. It is not read if `image` is null.
+    const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
     /// Colour, depth, stencil or planes. The default is all that the format has. Only
     /// `vmaxUploadImage` takes more than one.
     VkImageAspectFlags aspectMask;
@@ -430,6 +494,8 @@ typedef struct VmaxImageRegion {
     /// The layout to leave them in. The default is `oldLayout`; or, if an image can only start in that,
     /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
     VkImageLayout newLayout;
+    /// Read only if `image` is null.
+    VmaAllocation VMA_NULLABLE allocation;
 } VmaxImageRegion;
 
 // -------------------------------------------------------------------------------------------------
@@ -518,9 +584,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
 
 /// Uploads `pRegion->size` bytes from `pData`.
 ///
-/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. If
-/// memory runs out between them, it waits for the GPU and goes on in the memory that the context
-/// has. Only a failure that outlasts several such tries leaves the region partly written.
+/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. It
+/// keeps the staging memory of the first, so it completes however short memory becomes. Only a driver
+/// that keeps refusing to record or submit leaves the region partly written.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxBufferRegion* VMA_NOT_NULL pRegion,
@@ -560,6 +626,46 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndUpload(
 /// Ends an upload without effect, unless it is null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxCancelUpload(
     VmaxUpload VMA_NULLABLE upload);
+
+// -------------------------------------------------------------------------------------------------
+// Tickets, which say how far uploads have come.
+// -------------------------------------------------------------------------------------------------
+
+/// Stands for a context's transfers up to some moment. Later tickets are larger, and 0 stands for
+/// none. A ticket needs no destruction.
+typedef uint64_t VmaxTicket;
+
+/// How far all transfers of a ticket have come.
+typedef enum VmaxTicketState {
+    /// Some have not been submitted or recorded yet.
+    VMAX_TICKET_STATE_PENDING = 0,
+    /// Commands that follow theirs on the queue see the data.
+    VMAX_TICKET_STATE_UNDER_WAY = 1,
+    /// The GPU has completed them.
+    VMAX_TICKET_STATE_ARRIVED = 2,
+    VMAX_TICKET_STATE_MAX_ENUM = 0x7FFFFFFF,
+} VmaxTicketState;
+
+/// Returns the ticket for all transfers so far. Call it after an upload of any kind, or after many.
+VMA_CALL_PRE VmaxTicket VMA_CALL_POST vmaxGetTicket(
+    VmaxTransferContext VMA_NOT_NULL context);
+
+/// Tells how far a ticket's transfers have come. It neither waits nor submits. A context without a
+/// queue goes by what its timeline last saw.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTicket(
+    VmaxTransferContext VMA_NOT_NULL context,
+    VmaxTicket ticket,
+    VmaxTicketState* VMA_NOT_NULL pState);
+
+/// Waits until a ticket's transfers have arrived, and returns `VK_TIMEOUT` after `timeout`
+/// nanoseconds.
+///
+/// A context with a queue submits them first, and times out at once if one stays pending. Without a
+/// queue, they must have been recorded in a step that has been ended.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTicket(
+    VmaxTransferContext VMA_NOT_NULL context,
+    VmaxTicket ticket,
+    uint64_t timeout);
 
 // -------------------------------------------------------------------------------------------------
 // Readback: buffers, images, and ranges that your own commands fill.
@@ -613,7 +719,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollReadback(
 /// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
 ///
 /// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
-/// step that has not been ended.
+/// step that has not been ended. One that `vmaxSubmitTransfers` would leave pending times out at once.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitReadback(
     VmaxReadback VMA_NOT_NULL readback,
     uint64_t timeout,
@@ -1243,8 +1349,9 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
 
 /// Moves the resources that were added to it, to empty whole blocks.
 ///
-/// Use it from one thread at a time. Other threads may allocate and free meanwhile, but must leave
-/// movable resources and their allocations alone during `vmaxDefragment`.
+/// Any thread may add, remove, upload to and destroy movable resources at any time. One thread at a
+/// time calls `vmaxDefragment`. A thread that runs beside that one should name a resource by its
+/// allocation, and leave the allocation's place and mapping alone, since a move changes them.
 VK_DEFINE_HANDLE(VmaxDefragmenter)
 
 /// Describes a defragmenter. Only `timeline` is required.
@@ -1308,7 +1415,7 @@ typedef struct VmaxMovableInfo {
     /// but for its `pNext` chain.
     const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
-    /// after a move. If that changes, add the image again.
+    /// after a move, once its uploads so far have run. If that changes, add the image again.
     VkImageLayout imageLayout;
 } VmaxMovableInfo;
 
@@ -1347,14 +1454,15 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     const VmaxMovableInfo* VMA_NOT_NULL pInfo);
 
-/// Leaves a resource where it is from now on. A copy into it may still be in flight.
+/// Leaves a resource where it is from now on. A copy into it may still be in flight, which transfers
+/// and `vmaxDestroyBufferLater` or `vmaxDestroyImageLater` allow for.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRemoveMovable(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation);
 
 /// Removes a resource, unless `allocation` is null, and destroys both once the open step has
-/// completed. This is right at any time, also just after a move. After a failure it is still
-/// movable, and yours.
+/// completed. This is right at any time, also with transfers pending or just after a move. After a
+/// failure it is still movable, and yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NULLABLE allocation);
@@ -1365,6 +1473,7 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
 /// `commandBuffer` must be outside a render pass, for a queue that owns the resources, and be
 /// submitted in the open step: after all commands that use the old handles, and before any that use
 /// the new ones. Multisampled images, and those with depth or stencil, need a graphics queue.
+/// A resource that has a transfer pending or open waits for a later call.
 ///
 /// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
 /// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has

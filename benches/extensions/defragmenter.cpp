@@ -20,20 +20,20 @@ struct Mesh {
     VkBufferCreateInfo info;
 };
 
-void createMesh(Run& run, VmaAllocator allocator, Mesh& mesh) {
+void createMesh(Run& run, VmaAllocator allocator, Mesh& mesh, Range sizes = kSizes) {
     VmaAllocationCreateInfo memory = automatic();
     memory.pUserData = &mesh;
-    mesh.info = bufferInfo(run.random.logUniform(run.sizes(kSizes)),
+    mesh.info = bufferInfo(run.random.logUniform(run.sizes(sizes)),
                            kMeshUsage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT);
     check(vmaCreateBuffer(allocator, &mesh.info, &memory, &mesh.buffer.handle,
                           &mesh.buffer.allocation, nullptr));
 }
 
 /// What is left of `count` meshes when 60% are freed.
-std::vector<Mesh> fragment(Run& run, VmaAllocator allocator, size_t count) {
+std::vector<Mesh> fragment(Run& run, VmaAllocator allocator, size_t count, Range sizes = kSizes) {
     std::vector<Mesh> meshes(count);
     for (Mesh& mesh : meshes) {
-        createMesh(run, allocator, mesh);
+        createMesh(run, allocator, mesh, sizes);
     }
     while (meshes.size() > count * 2 / 5) {
         std::swap(meshes[run.random.below(meshes.size())], meshes.back());
@@ -145,10 +145,10 @@ void measureStreaming(Run& run, size_t perFrame) {
     destroyAll(allocator, meshes);
 }
 
-void measureDefragmenterCalls(Run& run, size_t count) {
+void measureDefragmenterCalls(Run& run, size_t count, Range sizes = kSizes) {
     constexpr size_t kCalls = 20'000;
     const Allocator allocator(run.gpu);
-    std::vector<Mesh> meshes = fragment(run, allocator, count * 5 / 2);
+    std::vector<Mesh> meshes = fragment(run, allocator, count * 5 / 2, sizes);
     const std::string among = ", " + countText(meshes.size()) + " resources";
     run.timeCall("`vmaxCreateDefragmenter`, adding all and its destruction" + among, kAlone,
                  4 + kCalls / count, [&] { Mover(run.gpu, allocator, meshes); });
@@ -186,6 +186,8 @@ const Registration ours([] {
     add("defragmenter-calls", "extensions", Drivers::Null, [](Run& run) {
         measureDefragmenterCalls(run, 50);
         measureDefragmenterCalls(run, run.count(50'000));
+        // So small that a block holds tens of thousands.
+        measureDefragmenterCalls(run, run.count(300'000), {256, KiB});
     }).atMostRounds(3);
     add("streaming-defragmentation", "services", Drivers::Null, [](Run& run) {
         measureStreaming(run, 3);

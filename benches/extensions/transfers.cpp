@@ -1,5 +1,9 @@
 // Uploads through a transfer context, against staging buffers made by hand and against the
 // hardware's own bounds.
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
 #include "extensions/courier.hpp"
 
 namespace bench {
@@ -146,6 +150,98 @@ void largeUploads(Run& run) {
                               " in uploads of " + bytesText(sizes[0]);
     compare(run, label, sizes, 1, kNoTarget, faster(0.9));
 }
+
+#if BENCH_VMA_RS
+
+/// Stands for an engine's job system: workers that sleep between jobs, and a caller that helps.
+class Workers {
+public:
+    explicit Workers(size_t count) {
+        std::generate_n(std::back_inserter(threads_), count - 1,
+                        [this] { return std::thread([this] { serve(); }); });
+    }
+    ~Workers() {
+        {
+            const std::lock_guard<std::mutex> lock(mutex_);
+            isOver_ = true;
+        }
+        hasWork_.notify_all();
+        for (std::thread& thread : threads_) {
+            thread.join();
+        }
+    }
+
+    static void VKAPI_PTR runTasks(void* self, uint32_t count, PFN_vmaxTaskFunction task,
+                                   void* data) {
+        Workers& workers = *static_cast<Workers*>(self);
+        std::unique_lock<std::mutex> lock(workers.mutex_);
+        workers.task_ = task, workers.data_ = data,
+        workers.unstarted_ = workers.unfinished_ = count;
+        workers.hasWork_.notify_all();
+        workers.work(lock);
+        workers.isDone_.wait(lock, [&] { return workers.unfinished_ == 0; });
+    }
+
+private:
+    void serve() {
+        std::unique_lock<std::mutex> lock(mutex_);
+        while (!isOver_) {
+            work(lock);
+            hasWork_.wait(lock, [this] { return isOver_ || unstarted_ > 0; });
+        }
+    }
+
+    void work(std::unique_lock<std::mutex>& lock) {
+        while (unstarted_ > 0) {
+            const uint32_t index = --unstarted_;
+            lock.unlock();
+            task_(data_, index);
+            lock.lock();
+            if (--unfinished_ == 0) {
+                isDone_.notify_one();
+            }
+        }
+    }
+
+    std::mutex mutex_;
+    std::condition_variable hasWork_, isDone_;
+    PFN_vmaxTaskFunction task_ = nullptr;
+    void* data_ = nullptr;
+    uint32_t unstarted_ = 0, unfinished_ = 0;
+    bool isOver_ = false;
+    std::vector<std::thread> threads_;
+};
+
+void threadedUpload(Run& run) {
+    const uint32_t size = run.quick() ? 16 * MiB : 1024 * MiB;
+    const Allocator allocator(run.gpu);
+    const Targets targets(allocator, {size});
+    for (const size_t threads : {1, 8}) {
+        Workers workers(threads);
+        auto settings = extension<VmaxTransferSettings>(VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS);
+        settings.pfnRunTasks = Workers::runTasks;
+        settings.pUserData = &workers;
+        VmaxTransferContextCreateInfo info = contextInfo(run.gpu.transferQueue);
+        info.pNext = &settings;
+        const TransferContext context(allocator, info);
+        const double time = timeAgain(run, 1, [&] {
+            targets.forEach([&](VkBuffer buffer, const char* data, uint32_t bytes) {
+                const VmaxBufferRegion region = regionOf({buffer, 0, bytes});
+                check(vmaxUploadBuffer(context, &region, data));
+            });
+            check(vmaxFinishTransfers(context));
+        });
+        run.reportTime("One upload of " + bytesText(size) + ", copied by " + countText(threads) +
+                           (threads == 1 ? " thread" : " threads"),
+                       threads == 1 ? kAlone : atMost(45e6), time);
+    }
+}
+
+const Registration ours([] {
+    add("threaded-upload", "services", Drivers::Real, threadedUpload).atMostRounds(3);
+});
+
+#endif
 
 const Registration registration([] {
     add("small-uploads", "services", Drivers::Real, smallUploads);

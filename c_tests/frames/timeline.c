@@ -268,14 +268,14 @@ TEST(no_thread_still_waits_for_the_fence_of_a_completed_step) {
     on_threads(2, wait_and_reset, NULL);
 }
 
-static void* end_a_step(void* unused) {
-    CHECK_VK(vmaxEndStep(timeline, NULL, NULL));
+static void* poll_both_steps(void* unused) {
+    complete(2);
     return unused;
 }
 
 static void VKAPI_PTR let_others_collect(void* unused) {
-    on_threads(1, end_a_step, unused);
-    CHECK_EQ(completed(), 2);
+    on_threads(1, poll_both_steps, unused);
+    CHECK_VK(vmaxWaitTimeline(timeline, 2, UINT64_MAX)); // It cannot wait for this very call.
     CHECK_EQ(allocations(), 2);
 }
 
@@ -285,6 +285,7 @@ TEST(nothing_goes_while_something_earlier_is_still_going) {
     discard_a_buffer();
     const uint64_t step = submit();
     discard_a_buffer();
+    submit();
     complete(step);
     CHECK_EQ(allocations(), 0);
 }

@@ -95,7 +95,7 @@ static void render(Frame* frame) {
     vmaSetCurrentFrameIndex(gpu.allocator, frame->number);
     update_world(frame);
 
-    // Pending uploads name the old handles, so they are recorded before anything moves.
+    // A resource whose upload is pending would not move in this frame.
     REQUIRE(vmaxRecordTransfers(gpu.transfers, frame->commands));
     moved_sprites += defragment_sprites(frame->commands);
 

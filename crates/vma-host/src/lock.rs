@@ -8,8 +8,8 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
-use super::sleepers;
 use super::sync::{Acquire, AtomicBool, Relaxed, Release};
+use super::{Host, Result, Vec, sleepers};
 
 /// Together the spins last some microseconds, which is longer than any section on an allocation's
 /// path unless its thread was preempted.
@@ -46,6 +46,27 @@ impl<T> Lock<T> {
             wait_and_take(&self.taken);
         }
         Guard(self, PhantomData)
+    }
+
+    /// Gives a vector behind the lock room for `capacity` elements in all. The lock is not held
+    /// while the host is called.
+    #[cold]
+    pub fn grow<E: Copy>(
+        &self,
+        vector: impl FnOnce(&mut T) -> &mut Vec<E>,
+        capacity: usize,
+        host: Host,
+    ) -> Result {
+        let mut larger = Vec::new(host);
+        larger.reserve(capacity)?;
+        self.with(|all| {
+            let vector = vector(all);
+            if vector.len() + vector.room() < capacity {
+                larger.append_within_room(vector);
+                core::mem::swap(vector, &mut larger);
+            }
+        });
+        Ok(())
     }
 
     /// Holds the lock for just one step. In the head of a loop or a `match`, a guard would live on.

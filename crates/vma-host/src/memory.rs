@@ -184,6 +184,10 @@ impl<T> Vec<T> {
         self.0.pop()
     }
 
+    pub fn remove_first(&mut self, count: usize) {
+        self.0.drain(..count);
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

@@ -1,8 +1,17 @@
-//! A hash table in host memory.
+//! A hash table in host memory, with only those ways to grow that can report failure.
 
 #![forbid(unsafe_code)]
 
-use super::{Box, GOLDEN_RATIO, Host, Result, Vec};
+use core::mem;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::memory::exhausted;
+use super::{GOLDEN_RATIO, Host, Lock, Result};
+
+/// A table that grows under [`Table::grow_behind`] gets room for at least this many entries.
+const FEWEST_ENTRIES: usize = 100;
 
 /// Something that a [`Table`] finds values by, such as a handle.
 pub trait Key: Copy + Eq {
@@ -10,84 +19,90 @@ pub trait Key: Copy + Eq {
     fn bits(self) -> u64;
 }
 
-/// A hash table with a chain of entries for each bucket.
-pub struct Table<K, V> {
-    /// None or a power of two, and at least as many as there are entries.
-    buckets: Vec<Link<K, V>>,
-    len: usize,
-    host: Host,
+/// Handles are addresses or counters, and the table looks at both ends of a hash.
+#[inline(always)]
+fn hash(key: impl Key) -> u64 {
+    let product = u128::from(key.bits()) * u128::from(GOLDEN_RATIO);
+    product as u64 ^ (product >> 64) as u64
 }
 
-type Link<K, V> = Option<Box<Entry<K, V>>>;
-
-struct Entry<K, V> {
-    key: K,
-    value: V,
-    next: Link<K, V>,
-}
-
-const FEWEST_BUCKETS: usize = 64;
+pub struct Table<K, V>(HashTable<(K, V), Host>);
 
 impl<K: Key, V> Table<K, V> {
     pub fn new(host: Host) -> Self {
-        Self { buckets: Vec::new(host), len: 0, host }
+        Self(HashTable::new_in(host))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.0.is_empty()
     }
 
-    /// Replaces what there was for the same key, unless it fails.
-    pub fn insert(&mut self, key: K, value: V) -> Result {
-        if self.len == self.buckets.len() {
-            self.grow()?;
+    /// How many more entries fit without a call to the host.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.0.capacity() - self.0.len()
+    }
+
+    pub fn reserve(&mut self, additional: usize) -> Result {
+        let bytes = self.0.len().saturating_add(additional).saturating_mul(size_of::<(K, V)>());
+        self.0.try_reserve(additional, |entry| hash(entry.0)).map_err(|_| exhausted(bytes))
+    }
+
+    /// Returns what there was for the same key. After a failure the table is as it was.
+    pub fn insert(&mut self, key: K, value: V) -> Result<Option<V>> {
+        self.reserve(1)?;
+        Ok(self.insert_within_room(key, value))
+    }
+
+    /// [`Table::insert`] for a table that is known to have [room](Table::room).
+    #[inline]
+    pub fn insert_within_room(&mut self, key: K, value: V) -> Option<V> {
+        assert!(self.room() != 0);
+        match self.0.entry(hash(key), |entry| entry.0 == key, |entry| hash(entry.0)) {
+            Entry::Occupied(entry) => Some(mem::replace(&mut entry.into_mut().1, value)),
+            Entry::Vacant(entry) => {
+                entry.insert((key, value));
+                None
+            }
         }
-        let entry = self.host.boxed(Entry { key, value, next: None })?;
-        self.remove(key);
-        self.link(entry);
-        self.len += 1;
-        Ok(())
     }
 
-    pub fn get(&mut self, key: K) -> Option<&mut V> {
-        Some(&mut self.link_to(key)?.as_mut()?.value)
+    #[inline]
+    pub fn get(&self, key: K) -> Option<&V> {
+        self.0.find(hash(key), |entry| entry.0 == key).map(|entry| &entry.1)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
+        self.0.find_mut(hash(key), |entry| entry.0 == key).map(|entry| &mut entry.1)
     }
 
     pub fn remove(&mut self, key: K) -> Option<V> {
-        let link = self.link_to(key)?;
-        let Entry { value, next, .. } = Box::into_inner(link.take()?);
-        *link = next;
-        self.len -= 1;
+        let ((_, value), _) = self.0.find_entry(hash(key), |entry| entry.0 == key).ok()?.remove();
         Some(value)
     }
 
-    /// The link that holds the key's entry, or the empty one that ends its chain.
-    fn link_to(&mut self, key: K) -> Option<&mut Link<K, V>> {
-        let bits = self.buckets.len().checked_ilog2()?;
-        let hash = key.bits().wrapping_mul(GOLDEN_RATIO);
-        let mut link = &mut self.buckets[(hash >> (64 - bits)) as usize];
-        while link.as_ref().is_some_and(|entry| entry.key != key) {
-            link = &mut link.as_mut()?.next;
-        }
-        Some(link)
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut V) -> bool) {
+        self.0.retain(|entry| keep(&mut entry.1));
     }
 
-    fn link(&mut self, entry: Box<Entry<K, V>>) {
-        let end = self.link_to(entry.key).expect("there are buckets");
-        *end = Some(entry);
-    }
-
-    fn grow(&mut self) -> Result {
-        let count = FEWEST_BUCKETS.max(2 * self.buckets.len());
-        let mut buckets = Vec::new(self.host);
-        buckets.reserve(count)?;
-        buckets.fill((0..count).map(|_| None));
-        for chain in core::mem::replace(&mut self.buckets, buckets).iter_mut() {
-            while let Some(mut entry) = chain.take() {
-                *chain = entry.next.take();
-                self.link(entry);
+    /// Gives more room to a table behind a lock, which is not held while the host is called.
+    /// Other threads may use that room up, so look again afterwards.
+    #[cold]
+    pub fn grow_behind<T>(lock: &Lock<T>, table: impl Fn(&mut T) -> &mut Self) -> Result {
+        let (len, host) = lock.with(|all| (table(all).0.len(), *table(all).0.allocator()));
+        let mut larger = Self::new(host);
+        larger.reserve(FEWEST_ENTRIES.max(2 * len))?;
+        lock.with(|all| {
+            let table = table(all);
+            if table.0.len() < larger.room() {
+                table
+                    .0
+                    .drain()
+                    .for_each(|(key, value)| drop(larger.insert_within_room(key, value)));
+                mem::swap(table, &mut larger);
             }
-        }
+        });
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! A buffer or an image, for services that keep both kinds in one list.
 
-use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout};
+use ash::vk::{self, Handle, ImageAspectFlags as Aspects, ImageLayout as Layout};
 
 use super::external::Shareable;
 use super::format::barrier_aspects;
@@ -8,10 +8,10 @@ use super::image::can_enter;
 use super::timeline::Garbage;
 use vma_core::allocator::{Allocation, Allocator};
 use vma_core::device::{Chain, Needs, Purpose, Resource};
-use vma_host::Result;
+use vma_host::{Key, Result};
 
 /// A buffer or an image. The other handle is null.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
 pub struct Handles {
     pub buffer: vk::Buffer,
@@ -27,6 +27,13 @@ impl From<vk::Buffer> for Handles {
 impl From<vk::Image> for Handles {
     fn from(image: vk::Image) -> Self {
         Self { image, ..Self::default() }
+    }
+}
+
+impl Key for Handles {
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        self.buffer.as_raw() | self.image.as_raw()
     }
 }
 

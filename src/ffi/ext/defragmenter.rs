@@ -19,13 +19,16 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::Call;
 use vma_core::device::Resource;
 use vma_host::{Error, Result, misuse};
-use vma_services::defragmenter::{Consent, Defragmenter, DefragmenterInfo, Movable, Moved};
+use vma_services::defragmenter::{Defragmenter, DefragmenterInfo};
+use vma_services::managed::Consent;
+use vma_services::moves::Moved;
 use vma_services::resource::{Blueprint, Handles};
 
 /// Moves the resources that were added to it, to empty whole blocks.
 ///
-/// Use it from one thread at a time. Other threads may allocate and free meanwhile, but must leave
-/// movable resources and their allocations alone during `vmaxDefragment`.
+/// Any thread may add, remove, upload to and destroy movable resources at any time. One thread at a
+/// time calls `vmaxDefragment`. A thread that runs beside that one should name a resource by its
+/// allocation, and leave the allocation's place and mapping alone, since a move changes them.
 pub type VmaxDefragmenter = *mut VmaxDefragmenter_T;
 pub struct VmaxDefragmenter_T;
 
@@ -115,7 +118,7 @@ pub struct VmaxMovableInfo {
     /// but for its `pNext` chain.
     pub pImageInfo: *const VkImageCreateInfo,
     /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
-    /// after a move. If that changes, add the image again.
+    /// after a move, once its uploads so far have run. If that changes, add the image again.
     pub imageLayout: VkImageLayout,
 }
 
@@ -206,12 +209,12 @@ pub unsafe extern "C" fn vmaxAddMovable(
     enter("vmaxAddMovable", defragmenter, |defragmenter, _| {
         let info = tagged!(pInfo, VMAX_STRUCTURE_TYPE_MOVABLE_INFO)?;
         let (handles, blueprint, consent) = info.decode()?;
-        let (allocator, allocation) = (&defragmenter.allocator, object!(info.allocation)?);
-        defragmenter.add(Movable::new(allocator, allocation, handles, blueprint, consent)?)
+        defragmenter.add(object!(info.allocation)?, handles, blueprint, consent)
     })
 }
 
-/// Leaves a resource where it is from now on. A copy into it may still be in flight.
+/// Leaves a resource where it is from now on. A copy into it may still be in flight, which transfers
+/// and `vmaxDestroyBufferLater` or `vmaxDestroyImageLater` allow for.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxRemoveMovable(
     defragmenter: VmaxDefragmenter,
@@ -223,8 +226,8 @@ pub unsafe extern "C" fn vmaxRemoveMovable(
 }
 
 /// Removes a resource, unless `allocation` is null, and destroys both once the open step has
-/// completed. This is right at any time, also just after a move. After a failure it is still
-/// movable, and yours.
+/// completed. This is right at any time, also with transfers pending or just after a move. After a
+/// failure it is still movable, and yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyMovableLater(
     defragmenter: VmaxDefragmenter,
@@ -241,6 +244,7 @@ pub unsafe extern "C" fn vmaxDestroyMovableLater(
 /// `commandBuffer` must be outside a render pass, for a queue that owns the resources, and be
 /// submitted in the open step: after all commands that use the old handles, and before any that use
 /// the new ones. Multisampled images, and those with depth or stencil, need a graphics queue.
+/// A resource that has a transfer pending or open waits for a later call.
 ///
 /// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
 /// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has

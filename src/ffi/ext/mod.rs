@@ -15,5 +15,6 @@ mod timeline;
 mod transfer_context;
 mod transfer_readback;
 mod transfer_regions;
+mod transfer_tickets;
 mod transfer_uploads;
 mod virtual_block;

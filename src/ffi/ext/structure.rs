@@ -26,6 +26,9 @@ pub const VMAX_STRUCTURE_TYPE_IMAGE_REGION: VmaxStructureType = 22;
 /// Opens a `VmaxImageContents`.
 pub const VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS: VmaxStructureType = 23;
 
+/// Opens a `VmaxTransferSettings`.
+pub const VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS: VmaxStructureType = 24;
+
 /// Opens a `VmaxAliasingPlannerCreateInfo`.
 pub const VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO: VmaxStructureType = 30;
 

@@ -1,11 +1,11 @@
 //! The timeline, which knows how far the GPU has come, and destruction that waits for it.
 
 use core::ffi::c_void;
-use core::ptr;
+use core::{iter, ptr};
 
 use super::structure::VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO;
 use crate::ffi::boundary::{
-    Handle, Owner, enter, enter_void, handle, output, put, required, tagged,
+    Handle, Owner, enter, enter_void, handle, input, output, put, required, tagged,
 };
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vma::types::*;
@@ -85,6 +85,9 @@ impl VmaxSignal {
 }
 
 /// Destroys something of yours, such as an image view. It may call the library.
+///
+/// `vmaxEndStep` and the waits on other threads wait for it, so it must not take a lock that those
+/// threads hold meanwhile.
 pub type PFN_vmaxDestroyFunction = Option<unsafe extern "system" fn(pUserData: *mut c_void)>;
 
 /// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
@@ -115,7 +118,8 @@ pub unsafe extern "C" fn vmaxDestroyTimeline(timeline: VmaxTimeline) {
     }
 }
 
-/// Ends the open step, which is done when `pSignal` comes, and then polls the timeline.
+/// Ends the open step, which is done when `pSignal` comes. Then it looks at the earlier steps, and
+/// returns when what waited for the completed ones is gone.
 ///
 /// Call it after the submission. A null `pSignal` says that the work is done already, as after
 /// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
@@ -129,13 +133,41 @@ pub unsafe extern "C" fn vmaxEndStep(
     put(pStep, 0);
     enter("vmaxEndStep", timeline, |timeline, call| {
         let signal = pSignal.as_ref().map_or(Ok(Signal::Done), VmaxSignal::decode)?;
-        put(pStep, timeline.end_step(call, signal)?);
-        timeline.allocator().take_back_expired();
-        Ok(())
+        end_step(&timeline, call, iter::once(signal), pStep)
     })
 }
 
-/// Finds out, without waiting, which steps have completed, and destroys what waited for them.
+/// `vmaxEndStep` for a step with submissions to several queues: it is done when all of `pSignals`
+/// have come. With none, it is done already.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vmaxEndStepWithSignals(
+    timeline: VmaxTimeline,
+    signalCount: u32,
+    pSignals: *const VmaxSignal,
+    pStep: *mut u64,
+) -> VkResult {
+    put(pStep, 0);
+    enter("vmaxEndStepWithSignals", timeline, |timeline, call| {
+        let signals = input!(pSignals, signalCount)?.iter().map(VmaxSignal::decode);
+        signals.clone().try_for_each(|signal| signal.map(drop))?;
+        let or_done = signals.flatten().chain((signalCount == 0).then_some(Signal::Done));
+        end_step(&timeline, call, or_done, pStep)
+    })
+}
+
+unsafe fn end_step(
+    timeline: &Timeline,
+    call: Call,
+    signals: impl Iterator<Item = Signal> + Clone,
+    pStep: *mut u64,
+) -> Result {
+    put(pStep, timeline.end_step(call, signals)?);
+    timeline.allocator().take_back_expired();
+    Ok(())
+}
+
+/// Finds out, without waiting, which steps have completed, and destroys what waited for them. If
+/// another thread is destroying things, it leaves them to that thread.
 ///
 /// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
 /// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
@@ -150,7 +182,8 @@ pub unsafe extern "C" fn vmaxPollTimeline(
     })
 }
 
-/// Waits until `step` has completed, and destroys what waited for it. Step 0 always has.
+/// Waits until `step` has completed and what waited for it is gone, whichever thread destroys it.
+/// Step 0 has always completed.
 ///
 /// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
 /// been ended is refused.
@@ -179,8 +212,11 @@ pub unsafe extern "C" fn vmaxGetOpenStep(timeline: VmaxTimeline) -> u64 {
 /// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
 ///
 /// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go one at a time, in the order in which they were handed over. A poll or
-/// wait that finds another call destroying them leaves the rest to that call, and returns.
+/// still yours. Things go one at a time, in the order in which they were handed over.
+///
+/// The buffer may be movable, and have transfers in any context. It waits for those that are under
+/// way and for readbacks, and so do the things after it. Uploads that are still pending by then are
+/// dropped if `allocation` goes too, and otherwise awaited.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyBufferLater(
     timeline: VmaxTimeline,
@@ -211,7 +247,7 @@ pub unsafe extern "C" fn vmaxFreeMemoryLater(
     allocation: VmaAllocation,
 ) -> VkResult {
     enter("vmaxFreeMemoryLater", timeline, |timeline, _| {
-        timeline.defer_all(allocation.object().map(Garbage::Allocation).into_iter())
+        allocation.object().map_or(Ok(()), |it| timeline.defer(Garbage::Allocation(it)))
     })
 }
 

@@ -3,7 +3,9 @@
 use core::ffi::c_void;
 use core::ptr;
 
-use super::structure::VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO;
+use super::structure::{
+    VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO, VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS,
+};
 use super::timeline::{VmaxTimeline, timeline_of};
 use crate::ffi::boundary::{
     Handle, Owner, enter, enter_void, flags, handle, output, put, tagged, vulkan_handle,
@@ -14,15 +16,16 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::{Allocator, Call};
 use vma_host::sync::Relaxed;
 use vma_host::{Error, Ptr, Result, misuse};
-use vma_services::transfers::{Queue, Route, TransferFlags, Transfers, TransfersInfo};
+use vma_services::transfers::{Queue, Route, Submitted, TransferFlags, Transfers, TransfersInfo};
 
 /// Moves data to and from the GPU. It submits to a queue that you lend it, or else records into
 /// your command buffers.
 ///
 /// An upload copies your data before it returns, and leaves the GPU's part *pending* until
 /// `vmaxSubmitTransfers` or `vmaxRecordTransfers`. Transfers to one resource take effect in the
-/// order of their calls, after all earlier commands of the queue and before all later ones. Keep a
-/// resource alive, and where it is, until the step of its last transfer has completed.
+/// order of their calls, after all earlier commands of the queue and before all later ones. A resource may
+/// be moved by a defragmenter, or be handed to a timeline for destruction, at any time. Destroy it
+/// yourself only once its transfers have arrived.
 ///
 /// Any number of threads may use a context. A call that it refuses changes nothing. Once the
 /// driver has reported a lost device, every submission, recording and wait returns
@@ -85,13 +88,48 @@ pub type PFN_vmaxSubmitFunction = Option<
     ) -> VkResult,
 >;
 
+/// Copies one part of an upload.
+pub type PFN_vmaxTaskFunction =
+    Option<unsafe extern "system" fn(pTaskData: *mut c_void, index: u32)>;
+
+/// Calls `pfnTask` with `pTaskData` once for each index below `taskCount`, on any threads and in any
+/// order, and returns when all those calls have. It must not call the transfer context, nor wait
+/// for work that does. Several uploads may call it at once.
+pub type PFN_vmaxRunTasksFunction = Option<
+    unsafe extern "system" fn(
+        pUserData: *mut c_void,
+        taskCount: u32,
+        pfnTask: PFN_vmaxTaskFunction,
+        pTaskData: *mut c_void,
+    ),
+>;
+
+/// How a context spreads its work over frames and threads. Chain it to the create info.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct VmaxTransferSettings {
+    /// `VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS`.
+    pub sType: VmaxStructureType,
+    /// Null.
+    pub pNext: *const c_void,
+    /// The most that one `vmaxRecordTransfers` copies, at least 4 KiB; 0 is no limit. The rest stays
+    /// pending, so ask an upload's ticket before you use its resource. What cannot be cut, such as
+    /// an open upload or a readback, is recorded alone if it is larger. A context with a queue has
+    /// no limit.
+    pub maxBytesPerRecording: VkDeviceSize,
+    /// Optional. Lets your threads share the copying of uploads of 1 MiB and more.
+    pub pfnRunTasks: PFN_vmaxRunTasksFunction,
+    /// For `pfnRunTasks`.
+    pub pUserData: *mut c_void,
+}
+
 /// Describes a transfer context. Give either `queue` or `timeline`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransferContextCreateInfo {
     /// `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Null, or a `VmaxTransferSettings`.
     pub pNext: *const c_void,
     /// Options.
     pub flags: VmaxTransferContextCreateFlags,
@@ -129,7 +167,13 @@ impl VmaxTransferContextCreateInfo {
                 "a transfer context needs either a queue or a timeline"
             ))?,
         };
+        let pNext = self.pNext.cast::<VmaxTransferSettings>();
+        let settings = (!pNext.is_null())
+            .then(|| tagged!(pNext, VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS))
+            .transpose()?;
         Ok(TransfersInfo {
+            max_recorded: settings.map(|it| it.maxBytesPerRecording).filter(|&bytes| bytes != 0),
+            run_tasks: settings.and_then(|it| Some((it.pfnRunTasks?, it.pUserData))),
             flags: flags(self.flags)?,
             route,
             family: self.queueFamilyIndex,
@@ -190,6 +234,9 @@ pub unsafe extern "C" fn vmaxDestroyTransferContext(context: VmaxTransferContext
 /// `semaphore` to signal: a timeline semaphore with its `value`, or a binary one with 0.
 /// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
 /// queue counts its own steps. After an error the transfers are still pending.
+///
+/// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
+/// resource: until the move's step has been ended or, on a transfer queue, has completed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSubmitTransfers(
     context: VmaxTransferContext,
@@ -200,8 +247,14 @@ pub unsafe extern "C" fn vmaxSubmitTransfers(
     put(pStep, 0);
     enter("vmaxSubmitTransfers", context, |context, call| {
         let signal = (semaphore != VkSemaphore::null()).then_some((semaphore, value));
-        context.submit(call, signal).map(|step| put(pStep, step))
+        let submitted = context.submit(call, signal)?;
+        put(pStep, submitted.step);
+        Ok(code_of(submitted))
     })
+}
+
+fn code_of(submitted: Submitted) -> VkResult {
+    if submitted.is_all { VkResult::SUCCESS } else { VkResult::INCOMPLETE }
 }
 
 /// Waits until a step from `vmaxSubmitTransfers`, or of the context's timeline, has completed.
@@ -218,18 +271,21 @@ pub unsafe extern "C" fn vmaxWaitTransfers(
     })
 }
 
-/// Submits the pending transfers to the context's queue, and waits for them and all before.
+/// Submits the pending transfers to the context's queue, and waits for them and all before. It
+/// returns `VK_INCOMPLETE` where `vmaxSubmitTransfers` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFinishTransfers(context: VmaxTransferContext) -> VkResult {
     enter("vmaxFinishTransfers", context, |context, call| {
-        context.wait(call, context.submit(call, None)?, u64::MAX).map(drop)
+        let submitted = context.submit(call, None)?;
+        context.wait(call, submitted.step, u64::MAX).map(|_| code_of(submitted))
     })
 }
 
 /// Records the pending transfers of a context without a queue, with all their barriers.
 ///
 /// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
-/// step. After an error nothing is recorded, and the transfers are still pending.
+/// step, after those of earlier calls of this function and of `vmaxDefragment`. After an error nothing
+/// is recorded, and the transfers are still pending.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxRecordTransfers(
     context: VmaxTransferContext,

@@ -9,7 +9,7 @@ use crate::ffi::boundary::{Handle, enter, handle, output, put};
 use crate::ffi::vulkan::*;
 use vma_core::allocator::Call;
 use vma_host::{Ptr, Result};
-use vma_services::transfers::{Flow, Ticket, Transfers};
+use vma_services::transfers::{Flow, OpenTransfer, Transfers};
 
 /// Data on its way from the GPU into cached host memory. One thread at a time may use it.
 ///
@@ -17,13 +17,13 @@ use vma_services::transfers::{Flow, Ticket, Transfers};
 pub type VmaxReadback = *mut VmaxReadback_T;
 pub struct VmaxReadback_T;
 
-handle!(VmaxReadback => Ticket);
+handle!(VmaxReadback => OpenTransfer);
 
 unsafe fn begin_readback(
     call: Call,
     context: VmaxTransferContext,
     pReadback: *mut VmaxReadback,
-    begin: impl FnOnce(Ptr<Transfers>, Call) -> Result<Ptr<Ticket>>,
+    begin: impl FnOnce(Ptr<Transfers>, Call) -> Result<Ptr<OpenTransfer>>,
 ) -> VkResult {
     put(pReadback, ptr::null_mut());
     enter(call, context, |context, call| {
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn vmaxReadBuffer(
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
     begin_readback("vmaxReadBuffer", context, pReadback, |context, call| {
-        Ticket::for_buffer(context, call, Flow::Readback, &buffer_region(pRegion)?)
+        OpenTransfer::for_buffer(context, call, Flow::Readback, &buffer_region(pRegion)?)
     })
 }
 
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn vmaxReadImage(
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
     begin_readback("vmaxReadImage", context, pReadback, |context, call| {
-        Ticket::for_image(context, call, Flow::Readback, &image_region(pRegion)?)
+        OpenTransfer::for_image(context, call, Flow::Readback, &image_region(pRegion)?)
     })
 }
 
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn vmaxReserveReadback(
     put(pOffset, 0);
     begin_readback("vmaxReserveReadback", context, pReadback, |context, call| {
         let outputs = (output!(pBuffer)?, output!(pOffset)?);
-        let readback = Ticket::reserve(context, call, size)?;
+        let readback = OpenTransfer::reserve(context, call, size)?;
         let (buffer, offset) = readback.place();
         outputs.0.set(buffer);
         outputs.1.set(offset);
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn vmaxReserveReadback(
 /// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCommitReadback(readback: VmaxReadback) -> VkResult {
-    enter("vmaxCommitReadback", readback, Ticket::commit)
+    enter("vmaxCommitReadback", readback, OpenTransfer::commit)
 }
 
 unsafe fn deliver(
@@ -95,7 +95,7 @@ unsafe fn deliver(
     readback: VmaxReadback,
     (ppData, pSize): (*mut *const c_void, *mut usize),
     too_early: VkResult,
-    has_arrived: impl FnOnce(&Ticket, Call) -> Result<bool>,
+    has_arrived: impl FnOnce(&OpenTransfer, Call) -> Result<bool>,
 ) -> VkResult {
     put(ppData, ptr::null());
     put(pSize, 0);
@@ -121,13 +121,13 @@ pub unsafe extern "C" fn vmaxPollReadback(
     ppData: *mut *const c_void,
     pSize: *mut usize,
 ) -> VkResult {
-    deliver("vmaxPollReadback", readback, (ppData, pSize), VkResult::NOT_READY, Ticket::poll)
+    deliver("vmaxPollReadback", readback, (ppData, pSize), VkResult::NOT_READY, OpenTransfer::poll)
 }
 
 /// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
 ///
 /// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
-/// step that has not been ended.
+/// step that has not been ended. One that `vmaxSubmitTransfers` would leave pending times out at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxWaitReadback(
     readback: VmaxReadback,
@@ -146,6 +146,6 @@ pub unsafe extern "C" fn vmaxWaitReadback(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyReadback(readback: VmaxReadback) {
     if let Some(readback) = readback.object() {
-        Ticket::destroy(readback, "vmaxDestroyReadback");
+        OpenTransfer::destroy(readback, "vmaxDestroyReadback");
     }
 }

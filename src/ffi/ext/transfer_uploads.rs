@@ -13,7 +13,7 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::{Call, ToOptions};
 use vma_core::device::Resource;
 use vma_host::{Error, Ptr, Result, misuse};
-use vma_services::transfers::{Flow, Pixels, Ticket, Transfers};
+use vma_services::transfers::{Flow, OpenTransfer, Pixels, Transfers};
 
 /// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
 #[repr(C)]
@@ -77,9 +77,9 @@ pub struct VmaxImageContents {
 pub type VmaxUpload = *mut VmaxUpload_T;
 pub struct VmaxUpload_T;
 
-handle!(VmaxUpload => Ticket);
+handle!(VmaxUpload => OpenTransfer);
 
-impl Owner for Ticket {
+impl Owner for OpenTransfer {
     fn report(&self, call: Call, error: &Error) -> VkResult {
         self.allocator().report(call, error)
     }
@@ -172,9 +172,9 @@ pub unsafe extern "C" fn vmaxCreateImageWithData(
 
 /// Uploads `pRegion->size` bytes from `pData`.
 ///
-/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. If
-/// memory runs out between them, it waits for the GPU and goes on in the memory that the context
-/// has. Only a failure that outlasts several such tries leaves the region partly written.
+/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. It
+/// keeps the staging memory of the first, so it completes however short memory becomes. Only a driver
+/// that keeps refusing to record or submit leaves the region partly written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadBuffer(
     context: VmaxTransferContext,
@@ -207,7 +207,7 @@ unsafe fn begin_upload(
     call: Call,
     context: VmaxTransferContext,
     (pUpload, ppData): (*mut VmaxUpload, *mut *mut c_void),
-    begin: impl FnOnce(Ptr<Transfers>, Call) -> Result<Ptr<Ticket>>,
+    begin: impl FnOnce(Ptr<Transfers>, Call) -> Result<Ptr<OpenTransfer>>,
 ) -> VkResult {
     put(pUpload, ptr::null_mut());
     put(ppData, ptr::null_mut());
@@ -232,7 +232,7 @@ pub unsafe extern "C" fn vmaxBeginBufferUpload(
     ppData: *mut *mut c_void,
 ) -> VkResult {
     begin_upload("vmaxBeginBufferUpload", context, (pUpload, ppData), |context, call| {
-        Ticket::for_buffer(context, call, Flow::Upload, &buffer_region(pRegion)?)
+        OpenTransfer::for_buffer(context, call, Flow::Upload, &buffer_region(pRegion)?)
     })
 }
 
@@ -245,7 +245,7 @@ pub unsafe extern "C" fn vmaxBeginImageUpload(
     ppData: *mut *mut c_void,
 ) -> VkResult {
     begin_upload("vmaxBeginImageUpload", context, (pUpload, ppData), |context, call| {
-        Ticket::for_image(context, call, Flow::Upload, &image_region(pRegion)?)
+        OpenTransfer::for_image(context, call, Flow::Upload, &image_region(pRegion)?)
     })
 }
 
@@ -253,7 +253,7 @@ pub unsafe extern "C" fn vmaxBeginImageUpload(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
     enter("vmaxEndUpload", upload, |upload, call| {
-        Ticket::commit(upload, call).map(|()| Ticket::destroy(upload, call))
+        OpenTransfer::commit(upload, call).map(|()| OpenTransfer::destroy(upload, call))
     })
 }
 
@@ -261,6 +261,6 @@ pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCancelUpload(upload: VmaxUpload) {
     if let Some(upload) = upload.object() {
-        Ticket::destroy(upload, "vmaxCancelUpload");
+        OpenTransfer::destroy(upload, "vmaxCancelUpload");
     }
 }

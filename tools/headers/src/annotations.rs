@@ -34,6 +34,7 @@ const OPTIONAL_PARAMETERS: &[&str] = &[
     // The rest of ours.
     r"vmaxCreate(Allocator|VirtualBlock)\.pConfig|vmaxSetMessageCallback\.pfnMessage",
     r"vmaxCreateTimeline\.pCreateInfo|vmaxEndStep\.(pSignal|pStep)|vmaxPollTimeline\.pCompleted",
+    r"vmaxEndStepWithSignals\.(pSignals|pStep)|PFN_vmax\w*Tasks?Function\.pTaskData",
     r"vmaxSubmitTransfers\.(semaphore|pStep)|PFN_vmaxSubmitFunction\.fence",
     r"vmaxCreate(Buffer|Image)WithData\.pAllocationCreateInfo|vmax(Poll|Wait)Readback\.pSize",
     r"vmaxPlanAliasing\.pPlanned|vmaxBindSparse\.pResult|vmaxGetResidency\.pMap",
@@ -44,7 +45,7 @@ const OPTIONAL_PARAMETERS: &[&str] = &[
 const REQUIRED_MEMBERS: &[&str] = &[
     r"VmaAllocator(Create)?Info\.(instance|physicalDevice|device)",
     r"VmaDefragmentationMove\.\w+",
-    r"VmaxBufferRegion\.buffer|VmaxImageRegion\.(image|pImageInfo)|VmaxPixels\.pData",
+    r"VmaxPixels\.pData",
     r"Vmax(AliasingPlanner|Pager|Defragmenter)CreateInfo\.timeline|VmaxPagerCreateInfo\.queue",
     r"VmaxSparseRegion\.resource|VmaxMov(e|ableInfo)\.allocation",
     r"VmaxBudgetCallbackInfo\.pfnCallback",
@@ -67,6 +68,7 @@ const LENGTHS: &[(&str, &str)] = &[
     (r"vma(Flush|Invalidate)Allocations\.(allocations|offsets|sizes)", "allocationCount"),
     (r"vmaCopy\w+\.p\w+HostPointer|(vmaxCreateTexture|VmaxPixels)\.pData", "size"),
     (r"VmaxExternalMemoryInfo\.pHostPointer", "size"),
+    (r"vmaxEndStepWithSignals\.pSignals", "signalCount"),
     (r"vmaxCreateBufferWithData\.pData", r#""VkBufferCreateInfo::size""#),
     (r"vmaxUploadBuffer\.pData", r#""VmaxBufferRegion::size""#),
     (r"VmaxBufferPoolCreateInfo\.pQueueFamilyIndices", "queueFamilyIndexCount"),

@@ -54,6 +54,7 @@ mod watcher;
 
 use core::ffi::c_void;
 use core::ptr;
+use core::sync::atomic::AtomicPtr;
 
 use ash::vk;
 
@@ -108,8 +109,8 @@ pub struct Allocator {
     /// All pools, default ones included.
     pools: Lock<List<Pool>>,
     defragmentations: Lock<List<Defragmentation>>,
-    /// Frames of automatic defragmentation whose copies the GPU may not have finished.
-    pub moves_in_flight: AtomicU32,
+    /// Where a layer above finds what its objects of this allocator share. It means nothing here.
+    pub extension: Lock<AtomicPtr<c_void>>,
     expiry: Expiry,
     holders: Holders,
     /// By heap. Their memory is `storage`'s.
@@ -151,7 +152,7 @@ impl Allocator {
             device,
             pools: Lock::default(),
             defragmentations: Lock::default(),
-            moves_in_flight: AtomicU32::new(0),
+            extension: Lock::default(),
             expiry: Expiry::new(),
             holders: Holders::default(),
             heap_counters: Default::default(),

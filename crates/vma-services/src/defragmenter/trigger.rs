@@ -5,7 +5,7 @@
 /// Nothing is done until one part in this many of the memory is unused.
 const UNUSED_SHARE: u64 = 10;
 /// After this many calls, some seconds of frames, what a run could not help is tried again.
-const PATIENCE: u32 = 256;
+const CALLS_UNTIL_RETRY: u32 = 256;
 
 pub(super) struct Trigger {
     min_unused: u64,
@@ -34,7 +34,7 @@ impl Trigger {
     pub fn fires(&mut self, (held, unused): (u64, u64)) -> bool {
         self.calls_since_run = self.calls_since_run.saturating_add(1);
         // The smallest allocation can hold a block, so any that has gone may have let one go.
-        let may_hope = self.calls_since_run >= PATIENCE && unused != self.left;
+        let may_hope = self.calls_since_run >= CALLS_UNTIL_RETRY && unused != self.left;
         self.hopeless = if may_hope { 0 } else { self.hopeless.min(unused) };
         unused >= held / UNUSED_SHARE && unused - self.hopeless >= self.min_unused
     }

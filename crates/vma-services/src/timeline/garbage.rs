@@ -4,8 +4,8 @@ use core::ffi::c_void;
 
 use ash::vk;
 
+use crate::resource::Handles;
 use vma_core::allocator::{Allocation, Allocator, Call};
-use vma_host::sync::Release;
 
 /// Whoever makes one vouches that its handles are live or null, and gives them up.
 #[derive(Clone, Copy)]
@@ -13,8 +13,6 @@ pub enum Garbage {
     Buffer(vk::Buffer, Option<Allocation>),
     Image(vk::Image, Option<Allocation>),
     Allocation(Allocation),
-    /// One count of [`Allocator::moves_in_flight`].
-    Moves,
     /// Anything else, as a function that destroys it and that function's argument.
     Callback(unsafe extern "system" fn(*mut c_void), *mut c_void),
 }
@@ -24,8 +22,18 @@ impl Garbage {
         match self {
             Self::Buffer(_, allocation) | Self::Image(_, allocation) => allocation,
             Self::Allocation(allocation) => Some(allocation),
-            Self::Moves | Self::Callback(..) => None,
+            Self::Callback(..) => None,
         }
+    }
+
+    /// Its buffer or image, if it has one.
+    pub(super) fn handles(self) -> Option<Handles> {
+        let handles = match self {
+            Self::Buffer(buffer, _) => buffer.into(),
+            Self::Image(image, _) => image.into(),
+            Self::Allocation(_) | Self::Callback(..) => return None,
+        };
+        Some(handles).filter(|&handles| handles != Handles::default())
     }
 
     /// # Safety
@@ -37,10 +45,6 @@ impl Garbage {
                 Self::Buffer(buffer, memory) => allocator.destroy_resource(call, buffer, memory),
                 Self::Image(image, memory) => allocator.destroy_resource(call, image, memory),
                 Self::Allocation(allocation) => return allocator.free(call, allocation),
-                Self::Moves => {
-                    allocator.moves_in_flight.fetch_sub(1, Release);
-                    Ok(())
-                }
                 Self::Callback(callback, argument) => return callback(argument),
             }
         };

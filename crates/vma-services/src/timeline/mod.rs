@@ -11,69 +11,83 @@
 //! [`Timeline::completed`] has got there. Neither calls the driver, so the user's fences are looked
 //! at only when the user expects it.
 
+mod deferred;
 mod garbage;
 mod queue;
 mod signal;
 
-use core::iter;
 use core::time::Duration;
 
 use ash::vk;
 
+pub use super::step::Step;
 pub use garbage::Garbage;
 pub use signal::Signal;
 
+use super::managed::Registry;
+use super::step::Steps;
+use deferred::{Collector, Deferred, IfBusy};
 use queue::StepQueue;
 use signal::Functions;
-use vma_core::allocator::{Allocation, Allocator, Call};
-use vma_host::sync::{AcqRel, Acquire, AtomicBool, AtomicU64, Relaxed, Release};
-use vma_host::{Event, Lock, Ptr, Result, failure, misuse, sleepers, system};
-
-/// Steps count from 1, so step 0 is always complete.
-pub type Step = u64;
+use vma_core::allocator::{Allocator, Call};
+use vma_host::sync::{AcqRel, AtomicBool, Relaxed, Release};
+use vma_host::{Box, Event, Lock, Ptr, Result, failure, misuse, sleepers, system};
 
 /// Any thread may use it. No lock is held while it waits or destroys.
 pub struct Timeline {
-    /// Changes only under the lock of `signals`.
-    open: AtomicU64,
-    /// Changes only under the lock of `watch`, which is taken before that of `signals`.
-    completed: AtomicU64,
+    /// The open step changes only under the lock of `signals`, and the completed one only under
+    /// that of `watch`, which is taken first.
+    steps: Ptr<Steps>,
     /// Once set, the driver is not asked again: it may call a lost device's work done.
     lost: AtomicBool,
-    /// One for each step that has ended and not completed.
+    /// Those that have not come, of the steps that have ended. Each step has at least one.
     signals: StepQueue<Signal>,
     watch: Lock<Watch>,
     /// A watcher has come back from the driver, or a step has completed.
     progress: Event,
-    garbage: StepQueue<Garbage>,
+    garbage: StepQueue<Deferred>,
+    collector: Lock<Collector>,
+    /// The collector has finished.
+    collected: Event,
+    registry: Ptr<Registry>,
     functions: Functions,
     allocator: Ptr<Allocator>,
 }
 
-/// Who is looking at the signal of the oldest step that has not completed. The step completes only
-/// when nobody is, since its fence may be reset or destroyed from then on.
+/// Who is looking at the oldest signal. It leaves the queue only when nobody is, since a fence may
+/// be reset or destroyed once its step has completed.
 #[derive(Default)]
 struct Watch {
     /// The threads that have taken the signal to the driver.
     watchers: u32,
     /// One of them has seen it come, so the others are on their way back and no more set out.
     has_come: bool,
+    /// How many signals have left the queue before it.
+    position: u64,
 }
 
 impl Timeline {
     pub fn new(allocator: Ptr<Allocator>) -> Result<Ptr<Self>> {
+        let functions = Functions::load(&allocator.device)?;
+        let (place, steps) =
+            (allocator.host.empty_box()?, Ptr::new(Steps::default(), allocator.host)?);
+        // SAFETY: nobody else has heard of the steps.
+        let registry = Registry::join(allocator, steps)
+            .inspect_err(|_| drop(unsafe { steps.reclaim(allocator.host) }))?;
         let timeline = Self {
-            open: AtomicU64::new(1),
-            completed: AtomicU64::new(0),
+            steps,
             lost: AtomicBool::new(false),
             signals: StepQueue::new(allocator.host),
             watch: Lock::default(),
             progress: Event::default(),
             garbage: StepQueue::new(allocator.host),
-            functions: Functions::load(&allocator.device)?,
+            collector: Lock::default(),
+            collected: Event::default(),
+            registry,
+            functions,
             allocator,
         };
-        Ptr::new(timeline, allocator.host)
+        Ok(Ptr::leak(Box::write(place, timeline)))
     }
 
     /// Destroys all garbage without looking at any signal, since those may be gone already.
@@ -81,9 +95,13 @@ impl Timeline {
     /// # Safety
     /// The GPU must be done with every step, and the timeline may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
-        this.collect(call, || Step::MAX);
-        // SAFETY: passed on to the caller.
-        unsafe { this.reclaim(this.allocator.host) };
+        // SAFETY: passed on to the caller. The moves that pointed to the steps go with the garbage.
+        unsafe {
+            this.collect_all(call);
+            Registry::leave(this.registry, this.steps);
+            this.steps.reclaim(this.allocator.host);
+            this.reclaim(this.allocator.host);
+        }
     }
 
     #[inline(always)]
@@ -92,15 +110,24 @@ impl Timeline {
     }
 
     #[inline(always)]
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    pub fn steps(&self) -> Ptr<Steps> {
+        self.steps
+    }
+
+    #[inline(always)]
     pub fn open_step(&self) -> Step {
-        self.open.load(Acquire)
+        self.steps.open()
     }
 
     /// The latest step that is known to be done, together with all before it. No thread is looking
     /// at their signals any more.
     #[inline(always)]
     pub fn completed(&self) -> Step {
-        self.completed.load(Acquire)
+        self.steps.completed()
     }
 
     /// Fails once the driver has reported a lost device to this timeline.
@@ -124,28 +151,43 @@ impl Timeline {
         self.signals.grow()
     }
 
-    /// Ends the open step, which is done when `signal` comes, and polls. Unless the error is a lost
-    /// device, a failure leaves the step open.
-    pub fn end_step(&self, call: Call, signal: Signal) -> Result<Step> {
-        signal.check(&self.functions)?;
-        if let Signal::Fence(_) = signal {
+    /// Ends the open step, which is done when all of `signals` have come, and destroys the garbage
+    /// of the steps that have completed. There must be a signal. Unless the error is a lost device,
+    /// a failure leaves the step open.
+    pub fn end_step(
+        &self,
+        call: Call,
+        signals: impl Iterator<Item = Signal> + Clone,
+    ) -> Result<Step> {
+        signals.clone().try_for_each(|signal| signal.check(&self.functions))?;
+        for fence in signals.clone().filter(|signal| matches!(signal, Signal::Fence(_))) {
             // Vulkan lets a fence be submitted again only when its earlier work is done.
-            self.signals.replace_all(signal, Signal::Done);
+            self.signals.replace_all(fence, Signal::Done);
         }
-        let step = self.signals.push(iter::once(signal), || self.open.fetch_add(1, AcqRel))?;
-        match self.poll(call) {
+        let mut step = 0;
+        self.signals.reserve(signals.clone().count())?.push(signals, || {
+            step = self.steps.open.fetch_add(1, AcqRel);
+            step
+        });
+        match self.advance(call, Step::MAX, || 0, IfBusy::Wait) {
             Err(error) if error.code == vk::Result::ERROR_DEVICE_LOST => Err(error),
             // A look that failed for want of memory is repeated by the next poll.
             _ => Ok(step),
         }
     }
 
-    /// Notes which steps have completed, destroys their garbage, and returns the latest.
-    pub fn poll(&self, call: Call) -> Result<Step> {
-        self.advance(call, Step::MAX, || 0).map(|()| self.completed())
+    /// Notes which steps have completed, and destroys nothing. A failure is left to the next call.
+    pub fn look(&self) {
+        let _ = self.unless_lost(|| self.await_signals(Step::MAX, || 0));
     }
 
-    /// Like [`Self::poll`], but waits for `step`. Returns false if the time ran out first.
+    /// Notes which steps have completed, and returns the latest. It destroys their garbage, or leaves
+    /// that to another thread which is at it.
+    pub fn poll(&self, call: Call) -> Result<Step> {
+        self.advance(call, Step::MAX, || 0, IfBusy::Leave).map(|()| self.completed())
+    }
+
+    /// Waits until `step` has completed and its garbage is gone. Returns false if the time ran out first.
     pub fn wait(&self, call: Call, step: Step, timeout_ns: u64) -> Result<bool> {
         let open = self.open_step();
         if step >= open {
@@ -160,51 +202,40 @@ impl Timeline {
             .then(|| system::now().saturating_add(Duration::from_nanos(timeout_ns)));
         let time_left =
             || deadline.map_or(u64::MAX, |end| end.saturating_sub(system::now()).as_nanos() as u64);
-        self.advance(call, step, time_left).map(|()| self.completed() >= step)
+        self.advance(call, step, time_left, IfBusy::Wait).map(|()| self.completed() >= step)
     }
 
     /// Returns when the GPU has let go of every step that has ended, so that what they use may be
     /// destroyed. Returns false if the device is lost.
     pub fn drain(&self, call: Call) -> bool {
         let last = self.open_step() - 1;
-        if insist(|| self.wait(call, last, u64::MAX)) {
+        if retry_without_memory(|| self.wait(call, last, u64::MAX)) {
             return true;
         }
         // A lost device's work counts as pending until a wait for it has returned, as each will.
         // Being a watcher of the oldest step keeps all their fences from being reset.
-        let oldest = self.watch.with(|watch| {
+        let (oldest, position) = self.watch.with(|watch| {
             watch.watchers += 1;
-            self.completed() + 1
+            (self.completed() + 1, watch.position)
         });
-        for signal in (oldest..=last).filter_map(|step| self.signals.get(step)) {
-            insist(|| signal.wait(&self.allocator.device, &self.functions, u64::MAX));
+        let signals_of = |step| (0..).map_while(move |later| self.signals.get(step, later));
+        for signal in (oldest..=last).flat_map(signals_of) {
+            retry_without_memory(|| signal.wait(&self.allocator.device, &self.functions, u64::MAX));
         }
-        self.watch.with(|watch| watch.watchers -= u32::from(self.completed() < oldest));
+        self.watch.with(|watch| watch.watchers -= u32::from(watch.position == position));
         self.progress.announce();
         false
     }
 
-    /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
-    /// still the caller's.
-    pub fn defer(&self, garbage: Garbage) -> Result {
-        self.defer_all(iter::once(garbage))
-    }
-
-    /// [`Self::defer`], for all of `garbage` or none.
-    pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
-        let allocations = garbage.clone().filter_map(Garbage::allocation);
-        allocations.clone().try_for_each(Allocation::check_owned)?;
-        let take_over = || {
-            // The user is about to forget them, and would not know what to do with a move.
-            allocations.for_each(Allocation::condemn);
-            self.open_step()
-        };
-        self.garbage.push(garbage, take_over).map(drop)
-    }
-
-    fn advance(&self, call: Call, until: Step, time_left: impl Fn() -> u64) -> Result {
+    fn advance(
+        &self,
+        call: Call,
+        until: Step,
+        time_left: impl Fn() -> u64,
+        if_busy: IfBusy,
+    ) -> Result {
         let result = self.unless_lost(|| self.await_signals(until, time_left));
-        self.collect(call, || self.completed());
+        self.collect(call, if_busy);
         result
     }
 
@@ -214,10 +245,12 @@ impl Timeline {
             let mut watch = self.watch.lock();
             let Some((step, signal)) = self.signals.peek(until) else { return Ok(()) };
             if signal == Signal::Done || (watch.has_come && watch.watchers == 0) {
-                *watch = Watch::default();
+                *watch = Watch { position: watch.position + 1, ..Watch::default() };
                 // Whoever sees the step completed may count on its entry being spare.
                 self.signals.pop(step);
-                self.completed.store(step, Release);
+                if self.signals.peek(step).is_none() {
+                    self.steps.completed.store(step, Release);
+                }
                 self.progress.announce();
             } else if watch.has_come {
                 let listening = self.progress.listen();
@@ -225,11 +258,12 @@ impl Timeline {
                 listening.wait();
             } else {
                 watch.watchers += 1;
+                let position = watch.position;
                 drop(watch);
                 let seen = signal.wait(&self.allocator.device, &self.functions, time_left());
                 let mut watch = self.watch.lock();
-                // A fence that is given again completes its step without waiting for its watchers.
-                if self.completed() < step {
+                // A fence that is given again leaves the queue without waiting for its watchers.
+                if watch.position == position {
                     watch.watchers -= 1;
                     self.progress.announce();
                     watch.has_come |= seen?;
@@ -240,15 +274,10 @@ impl Timeline {
             }
         }
     }
-
-    fn collect(&self, call: Call, until: impl Fn() -> Step) {
-        // SAFETY: its step is done, and it has left the queue.
-        self.garbage.consume(until, |garbage| unsafe { garbage.destroy(&self.allocator, call) });
-    }
 }
 
 /// Repeats a wait for as long as it lacks memory, and returns whether it succeeded.
-fn insist(wait: impl Fn() -> Result<bool>) -> bool {
+fn retry_without_memory(wait: impl Fn() -> Result<bool>) -> bool {
     use vk::Result as Code;
     // No event says that the driver has memory again.
     const TRIES_WITHOUT_A_PAUSE: u32 = 16;

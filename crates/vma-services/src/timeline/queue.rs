@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::Step;
-use vma_host::{Guard, Host, Linked, Links, List, Lock, Ptr, Result};
+use vma_host::{Host, Linked, Links, List, Lock, Ptr, Result};
 
 struct Entry<T> {
     step: Cell<Step>,
@@ -22,8 +22,6 @@ struct Entries<T> {
     waiting: List<Entry<T>>,
     /// Kept for reuse, so that a program in a steady state never calls the host.
     spare: List<Entry<T>>,
-    /// A thread is inside [`StepQueue::consume`].
-    has_consumer: bool,
 }
 
 impl<T> Entries<T> {
@@ -46,46 +44,28 @@ pub struct StepQueue<T> {
 
 impl<T: Copy + 'static> StepQueue<T> {
     pub fn new(host: Host) -> Self {
-        let entries =
-            Entries { waiting: List::default(), spare: List::default(), has_consumer: false };
+        let entries = Entries { waiting: List::default(), spare: List::default() };
         Self { entries: Lock::new(entries), host }
     }
 
-    /// Appends all of `values` or none, and returns their step. `step` is called under the lock,
-    /// which keeps the queue in order, and not at all if host memory runs out.
-    pub fn push(
-        &self,
-        values: impl Iterator<Item = T> + Clone,
-        step: impl FnOnce() -> Step,
-    ) -> Result<Step> {
-        let mut entries = self.reserve(values.clone().count())?;
-        let step = step();
-        for value in values {
-            let entry = entries.spare.take().expect("it was reserved");
-            entry.step.set(step);
-            entry.value.set(Some(value));
-            entries.waiting.push(entry);
+    /// Sets `count` entries aside, so that as many values can be appended without a failure.
+    pub fn reserve(&self, count: usize) -> Result<Reservation<'_, T>> {
+        let mut reservation = Reservation { queue: self, entries: List::default() };
+        for _ in 0..count {
+            let spare = self.entries.with(|entries| entries.spare.take());
+            reservation.entries.push(spare.map_or_else(|| self.new_entry(), Ok)?);
         }
-        Ok(step)
+        Ok(reservation)
     }
 
-    /// Locks the queue once it has `count` spare entries.
-    fn reserve(&self, count: usize) -> Result<Guard<'_, Entries<T>>> {
-        loop {
-            let entries = self.entries.lock();
-            let missing = count - entries.spare.iter().take(count).count();
-            if missing == 0 {
-                return Ok(entries);
-            }
-            drop(entries);
-            (0..missing).try_for_each(|_| self.grow())?;
-        }
+    fn new_entry(&self) -> Result<Ptr<Entry<T>>> {
+        let entry = Entry { step: Cell::new(0), value: Cell::new(None), links: Links::default() };
+        Ptr::new(entry, self.host)
     }
 
     /// Makes room for one more entry, for good.
     pub fn grow(&self) -> Result {
-        let entry = Entry { step: Cell::new(0), value: Cell::new(None), links: Links::default() };
-        let entry = Ptr::new(entry, self.host)?;
+        let entry = self.new_entry()?;
         self.entries.lock().spare.push(entry);
         Ok(())
     }
@@ -97,30 +77,20 @@ impl<T: Copy + 'static> StepQueue<T> {
         Some((entry.step.get(), entry.value.get()?))
     }
 
-    /// The first entry of `step`.
-    pub fn get(&self, step: Step) -> Option<T> {
-        self.entries.lock().waiting.iter().find(|entry| entry.step.get() == step)?.value.get()
+    /// The entry that has `later` entries of `step` after it, which is not changed by pops.
+    pub fn get(&self, step: Step, later: usize) -> Option<T> {
+        let entries = self.entries.lock();
+        let mut of_step = entries.waiting.iter().filter(|entry| entry.step.get() == step);
+        of_step.nth(of_step.clone().count().checked_sub(later + 1)?)?.value.get()
+    }
+
+    pub fn replace_oldest(&self, value: T) {
+        self.entries.lock().waiting.first().inspect(|entry| entry.value.set(Some(value)));
     }
 
     /// Removes what [`Self::peek`] would return.
     pub fn pop(&self, until: Step) -> Option<T> {
         self.entries.lock().pop(until)
-    }
-
-    /// Hands the entries up to `until()` to `take`, one at a time and with no lock held. A thread
-    /// that finds another at it leaves its share to that one, since `take` may be waiting for it.
-    pub fn consume(&self, until: impl Fn() -> Step, take: impl Fn(T)) {
-        let mut entries = self.entries.lock();
-        if entries.has_consumer {
-            return;
-        }
-        entries.has_consumer = true;
-        while let Some(value) = entries.pop(until()) {
-            drop(entries);
-            take(value);
-            entries = self.entries.lock();
-        }
-        entries.has_consumer = false;
     }
 
     pub fn replace_all(&self, old: T, new: T)
@@ -130,6 +100,34 @@ impl<T: Copy + 'static> StepQueue<T> {
         let entries = self.entries.lock();
         for entry in entries.waiting.iter().filter(|entry| entry.value.get() == Some(old)) {
             entry.value.set(Some(new));
+        }
+    }
+}
+
+/// Entries that were set aside. Those that are not used go back.
+pub struct Reservation<'a, T> {
+    queue: &'a StepQueue<T>,
+    entries: List<Entry<T>>,
+}
+
+impl<T> Reservation<'_, T> {
+    /// Appends `values`. `step` is called under the lock, which keeps the queue in order.
+    pub(super) fn push(&mut self, values: impl Iterator<Item = T>, step: impl FnOnce() -> Step) {
+        let mut entries = self.queue.entries.lock();
+        let step = step();
+        for value in values {
+            let entry = self.entries.take().expect("it was reserved");
+            entry.step.set(step);
+            entry.value.set(Some(value));
+            entries.waiting.push(entry);
+        }
+    }
+}
+
+impl<T> Drop for Reservation<'_, T> {
+    fn drop(&mut self) {
+        while let Some(entry) = self.entries.take() {
+            self.queue.entries.lock().spare.push(entry);
         }
     }
 }

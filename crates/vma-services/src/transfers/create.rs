@@ -2,9 +2,10 @@
 
 use ash::vk;
 
-use super::job::{Flow, Target};
+use super::job::Flow;
 use super::{BufferRegion, RegionFlags, Transfers};
 use crate::external::{Shareable, keep_private_unless_declared};
+use crate::resource::Handles;
 use vma_core::allocator::{Allocation, AllocationFlags, Call, Options};
 use vma_core::device::{MemoryUsage, Resource};
 use vma_host::{Result, misuse};
@@ -48,9 +49,10 @@ impl Transfers {
             buffer_size: size,
             memory,
             is_new: true,
+            must_wait: false,
         };
-        self.upload_buffer(call, &region, data)
-            .inspect_err(|_| self.undo(call, buffer, Target::Buffer, allocation))?;
+        self.upload_in_place(call, &region, data)
+            .inspect_err(|_| self.undo(call, buffer, allocation))?;
         Ok((buffer, allocation))
     }
 
@@ -108,15 +110,15 @@ impl Transfers {
     /// Destroys a resource that the user has not seen, some of whose upload may be under way.
     /// Its hand-over may not be, and is not before the upload is complete.
     #[cold]
-    pub(super) fn undo<R: Resource>(
+    pub(super) fn undo<R: Resource + Into<Handles>>(
         &self,
         call: Call,
         resource: R,
-        target: fn(u64) -> Target,
         allocation: Allocation,
     ) {
-        self.withdraw(target(resource.as_raw()));
+        self.withdraw(resource.into());
         self.drain(call);
+        self.forget(resource.into());
         // SAFETY: nothing uses it any more. It cannot fail, since the allocation is live.
         let _ = unsafe { self.allocator.destroy_resource(call, resource, Some(allocation)) };
     }

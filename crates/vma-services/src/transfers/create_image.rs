@@ -1,11 +1,12 @@
 //! Creates images together with their contents, by the shortest way that the device has.
 
 use arrayvec::ArrayVec;
-use ash::vk::{self, Handle, ImageLayout as Layout, ImageUsageFlags as Usage};
+use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
+use super::checks::CheckedRegion;
 use super::create::check_options;
-use super::job::{Flow, Target};
-use super::plan::ImagePlan;
+use super::job::Flow;
+use super::pieces::Holding;
 use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
 use crate::format::copy_aspects;
 use crate::image::full_level_count;
@@ -13,7 +14,7 @@ use vma_core::allocator::{Allocation, Call, Options};
 use vma_core::device::Resource;
 use vma_host::Result;
 
-/// No extent allows more, and a plan is refused if the levels exceed what the extent allows.
+/// No extent allows more, and a region is refused if the levels exceed what the extent allows.
 const MAX_LEVELS: usize = u32::BITS as usize;
 
 type Info = vk::ImageCreateInfo<'static>;
@@ -49,11 +50,11 @@ impl Transfers {
         let mut top = ImageRegion { new_layout, ..ImageRegion::fresh(&info) };
         top.flags.set(RegionFlags::GENERATE_MIPS, makes_mips);
         // Everything is checked before the image is made.
-        let mut plans = ArrayVec::<_, MAX_LEVELS>::new();
+        let mut levels = ArrayVec::<_, MAX_LEVELS>::new();
         for level in 0..if makes_mips { 1 } else { info.mip_levels } {
-            plans.push(self.plan_any_image(&ImageRegion { level, ..top }, Flow::Upload)?);
+            levels.push(self.check_any_image(&ImageRegion { level, ..top }, Flow::Upload)?);
         }
-        let bytes = pixels.check(&plans)?;
+        let bytes = pixels.check(&levels)?;
         // SAFETY: as above.
         let options = unsafe {
             self.image_limits.check(&self.allocator.device, &info)?;
@@ -63,10 +64,10 @@ impl Transfers {
 
         // SAFETY: as above.
         let (on_host, (image, allocation)) = unsafe {
-            if let Some(created) = self.create_mapped(call, &info, &options, plans[0], pixels) {
+            if let Some(created) = self.create_mapped(call, &info, &options, levels[0], pixels) {
                 return Ok(created);
             }
-            let layout = plans[0].visit.after.filter(|_| !makes_mips).map(|after| after.layout);
+            let layout = levels[0].visit.after.filter(|_| !makes_mips).map(|after| after.layout);
             match layout.and_then(|it| self.create_for_host_copy(call, &info, &options, it)) {
                 Some(created) => (true, created),
                 None => {
@@ -74,9 +75,9 @@ impl Transfers {
                 }
             }
         };
-        plans.iter_mut().for_each(|plan| plan.visit.image = image);
-        self.upload_plans(call, &plans, pixels, bytes, on_host)
-            .inspect_err(|_| self.undo(call, image, Target::Image, allocation))?;
+        levels.iter_mut().for_each(|checked| checked.visit.image = image);
+        self.upload_levels(call, &levels, pixels, bytes, on_host, Holding::Nothing)
+            .inspect_err(|_| self.undo(call, image, allocation))?;
         Ok((image, allocation))
     }
 
@@ -97,7 +98,7 @@ impl Transfers {
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         // The driver may not be asked about an unknown format, which is refused below.
-        if copy_aspects(format).next().is_some() && self.plan_mips(&info).is_ok() {
+        if copy_aspects(format).next().is_some() && self.check_mips(&info).is_ok() {
             info.mip_levels = full_level_count(&info);
         }
         let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
@@ -107,9 +108,9 @@ impl Transfers {
         // If another thread has submitted it for us, it may have been received, and must stay.
         if self.queue.is_some()
             && let Err(error) = self.submit(call, None)
-            && self.withdraw(Target::Image(image.as_raw()))
+            && self.withdraw(image.into())
         {
-            self.undo(call, image, Target::Image, allocation);
+            self.undo(call, image, allocation);
             return Err(error);
         }
         Ok(Texture { image, allocation, info: info.usage(allocation.image_usage()) })
@@ -118,27 +119,27 @@ impl Transfers {
     /// Creates and writes a plain linear image in the GPU's mappable memory, if all of that works.
     ///
     /// # Safety
-    /// `info` must be valid, and `plan` be its first level's.
+    /// `info` must be valid, and `checked` be its first level's.
     unsafe fn create_mapped(
         &self,
         call: Call,
         info: &Info,
         options: &Options,
-        mut plan: ImagePlan,
+        mut checked: CheckedRegion,
         mut pixels: Pixels,
     ) -> Option<(vk::Image, Allocation)> {
         let is_plain = info.p_next.is_null() && info.mip_levels == 1;
         if info.tiling != vk::ImageTiling::LINEAR || !is_plain {
             return None;
         }
-        let rows = pixels.take(plan.only_part().ok().filter(|it| it.slices() == 1)?).ok()?;
+        let rows = pixels.take(checked.only_part().ok().filter(|it| it.slices() == 1)?).ok()?;
         let info = info.initial_layout(Layout::PREINITIALIZED);
         // SAFETY: passed on to the caller. Any linear image without a chain may start so.
         let (image, allocation) =
             unsafe { self.create_in(call, &info, options, self.direct_types) }?;
-        (plan.visit.image, plan.visit.before) = (image, Some(Layout::PREINITIALIZED));
-        self.write_linear_image(plan.visit, allocation, &rows)
-            .inspect_err(|_| self.undo(call, image, Target::Image, allocation))
+        (checked.visit.image, checked.visit.before) = (image, Some(Layout::PREINITIALIZED));
+        self.write_linear_image(checked.visit, allocation, &rows)
+            .inspect_err(|_| self.undo(call, image, allocation))
             .ok()?;
         Some((image, allocation))
     }

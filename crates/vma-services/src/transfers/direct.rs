@@ -2,13 +2,13 @@
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
-use super::job::{ImageCopy, Job, Visit, Work};
+use super::job::{BufferCopy, Data, ImageCopy, Job, Visit, Work};
 use super::pixels::Rows;
 use super::{BufferRegion, RegionFlags, TransferFlags, Transfers};
 use vma_core::allocator::Allocation;
 use vma_core::device::{Device, Direction};
 use vma_host::Result;
-use vma_host::sync::{Acquire, Relaxed};
+use vma_host::sync::Relaxed;
 
 /// One bit for each memory type of the largest device-local heap that has the `wanted` properties.
 /// Without a resizable BAR, the mappable part of a GPU's memory is another, small heap, which
@@ -27,24 +27,22 @@ pub(super) fn mappable_main_memory(device: &Device) -> u32 {
 }
 
 impl Transfers {
-    /// Whether the host may write an existing region. The user knows of their own commands, but a
-    /// move's copy would land on top of the write. Vulkan cannot say which memory an image has, so
-    /// any move counts.
-    #[inline]
-    pub(super) fn is_idle(&self, flags: RegionFlags) -> bool {
-        flags.contains(RegionFlags::IDLE) && self.allocator.moves_in_flight.load(Acquire) == 0
-    }
-
     /// Writes a region that has passed its checks, if the GPU cannot be using it and the host can
     /// reach it. Memory that fails to map is no error, since staging does not need to map it.
     #[inline]
-    pub(super) fn write_directly(&self, region: &BufferRegion, data: &[u8]) -> bool {
-        let written = (region.is_new || self.is_idle(region.flags))
+    pub(super) fn write_directly(
+        &self,
+        region: &BufferRegion,
+        copy: BufferCopy,
+        data: &[u8],
+    ) -> bool {
+        let written = (region.is_new || region.flags.contains(RegionFlags::IDLE))
             && !self.flags.contains(TransferFlags::ALWAYS_STAGE)
             && region.memory.is_some_and(|(allocation, start)| {
                 let at = allocation.offset() + start + region.offset;
-                // SAFETY: `plan_buffer` has found these bytes to lie within the allocation.
-                let write = |to: *mut u8| unsafe { to.copy_from(data.as_ptr(), data.len()) };
+                // SAFETY: `check_buffer` has found these bytes to lie within the allocation.
+                let write =
+                    |to: *mut u8| unsafe { self.write(&Work::Buffer(copy), data.into(), to) };
                 // A flush writes back whole atoms, over whatever the GPU has put in the rest.
                 let has_whole_atoms = || {
                     let (atom, end) = (self.allocator.device.atom, at + region.size);
@@ -93,8 +91,9 @@ impl Transfers {
             )
         };
         let write = |first: *mut u8| {
-            let single_rows = part.pieces(part.row_bytes(), [1; 3]).flat_map(|row| rows.runs(row));
-            for (index, row) in single_rows.enumerate() {
+            let pitch = rows.row_pitch as usize;
+            for index in 0..part.rows() as usize {
+                let row = &rows.bytes[index * pitch..][..part.row_bytes() as usize];
                 let to = first.wrapping_add(index * layout.row_pitch as usize);
                 // SAFETY: this is where the driver says that the row lies, in memory that is mapped.
                 unsafe { to.copy_from_nonoverlapping(row.as_ptr(), row.len()) };
@@ -105,7 +104,7 @@ impl Transfers {
         unsafe {
             self.allocator.device.access_memory(Direction::Flush, &memory, at, layout.size, write)
         }?;
-        self.enqueue(&[Job::without_copy(Work::Image(ImageCopy { visit, part }))])?;
+        self.enqueue(&[Job::new(Work::Image(ImageCopy { visit, part }), Data::None)])?;
         self.counters.direct.fetch_add(part.bytes(), Relaxed);
         Ok(())
     }

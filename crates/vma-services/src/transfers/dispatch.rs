@@ -1,46 +1,55 @@
-//! Passes the pending jobs on as batches: to our queue, or into the user's command buffer.
+//! Passes the pending jobs on as groups: to our queue, or into the user's command buffer.
 
-use core::mem;
+use core::iter;
 
 use ash::vk;
 
-use super::Transfers;
-use super::batch::Batch;
+use super::groups::JobGroup;
 use super::job::Job;
 use super::record::Recorder;
 use super::schedule::schedule;
+use super::{Progress, Transfers};
 use crate::timeline::{Signal, Step};
 use vma_core::allocator::Call;
 use vma_host::{Ptr, Result, misuse};
 
+/// What came of [`Transfers::submit`].
+#[derive(Clone, Copy)]
+pub struct Submitted {
+    /// It covers all that has been submitted so far.
+    pub step: Step,
+    /// If not, some jobs wait for a move.
+    pub is_all: bool,
+}
+
 impl Transfers {
-    /// Submits the pending jobs, and returns the step that covers them and all before. After a
-    /// failure they are still pending.
-    pub fn submit(&self, call: Call, signal: Option<(vk::Semaphore, u64)>) -> Result<Step> {
+    /// Submits the pending jobs. After a failure they are still pending.
+    pub fn submit(&self, call: Call, signal: Option<(vk::Semaphore, u64)>) -> Result<Submitted> {
         let queue = self.queue.as_ref().ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "the transfer context has no queue; use vmaxRecordTransfers"
             )
         })?;
+        let last_ticket = self.last_ticket();
         let step = self.timeline.unless_lost(|| {
-            self.dispatch(signal.is_some(), |batch, jobs, is_last| {
+            self.dispatch(signal.is_some(), |group, jobs, is_last| {
                 let (device, signal) = (&self.allocator.device, signal.filter(|_| is_last));
-                // SAFETY: the batch is spent or has failed, and this is our turn. The commands are
+                // SAFETY: the group is spent or has failed, and this is our turn. The commands are
                 // ours, and the user keeps the resources of pending jobs alive.
                 unsafe {
                     let record = |commands| Recorder::new(self, commands).jobs(jobs);
-                    queue.submit(device, batch.submission, signal, record)?;
+                    queue.submit(device, group.submission, signal, record)?;
                 }
-                self.timeline.end_step(call, Signal::Fence(batch.submission.fence))
+                self.timeline.end_step(call, iter::once(Signal::Fence(group.submission.fence)))
             })?;
             Ok(self.timeline.open_step() - 1)
         })?;
         self.trim(call);
-        Ok(step)
+        Ok(Submitted { step, is_all: self.progress(last_ticket) != Progress::Pending })
     }
 
-    /// Records the pending jobs, as part of the timeline's open step.
+    /// Records the pending jobs, up to the limit of one recording, as part of the timeline's open step.
     ///
     /// # Safety
     /// `commands` must be of our family, recording, outside a render pass and on this thread alone.
@@ -52,6 +61,7 @@ impl Transfers {
             ));
         }
         self.timeline.check_alive()?;
+        self.stage_lent_data(call)?;
         self.dispatch(false, |_, jobs, _| {
             // SAFETY: passed on to the caller, who also keeps the resources of pending jobs alive.
             unsafe { Recorder::new(self, commands) }.jobs(jobs);
@@ -67,58 +77,86 @@ impl Transfers {
     /// As for [`Self::record`], but `commands` is of the receiving family.
     pub unsafe fn receive(&self, commands: vk::CommandBuffer, step: Step) {
         let _turn = self.turn.lock();
-        while let Some(batch) = self.batches.with(|all| all.take_unreceived(step)) {
+        while let Some(group) = self.groups.with(|all| all.take_unreceived(step)) {
             // SAFETY: passed on to the caller.
-            unsafe { Recorder::new(self, commands) }.receipt(&batch.jobs.borrow());
-            self.batches.lock().reusable.push(batch);
+            unsafe { Recorder::new(self, commands) }.receipt(&group.jobs.borrow());
+            self.timeline.registry().note_receipt();
+            self.groups.lock().reusable.push(group);
         }
+        let first_unreceived = self.groups.lock().first_unreceived();
+        self.pending.lock().first_unreceived = first_unreceived;
     }
 
-    /// Gives `send` the batch that failed before, if any, and then the pending jobs, if there are
-    /// any or `always` is set. It is told which batch is the last, and answers with its step.
+    /// Gives `send` the group that failed before, if any, and then the pending jobs, if there are
+    /// any or `always` is set. It is told which group is the last, and answers with its step.
     fn dispatch(
         &self,
         always: bool,
-        send: impl Fn(&Batch, &[Job], bool) -> Result<Step>,
+        send: impl Fn(&JobGroup, &[Job], bool) -> Result<Step>,
     ) -> Result {
-        let wanted = always || !self.pending.lock().is_empty();
-        let fresh = wanted.then(|| self.empty_batch()).transpose()?;
-        let mut unsent = self.turn.lock();
-        let send_unsent = |unsent: &mut Option<Ptr<Batch>>, is_last| -> Result {
-            if let Some(batch) = *unsent {
-                schedule(&mut batch.jobs.borrow_mut());
-                let step = send(&batch, &batch.jobs.borrow(), is_last)?;
-                self.note_sent(batch, step);
+        let wanted = always || !self.pending.lock().jobs().is_empty();
+        let fresh = wanted.then(|| self.empty_group()).transpose()?;
+        self.make_room_for_a_step();
+        let send_unsent = |unsent: &mut Option<Ptr<JobGroup>>, is_last| -> Result {
+            if let Some(group) = *unsent {
+                schedule(&mut group.jobs.borrow_mut());
+                let step = send(&group, &group.jobs.borrow(), is_last)?;
+                self.note_sent(group, step);
                 *unsent = None;
             }
             Ok(())
         };
-        let earlier = send_unsent(&mut unsent, false);
-        match fresh {
-            Some(batch) if earlier.is_ok() => {
-                mem::swap(&mut *self.pending.lock(), &mut batch.jobs.borrow_mut());
-                *unsent = Some(batch);
-                send_unsent(&mut unsent, true)?;
+        let Some(group) = fresh else { return send_unsent(&mut self.turn.lock(), false) };
+        let result = loop {
+            let mut unsent = self.turn.lock();
+            if let Err(error) = send_unsent(&mut unsent, false) {
+                break Err(error);
             }
-            Some(batch) => self.batches.lock().reusable.push(batch),
-            None => {}
-        }
-        earlier
+            match self.take_pending(&group) {
+                Ok(()) if always || !group.jobs.borrow().is_empty() => {
+                    *unsent = Some(group);
+                    return send_unsent(&mut unsent, true);
+                }
+                Ok(()) => break Ok(()),
+                Err(count) => {
+                    drop(unsent);
+                    if let Err(error) = group.jobs.borrow_mut().reserve(count) {
+                        break Err(error);
+                    }
+                }
+            }
+        };
+        self.groups.lock().reusable.push(group);
+        result
     }
 
-    fn note_sent(&self, batch: Ptr<Batch>, step: Step) {
-        batch.step.set(step);
+    /// Fills an empty group, or says how many jobs it needs room for.
+    fn take_pending(&self, group: &JobGroup) -> Result<(), usize> {
+        let mut jobs = group.jobs.borrow_mut();
+        let last_ticket = self.timeline.registry().with_moves(self.lane, |must_wait| {
+            self.pending.lock().take(&mut jobs, self.max_recorded, must_wait)
+        })?;
+        group.first_ticket.set(jobs.first().map_or(last_ticket, |job| job.slot.ticket));
+        group.last_ticket.set(last_ticket);
+        Ok(())
+    }
+
+    fn note_sent(&self, group: Ptr<JobGroup>, step: Step) {
+        group.step.set(step);
         let needs_receipt =
-            self.receiver.is_some() && batch.jobs.borrow().iter().any(Job::needs_receipt);
-        // The jobs come first: once it is listed, another thread may find the batch spent.
-        for job in batch.jobs.borrow().iter() {
-            job.release(step);
-            job.reader.inspect(|reader| reader.set_step(step));
-        }
-        let mut batches = self.batches.lock();
+            self.receiver.is_some() && group.jobs.borrow().iter().any(Job::needs_receipt);
+        self.pending.with(|pending| {
+            if needs_receipt {
+                pending.first_unreceived = pending.first_unreceived.min(group.first_ticket.get());
+            }
+            pending.note_sent(group.last_ticket.get(), step, self.timeline.completed());
+        });
+        // The jobs come first: once it is listed, another thread may find the group spent.
+        group.jobs.borrow().iter().for_each(|job| job.release(step));
+        let mut groups = self.groups.lock();
         match needs_receipt {
-            true => batches.unreceived.push(batch),
-            false => batches.reusable.push(batch),
+            true => groups.unreceived.push(group),
+            false => groups.reusable.push(group),
         }
     }
 }

@@ -14,6 +14,8 @@ pub struct Family {
     pub index: u32,
     /// Only such a family blits, and copies depth and stencil.
     pub has_graphics: bool,
+    /// It runs shaders, so the user's frames may be on it.
+    pub has_shaders: bool,
     /// Copies of images start and end at multiples of this many texel blocks along x, y and z,
     /// or at the image's edge. Zero allows only the edges.
     pub granularity: [u32; 3],
@@ -39,6 +41,7 @@ impl Family {
         Ok(Self {
             index,
             has_graphics: family.queue_flags.contains(QueueFlags::GRAPHICS),
+            has_shaders: family.queue_flags.intersects(QueueFlags::GRAPHICS | QueueFlags::COMPUTE),
             granularity: [width, height, depth],
         })
     }

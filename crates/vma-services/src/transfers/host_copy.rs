@@ -2,8 +2,8 @@
 
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
+use super::checks::CheckedRegion;
 use super::pixels::Rows;
-use super::plan::ImagePlan;
 use super::{Pixels, Transfers};
 use crate::format::{barrier_aspects, copy_aspects};
 use crate::functions::functions;
@@ -78,8 +78,9 @@ impl HostCopy {
     }
 
     /// Writes one level, unless Vulkan cannot express the copy or the driver fails.
-    fn write(&self, device: &Device, plan: &ImagePlan, pixels: &mut Pixels) -> Option<()> {
-        let (image, before, after) = (plan.visit.image, plan.visit.before?, plan.visit.after?);
+    fn write(&self, device: &Device, checked: &CheckedRegion, pixels: &mut Pixels) -> Option<()> {
+        let (image, before, after) =
+            (checked.visit.image, checked.visit.before?, checked.visit.after?);
         // With these old layouts, staging can still start afresh if a call below fails.
         let can_restart = before == Layout::UNDEFINED || before == after.layout;
         (can_restart && after.mips.is_none() && self.layouts.contains(&after.layout))
@@ -88,11 +89,11 @@ impl HostCopy {
             let change = vk::HostImageLayoutTransitionInfoEXT::default()
                 .image(image)
                 .new_layout(after.layout)
-                .subresource_range(plan.visit.range);
+                .subresource_range(checked.visit.range);
             // SAFETY: the user vouches that the image is live and idle; the rest has been checked.
             unsafe { (self.functions.transition)(device.handle, 1, &change) }.result().ok()?;
         }
-        plan.parts().try_for_each(|part| {
+        checked.parts().try_for_each(|part| {
             let regions = [region(&pixels.take(part).ok()?)?];
             let info = vk::CopyMemoryToImageInfoEXT::default()
                 .dst_image(image)
@@ -137,11 +138,11 @@ impl Transfers {
     }
 
     /// Writes an idle image that allows host copies. If that fails, it can be staged instead.
-    pub(super) fn copy_on_host(&self, plans: &[ImagePlan], mut pixels: Pixels) -> bool {
+    pub(super) fn copy_on_host(&self, levels: &[CheckedRegion], mut pixels: Pixels) -> bool {
         self.host_copy.as_ref().is_some_and(|host_copy| {
-            plans
-                .iter()
-                .all(|plan| host_copy.write(&self.allocator.device, plan, &mut pixels).is_some())
+            levels.iter().all(|checked| {
+                host_copy.write(&self.allocator.device, checked, &mut pixels).is_some()
+            })
         })
     }
 }

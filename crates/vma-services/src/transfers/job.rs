@@ -4,15 +4,16 @@
 
 use core::ops::Range;
 
-use ash::vk::{self, Handle};
+use ash::vk;
 
 use super::Ticket;
 use super::chunks::Claim;
 use super::mips::Mips;
 use super::part::Part;
+use super::source::Source;
 use crate::image::can_enter;
+use crate::resource::Handles;
 use crate::timeline::Step;
-use vma_host::Ptr;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flow {
@@ -23,19 +24,30 @@ pub enum Flow {
 #[derive(Clone, Copy)]
 pub struct Job {
     pub work: Work,
-    /// Held until the job is dispatched. A job without one is only its barriers, as for an image
-    /// that the host has written in place.
-    pub claim: Option<Claim>,
-    /// The readback to tell the job's step to.
-    pub reader: Option<Ptr<Ticket>>,
+    pub data: Data,
+    /// The ticket of the job before it that has the same target, or 0.
+    pub previous: Ticket,
+    /// Its claim is pinned for its sake.
+    pub is_pinned: bool,
     pub slot: Slot,
 }
 
-/// A job's place in its batch.
+/// Our side of a job's copy.
+#[derive(Clone, Copy)]
+pub enum Data {
+    /// The job is only its barriers, as for an image that the host has written in place.
+    None,
+    /// Held until the job is dispatched.
+    Staged(Claim),
+    /// Still in the user's memory. The job cannot be dispatched like this.
+    Lent(Source),
+}
+
+/// A job's place in its group.
 #[derive(Clone, Copy, Default)]
 pub struct Slot {
     /// Its place among the calls.
-    pub order: usize,
+    pub ticket: Ticket,
     /// The jobs of one wave run side by side, after those of the wave before.
     pub wave: usize,
     /// It finds its image in the layout for copies, where another job of the wave has put it.
@@ -77,11 +89,11 @@ pub struct Visit {
     /// The layout that they come from, unless an earlier piece of the upload has left them ready.
     pub before: Option<vk::ImageLayout>,
     /// What becomes of them, unless they stay ready for a later piece.
-    pub after: Option<Farewell>,
+    pub after: Option<Exit>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Farewell {
+pub struct Exit {
     pub layout: vk::ImageLayout,
     /// Whether they pass to the receiving family.
     pub changes_owner: bool,
@@ -89,49 +101,62 @@ pub struct Farewell {
     pub mips: Option<Mips>,
 }
 
-/// A buffer or an image.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
-    Buffer(u64),
-    Image(u64),
+impl Work {
+    /// The size of its copy, without gaps.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Nothing => 0,
+            Self::Buffer(copy) => copy.size,
+            Self::Image(copy) => copy.part.bytes(),
+        }
+    }
 }
 
 impl Job {
-    pub fn new(work: Work, claim: Claim) -> Self {
-        Self { work, claim: Some(claim), reader: None, slot: Slot::default() }
+    #[inline]
+    pub fn new(work: Work, data: Data) -> Self {
+        Self { work, data, previous: 0, is_pinned: false, slot: Slot::default() }
     }
 
-    pub fn without_copy(work: Work) -> Self {
-        Self { work, claim: None, reader: None, slot: Slot::default() }
+    pub fn claim(&self) -> Option<Claim> {
+        if let Data::Staged(claim) = self.data { Some(claim) } else { None }
+    }
+
+    /// How many bytes the GPU copies for it.
+    pub fn bytes(&self) -> u64 {
+        if let Data::None = self.data { 0 } else { self.work.bytes() }
     }
 
     pub fn flow(&self) -> Flow {
-        self.claim.map_or(Flow::Upload, |claim| claim.chunk.flow)
+        self.claim().map_or(Flow::Upload, |claim| claim.chunk.flow)
     }
 
     /// The buffer that its claim lies in.
     pub fn chunk(&self) -> Option<vk::Buffer> {
-        self.claim.map(|claim| claim.chunk.buffer)
+        self.claim().map(|claim| claim.chunk.buffer)
     }
 
     /// Gives up its claim, from the completion of `step` on.
     pub fn release(&self, step: Step) {
-        self.claim.map(|claim| claim.release(step));
+        self.claim().map(|claim| claim.release(step));
     }
 
-    pub fn set_pinned(&self, pinned: bool) {
-        self.claim.inspect(|claim| claim.set_pinned(pinned));
+    pub fn set_pinned(&mut self, pinned: bool) {
+        if core::mem::replace(&mut self.is_pinned, pinned) != pinned {
+            self.claim().inspect(|claim| claim.set_pinned(pinned));
+        }
     }
 
     pub fn is_upload(&self) -> bool {
         self.flow() == Flow::Upload && self.target().is_some()
     }
 
-    pub fn target(&self) -> Option<Target> {
+    pub fn target(&self) -> Option<Handles> {
         match &self.work {
             Work::Nothing => None,
-            Work::Buffer(copy) => Some(Target::Buffer(copy.buffer.as_raw())),
-            Work::Image(copy) => Some(Target::Image(copy.visit.image.as_raw())),
+            Work::Buffer(copy) => Some(copy.buffer.into()),
+            Work::Image(copy) => Some(copy.visit.image.into()),
         }
     }
 
@@ -156,10 +181,10 @@ impl Job {
     }
 
     /// Takes away the barrier that ends an image's visit, and returns it as a later job.
-    pub fn split_off_farewell(&mut self) -> Option<Self> {
+    pub fn split_off_exit(&mut self) -> Option<Self> {
         let Work::Image(copy) = &mut self.work else { return None };
         let visit = Visit { before: None, after: copy.visit.after.take(), ..copy.visit };
-        Some(Self::without_copy(Work::Image(ImageCopy { visit, ..*copy })))
+        Some(Self::new(Work::Image(ImageCopy { visit, ..*copy }), Data::None))
     }
 
     /// Covers all that it touches of its target: bytes, or subresources counted level by level.
@@ -185,7 +210,7 @@ impl Visit {
     /// its old layout if it can, so that this still holds when a later piece fails.
     pub fn of_piece(self, is_first: bool, is_last: bool) -> Self {
         let between = self.before.filter(|&layout| can_enter(layout));
-        let pause = between.map(|layout| Farewell { layout, changes_owner: false, mips: None });
+        let pause = between.map(|layout| Exit { layout, changes_owner: false, mips: None });
         Self {
             before: if is_first { self.before } else { between },
             after: if is_last { self.after } else { pause },

@@ -21,7 +21,7 @@ pub struct Mips {
 }
 
 impl Transfers {
-    pub(super) fn plan_mips(&self, info: &vk::ImageCreateInfo) -> Result<Mips> {
+    pub(super) fn check_mips(&self, info: &vk::ImageCreateInfo) -> Result<Mips> {
         let blitter = self.receiver.unwrap_or(self.family);
         if !blitter.has_graphics {
             return Err(misuse!(
@@ -90,7 +90,7 @@ impl Recorder<'_> {
             let region =
                 vk::ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets };
             let blit = self.functions.blit;
-            // SAFETY: promised to `Recorder::new`; `plan_mips` has checked the format and family.
+            // SAFETY: promised to `Recorder::new`; `check_mips` has checked the format and family.
             unsafe {
                 blit(self.commands, image, SOURCE, image, DESTINATION, 1, &region, mips.filter)
             };

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  data ──┬─ direct write, host image copy ──────────────────────────────────────► resource
-//!         └─ claim of a chunk ─► pending job ─► batch ─► commands ─► step completes ─┘
+//!         └─ claim of a chunk ─► pending job ─► group ─► commands ─► step completes ─┘
 //!                 ▲                                                        │
 //!                 └───────────────── the chunk is idle again ──────────────┘
 //! ```
@@ -11,53 +11,63 @@
 //! jobs are [dispatched](dispatch), which lets the [`schedule`] share barriers and copy commands
 //! among them. A readback is the same job in the other direction.
 //!
-//! Locks are taken in this order: the turn to dispatch, then any one other. Data is copied, memory
+//! Locks are taken in this order: the turn to dispatch, the registry's, then any one other. Data is copied, memory
 //! allocated and the GPU awaited under none. The turn is held while commands are recorded and
 //! submitted, and so across the user's `pfnSubmit`.
 
-mod batch;
+mod checks;
 mod chunks;
 mod create;
 mod create_image;
 mod direct;
 mod dispatch;
-mod draft;
 mod family;
+mod groups;
 mod host_copy;
 mod job;
+mod lent;
 mod mips;
+mod naming;
+mod open;
 mod part;
 mod pending;
+mod pieces;
 mod pixels;
-mod plan;
 mod queue;
 mod record;
 mod region;
 mod room;
 mod schedule;
+mod source;
 mod stream;
-mod ticket;
+mod tickets;
 mod upload;
+
+use core::ffi::c_void;
 
 use bitflags::bitflags;
 
+pub use dispatch::Submitted;
 pub use job::Flow;
+pub use open::OpenTransfer;
+pub use pending::{Progress, Ticket};
 pub use pixels::Pixels;
 pub use queue::Queue;
 pub use region::{BufferRegion, ImageRegion, RegionFlags};
-pub use ticket::Ticket;
+pub use source::RunTasks;
 
 use super::functions::functions;
 use super::limits::ImageLimits;
+use super::managed::{Context, ContextEntry, Lane};
 use super::timeline::Timeline;
-use batch::{Batch, Batches};
 use chunks::Chunks;
 use family::Family;
+use groups::{Groups, JobGroup};
 use host_copy::HostCopy;
-use job::Job;
+use pending::Pending;
 use vma_core::allocator::{Allocator, Call, Registration};
 use vma_host::sync::AtomicU64;
-use vma_host::{Box, List, Lock, Ptr, Result, Vec, misuse};
+use vma_host::{Box, List, Lock, Ptr, Result, misuse};
 
 /// Holds a 4096 × 4096 texture of four bytes a texel.
 const DEFAULT_STAGING_SIZE: u64 = 64 << 20;
@@ -103,6 +113,10 @@ pub struct TransfersInfo {
     pub receiving_family: u32,
     /// Zero is the default.
     pub staging_size: u64,
+    /// The limit of one recording. Read only without a queue.
+    pub max_recorded: Option<u64>,
+    /// Whoever sets this vouches that the function runs each task once, and returns after all.
+    pub run_tasks: Option<(RunTasks, *mut c_void)>,
 }
 
 /// Bytes that have taken each way.
@@ -123,6 +137,11 @@ pub struct Transfers {
     queue: Option<Queue>,
     /// Our own if we have a queue, and otherwise the user's.
     timeline: Ptr<Timeline>,
+    lane: Lane,
+    /// Our place in the registry.
+    entry: ContextEntry,
+    max_recorded: Option<u64>,
+    run_tasks: Option<(RunTasks, *mut c_void)>,
     family: Family,
     /// The other family that uploads are handed over to, if there is one.
     receiver: Option<Family>,
@@ -131,13 +150,14 @@ pub struct Transfers {
     host_copy: Option<HostCopy>,
     staging: Chunks,
     readback: Chunks,
-    /// In the order of the calls that made them.
-    pending: Lock<Vec<Job>>,
-    /// Held while commands are recorded and submitted, which keeps batches in order. It guards the
-    /// jobs of every batch, and holds the one whose submission failed.
-    turn: Lock<Option<Ptr<Batch>>>,
-    batches: Lock<Batches>,
-    tickets: Lock<List<Ticket>>,
+    pending: Lock<Pending>,
+    /// Held by the thread that stages lent data. Nobody waits for it.
+    stager: Lock<()>,
+    /// Held while commands are recorded and submitted, which keeps groups in order. It guards the
+    /// jobs of every group, and holds the one whose submission failed.
+    turn: Lock<Option<Ptr<JobGroup>>>,
+    groups: Lock<Groups>,
+    open_transfers: Lock<List<OpenTransfer>>,
     pub counters: Counters,
     registration: Registration,
 }
@@ -145,18 +165,16 @@ pub struct Transfers {
 impl Transfers {
     pub fn new(allocator: Ptr<Allocator>, info: TransfersInfo) -> Result<Ptr<Self>> {
         let TransfersInfo { flags, route, .. } = info;
-        let capacity = match info.staging_size {
-            0 => DEFAULT_STAGING_SIZE,
-            size if size >= MIN_STAGING_SIZE => size,
-            size => {
-                return Err(misuse!(
-                    ERROR_INITIALIZATION_FAILED,
-                    "stagingSize is {size}, and must be 0 or at least {least}",
-                    size,
-                    least = MIN_STAGING_SIZE
-                ));
-            }
-        };
+        let capacity =
+            if info.staging_size == 0 { DEFAULT_STAGING_SIZE } else { info.staging_size };
+        if let size @ ..MIN_STAGING_SIZE = capacity.min(info.max_recorded.unwrap_or(u64::MAX)) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "stagingSize or maxBytesPerRecording is {size}, and must be 0 or at least {least}",
+                size,
+                least = MIN_STAGING_SIZE
+            ));
+        }
         let device = &allocator.device;
         let functions = Functions::load(device)?;
         let image_limits = ImageLimits::load(device)?;
@@ -169,12 +187,23 @@ impl Transfers {
         let family = family(info.family)?;
         let host_copy = copies_on_host.then(|| HostCopy::new(device)).transpose()?;
         let direct_types = if stages { 0 } else { direct::mappable_main_memory(device) };
-        let place = allocator.host.empty_box()?;
+        let (place, pending) = (allocator.host.empty_box()?, Pending::new(allocator.host)?);
         let (queue, timeline) = match route {
             Route::Queue(queue) => (Some(queue), Timeline::new(allocator)?),
             Route::Recorded(timeline) => (None, timeline),
         };
+        let lane = match queue {
+            _ if flags.contains(TransferFlags::HAND_OVER) || !family.has_shaders => {
+                Lane::OtherQueue
+            }
+            Some(_) => Lane::SameQueue,
+            None => Lane::Recorded,
+        };
         let transfers = Self {
+            lane,
+            entry: ContextEntry::default(),
+            max_recorded: info.max_recorded.filter(|_| queue.is_none()),
+            run_tasks: info.run_tasks,
             allocator,
             functions,
             image_limits,
@@ -187,30 +216,35 @@ impl Transfers {
             host_copy,
             staging: Chunks::new(allocator, Flow::Upload, capacity, direct_types),
             readback: Chunks::new(allocator, Flow::Readback, capacity, 0),
-            pending: Lock::new(Vec::new(allocator.host)),
+            pending: Lock::new(pending),
+            stager: Lock::default(),
             turn: Lock::default(),
-            batches: Lock::default(),
-            tickets: Lock::default(),
+            groups: Lock::default(),
+            open_transfers: Lock::default(),
             counters: Counters::default(),
             registration: Registration::default(),
         };
-        let transfers = Ptr::leak(Box::write(place, transfers));
+        let this = Ptr::leak(Box::write(place, transfers));
+        timeline
+            .registry()
+            .add_context(this.part(|it| &it.entry), this.part(|it| it as &dyn Context));
         // SAFETY: its lists are locked whenever the allocator asks it for memory, and this is its
         // only registration.
-        unsafe { allocator.register(transfers) };
-        Ok(transfers)
+        unsafe { allocator.register(this) };
+        Ok(this)
     }
 
     /// Waits for our own submissions, reports what the user left behind, and releases everything.
     ///
     /// # Safety
     /// The GPU must be done with what was recorded for the user. Neither the context nor its
-    /// tickets may be used again, or meanwhile.
+    /// open transfers may be used again, or meanwhile.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let allocator = this.allocator;
         // SAFETY: it was registered when it was made.
         unsafe { allocator.unregister(this) };
         let is_alive = this.drain(call);
+        this.timeline.registry().remove_context(this.part(|it| &it.entry));
         let mut forgotten = 0;
         this.revise_undispatched(|job| forgotten += u64::from(job.is_upload()));
         if forgotten != 0 && is_alive {
@@ -221,13 +255,13 @@ impl Transfers {
         }
         // SAFETY: the GPU is done with all of it, and the caller gives it up.
         unsafe {
-            while let Some(ticket) = this.tickets.with(|tickets| tickets.first()) {
-                allocator.report_leak(call, format_args!("{} was never ended", ticket.describe()));
-                Ticket::destroy(ticket, call);
+            while let Some(open) = this.open_transfers.with(|all| all.first()) {
+                allocator.report_leak(call, format_args!("{} was never ended", open.describe()));
+                OpenTransfer::destroy(open, call);
             }
             let unsent = this.turn.with(Option::take);
-            let listed = core::iter::from_fn(|| this.batches.with(Batches::take_any));
-            unsent.into_iter().chain(listed).for_each(|batch| this.destroy_batch(batch));
+            let listed = core::iter::from_fn(|| this.groups.with(Groups::take_any));
+            unsent.into_iter().chain(listed).for_each(|group| this.destroy_group(group));
             this.staging.destroy(call);
             this.readback.destroy(call);
             if this.queue.is_some() {

@@ -2,8 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+use super::checks::CheckedRegion;
 use super::part::Part;
-use super::plan::ImagePlan;
+use super::source::Source;
 use vma_host::{Result, misuse};
 
 /// Texels for one or more parts, which follow each other.
@@ -24,9 +25,9 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Pixels<'a> {
-    /// Checks that there are texels for all of `plans`, and returns their size without gaps.
-    pub(super) fn check(mut self, plans: &[ImagePlan]) -> Result<u64> {
-        let parts = || plans.iter().flat_map(ImagePlan::parts);
+    /// Checks that there are texels for all of `levels`, and returns their size without gaps.
+    pub(super) fn check(mut self, levels: &[CheckedRegion]) -> Result<u64> {
+        let parts = || levels.iter().flat_map(CheckedRegion::parts);
         if self.row_pitch | self.slice_pitch != 0 && parts().nth(1).is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -84,22 +85,12 @@ impl<'a> Pixels<'a> {
 }
 
 impl Rows<'_> {
-    /// The bytes of a piece that [`Part::pieces`] has cut, in as few runs as its gaps allow.
-    pub fn runs(&self, piece: Part) -> impl Iterator<Item = &[u8]> + Clone {
+    /// Where a piece lies that [`Part::pieces`] has cut.
+    pub fn source(&self, piece: Part) -> Source {
         let first_row = u64::from((piece.start[1] - self.part.start[1]) / piece.block.height);
         let first_slice = u64::from((piece.start[2] - self.part.start[2]) / piece.block.depth);
-        let (mut run, mut rows, mut slices) = (piece.row_bytes(), piece.rows(), piece.slices());
-        if self.row_pitch == run {
-            (run, rows) = (run * u64::from(rows), 1);
-            if self.slice_pitch == run {
-                (run, slices) = (run * u64::from(slices), 1);
-            }
-        }
-        (first_slice..first_slice + u64::from(slices)).flat_map(move |slice| {
-            (first_row..first_row + u64::from(rows)).map(move |row| {
-                let start = slice * self.slice_pitch + row * self.row_pitch;
-                &self.bytes[start as usize..][..run as usize]
-            })
-        })
+        let Self { row_pitch, slice_pitch, .. } = *self;
+        let start = first_slice * slice_pitch + first_row * row_pitch;
+        Source { first: self.bytes[start as usize..].as_ptr(), row_pitch, slice_pitch }
     }
 }

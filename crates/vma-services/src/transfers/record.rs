@@ -74,7 +74,7 @@ impl<'a> Recorder<'a> {
         let mut bytes = ArrayVec::<_, REGIONS_PER_COMMAND>::new();
         let mut texels = ArrayVec::<_, REGIONS_PER_COMMAND>::new();
         for job in run {
-            match (&job.work, job.claim) {
+            match (&job.work, job.claim()) {
                 (Work::Buffer(copy), Some(claim)) => {
                     let (src_offset, dst_offset) = along(flow, claim.offset, copy.offset);
                     bytes.push(vk::BufferCopy { src_offset, dst_offset, size: copy.size });

@@ -8,6 +8,7 @@ use bitflags::bitflags;
 use super::part::Part;
 use crate::format::{Aspect, barrier_aspects, chroma_subsampling, copy_aspects};
 use crate::image::{can_enter, full_level_count, level_extent};
+use crate::managed::Name;
 use vma_core::allocator::Allocation;
 use vma_host::{Result, misuse};
 
@@ -19,10 +20,12 @@ bitflags! {
         const CONCURRENT = 1 << 1;
         const DISCARD = 1 << 2;
         const GENERATE_MIPS = 1 << 3;
+        const LASTING_DATA = 1 << 4;
     }
 }
 
-/// Whoever makes one vouches that the buffer is null or live, and bound to the allocation.
+/// Whoever makes one vouches that the buffer is null or live, and bound to the allocation. A null
+/// buffer stands for the allocation's managed one.
 #[derive(Clone, Copy, Default)]
 pub struct BufferRegion {
     pub flags: RegionFlags,
@@ -35,6 +38,8 @@ pub struct BufferRegion {
     pub memory: Option<(Allocation, u64)>,
     /// The allocation was just made for this region, and holds nothing else.
     pub is_new: bool,
+    /// Its jobs cannot be passed on before a move of the buffer.
+    pub must_wait: bool,
 }
 
 /// Whoever makes one vouches that the image is null, or live and made from `info`.
@@ -54,6 +59,10 @@ pub struct ImageRegion<'a> {
     pub extent: vk::Extent3D,
     pub old_layout: Layout,
     pub new_layout: Layout,
+    /// Set if the user has left `info` to the image's record.
+    pub managed: Option<Name>,
+    /// Its jobs cannot be passed on before a move of the image.
+    pub must_wait: bool,
 }
 
 impl<'a> ImageRegion<'a> {
@@ -71,6 +80,8 @@ impl<'a> ImageRegion<'a> {
             extent: vk::Extent3D::default(),
             old_layout: Layout::UNDEFINED,
             new_layout: Layout::UNDEFINED,
+            managed: None,
+            must_wait: false,
         }
     }
 

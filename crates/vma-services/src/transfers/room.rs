@@ -26,18 +26,25 @@ impl Holder for Transfers {
     }
 }
 
+impl Chunks {
+    #[inline]
+    pub(super) fn alignment_for(&self, work: &Work) -> u64 {
+        match work {
+            Work::Image(copy) => {
+                // The offset must be a multiple of the block's size, whose only odd factor is 3.
+                let bytes = copy.part.block.bytes;
+                self.texel_alignment * u64::from(bytes >> bytes.trailing_zeros())
+            }
+            _ => self.alignment,
+        }
+    }
+}
+
 impl Transfers {
     #[inline]
     pub(super) fn claim(&self, call: Call, flow: Flow, work: &Work, size: u64) -> Result<Claim> {
         let chunks = if flow == Flow::Upload { &self.staging } else { &self.readback };
-        let alignment = match work {
-            Work::Image(copy) => {
-                // The offset must be a multiple of the block's size, whose only odd factor is 3.
-                let bytes = copy.part.block.bytes;
-                chunks.texel_alignment * u64::from(bytes >> bytes.trailing_zeros())
-            }
-            _ => chunks.alignment,
-        };
+        let alignment = chunks.alignment_for(work);
         match chunks.claim_next(size, alignment) {
             Some(claim) => Ok(claim),
             None if flow == Flow::Upload && self.queue.is_some() => {
@@ -54,7 +61,7 @@ impl Transfers {
         loop {
             let listening = chunks.progress.listen();
             // The GPU empties the full chunk while the host fills the next.
-            let submitted = self.submit(call, None)?;
+            let submitted = self.submit(call, None)?.step;
             let completed = self.timeline.completed();
             let reused = chunks.claim_next(size, alignment);
             if let Some(claim) = reused.or_else(|| chunks.claim_idle(size, completed)) {

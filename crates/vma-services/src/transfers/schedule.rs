@@ -1,9 +1,9 @@
-//! Sorts a batch's jobs into waves, so that only jobs which meet are kept apart by barriers.
+//! Sorts a group's jobs into waves, so that only jobs which meet are kept apart by barriers.
 
 #![forbid(unsafe_code)]
 
-use super::job::{Job, Slot, Target, Work};
-use vma_host::GOLDEN_RATIO;
+use super::job::{Job, Slot, Work};
+use vma_host::{GOLDEN_RATIO, Key};
 
 /// How many jobs that may meet are compared in pairs before a barrier is the cheaper answer.
 const MAX_COMPARED: usize = 64;
@@ -29,8 +29,7 @@ pub fn schedule(jobs: &mut [Job]) {
 /// as recording them.
 fn set_aside_loners(jobs: &mut [Job]) -> &mut [Job] {
     let bucket = |job: &Job| {
-        let (Target::Buffer(handle) | Target::Image(handle)) =
-            job.target().unwrap_or(Target::Buffer(0));
+        let handle = job.target().unwrap_or_default().bits();
         (handle.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - BUCKETS.ilog2())) as usize
     };
     let mut counts = [0_u8; BUCKETS];
@@ -43,7 +42,7 @@ fn set_aside_loners(jobs: &mut [Job]) -> &mut [Job] {
             loners -= 1;
             jobs.swap(index, loners);
         } else {
-            jobs[index].slot = Slot { order: jobs[index].slot.order, ..Slot::default() };
+            jobs[index].slot = Slot { ticket: jobs[index].slot.ticket, ..Slot::default() };
         }
     }
     &mut jobs[loners..]
@@ -62,7 +61,7 @@ fn cluster_len(jobs: &[Job]) -> usize {
 
 /// Keeps the order of the calls, and begins a wave at each job that cannot join the one before.
 fn assign_waves(cluster: &mut [Job]) {
-    cluster.sort_unstable_by_key(|job| job.slot.order);
+    cluster.sort_unstable_by_key(|job| job.slot.ticket);
     let (mut wave, mut wave_start) = (0, 0);
     for index in 0..cluster.len() {
         let joins = can_join(&cluster[wave_start..index], &cluster[index]);
@@ -72,7 +71,7 @@ fn assign_waves(cluster: &mut [Job]) {
             (wave, wave_start) = (wave + 1, index);
         }
         let slot = &mut cluster[index].slot;
-        *slot = Slot { order: slot.order, wave, joins_earlier: joins, joins_later: false };
+        *slot = Slot { ticket: slot.ticket, wave, joins_earlier: joins, joins_later: false };
     }
 }
 

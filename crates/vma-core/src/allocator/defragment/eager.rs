@@ -8,11 +8,12 @@
 use super::planner::{self, Proposal};
 use super::{Defragmentation, Move};
 use crate::allocator::allocation::{Allocation, Marks};
-use crate::allocator::{Allocator, Pool};
+use crate::allocator::{Allocator, Call, Pool};
 use vma_host::{Ptr, Result};
 
 pub enum Next {
-    /// The caller owes [`Allocator::trade_places`] or [`Allocator::cancel_move`].
+    /// The caller owes [`Allocator::trade_places`], [`Allocator::postpone_move`] or
+    /// [`Allocator::cancel_move`].
     Move(Move),
     /// There is more to do, but no time or too few bytes for it.
     Postponed,
@@ -64,6 +65,15 @@ impl Allocator {
             // SAFETY: the caller owns both allocations.
             unsafe { planner::exchange(&arena, &mut state, (source, from), (destination, to)) };
         });
+    }
+
+    /// Frees the destination. The source is proposed again after the others of its block.
+    ///
+    /// # Safety
+    /// That of [`Allocator::cancel_move`].
+    pub unsafe fn postpone_move(&self, call: Call, postponed: Move) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.drop_move(call, postponed, |role| role) }
     }
 
     /// Opts out the allocations that `is_meant` picks. It sees only live ones, under a lock, so the

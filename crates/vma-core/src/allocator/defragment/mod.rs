@@ -347,14 +347,27 @@ impl Allocator {
     /// # Safety
     /// The move must be an open one of this allocator, and the caller must [give up](super#safety)
     /// its destination.
-    pub unsafe fn cancel_move(&self, call: Call, Move { source, destination, .. }: Move) {
-        let Ok(block) = source.block().or(destination.block()) else { return };
-        let (has_source, has_destination) = (source.block().is_ok(), destination.block().is_ok());
-        source.set(Marks::LISTED, false);
+    pub unsafe fn cancel_move(&self, call: Call, cancelled: Move) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.drop_move(call, cancelled, Role::pinned) }
+    }
+
+    /// # Safety
+    /// That of [`Self::cancel_move`].
+    unsafe fn drop_move(
+        &self,
+        call: Call,
+        Move { source, destination, .. }: Move,
+        new_role: fn(Role) -> Role,
+    ) {
+        let Ok(block) = destination.block().or(source.block()) else { return };
+        let has_destination = destination.block().is_ok();
         block.with_arena(|_, mut state| {
-            match has_source {
-                true => block.role.update(&mut state, Role::pinned),
-                false => state.recycle(source.0),
+            // Until now, another thread may have been freeing the source, and its block with it.
+            source.set(Marks::LISTED, false);
+            match source.block() {
+                Ok(block) => block.role.update(&mut state, new_role),
+                Err(_) => state.recycle(source.0),
             }
             if !has_destination {
                 state.recycle(destination.0);

@@ -4,7 +4,7 @@
 //! planner trusts nothing that it remembers: the queue of blocks lives in the arena, which drops a
 //! block that empties, and each candidate is checked when its turn comes.
 
-use core::ptr;
+use core::{mem, ptr};
 
 use super::rounds::{Role, Round, Scope, Turn, is_like};
 use super::{DefragmentationInfo, Move, Operation};
@@ -14,6 +14,10 @@ use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::Block;
 use vma_host::{Ptr, Result, Vec};
 use vma_placement::{Alignment, Effort, Request, SpanList, Strategy};
+
+/// How many allocations automatic defragmentation looks at between two looks at the clock. With a
+/// cache miss for each, that takes some tens of microseconds.
+const SLICE: usize = 256;
 
 pub(super) struct Planner {
     pub arena: Ptr<Arena>,
@@ -48,6 +52,17 @@ struct Job {
     has_moved: bool,
     /// The block may have more allocations than the job has looked at.
     is_partial: bool,
+    sweep: Sweep,
+}
+
+/// How far automatic defragmentation has come through a block. It sweeps once to see that all can
+/// leave, and then until it finds nothing more to move.
+#[derive(Clone, Copy, Default)]
+struct Sweep {
+    /// Where the next slice starts. If that has been freed meanwhile, the sweep starts again.
+    next: Option<Allocation>,
+    is_moving: bool,
+    has_found: bool,
 }
 
 pub(super) enum Proposal {
@@ -76,7 +91,7 @@ impl Planner {
             epoch,
             max_bytes: info.max_bytes,
             only_movable: info.only_movable,
-            lookahead: if info.only_movable { usize::MAX } else { info.max_moves as usize },
+            lookahead: info.max_moves as usize,
             rounds: info.algorithm.rounds(pool.granularity != Alignment::ONE),
             starts: 0,
             progress: false,
@@ -107,7 +122,7 @@ impl Planner {
         }
     }
 
-    /// [`Planner::has_candidate`], but gives `None` in between, after about a block's worth of work.
+    /// [`Planner::has_candidate`], but gives `None` in between, after a block or a slice of one.
     pub fn look_for_candidate(&mut self) -> Result<Option<bool>> {
         let arena = self.arena;
         match arena.state.with(|state| self.prepare(state)) {
@@ -133,10 +148,7 @@ impl Planner {
             let_receive(state, block);
         } else if !self.candidates.is_empty() {
             return Readiness::Candidate;
-        } else if job.is_partial
-            || self.only_movable && block.allocations().any(|allocation| self.may_move(allocation))
-        {
-            // The job starts again, for the rest or for what has arrived since it began.
+        } else if job.is_partial {
             return self.start_job(state, round, block);
         } else if round.leaves_block() {
             dequeue(state, block, Turn::Done);
@@ -181,12 +193,12 @@ impl Planner {
     }
 
     fn start_job(&mut self, state: &mut ArenaState, round: Round, block: Ptr<Block>) -> Readiness {
+        if self.only_movable {
+            return self.take_slice(state, block);
+        }
         let lookahead = if round == Round::Drain { self.lookahead } else { usize::MAX };
         let allocations = block.allocations().take(lookahead);
-        let will_leave = |allocation: Allocation| {
-            self.may_move(allocation) || allocation.is_condemned() || allocation.has(Marks::LISTED)
-        };
-        if round == Round::Drain && !allocations.clone().all(will_leave) {
+        if round == Round::Drain && !allocations.clone().all(|it| self.will_leave(it)) {
             self.give_up_draining(state, block);
             return Readiness::Again;
         }
@@ -216,8 +228,62 @@ impl Planner {
         state.set_last_resort(&block, true);
         let is_partial = self.candidates.len() == lookahead;
         self.lookahead = usize::MAX;
-        self.job = Some(Job { block_id: block.id(), waterline, has_moved, is_partial });
+        self.job = Some(Job {
+            block_id: block.id(),
+            waterline,
+            has_moved,
+            is_partial,
+            sweep: Sweep::default(),
+        });
         Readiness::Again
+    }
+
+    /// [`Planner::start_job`] for automatic defragmentation, which only drains blocks.
+    fn take_slice(&mut self, state: &mut ArenaState, block: Ptr<Block>) -> Readiness {
+        if self.candidates.len() + self.candidates.room() < SLICE {
+            return Readiness::NeedsRoom { blocks: 0, candidates: SLICE };
+        }
+        let (has_moved, mut sweep) =
+            self.job_in(block).map(|job| (job.has_moved, job.sweep)).unwrap_or_default();
+        let (head, resumed) =
+            (block.span().head, sweep.next.filter(|it| it.0.data.block.get() == Some(block)));
+        let first = resumed.or_else(|| block.allocations().next());
+        let mut rest = first
+            .into_iter()
+            .flat_map(|it| it.0.span())
+            .take_while(|&node| node != head)
+            .map(Allocation);
+        self.candidates.clear();
+        for allocation in rest.by_ref().take(SLICE) {
+            if !self.will_leave(allocation) {
+                self.give_up_draining(state, block);
+                return Readiness::Again;
+            }
+            if self.may_move(allocation) {
+                self.candidates.append_within_room(&[(allocation.size(), allocation)]);
+            }
+        }
+        sweep.next = rest.next();
+        let is_at_end = sweep.next.is_none();
+        // One look is enough for a block of one slice.
+        sweep.is_moving |= resumed.is_none() && is_at_end;
+        let mut is_partial = true;
+        if sweep.is_moving {
+            // The largest go first, while there is the most choice of gaps.
+            self.candidates.sort_unstable_by_key(|&(size, allocation)| (size, allocation.offset()));
+            sweep.has_found |= !self.candidates.is_empty();
+            is_partial = !is_at_end || mem::take(&mut sweep.has_found);
+        } else {
+            self.candidates.clear();
+            sweep.is_moving = is_at_end;
+        }
+        self.job =
+            Some(Job { block_id: block.id(), waterline: u64::MAX, has_moved, is_partial, sweep });
+        Readiness::Again
+    }
+
+    fn will_leave(&self, allocation: Allocation) -> bool {
+        self.may_move(allocation) || allocation.is_condemned() || allocation.has(Marks::LISTED)
     }
 
     /// What was made since the defragmentation began is left alone, so a thread may go on freeing

@@ -1,4 +1,6 @@
-//! A resource that has opted in: what it takes to make it again and to copy it.
+//! The record of a managed resource: what it takes to make it again and to copy it.
+
+use core::cell::Cell;
 
 use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
@@ -8,7 +10,7 @@ use crate::image::{common_usage, needs_sample_locations};
 use crate::resource::{Blueprint, Handles};
 use vma_core::allocator::{Allocation, Allocator};
 use vma_core::device::Purpose;
-use vma_host::{Result, Vec, misuse};
+use vma_host::{Linked, Links, Result, Vec, misuse};
 
 bitflags! {
     /// The bits are those of `VmaxMovableFlags`.
@@ -21,24 +23,40 @@ bitflags! {
     }
 }
 
-pub struct Movable {
+/// It keeps its address until it is removed. The cells belong to the lock of the registry's tables.
+pub struct Record {
+    /// The name that stays the same through moves.
     pub(super) allocation: Allocation,
-    pub(super) handles: Handles,
-    /// An image's layout is the one that it has between frames.
-    pub(super) blueprint: Blueprint,
-    pub(super) consent: Consent,
+    /// The address of the service that may move it.
+    pub(super) owner: usize,
+    pub(super) handles: Cell<Handles>,
+    /// An image's layout is its resting layout: the one that it has between frames.
+    pub(super) blueprint: Cell<Blueprint>,
+    consent: Consent,
+    /// The usage that all aspects of an image have, whatever its chain says.
+    common_usage: vk::ImageUsageFlags,
+    /// The thread that is making its successor.
+    pub(super) rebuilder: Cell<Option<usize>>,
+    links: Links<Self>,
     /// What the blueprint's `p_queue_family_indices` points to.
     _queue_families: Vec<u32>,
     /// It is something that the user has not allowed to move.
-    pub(super) stays: bool,
+    pub stays: bool,
 }
 
-impl Movable {
+impl Linked for Record {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl Record {
     /// # Safety
     /// `handles` must have been made from `blueprint` and bound to `allocation`. The blueprint's
     /// pointers must be valid now, and with [`Consent::LASTING_CHAIN`] its chain from now on.
     pub unsafe fn new(
         allocator: &Allocator,
+        owner: usize,
         allocation: Allocation,
         handles: Handles,
         mut blueprint: Blueprint,
@@ -70,18 +88,49 @@ impl Movable {
             queue_families.extend_from_slice(indices)?;
             *first = queue_families.as_ptr();
         }
+        let mut common = vk::ImageUsageFlags::empty();
         if let Blueprint::Image(info, _) = &mut blueprint {
             info.initial_layout = Layout::UNDEFINED;
             // An upload adds this unbeknown to the user, and without it the image may not fit.
             info.usage |= allocation.image_usage() & vk::ImageUsageFlags::HOST_TRANSFER_EXT;
+            // SAFETY: as above.
+            common = unsafe { common_usage(info, barrier_aspects(info.format)) };
         }
-        Ok(Self { allocation, handles, blueprint, consent, _queue_families: queue_families, stays })
+        Ok(Self {
+            allocation,
+            owner,
+            handles: Cell::new(handles),
+            blueprint: Cell::new(blueprint),
+            consent,
+            common_usage: common,
+            rebuilder: Cell::new(None),
+            links: Links::default(),
+            _queue_families: queue_families,
+            stays,
+        })
     }
 
-    /// Makes an equal resource in `place`.
-    pub(super) fn recreate(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
-        // SAFETY: promised to `new`; and one whose chain does not last is never moved.
-        unsafe { self.blueprint.create_in(allocator, place) }
+    /// The user may have mapped it since it was added.
+    pub(super) fn may_move(&self) -> bool {
+        !self.stays
+            && (!self.allocation.is_open_to_host() || self.consent.contains(Consent::MAPPED))
+    }
+
+    /// As much of the blueprint as a transfer needs. It has no pointers, so it may outlive the record.
+    pub(super) fn description(&self) -> Blueprint {
+        let (p_next, p_queue_family_indices) = (core::ptr::null(), core::ptr::null());
+        match self.blueprint.get() {
+            Blueprint::Buffer(info) => {
+                Blueprint::Buffer(vk::BufferCreateInfo { p_next, p_queue_family_indices, ..info })
+            }
+            Blueprint::Image(info, layout) => {
+                let usage = self.common_usage;
+                Blueprint::Image(
+                    vk::ImageCreateInfo { p_next, p_queue_family_indices, usage, ..info },
+                    layout,
+                )
+            }
+        }
     }
 }
 

@@ -1,97 +1,107 @@
-//! A batch: the jobs that were dispatched together. This file follows it until it is reused.
+//! The jobs that were dispatched together, from then until their list is reused.
 
 use core::cell::{Cell, RefCell};
 
-use super::Transfers;
 use super::job::Job;
 use super::pending::MIN_JOBS;
 use super::queue::Submission;
+use super::{Ticket, Transfers};
 use crate::timeline::Step;
 use vma_core::allocator::Call;
 use vma_host::{Box, Linked, Links, List, Ptr, Result, Vec};
 
-/// While it is among the [`Batches`], its cells belong to their lock.
-pub struct Batch {
+/// While it is among the [`Groups`], its cells belong to their lock.
+pub struct JobGroup {
     pub jobs: RefCell<Vec<Job>>,
     /// Null handles, unless we have a queue.
     pub submission: Submission,
     pub step: Cell<Step>,
+    pub first_ticket: Cell<Ticket>,
+    /// With its jobs, all up to this one have left the pending ones.
+    pub last_ticket: Cell<Ticket>,
     links: Links<Self>,
 }
 
-impl Linked for Batch {
+impl Linked for JobGroup {
     fn links(&self) -> &Links<Self> {
         &self.links
     }
 }
 
-/// The batches that have been dispatched. Each list is oldest first, so only its first is looked at.
+/// The groups that have been dispatched. Each list is oldest first, so only its first is looked at.
 #[derive(Default)]
-pub struct Batches {
+pub struct Groups {
     /// The receiving family has yet to take their uploads, so their jobs are still needed.
-    pub unreceived: List<Batch>,
+    pub unreceived: List<JobGroup>,
     /// Each is spent once its step has completed.
-    pub reusable: List<Batch>,
+    pub reusable: List<JobGroup>,
 }
 
-impl Batches {
-    pub fn take_unreceived(&mut self, until: Step) -> Option<Ptr<Batch>> {
+impl Groups {
+    pub fn take_unreceived(&mut self, until: Step) -> Option<Ptr<JobGroup>> {
         take_oldest(&mut self.unreceived, until)
     }
 
-    pub fn take_any(&mut self) -> Option<Ptr<Batch>> {
+    /// No earlier job waits for the receiving family.
+    pub fn first_unreceived(&self) -> Ticket {
+        self.unreceived.iter().map(|group| group.first_ticket.get()).min().unwrap_or(Ticket::MAX)
+    }
+
+    pub fn take_any(&mut self) -> Option<Ptr<JobGroup>> {
         self.unreceived.take().or_else(|| self.reusable.take())
     }
 }
 
-fn take_oldest(batches: &mut List<Batch>, until: Step) -> Option<Ptr<Batch>> {
-    batches.first().filter(|batch| batch.step.get() <= until).inspect(|&it| batches.remove(it))
+fn take_oldest(groups: &mut List<JobGroup>, until: Step) -> Option<Ptr<JobGroup>> {
+    groups.first().filter(|group| group.step.get() <= until).inspect(|&it| groups.remove(it))
 }
 
 impl Transfers {
-    /// A batch without jobs, which is in no list.
-    pub(super) fn empty_batch(&self) -> Result<Ptr<Batch>> {
-        // The user's command buffer needs nothing of the batch once it is recorded.
+    /// A group without jobs, which is in no list.
+    pub(super) fn empty_group(&self) -> Result<Ptr<JobGroup>> {
+        // The user's command buffer needs nothing of the group once it is recorded.
         let done = self.queue.as_ref().map_or(Step::MAX, |_| self.timeline.completed());
-        if let Some(batch) = self.batches.with(|all| take_oldest(&mut all.reusable, done)) {
-            batch.jobs.borrow_mut().clear();
-            return Ok(batch);
+        if let Some(group) = self.groups.with(|all| take_oldest(&mut all.reusable, done)) {
+            group.jobs.borrow_mut().clear();
+            return Ok(group);
         }
         let (host, device) = (self.allocator.host, &self.allocator.device);
         let (place, mut jobs) = (host.empty_box()?, Vec::new(host));
         jobs.reserve(MIN_JOBS)?;
         let submission = self.queue.as_ref().map(|queue| {
-            // Each step in flight has a batch, so ending one can neither fail nor call the host.
+            // Each step in flight has a group, so ending one can neither fail nor call the host.
             self.timeline.widen()?;
             queue.create_submission(device, self.family.index)
         });
-        let batch = Batch {
+        let group = JobGroup {
             jobs: RefCell::new(jobs),
             submission: submission.transpose()?.unwrap_or_default(),
             step: Cell::new(0),
+            first_ticket: Cell::new(0),
+            last_ticket: Cell::new(0),
             links: Links::default(),
         };
-        Ok(Ptr::leak(Box::write(place, batch)))
+        Ok(Ptr::leak(Box::write(place, group)))
     }
 
-    /// Sees to it that there is a batch to reuse, so that jobs can be submitted without new memory.
-    pub(super) fn keep_a_batch(&self) -> Result {
-        if self.batches.with(|all| all.reusable.is_empty()) {
-            let batch = self.empty_batch()?;
-            self.batches.lock().reusable.push(batch);
+    /// Sees to it that there is a group to reuse, so that jobs can be submitted without new memory.
+    pub(super) fn keep_a_group(&self) -> Result {
+        if self.groups.with(|all| all.reusable.is_empty()) {
+            let group = self.empty_group()?;
+            self.groups.lock().reusable.push(group);
         }
         Ok(())
     }
 
     /// # Safety
     /// It may not be in a list, in flight, or used again.
-    pub(super) unsafe fn destroy_batch(&self, batch: Ptr<Batch>) {
+    pub(super) unsafe fn destroy_group(&self, group: Ptr<JobGroup>) {
         // SAFETY: passed on to the caller.
         unsafe {
             if let Some(queue) = self.queue.as_ref() {
-                queue.destroy_submission(&self.allocator.device, batch.submission);
+                queue.destroy_submission(&self.allocator.device, group.submission);
             }
-            batch.reclaim(self.allocator.host);
+            group.reclaim(self.allocator.host);
         }
     }
 

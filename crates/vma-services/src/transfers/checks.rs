@@ -2,7 +2,7 @@
 
 use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout, ImageUsageFlags as Usage};
 
-use super::job::{BufferCopy, Farewell, Flow, Visit};
+use super::job::{BufferCopy, Exit, Flow, Visit};
 use super::part::Part;
 use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
 use crate::format::barrier_aspects;
@@ -12,13 +12,13 @@ use vma_host::{Error, Result, misuse};
 
 /// An image region that has passed its checks.
 #[derive(Clone, Copy)]
-pub struct ImagePlan {
+pub struct CheckedRegion {
     pub visit: Visit,
     /// One for each aspect, from the front.
     parts: [Option<Part>; 3],
 }
 
-impl ImagePlan {
+impl CheckedRegion {
     pub fn parts(&self) -> impl Iterator<Item = Part> + Clone {
         self.parts.iter().map_while(|&part| part)
     }
@@ -39,7 +39,7 @@ fn null_handle() -> Error {
 }
 
 impl Transfers {
-    pub(super) fn plan_buffer(&self, region: &BufferRegion, flow: Flow) -> Result<BufferCopy> {
+    pub(super) fn check_buffer(&self, region: &BufferRegion, flow: Flow) -> Result<BufferCopy> {
         let BufferRegion { buffer, offset, size, .. } = *region;
         if buffer == vk::Buffer::null() {
             return Err(null_handle());
@@ -69,21 +69,25 @@ impl Transfers {
         Ok(BufferCopy { buffer, offset, size, changes_owner })
     }
 
-    pub(super) fn plan_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
+    pub(super) fn check_image(&self, region: &ImageRegion, flow: Flow) -> Result<CheckedRegion> {
         if region.image == vk::Image::null() {
             return Err(null_handle());
         }
-        self.plan_any_image(region, flow)
+        self.check_any_image(region, flow)
     }
 
     /// The same, for an image that need not exist yet.
-    pub(super) fn plan_any_image(&self, region: &ImageRegion, flow: Flow) -> Result<ImagePlan> {
+    pub(super) fn check_any_image(
+        &self,
+        region: &ImageRegion,
+        flow: Flow,
+    ) -> Result<CheckedRegion> {
         let info = &region.info;
         let aspect_mask = region.aspects_with_layout()?;
         // The barriers bring all of these aspects into a layout for copies, which needs the usage.
         // SAFETY: the region's maker vouched for the create info.
         let usage = unsafe { common_usage(info, aspect_mask) };
-        check_image(region, usage, flow)?;
+        check_usage(region, usage, flow)?;
         self.check_protection(info.flags.contains(vk::ImageCreateFlags::PROTECTED), flow)?;
         let (first_layer, layer_count) = region.layers()?;
         let (parts, covers) = region.parts(self.family.granularity)?;
@@ -116,10 +120,10 @@ impl Transfers {
         let makes_mips = flow == Flow::Upload
             && region.flags.contains(RegionFlags::GENERATE_MIPS)
             && region.level + 1 < info.mip_levels;
-        let after = Farewell {
+        let after = Exit {
             layout: region.final_layout(usage),
             changes_owner: self.changes_owner(is_shared, keeps_contents)?,
-            mips: makes_mips.then(|| self.plan_mips(info)).transpose()?,
+            mips: makes_mips.then(|| self.check_mips(info)).transpose()?,
         };
         let changes_layout = [region.old_layout, after.layout] != [flow.layout(); 2] || makes_mips;
         if needs_sample_locations(info, aspect_mask) && changes_layout && !may_discard {
@@ -143,7 +147,7 @@ impl Transfers {
         };
         let before = Some(old_layout(region, range, flow == Flow::Upload && covers)?);
         let image = region.image;
-        Ok(ImagePlan { visit: Visit { image, range, before, after: Some(after) }, parts })
+        Ok(CheckedRegion { visit: Visit { image, range, before, after: Some(after) }, parts })
     }
 
     /// Only a protected command buffer may write a protected resource, and none may copy from it
@@ -174,7 +178,7 @@ impl Transfers {
 }
 
 /// Refuses an image that no copy can reach. `usage` is that of the region's aspects.
-fn check_image(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
+fn check_usage(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
     let vk::ImageCreateInfo { samples, flags, .. } = region.info;
     let mut needed = match flow {
         Flow::Upload => Usage::TRANSFER_DST,

@@ -1,0 +1,132 @@
+//! The one way to move a managed resource: make its successor, copy, report, retire the old one.
+//!
+//! A *policy*, such as the [defragmenter](super::defragmenter), decides what moves where, and calls
+//! [`Mover::relocate`] for each resource. All policies of a frame fill the same [`Mover`], which
+//! records their copies between one pair of barriers and gives the user one list.
+//!
+//! A move is complete for the host as soon as it is made: the allocation is in its new place with a
+//! new resource, and the old resource and place are garbage on the timeline. So nothing is ever "in
+//! the middle of a move" that the user could destroy.
+
+mod copies;
+
+use core::ffi::c_void;
+
+use ash::vk;
+
+use super::managed::Rebuild;
+use super::resource::{Blueprint, Handles};
+use super::timeline::Timeline;
+use copies::Shapes;
+use vma_core::allocator::{Allocation, Call};
+use vma_host::{Ptr, Result, Vec};
+
+/// Laid out as a `VmaxMove`, since the user reads an array of them in place.
+#[repr(C)]
+pub struct Moved {
+    pub allocation: Allocation,
+    pub user_data: *mut c_void,
+    pub old: Handles,
+    pub new: Handles,
+    pub mapped_data: *mut u8,
+}
+
+/// What came of [`Mover::relocate`]. Unless it has moved, the new place is still the policy's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Moved,
+    /// A transfer is in the way, or it has moved in this step already. Try again in a later call.
+    Busy,
+    /// It is not managed by this mover, or the user has not allowed what a move would do to it.
+    Stays,
+}
+
+/// The moves of one call. One thread uses it at a time.
+pub struct Mover {
+    timeline: Ptr<Timeline>,
+    functions: copies::Functions,
+    moves: Vec<Moved>,
+    /// One for each move.
+    shapes: Vec<Shapes>,
+}
+
+impl Mover {
+    pub fn new(timeline: Ptr<Timeline>) -> Result<Self> {
+        let allocator = timeline.allocator();
+        let functions = copies::Functions::load(&allocator.device)?;
+        timeline.registry().expect_moves();
+        Ok(Self {
+            timeline,
+            functions,
+            moves: Vec::new(allocator.host),
+            shapes: Vec::new(allocator.host),
+        })
+    }
+
+    /// Forgets the moves of the last call.
+    pub fn clear(&mut self) {
+        self.moves.clear();
+        self.shapes.clear();
+    }
+
+    pub fn moves(&self) -> &[Moved] {
+        &self.moves
+    }
+
+    /// Moves the resource of `allocation`, which `owner` has added, into `place`. After an error
+    /// nothing has changed.
+    ///
+    /// `reshape` makes the successor's blueprint from the resource's. A buffer of another size keeps
+    /// the bytes that both have, and an image the mip levels whose sizes both have.
+    /// `trade_places` must give the two allocations each other's memory; it runs under the
+    /// registry's locks. `place` is then freed together with the old resource.
+    ///
+    /// # Safety
+    /// The blueprint that `reshape` returns must be valid, and differ only in size and mip levels.
+    pub unsafe fn relocate(
+        &mut self,
+        call: Call,
+        owner: usize,
+        (allocation, place): (Allocation, Allocation),
+        reshape: impl FnOnce(Blueprint) -> Blueprint,
+        trade_places: impl FnOnce(),
+    ) -> Result<Outcome> {
+        let (timeline, allocator) = (self.timeline, self.timeline.allocator());
+        self.moves.reserve(1)?;
+        self.shapes.reserve(1)?;
+        let room_for_garbage = timeline.reserve_garbage(1)?;
+        let Some(rebuild) = timeline.registry().begin_rebuild(allocation, owner)? else {
+            return Ok(Outcome::Stays);
+        };
+        if !rebuild.is_ready(timeline.steps()) {
+            return Ok(Outcome::Busy);
+        }
+        let Rebuild { handles: old, blueprint, .. } = rebuild;
+        let (shapes, memory) =
+            (Shapes { old: blueprint, new: reshape(blueprint) }, place.memory()?);
+        // SAFETY: the record's blueprint is valid during a rebuild; the caller vouches for changes.
+        let new = unsafe { shapes.new.create_in(&allocator, place) }?;
+        if !rebuild.replace(timeline.steps(), (new, shapes.new), trade_places) {
+            // SAFETY: neither the GPU nor the user has seen it.
+            unsafe { new.garbage(None).destroy(&allocator, call) };
+            return Ok(Outcome::Busy);
+        }
+        place.condemn();
+        timeline.retire(room_for_garbage, old.garbage(Some(place)));
+        let (user_data, mapped_data) = (allocation.user_data(), allocation.mapped_data(&memory));
+        self.moves.fill([Moved { allocation, user_data, old, new, mapped_data }].into_iter());
+        self.shapes.fill([shapes].into_iter());
+        Ok(Outcome::Moved)
+    }
+
+    /// Records the copies of all moves since [`Mover::clear`], if there are any.
+    ///
+    /// # Safety
+    /// `commands` must be recording, outside a render pass and on this thread alone.
+    pub unsafe fn record(&self, commands: vk::CommandBuffer) {
+        if !self.moves.is_empty() {
+            // SAFETY: passed on to the caller; and the two vectors are filled together.
+            unsafe { copies::record(&self.functions, commands, &self.moves, &self.shapes) };
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Deferred destruction: garbage waits for its step and for the services, and goes in order.
+
+use core::iter;
+
+use super::queue::Reservation;
+use super::{Garbage, Step, Timeline};
+use crate::managed::Unwanted;
+use vma_core::allocator::{Allocation, Call};
+use vma_host::sync::Acquire;
+use vma_host::{Result, system};
+
+#[derive(Clone, Copy)]
+pub struct Deferred {
+    garbage: Garbage,
+    /// When it was handed over, its upload had yet to be received from another queue family.
+    awaits_receipt: bool,
+    /// The step that has recorded that receipt since.
+    not_before: Step,
+}
+
+/// The thread that is destroying garbage. One at a time does, which keeps the order.
+#[derive(Default)]
+pub(super) struct Collector {
+    thread: Option<usize>,
+    /// Another thread has come by since the collector last looked at the queue.
+    is_wanted: bool,
+}
+
+/// What a call does when it finds another thread destroying garbage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfBusy {
+    Wait,
+    Leave,
+}
+
+impl Timeline {
+    /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
+    /// still the caller's.
+    pub fn defer(&self, garbage: Garbage) -> Result {
+        let room = self.reserve_garbage(1)?;
+        let allocation = garbage.allocation();
+        let handles =
+            self.registry.condemn(Some(garbage.handles().unwrap_or_default()), allocation)?;
+        self.retire(room, garbage.handles().map_or(garbage, |_| handles.garbage(allocation)));
+        Ok(())
+    }
+
+    /// [`Self::defer`] for a managed resource, under whatever handle it has by now.
+    pub fn defer_managed(&self, allocation: Allocation) -> Result {
+        let room = self.reserve_garbage(1)?;
+        let handles = self.registry.condemn(None, Some(allocation))?;
+        self.retire(room, handles.garbage(Some(allocation)));
+        Ok(())
+    }
+
+    /// [`Self::defer`] for all of `garbage` or none. It is a service's own, so none of it is managed.
+    pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
+        let allocations = garbage.clone().filter_map(Garbage::allocation);
+        allocations.clone().try_for_each(Allocation::check_owned)?;
+        let mut room = self.reserve_garbage(garbage.clone().count())?;
+        allocations.for_each(Allocation::condemn);
+        garbage
+            .for_each(|garbage| room.push(iter::once(self.deferred(garbage)), || self.open_step()));
+        Ok(())
+    }
+
+    /// The host memory for so many calls of [`Self::retire`].
+    pub fn reserve_garbage(&self, count: usize) -> Result<Reservation<'_, Deferred>> {
+        self.garbage.reserve(count)
+    }
+
+    /// The part of [`Self::defer`] that cannot fail. The allocation has been condemned.
+    pub fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
+        room.push(iter::once(self.deferred(garbage)), || self.open_step());
+    }
+
+    fn deferred(&self, garbage: Garbage) -> Deferred {
+        let awaits_receipt = garbage.handles().is_some_and(|it| self.registry.awaits_receipt(it));
+        Deferred { garbage, awaits_receipt, not_before: 0 }
+    }
+
+    /// Destroys the garbage of the completed steps, up to the first that a service still needs.
+    pub(super) fn collect(&self, call: Call, if_busy: IfBusy) {
+        let this_thread = system::thread_id();
+        let mut collector = self.collector.lock();
+        while let Some(thread) = collector.thread {
+            // A destroy function may call the library, and cannot wait for itself.
+            if if_busy == IfBusy::Leave || thread == this_thread {
+                collector.is_wanted = true;
+                return;
+            }
+            let listening = self.collected.listen();
+            drop(collector);
+            listening.wait();
+            collector = self.collector.lock();
+        }
+        *collector = Collector { thread: Some(this_thread), is_wanted: true };
+        while core::mem::take(&mut collector.is_wanted) {
+            drop(collector);
+            while let Some(garbage) = self.take_next_garbage() {
+                // SAFETY: its step and its transfers are done, and it has left the queue.
+                unsafe { garbage.destroy(&self.allocator, call) };
+            }
+            collector = self.collector.lock();
+        }
+        collector.thread = None;
+        drop(collector);
+        self.collected.announce();
+    }
+
+    fn take_next_garbage(&self) -> Option<Garbage> {
+        let (step, mut next) = self.garbage.peek(self.completed())?;
+        if let Some(resource) = next.garbage.handles() {
+            // Memory that stays may be seen through another resource, so its uploads still count.
+            let unwanted = next.garbage.allocation().map_or(Unwanted::None, |_| Unwanted::Uploads);
+            self.registry.release(resource, unwanted).then_some(())?;
+        }
+        if next.awaits_receipt {
+            (next.awaits_receipt, next.not_before) = (false, self.steps.last_receipt.load(Acquire));
+            self.garbage.replace_oldest(next);
+        }
+        (next.not_before <= self.completed()).then(|| self.garbage.pop(step))?.map(|it| it.garbage)
+    }
+
+    /// Destroys all garbage, and drops the transfers of it that are still pending.
+    ///
+    /// # Safety
+    /// The GPU must be done with all of it.
+    pub(super) unsafe fn collect_all(&self, call: Call) {
+        // A destroy function that calls the library finds this thread at work.
+        self.collector.lock().thread = Some(system::thread_id());
+        while let Some(Deferred { garbage, .. }) = self.garbage.pop(Step::MAX) {
+            if let Some(resource) = garbage.handles() {
+                self.registry.release(resource, Unwanted::All);
+            }
+            // SAFETY: passed on to the caller.
+            unsafe { garbage.destroy(&self.allocator, call) };
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Finds the resource that a region names, which may have moved since the user last looked.
+
+#![forbid(unsafe_code)]
+
+use ash::vk::{self, ImageLayout as Layout};
+
+use super::pieces::Holding;
+use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
+use crate::managed::{Found, Name};
+use crate::resource::Blueprint;
+use vma_host::{Error, Result, misuse};
+
+pub trait Region: Copy {
+    fn name(&self) -> Name;
+
+    /// The same region, of the resource as it is now, with all that the user has left to its record.
+    fn of(&self, found: Found) -> Result<Self>;
+}
+
+impl Region for BufferRegion {
+    #[inline(always)]
+    fn name(&self) -> Name {
+        match self.memory {
+            Some((allocation, _)) if self.buffer == vk::Buffer::null() => {
+                Name::Allocation(allocation)
+            }
+            _ => Name::Described(self.buffer.into()),
+        }
+    }
+
+    fn of(&self, found: Found) -> Result<Self> {
+        let mut region = Self {
+            buffer: found.handles.buffer,
+            flags: self.flags.of(&found),
+            must_wait: found.must_wait,
+            ..*self
+        };
+        match found.blueprint {
+            None => {}
+            Some(Blueprint::Buffer(info)) => {
+                region.buffer_size = info.size;
+                region
+                    .flags
+                    .set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
+            }
+            Some(Blueprint::Image(..)) => return Err(wrong_kind()),
+        }
+        Ok(region)
+    }
+}
+
+impl Region for ImageRegion<'_> {
+    fn name(&self) -> Name {
+        self.managed.unwrap_or(Name::Described(self.image.into()))
+    }
+
+    fn of(&self, found: Found) -> Result<Self> {
+        let mut region = Self {
+            image: found.handles.image,
+            flags: self.flags.of(&found),
+            must_wait: found.must_wait,
+            ..*self
+        };
+        match found.blueprint {
+            None => {}
+            Some(Blueprint::Image(info, resting)) => {
+                let or_resting =
+                    |layout| if layout == Layout::UNDEFINED { resting } else { layout };
+                (region.info, region.new_layout) = (info, or_resting(self.new_layout));
+                if !self.flags.contains(RegionFlags::DISCARD) {
+                    region.old_layout = or_resting(self.old_layout);
+                }
+            }
+            Some(Blueprint::Buffer(_)) => return Err(wrong_kind()),
+        }
+        Ok(region)
+    }
+}
+
+impl RegionFlags {
+    /// The user knows of their own commands, but a move's copy would land on top of a direct write.
+    fn of(self, found: &Found) -> Self {
+        if found.is_moving { self - Self::IDLE } else { self }
+    }
+}
+
+impl Transfers {
+    /// Runs `transfer` on the region as it is now, and keeps the resource from moving meanwhile.
+    #[inline(always)]
+    pub(super) fn with_region<R: Region>(
+        &self,
+        region: &R,
+        transfer: impl Fn(&R) -> Result,
+    ) -> Result {
+        let (registry, name) = (self.timeline.registry(), region.name());
+        if matches!(name, Name::Described(_)) && !registry.may_have_moves() {
+            return transfer(region);
+        }
+        registry.access(name, self.lane, |found| transfer(&region.of(found)?))
+    }
+
+    /// What an upload has to hold back because of its flags, or because it `must_wait` for a move.
+    #[inline(always)]
+    pub(super) fn holding_for(&self, flags: RegionFlags, must_wait: bool) -> Holding {
+        match (flags.contains(RegionFlags::LASTING_DATA) && self.queue.is_none(), must_wait) {
+            (true, _) => Holding::AllWithoutData,
+            (false, true) => Holding::All,
+            (false, false) => Holding::Nothing,
+        }
+    }
+}
+
+fn wrong_kind() -> Error {
+    misuse!(
+        ERROR_INITIALIZATION_FAILED,
+        "the allocation is of a buffer where an image is meant, or the reverse"
+    )
+}

@@ -1,0 +1,210 @@
+//! Transfers that the user holds: staging memory that they write, and readbacks.
+
+use core::cell::Cell;
+
+use ash::vk;
+
+use super::chunks::Claim;
+use super::job::{Data, Flow, ImageCopy, Job, Work};
+use super::naming::Region;
+use super::{BufferRegion, ImageRegion, Progress, Ticket, Transfers};
+use crate::managed::Access;
+use vma_core::allocator::{Allocator, Call};
+use vma_host::sync::Relaxed;
+use vma_host::{Linked, Links, Ptr, Result, misuse};
+
+/// A `VmaxUpload` or a `VmaxReadback`. One thread at a time may use it.
+pub struct OpenTransfer {
+    transfers: Ptr<Transfers>,
+    /// Listed in the registry for as long as `has_access`: until the job is pending.
+    access: Access,
+    has_access: Cell<bool>,
+    work: Cell<Work>,
+    /// Held and pinned once it has been found. The job has a share of its own.
+    claim: Cell<Option<Claim>>,
+    /// Its job's, once it has been committed.
+    ticket: Cell<Option<Ticket>>,
+    /// The GPU is done, and the host's caches have been told.
+    has_arrived: Cell<bool>,
+    links: Links<Self>,
+}
+
+impl Linked for OpenTransfer {
+    fn links(&self) -> &Links<Self> {
+        &self.links
+    }
+}
+
+impl OpenTransfer {
+    /// A readback that the user's own commands fill.
+    pub fn reserve(transfers: Ptr<Transfers>, call: Call, size: u64) -> Result<Ptr<Self>> {
+        if size == 0 {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback's size is 0"));
+        }
+        Self::new(transfers, call, |this| this.find_room(call, Flow::Readback, size))
+    }
+
+    /// A readback is under way at once; an upload, when it has been filled and committed.
+    pub fn for_buffer(
+        transfers: Ptr<Transfers>,
+        call: Call,
+        flow: Flow,
+        region: &BufferRegion,
+    ) -> Result<Ptr<Self>> {
+        Self::for_copy(transfers, call, flow, region, |it| {
+            transfers.check_buffer(it, flow).map(Work::Buffer)
+        })
+    }
+
+    /// [`Self::for_buffer`], for one aspect of an image.
+    pub fn for_image(
+        transfers: Ptr<Transfers>,
+        call: Call,
+        flow: Flow,
+        region: &ImageRegion,
+    ) -> Result<Ptr<Self>> {
+        Self::for_copy(transfers, call, flow, region, |region| {
+            let checked = transfers.check_image(region, flow)?;
+            Ok(Work::Image(ImageCopy { visit: checked.visit, part: checked.only_part()? }))
+        })
+    }
+
+    fn for_copy<R: Region>(
+        transfers: Ptr<Transfers>,
+        call: Call,
+        flow: Flow,
+        region: &R,
+        check: impl FnOnce(&R) -> Result<Work>,
+    ) -> Result<Ptr<Self>> {
+        Self::new(transfers, call, |this| {
+            let (registry, access) = (transfers.timeline.registry(), this.part(|it| &it.access));
+            let found = registry.begin_access(access, region.name(), transfers.lane)?;
+            this.has_access.set(true);
+            this.work.set(check(&region.of(found)?)?);
+            this.find_room(call, flow, this.work.get().bytes())?;
+            if flow == Flow::Readback { Self::commit(this, call) } else { Ok(()) }
+        })
+    }
+
+    fn new(
+        transfers: Ptr<Transfers>,
+        call: Call,
+        set_up: impl FnOnce(Ptr<Self>) -> Result,
+    ) -> Result<Ptr<Self>> {
+        let (access, has_access, claim, ticket, has_arrived, links) = Default::default();
+        let work = Cell::new(Work::Nothing);
+        let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, links };
+        let this = Ptr::new(this, transfers.allocator.host)?;
+        transfers.open_transfers.lock().push(this);
+        // SAFETY: the user has not seen it.
+        set_up(this).inspect_err(|_| unsafe { Self::destroy(this, call) })?;
+        Ok(this)
+    }
+
+    fn find_room(&self, call: Call, flow: Flow, size: u64) -> Result {
+        let claim = self.transfers.claim(call, flow, &self.work.get(), size)?;
+        claim.set_pinned(true);
+        self.claim.set(Some(claim));
+        Ok(())
+    }
+
+    fn claim(&self) -> Claim {
+        self.claim.get().expect("it was set up")
+    }
+
+    /// Adds its job to the pending ones. After a failure it can be committed again.
+    pub fn commit(this: Ptr<Self>, call: Call) -> Result {
+        let (transfers, claim) = (this.transfers, this.claim());
+        if this.ticket.get().is_some() {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback is already under way"));
+        }
+        let counter = match claim.chunk.flow {
+            Flow::Upload => {
+                claim.update_caches(&transfers.allocator, call)?;
+                &transfers.counters.staged
+            }
+            Flow::Readback => &transfers.counters.read,
+        };
+        let job = Job::new(this.work.get(), Data::Staged(claim.share()));
+        this.ticket.set(Some(transfers.enqueue(&[job]).inspect_err(|_| job.release(0))?));
+        Self::end_access(this);
+        counter.fetch_add(claim.size, Relaxed);
+        Ok(())
+    }
+
+    fn end_access(this: Ptr<Self>) {
+        if this.has_access.take() {
+            this.transfers.timeline.registry().end_access(this.part(|it| &it.access));
+        }
+    }
+
+    /// Whether a readback's data is there, without blocking or looking at the user's signals.
+    pub fn poll(&self, call: Call) -> Result<bool> {
+        match self.ticket.get() {
+            Some(_) if self.transfers.queue.is_some() => self.wait(call, 0),
+            Some(ticket) => {
+                self.arrive_if(call, self.transfers.poll_ticket(call, ticket)? == Progress::Arrived)
+            }
+            None => self.transfers.timeline.check_alive().map(|()| false),
+        }
+    }
+
+    /// Whether a readback's data is there within `timeout` nanoseconds.
+    pub fn wait(&self, call: Call, timeout: u64) -> Result<bool> {
+        let ticket = self.ticket.get().ok_or_else(|| {
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the readback cannot complete: it lacks vmaxCommitReadback"
+            )
+        })?;
+        self.arrive_if(call, self.transfers.wait_for_ticket(call, ticket, timeout)?)
+    }
+
+    fn arrive_if(&self, call: Call, is_done: bool) -> Result<bool> {
+        if is_done && !self.has_arrived.get() {
+            self.claim().update_caches(&self.transfers.allocator, call)?;
+            self.has_arrived.set(true);
+        }
+        Ok(is_done)
+    }
+
+    /// A job that has been committed still runs.
+    ///
+    /// # Safety
+    /// Neither it nor its memory may be used again.
+    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+        let transfers = this.transfers;
+        Self::end_access(this);
+        transfers.open_transfers.lock().remove(this);
+        let was_last = this.claim.get().is_some_and(|claim| {
+            claim.set_pinned(false);
+            claim.release(0)
+        });
+        // SAFETY: it is in no list, and the caller gives it up.
+        unsafe { this.reclaim(transfers.allocator.host) };
+        if was_last {
+            transfers.trim(call);
+        }
+    }
+
+    pub fn allocator(&self) -> Ptr<Allocator> {
+        self.transfers.allocator
+    }
+
+    /// Its first byte, and how many there are.
+    pub fn bytes(&self) -> (*mut u8, u64) {
+        (self.claim().data(), self.claim().size)
+    }
+
+    /// Where the GPU finds those bytes.
+    pub fn place(&self) -> (vk::Buffer, u64) {
+        (self.claim().chunk.buffer, self.claim().offset)
+    }
+
+    pub(super) fn describe(&self) -> &'static str {
+        match self.claim().chunk.flow {
+            Flow::Upload => "an upload",
+            Flow::Readback => "a readback",
+        }
+    }
+}

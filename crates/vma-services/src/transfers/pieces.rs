@@ -1,0 +1,255 @@
+//! The pieces of one upload, which arrive all or not at all.
+//!
+//! Without a queue they are held back until the last is staged. With one each goes at once, since
+//! the next may need its room, and nothing can call it back. So the upload keeps the staging memory
+//! of its first piece to itself, and can always go on in that, whatever other threads take.
+
+use ash::vk;
+
+use super::Transfers;
+use super::chunks::Claim;
+use super::job::{Data, Flow, Job, Work};
+use super::source::Source;
+use crate::shortage::shrinking;
+use vma_core::allocator::Call;
+use vma_host::sync::Relaxed;
+use vma_host::{Error, Result, Vec};
+
+/// While memory is short, an upload is cut into pieces down to this size.
+const SMALLEST_PIECE: u64 = 64 << 10;
+
+/// How often a piece is tried again. Once is enough, unless the driver keeps failing.
+const RETRIES: u32 = 8;
+
+/// What of an upload is held back until its end, so that a failure leaves none of it behind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holding {
+    Nothing,
+    /// The barriers that release its mip levels. Any thread may record their receipt.
+    HandOver,
+    All,
+    /// All, and its data stays where it is until each piece is recorded.
+    AllWithoutData,
+}
+
+/// Takes the pieces of an upload in order. One without a source is only its barriers.
+pub type TakePiece<'a> = &'a mut dyn FnMut(Work, Option<Source>) -> Result;
+
+pub struct Pieces<'a> {
+    transfers: &'a Transfers,
+    call: Call,
+    holding: Holding,
+    /// Their claims are pinned, since waiting for the GPU would not free them.
+    held_back: Vec<Job>,
+    /// A share of the first piece's claim, which has room for any piece.
+    own_memory: Option<Claim>,
+    /// A new chunk has been refused.
+    is_memory_short: bool,
+    /// A piece has found room in the ring.
+    has_claimed: bool,
+    /// A job has been enqueued.
+    is_under_way: bool,
+}
+
+impl<'a> Pieces<'a> {
+    /// Uploads `bytes` in the pieces that `cut` makes, which are no larger than the limit that it
+    /// is given, as far as the queue allows. `holding` is what to hold back even if we have a queue.
+    #[inline(always)]
+    pub fn upload(
+        transfers: &'a Transfers,
+        call: Call,
+        bytes: u64,
+        holding: Holding,
+        cut: impl Fn(u64, TakePiece) -> Result,
+    ) -> Result {
+        let holding = match holding {
+            Holding::Nothing | Holding::HandOver if transfers.queue.is_none() => Holding::All,
+            holding => holding,
+        };
+        let largest = transfers.staging.chunk_size.min(transfers.max_recorded.unwrap_or(u64::MAX));
+        shrinking(largest.min(bytes), SMALLEST_PIECE, |limit| {
+            let mut pieces = Self {
+                transfers,
+                call,
+                holding,
+                held_back: Vec::new(transfers.allocator.host),
+                own_memory: None,
+                is_memory_short: false,
+                has_claimed: false,
+                is_under_way: false,
+            };
+            let staged = cut(limit, &mut |work, source| match source {
+                None => pieces.retry(|pieces| pieces.pass_on(Job::new(work, Data::None))),
+                Some(source) if holding == Holding::AllWithoutData => {
+                    pieces.held_back.push(Job::new(work, Data::Lent(source)))
+                }
+                Some(source) if work.bytes() == bytes && holding != Holding::HandOver => {
+                    pieces.stage_whole(work, source)
+                }
+                Some(source) => {
+                    pieces.retry(|pieces| pieces.stage(work, source, || largest_piece(&cut, limit)))
+                }
+            });
+            match staged {
+                Err(error) if !pieces.has_claimed => Err(error),
+                // Any later failure is final, so that no data is copied twice.
+                staged => Ok(staged.and_then(|()| pieces.finish())),
+            }
+        })??;
+        transfers.counters.staged.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    /// The only piece needs no holding back.
+    #[inline]
+    fn stage_whole(&mut self, work: Work, source: Source) -> Result {
+        let transfers = self.transfers;
+        let claim = transfers.claim(self.call, Flow::Upload, &work, work.bytes())?;
+        self.has_claimed = true;
+        let job = transfers.fill(self.call, work, source, claim)?;
+        transfers.enqueue(&[job]).map(drop).inspect_err(|_| job.release(0))
+    }
+
+    fn stage(
+        &mut self,
+        work: Work,
+        source: Source,
+        largest_piece: impl Fn() -> Result<u64>,
+    ) -> Result {
+        let (transfers, call, size) = (self.transfers, self.call, work.bytes());
+        let claim = match self.own_memory {
+            Some(own) => self.claim_for_later_piece(own, &work)?,
+            None if self.holding == Holding::All => {
+                transfers.claim(call, Flow::Upload, &work, size)?
+            }
+            None => self
+                .own_memory
+                .insert(transfers.claim(call, Flow::Upload, &work, largest_piece()?)?)
+                .share(),
+        };
+        self.has_claimed = true;
+        let job = transfers.fill(call, work, source, Claim { size, ..claim })?;
+        self.pass_on(job).inspect_err(|_| job.release(0))
+    }
+
+    /// Takes what the ring has, and otherwise waits for the GPU. It never waits for another thread,
+    /// which may be waiting for `own`.
+    fn claim_for_later_piece(&mut self, own: Claim, work: &Work) -> Result<Claim> {
+        let (transfers, call) = (self.transfers, self.call);
+        let (ring, size) = (&transfers.staging, work.bytes());
+        if let Some(claim) = ring.claim_next(size, ring.alignment_for(work)) {
+            return Ok(claim);
+        }
+        // The GPU empties the full chunk while the host fills the next.
+        let last_use = transfers.submit(call, None)?.step;
+        loop {
+            let completed = transfers.timeline.completed();
+            if let Some(claim) = ring.claim_idle(size, completed) {
+                return Ok(claim);
+            }
+            if !self.is_memory_short && ring.held() + ring.chunk_size.max(size) <= ring.capacity {
+                // The budget callback may upload, and must not wait for our memory.
+                own.set_pinned(true);
+                let grown = ring.claim_new(call, size, completed, ring.capacity);
+                own.set_pinned(false);
+                match grown {
+                    Ok(Some(claim)) => return Ok(claim),
+                    grown => self.is_memory_short = grown.is_err(),
+                }
+            }
+            if completed >= last_use {
+                return Ok(own.share());
+            }
+            transfers.wait(call, completed + 1, u64::MAX)?;
+        }
+    }
+
+    #[inline]
+    fn finish(mut self) -> Result {
+        if self.held_back.is_empty() { Ok(()) } else { self.retry(Self::enqueue_held_back) }
+    }
+
+    fn pass_on(&mut self, mut job: Job) -> Result {
+        if matches!(self.holding, Holding::All | Holding::AllWithoutData) {
+            self.held_back.reserve(1)?;
+            job.set_pinned(true);
+            return self.held_back.push(job);
+        }
+        if !self.is_under_way {
+            self.transfers.keep_a_group()?;
+        }
+        let holds_back = self.holding == Holding::HandOver && job.needs_receipt();
+        self.held_back.reserve(holds_back.into())?;
+        let hand_over = holds_back.then(|| job.split_off_exit()).flatten();
+        self.transfers.enqueue(&[job])?;
+        self.held_back.fill(hand_over.into_iter());
+        self.is_under_way = true;
+        Ok(())
+    }
+
+    fn enqueue_held_back(&mut self) -> Result {
+        // Once they are pending, their chunks may go at any moment.
+        self.held_back.iter_mut().for_each(|job| job.set_pinned(false));
+        self.transfers.enqueue(&self.held_back)?;
+        self.held_back.clear();
+        Ok(())
+    }
+
+    /// Once a piece is under way, a failure is met by trying again.
+    #[inline(always)]
+    fn retry(&mut self, mut attempt: impl FnMut(&mut Self) -> Result) -> Result {
+        let mut retries = 0;
+        loop {
+            match attempt(self) {
+                Err(error) if self.is_under_way && retries < RETRIES => self.recover(error)?,
+                result => return result,
+            }
+            retries += 1;
+        }
+    }
+
+    /// Gets back the host memory and command buffers that earlier pieces are using.
+    #[cold]
+    fn recover(&self, error: Error) -> Result {
+        if error.code == vk::Result::ERROR_DEVICE_LOST {
+            return Err(error);
+        }
+        self.transfers.drain(self.call);
+        // If this fails too, so will the next attempt.
+        let _ = self.transfers.submit(self.call, None);
+        self.transfers.drain(self.call);
+        Ok(())
+    }
+}
+
+fn largest_piece(cut: impl Fn(u64, TakePiece) -> Result, limit: u64) -> Result<u64> {
+    let mut largest = 0;
+    cut(limit, &mut |work, source| {
+        largest = largest.max(source.map_or(0, |_| work.bytes()));
+        Ok(())
+    })?;
+    Ok(largest)
+}
+
+impl Drop for Pieces<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        for job in self.held_back.iter_mut() {
+            job.set_pinned(false);
+            job.release(0);
+        }
+        self.own_memory.map(|claim| claim.release(0));
+    }
+}
+
+impl Transfers {
+    /// Copies `source` into `claim`, which the job takes over. A failure releases it.
+    #[inline]
+    pub(super) fn fill(&self, call: Call, work: Work, source: Source, claim: Claim) -> Result<Job> {
+        assert!(work.bytes() <= claim.size);
+        // SAFETY: the source's maker vouched for it. The claim is mapped, and ours alone.
+        unsafe { self.write(&work, source, claim.data()) };
+        let job = Job::new(work, Data::Staged(claim));
+        claim.update_caches(&self.allocator, call).map(|()| job).inspect_err(|_| job.release(0))
+    }
+}

@@ -1,0 +1,89 @@
+//! Tells the user, and the other services, how far transfers have come.
+
+#![forbid(unsafe_code)]
+
+use super::job::Work;
+use super::{Progress, Ticket, Transfers};
+use crate::managed::{Context, Lane, Stage, Unwanted};
+use crate::resource::Handles;
+use vma_core::allocator::Call;
+use vma_host::{Result, misuse};
+
+impl Transfers {
+    /// How far the transfers up to `ticket` have come. It neither blocks, submits, nor looks at the
+    /// user's signals.
+    pub fn poll_ticket(&self, call: Call, ticket: Ticket) -> Result<Progress> {
+        self.check_ticket(ticket)?;
+        if let (Some(_), Progress::Sent(step)) = (&self.queue, self.progress(ticket)) {
+            self.wait(call, step, 0)?;
+        }
+        match self.progress(ticket) {
+            Progress::Arrived => Ok(Progress::Arrived),
+            progress => self.timeline.check_alive().map(|()| progress),
+        }
+    }
+
+    /// Whether the transfers up to `ticket` arrive within `timeout` nanoseconds. With a queue, it
+    /// submits them if they are pending.
+    pub fn wait_for_ticket(&self, call: Call, ticket: Ticket, timeout: u64) -> Result<bool> {
+        self.check_ticket(ticket)?;
+        if self.queue.is_some() && self.progress(ticket) == Progress::Pending {
+            self.submit(call, None)?;
+        }
+        match self.progress(ticket) {
+            Progress::Arrived => Ok(true),
+            Progress::Sent(step) => self.wait(call, step, timeout),
+            // It waits for a move, and so for a call that this thread may be the one to make.
+            Progress::Pending if self.queue.is_some() => Ok(false),
+            Progress::Pending => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the transfer cannot complete: it lacks vmaxRecordTransfers"
+            )),
+        }
+    }
+
+    fn check_ticket(&self, ticket: Ticket) -> Result {
+        match self.last_ticket() {
+            last if ticket <= last => Ok(()),
+            last => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "ticket {ticket} is not of this context, whose last is {last}",
+                ticket,
+                last
+            )),
+        }
+    }
+}
+
+impl Context for Transfers {
+    fn lane(&self) -> Lane {
+        self.lane
+    }
+
+    fn stage_of(&self, resource: Handles) -> Option<Stage> {
+        let mut pending = self.pending.lock();
+        pending.note_completed(self.timeline.completed());
+        pending.stage_of(resource)
+    }
+
+    fn look_at_submissions(&self) {
+        if self.queue.is_some() {
+            self.timeline.look();
+        }
+    }
+
+    fn cancel(&self, resource: Handles, unwanted: Unwanted) {
+        self.pending.lock().cancel(resource, unwanted);
+        // The turn may be waiting for the lock of the user's queue, which our caller may hold.
+        if self.stage_of(resource).is_some_and(|stage| stage.awaits_receipt)
+            && let Some(_turn) = self.turn.try_lock()
+        {
+            for group in self.groups.lock().unreceived.iter() {
+                let mut jobs = group.jobs.borrow_mut();
+                let of_resource = jobs.iter_mut().filter(|job| job.target() == Some(resource));
+                of_resource.for_each(|job| job.work = Work::Nothing);
+            }
+            self.pending.lock().note_receipt_dropped(resource);
+        }
+    }
+}
