@@ -232,6 +232,37 @@ TEST(a_buffer_pool_drains_after_shrinking_to_a_tenth) {
     vmaxDestroyBufferPool(pool);
 }
 
+TEST(a_shared_buffer_outlasts_an_upload_that_is_recorded_after_its_range_was_freed) {
+    OPEN();
+    open_context(NULL);
+    const VmaxBufferPoolCreateInfo info = {VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
+                                           .timeline = timeline, .usage = COPYABLE};
+    VmaxBufferPool pool;
+    CHECK_VK(vmaxCreateBufferPool(allocator, &info, &pool));
+    for (int is_recorded_in_time = 0; is_recorded_in_time < 2; ++is_recorded_in_time) {
+        VmaxBufferRange range;
+        CHECK_VK(vmaxAllocateRange(pool, KIB, 0, &range));
+        const VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = range.buffer,
+                                         .offset = range.offset, .size = KIB};
+        CHECK_VK(vmaxUploadBuffer(context, &region, data));
+        CHECK_VK(vmaxFreeRangeLater(pool, range.handle));
+        complete(submit());
+        if (is_recorded_in_time) {
+            CHECK_VK(vmaxRecordTransfers(context, step_commands));
+        }
+        vmaxTrim(allocator, NULL);
+        run_transfers(); // The driver aborts at a copy to a buffer that has been destroyed.
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).buffers, 0);
+    }
+    vmaxDestroyBufferPool(pool);
+}
+
+static void* poll_timeline(void* unused) {
+    CHECK_VK(vmaxPollTimeline(timeline, NULL));
+    return unused;
+}
+
 static void* trim(void* unused) {
     vmaxTrim(allocator, NULL);
     return unused;
@@ -247,31 +278,40 @@ static void* take_most_of_the_heap(void* unused) {
     return unused;
 }
 
-// Runs `work` while another thread is in the middle of taking a buffer pool's memory back.
-static void while_trimming(void* (*work)(void*), VmaxBufferPool pool) {
-    pthread_t trimmer, worker;
+// Runs `work` while `freeing`, on another thread, is in the middle of destroying a buffer.
+static void overlap(void* (*freeing)(void*), void* (*work)(void*), VmaxBufferPool pool) {
+    pthread_t freer, worker;
     sim_hold_next(sim, SIM_DESTROY_BUFFER);
-    CHECK_EQ(pthread_create(&trimmer, NULL, trim, NULL), 0);
+    CHECK_EQ(pthread_create(&freer, NULL, freeing, NULL), 0);
     sim_wait_until_held(sim);
     CHECK_EQ(pthread_create(&worker, NULL, work, pool), 0);
     for (int i = 0; i < 100; ++i) {
         sched_yield();
     }
     sim_release(sim);
-    CHECK(pthread_join(trimmer, NULL) == 0 && pthread_join(worker, NULL) == 0);
+    CHECK(pthread_join(freer, NULL) == 0 && pthread_join(worker, NULL) == 0);
 }
 
 TEST(a_service_may_be_destroyed_while_its_memory_is_being_taken_back) {
     OPEN();
-    while_trimming(destroy_buffer_pool, idle_pool(MIB, NULL));
+    overlap(trim, destroy_buffer_pool, idle_pool(MIB, NULL));
     CHECK(sim_usage(sim).buffers == 0 && checked_statistics().allocationCount == 0);
 }
 
 TEST(a_request_waits_for_idle_memory_that_another_thread_is_freeing) {
     OPEN(.heap_size = 128 * MIB);
     const VmaxBufferPool pool = idle_pool(64 * MIB, NULL);
-    while_trimming(take_most_of_the_heap, pool);
+    overlap(trim, take_most_of_the_heap, pool);
     vmaxDestroyBufferPool(pool);
+}
+
+TEST(a_request_waits_for_garbage_that_another_thread_is_destroying) {
+    OPEN(.heap_size = 128 * MIB);
+    const Resource buffer = new_buffer(64 * MIB, WITH(0));
+    CHECK_VK(vmaxDestroyBufferLater(timeline, buffer.buffer, buffer.allocation));
+    submit();
+    sim_complete(sim, SIZE_MAX);
+    overlap(poll_timeline, take_most_of_the_heap, NULL);
 }
 
 static void* use_pools_and_trim(void* threads_so_far) {

@@ -10,6 +10,8 @@
 
 use super::occupancy::{Occupancy, SharedBuffer};
 use super::{BufferPool, LARGEST_BUFFER, PoolKind};
+use crate::managed::Unwanted;
+use crate::resource::Handles;
 use crate::timeline::Garbage;
 use vma_core::allocator::{Call, Demand, Holder, Registration};
 use vma_host::{Guard, List, Ptr};
@@ -97,7 +99,7 @@ impl BufferPool {
     fn destroy_empty(&self, call: Call, keep_up_to: u64) {
         while let Some(buffer) = self.occupancy.with(|it| it.take_surplus(keep_up_to)) {
             // SAFETY: it is empty, and no range can be placed in it any more.
-            unsafe { self.destroy_buffer(call, buffer) };
+            unsafe { self.destroy_after_transfers(call, buffer) };
         }
     }
 
@@ -105,7 +107,9 @@ impl BufferPool {
         let take = |retired: &mut Retired| retired.buffers.take().inspect(|_| retired.count -= 1);
         while let Some(buffer) = self.retired.with(take) {
             // SAFETY: it has left its list, and has had no range since it was retired.
-            unsafe { self.destroy_with(call, buffer, Garbage::Buffer(buffer.place.buffer, None)) };
+            unsafe {
+                self.destroy_with(call, buffer, Some(Garbage::Buffer(buffer.place.buffer, None)))
+            };
         }
     }
 
@@ -116,7 +120,7 @@ impl BufferPool {
     unsafe fn give_up(&self, buffer: Ptr<SharedBuffer>) {
         if self.kind == PoolKind::Lasting {
             // SAFETY: passed on to the caller.
-            return unsafe { self.destroy_buffer(Demand::CALL, buffer) };
+            return unsafe { self.destroy_after_transfers(Demand::CALL, buffer) };
         }
         // SAFETY: the caller promises that the buffer's memory is no longer in use.
         unsafe { self.allocator.free(Demand::CALL, buffer.allocation) };
@@ -125,21 +129,37 @@ impl BufferPool {
         retired.count += 1;
     }
 
+    /// A range that was freed "later" may have had an upload that is recorded later still.
+    ///
+    /// # Safety
+    /// That of [`Self::destroy_buffer`], apart from transfers.
+    unsafe fn destroy_after_transfers(&self, call: Call, buffer: Ptr<SharedBuffer>) {
+        let handles = Handles::from(buffer.place.buffer);
+        let garbage = handles.garbage(Some(buffer.allocation));
+        let is_deferred = self.timeline.is_some_and(|timeline| {
+            let release = |unwanted| timeline.registry().release(handles, unwanted);
+            !release(Unwanted::Uploads)
+                && timeline.defer(garbage).inspect_err(|_| _ = release(Unwanted::All)).is_ok()
+        });
+        // SAFETY: passed on to the caller.
+        unsafe { self.destroy_with(call, buffer, (!is_deferred).then_some(garbage)) };
+    }
+
     /// # Safety
     /// The buffer must be in no list, and neither the GPU nor the user may use it again.
     pub(super) unsafe fn destroy_buffer(&self, call: Call, buffer: Ptr<SharedBuffer>) {
         let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
         // SAFETY: passed on to the caller.
-        unsafe { self.destroy_with(call, buffer, garbage) };
+        unsafe { self.destroy_with(call, buffer, Some(garbage)) };
     }
 
     /// # Safety
-    /// That of [`Self::destroy_buffer`]. `garbage` is what is left of the buffer in the driver.
-    unsafe fn destroy_with(&self, call: Call, buffer: Ptr<SharedBuffer>, garbage: Garbage) {
+    /// That of [`Self::destroy_buffer`]. `garbage` is what is left for us to destroy of it.
+    unsafe fn destroy_with(&self, call: Call, buffer: Ptr<SharedBuffer>, garbage: Option<Garbage>) {
         // SAFETY: passed on to the caller.
         unsafe {
             Span::destroy(buffer.reclaim(self.allocator.host).span);
-            garbage.destroy(&self.allocator, call);
+            garbage.into_iter().for_each(|garbage| garbage.destroy(&self.allocator, call));
         }
     }
 }

@@ -119,7 +119,7 @@ impl Holder for Pager {
                 resource.destroy(&self.allocator, Demand::CALL);
                 continue;
             }
-            state.pages.reclaim(completed);
+            state.reclaim_pages(completed);
             let mut empty = state.pages.empty_slabs();
             let wanted = empty.find_map(|slab| Some((slab, demand.take(slab.allocation, None)?)));
             let Some((slab, _returning)) = wanted else { return };

@@ -9,6 +9,7 @@ use super::layout::{Layout, Rounding};
 use super::pages::PageKind;
 use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
+use crate::managed::Unwanted;
 use crate::resource::Handles;
 use crate::timeline::Step;
 use vma_core::allocator::{Allocator, Call};
@@ -178,11 +179,20 @@ impl State {
         while let Some(resource) = self.take_departed(completed) {
             resource.destroy(&self.timeline.allocator(), call);
         }
-        self.pages.reclaim(completed);
+        self.reclaim_pages(completed);
+    }
+
+    /// The pages of a destroyed resource stay for as long as it does, since it is still bound to them.
+    pub(super) fn reclaim_pages(&mut self, completed: Step) {
+        let oldest = self.departed.first().and_then(|resource| resource.departure.get());
+        self.pages.reclaim(oldest.map_or(completed, |step| completed.min(step - 1)));
     }
 
     pub(super) fn take_departed(&mut self, completed: Step) -> Option<Departed> {
-        self.departed.first().filter(|first| first.departure.get() <= Some(completed))?;
+        // An upload to it may still be pending, or run in a later step than the one it left in.
+        let unwanted = if completed == Step::MAX { Unwanted::All } else { Unwanted::Uploads };
+        let first = self.departed.first().filter(|it| it.departure.get() <= Some(completed))?;
+        self.timeline.registry().release(first.handles, unwanted).then_some(())?;
         self.departed.take().map(Departed)
     }
 

@@ -57,6 +57,9 @@ pub struct Tile {
 }
 
 /// The records of one resource's tiles, by number.
+///
+/// This is not the host's hash table because it keeps neighbouring tiles in neighbouring buckets.
+/// With that one, the benchmark `sparse-tiles` takes one and a half times as long or more.
 pub struct Table {
     /// Their number is a power of two.
     buckets: Vec<Link>,

@@ -5,7 +5,7 @@ use core::iter;
 use super::queue::Reservation;
 use super::{Garbage, Step, Timeline};
 use crate::managed::Unwanted;
-use vma_core::allocator::{Allocation, Call};
+use vma_core::allocator::{Allocation, Call, Demand, Holder, Registration};
 use vma_host::sync::Acquire;
 use vma_host::{Result, system};
 
@@ -24,6 +24,8 @@ pub(super) struct Collector {
     thread: Option<usize>,
     /// Another thread has come by since the collector last looked at the queue.
     is_wanted: bool,
+    /// It is inside a destroy function of the user's, which may take any lock of theirs.
+    is_with_user: bool,
 }
 
 /// What a call does when it finds another thread destroying garbage.
@@ -31,6 +33,28 @@ pub(super) struct Collector {
 pub(super) enum IfBusy {
     Wait,
     Leave,
+}
+
+/// Garbage of a completed step is left while a transfer of it is under way, or while another thread
+/// has yet to get to it. The user's signals are not looked at, nor their destroy functions called:
+/// an allocation is not a call in which they expect either.
+impl Holder for Timeline {
+    fn registration(&self) -> &Registration {
+        &self.registration
+    }
+
+    fn give_back(&self, demand: &Demand) {
+        if self.garbage.peek(self.completed()).is_some() || self.collector.lock().thread.is_some() {
+            let if_busy = if demand.is_for_expired() { IfBusy::Leave } else { IfBusy::Wait };
+            self.collect_as(Demand::CALL, if_busy, Caller::Allocator);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caller {
+    User,
+    Allocator,
 }
 
 impl Timeline {
@@ -81,11 +105,18 @@ impl Timeline {
 
     /// Destroys the garbage of the completed steps, up to the first that a service still needs.
     pub(super) fn collect(&self, call: Call, if_busy: IfBusy) {
+        self.collect_as(call, if_busy, Caller::User);
+    }
+
+    fn collect_as(&self, call: Call, if_busy: IfBusy, caller: Caller) {
         let this_thread = system::thread_id();
         let mut collector = self.collector.lock();
         while let Some(thread) = collector.thread {
             // A destroy function may call the library, and cannot wait for itself.
-            if if_busy == IfBusy::Leave || thread == this_thread {
+            if if_busy == IfBusy::Leave
+                || thread == this_thread
+                || caller == Caller::Allocator && collector.is_with_user
+            {
                 collector.is_wanted = true;
                 return;
             }
@@ -94,12 +125,20 @@ impl Timeline {
             listening.wait();
             collector = self.collector.lock();
         }
-        *collector = Collector { thread: Some(this_thread), is_wanted: true };
+        *collector = Collector { thread: Some(this_thread), is_wanted: true, is_with_user: false };
         while core::mem::take(&mut collector.is_wanted) {
             drop(collector);
-            while let Some(garbage) = self.take_next_garbage() {
+            while let Some(garbage) = self.take_next_garbage(caller) {
+                let is_users = matches!(garbage, Garbage::Callback(..));
+                if is_users {
+                    self.collector.lock().is_with_user = true;
+                    self.collected.announce();
+                }
                 // SAFETY: its step and its transfers are done, and it has left the queue.
                 unsafe { garbage.destroy(&self.allocator, call) };
+                if is_users {
+                    self.collector.lock().is_with_user = false;
+                }
             }
             collector = self.collector.lock();
         }
@@ -108,8 +147,11 @@ impl Timeline {
         self.collected.announce();
     }
 
-    fn take_next_garbage(&self) -> Option<Garbage> {
+    fn take_next_garbage(&self, caller: Caller) -> Option<Garbage> {
         let (step, mut next) = self.garbage.peek(self.completed())?;
+        if caller == Caller::Allocator && matches!(next.garbage, Garbage::Callback(..)) {
+            return None;
+        }
         if let Some(resource) = next.garbage.handles() {
             // Memory that stays may be seen through another resource, so its uploads still count.
             let unwanted = next.garbage.allocation().map_or(Unwanted::None, |_| Unwanted::Uploads);

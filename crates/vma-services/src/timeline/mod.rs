@@ -29,7 +29,7 @@ use super::step::Steps;
 use deferred::{Collector, Deferred, IfBusy};
 use queue::StepQueue;
 use signal::Functions;
-use vma_core::allocator::{Allocator, Call};
+use vma_core::allocator::{Allocator, Call, Registration};
 use vma_host::sync::{AcqRel, AtomicBool, Relaxed, Release};
 use vma_host::{Box, Event, Lock, Ptr, Result, failure, misuse, sleepers, system};
 
@@ -50,6 +50,7 @@ pub struct Timeline {
     /// The collector has finished.
     collected: Event,
     registry: Ptr<Registry>,
+    registration: Registration,
     functions: Functions,
     allocator: Ptr<Allocator>,
 }
@@ -84,10 +85,14 @@ impl Timeline {
             collector: Lock::default(),
             collected: Event::default(),
             registry,
+            registration: Registration::default(),
             functions,
             allocator,
         };
-        Ok(Ptr::leak(Box::write(place, timeline)))
+        let timeline = Ptr::leak(Box::write(place, timeline));
+        // SAFETY: any thread may use it, and this is its only registration.
+        unsafe { allocator.register(timeline) };
+        Ok(timeline)
     }
 
     /// Destroys all garbage without looking at any signal, since those may be gone already.
@@ -97,6 +102,7 @@ impl Timeline {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         // SAFETY: passed on to the caller. The moves that pointed to the steps go with the garbage.
         unsafe {
+            this.allocator.unregister(this);
             this.collect_all(call);
             Registry::leave(this.registry, this.steps);
             this.steps.reclaim(this.allocator.host);
