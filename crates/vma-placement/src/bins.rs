@@ -21,22 +21,15 @@ use core::{iter, ptr};
 use super::node::{Link, Node};
 use vma_host::{Ptr, Result, Storage};
 
-/// Each doubling of size has two to the power of this many bins.
-pub const BIN_BITS: u32 = 4;
+const BINS_PER_DOUBLING: u64 = 16;
 /// Enough 64-bit words for two sets of bins of all 64-bit sizes.
 const WORDS: usize = 32;
-
-/// A number that rises with `size`, by two to the power of `bits` for each doubling.
-#[inline(always)]
-pub fn size_class(size: u64, bits: u32) -> usize {
-    let shift = (size | 1 << bits).ilog2() - bits;
-    ((u64::from(shift) << bits) + (size >> shift)) as usize
-}
 
 /// The bin that holds gaps of `size`.
 #[inline(always)]
 pub fn bin_of(size: u64) -> usize {
-    size_class(size, BIN_BITS)
+    let shift = (size | BINS_PER_DOUBLING).ilog2() - BINS_PER_DOUBLING.ilog2();
+    (u64::from(shift) * BINS_PER_DOUBLING + (size >> shift)) as usize
 }
 
 /// One of the two sets of bins.
@@ -162,12 +155,11 @@ impl<T> Bins<T> {
         select_unpredictable(near.gap() >= size, near, above)
     }
 
-    /// The size of a gap in the highest bin, or zero. The shelf must be empty.
+    /// The highest occupied bin of either set, or zero.
     #[inline(always)]
-    pub fn nearly_largest_gap(&self) -> u64 {
+    pub fn highest(&self) -> usize {
         let word = (self.summary.get() | 1).ilog2() as usize;
-        let bin = word * 64 + (self.occupied[word].get() | 1).ilog2() as usize;
-        self.firsts.get()[bin].get().gap()
+        word * 64 + (self.occupied[word].get() | 1).ilog2() as usize
     }
 
     /// The occupied bins of `set` that may hold `size` bytes, ascending.

@@ -133,6 +133,12 @@ impl Request {
         Self { size, alignment, kind: Kind::Edge, granularity: Alignment::ONE, margin: 0, strategy }
     }
 
+    /// The size of gap in which the request fits if the next range is aligned as it is.
+    #[inline(always)]
+    pub(super) fn likely_size(&self) -> u64 {
+        self.alignment.round_up(self.size)
+    }
+
     /// The size of gap in which the request fits whatever its position and neighbours.
     #[inline(always)]
     pub(super) fn worst_case(&self) -> u64 {

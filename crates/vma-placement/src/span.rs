@@ -18,10 +18,10 @@ pub struct Span<T> {
     /// How many gaps are not empty.
     gaps: Cell<usize>,
     range_sizes: RangeSizes,
-    /// Where its list keeps the size of its largest gap.
+    /// Where its list keeps its room.
     pub(super) room: Cell<Option<Ptr<Cell<i16>>>>,
-    /// Its list passes over it unless asked for a last resort. Only then may its shelf hold gaps.
-    pub(super) is_last_resort: Cell<bool>,
+    /// The sign bit of its room. Its shelf may hold gaps only while that marks it as a last resort.
+    pub(super) sign: Cell<i16>,
     /// Every node is filed here, under its gap.
     pub(super) bins: Bins<T>,
     pub head: Ptr<Node<T>>,
@@ -42,13 +42,13 @@ impl<T: Default + 'static> Span<T> {
         #[expect(unsafe_code)]
         // SAFETY: on failure, what pointed into the storage has been dropped.
         let (head, bins) = parts.inspect_err(|_| unsafe { storage.release() })?;
-        let (used, gaps, range_sizes, room, is_last_resort) = Default::default();
+        let (used, gaps, range_sizes, room, sign) = Default::default();
         let span = Self {
             used,
             gaps,
             range_sizes,
             room,
-            is_last_resort,
+            sign,
             bins,
             head,
             size: Cell::new(size),

@@ -8,32 +8,28 @@
 //!  rooms:  │ 2K │ 0  │ 9K │ 3M │     a request for 5K goes to c
 //! ```
 //!
-//! Each span's *room* is the size of its largest gap, rounded down to 15 bits, so that 64 spans are
-//! searched with a few vector instructions. The sign bit marks a span that is only a last resort.
+//! Each span's *room* is the highest of its [bins](super::bins) that has a gap. That takes 16 bits,
+//! so 64 spans are searched with a few vector instructions. The sign bit marks a span that is only a
+//! last resort.
 
 use core::cell::Cell;
 use core::{array, iter};
 
 use wide::i16x16;
 
-use super::bins::{BIN_BITS, Set, size_class};
+use super::bins::{Set, bin_of};
 use super::{Effort, Fit, Node, Request, Span, Strategy};
 use vma_host::{Ptr, Result, Storage};
 
 const SPANS_PER_GROUP: usize = 64;
-/// Each doubling of size has two to the power of this many rooms.
-const ROOM_BITS: u32 = 9;
 const LAST_RESORT: i16 = i16::MIN;
+/// How many spans that may have a gap [`Effort::Quick`] tries, before one that must.
+const QUICK_TRIES: usize = 4;
 
+/// The least room of a span that may have a gap of `size`.
 #[inline(always)]
-fn room_of(size: u64) -> i16 {
-    size_class(size, ROOM_BITS) as i16
-}
-
-/// The least room of a span that may have a gap of `size`. Its room is that of any gap in its
-/// highest bin, where another may be a little larger.
-fn least_room_for(size: u64) -> i16 {
-    (room_of(size) >> (ROOM_BITS - BIN_BITS) << (ROOM_BITS - BIN_BITS)).max(1)
+fn room_for(size: u64) -> i16 {
+    bin_of(size) as i16
 }
 
 /// Places for some spans. Getting one calls the host, so it is a step of its own, to take without
@@ -125,7 +121,7 @@ impl<T> SpanList<T> {
 
     /// Has [`SpanList::find`] pass over `span`, or stops that.
     pub fn set_last_resort(&mut self, span: &Span<T>, is_last_resort: bool) {
-        if span.is_last_resort.replace(is_last_resort) && !is_last_resort {
+        if span.sign.replace(if is_last_resort { LAST_RESORT } else { 0 }) != 0 && !is_last_resort {
             span.bins.clear_shelf();
         }
         self.update_room(span);
@@ -135,10 +131,11 @@ impl<T> SpanList<T> {
     #[inline(always)]
     pub fn find(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
         if request.strategy == Strategy::Good {
-            let fit = self.try_smallest(request, request.size).or_else(|| {
-                let may_be_sure = !request.has_large_pages();
-                may_be_sure.then(|| self.try_smallest(request, request.worst_case()))?
-            });
+            let fit = self.try_first(request, request.likely_size(), 0).or_else(
+                // Lending the request itself would have every call write it to the stack.
+                #[inline(always)]
+                || self.try_a_few(&Request { ..*request }),
+            );
             if fit.is_some() || effort == Effort::Quick {
                 return fit;
             }
@@ -146,10 +143,10 @@ impl<T> SpanList<T> {
         self.search(request, effort)
     }
 
-    /// Tries the smallest gap of `size` bytes in the first span that is known to have one.
+    /// Tries the smallest gap of `size` bytes in the first span whose room is `extra` bins above that.
     #[inline(always)]
-    fn try_smallest(&self, request: &Request, size: u64) -> Option<Fit<T>> {
-        let (mut group, room) = (self.first, room_of(size));
+    fn try_first(&self, request: &Request, size: u64, extra: i16) -> Option<Fit<T>> {
+        let (mut group, room) = (self.first, room_for(size) + extra);
         loop {
             match group.having(room, 0) {
                 0 => group = group.next.get()?,
@@ -159,6 +156,16 @@ impl<T> SpanList<T> {
                 }
             }
         }
+    }
+
+    #[inline(never)]
+    fn try_a_few(&self, request: &Request) -> Option<Fit<T>> {
+        if request.has_large_pages() {
+            return None;
+        }
+        let mut spans = self.candidates(request, 0).take(QUICK_TRIES);
+        let fit = spans.find_map(|span| span.find_quickly(request));
+        fit.or_else(|| self.try_first(request, request.worst_case(), 1))
     }
 
     #[inline(never)]
@@ -179,7 +186,7 @@ impl<T> SpanList<T> {
 
     /// The spans with that sign bit that may have a gap for `request`, oldest first.
     fn candidates(&self, request: &Request, sign: i16) -> impl Iterator<Item = Ptr<Span<T>>> {
-        let room = least_room_for(request.size);
+        let room = room_for(request.size);
         self.groups().flat_map(move |group| {
             let but_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
             let masks = iter::successors(Some(group.having(room, sign)), but_lowest);
@@ -215,11 +222,7 @@ impl<T> SpanList<T> {
 
     #[inline(always)]
     pub(super) fn update_room(&mut self, span: &Span<T>) {
-        let room = match span.is_last_resort.get() {
-            false => room_of(span.bins.nearly_largest_gap()),
-            // Its gaps may be on the shelf, and none is larger than all of them together.
-            true => room_of(span.size() - span.used()) | LAST_RESORT,
-        };
+        let room = span.bins.highest() as i16 | span.sign.get();
         span.room.get().inspect(|place| place.set(room));
     }
 }

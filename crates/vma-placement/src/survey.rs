@@ -1,6 +1,7 @@
 //! Exact figures about ranges and gaps, usually without visiting them.
 
 use core::cell::Cell;
+use core::hint::select_unpredictable;
 
 use super::Node;
 use vma_host::Ptr;
@@ -75,14 +76,13 @@ impl RangeSizes {
     #[inline(always)]
     pub fn add(&self, size: u64) {
         let Extremes { min, max } = self.bounds.get();
-        if size <= min {
-            self.at_min.update(|count| if size == min { count + 1 } else { 1 });
-            self.bounds.update(|bounds| Extremes { min: size, ..bounds });
-        }
-        if size >= max {
-            self.at_max.update(|count| if size == max { count + 1 } else { 1 });
-            self.bounds.update(|bounds| Extremes { max: size, ..bounds });
-        }
+        // In a span with few ranges, a branch here would often be mispredicted.
+        let count = |count: usize, is_beyond: bool, is_at: bool| {
+            select_unpredictable(is_beyond, 1, count + usize::from(is_at))
+        };
+        self.at_min.update(|at_min| count(at_min, size < min, size == min));
+        self.at_max.update(|at_max| count(at_max, size > max, size == max));
+        self.bounds.set(Extremes { min: min.min(size), max: max.max(size) });
     }
 
     #[inline(always)]
