@@ -6,12 +6,12 @@
 //! There is no background thread. `vmaSetCurrentFrameIndex` releases one expired spare a frame, so
 //! that no frame is slow. If frames stop or never come, the next allocation or free releases all
 //! that have expired. And in case no call comes at all, there are never many spares to begin with.
+//!
+//! This file decides, and [`release`](super::release) acts on it. Times are in nanoseconds.
 
 #![forbid(unsafe_code)]
 
-use super::Allocator;
 use super::block::Spare;
-use super::release::BlocksToFree;
 use super::tuning::{FEW_SPARE_BYTES, MemoryKind, SECOND};
 use vma_host::Lock;
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
@@ -66,24 +66,10 @@ impl Expiry {
         let (last_frame, has_grown, spares) = Default::default();
         Self { due: AtomicU64::new(NEVER), last_frame, has_grown, spares }
     }
-}
-
-impl Allocator {
-    /// The time that spares are dated with, in nanoseconds.
-    #[inline]
-    pub(super) fn now(&self) -> u64 {
-        self.settings.environment.now()
-    }
 
     /// Notes that the bytes of one pool's spares have changed. `oldest` is the first of them.
-    pub(super) fn note_spares(
-        &self,
-        kind: MemoryKind,
-        before: u64,
-        after: u64,
-        oldest: Option<Spare>,
-    ) {
-        let (mut all, due) = (self.expiry.spares.lock(), &self.expiry.due);
+    pub fn note_spares(&self, kind: MemoryKind, before: u64, after: u64, oldest: Option<Spare>) {
+        let (mut all, due) = (self.spares.lock(), &self.due);
         let spares = &mut all[kind as usize];
         spares.bytes = spares.bytes - before + after;
         if let Some(oldest) = oldest {
@@ -94,104 +80,70 @@ impl Allocator {
     }
 
     /// Notes that a pool is about to ask the driver for a block.
-    pub(super) fn note_growth(&self, kind: MemoryKind) {
-        self.expiry.has_grown.store(true, Relaxed);
-        let spares = &mut self.expiry.spares.lock()[kind as usize];
+    pub fn note_growth(&self, kind: MemoryKind, now: u64) {
+        self.has_grown.store(true, Relaxed);
+        let spares = &mut self.spares.lock()[kind as usize];
         if let Some(emptied) = spares.last_expired.take() {
-            let is_soon = self.now().saturating_sub(emptied) < BURST_INTERVAL;
+            let is_soon = now.saturating_sub(emptied) < BURST_INTERVAL;
             spares.returns = if is_soon { spares.returns.saturating_add(1) } else { 0 };
         }
     }
 
     /// Notes that a spare has expired before its time.
-    pub(super) fn expire_soon(&self) {
-        self.expiry.spares.with(|_| self.expiry.due.store(0, Relaxed));
+    pub fn expire_soon(&self) {
+        self.spares.with(|_| self.due.store(0, Relaxed));
     }
 
+    /// Notes a frame, and returns whether it should look for an expired spare.
     #[inline(always)]
-    pub(super) fn expire_in_frame(&self) {
-        let now = self.now();
-        self.expiry.last_frame.store(now, Relaxed);
-        let has_grown = &self.expiry.has_grown;
-        match has_grown.load(Relaxed) {
-            true => has_grown.store(false, Relaxed),
-            false => self.release_expired(now, 1),
+    pub fn is_due_in_frame(&self, now: u64) -> bool {
+        self.last_frame.store(now, Relaxed);
+        if self.has_grown.load(Relaxed) {
+            self.has_grown.store(false, Relaxed);
+            return false;
         }
+        now >= self.due.load(Relaxed)
     }
 
-    /// For the end of an allocation or a free.
+    /// Whether any spare may expire, so that it is worth reading the clock.
     #[inline(always)]
-    pub(super) fn expire_without_frames(&self) {
-        #[inline(never)]
-        fn look_at_clock(allocator: &Allocator) {
-            let now = allocator.now();
-            if now.saturating_sub(allocator.expiry.last_frame.load(Relaxed)) >= FRAMES_HAVE_STOPPED
-            {
-                allocator.release_expired(now, u32::MAX);
-            }
-        }
-        if self.expiry.due.load(Relaxed) != NEVER {
-            look_at_clock(self);
-        }
+    pub fn is_pending(&self) -> bool {
+        self.due.load(Relaxed) != NEVER
     }
 
+    /// Whether an allocation or a free should look for expired spares, since no frame does.
     #[inline(always)]
-    fn release_expired(&self, now: u64, most: u32) {
-        if now >= self.expiry.due.load(Relaxed) {
-            self.search_for_expired(now, most);
-        }
+    pub fn is_due_without_frames(&self, now: u64) -> bool {
+        now.saturating_sub(self.last_frame.load(Relaxed)) >= FRAMES_HAVE_STOPPED
+            && now >= self.due.load(Relaxed)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn search_for_expired(&self, now: u64, mut most: u32) {
-        // A dump holds this lock for long, and a later call will do as well.
-        let Some(pools) = self.pools.try_lock() else { return };
-        let Expiry { due, spares, .. } = &self.expiry;
-        spares.with(|_| due.store(NEVER, Relaxed));
-        let mut to_free = BlocksToFree::default();
-        for pool in pools.iter() {
-            let (kind, mut gone) = (pool.kind, 0);
-            pool.release_oldest(&mut to_free, |block| {
-                let (spares, spare) = (&mut spares.lock()[kind as usize], block.spare.get());
-                let left = Spares { bytes: spares.bytes.saturating_sub(gone), ..*spares };
-                let expiry = left.expiry_of(kind, spare);
-                if most == 0 || now < expiry {
-                    due.fetch_min(expiry, Relaxed);
-                    return false;
-                }
-                if let Spare::Since(emptied) = spare {
-                    spares.last_expired = Some(emptied);
-                }
-                (gone, most) = (gone + block.size(), most - 1);
-                true
-            });
-        }
-        drop(pools);
-        self.release_blocks(to_free);
+    /// Forgets when the next spare is due. The caller goes on to ask [`Self::lets_go`] about every
+    /// pool, which finds that out again.
+    pub fn begin_search(&self) {
+        self.spares.with(|_| self.due.store(NEVER, Relaxed));
     }
 
-    /// Releases the spares that are more than an idle program should hold: first those of device
-    /// memory, which is scarcer and quicker to get back.
-    pub(super) fn limit_spares(&self) {
-        let spare = self.expiry.spares.with(|[device, system]| device.bytes + system.bytes);
-        let held: u64 = self.device.heaps().iter().map(|heap| heap.block_bytes()).sum();
-        let mut excess = spare.saturating_sub(held.saturating_sub(spare).max(IDLE_BYTES));
-        if excess == 0 {
-            return;
+    /// Whether a pool's next `spare` goes, after `gone` bytes of it that have not been noted yet.
+    /// With a `now` of `None` it stays even if it has expired.
+    pub fn lets_go(&self, kind: MemoryKind, spare: Spare, gone: u64, now: Option<u64>) -> bool {
+        let spares = &mut self.spares.lock()[kind as usize];
+        let left = Spares { bytes: spares.bytes.saturating_sub(gone), ..*spares };
+        let expiry = left.expiry_of(kind, spare);
+        if now.is_none_or(|now| now < expiry) {
+            self.due.fetch_min(expiry, Relaxed);
+            return false;
         }
-        let mut to_free = BlocksToFree::default();
-        let pools = self.pools.lock();
-        for kind in MemoryKind::ALL {
-            for pool in pools.iter().filter(|pool| pool.kind == kind) {
-                pool.release_oldest(&mut to_free, |block| {
-                    let goes = excess > 0;
-                    excess = excess.saturating_sub(block.size());
-                    goes
-                });
-            }
+        if let Spare::Since(emptied) = spare {
+            spares.last_expired = Some(emptied);
         }
-        drop(pools);
-        self.release_blocks(to_free);
+        true
+    }
+
+    /// By how many bytes the spares exceed what an idle program should hold, if all blocks together
+    /// have `held` bytes.
+    pub fn excess(&self, held: u64) -> u64 {
+        let spare = self.spares.with(|[device, system]| device.bytes + system.bytes);
+        spare.saturating_sub(held.saturating_sub(spare).max(IDLE_BYTES))
     }
 }

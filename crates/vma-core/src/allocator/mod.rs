@@ -210,6 +210,12 @@ impl Allocator {
         error.code
     }
 
+    /// The time that spares are dated with, in nanoseconds.
+    #[inline]
+    fn now(&self) -> u64 {
+        self.settings.environment.now()
+    }
+
     /// The `VmaAllocator` that the user knows this by.
     fn handle(&self) -> *mut c_void {
         ptr::from_ref(self).cast_mut().cast()

@@ -3,6 +3,7 @@
 use super::arena::Arena;
 use super::block::{Block, Contents};
 use super::pool::Cause;
+use super::tuning::MemoryKind;
 use super::{Allocator, Pool};
 use vma_host::sync::{AcqRel, Acquire, AtomicU32, Release};
 use vma_host::{List, Ptr};
@@ -91,6 +92,75 @@ impl Allocator {
         let mut to_free = BlocksToFree::default();
         pool.review(source, cause, &mut to_free);
         self.release_blocks(to_free)
+    }
+
+    /// Releases one spare, if any has [expired](super::expiry).
+    #[inline(always)]
+    pub(super) fn expire_in_frame(&self) {
+        let now = self.now();
+        if self.expiry.is_due_in_frame(now) {
+            self.release_expired(now, 1);
+        }
+    }
+
+    /// For the end of an allocation or a free.
+    #[inline(always)]
+    pub(super) fn expire_without_frames(&self) {
+        #[inline(never)]
+        fn look_at_clock(allocator: &Allocator) {
+            let now = allocator.now();
+            if allocator.expiry.is_due_without_frames(now) {
+                allocator.release_expired(now, u32::MAX);
+            }
+        }
+        if self.expiry.is_pending() {
+            look_at_clock(self);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn release_expired(&self, now: u64, mut most: u32) {
+        // A dump holds this lock for long, and a later call will do as well.
+        let Some(pools) = self.pools.try_lock() else { return };
+        self.expiry.begin_search();
+        let mut to_free = BlocksToFree::default();
+        for pool in pools.iter() {
+            let mut gone = 0;
+            pool.release_oldest(&mut to_free, |block| {
+                let now = (most > 0).then_some(now);
+                let goes = self.expiry.lets_go(pool.kind, block.spare.get(), gone, now);
+                if goes {
+                    (gone, most) = (gone + block.size(), most - 1);
+                }
+                goes
+            });
+        }
+        drop(pools);
+        self.release_blocks(to_free);
+    }
+
+    /// Releases the spares that are more than an idle program should hold: first those of device
+    /// memory, which is scarcer and quicker to get back.
+    pub(super) fn limit_spares(&self) {
+        let held: u64 = self.device.heaps().iter().map(|heap| heap.block_bytes()).sum();
+        let mut excess = self.expiry.excess(held);
+        if excess == 0 {
+            return;
+        }
+        let mut to_free = BlocksToFree::default();
+        let pools = self.pools.lock();
+        for kind in MemoryKind::ALL {
+            for pool in pools.iter().filter(|pool| pool.kind == kind) {
+                pool.release_oldest(&mut to_free, |block| {
+                    let goes = excess > 0;
+                    excess = excess.saturating_sub(block.size());
+                    goes
+                });
+            }
+        }
+        drop(pools);
+        self.release_blocks(to_free);
     }
 
     pub(super) fn release_blocks(&self, BlocksToFree(mut blocks): BlocksToFree) -> Released {

@@ -95,7 +95,7 @@ impl Allocator {
             pool.release_oldest(&mut to_free, |block| block.spare.get() == Spare::Outgrown);
             self.release_blocks(to_free);
         }
-        self.note_growth(pool.kind);
+        self.expiry.note_growth(pool.kind, self.now());
         let ceiling = self.make_way(pool, size, ceiling);
         let least = if pool.fixed { size } else { spec.footprint().max(SMALLEST_BLOCK).min(size) };
         // The budget may be exceeded, so it does not justify blocks so small that they run out.

@@ -118,7 +118,7 @@ impl Pool {
             if bytes > 0 {
                 bytes = bytes.saturating_sub(block.size());
                 block.spare.set(Spare::Outgrown);
-                self.allocator.expire_soon();
+                self.allocator.expiry.expire_soon();
             }
         }
     }
@@ -168,7 +168,7 @@ impl Pool {
         let before = mem::replace(&mut pool.expiring_bytes, bytes);
         if bytes != before {
             let oldest = self.expiring_spares(pool).next().map(|block| block.spare.get());
-            self.allocator.note_spares(self.kind, before, bytes, oldest);
+            self.allocator.expiry.note_spares(self.kind, before, bytes, oldest);
         }
         if self.is_custom()
             && let Some(arena) = pool.arenas.first()
