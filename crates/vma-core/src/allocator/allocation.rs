@@ -7,12 +7,12 @@ use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32};
 use ash::vk;
 use bitflags::bitflags;
 
-use super::Allocator;
 use super::block::Block;
+use super::{Allocator, Pool};
 use crate::device::{DeviceMemory, Sharing};
 use vma_host::sync::{AcqRel, Acquire, Relaxed};
 use vma_host::{AtomicLink, LentText, Name, Ptr, Result, misuse};
-use vma_placement::{Kind, Node, PlacedUnderLock, Request};
+use vma_placement::{Kind, Node, PlacedUnderLock, Request, Strategy};
 
 bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,6 +188,18 @@ impl Allocation {
     #[inline(always)]
     pub(super) fn usage(self) -> u32 {
         self.0.data.usage.load(Relaxed)
+    }
+
+    /// What it takes to place a range like its own in `pool`.
+    pub(super) fn request(self, pool: &Pool, strategy: Strategy) -> Request {
+        Request {
+            size: self.size(),
+            alignment: self.0.alignment(),
+            kind: self.0.kind(),
+            granularity: pool.granularity,
+            margin: pool.allocator.settings.margin,
+            strategy,
+        }
     }
 
     /// The number of the defragmentation during which it was made, or zero.

@@ -268,6 +268,7 @@ impl ArenaState {
     ) -> Allocation {
         block.set_arena(this);
         node.stand_alone(block.size(), spec.request.kind);
+        block.set_sole_allocation(Allocation(node));
         self.dedicated.push(block);
         let (count, bytes) = self.counters.dedicated();
         self.counters.set_dedicated(count + 1, bytes + block.size());

@@ -10,7 +10,7 @@ use super::defragment::Role;
 use crate::device::{DeviceMemory, Mapper, Sharing};
 use vma_host::sync::Relaxed;
 use vma_host::{AtomicLink, Guard, Linked, Links, LockedCell, Ptr};
-use vma_placement::Span;
+use vma_placement::{Node, Span};
 
 #[repr(C)]
 pub(super) struct Block {
@@ -18,6 +18,8 @@ pub(super) struct Block {
     /// `None` until it is first used. Changes only while its pool and the old arena are locked.
     arena: AtomicLink<Arena>,
     pub contents: Contents,
+    /// The allocation of a dedicated block. It changes only under its arena's lock.
+    sole_allocation: AtomicLink<Node<Record>>,
     id: AtomicU32,
     pub sharing: Sharing,
     pub role: LockedCell<Role, ArenaState>,
@@ -45,7 +47,7 @@ impl Deref for SpareCell {
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
     Shared(Ptr<Span<Record>>),
-    Dedicated(Allocation),
+    Dedicated,
 }
 
 /// Why an empty block is still there.
@@ -100,6 +102,7 @@ impl Block {
             memory,
             arena: AtomicLink::default(),
             contents,
+            sole_allocation: AtomicLink::default(),
             id: AtomicU32::new(0),
             sharing,
             // SAFETY: the key is the state of the arena that the block is in, and it changes
@@ -127,7 +130,7 @@ impl Block {
 
     #[inline(always)]
     pub fn is_dedicated(&self) -> bool {
-        matches!(self.contents, Contents::Dedicated(_))
+        matches!(self.contents, Contents::Dedicated)
     }
 
     /// Its ranges and gaps. It must be a shared block.
@@ -135,7 +138,7 @@ impl Block {
     pub fn span(&self) -> Ptr<Span<Record>> {
         match self.contents {
             Contents::Shared(span) => span,
-            Contents::Dedicated(_) => unreachable!("a dedicated block has no span"),
+            Contents::Dedicated => unreachable!("a dedicated block has no span"),
         }
     }
 
@@ -161,9 +164,13 @@ impl Block {
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> + Clone + use<> {
         let (span, only) = match self.contents {
             Contents::Shared(span) => (Some(span), None),
-            Contents::Dedicated(allocation) => (None, Some(allocation)),
+            Contents::Dedicated => (None, self.sole_allocation.get().map(Allocation)),
         };
         span.into_iter().flat_map(|span| span.head.ranges()).map(Allocation).chain(only)
+    }
+
+    pub fn set_sole_allocation(&self, allocation: Allocation) {
+        self.sole_allocation.set(Some(allocation.0));
     }
 
     pub fn set_arena(&self, arena: Ptr<Arena>) {

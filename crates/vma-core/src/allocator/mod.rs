@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Locks are taken in this order: the list of pools, a pool, its arenas, and last a block's mapping
-//! or the device's count of memory objects. Only the holder of a pool's lock takes two arenas. No
+//! or the device's count of memory objects. Only the holder of a pool's lock takes two arenas, and
+//! only a [trade] takes two pools, in the order of their addresses. No
 //! lock is held while memory of either kind is allocated or freed, or while the user is called. The
 //! exceptions are a clock or a thread id that the user supplies, which must not call the library.
 //!
@@ -48,6 +49,7 @@ mod resources;
 mod settings;
 mod statistics;
 mod supply;
+mod trade;
 mod tuning;
 mod virtual_block;
 mod watcher;

@@ -167,9 +167,8 @@ impl Allocator {
         let memory = self.new_memory(pool, &info, None);
         pool.heap().traffic.abandon();
         let memory = memory.inspect_err(|_| arena.state.lock().recycle(node))?;
-        let (contents, sharing) =
-            (Contents::Dedicated(Allocation(node)), self.device.sharing(&info));
-        let block = Ptr::leak(Box::write(place, Block::new(memory, contents, sharing)));
+        let block = Block::new(memory, Contents::Dedicated, self.device.sharing(&info));
+        let block = Ptr::leak(Box::write(place, block));
         Ok(arena.state.lock().add_dedicated(arena, block, node, spec))
     }
 

@@ -114,7 +114,7 @@ impl Compaction {
         let size = destination.size();
         // SAFETY: the registry keeps transfers and destruction away meanwhile, and the user hears of
         // the move.
-        let trade_places = || unsafe { allocator.trade_places(proposed) };
+        let trade_places = || unsafe { allocator.trade_places(source, destination) };
         // SAFETY: the blueprint stays as it is.
         let outcome = unsafe {
             frame.mover.relocate(

@@ -5,7 +5,7 @@
 //! is recorded. It is then an allocation like any other, and the destination stands in the old
 //! place until the caller frees it. A pass is one round of such moves, however long that takes.
 
-use super::planner::{self, Proposal};
+use super::planner::Proposal;
 use super::{Defragmentation, Move};
 use crate::allocator::allocation::{Allocation, Marks};
 use crate::allocator::{Allocator, Call, Pool};
@@ -49,22 +49,6 @@ impl Allocator {
             }
         }
         Ok(Next::PassIsOver)
-    }
-
-    /// Gives source and destination each other's place, and what belongs to the place.
-    ///
-    /// # Safety
-    /// The move must be an open one of this allocator. No other thread may use either allocation
-    /// meanwhile, and what was learned of the source's place now describes the destination.
-    pub unsafe fn trade_places(&self, Move { source, destination, .. }: Move) {
-        let (Ok(from), Ok(to)) = (source.block(), destination.block()) else { return };
-        from.with_arena(|arena, mut state| {
-            let (marks, maps) = (source.marks(), source.maps());
-            source.inherit_place(destination.marks(), destination.maps());
-            destination.inherit_place(marks, maps);
-            // SAFETY: the caller owns both allocations.
-            unsafe { planner::exchange(&arena, &mut state, (source, from), (destination, to)) };
-        });
     }
 
     /// Frees the destination. The source is proposed again after the others of its block.

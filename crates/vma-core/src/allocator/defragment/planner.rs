@@ -13,7 +13,7 @@ use crate::allocator::allocation::{Allocation, AllocationSpec, Marks, Record};
 use crate::allocator::arena::{Arena, ArenaState};
 use crate::allocator::block::Block;
 use vma_host::{Ptr, Result, Vec};
-use vma_placement::{Alignment, Effort, Request, SpanList, Strategy};
+use vma_placement::{Alignment, Effort, SpanList, Strategy};
 
 /// How many allocations automatic defragmentation looks at between two looks at the clock. With a
 /// cache miss for each, that takes some tens of microseconds.
@@ -381,14 +381,7 @@ fn spec_like(source: Allocation, pool: &Pool) -> AllocationSpec {
     let mut marks =
         source.marks() & (Marks::MAPPABLE | Marks::COHERENT | Marks::SLOW_FREE) | Marks::LISTED;
     marks.set(Marks::PERSISTENT, source.is_mapped());
-    let request = Request {
-        size: source.size(),
-        alignment: source.0.alignment(),
-        kind: source.0.kind(),
-        granularity: pool.granularity,
-        margin: pool.allocator.settings.margin,
-        strategy: Strategy::Tight,
-    };
+    let request = source.request(pool, Strategy::Tight);
     AllocationSpec { request, user_data: ptr::null_mut(), usage: source.usage(), marks }
 }
 
@@ -410,25 +403,6 @@ pub(super) unsafe fn relocate(
     source.0.data.block.set(Some(to));
     state.retire(destination, request.size);
     state.note_free_in(from);
-}
-
-/// Puts each of two allocations in different blocks where the other is. They have the same size.
-///
-/// # Safety
-/// The caller must own both, and use nothing again that it learned of their places.
-pub(super) unsafe fn exchange(
-    arena: &Arena,
-    state: &mut ArenaState,
-    (source, from): (Allocation, Ptr<Block>),
-    (destination, to): (Allocation, Ptr<Block>),
-) {
-    debug_assert!(from != to);
-    let (list, request) = (span_list(state), spec_like(source, &arena.pool).request);
-    let (old, new) = (list.vacate(from.span(), source.0), list.vacate(to.span(), destination.0));
-    list.occupy(new, &request, source.0);
-    list.occupy(old, &request, destination.0);
-    source.0.data.block.set(Some(to));
-    destination.0.data.block.set(Some(from));
 }
 
 fn span_list(state: &mut ArenaState) -> &mut SpanList<Record> {

@@ -43,7 +43,7 @@ pub struct Pool {
     links: Links<Self>,
     /// Belongs to `state`'s lock.
     pub(super) name: Name,
-    /// Holds the arenas, their nodes and the table of threads.
+    /// Holds the arenas, the table of threads and a custom pool's nodes.
     storage: Storage,
 
     // The fast path reads these, and nothing writes them often.
@@ -226,7 +226,7 @@ impl Pool {
             return Ok(());
         };
         if !arena.state.lock().vacant.holds(1) {
-            let new_nodes = NewNodes::new(arena.counters.count() as usize, &self.storage)?;
+            let new_nodes = NewNodes::new(arena.counters.count() as usize, self.node_storage())?;
             arena.state.lock().vacant.add(new_nodes);
         }
         self.make_places(arena, 1)
@@ -294,10 +294,15 @@ impl Pool {
         }
     }
 
+    /// Nodes pass between default pools when allocations trade places, so theirs outlast them all.
+    fn node_storage(&self) -> &Storage {
+        if self.custom { &self.storage } else { &self.allocator.storage }
+    }
+
     fn new_arena(&self) -> Result<Ptr<Arena>> {
         let allocator = self.allocator;
         let space = Space::new(self.algorithm, &self.storage)?;
-        let vacant = VacantNodes::new(NewNodes::new(0, &self.storage)?);
+        let vacant = VacantNodes::new(NewNodes::new(0, self.node_storage())?);
         let heap_counters = &allocator.heap_counters[self.heap_index() as usize];
         let counters =
             heap_counters.acquire(&allocator.storage, self.custom.then_some(&self.storage))?;
