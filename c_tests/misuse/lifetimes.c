@@ -39,6 +39,22 @@ TEST(an_immediate_second_free_does_no_harm) {
     }
 }
 
+TEST(a_pool_of_another_allocator_is_refused) {
+    START(.heap_size = GIB, .strict = true);
+    VmaAllocator other;
+    CHECK_EQ(vmaCreateAllocator(&inputs.info, &other), VK_SUCCESS);
+    VmaPool pool;
+    CHECK_EQ(vmaCreatePool(other, &(VmaPoolCreateInfo){0}, &pool), VK_SUCCESS);
+    VmaDefragmentationContext context;
+    CHECK_EQ(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){.pool = pool}, &context),
+             VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_TOLD(MISUSE, "vmaBeginDefragmentation", "another allocator");
+    vmaDestroyPool(allocator, pool);
+    CHECK_TOLD(MISUSE, "vmaDestroyPool", "another allocator");
+    vmaDestroyPool(other, pool);
+    vmaDestroyAllocator(other);
+}
+
 TEST(a_second_free_does_no_harm_after_the_block_has_gone) {
     START(.heap_size = GIB, .strict = true);
     Resource memory = new_memory(KIB, WITH(0));

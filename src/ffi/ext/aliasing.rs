@@ -222,9 +222,7 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
     if !planner.is_null() {
-        enter_void("vmaxDestroyAliasingPlanner", planner, |planner, call| {
-            Planner::destroy(planner, call)
-        });
+        enter_void("vmaxDestroyAliasingPlanner", planner, |planner, _| Planner::destroy(planner));
     }
 }
 

@@ -194,8 +194,8 @@ pub unsafe extern "C" fn vmaxCreateDefragmenter(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyDefragmenter(defragmenter: VmaxDefragmenter) {
     if !defragmenter.is_null() {
-        enter_void("vmaxDestroyDefragmenter", defragmenter, |defragmenter, call| {
-            Defragmenter::destroy(defragmenter, call)
+        enter_void("vmaxDestroyDefragmenter", defragmenter, |defragmenter, _| {
+            Defragmenter::destroy(defragmenter)
         });
     }
 }

@@ -126,15 +126,15 @@ unsafe fn allocate(
 /// Coherent memory, which is the default, does not need it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFlushFrameMemory(frameMemory: VmaxFrameMemory) -> VkResult {
-    enter("vmaxFlushFrameMemory", frameMemory, |frames, call| frames.flush(call))
+    enter("vmaxFlushFrameMemory", frameMemory, |frames, _| frames.flush())
 }
 
 /// Destroys every buffer that no step in flight uses. Later buffers may have the same handles, so
 /// make your descriptor sets anew.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimFrameMemory(frameMemory: VmaxFrameMemory) {
-    enter_void("vmaxTrimFrameMemory", frameMemory, |frames, call| {
-        frames.pool.trim(call);
+    enter_void("vmaxTrimFrameMemory", frameMemory, |frames, _| {
+        frames.pool.trim();
         Ok(())
     });
 }

@@ -172,8 +172,8 @@ pub unsafe extern "C" fn vmaxAllocateRange(
 /// Frees a range, unless it is null. The GPU must be done with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFreeRange(bufferPool: VmaxBufferPool, range: VmaxRange) {
-    enter_void("vmaxFreeRange", bufferPool, |pool, call| {
-        range.object().map_or(Ok(()), |range| pool.release(call, range))
+    enter_void("vmaxFreeRange", bufferPool, |pool, _| {
+        range.object().map_or(Ok(()), |range| pool.release(range))
     });
 }
 
@@ -195,8 +195,8 @@ pub unsafe extern "C" fn vmaxFreeRangeLater(
 /// In memory that does, no two ranges share an atom, so a neighbour is never affected.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFlushRange(bufferPool: VmaxBufferPool, range: VmaxRange) -> VkResult {
-    enter("vmaxFlushRange", bufferPool, |pool, call| {
-        pool.update_caches(call, Direction::Flush, object!(range)?)
+    enter("vmaxFlushRange", bufferPool, |pool, _| {
+        pool.update_caches(Direction::Flush, object!(range)?)
     })
 }
 
@@ -206,16 +206,16 @@ pub unsafe extern "C" fn vmaxInvalidateRange(
     bufferPool: VmaxBufferPool,
     range: VmaxRange,
 ) -> VkResult {
-    enter("vmaxInvalidateRange", bufferPool, |pool, call| {
-        pool.update_caches(call, Direction::Invalidate, object!(range)?)
+    enter("vmaxInvalidateRange", bufferPool, |pool, _| {
+        pool.update_caches(Direction::Invalidate, object!(range)?)
     })
 }
 
 /// Destroys every buffer of the pool that is empty.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimBufferPool(bufferPool: VmaxBufferPool) {
-    enter_void("vmaxTrimBufferPool", bufferPool, |pool, call| {
-        pool.trim(call);
+    enter_void("vmaxTrimBufferPool", bufferPool, |pool, _| {
+        pool.trim();
         Ok(())
     });
 }

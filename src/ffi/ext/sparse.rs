@@ -230,7 +230,7 @@ pub unsafe extern "C" fn vmaxSetResidentLimit(pager: VmaxPager, residentLimit: V
 /// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimPager(pager: VmaxPager) {
-    enter_void("vmaxTrimPager", pager, |pager, call| pager.trim(call));
+    enter_void("vmaxTrimPager", pager, |pager, _| pager.trim());
 }
 
 /// Says how much device memory the pager holds.

@@ -114,7 +114,7 @@ pub unsafe extern "C" fn vmaxCreateTimeline(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyTimeline(timeline: VmaxTimeline) {
     if let Some(timeline) = timeline.object() {
-        Timeline::destroy(timeline, "vmaxDestroyTimeline");
+        Timeline::destroy(timeline);
     }
 }
 
@@ -131,9 +131,9 @@ pub unsafe extern "C" fn vmaxEndStep(
     pStep: *mut u64,
 ) -> VkResult {
     put(pStep, 0);
-    enter("vmaxEndStep", timeline, |timeline, call| {
+    enter("vmaxEndStep", timeline, |timeline, _| {
         let signal = pSignal.as_ref().map_or(Ok(Signal::Done), VmaxSignal::decode)?;
-        end_step(&timeline, call, iter::once(signal), pStep)
+        end_step(&timeline, iter::once(signal), pStep)
     })
 }
 
@@ -147,21 +147,20 @@ pub unsafe extern "C" fn vmaxEndStepWithSignals(
     pStep: *mut u64,
 ) -> VkResult {
     put(pStep, 0);
-    enter("vmaxEndStepWithSignals", timeline, |timeline, call| {
+    enter("vmaxEndStepWithSignals", timeline, |timeline, _| {
         let signals = input!(pSignals, signalCount)?.iter().map(VmaxSignal::decode);
         signals.clone().try_for_each(|signal| signal.map(drop))?;
         let or_done = signals.flatten().chain((signalCount == 0).then_some(Signal::Done));
-        end_step(&timeline, call, or_done, pStep)
+        end_step(&timeline, or_done, pStep)
     })
 }
 
 unsafe fn end_step(
     timeline: &Timeline,
-    call: Call,
     signals: impl Iterator<Item = Signal> + Clone,
     pStep: *mut u64,
 ) -> Result {
-    put(pStep, timeline.end_step(call, signals)?);
+    put(pStep, timeline.end_step(signals)?);
     timeline.allocator().take_back_expired();
     Ok(())
 }
@@ -177,8 +176,8 @@ pub unsafe extern "C" fn vmaxPollTimeline(
     pCompleted: *mut u64,
 ) -> VkResult {
     put(pCompleted, 0);
-    enter("vmaxPollTimeline", timeline, |timeline, call| {
-        timeline.poll(call).map(|completed| put(pCompleted, completed))
+    enter("vmaxPollTimeline", timeline, |timeline, _| {
+        timeline.poll().map(|completed| put(pCompleted, completed))
     })
 }
 
@@ -193,8 +192,8 @@ pub unsafe extern "C" fn vmaxWaitTimeline(
     step: u64,
     timeout: u64,
 ) -> VkResult {
-    enter("vmaxWaitTimeline", timeline, |timeline, call| {
-        Ok(if timeline.wait(call, step, timeout)? { VkResult::SUCCESS } else { VkResult::TIMEOUT })
+    enter("vmaxWaitTimeline", timeline, |timeline, _| {
+        Ok(if timeline.wait(step, timeout)? { VkResult::SUCCESS } else { VkResult::TIMEOUT })
     })
 }
 

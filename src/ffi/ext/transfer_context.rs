@@ -245,9 +245,9 @@ pub unsafe extern "C" fn vmaxSubmitTransfers(
     pStep: *mut u64,
 ) -> VkResult {
     put(pStep, 0);
-    enter("vmaxSubmitTransfers", context, |context, call| {
+    enter("vmaxSubmitTransfers", context, |context, _| {
         let signal = (semaphore != VkSemaphore::null()).then_some((semaphore, value));
-        let submitted = context.submit(call, signal)?;
+        let submitted = context.submit(signal)?;
         put(pStep, submitted.step);
         Ok(code_of(submitted))
     })
@@ -266,8 +266,8 @@ pub unsafe extern "C" fn vmaxWaitTransfers(
     step: u64,
     timeout: u64,
 ) -> VkResult {
-    enter("vmaxWaitTransfers", context, |context, call| {
-        Ok(if context.wait(call, step, timeout)? { VkResult::SUCCESS } else { VkResult::TIMEOUT })
+    enter("vmaxWaitTransfers", context, |context, _| {
+        Ok(if context.wait(step, timeout)? { VkResult::SUCCESS } else { VkResult::TIMEOUT })
     })
 }
 
@@ -275,9 +275,9 @@ pub unsafe extern "C" fn vmaxWaitTransfers(
 /// returns `VK_INCOMPLETE` where `vmaxSubmitTransfers` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFinishTransfers(context: VmaxTransferContext) -> VkResult {
-    enter("vmaxFinishTransfers", context, |context, call| {
-        let submitted = context.submit(call, None)?;
-        context.wait(call, submitted.step, u64::MAX).map(|_| code_of(submitted))
+    enter("vmaxFinishTransfers", context, |context, _| {
+        let submitted = context.submit(None)?;
+        context.wait(submitted.step, u64::MAX).map(|_| code_of(submitted))
     })
 }
 
@@ -291,8 +291,8 @@ pub unsafe extern "C" fn vmaxRecordTransfers(
     context: VmaxTransferContext,
     commandBuffer: VkCommandBuffer,
 ) -> VkResult {
-    enter("vmaxRecordTransfers", context, |context, call| {
-        context.record(call, vulkan_handle!(commandBuffer)?)
+    enter("vmaxRecordTransfers", context, |context, _| {
+        context.record(vulkan_handle!(commandBuffer)?)
     })
 }
 

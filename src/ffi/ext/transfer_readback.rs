@@ -39,8 +39,8 @@ pub unsafe extern "C" fn vmaxReadBuffer(
     pRegion: *const VmaxBufferRegion,
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
-    begin_readback("vmaxReadBuffer", context, pReadback, |context, call| {
-        OpenTransfer::for_buffer(context, call, Flow::Readback, &buffer_region(pRegion)?)
+    begin_readback("vmaxReadBuffer", context, pReadback, |context, _| {
+        OpenTransfer::for_buffer(context, Flow::Readback, &buffer_region(pRegion)?)
     })
 }
 
@@ -51,8 +51,8 @@ pub unsafe extern "C" fn vmaxReadImage(
     pRegion: *const VmaxImageRegion,
     pReadback: *mut VmaxReadback,
 ) -> VkResult {
-    begin_readback("vmaxReadImage", context, pReadback, |context, call| {
-        OpenTransfer::for_image(context, call, Flow::Readback, &image_region(pRegion)?)
+    begin_readback("vmaxReadImage", context, pReadback, |context, _| {
+        OpenTransfer::for_image(context, Flow::Readback, &image_region(pRegion)?)
     })
 }
 
@@ -71,9 +71,9 @@ pub unsafe extern "C" fn vmaxReserveReadback(
 ) -> VkResult {
     put(pBuffer, VkBuffer::null());
     put(pOffset, 0);
-    begin_readback("vmaxReserveReadback", context, pReadback, |context, call| {
+    begin_readback("vmaxReserveReadback", context, pReadback, |context, _| {
         let outputs = (output!(pBuffer)?, output!(pOffset)?);
-        let readback = OpenTransfer::reserve(context, call, size)?;
+        let readback = OpenTransfer::reserve(context, size)?;
         let (buffer, offset) = readback.place();
         outputs.0.set(buffer);
         outputs.1.set(offset);
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn vmaxReserveReadback(
 /// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCommitReadback(readback: VmaxReadback) -> VkResult {
-    enter("vmaxCommitReadback", readback, OpenTransfer::commit)
+    enter("vmaxCommitReadback", readback, |readback, _| OpenTransfer::commit(readback))
 }
 
 unsafe fn deliver(
@@ -95,13 +95,13 @@ unsafe fn deliver(
     readback: VmaxReadback,
     (ppData, pSize): (*mut *const c_void, *mut usize),
     too_early: VkResult,
-    has_arrived: impl FnOnce(&OpenTransfer, Call) -> Result<bool>,
+    has_arrived: impl FnOnce(&OpenTransfer) -> Result<bool>,
 ) -> VkResult {
     put(ppData, ptr::null());
     put(pSize, 0);
-    enter(call, readback, |readback, call| {
+    enter(call, readback, |readback, _| {
         let output = output!(ppData)?;
-        if !has_arrived(&readback, call)? {
+        if !has_arrived(&readback)? {
             return Ok(too_early);
         }
         let (data, size) = readback.bytes();
@@ -135,8 +135,8 @@ pub unsafe extern "C" fn vmaxWaitReadback(
     ppData: *mut *const c_void,
     pSize: *mut usize,
 ) -> VkResult {
-    deliver("vmaxWaitReadback", readback, (ppData, pSize), VkResult::TIMEOUT, |readback, call| {
-        readback.wait(call, timeout)
+    deliver("vmaxWaitReadback", readback, (ppData, pSize), VkResult::TIMEOUT, |readback| {
+        readback.wait(timeout)
     })
 }
 
@@ -146,6 +146,6 @@ pub unsafe extern "C" fn vmaxWaitReadback(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyReadback(readback: VmaxReadback) {
     if let Some(readback) = readback.object() {
-        OpenTransfer::destroy(readback, "vmaxDestroyReadback");
+        OpenTransfer::destroy(readback);
     }
 }

@@ -43,8 +43,8 @@ pub unsafe extern "C" fn vmaxPollTicket(
     pState: *mut VmaxTicketState,
 ) -> VkResult {
     put(pState, VmaxTicketState::VMAX_TICKET_STATE_PENDING);
-    enter("vmaxPollTicket", context, |context, call| {
-        output!(pState)?.set(match context.poll_ticket(call, ticket)? {
+    enter("vmaxPollTicket", context, |context, _| {
+        output!(pState)?.set(match context.poll_ticket(ticket)? {
             Progress::Pending => VmaxTicketState::VMAX_TICKET_STATE_PENDING,
             Progress::Sent(_) => VmaxTicketState::VMAX_TICKET_STATE_UNDER_WAY,
             Progress::Arrived => VmaxTicketState::VMAX_TICKET_STATE_ARRIVED,
@@ -64,8 +64,8 @@ pub unsafe extern "C" fn vmaxWaitTicket(
     ticket: VmaxTicket,
     timeout: u64,
 ) -> VkResult {
-    enter("vmaxWaitTicket", context, |context, call| {
-        let has_arrived = context.wait_for_ticket(call, ticket, timeout)?;
+    enter("vmaxWaitTicket", context, |context, _| {
+        let has_arrived = context.wait_for_ticket(ticket, timeout)?;
         Ok(if has_arrived { VkResult::SUCCESS } else { VkResult::TIMEOUT })
     })
 }

@@ -181,9 +181,9 @@ pub unsafe extern "C" fn vmaxUploadBuffer(
     pRegion: *const VmaxBufferRegion,
     pData: *const c_void,
 ) -> VkResult {
-    enter("vmaxUploadBuffer", context, |context, call| {
+    enter("vmaxUploadBuffer", context, |context, _| {
         let region = buffer_region(pRegion)?;
-        context.upload_buffer(call, &region, bytes(pData, region.size)?)
+        context.upload_buffer(&region, bytes(pData, region.size)?)
     })
 }
 
@@ -198,8 +198,8 @@ pub unsafe extern "C" fn vmaxUploadImage(
     pRegion: *const VmaxImageRegion,
     pPixels: *const VmaxPixels,
 ) -> VkResult {
-    enter("vmaxUploadImage", context, |context, call| {
-        context.upload_image(call, &image_region(pRegion)?, input!(pPixels)?.decode()?)
+    enter("vmaxUploadImage", context, |context, _| {
+        context.upload_image(&image_region(pRegion)?, input!(pPixels)?.decode()?)
     })
 }
 
@@ -231,8 +231,8 @@ pub unsafe extern "C" fn vmaxBeginBufferUpload(
     pUpload: *mut VmaxUpload,
     ppData: *mut *mut c_void,
 ) -> VkResult {
-    begin_upload("vmaxBeginBufferUpload", context, (pUpload, ppData), |context, call| {
-        OpenTransfer::for_buffer(context, call, Flow::Upload, &buffer_region(pRegion)?)
+    begin_upload("vmaxBeginBufferUpload", context, (pUpload, ppData), |context, _| {
+        OpenTransfer::for_buffer(context, Flow::Upload, &buffer_region(pRegion)?)
     })
 }
 
@@ -244,16 +244,16 @@ pub unsafe extern "C" fn vmaxBeginImageUpload(
     pUpload: *mut VmaxUpload,
     ppData: *mut *mut c_void,
 ) -> VkResult {
-    begin_upload("vmaxBeginImageUpload", context, (pUpload, ppData), |context, call| {
-        OpenTransfer::for_image(context, call, Flow::Upload, &image_region(pRegion)?)
+    begin_upload("vmaxBeginImageUpload", context, (pUpload, ppData), |context, _| {
+        OpenTransfer::for_image(context, Flow::Upload, &image_region(pRegion)?)
     })
 }
 
 /// Makes the upload pending, and ends the handle. After an error the upload is still open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
-    enter("vmaxEndUpload", upload, |upload, call| {
-        OpenTransfer::commit(upload, call).map(|()| OpenTransfer::destroy(upload, call))
+    enter("vmaxEndUpload", upload, |upload, _| {
+        OpenTransfer::commit(upload).map(|()| OpenTransfer::destroy(upload))
     })
 }
 
@@ -261,6 +261,6 @@ pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCancelUpload(upload: VmaxUpload) {
     if let Some(upload) = upload.object() {
-        OpenTransfer::destroy(upload, "vmaxCancelUpload");
+        OpenTransfer::destroy(upload);
     }
 }

@@ -34,7 +34,7 @@ bitflags! {
         /// A service holds it, so no defragmentation may move it.
         const PINNED = 1 << 7;
         /// Together, they say that it is about to be freed: it need not move for its block to go.
-        const CONDEMNED = Self::MOVABLE.bits() | Self::PINNED.bits();
+        const FREE_PENDING = Self::MOVABLE.bits() | Self::PINNED.bits();
     }
 }
 

@@ -13,7 +13,7 @@
 use core::cell::Cell;
 
 use super::tuning::SECOND;
-use super::{Allocation, Allocator, Call, Pool};
+use super::{Allocation, Allocator, Pool};
 use crate::device::Heap;
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Event, Linked, Links, List, Lock, LockedCell, Ptr};
@@ -115,9 +115,6 @@ impl Drop for Returning<'_> {
 }
 
 impl Demand<'_> {
-    /// For the messages of what is freed.
-    pub const CALL: Call = super::INTERNAL;
-
     /// Whether nothing is short, and the memory is only asked for because time has passed.
     pub fn is_for_expired(&self) -> bool {
         matches!(self.scope, Scope::Expired { .. })

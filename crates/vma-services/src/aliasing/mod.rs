@@ -74,11 +74,11 @@ impl Planner {
     ///
     /// # Safety
     /// The resources may not be in use. Unless this fails, nothing of it may be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
+    pub unsafe fn destroy(this: Ptr<Self>) -> Result {
         let (allocator, busy) = (this.allocator(), this.enter()?);
         // SAFETY: passed on to the caller.
         unsafe {
-            this.current().discard(&allocator, call, &Plan::empty(allocator.host));
+            this.current().discard(&allocator, &Plan::empty(allocator.host));
             drop(busy);
             this.reclaim(allocator.host);
         }
@@ -119,7 +119,7 @@ impl Planner {
         unsafe {
             new.build(&allocator, call, flags, transients, old)
                 .and_then(|()| self.timeline.defer_all(old.garbage(&new)))
-                .inspect_err(|_| new.discard(&allocator, call, old))?;
+                .inspect_err(|_| new.discard(&allocator, old))?;
         }
         if !old.members.is_empty() {
             self.handover.set(self.timeline.open_step());

@@ -118,8 +118,8 @@ impl Plan {
     ///
     /// # Safety
     /// The plan's resources may not be in use, and the plan may not be used again.
-    pub unsafe fn discard(&self, allocator: &Allocator, call: Call, heir: &Self) {
+    pub unsafe fn discard(&self, allocator: &Allocator, heir: &Self) {
         // SAFETY: passed on to the caller.
-        self.garbage(heir).for_each(|garbage| unsafe { garbage.destroy(allocator, call) });
+        self.garbage(heir).for_each(|garbage| unsafe { garbage.destroy(allocator) });
     }
 }

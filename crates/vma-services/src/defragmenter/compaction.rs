@@ -14,7 +14,7 @@ use super::{DefragmenterInfo, Frame};
 use crate::moves::Outcome;
 use crate::timeline::{Step, Timeline};
 use vma_core::allocator::{
-    Algorithm, Allocator, Call, Defragmentation, DefragmentationInfo, Move, Next,
+    Algorithm, Allocator, Defragmentation, DefragmentationInfo, INTERNAL, Move, Next,
 };
 use vma_host::{Ptr, Result, system};
 
@@ -67,7 +67,7 @@ impl Compaction {
         {
             self.run = Some(self.allocator.begin_defragmentation(self.info)?);
         }
-        let Frame { call, deadline, .. } = *frame;
+        let Frame { deadline, .. } = *frame;
         // However short the time, each call gets a little further.
         let mut is_first = true;
         let mut is_late = || !mem::take(&mut is_first) && system::now() >= deadline;
@@ -90,18 +90,18 @@ impl Compaction {
                 (Next::PassIsOver, Some(_)) => {
                     self.last_move = None;
                     // SAFETY: the run is ours alone, and lists no move: each was dealt with at once.
-                    unsafe { self.allocator.end_pass(call, &run) }?;
+                    unsafe { self.allocator.end_pass(INTERNAL, &run) }?;
                 }
-                (Next::PassIsOver, None) => self.end_run(call),
+                (Next::PassIsOver, None) => self.end_run(),
             }
         }
         Ok(())
     }
 
-    pub fn end_run(&mut self, call: Call) {
+    pub fn end_run(&mut self) {
         if let Some(run) = self.run.take() {
             // SAFETY: this was the only pointer to it.
-            unsafe { self.allocator.end_defragmentation(call, run) };
+            unsafe { self.allocator.end_defragmentation(INTERNAL, run) };
             self.trigger.note_run(self.allocator.held_and_unused(self.info.pool).1);
         }
     }
@@ -117,13 +117,7 @@ impl Compaction {
         let trade_places = || unsafe { allocator.trade_places(source, destination) };
         // SAFETY: the blueprint stays as it is.
         let outcome = unsafe {
-            frame.mover.relocate(
-                frame.call,
-                frame.owner,
-                (source, destination),
-                identity,
-                trade_places,
-            )
+            frame.mover.relocate(frame.owner, (source, destination), identity, trade_places)
         };
         let is_postponed = match outcome {
             Ok(Outcome::Moved) => {
@@ -139,10 +133,10 @@ impl Compaction {
         // SAFETY: nothing was bound to the destination, or that has been destroyed.
         unsafe {
             if is_postponed {
-                allocator.postpone_move(frame.call, proposed);
+                allocator.postpone_move(INTERNAL, proposed);
             } else {
                 self.calls_waited = 0;
-                allocator.cancel_move(frame.call, proposed);
+                allocator.cancel_move(INTERNAL, proposed);
             }
         }
         outcome

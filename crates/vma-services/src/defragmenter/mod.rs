@@ -53,7 +53,6 @@ struct State {
 
 /// One call of [`Defragmenter::advance`], whose limits its policies share.
 struct Frame<'a> {
-    call: Call,
     /// What the records of the defragmenter's resources know it by.
     owner: usize,
     mover: &'a mut Mover,
@@ -78,8 +77,8 @@ impl Defragmenter {
     ///
     /// # Safety
     /// Unless this fails, it may not be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) -> Result {
-        this.state()?.compaction.end_run(call);
+    pub unsafe fn destroy(this: Ptr<Self>) -> Result {
+        this.state()?.compaction.end_run();
         this.info.timeline.registry().remove_all_of(this.address());
         // SAFETY: passed on to the caller.
         unsafe { this.reclaim(this.allocator.host) };
@@ -127,8 +126,12 @@ impl Defragmenter {
     }
 
     /// Removes a resource, and destroys it when the open step has completed.
-    pub fn destroy_later(&self, allocation: Allocation) -> Result {
-        self.info.timeline.defer_managed(allocation)
+    ///
+    /// # Safety
+    /// That of [`Timeline::defer`].
+    pub unsafe fn destroy_later(&self, allocation: Allocation) -> Result {
+        // SAFETY: the caller gives up the allocation and its resource.
+        unsafe { self.info.timeline.defer_managed(allocation) }
     }
 
     /// Does one frame's work. Returns the moves, which are valid until the next call, and whether
@@ -148,7 +151,7 @@ impl Defragmenter {
         mover.clear();
         let (owner, bytes_left) = (self.address(), self.info.max_bytes);
         compaction.note_added(self.added_bytes.swap(0, Relaxed));
-        match compaction.make_moves(&mut Frame { call, owner, mover, bytes_left, deadline }) {
+        match compaction.make_moves(&mut Frame { owner, mover, bytes_left, deadline }) {
             Err(error) if mover.moves().is_empty() => return Err(error),
             // The moves so far have happened, and the user must hear of them.
             Err(error) => self.allocator.messages.report(call, &error),

@@ -8,7 +8,9 @@ use ash::vk::{self, ExternalMemoryFeatureFlags as Ability};
 use super::descriptor::Descriptor;
 use super::{FD_TYPES, FdFunctions, HOST_TYPES, HandleType, Shareable, one_of, require_dedication};
 use crate::functions::functions;
-use vma_core::allocator::{Allocation, AllocationFlags as Flags, Allocator, Call, Options};
+use vma_core::allocator::{
+    Allocation, AllocationFlags as Flags, Allocator, Call, INTERNAL, Options,
+};
 use vma_core::device::{Chain, Dedication, Device, Needs, driver};
 use vma_host::{Result, failure, misuse};
 use vma_placement::Alignment;
@@ -87,7 +89,9 @@ impl Import {
                     let needs = self.fit(resource.needs(device, R::purpose(info)), &offer)?;
                     let allocation = offer.accept(allocator, call, &needs, options)?;
                     let equipped = self.equip(allocator, allocation, resource, options);
-                    equipped.map(|()| allocation).inspect_err(|_| allocator.free(call, allocation))
+                    equipped
+                        .map(|()| allocation)
+                        .inspect_err(|_| allocator.free(INTERNAL, allocation))
                 })
             })
         }

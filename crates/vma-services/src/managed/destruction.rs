@@ -10,7 +10,7 @@ use vma_host::Result;
 impl Registry {
     /// Takes over what the user hands to a timeline, so that it does not move again. Returns the
     /// resource's present handle; for `None`, that of the managed resource in `allocation`.
-    pub fn condemn(
+    pub fn mark_free_pending(
         &self,
         handles: Option<Handles>,
         allocation: Option<Allocation>,
@@ -23,7 +23,7 @@ impl Registry {
         let managed = || Some(tables.records.get(allocation?)?.handles.get());
         let handles = tables.follow(handles.or_else(managed).ok_or_else(never_added)?);
         let record = allocation.and_then(|allocation| {
-            allocation.condemn();
+            allocation.mark_free_pending();
             tables.remove(allocation)
         });
         drop(tables);

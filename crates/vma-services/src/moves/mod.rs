@@ -18,7 +18,7 @@ use super::managed::Rebuild;
 use super::resource::{Blueprint, Handles};
 use super::timeline::Timeline;
 use copies::Shapes;
-use vma_core::allocator::{Allocation, Call};
+use vma_core::allocator::Allocation;
 use vma_host::{Ptr, Result, Vec};
 
 /// Laid out as a `VmaxMove`, since the user reads an array of them in place.
@@ -85,7 +85,6 @@ impl Mover {
     /// The blueprint that `reshape` returns must be valid, and differ only in size and mip levels.
     pub unsafe fn relocate(
         &mut self,
-        call: Call,
         owner: usize,
         (allocation, place): (Allocation, Allocation),
         reshape: impl FnOnce(Blueprint) -> Blueprint,
@@ -108,11 +107,13 @@ impl Mover {
         let new = unsafe { shapes.new.create_in(&allocator, place) }?;
         if !rebuild.replace(timeline.steps(), (new, shapes.new), trade_places) {
             // SAFETY: neither the GPU nor the user has seen it.
-            unsafe { new.garbage(None).destroy(&allocator, call) };
+            unsafe { new.garbage(None).destroy(&allocator) };
             return Ok(Outcome::Busy);
         }
-        place.condemn();
-        timeline.retire(room_for_garbage, old.garbage(Some(place)));
+        place.mark_free_pending();
+        // SAFETY: the user hears of the move, and the copy in the open step is the old place's last
+        // use.
+        unsafe { timeline.retire(room_for_garbage, old.garbage(Some(place))) };
         let (user_data, mapped_data) = (allocation.user_data(), allocation.mapped_data(&memory));
         self.moves.fill([Moved { allocation, user_data, old, new, mapped_data }].into_iter());
         self.shapes.fill([shapes].into_iter());

@@ -13,7 +13,7 @@ use super::{BufferPool, LARGEST_BUFFER, PoolKind};
 use crate::managed::Unwanted;
 use crate::resource::Handles;
 use crate::timeline::Garbage;
-use vma_core::allocator::{Call, Demand, Holder, Registration};
+use vma_core::allocator::{Demand, Holder, INTERNAL, Registration};
 use vma_host::{Guard, List, Ptr};
 use vma_placement::Span;
 
@@ -79,37 +79,35 @@ impl BufferPool {
     }
 
     /// Frees the ranges whose step has completed, and destroys every buffer that is empty.
-    pub fn trim(&self, call: Call) {
+    pub fn trim(&self) {
         self.occupancy.lock().release_expired(self.completed());
-        self.destroy_empty(call, 0);
-        self.destroy_retired(call);
+        self.destroy_empty(0);
+        self.destroy_retired();
     }
 
     /// Unlocks, and destroys the empty buffers that are not worth keeping.
     #[inline(always)]
-    pub(super) fn shed_surplus(&self, call: Call, occupancy: Guard<Occupancy>) {
+    pub(super) fn shed_surplus(&self, occupancy: Guard<Occupancy>) {
         let has_emptied = occupancy.has_emptied;
         drop(occupancy);
         if has_emptied && self.kind == PoolKind::Lasting {
-            self.destroy_empty(call, LARGEST_BUFFER.max(self.buffer_size));
+            self.destroy_empty(LARGEST_BUFFER.max(self.buffer_size));
         }
     }
 
     #[inline(never)]
-    fn destroy_empty(&self, call: Call, keep_up_to: u64) {
+    fn destroy_empty(&self, keep_up_to: u64) {
         while let Some(buffer) = self.occupancy.with(|it| it.take_surplus(keep_up_to)) {
             // SAFETY: it is empty, and no range can be placed in it any more.
-            unsafe { self.destroy_after_transfers(call, buffer) };
+            unsafe { self.destroy_after_transfers(buffer) };
         }
     }
 
-    pub(super) fn destroy_retired(&self, call: Call) {
+    pub(super) fn destroy_retired(&self) {
         let take = |retired: &mut Retired| retired.buffers.take().inspect(|_| retired.count -= 1);
         while let Some(buffer) = self.retired.with(take) {
             // SAFETY: it has left its list, and has had no range since it was retired.
-            unsafe {
-                self.destroy_with(call, buffer, Some(Garbage::Buffer(buffer.place.buffer, None)))
-            };
+            unsafe { self.destroy_with(buffer, Some(Garbage::Buffer(buffer.place.buffer, None))) };
         }
     }
 
@@ -120,10 +118,10 @@ impl BufferPool {
     unsafe fn give_up(&self, buffer: Ptr<SharedBuffer>) {
         if self.kind == PoolKind::Lasting {
             // SAFETY: passed on to the caller.
-            return unsafe { self.destroy_after_transfers(Demand::CALL, buffer) };
+            return unsafe { self.destroy_after_transfers(buffer) };
         }
         // SAFETY: the caller promises that the buffer's memory is no longer in use.
-        unsafe { self.allocator.free(Demand::CALL, buffer.allocation) };
+        unsafe { self.allocator.free(INTERNAL, buffer.allocation) };
         let mut retired = self.retired.lock();
         retired.buffers.push(buffer);
         retired.count += 1;
@@ -133,33 +131,35 @@ impl BufferPool {
     ///
     /// # Safety
     /// That of [`Self::destroy_buffer`], apart from transfers.
-    unsafe fn destroy_after_transfers(&self, call: Call, buffer: Ptr<SharedBuffer>) {
+    unsafe fn destroy_after_transfers(&self, buffer: Ptr<SharedBuffer>) {
         let handles = Handles::from(buffer.place.buffer);
         let garbage = handles.garbage(Some(buffer.allocation));
         let is_deferred = self.timeline.is_some_and(|timeline| {
             let release = |unwanted| timeline.registry().release(handles, unwanted);
+            // SAFETY: the caller gives up the buffer and its memory.
+            let defer = || unsafe { timeline.defer(garbage) };
             !release(Unwanted::Uploads)
-                && timeline.defer(garbage).inspect_err(|_| _ = release(Unwanted::All)).is_ok()
+                && defer().inspect_err(|_| _ = release(Unwanted::All)).is_ok()
         });
         // SAFETY: passed on to the caller.
-        unsafe { self.destroy_with(call, buffer, (!is_deferred).then_some(garbage)) };
+        unsafe { self.destroy_with(buffer, (!is_deferred).then_some(garbage)) };
     }
 
     /// # Safety
     /// The buffer must be in no list, and neither the GPU nor the user may use it again.
-    pub(super) unsafe fn destroy_buffer(&self, call: Call, buffer: Ptr<SharedBuffer>) {
+    pub(super) unsafe fn destroy_buffer(&self, buffer: Ptr<SharedBuffer>) {
         let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
         // SAFETY: passed on to the caller.
-        unsafe { self.destroy_with(call, buffer, Some(garbage)) };
+        unsafe { self.destroy_with(buffer, Some(garbage)) };
     }
 
     /// # Safety
     /// That of [`Self::destroy_buffer`]. `garbage` is what is left for us to destroy of it.
-    unsafe fn destroy_with(&self, call: Call, buffer: Ptr<SharedBuffer>, garbage: Option<Garbage>) {
+    unsafe fn destroy_with(&self, buffer: Ptr<SharedBuffer>, garbage: Option<Garbage>) {
         // SAFETY: passed on to the caller.
         unsafe {
             Span::destroy(buffer.reclaim(self.allocator.host).span);
-            garbage.into_iter().for_each(|garbage| garbage.destroy(&self.allocator, call));
+            garbage.into_iter().for_each(|garbage| garbage.destroy(&self.allocator));
         }
     }
 }

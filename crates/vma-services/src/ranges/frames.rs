@@ -15,7 +15,7 @@ use super::stride::Stride;
 use super::{BufferPool, BufferPoolInfo, Place, PoolKind};
 use crate::shortage::is_shortage;
 use crate::timeline::{Step, Timeline};
-use vma_core::allocator::{AllocationFlags, Allocator, Call, Options};
+use vma_core::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Options};
 use vma_core::device::{Direction, MemoryUsage};
 use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{Box, GOLDEN_RATIO, Lock, Ptr, Result, misuse, system};
@@ -82,7 +82,9 @@ impl Slice {
 }
 
 impl FrameMemory {
-    pub fn new(
+    /// # Safety
+    /// That of [`BufferPool::new`].
+    pub unsafe fn new(
         allocator: Ptr<Allocator>,
         call: Call,
         mut info: BufferPoolInfo,
@@ -109,7 +111,8 @@ impl FrameMemory {
         }
 
         let place = allocator.host.empty_box()?;
-        let pool = BufferPool::new(allocator, call, &info, PoolKind::PerFrame)?;
+        // SAFETY: the caller vouches for the pool and the usage of its buffers.
+        let pool = unsafe { BufferPool::new(allocator, call, &info, PoolKind::PerFrame) }?;
         let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
         Ok(Ptr::leak(Box::write(
             place,
@@ -189,7 +192,9 @@ impl FrameMemory {
     fn take_slice(&self, call: Call, step: Step, size: u64, alignment: u64) -> Result<Slice> {
         let (range, _) = self.pool.allocate(call, size, alignment)?;
         let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
-        Ok(Slice { origin, cursor, end, step: self.pool.release_later(range, step)? })
+        // SAFETY: the range is new, and what is cut from it is the user's only during this step.
+        let step = unsafe { self.pool.release_later(range, step) }?;
+        Ok(Slice { origin, cursor, end, step })
     }
 
     fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
@@ -203,7 +208,7 @@ impl FrameMemory {
     }
 
     /// Flushes the slices of the open step, if their memory needs that.
-    pub fn flush(&self, call: Call) -> Result {
+    pub fn flush(&self) -> Result {
         let (pool, step) = (self.pool, self.timeline.open_step());
         if !pool.recipe.needs_flushes {
             return Ok(());
@@ -217,7 +222,7 @@ impl FrameMemory {
         })
         // SAFETY: the pool never unmaps a buffer, and frees none during a walk.
         .try_for_each(|extent| unsafe {
-            pool.allocator.update_caches(call, Direction::Flush, extent)
+            pool.allocator.update_caches(INTERNAL, Direction::Flush, extent)
         });
         pool.occupancy.lock().end_walk();
         result

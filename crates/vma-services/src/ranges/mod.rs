@@ -25,7 +25,7 @@ use empty::Retired;
 use occupancy::{InBuffer, Occupancy, SharedBuffer};
 use recipe::Recipe;
 use stride::Stride;
-use vma_core::allocator::{Allocator, Call, Options, Registration};
+use vma_core::allocator::{Allocator, Call, INTERNAL, Options, Registration};
 use vma_core::device::Direction;
 use vma_host::{Box, Guard, Lock, Ptr, Result, Storage, misuse};
 use vma_placement::{Alignment, Effort, NewNodes, Request, Span, SpanGroup, Strategy};
@@ -79,7 +79,11 @@ pub struct BufferPool {
 
 impl BufferPool {
     /// Makes the first buffer too, so that a request that no memory suits fails here.
-    pub fn new(
+    ///
+    /// # Safety
+    /// A pool in the options must be the allocator's, and the buffers that `info` describes must be
+    /// valid for its device.
+    pub unsafe fn new(
         allocator: Ptr<Allocator>,
         call: Call,
         info: &BufferPoolInfo,
@@ -130,7 +134,7 @@ impl BufferPool {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         // SAFETY: it was registered when it was made.
         unsafe { this.allocator.unregister(this) };
-        this.destroy_retired(call);
+        this.destroy_retired();
         this.occupancy.lock().release_expired(Step::MAX);
         let Totals { ranges, range_bytes, .. } = this.totals();
         if ranges != 0 {
@@ -142,7 +146,7 @@ impl BufferPool {
         // SAFETY: passed on to the caller.
         unsafe {
             while let Some(buffer) = this.occupancy.with(Occupancy::take_any) {
-                this.destroy_buffer(call, buffer);
+                this.destroy_buffer(buffer);
             }
             this.storage.release();
             this.reclaim(this.allocator.host);
@@ -189,10 +193,10 @@ impl BufferPool {
         let mut occupancy = self.lock_prepared()?;
         occupancy.release_expired(self.completed());
         if let Some(range) = occupancy.place_at_any_cost(request, Effort::Thorough) {
-            self.shed_surplus(call, occupancy);
+            self.shed_surplus(occupancy);
             return Ok(range);
         }
-        self.shed_surplus(call, occupancy);
+        self.shed_surplus(occupancy);
 
         let mut grown = self.make_buffer_for(call, request.size).map(Some);
         let placed = self.lock_prepared().map(|mut occupancy| {
@@ -209,7 +213,7 @@ impl BufferPool {
         });
         if let Ok(Some(unused)) = grown {
             // SAFETY: nobody has seen it.
-            unsafe { self.destroy_buffer(call, unused) };
+            unsafe { self.destroy_buffer(unused) };
         }
         placed?.ok_or_else(|| grown.err().expect("a new buffer holds its request"))
     }
@@ -261,18 +265,25 @@ impl BufferPool {
         )))
     }
 
+    /// # Safety
+    /// The range must come from a pool that still exists. Neither the GPU nor the host may use it,
+    /// or its mapped bytes, again.
     #[inline(always)]
-    pub fn release(&self, call: Call, range: Range) -> Result {
+    pub unsafe fn release(&self, range: Range) -> Result {
         let mut occupancy = self.occupancy.lock();
         occupancy.check(self.address(), range)?;
         occupancy.release(range);
-        self.shed_surplus(call, occupancy);
+        self.shed_surplus(occupancy);
         Ok(())
     }
 
     /// Frees `range` once the open step and `step` have completed, and returns the later of the two.
     /// The range's own node queues it, so this needs no host memory.
-    pub fn release_later(&self, range: Range, step: Step) -> Result<Step> {
+    ///
+    /// # Safety
+    /// The range must come from a pool that still exists. Neither the GPU nor the host may use it,
+    /// or its mapped bytes, once `step` has completed.
+    pub unsafe fn release_later(&self, range: Range, step: Step) -> Result<Step> {
         let timeline = self.timeline.ok_or_else(|| {
             misuse!(ERROR_INITIALIZATION_FAILED, "the buffer pool was created without a timeline")
         })?;
@@ -286,11 +297,14 @@ impl BufferPool {
     }
 
     /// Flushes or invalidates a range, if its memory needs that.
-    pub fn update_caches(&self, call: Call, direction: Direction, range: Range) -> Result {
+    ///
+    /// # Safety
+    /// The range must come from a pool that still exists. No other thread may release it meanwhile.
+    pub unsafe fn update_caches(&self, direction: Direction, range: Range) -> Result {
         self.occupancy.lock().check(self.address(), range)?;
         let extent = (range.buffer().allocation, range.offset(), range.size());
         // SAFETY: the range is live, so its buffer stays, and the pool never unmaps one.
-        unsafe { self.allocator.update_caches(call, direction, extent) }
+        unsafe { self.allocator.update_caches(INTERNAL, direction, extent) }
     }
 
     /// Does not count ranges whose step has completed.

@@ -63,7 +63,7 @@ impl Iterator for Victims {
 impl State {
     pub(super) fn bind(&mut self, call: Call, batch: &Batch) -> Result {
         let (step, completed) = (self.timeline.open_step(), self.timeline.completed());
-        self.reclaim(call, completed);
+        self.reclaim(completed);
         self.binds.clear();
         let allowance = self.pages.limit.max(self.pages.bytes.resident);
         let bookmark = self.pages.bookmark();
@@ -75,7 +75,7 @@ impl State {
         }
         self.notes.changes.clear();
         self.notes.dormant.clear();
-        self.pages.trim(call);
+        self.pages.trim();
         result
     }
 }

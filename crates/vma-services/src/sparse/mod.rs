@@ -116,7 +116,7 @@ impl Holder for Pager {
             let completed = state.timeline.completed();
             if let Some(resource) = state.take_departed(completed) {
                 drop(state);
-                resource.destroy(&self.allocator, Demand::CALL);
+                resource.destroy(&self.allocator);
                 continue;
             }
             state.reclaim_pages(completed);
@@ -125,7 +125,7 @@ impl Holder for Pager {
             let Some((slab, _returning)) = wanted else { return };
             let slab = state.pages.detach(slab);
             drop(state);
-            slab.free(&self.allocator, Demand::CALL);
+            slab.free(&self.allocator);
         }
     }
 }
@@ -196,8 +196,8 @@ impl Pager {
             allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
             state.dismiss(resource)?;
         }
-        state.reclaim(call, Step::MAX);
-        state.pages.trim(call);
+        state.reclaim(Step::MAX);
+        state.pages.trim();
         // SAFETY: the resources are gone, and the caller gives up the rest.
         unsafe {
             state.tiles.release();
@@ -245,7 +245,10 @@ impl Pager {
         self.enter()?.0.dismiss(resource)
     }
 
-    pub fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
+    /// # Safety
+    /// The batch's semaphores and fence must be valid for a bind on the pager's queue, and the GPU
+    /// must be done with what it releases by the time its waits are over.
+    pub unsafe fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
         let (mut state, _in_call) = self.enter()?;
         state.pages.limit = match self.limit.load(Relaxed) {
             0 => u64::MAX,
@@ -270,11 +273,11 @@ impl Pager {
     }
 
     /// Gives the allocator back what completed steps have let go.
-    pub fn trim(&self, call: Call) -> Result {
+    pub fn trim(&self) -> Result {
         let (mut state, _in_call) = self.enter()?;
         let completed = state.timeline.completed();
-        state.reclaim(call, completed);
-        state.pages.trim(call);
+        state.reclaim(completed);
+        state.pages.trim();
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use ash::vk;
 use super::tiles::Tile;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, Options};
+use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, INTERNAL, Options};
 use vma_core::device::{Needs, Purpose};
 use vma_host::{Box, Linked, Links, List, Ptr, Result, Vec};
 
@@ -222,7 +222,7 @@ impl Pages {
         flags: AllocationFlags,
     ) -> Result<Ptr<Slab>> {
         // The empty slabs are of other kinds, and the allocator cannot ask a busy pager for them.
-        self.trim(call);
+        self.trim();
         let place = self.allocator.host.empty_box()?;
         let (allocation, count) = self.allocate(call, kind, flags)?;
         let page_size = self.by_kind[kind.0].needs.requirements.size;
@@ -343,9 +343,9 @@ impl Pages {
     }
 
     /// Returns the slabs whose pages are all free to the allocator.
-    pub fn trim(&mut self, call: Call) {
+    pub fn trim(&mut self) {
         for slab in self.empty_slabs() {
-            self.detach(slab).free(&self.allocator, call);
+            self.detach(slab).free(&self.allocator);
         }
     }
 }
@@ -355,9 +355,9 @@ impl Pages {
 pub struct EmptySlab(Ptr<Slab>);
 
 impl EmptySlab {
-    pub fn free(self, allocator: &Allocator, call: Call) {
+    pub fn free(self, allocator: &Allocator) {
         // SAFETY: no tile is bound to any of the slab's pages, and the slab has left its list.
-        unsafe { allocator.free(call, self.0.allocation) };
+        unsafe { allocator.free(INTERNAL, self.0.allocation) };
         // SAFETY: no tile or list points to a free page, and the slab has left its list.
         drop(unsafe { self.0.reclaim(allocator.host) });
     }

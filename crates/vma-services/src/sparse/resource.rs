@@ -12,7 +12,7 @@ use super::{Pager, Region, State};
 use crate::managed::Unwanted;
 use crate::resource::Handles;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocator, Call};
+use vma_core::allocator::Allocator;
 use vma_core::device::{Needs, Resource};
 use vma_host::{Linked, Links, Ptr, Result, misuse};
 
@@ -49,10 +49,10 @@ impl Linked for SparseResource {
 pub(super) struct Departed(Ptr<SparseResource>);
 
 impl Departed {
-    pub fn destroy(self, allocator: &Allocator, call: Call) {
+    pub fn destroy(self, allocator: &Allocator) {
         // SAFETY: the device is done with it, the user has given it up, and no tile is left.
         unsafe {
-            self.0.handles.garbage(None).destroy(allocator, call);
+            self.0.handles.garbage(None).destroy(allocator);
             self.0.reclaim(allocator.host);
         }
     }
@@ -175,9 +175,9 @@ impl State {
     }
 
     /// Destroys the resources and frees the pages that were let go in completed steps.
-    pub(super) fn reclaim(&mut self, call: Call, completed: Step) {
+    pub(super) fn reclaim(&mut self, completed: Step) {
         while let Some(resource) = self.take_departed(completed) {
-            resource.destroy(&self.timeline.allocator(), call);
+            resource.destroy(&self.timeline.allocator());
         }
         self.reclaim_pages(completed);
     }

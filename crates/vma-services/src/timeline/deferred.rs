@@ -5,7 +5,7 @@ use core::iter;
 use super::queue::Reservation;
 use super::{Garbage, Step, Timeline};
 use crate::managed::Unwanted;
-use vma_core::allocator::{Allocation, Call, Demand, Holder, Registration};
+use vma_core::allocator::{Allocation, Demand, Holder, Registration};
 use vma_host::sync::Acquire;
 use vma_host::{Result, system};
 
@@ -46,7 +46,7 @@ impl Holder for Timeline {
     fn give_back(&self, demand: &Demand) {
         if self.garbage.peek(self.completed()).is_some() || self.collector.lock().thread.is_some() {
             let if_busy = if demand.is_for_expired() { IfBusy::Leave } else { IfBusy::Wait };
-            self.collect_as(Demand::CALL, if_busy, Caller::Allocator);
+            self.collect_as(if_busy, Caller::Allocator);
         }
     }
 }
@@ -60,29 +60,44 @@ enum Caller {
 impl Timeline {
     /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
     /// still the caller's.
-    pub fn defer(&self, garbage: Garbage) -> Result {
+    ///
+    /// # Safety
+    /// It must be of the timeline's allocator. Once the open step has completed, neither the GPU
+    /// nor the host may use it, or anything that came from it.
+    pub unsafe fn defer(&self, garbage: Garbage) -> Result {
         let room = self.reserve_garbage(1)?;
         let allocation = garbage.allocation();
-        let handles =
-            self.registry.condemn(Some(garbage.handles().unwrap_or_default()), allocation)?;
-        self.retire(room, garbage.handles().map_or(garbage, |_| handles.garbage(allocation)));
+        let handles = self
+            .registry
+            .mark_free_pending(Some(garbage.handles().unwrap_or_default()), allocation)?;
+        // SAFETY: the caller gives up the garbage.
+        unsafe {
+            self.retire(room, garbage.handles().map_or(garbage, |_| handles.garbage(allocation)))
+        };
         Ok(())
     }
 
     /// [`Self::defer`] for a managed resource, under whatever handle it has by now.
-    pub fn defer_managed(&self, allocation: Allocation) -> Result {
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub unsafe fn defer_managed(&self, allocation: Allocation) -> Result {
         let room = self.reserve_garbage(1)?;
-        let handles = self.registry.condemn(None, Some(allocation))?;
-        self.retire(room, handles.garbage(Some(allocation)));
+        let handles = self.registry.mark_free_pending(None, Some(allocation))?;
+        // SAFETY: the caller gives up the allocation and its resource.
+        unsafe { self.retire(room, handles.garbage(Some(allocation))) };
         Ok(())
     }
 
     /// [`Self::defer`] for all of `garbage` or none. It is a service's own, so none of it is managed.
-    pub fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub unsafe fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
         let allocations = garbage.clone().filter_map(Garbage::allocation);
         allocations.clone().try_for_each(Allocation::check_owned)?;
         let mut room = self.reserve_garbage(garbage.clone().count())?;
-        allocations.for_each(Allocation::condemn);
+        allocations.for_each(Allocation::mark_free_pending);
         garbage
             .for_each(|garbage| room.push(iter::once(self.deferred(garbage)), || self.open_step()));
         Ok(())
@@ -93,8 +108,11 @@ impl Timeline {
         self.garbage.reserve(count)
     }
 
-    /// The part of [`Self::defer`] that cannot fail. The allocation has been condemned.
-    pub fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
+    /// The part of [`Self::defer`] that cannot fail. The allocation is marked as about to be freed.
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub unsafe fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
         room.push(iter::once(self.deferred(garbage)), || self.open_step());
     }
 
@@ -104,11 +122,11 @@ impl Timeline {
     }
 
     /// Destroys the garbage of the completed steps, up to the first that a service still needs.
-    pub(super) fn collect(&self, call: Call, if_busy: IfBusy) {
-        self.collect_as(call, if_busy, Caller::User);
+    pub(super) fn collect(&self, if_busy: IfBusy) {
+        self.collect_as(if_busy, Caller::User);
     }
 
-    fn collect_as(&self, call: Call, if_busy: IfBusy, caller: Caller) {
+    fn collect_as(&self, if_busy: IfBusy, caller: Caller) {
         let this_thread = system::thread_id();
         let mut collector = self.collector.lock();
         while let Some(thread) = collector.thread {
@@ -135,7 +153,7 @@ impl Timeline {
                     self.collected.announce();
                 }
                 // SAFETY: its step and its transfers are done, and it has left the queue.
-                unsafe { garbage.destroy(&self.allocator, call) };
+                unsafe { garbage.destroy(&self.allocator) };
                 if is_users {
                     self.collector.lock().is_with_user = false;
                 }
@@ -168,7 +186,7 @@ impl Timeline {
     ///
     /// # Safety
     /// The GPU must be done with all of it.
-    pub(super) unsafe fn collect_all(&self, call: Call) {
+    pub(super) unsafe fn collect_all(&self) {
         // A destroy function that calls the library finds this thread at work.
         self.collector.lock().thread = Some(system::thread_id());
         while let Some(Deferred { garbage, .. }) = self.garbage.pop(Step::MAX) {
@@ -176,7 +194,7 @@ impl Timeline {
                 self.registry.release(resource, Unwanted::All);
             }
             // SAFETY: passed on to the caller.
-            unsafe { garbage.destroy(&self.allocator, call) };
+            unsafe { garbage.destroy(&self.allocator) };
         }
     }
 }

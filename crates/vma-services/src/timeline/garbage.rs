@@ -5,7 +5,7 @@ use core::ffi::c_void;
 use ash::vk;
 
 use crate::resource::Handles;
-use vma_core::allocator::{Allocation, Allocator, Call};
+use vma_core::allocator::{Allocation, Allocator, INTERNAL};
 
 /// Whoever makes one vouches that its handles are live or null, and gives them up.
 #[derive(Clone, Copy)]
@@ -38,18 +38,20 @@ impl Garbage {
 
     /// # Safety
     /// The GPU must be done with it, and no copy of it may be destroyed again.
-    pub unsafe fn destroy(self, allocator: &Allocator, call: Call) {
+    pub unsafe fn destroy(self, allocator: &Allocator) {
         // SAFETY: its maker vouched for the handles, and the caller for the moment.
         let destroyed = unsafe {
             match self {
-                Self::Buffer(buffer, memory) => allocator.destroy_resource(call, buffer, memory),
-                Self::Image(image, memory) => allocator.destroy_resource(call, image, memory),
-                Self::Allocation(allocation) => return allocator.free(call, allocation),
+                Self::Buffer(buffer, memory) => {
+                    allocator.destroy_resource(INTERNAL, buffer, memory)
+                }
+                Self::Image(image, memory) => allocator.destroy_resource(INTERNAL, image, memory),
+                Self::Allocation(allocation) => return allocator.free(INTERNAL, allocation),
                 Self::Callback(callback, argument) => return callback(argument),
             }
         };
         if let Err(error) = destroyed {
-            allocator.messages.report(call, &error);
+            allocator.messages.report(INTERNAL, &error);
         }
     }
 }

@@ -29,7 +29,7 @@ use super::step::Steps;
 use deferred::{Collector, Deferred, IfBusy};
 use queue::StepQueue;
 use signal::Functions;
-use vma_core::allocator::{Allocator, Call, Registration};
+use vma_core::allocator::{Allocator, Registration};
 use vma_host::sync::{AcqRel, AtomicBool, Relaxed, Release};
 use vma_host::{Box, Event, Lock, Ptr, Result, failure, misuse, sleepers, system};
 
@@ -99,11 +99,11 @@ impl Timeline {
     ///
     /// # Safety
     /// The GPU must be done with every step, and the timeline may not be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+    pub unsafe fn destroy(this: Ptr<Self>) {
         // SAFETY: passed on to the caller. The moves that pointed to the steps go with the garbage.
         unsafe {
             this.allocator.unregister(this);
-            this.collect_all(call);
+            this.collect_all();
             Registry::leave(this.registry, this.steps);
             this.steps.reclaim(this.allocator.host);
             this.reclaim(this.allocator.host);
@@ -160,11 +160,11 @@ impl Timeline {
     /// Ends the open step, which is done when all of `signals` have come, and destroys the garbage
     /// of the steps that have completed. There must be a signal. Unless the error is a lost device,
     /// a failure leaves the step open.
-    pub fn end_step(
-        &self,
-        call: Call,
-        signals: impl Iterator<Item = Signal> + Clone,
-    ) -> Result<Step> {
+    ///
+    /// # Safety
+    /// Each signal's fence or semaphore must be one of the device, and live until the step has
+    /// completed. It may signal only when the GPU is done with the step's work.
+    pub unsafe fn end_step(&self, signals: impl Iterator<Item = Signal> + Clone) -> Result<Step> {
         signals.clone().try_for_each(|signal| signal.check(&self.functions))?;
         for fence in signals.clone().filter(|signal| matches!(signal, Signal::Fence(_))) {
             // Vulkan lets a fence be submitted again only when its earlier work is done.
@@ -175,7 +175,7 @@ impl Timeline {
             step = self.steps.open.fetch_add(1, AcqRel);
             step
         });
-        match self.advance(call, Step::MAX, || 0, IfBusy::Wait) {
+        match self.advance(Step::MAX, || 0, IfBusy::Wait) {
             Err(error) if error.code == vk::Result::ERROR_DEVICE_LOST => Err(error),
             // A look that failed for want of memory is repeated by the next poll.
             _ => Ok(step),
@@ -189,12 +189,12 @@ impl Timeline {
 
     /// Notes which steps have completed, and returns the latest. It destroys their garbage, or leaves
     /// that to another thread which is at it.
-    pub fn poll(&self, call: Call) -> Result<Step> {
-        self.advance(call, Step::MAX, || 0, IfBusy::Leave).map(|()| self.completed())
+    pub fn poll(&self) -> Result<Step> {
+        self.advance(Step::MAX, || 0, IfBusy::Leave).map(|()| self.completed())
     }
 
     /// Waits until `step` has completed and its garbage is gone. Returns false if the time ran out first.
-    pub fn wait(&self, call: Call, step: Step, timeout_ns: u64) -> Result<bool> {
+    pub fn wait(&self, step: Step, timeout_ns: u64) -> Result<bool> {
         let open = self.open_step();
         if step >= open {
             return Err(misuse!(
@@ -208,14 +208,14 @@ impl Timeline {
             .then(|| system::now().saturating_add(Duration::from_nanos(timeout_ns)));
         let time_left =
             || deadline.map_or(u64::MAX, |end| end.saturating_sub(system::now()).as_nanos() as u64);
-        self.advance(call, step, time_left, IfBusy::Wait).map(|()| self.completed() >= step)
+        self.advance(step, time_left, IfBusy::Wait).map(|()| self.completed() >= step)
     }
 
     /// Returns when the GPU has let go of every step that has ended, so that what they use may be
     /// destroyed. Returns false if the device is lost.
-    pub fn drain(&self, call: Call) -> bool {
+    pub fn drain(&self) -> bool {
         let last = self.open_step() - 1;
-        if retry_without_memory(|| self.wait(call, last, u64::MAX)) {
+        if retry_without_memory(|| self.wait(last, u64::MAX)) {
             return true;
         }
         // A lost device's work counts as pending until a wait for it has returned, as each will.
@@ -233,15 +233,9 @@ impl Timeline {
         false
     }
 
-    fn advance(
-        &self,
-        call: Call,
-        until: Step,
-        time_left: impl Fn() -> u64,
-        if_busy: IfBusy,
-    ) -> Result {
+    fn advance(&self, until: Step, time_left: impl Fn() -> u64, if_busy: IfBusy) -> Result {
         let result = self.unless_lost(|| self.await_signals(until, time_left));
-        self.collect(call, if_busy);
+        self.collect(if_busy);
         result
     }
 

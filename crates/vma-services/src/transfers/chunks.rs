@@ -12,7 +12,9 @@ use super::job::Flow;
 use crate::external::keep_private;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, Demand, LastUse, Options};
+use vma_core::allocator::{
+    Allocation, AllocationFlags, Allocator, Demand, INTERNAL, LastUse, Options,
+};
 use vma_core::device::{Direction, MemoryUsage};
 use vma_host::sync::{AcqRel, Acquire, AtomicU32, AtomicU64, Relaxed};
 use vma_host::{Box, Event, LentText, Linked, Links, List, Lock, Ptr, Result};
@@ -111,7 +113,7 @@ impl Claim {
 
     /// Makes what one side has written visible to the other, if the memory is not coherent.
     #[inline]
-    pub fn update_caches(self, allocator: &Allocator, call: Call) -> Result {
+    pub fn update_caches(self, allocator: &Allocator) -> Result {
         let direction = match self.chunk.flow {
             Flow::Upload => Direction::Flush,
             Flow::Readback => Direction::Invalidate,
@@ -119,7 +121,7 @@ impl Claim {
         // SAFETY: a chunk is never unmapped, and stays for as long as some of it is claimed.
         unsafe {
             allocator.update_caches(
-                call,
+                INTERNAL,
                 direction,
                 (self.chunk.allocation, self.offset, self.size),
             )
@@ -207,17 +209,11 @@ impl Chunks {
 
     /// Adds a chunk, in place of idle ones if need be, unless more than `limit` would be held.
     /// While memory is short, the chunk may be as small as the claim.
-    pub fn claim_new(
-        &self,
-        call: Call,
-        size: u64,
-        completed: Step,
-        limit: u64,
-    ) -> Result<Option<Claim>> {
+    pub fn claim_new(&self, size: u64, completed: Step, limit: u64) -> Result<Option<Claim>> {
         // The chunks are searched one by one, so a small ring must not overflow into thousands.
         let doublings = (self.held() / self.capacity).max(1).ilog2();
         let chunk_size = size.max(chunk_size(self.flow, self.capacity << doublings));
-        self.shrink_to(call, self.capacity.saturating_sub(chunk_size), completed);
+        self.shrink_to(self.capacity.saturating_sub(chunk_size), completed);
         let reserved = self.ring.with(|ring| {
             let held = ring.held.checked_add(chunk_size).filter(|&held| held <= limit);
             held.inspect(|&held| ring.held = held)
@@ -225,7 +221,7 @@ impl Chunks {
         if reserved.is_none() {
             return Ok(None);
         }
-        let chunk = shrinking(chunk_size, size, |size| self.create(call, size));
+        let chunk = shrinking(chunk_size, size, |size| self.create(size));
         let mut ring = self.ring.lock();
         ring.held -= chunk_size - chunk.map_or(0, |chunk| chunk.size);
         self.progress.announce();
@@ -252,20 +248,20 @@ impl Chunks {
     }
 
     /// Gives back the overflow that is idle.
-    pub fn trim(&self, call: Call, completed: Step) {
-        self.shrink_to(call, self.capacity, completed);
+    pub fn trim(&self, completed: Step) {
+        self.shrink_to(self.capacity, completed);
     }
 
     /// Frees the idle chunks that the allocator wants back.
     pub fn give_back(&self, demand: &Demand, completed: Step) {
-        self.free_chosen(Demand::CALL, |ring| {
+        self.free_chosen(|ring| {
             let mut idle = ring.chunks.iter().filter(|chunk| chunk.is_idle(completed));
             idle.find_map(|it| Some((it, demand.take(it.allocation, Some(&it.last_use))?)))
         });
     }
 
-    fn shrink_to(&self, call: Call, bytes: u64, completed: Step) {
-        self.free_chosen(call, |ring| {
+    fn shrink_to(&self, bytes: u64, completed: Step) {
+        self.free_chosen(|ring| {
             let idle = ring.chunks.iter().filter(|chunk| chunk.is_idle(completed));
             let largest = (ring.held > bytes).then(|| idle.max_by_key(|chunk| chunk.size))??;
             Some((largest, ()))
@@ -274,7 +270,7 @@ impl Chunks {
 
     /// Frees idle chunks for as long as `choose` names one. What it gives with a chunk is dropped
     /// when that is gone.
-    fn free_chosen<T>(&self, call: Call, choose: impl Fn(&Ring) -> Option<(Ptr<Chunk>, T)>) {
+    fn free_chosen<T>(&self, choose: impl Fn(&Ring) -> Option<(Ptr<Chunk>, T)>) {
         let take = |ring: &mut Ring| {
             choose(ring).inspect(|&(chunk, _)| {
                 ring.chunks.remove(chunk);
@@ -284,20 +280,20 @@ impl Chunks {
         while let Some((chunk, _until_freed)) = self.ring.with(take) {
             self.progress.announce();
             // SAFETY: it is idle, and out of the list through which claims are made.
-            unsafe { self.destroy_chunk(call, chunk) };
+            unsafe { self.destroy_chunk(chunk) };
         }
     }
 
     /// # Safety
     /// The GPU must be done with every chunk, and no claim may be used again.
-    pub unsafe fn destroy(&self, call: Call) {
+    pub unsafe fn destroy(&self) {
         while let Some(chunk) = self.ring.with(|ring| ring.chunks.take()) {
             // SAFETY: passed on to the caller.
-            unsafe { self.destroy_chunk(call, chunk) };
+            unsafe { self.destroy_chunk(chunk) };
         }
     }
 
-    fn create(&self, call: Call, size: u64) -> Result<Ptr<Chunk>> {
+    fn create(&self, size: u64) -> Result<Ptr<Chunk>> {
         self.allocator.device.check_buffer_size(size)?;
         let (usage, access, name) = match self.flow {
             Flow::Upload => {
@@ -325,7 +321,9 @@ impl Chunks {
         let place = self.allocator.host.empty_box()?;
         let create_in = |memory_type_bits| {
             // SAFETY: the create info is valid.
-            unsafe { self.allocator.create(call, &info, Options { memory_type_bits, ..options }) }
+            unsafe {
+                self.allocator.create(INTERNAL, &info, Options { memory_type_bits, ..options })
+            }
         };
         let (buffer, allocation) = match self.preferred_types {
             0 => create_in(0),
@@ -352,10 +350,10 @@ impl Chunks {
 
     /// # Safety
     /// Neither the GPU nor anybody else may use it again.
-    unsafe fn destroy_chunk(&self, call: Call, chunk: Ptr<Chunk>) {
+    unsafe fn destroy_chunk(&self, chunk: Ptr<Chunk>) {
         // SAFETY: passed on to the caller. It cannot fail, since the allocation is live.
         unsafe {
-            let _ = self.allocator.destroy_resource(call, chunk.buffer, Some(chunk.allocation));
+            let _ = self.allocator.destroy_resource(INTERNAL, chunk.buffer, Some(chunk.allocation));
             chunk.reclaim(self.allocator.host);
         }
     }

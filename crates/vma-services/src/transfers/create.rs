@@ -6,7 +6,7 @@ use super::job::Flow;
 use super::{BufferRegion, RegionFlags, Transfers};
 use crate::external::{Shareable, keep_private_unless_declared};
 use crate::resource::Handles;
-use vma_core::allocator::{Allocation, AllocationFlags, Call, Options};
+use vma_core::allocator::{Allocation, AllocationFlags, Call, INTERNAL, Options};
 use vma_core::device::{MemoryUsage, Resource};
 use vma_host::{Result, misuse};
 
@@ -51,8 +51,7 @@ impl Transfers {
             is_new: true,
             must_wait: false,
         };
-        self.upload_in_place(call, &region, data)
-            .inspect_err(|_| self.undo(call, buffer, allocation))?;
+        self.upload_in_place(&region, data).inspect_err(|_| self.undo(buffer, allocation))?;
         Ok((buffer, allocation))
     }
 
@@ -110,17 +109,12 @@ impl Transfers {
     /// Destroys a resource that the user has not seen, some of whose upload may be under way.
     /// Its hand-over may not be, and is not before the upload is complete.
     #[cold]
-    pub(super) fn undo<R: Resource + Into<Handles>>(
-        &self,
-        call: Call,
-        resource: R,
-        allocation: Allocation,
-    ) {
+    pub(super) fn undo<R: Resource + Into<Handles>>(&self, resource: R, allocation: Allocation) {
         self.withdraw(resource.into());
-        self.drain(call);
+        self.drain();
         self.forget(resource.into());
         // SAFETY: nothing uses it any more. It cannot fail, since the allocation is live.
-        let _ = unsafe { self.allocator.destroy_resource(call, resource, Some(allocation)) };
+        let _ = unsafe { self.allocator.destroy_resource(INTERNAL, resource, Some(allocation)) };
     }
 }
 

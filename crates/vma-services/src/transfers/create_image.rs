@@ -76,8 +76,8 @@ impl Transfers {
             }
         };
         levels.iter_mut().for_each(|checked| checked.visit.image = image);
-        self.upload_levels(call, &levels, pixels, bytes, on_host, Holding::Nothing)
-            .inspect_err(|_| self.undo(call, image, allocation))?;
+        self.upload_levels(&levels, pixels, bytes, on_host, Holding::Nothing)
+            .inspect_err(|_| self.undo(image, allocation))?;
         Ok((image, allocation))
     }
 
@@ -107,10 +107,10 @@ impl Transfers {
             unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
         // If another thread has submitted it for us, it may have been received, and must stay.
         if self.queue.is_some()
-            && let Err(error) = self.submit(call, None)
+            && let Err(error) = self.submit_pending()
             && self.withdraw(image.into())
         {
-            self.undo(call, image, allocation);
+            self.undo(image, allocation);
             return Err(error);
         }
         Ok(Texture { image, allocation, info: info.usage(allocation.image_usage()) })
@@ -139,7 +139,7 @@ impl Transfers {
             unsafe { self.create_in(call, &info, options, self.direct_types) }?;
         (checked.visit.image, checked.visit.before) = (image, Some(Layout::PREINITIALIZED));
         self.write_linear_image(checked.visit, allocation, &rows)
-            .inspect_err(|_| self.undo(call, image, allocation))
+            .inspect_err(|_| self.undo(image, allocation))
             .ok()?;
         Some((image, allocation))
     }

@@ -10,7 +10,6 @@ use super::record::Recorder;
 use super::schedule::schedule;
 use super::{Progress, Transfers};
 use crate::timeline::{Signal, Step};
-use vma_core::allocator::Call;
 use vma_host::{Ptr, Result, misuse};
 
 /// What came of [`Transfers::submit`].
@@ -24,7 +23,10 @@ pub struct Submitted {
 
 impl Transfers {
     /// Submits the pending jobs. After a failure they are still pending.
-    pub fn submit(&self, call: Call, signal: Option<(vk::Semaphore, u64)>) -> Result<Submitted> {
+    ///
+    /// # Safety
+    /// A semaphore must be one of the device, that may be signalled with this value.
+    pub unsafe fn submit(&self, signal: Option<(vk::Semaphore, u64)>) -> Result<Submitted> {
         let queue = self.queue.as_ref().ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -41,19 +43,27 @@ impl Transfers {
                     let record = |commands| Recorder::new(self, commands).jobs(jobs);
                     queue.submit(device, group.submission, signal, record)?;
                 }
-                self.timeline.end_step(call, iter::once(Signal::Fence(group.submission.fence)))
+                // SAFETY: the fence is that of the submission just made, and is kept until its step
+                // completes.
+                unsafe { self.timeline.end_step(iter::once(Signal::Fence(group.submission.fence))) }
             })?;
             Ok(self.timeline.open_step() - 1)
         })?;
-        self.trim(call);
+        self.trim();
         Ok(Submitted { step, is_all: self.progress(last_ticket) != Progress::Pending })
+    }
+
+    /// [`Self::submit`] with no semaphore of the user's.
+    pub(super) fn submit_pending(&self) -> Result<Submitted> {
+        // SAFETY: there is no semaphore.
+        unsafe { self.submit(None) }
     }
 
     /// Records the pending jobs, up to the limit of one recording, as part of the timeline's open step.
     ///
     /// # Safety
     /// `commands` must be of our family, recording, outside a render pass and on this thread alone.
-    pub unsafe fn record(&self, call: Call, commands: vk::CommandBuffer) -> Result {
+    pub unsafe fn record(&self, commands: vk::CommandBuffer) -> Result {
         if self.queue.is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -61,13 +71,13 @@ impl Transfers {
             ));
         }
         self.timeline.check_alive()?;
-        self.stage_lent_data(call)?;
+        self.stage_lent_data()?;
         self.dispatch(false, |_, jobs, _| {
             // SAFETY: passed on to the caller, who also keeps the resources of pending jobs alive.
             unsafe { Recorder::new(self, commands) }.jobs(jobs);
             Ok(self.timeline.open_step())
         })?;
-        self.trim(call);
+        self.trim();
         Ok(())
     }
 

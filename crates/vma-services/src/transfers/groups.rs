@@ -7,7 +7,6 @@ use super::pending::MIN_JOBS;
 use super::queue::Submission;
 use super::{Ticket, Transfers};
 use crate::timeline::Step;
-use vma_core::allocator::Call;
 use vma_host::{Box, Linked, Links, List, Ptr, Result, Vec};
 
 /// While it is among the [`Groups`], its cells belong to their lock.
@@ -106,22 +105,22 @@ impl Transfers {
     }
 
     /// Whether `step` is done within `timeout` nanoseconds.
-    pub fn wait(&self, call: Call, step: Step, timeout: u64) -> Result<bool> {
-        let done = self.timeline.wait(call, step, timeout)?;
-        self.trim(call);
+    pub fn wait(&self, step: Step, timeout: u64) -> Result<bool> {
+        let done = self.timeline.wait(step, timeout)?;
+        self.trim();
         Ok(done)
     }
 
     /// Waits for all of our own submissions. Returns false if the device is lost.
-    pub(super) fn drain(&self, call: Call) -> bool {
+    pub(super) fn drain(&self) -> bool {
         match self.queue {
-            Some(_) => self.timeline.drain(call),
+            Some(_) => self.timeline.drain(),
             None => self.timeline.check_alive().is_ok(),
         }
     }
 
-    pub(super) fn trim(&self, call: Call) {
-        self.staging.trim(call, self.timeline.completed());
-        self.readback.trim(call, self.timeline.completed());
+    pub(super) fn trim(&self) {
+        self.staging.trim(self.timeline.completed());
+        self.readback.trim(self.timeline.completed());
     }
 }

@@ -6,13 +6,12 @@ use super::chunks::Claim;
 use super::job::{Data, Flow, Job, Work};
 use super::pending::Budget;
 use super::{Progress, Transfers};
-use vma_core::allocator::Call;
 use vma_host::Result;
 
 impl Transfers {
     /// Stages the lent data of the jobs that the next recording may take, as far as the ring has
     /// room. It fails only if no job could be recorded, now or once the GPU has caught up.
-    pub(super) fn stage_lent_data(&self, call: Call) -> Result {
+    pub(super) fn stage_lent_data(&self) -> Result {
         let Some(_alone) = self.stager.try_lock() else { return Ok(()) };
         let (mut budget, mut after) = (Budget::new(self.max_recorded), 0);
         loop {
@@ -32,10 +31,9 @@ impl Transfers {
             let mut data = Data::None;
             if work.bytes() != 0 {
                 let is_last_hope = self.progress(slot.ticket - 1) == Progress::Arrived;
-                let staged =
-                    self.claim_for_lent_data(call, &work, is_last_hope).and_then(|claim| {
-                        claim.map(|claim| self.fill(call, work, source, claim)).transpose()
-                    });
+                let staged = self.claim_for_lent_data(&work, is_last_hope).and_then(|claim| {
+                    claim.map(|claim| self.fill(work, source, claim)).transpose()
+                });
                 match staged {
                     Ok(Some(job)) => data = job.data,
                     Err(error) if is_last_hope => return Err(error),
@@ -48,21 +46,16 @@ impl Transfers {
     }
 
     /// The ring overflows only if no earlier job will make room.
-    fn claim_for_lent_data(
-        &self,
-        call: Call,
-        work: &Work,
-        may_overflow: bool,
-    ) -> Result<Option<Claim>> {
+    fn claim_for_lent_data(&self, work: &Work, may_overflow: bool) -> Result<Option<Claim>> {
         let (ring, size, completed) = (&self.staging, work.bytes(), self.timeline.completed());
         if may_overflow {
-            return self.claim(call, Flow::Upload, work, size).map(Some);
+            return self.claim(Flow::Upload, work, size).map(Some);
         }
         match ring
             .claim_next(size, ring.alignment_for(work))
             .or_else(|| ring.claim_idle(size, completed))
         {
-            None => ring.claim_new(call, size, completed, ring.capacity),
+            None => ring.claim_new(size, completed, ring.capacity),
             claim => Ok(claim),
         }
     }

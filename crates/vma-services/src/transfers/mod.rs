@@ -163,7 +163,10 @@ pub struct Transfers {
 }
 
 impl Transfers {
-    pub fn new(allocator: Ptr<Allocator>, info: TransfersInfo) -> Result<Ptr<Self>> {
+    /// # Safety
+    /// A queue or timeline in `info` must be of the allocator's device. No other thread may use the
+    /// queue while the context submits to it.
+    pub unsafe fn new(allocator: Ptr<Allocator>, info: TransfersInfo) -> Result<Ptr<Self>> {
         let TransfersInfo { flags, route, .. } = info;
         let capacity =
             if info.staging_size == 0 { DEFAULT_STAGING_SIZE } else { info.staging_size };
@@ -243,7 +246,7 @@ impl Transfers {
         let allocator = this.allocator;
         // SAFETY: it was registered when it was made.
         unsafe { allocator.unregister(this) };
-        let is_alive = this.drain(call);
+        let is_alive = this.drain();
         this.timeline.registry().remove_context(this.part(|it| &it.entry));
         let mut forgotten = 0;
         this.revise_undispatched(|job| forgotten += u64::from(job.is_upload()));
@@ -257,15 +260,15 @@ impl Transfers {
         unsafe {
             while let Some(open) = this.open_transfers.with(|all| all.first()) {
                 allocator.report_leak(call, format_args!("{} was never ended", open.describe()));
-                OpenTransfer::destroy(open, call);
+                OpenTransfer::destroy(open);
             }
             let unsent = this.turn.with(Option::take);
             let listed = core::iter::from_fn(|| this.groups.with(Groups::take_any));
             unsent.into_iter().chain(listed).for_each(|group| this.destroy_group(group));
-            this.staging.destroy(call);
-            this.readback.destroy(call);
+            this.staging.destroy();
+            this.readback.destroy();
             if this.queue.is_some() {
-                Timeline::destroy(this.timeline, call);
+                Timeline::destroy(this.timeline);
             }
             this.reclaim(allocator.host);
         }

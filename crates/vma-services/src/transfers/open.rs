@@ -9,7 +9,7 @@ use super::job::{Data, Flow, ImageCopy, Job, Work};
 use super::naming::Region;
 use super::{BufferRegion, ImageRegion, Progress, Ticket, Transfers};
 use crate::managed::Access;
-use vma_core::allocator::{Allocator, Call};
+use vma_core::allocator::Allocator;
 use vma_host::sync::Relaxed;
 use vma_host::{Linked, Links, Ptr, Result, misuse};
 
@@ -37,33 +37,39 @@ impl Linked for OpenTransfer {
 
 impl OpenTransfer {
     /// A readback that the user's own commands fill.
-    pub fn reserve(transfers: Ptr<Transfers>, call: Call, size: u64) -> Result<Ptr<Self>> {
+    pub fn reserve(transfers: Ptr<Transfers>, size: u64) -> Result<Ptr<Self>> {
         if size == 0 {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback's size is 0"));
         }
-        Self::new(transfers, call, |this| this.find_room(call, Flow::Readback, size))
+        Self::new(transfers, |this| this.find_room(Flow::Readback, size))
     }
 
     /// A readback is under way at once; an upload, when it has been filled and committed.
-    pub fn for_buffer(
+    ///
+    /// # Safety
+    /// The region's resource and allocation must be live ones of the context's allocator that
+    /// belong together, and stay so until the GPU has finished the transfer.
+    pub unsafe fn for_buffer(
         transfers: Ptr<Transfers>,
-        call: Call,
         flow: Flow,
         region: &BufferRegion,
     ) -> Result<Ptr<Self>> {
-        Self::for_copy(transfers, call, flow, region, |it| {
+        Self::for_copy(transfers, flow, region, |it| {
             transfers.check_buffer(it, flow).map(Work::Buffer)
         })
     }
 
     /// [`Self::for_buffer`], for one aspect of an image.
-    pub fn for_image(
+    ///
+    /// # Safety
+    /// The region's resource and allocation must be live ones of the context's allocator that
+    /// belong together, and stay so until the GPU has finished the transfer.
+    pub unsafe fn for_image(
         transfers: Ptr<Transfers>,
-        call: Call,
         flow: Flow,
         region: &ImageRegion,
     ) -> Result<Ptr<Self>> {
-        Self::for_copy(transfers, call, flow, region, |region| {
+        Self::for_copy(transfers, flow, region, |region| {
             let checked = transfers.check_image(region, flow)?;
             Ok(Work::Image(ImageCopy { visit: checked.visit, part: checked.only_part()? }))
         })
@@ -71,24 +77,22 @@ impl OpenTransfer {
 
     fn for_copy<R: Region>(
         transfers: Ptr<Transfers>,
-        call: Call,
         flow: Flow,
         region: &R,
         check: impl FnOnce(&R) -> Result<Work>,
     ) -> Result<Ptr<Self>> {
-        Self::new(transfers, call, |this| {
+        Self::new(transfers, |this| {
             let (registry, access) = (transfers.timeline.registry(), this.part(|it| &it.access));
             let found = registry.begin_access(access, region.name(), transfers.lane)?;
             this.has_access.set(true);
             this.work.set(check(&region.of(found)?)?);
-            this.find_room(call, flow, this.work.get().bytes())?;
-            if flow == Flow::Readback { Self::commit(this, call) } else { Ok(()) }
+            this.find_room(flow, this.work.get().bytes())?;
+            if flow == Flow::Readback { Self::commit(this) } else { Ok(()) }
         })
     }
 
     fn new(
         transfers: Ptr<Transfers>,
-        call: Call,
         set_up: impl FnOnce(Ptr<Self>) -> Result,
     ) -> Result<Ptr<Self>> {
         let (access, has_access, claim, ticket, has_arrived, links) = Default::default();
@@ -97,12 +101,12 @@ impl OpenTransfer {
         let this = Ptr::new(this, transfers.allocator.host)?;
         transfers.open_transfers.lock().push(this);
         // SAFETY: the user has not seen it.
-        set_up(this).inspect_err(|_| unsafe { Self::destroy(this, call) })?;
+        set_up(this).inspect_err(|_| unsafe { Self::destroy(this) })?;
         Ok(this)
     }
 
-    fn find_room(&self, call: Call, flow: Flow, size: u64) -> Result {
-        let claim = self.transfers.claim(call, flow, &self.work.get(), size)?;
+    fn find_room(&self, flow: Flow, size: u64) -> Result {
+        let claim = self.transfers.claim(flow, &self.work.get(), size)?;
         claim.set_pinned(true);
         self.claim.set(Some(claim));
         Ok(())
@@ -113,14 +117,14 @@ impl OpenTransfer {
     }
 
     /// Adds its job to the pending ones. After a failure it can be committed again.
-    pub fn commit(this: Ptr<Self>, call: Call) -> Result {
+    pub fn commit(this: Ptr<Self>) -> Result {
         let (transfers, claim) = (this.transfers, this.claim());
         if this.ticket.get().is_some() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback is already under way"));
         }
         let counter = match claim.chunk.flow {
             Flow::Upload => {
-                claim.update_caches(&transfers.allocator, call)?;
+                claim.update_caches(&transfers.allocator)?;
                 &transfers.counters.staged
             }
             Flow::Readback => &transfers.counters.read,
@@ -139,30 +143,30 @@ impl OpenTransfer {
     }
 
     /// Whether a readback's data is there, without blocking or looking at the user's signals.
-    pub fn poll(&self, call: Call) -> Result<bool> {
+    pub fn poll(&self) -> Result<bool> {
         match self.ticket.get() {
-            Some(_) if self.transfers.queue.is_some() => self.wait(call, 0),
+            Some(_) if self.transfers.queue.is_some() => self.wait(0),
             Some(ticket) => {
-                self.arrive_if(call, self.transfers.poll_ticket(call, ticket)? == Progress::Arrived)
+                self.arrive_if(self.transfers.poll_ticket(ticket)? == Progress::Arrived)
             }
             None => self.transfers.timeline.check_alive().map(|()| false),
         }
     }
 
     /// Whether a readback's data is there within `timeout` nanoseconds.
-    pub fn wait(&self, call: Call, timeout: u64) -> Result<bool> {
+    pub fn wait(&self, timeout: u64) -> Result<bool> {
         let ticket = self.ticket.get().ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "the readback cannot complete: it lacks vmaxCommitReadback"
             )
         })?;
-        self.arrive_if(call, self.transfers.wait_for_ticket(call, ticket, timeout)?)
+        self.arrive_if(self.transfers.wait_for_ticket(ticket, timeout)?)
     }
 
-    fn arrive_if(&self, call: Call, is_done: bool) -> Result<bool> {
+    fn arrive_if(&self, is_done: bool) -> Result<bool> {
         if is_done && !self.has_arrived.get() {
-            self.claim().update_caches(&self.transfers.allocator, call)?;
+            self.claim().update_caches(&self.transfers.allocator)?;
             self.has_arrived.set(true);
         }
         Ok(is_done)
@@ -172,7 +176,7 @@ impl OpenTransfer {
     ///
     /// # Safety
     /// Neither it nor its memory may be used again.
-    pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
+    pub unsafe fn destroy(this: Ptr<Self>) {
         let transfers = this.transfers;
         Self::end_access(this);
         transfers.open_transfers.lock().remove(this);
@@ -183,7 +187,7 @@ impl OpenTransfer {
         // SAFETY: it is in no list, and the caller gives it up.
         unsafe { this.reclaim(transfers.allocator.host) };
         if was_last {
-            transfers.trim(call);
+            transfers.trim();
         }
     }
 

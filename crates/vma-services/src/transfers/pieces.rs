@@ -11,7 +11,6 @@ use super::chunks::Claim;
 use super::job::{Data, Flow, Job, Work};
 use super::source::Source;
 use crate::shortage::shrinking;
-use vma_core::allocator::Call;
 use vma_host::sync::Relaxed;
 use vma_host::{Error, Result, Vec};
 
@@ -37,7 +36,6 @@ pub type TakePiece<'a> = &'a mut dyn FnMut(Work, Option<Source>) -> Result;
 
 pub struct Pieces<'a> {
     transfers: &'a Transfers,
-    call: Call,
     holding: Holding,
     /// Their claims are pinned, since waiting for the GPU would not free them.
     held_back: Vec<Job>,
@@ -57,7 +55,6 @@ impl<'a> Pieces<'a> {
     #[inline(always)]
     pub fn upload(
         transfers: &'a Transfers,
-        call: Call,
         bytes: u64,
         holding: Holding,
         cut: impl Fn(u64, TakePiece) -> Result,
@@ -70,7 +67,6 @@ impl<'a> Pieces<'a> {
         shrinking(largest.min(bytes), SMALLEST_PIECE, |limit| {
             let mut pieces = Self {
                 transfers,
-                call,
                 holding,
                 held_back: Vec::new(transfers.allocator.host),
                 own_memory: None,
@@ -104,9 +100,9 @@ impl<'a> Pieces<'a> {
     #[inline]
     fn stage_whole(&mut self, work: Work, source: Source) -> Result {
         let transfers = self.transfers;
-        let claim = transfers.claim(self.call, Flow::Upload, &work, work.bytes())?;
+        let claim = transfers.claim(Flow::Upload, &work, work.bytes())?;
         self.has_claimed = true;
-        let job = transfers.fill(self.call, work, source, claim)?;
+        let job = transfers.fill(work, source, claim)?;
         transfers.enqueue(&[job]).map(drop).inspect_err(|_| job.release(0))
     }
 
@@ -116,32 +112,30 @@ impl<'a> Pieces<'a> {
         source: Source,
         largest_piece: impl Fn() -> Result<u64>,
     ) -> Result {
-        let (transfers, call, size) = (self.transfers, self.call, work.bytes());
+        let (transfers, size) = (self.transfers, work.bytes());
         let claim = match self.own_memory {
             Some(own) => self.claim_for_later_piece(own, &work)?,
-            None if self.holding == Holding::All => {
-                transfers.claim(call, Flow::Upload, &work, size)?
-            }
+            None if self.holding == Holding::All => transfers.claim(Flow::Upload, &work, size)?,
             None => self
                 .own_memory
-                .insert(transfers.claim(call, Flow::Upload, &work, largest_piece()?)?)
+                .insert(transfers.claim(Flow::Upload, &work, largest_piece()?)?)
                 .share(),
         };
         self.has_claimed = true;
-        let job = transfers.fill(call, work, source, Claim { size, ..claim })?;
+        let job = transfers.fill(work, source, Claim { size, ..claim })?;
         self.pass_on(job).inspect_err(|_| job.release(0))
     }
 
     /// Takes what the ring has, and otherwise waits for the GPU. It never waits for another thread,
     /// which may be waiting for `own`.
     fn claim_for_later_piece(&mut self, own: Claim, work: &Work) -> Result<Claim> {
-        let (transfers, call) = (self.transfers, self.call);
+        let transfers = self.transfers;
         let (ring, size) = (&transfers.staging, work.bytes());
         if let Some(claim) = ring.claim_next(size, ring.alignment_for(work)) {
             return Ok(claim);
         }
         // The GPU empties the full chunk while the host fills the next.
-        let last_use = transfers.submit(call, None)?.step;
+        let last_use = transfers.submit_pending()?.step;
         loop {
             let completed = transfers.timeline.completed();
             if let Some(claim) = ring.claim_idle(size, completed) {
@@ -150,7 +144,7 @@ impl<'a> Pieces<'a> {
             if !self.is_memory_short && ring.held() + ring.chunk_size.max(size) <= ring.capacity {
                 // The budget callback may upload, and must not wait for our memory.
                 own.set_pinned(true);
-                let grown = ring.claim_new(call, size, completed, ring.capacity);
+                let grown = ring.claim_new(size, completed, ring.capacity);
                 own.set_pinned(false);
                 match grown {
                     Ok(Some(claim)) => return Ok(claim),
@@ -160,7 +154,7 @@ impl<'a> Pieces<'a> {
             if completed >= last_use {
                 return Ok(own.share());
             }
-            transfers.wait(call, completed + 1, u64::MAX)?;
+            transfers.wait(completed + 1, u64::MAX)?;
         }
     }
 
@@ -214,10 +208,10 @@ impl<'a> Pieces<'a> {
         if error.code == vk::Result::ERROR_DEVICE_LOST {
             return Err(error);
         }
-        self.transfers.drain(self.call);
+        self.transfers.drain();
         // If this fails too, so will the next attempt.
-        let _ = self.transfers.submit(self.call, None);
-        self.transfers.drain(self.call);
+        let _ = self.transfers.submit_pending();
+        self.transfers.drain();
         Ok(())
     }
 }
@@ -245,11 +239,11 @@ impl Drop for Pieces<'_> {
 impl Transfers {
     /// Copies `source` into `claim`, which the job takes over. A failure releases it.
     #[inline]
-    pub(super) fn fill(&self, call: Call, work: Work, source: Source, claim: Claim) -> Result<Job> {
+    pub(super) fn fill(&self, work: Work, source: Source, claim: Claim) -> Result<Job> {
         assert!(work.bytes() <= claim.size);
         // SAFETY: the source's maker vouched for it. The claim is mapped, and ours alone.
         unsafe { self.write(&work, source, claim.data()) };
         let job = Job::new(work, Data::Staged(claim));
-        claim.update_caches(&self.allocator, call).map(|()| job).inspect_err(|_| job.release(0))
+        claim.update_caches(&self.allocator).map(|()| job).inspect_err(|_| job.release(0))
     }
 }

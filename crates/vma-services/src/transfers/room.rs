@@ -7,7 +7,7 @@ use super::chunks::{Chunks, Claim};
 use super::job::{Flow, Work};
 use super::{TransferFlags, Transfers};
 use crate::shortage::is_shortage;
-use vma_core::allocator::{Call, Demand, Holder, Registration};
+use vma_core::allocator::{Demand, Holder, Registration};
 use vma_host::{Result, failure};
 
 impl Holder for Transfers {
@@ -42,26 +42,26 @@ impl Chunks {
 
 impl Transfers {
     #[inline]
-    pub(super) fn claim(&self, call: Call, flow: Flow, work: &Work, size: u64) -> Result<Claim> {
+    pub(super) fn claim(&self, flow: Flow, work: &Work, size: u64) -> Result<Claim> {
         let chunks = if flow == Flow::Upload { &self.staging } else { &self.readback };
         let alignment = chunks.alignment_for(work);
         match chunks.claim_next(size, alignment) {
             Some(claim) => Ok(claim),
             None if flow == Flow::Upload && self.queue.is_some() => {
-                self.claim_by_waiting(call, size, alignment)
+                self.claim_by_waiting(size, alignment)
             }
-            None => self.claim_at_once(call, chunks, flow, size),
+            None => self.claim_at_once(chunks, flow, size),
         }
     }
 
     /// The ring is ours to drain, so it stays within its bound if at all possible.
     #[cold]
-    fn claim_by_waiting(&self, call: Call, size: u64, alignment: u64) -> Result<Claim> {
+    fn claim_by_waiting(&self, size: u64, alignment: u64) -> Result<Claim> {
         let (chunks, mut limit) = (&self.staging, self.staging.capacity);
         loop {
             let listening = chunks.progress.listen();
             // The GPU empties the full chunk while the host fills the next.
-            let submitted = self.submit(call, None)?.step;
+            let submitted = self.submit_pending()?.step;
             let completed = self.timeline.completed();
             let reused = chunks.claim_next(size, alignment);
             if let Some(claim) = reused.or_else(|| chunks.claim_idle(size, completed)) {
@@ -69,9 +69,9 @@ impl Transfers {
             }
             if limit != 0 {
                 if !chunks.will_have_room(size) && !chunks.will_recycle(size) {
-                    return self.claim_at_once(call, chunks, Flow::Upload, size);
+                    return self.claim_at_once(chunks, Flow::Upload, size);
                 }
-                match chunks.claim_new(call, size, completed, limit) {
+                match chunks.claim_new(size, completed, limit) {
                     Ok(Some(claim)) => return Ok(claim),
                     Ok(None) => {}
                     // A smaller ring will do.
@@ -84,7 +84,7 @@ impl Transfers {
                 limit = chunks.capacity;
             }
             if completed < submitted {
-                self.wait(call, completed + 1, u64::MAX)?;
+                self.wait(completed + 1, u64::MAX)?;
             } else {
                 // Other threads are still filling their claims.
                 listening.wait();
@@ -94,14 +94,14 @@ impl Transfers {
 
     /// Only the user can make room, so the ring overflows unless that is forbidden.
     #[cold]
-    fn claim_at_once(&self, call: Call, chunks: &Chunks, flow: Flow, size: u64) -> Result<Claim> {
+    fn claim_at_once(&self, chunks: &Chunks, flow: Flow, size: u64) -> Result<Claim> {
         let completed = self.timeline.completed();
         if let Some(claim) = chunks.claim_idle(size, completed) {
             return Ok(claim);
         }
         let is_bounded = flow == Flow::Upload && self.flags.contains(TransferFlags::NO_OVERFLOW);
         let limit = if is_bounded { chunks.capacity } else { u64::MAX };
-        chunks.claim_new(call, size, completed, limit)?.ok_or_else(|| {
+        chunks.claim_new(size, completed, limit)?.ok_or_else(|| {
             failure!(
                 ERROR_OUT_OF_POOL_MEMORY,
                 "the ring of {capacity} bytes has no room for {size} more, and may not overflow",

@@ -6,16 +6,15 @@ use super::job::Work;
 use super::{Progress, Ticket, Transfers};
 use crate::managed::{Context, Lane, Stage, Unwanted};
 use crate::resource::Handles;
-use vma_core::allocator::Call;
 use vma_host::{Result, misuse};
 
 impl Transfers {
     /// How far the transfers up to `ticket` have come. It neither blocks, submits, nor looks at the
     /// user's signals.
-    pub fn poll_ticket(&self, call: Call, ticket: Ticket) -> Result<Progress> {
+    pub fn poll_ticket(&self, ticket: Ticket) -> Result<Progress> {
         self.check_ticket(ticket)?;
         if let (Some(_), Progress::Sent(step)) = (&self.queue, self.progress(ticket)) {
-            self.wait(call, step, 0)?;
+            self.wait(step, 0)?;
         }
         match self.progress(ticket) {
             Progress::Arrived => Ok(Progress::Arrived),
@@ -25,14 +24,14 @@ impl Transfers {
 
     /// Whether the transfers up to `ticket` arrive within `timeout` nanoseconds. With a queue, it
     /// submits them if they are pending.
-    pub fn wait_for_ticket(&self, call: Call, ticket: Ticket, timeout: u64) -> Result<bool> {
+    pub fn wait_for_ticket(&self, ticket: Ticket, timeout: u64) -> Result<bool> {
         self.check_ticket(ticket)?;
         if self.queue.is_some() && self.progress(ticket) == Progress::Pending {
-            self.submit(call, None)?;
+            self.submit_pending()?;
         }
         match self.progress(ticket) {
             Progress::Arrived => Ok(true),
-            Progress::Sent(step) => self.wait(call, step, timeout),
+            Progress::Sent(step) => self.wait(step, timeout),
             // It waits for a move, and so for a call that this thread may be the one to make.
             Progress::Pending if self.queue.is_some() => Ok(false),
             Progress::Pending => Err(misuse!(

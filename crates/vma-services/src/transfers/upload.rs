@@ -1,7 +1,5 @@
 //! Uploads into resources that exist.
 
-#![forbid(unsafe_code)]
-
 use ash::vk;
 
 use super::checks::CheckedRegion;
@@ -9,27 +7,30 @@ use super::job::{BufferCopy, Flow, ImageCopy, Work};
 use super::pieces::{Holding, Pieces};
 use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers};
 use crate::image::can_enter;
-use vma_core::allocator::Call;
 use vma_host::Result;
 use vma_host::sync::Relaxed;
 
 impl Transfers {
     /// `data` is as long as the region.
+    ///
+    /// # Safety
+    /// The region's resource and allocation must be live ones of the context's allocator that
+    /// belong together, and stay so until the GPU has finished the transfer.
     #[inline]
-    pub fn upload_buffer(&self, call: Call, region: &BufferRegion, data: &[u8]) -> Result {
-        self.with_region(region, |region| self.upload_in_place(call, region, data))
+    pub unsafe fn upload_buffer(&self, region: &BufferRegion, data: &[u8]) -> Result {
+        self.with_region(region, |region| self.upload_in_place(region, data))
     }
 
     /// [`Self::upload_buffer`] for a buffer that cannot move meanwhile.
     #[inline]
-    pub(super) fn upload_in_place(&self, call: Call, region: &BufferRegion, data: &[u8]) -> Result {
+    pub(super) fn upload_in_place(&self, region: &BufferRegion, data: &[u8]) -> Result {
         let copy = self.check_buffer(region, Flow::Upload)?;
         debug_assert_eq!(data.len() as u64, region.size);
         if self.write_directly(region, copy, data) {
             return Ok(());
         }
         let holding = self.holding_for(region.flags, region.must_wait);
-        Pieces::upload(self, call, region.size, holding, |limit, take| {
+        Pieces::upload(self, region.size, holding, |limit, take| {
             // Any thread may record the receipt of a hand-over, so that of pieces follows the last.
             let hands_over_after = copy.changes_owner && region.size > limit;
             let mut piece =
@@ -46,13 +47,15 @@ impl Transfers {
         })
     }
 
-    pub fn upload_image(&self, call: Call, region: &ImageRegion, pixels: Pixels) -> Result {
+    /// # Safety
+    /// That of [`Self::upload_buffer`].
+    pub unsafe fn upload_image(&self, region: &ImageRegion, pixels: Pixels) -> Result {
         self.with_region(region, |region| {
             let levels = [self.check_image(region, Flow::Upload)?];
             let on_host =
                 region.flags.contains(RegionFlags::IDLE) && self.allows_host_copy(&region.info);
             let holding = self.holding_for(region.flags, region.must_wait);
-            self.upload_levels(call, &levels, pixels, pixels.check(&levels)?, on_host, holding)
+            self.upload_levels(&levels, pixels, pixels.check(&levels)?, on_host, holding)
         })
     }
 
@@ -60,7 +63,6 @@ impl Transfers {
     /// [`Pixels::check`] has returned for them.
     pub(super) fn upload_levels(
         &self,
-        call: Call,
         levels: &[CheckedRegion],
         pixels: Pixels,
         bytes: u64,
@@ -79,7 +81,7 @@ impl Transfers {
             _ if levels.len() > 1 && self.receiver.is_some() => Holding::HandOver,
             _ => Holding::Nothing,
         };
-        Pieces::upload(self, call, bytes, holding, |limit, take| {
+        Pieces::upload(self, bytes, holding, |limit, take| {
             let mut pixels = pixels;
             for checked in levels {
                 let mut left: u64 = checked.parts().map(|part| part.bytes()).sum();

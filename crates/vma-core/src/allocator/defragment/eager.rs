@@ -70,7 +70,7 @@ impl Allocator {
             for arena in pool.state.lock().arenas.iter() {
                 for allocation in arena.state.lock().allocations() {
                     if allocation.has(Marks::MOVABLE)
-                        && !allocation.is_condemned()
+                        && !allocation.is_free_pending()
                         && is_meant(allocation)
                     {
                         allocation.set_movable(false);

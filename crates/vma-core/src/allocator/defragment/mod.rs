@@ -417,14 +417,14 @@ impl Allocation {
     }
 
     /// Keeps it out of every defragmentation, and promises that it will soon be freed.
-    pub fn condemn(self) {
-        self.set(Marks::CONDEMNED, true);
+    pub fn mark_free_pending(self) {
+        self.set(Marks::FREE_PENDING, true);
     }
 
     /// Refuses an allocation that has been freed, or is about to be.
     pub fn check_owned(self) -> Result {
         self.block()?;
-        if self.is_condemned() {
+        if self.is_free_pending() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "allocation {address:#x} already waits in a timeline to be freed",
@@ -442,7 +442,7 @@ impl Allocation {
         self.set_maps(self.maps().holding(maps.holds()));
     }
 
-    fn is_condemned(self) -> bool {
-        self.marks().contains(Marks::CONDEMNED)
+    fn is_free_pending(self) -> bool {
+        self.marks().contains(Marks::FREE_PENDING)
     }
 }

@@ -283,7 +283,7 @@ impl Planner {
     }
 
     fn will_leave(&self, allocation: Allocation) -> bool {
-        self.may_move(allocation) || allocation.is_condemned() || allocation.has(Marks::LISTED)
+        self.may_move(allocation) || allocation.is_free_pending() || allocation.has(Marks::LISTED)
     }
 
     /// What was made since the defragmentation began is left alone, so a thread may go on freeing
