@@ -71,11 +71,9 @@ add_custom_target(bench_libraries
 add_dependencies(bench_libraries vma_rs_shared)
 add_dependencies(worker-vma-rs bench_libraries)
 
-# The workers replay the traces with vma-tool. It links the library that this tree has built.
-cmake_path(SET tool_library_dir NORMALIZE "${cargo_dir}")
+# The workers replay the traces with vma-tool.
 add_custom_target(bench_traces
-    COMMAND "${CMAKE_COMMAND}" -E env "VMA_RS_LIBRARY_DIR=${tool_library_dir}"
-        "${VMA_RS_CARGO}" build --locked --release --package vma-tool
+    COMMAND "${VMA_RS_CARGO}" build --locked --release --package vma-tool
         --target-dir "${VMA_RS_CARGO_TARGET_DIR}"
     COMMAND "${CMAKE_COMMAND}" -E rm -rf "${folder}/traces"
     COMMAND "${CMAKE_COMMAND}" -E copy_directory traces "${folder}/traces"
@@ -83,8 +81,22 @@ add_custom_target(bench_traces
         "${VMA_RS_CARGO_TARGET_DIR}/release/vma-tool" "${folder}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     USES_TERMINAL VERBATIM)
-add_dependencies(bench_traces vma_rs_cargo)
 add_dependencies(vma_bench bench_traces)
+
+# The workloads in Rust, built with one of Cargo's profiles, as the library `name`.
+function(add_rust_workloads name profile)
+    add_custom_target(${name}
+        COMMAND "${VMA_RS_CARGO}" build --locked --profile ${profile} --package vma-bench-rust
+            --target-dir "${VMA_RS_CARGO_TARGET_DIR}"
+        COMMAND "${CMAKE_COMMAND}" -E copy_if_different
+            "${VMA_RS_CARGO_TARGET_DIR}/${profile}/libvma_bench_rust.so" "${folder}/lib${name}.so"
+        WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+        USES_TERMINAL VERBATIM)
+    add_dependencies(${name} bench_libraries)
+    add_dependencies(vma_bench ${name})
+endfunction()
+add_rust_workloads(bench_rust plain-release)
+add_rust_workloads(bench_rust_lto release)
 
 add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick --charts charts *)
 add_test(NAME bench.every_workload_runs_on_a_real_driver COMMAND vma_bench --quick --real *)

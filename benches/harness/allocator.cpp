@@ -12,7 +12,8 @@
 
 namespace bench {
 
-VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info, SimulatedClock* clock) {
+VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info, SimulatedClock* clock,
+                             decltype(&vmaCreateAllocator) create) {
     VmaVulkanFunctions functions{};
     functions.vkGetInstanceProcAddr = gpu.getInstanceProcAddr;
     functions.vkGetDeviceProcAddr = gpu.getDeviceProcAddr;
@@ -23,7 +24,7 @@ VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info, Simula
     info.vulkanApiVersion = Gpu::kApiVersion;
     VmaAllocator allocator;
     if (clock == nullptr || vmaxCreateAllocator == nullptr) {
-        check(vmaCreateAllocator(&info, &allocator));
+        check(create(&info, &allocator));
         return allocator;
     }
     auto environment = extension<VmaxEnvironment>(VMAX_STRUCTURE_TYPE_ENVIRONMENT);

@@ -32,7 +32,8 @@ struct SimulatedClock {
 
 /// Fills in the device and its functions, and leaves the rest of `info` as it is.
 VmaAllocator createAllocator(const Gpu& gpu, VmaAllocatorCreateInfo info = {},
-                             SimulatedClock* clock = nullptr);
+                             SimulatedClock* clock = nullptr,
+                             decltype(&vmaCreateAllocator) create = vmaCreateAllocator);
 
 class Allocator {
 public:

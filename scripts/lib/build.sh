@@ -60,16 +60,9 @@ test_other_platform() {
 # library.
 cargo_packages() { cargo tree --locked --workspace --depth 0 --prefix none | awk 'NF { print $1 }'; }
 
-# Builds the release library and the layer where CMake's trees do, and has vma-tool take those.
-share_library_with_vma_tool() {
-    cargo build --locked --release --package vma-rs --target-dir "$build/cargo"
-    cargo build --locked --release --package vma-layer --target-dir "$build/cargo"
-    export VMA_RS_LIBRARY_DIR=$build/cargo/release
-}
-
-# Builds tools/vma-tool, and sets `vma_tool` to the program.
+# Builds tools/vma-tool with its layer beside it, and sets `vma_tool` to the program.
 build_vma_tool() {
-    share_library_with_vma_tool
+    cargo build --locked --release --package vma-layer --target-dir "$build/cargo"
     cargo build --locked --release --package vma-tool --target-dir "$build/cargo"
     # shellcheck disable=SC2034 # The caller reads it.
     vma_tool=$build/cargo/release/vma-tool

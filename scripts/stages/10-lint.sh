@@ -26,7 +26,6 @@ if can_run_cargo fmt; then
     cargo fmt --all --check
 fi
 if can_run_cargo clippy; then
-    share_library_with_vma_tool
     for package in $(cargo_packages); do
         cargo clippy --locked --package "$package" --all-targets -- -D warnings
     done

@@ -37,8 +37,7 @@ fi
 # Tests always unwind. With the layer built alike, each dependency is built once.
 export CARGO_PROFILE_DEV_PANIC=unwind CARGO_PROFILE_TEST_DEBUG=false
 cargo build "${cargo_flags[@]}" --package vma-layer
-cp -p "$parts/cargo/$target/debug/vma_layer.dll" "$build/windows/lib/libvma_rs.a" "$parts"
 x86_64-w64-mingw32-gcc-posix -Wall -Wextra -Werror -shared c_tests/platforms/bcryptprimitives.c \
     -o "$parts/bcryptprimitives.dll"
-WINEPATH=$parts VMA_RS_LIBRARY_DIR=$parts CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine \
+WINEPATH=$parts CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine \
     cargo test "${cargo_flags[@]}" --package vma-tool --test record

@@ -1,12 +1,12 @@
 //! The allocator: how it is made, and what concerns it as a whole.
 
 use std::sync::Arc;
-use std::{array, fmt, mem, ptr};
+use std::{array, fmt};
 
 use ash::vk;
 use bitflags::bitflags;
 use vma_core::allocator::{self as inner, Settings, Switches};
-use vma_core::device::{DeviceInfo, Features, Function, Sources};
+use vma_core::device::{DeviceInfo, Features, Function};
 use vma_host::{Host, Messages};
 
 use crate::callbacks::Callbacks;
@@ -113,31 +113,18 @@ impl Allocator {
 
         // `ash` fills the gaps in its tables with functions that panic, so only the two that look
         // up the others are taken from there.
-        let given = |function| {
-            let address = match function {
-                Function::GetInstanceProcAddr => entry.static_fn().get_instance_proc_addr as _,
-                Function::GetDeviceProcAddr => instance.fp_v1_0().get_device_proc_addr as _,
-                _ => ptr::null(),
-            };
-            // SAFETY: the address is null or that of a function, which is cast back before a call.
-            unsafe { mem::transmute::<*const (), vk::PFN_vkVoidFunction>(address) }
-        };
+        let given = Function::look_ups(
+            Some(entry.static_fn().get_instance_proc_addr),
+            Some(instance.fp_v1_0().get_device_proc_addr),
+        );
         let heap_limits: [_; vk::MAX_MEMORY_HEAPS] =
             array::from_fn(|heap| options.heap_size_limits[heap].unwrap_or(vk::WHOLE_SIZE));
         let info = DeviceInfo {
-            instance: instance.handle(),
-            physical: physical_device,
-            handle: device.handle(),
             api_version: options.api_version,
             features: Features::from_bits_truncate(options.features.bits()),
-            functions: Sources { given: &given, linked: &|_| None, dynamic: true },
-            allocation_callbacks: None,
-            memory_callbacks: Default::default(),
             heap_limits: heap_limits.as_ptr(),
-            export_handle_types: ptr::null(),
             lasting_mappings: !settings.switches.contains(Switches::NO_MAPPING_HYSTERESIS),
-            enforce_count_limit: true,
-            enforce_heap_size: true,
+            ..DeviceInfo::new(instance.handle(), physical_device, device.handle(), &given)
         };
 
         let AllocatorOptions { on_message, on_budget, budget_threshold, .. } = options;

@@ -3,7 +3,6 @@
 mod analysis;
 mod diff;
 mod dump;
-mod ffi;
 mod history;
 mod info;
 mod input;

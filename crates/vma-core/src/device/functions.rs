@@ -49,6 +49,23 @@ pub enum Function {
     GetMemoryWin32Handle,
 }
 
+impl Function {
+    /// A table that holds only the two functions with which all others are looked up.
+    pub fn look_ups(
+        by_instance: Option<vk::PFN_vkGetInstanceProcAddr>,
+        by_device: Option<vk::PFN_vkGetDeviceProcAddr>,
+    ) -> impl Fn(Self) -> vk::PFN_vkVoidFunction {
+        // SAFETY: only the types change, and the loader casts each back before it calls it.
+        move |function| unsafe {
+            match function {
+                Self::GetInstanceProcAddr => transmute_copy(&by_instance),
+                Self::GetDeviceProcAddr => transmute_copy(&by_device),
+                _ => None,
+            }
+        }
+    }
+}
+
 type Table<'a> = &'a dyn Fn(Function) -> vk::PFN_vkVoidFunction;
 
 /// Where functions may come from. A table's members are read only when they are needed.

@@ -77,6 +77,32 @@ pub struct DeviceInfo<'a> {
 }
 
 /// Other crates only ever get a shared reference to one, so its public fields cannot change.
+impl<'a> DeviceInfo<'a> {
+    /// A Vulkan 1.0 device whose functions are in `given` or looked up, with every default.
+    pub fn new(
+        instance: vk::Instance,
+        physical: vk::PhysicalDevice,
+        handle: vk::Device,
+        given: &'a dyn Fn(Function) -> vk::PFN_vkVoidFunction,
+    ) -> Self {
+        Self {
+            instance,
+            physical,
+            handle,
+            api_version: vk::API_VERSION_1_0,
+            features: Features::empty(),
+            functions: Sources { given, linked: &|_| None, dynamic: true },
+            allocation_callbacks: None,
+            memory_callbacks: MemoryCallbacks::default(),
+            heap_limits: ptr::null(),
+            export_handle_types: ptr::null(),
+            lasting_mappings: true,
+            enforce_count_limit: true,
+            enforce_heap_size: true,
+        }
+    }
+}
+
 pub struct Device {
     pub handle: vk::Device,
     functions: Functions,

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use ash::{ext, khr, vk};
+use vma_ash::{Allocator, AllocatorOptions, DeviceFeatures};
 
 /// The newest version that the library makes use of.
 const NEWEST_VERSION: u32 = vk::make_api_version(0, 1, 4, 0);
@@ -128,13 +129,14 @@ impl PhysicalDevice<'_> {
         // SAFETY: Every device has queue family 0, and the extensions are offered.
         let device = unsafe { instance.create_device(self.handle, &info, None) }
             .context("cannot open the device")?;
-        Ok(Device { gpu: self, device, reports_budget })
+        Ok(Device { gpu: self, device, allocator: None, reports_budget })
     }
 }
 
 pub struct Device<'a> {
     pub gpu: &'a PhysicalDevice<'a>,
     device: ash::Device,
+    allocator: Option<Allocator>,
     /// Whether `VK_EXT_memory_budget` is enabled.
     pub reports_budget: bool,
 }
@@ -143,11 +145,23 @@ impl Device<'_> {
     pub fn handle(&self) -> vk::Device {
         self.device.handle()
     }
+
+    /// Creates an allocator. Nothing that is made from it may outlive the borrow.
+    pub fn allocator(&mut self) -> Result<&Allocator> {
+        let (Driver { entry, instance, .. }, gpu) = (self.gpu.driver, self.gpu.handle);
+        let mut options =
+            AllocatorOptions { api_version: self.gpu.usable_version(), ..Default::default() };
+        options.features.set(DeviceFeatures::MEMORY_BUDGET, self.reports_budget);
+        // SAFETY: The handles belong together, and `drop` ends the allocator before the device.
+        let allocator = unsafe { Allocator::new(entry, instance, gpu, &self.device, options) };
+        Ok(self.allocator.insert(allocator.context("cannot create an allocator")?))
+    }
 }
 
 impl Drop for Device<'_> {
     fn drop(&mut self) {
-        // SAFETY: Allocators borrow the device, so none is left, and no work was submitted.
+        self.allocator = None;
+        // SAFETY: Nothing of the device is left, and no work was submitted.
         unsafe { self.device.destroy_device(None) }
     }
 }

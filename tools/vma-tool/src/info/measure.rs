@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use vma_ash::{AllocationFlags, AllocationOptions, Allocator, MemoryUsage};
 
-use super::allocator::Allocator;
 use super::driver::PhysicalDevice;
-use crate::ffi::VmaAllocationCreateFlagBits::*;
 use crate::text::printable;
 
 /// Larger than most processors' caches, and small enough for a 256 MiB window.
@@ -18,6 +17,9 @@ pub const BLOCK_SIZE: usize = 64 << 20;
 
 pub const SMALL_SIZE: usize = 1 << 10;
 const SMALL_COUNT: usize = 1000;
+
+/// Typical of buffers.
+const ALIGNMENT: u64 = 256;
 
 /// Each allocation time is the median of this many.
 const SAMPLES: usize = 5;
@@ -71,21 +73,28 @@ fn speeds(allocator: &Allocator, memory_type: u32, flags: Flags) -> Result<Speed
         !flags.intersects(Flags::PROTECTED | Flags::DEVICE_COHERENT_AMD),
         "it needs an optional device feature"
     );
-    let new_block = || {
-        let flags = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT as u32
-            | VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT as u32;
-        allocator.allocate(memory_type, BLOCK_SIZE, flags)
+    let allocate = |size: usize, flags| {
+        let requirements = vk::MemoryRequirements {
+            size: size as u64,
+            alignment: ALIGNMENT,
+            memory_type_bits: 1 << memory_type,
+        };
+        let options =
+            AllocationOptions { usage: MemoryUsage::ByFlags, flags, ..Default::default() };
+        allocator.allocate(&requirements, &options)
     };
+    let new_block =
+        || allocate(BLOCK_SIZE, AllocationFlags::DEDICATED | AllocationFlags::WITHIN_BUDGET);
     let block_time = median_time(new_block)?;
 
     // One allocation stays, so that no sample waits for the driver.
-    let small = || allocator.allocate(memory_type, SMALL_SIZE, 0);
+    let small = || allocate(SMALL_SIZE, AllocationFlags::empty());
     let _resident = small()?;
     let batch_time =
         median_time(|| (0..SMALL_COUNT).map(|_| small()).collect::<Result<Vec<_>, _>>())?;
 
     let host_speeds = if flags.contains(Flags::HOST_VISIBLE) {
-        Some(new_block()?.with_mapping(write_and_read_speeds)?)
+        Some(write_and_read_speeds(&mut new_block()?.map()?))
     } else {
         None
     };
@@ -99,7 +108,7 @@ fn speeds(allocator: &Allocator, memory_type: u32, flags: Flags) -> Result<Speed
 }
 
 /// How long `make` takes, without the time to drop what it made.
-fn median_time<T>(make: impl Fn() -> Result<T, vk::Result>) -> Result<Duration> {
+fn median_time<T>(make: impl Fn() -> vma_ash::Result<T>) -> Result<Duration> {
     let mut times = [Duration::ZERO; SAMPLES];
     for time in &mut times {
         let start = Instant::now();
@@ -111,6 +120,8 @@ fn median_time<T>(make: impl Fn() -> Result<T, vk::Result>) -> Result<Duration> 
 }
 
 fn write_and_read_speeds(memory: &mut [u8]) -> (u64, u64) {
+    // The system gives the memory its pages at the first write, which is not to be timed.
+    memory.fill(0);
     let mut host = vec![1; COPY_SIZE];
     let write = bytes_per_second(memory, |piece| black_box(piece).copy_from_slice(&host));
     let read = bytes_per_second(memory, |piece| black_box(&mut host).copy_from_slice(piece));

@@ -2,7 +2,6 @@
 //!
 //! The types here are the output. Their field names are the keys of `--json`.
 
-mod allocator;
 pub mod driver;
 mod layout;
 mod measure;
@@ -13,7 +12,6 @@ use anyhow::{Context, Result};
 use ash::vk;
 use serde::Serialize;
 
-use allocator::Allocator;
 use driver::{Driver, PhysicalDevice};
 use measure::Measurement;
 pub use print::render;
@@ -74,8 +72,9 @@ pub fn examine_gpus(measure: bool) -> Result<Vec<Result<Gpu>>> {
 }
 
 fn examine(gpu: &PhysicalDevice, measure: bool) -> Result<Gpu> {
-    let device = gpu.open()?;
-    let allocator = Allocator::new(&device)?;
+    let mut device = gpu.open()?;
+    let budget_from_driver = device.reports_budget;
+    let allocator = device.allocator()?;
     let vk::PhysicalDeviceProperties { device_type, api_version, limits, .. } = gpu.properties;
 
     let heaps = gpu.memory.memory_heaps_as_slice().iter().zip(allocator.budgets());
@@ -88,7 +87,7 @@ fn examine(gpu: &PhysicalDevice, measure: bool) -> Result<Gpu> {
         })
         .collect();
 
-    let measurements = if measure { measure::every_type(&allocator, gpu) } else { Vec::new() };
+    let measurements = if measure { measure::every_type(allocator, gpu) } else { Vec::new() };
     let mut measurements = measurements.into_iter();
     let memory_types = gpu.memory.memory_types_as_slice().iter().map(|memory_type| MemoryType {
         heap: memory_type.heap_index,
@@ -108,7 +107,7 @@ fn examine(gpu: &PhysicalDevice, measure: bool) -> Result<Gpu> {
         ),
         unified_memory: layout == layout::Layout::Unified,
         resizable_bar: layout == layout::Layout::ResizableBar,
-        budget_from_driver: device.reports_budget,
+        budget_from_driver,
         limits: Limits {
             max_memory_allocation_count: limits.max_memory_allocation_count,
             max_memory_allocation_size: gpu.max_allocation_size(),
@@ -118,7 +117,7 @@ fn examine(gpu: &PhysicalDevice, measure: bool) -> Result<Gpu> {
         },
         heaps,
         memory_types: memory_types.collect(),
-        uses: uses::choices(&allocator)?,
+        uses: uses::choices(allocator)?,
     })
 }
 

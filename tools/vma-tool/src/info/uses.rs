@@ -3,10 +3,7 @@
 use anyhow::{Context, Result};
 use ash::vk::{self, BufferUsageFlags as Buffer, ImageUsageFlags as Image};
 use serde::Serialize;
-
-use super::allocator::{Allocator, Request};
-use crate::ffi::VmaAllocationCreateFlagBits::*;
-use crate::ffi::VmaMemoryUsage::*;
+use vma_ash::{AllocationFlags as Flags, AllocationOptions, Allocator, MemoryUsage};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,20 +20,18 @@ enum Resource {
     Image(vk::Format, Image),
 }
 
-const SEQUENTIAL_WRITE: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT as u32;
-const RANDOM: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT as u32;
-const TRANSFER_INSTEAD: u32 = VMA_ALLOCATION_CREATE_HOST_ACCESS_ALLOW_TRANSFER_INSTEAD_BIT as u32;
-
 pub fn choices(allocator: &Allocator) -> Result<Vec<Choice>> {
-    let auto = |spelling, flags| (spelling, Request { usage: VMA_MEMORY_USAGE_AUTO, flags });
-    let gpu_only = auto("AUTO", 0);
-    let written = auto("AUTO, SEQUENTIAL_WRITE", SEQUENTIAL_WRITE);
-    let written_or_staged =
-        auto("AUTO, SEQUENTIAL_WRITE, ALLOW_TRANSFER_INSTEAD", SEQUENTIAL_WRITE | TRANSFER_INSTEAD);
-    let read = auto("AUTO, RANDOM", RANDOM);
+    let auto = |spelling, flags| (spelling, AllocationOptions { flags, ..Default::default() });
+    let gpu_only = auto("AUTO", Flags::empty());
+    let written = auto("AUTO, SEQUENTIAL_WRITE", Flags::HOST_SEQUENTIAL_WRITE);
+    let written_or_staged = auto(
+        "AUTO, SEQUENTIAL_WRITE, ALLOW_TRANSFER_INSTEAD",
+        Flags::HOST_SEQUENTIAL_WRITE | Flags::ALLOW_TRANSFER_INSTEAD,
+    );
+    let read = auto("AUTO, RANDOM", Flags::HOST_RANDOM_ACCESS);
     let lazy = (
         "GPU_LAZILY_ALLOCATED",
-        Request { usage: VMA_MEMORY_USAGE_GPU_LAZILY_ALLOCATED, flags: 0 },
+        AllocationOptions { usage: MemoryUsage::LazilyAllocated, ..Default::default() },
     );
 
     // Vulkan requires every device to support these formats for these usages.
@@ -61,18 +56,22 @@ pub fn choices(allocator: &Allocator) -> Result<Vec<Choice>> {
     ]
     .into_iter()
     .map(|(name, resource, (spelling, request))| {
-        let memory_type = ask(allocator, resource, request).context(name)?;
+        let memory_type = ask(allocator, resource, &request).context(name)?;
         Ok(Choice { name, request: spelling, memory_type })
     })
     .collect()
 }
 
-fn ask(allocator: &Allocator, resource: Resource, request: Request) -> Result<Option<u32>> {
+fn ask(
+    allocator: &Allocator,
+    resource: Resource,
+    request: &AllocationOptions,
+) -> Result<Option<u32>> {
     let answer = match resource {
         Resource::Buffer(usage) => {
             let buffer = vk::BufferCreateInfo::default().size(1 << 16).usage(usage);
             // SAFETY: Every device can create a small buffer of a Vulkan 1.0 usage.
-            unsafe { allocator.type_for_buffer(&buffer, request) }
+            unsafe { allocator.find_memory_type_for_buffer(&buffer, request) }
         }
         Resource::Image(format, usage) => {
             let image = vk::ImageCreateInfo::default()
@@ -84,11 +83,11 @@ fn ask(allocator: &Allocator, resource: Resource, request: Request) -> Result<Op
                 .samples(vk::SampleCountFlags::TYPE_1)
                 .usage(usage);
             // SAFETY: The format and the extent are within what Vulkan requires of every device.
-            unsafe { allocator.type_for_image(&image, request) }
+            unsafe { allocator.find_memory_type_for_image(&image, request) }
         }
     };
     match answer {
-        Err(vk::Result::ERROR_FEATURE_NOT_PRESENT) => Ok(None),
+        Err(error) if error.code() == vk::Result::ERROR_FEATURE_NOT_PRESENT => Ok(None),
         answer => Ok(Some(answer?)),
     }
 }

@@ -1,4 +1,4 @@
-//! Unpacks the recording layer, and tells Vulkan's loader where it is.
+//! Copies the recording layer into the user's cache, and tells Vulkan's loader where it is.
 //!
 //! It is an implicit layer, which is on wherever the loader finds it. For an explicit one that the
 //! environment switches on, the loader sends the program a warning, and some programs stop at that.
@@ -13,18 +13,31 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use vma_trace::recording::TRACE_VARIABLE;
 
-/// The build of tools/vma-layer.
-const LIBRARY: &[u8] = include_bytes!(env!("VMA_LAYER"));
+/// Reads the build of tools/vma-layer, which lies in this program's folder.
+fn read_library(name: &str) -> Result<Vec<u8>> {
+    // The program may have been started through a link.
+    let program =
+        env::current_exe().and_then(fs::canonicalize).context("cannot find vma-tool's own file")?;
+    let path = program.with_file_name(name);
+    fs::read(&path).with_context(|| {
+        format!(
+            "recording needs the layer {} beside vma-tool; \
+             `cargo build --release -p vma-layer` builds it in target/release",
+            path.display()
+        )
+    })
+}
 
 /// Returns the folder that holds the layer. It lasts, since a launcher may start a game
 /// long after this program has ended, and each build of the layer has its own.
 pub fn install() -> Result<PathBuf> {
+    let library = format!("{}vma_layer{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
+    let contents = read_library(&library)?;
     let mut hasher = DefaultHasher::new();
-    hasher.write(LIBRARY);
+    hasher.write(&contents);
     let cache = dirs::cache_dir().context("there is no cache folder; set XDG_CACHE_HOME")?;
     let folder = cache.join("vma-rs").join(format!("layer-{:016x}", hasher.finish()));
 
-    let library = format!("{}vma_layer{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
     let manifest = json!({
         "file_format_version": "1.2.1",
         "layer": {
@@ -40,9 +53,9 @@ pub fn install() -> Result<PathBuf> {
     });
     let files = manifest_folder(&folder);
     fs::create_dir_all(&files)
-        .and_then(|()| place(&files.join(library), LIBRARY))
+        .and_then(|()| place(&files.join(library), &contents))
         .and_then(|()| place(&files.join("vma_layer.json"), format!("{manifest:#}\n").as_bytes()))
-        .with_context(|| format!("cannot unpack the layer into {}", folder.display()))?;
+        .with_context(|| format!("cannot copy the layer into {}", folder.display()))?;
     Ok(folder)
 }
 

@@ -1,5 +1,6 @@
 //! `replay`: how vma-rs, or another library, would have served a recorded program.
 
+mod built_in;
 mod print;
 
 use std::fs::File;
@@ -46,7 +47,7 @@ pub fn run(options: &Options) -> Result<String> {
         unsafe { libc::putenv(setting.as_ptr().cast_mut()) };
     }
     let (library, name) = match &options.library {
-        None => (built_in_library(), "vma-rs".into()),
+        None => (built_in::LIBRARY, "vma-rs".into()),
         Some(path) => (
             // SAFETY: The user vouches for the library.
             unsafe { Library::load(path) }
@@ -102,34 +103,4 @@ fn on_best_gpu<T>(work: impl FnOnce(String, Gpu) -> Result<T>) -> Result<T> {
         api_version: gpu.usable_version(),
     };
     work(gpu.name(), handles)
-}
-
-/// The library that this program is linked with.
-fn built_in_library() -> Library {
-    /// The table gives each symbol its signature, as it does for a loaded library.
-    macro_rules! linked {
-        ($name:ident) => {{
-            #[allow(clashing_extern_declarations)]
-            unsafe extern "C" {
-                fn $name();
-            }
-            // SAFETY: The table's member of this name has the function's signature.
-            #[allow(clippy::missing_transmute_annotations)]
-            unsafe {
-                std::mem::transmute($name as *const ())
-            }
-        }};
-    }
-    Library {
-        vmaCreateAllocator: linked!(vmaCreateAllocator),
-        vmaxCreateAllocator: linked!(vmaxCreateAllocator),
-        vmaDestroyAllocator: linked!(vmaDestroyAllocator),
-        vmaSetCurrentFrameIndex: linked!(vmaSetCurrentFrameIndex),
-        vmaCreateBuffer: linked!(vmaCreateBuffer),
-        vmaCreateImage: linked!(vmaCreateImage),
-        vmaDestroyBuffer: linked!(vmaDestroyBuffer),
-        vmaDestroyImage: linked!(vmaDestroyImage),
-        vmaMapMemory: linked!(vmaMapMemory),
-        vmaUnmapMemory: linked!(vmaUnmapMemory),
-    }
 }

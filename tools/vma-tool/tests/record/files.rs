@@ -124,3 +124,21 @@ fn a_bad_command_is_refused_and_changes_no_file() {
     assert_eq!(recording.files(), [TRACE]);
     assert_eq!(fs::read(recording.path(TRACE)).unwrap(), b"first");
 }
+
+#[test]
+fn a_missing_layer_is_named_and_the_old_trace_is_kept() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (tool, trace) = (folder.path().join("alone.exe"), folder.path().join(TRACE));
+    fs::hard_link(env!("CARGO_BIN_EXE_vma-tool"), &tool).unwrap();
+    fs::write(&trace, "an earlier recording").unwrap();
+
+    let output = std::process::Command::new(tool)
+        .args(["record", "-o"])
+        .arg(&trace)
+        .arg("game")
+        .output()
+        .unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && complaint.contains("-p vma-layer"), "{complaint}");
+    assert_eq!(fs::read(trace).unwrap(), b"an earlier recording");
+}

@@ -89,8 +89,7 @@ impl<'a> Allocator<'a> {
             pVulkanFunctions: &functions,
             instance: gpu.instance,
             vulkanApiVersion: gpu.api_version.min(NEWEST_VERSION),
-            // SAFETY: Zero is every member's default, as in C.
-            ..unsafe { std::mem::zeroed() }
+            ..Default::default()
         };
         // SAFETY: What the library keeps pointers to is dropped after the allocator.
         let handle = unsafe { library.create_allocator(&info, &clock) }

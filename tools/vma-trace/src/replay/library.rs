@@ -1,13 +1,6 @@
 //! A library with VMA's API, as a table of the functions that a replay calls.
-//!
-//! The structs have the layouts of VMA 3.4. These only add members after those of 3.3, and the
-//! replay passes no array of them and reads none back, so a library with either layout is served.
 
 #![allow(non_snake_case)]
-
-#[path = "../../../../src/ffi/vma/types/mod.rs"]
-#[allow(unexpected_cfgs, reason = "the feature that chooses 3.3's layouts is the library's")]
-mod types;
 
 use std::ffi::c_void;
 use std::path::Path;
@@ -18,7 +11,7 @@ use anyhow::{Context, Result};
 use ash::prelude::VkResult;
 use ash::vk;
 
-pub use types::*;
+pub use super::types::*;
 
 /// `vmaCreateBuffer` or `vmaCreateImage`. The last argument is a `VmaAllocationInfo`.
 pub type Create<Info, Resource> = unsafe extern "C" fn(
@@ -30,34 +23,17 @@ pub type Create<Info, Resource> = unsafe extern "C" fn(
     *mut c_void,
 ) -> vk::Result;
 
-/// The start of the C struct, and zeros that give each later member its default.
-#[repr(C)]
-pub struct VmaxConfig {
-    sType: u32,
-    pNext: *const VmaxEnvironment,
-    defaults: [u64; 16],
+pub enum CreateAllocator {
+    /// `vmaCreateAllocator`.
+    Plain(unsafe extern "C" fn(&VmaAllocatorCreateInfo, &mut VmaAllocator) -> vk::Result),
+    /// `vmaxCreateAllocator`. Only vma-rs has this, and only vma-rs reads a clock.
+    WithConfig(
+        unsafe extern "C" fn(&VmaAllocatorCreateInfo, &VmaxConfig, &mut VmaAllocator) -> vk::Result,
+    ),
 }
-
-#[repr(C)]
-struct VmaxEnvironment {
-    sType: u32,
-    pNext: *const c_void,
-    pfnClock: extern "system" fn(&AtomicU64) -> u64,
-    pfnThreadId: *const c_void,
-    coreCount: u32,
-    pUserData: *const AtomicU64,
-}
-
-const VMAX_STRUCTURE_TYPE_CONFIG: u32 = 1;
-const VMAX_STRUCTURE_TYPE_ENVIRONMENT: u32 = 3;
 
 pub struct Library {
-    pub vmaCreateAllocator:
-        unsafe extern "C" fn(&VmaAllocatorCreateInfo, &mut VmaAllocator) -> vk::Result,
-    /// Only vma-rs has this, and only vma-rs reads a clock.
-    pub vmaxCreateAllocator: Option<
-        unsafe extern "C" fn(&VmaAllocatorCreateInfo, &VmaxConfig, &mut VmaAllocator) -> vk::Result,
-    >,
+    pub create_allocator: CreateAllocator,
     pub vmaDestroyAllocator: unsafe extern "C" fn(VmaAllocator),
     pub vmaSetCurrentFrameIndex: unsafe extern "C" fn(VmaAllocator, u32),
     pub vmaCreateBuffer: Create<vk::BufferCreateInfo<'static>, vk::Buffer>,
@@ -79,31 +55,28 @@ impl Library {
         let path = std::path::absolute(path)?;
         // SAFETY: The caller vouches for the library.
         let library = Box::leak(Box::new(unsafe { libloading::Library::new(path) }?));
-        macro_rules! table {
-            ($($name:ident),*) => {
-                // SAFETY: The caller vouches for the signatures, and the library is never unloaded.
-                unsafe {
-                    Self {
-                        $($name: *library
-                            .get(stringify!($name).as_bytes())
-                            .ok()
-                            .context(concat!("it does not export ", stringify!($name)))?,)*
-                        vmaxCreateAllocator: library.get(b"vmaxCreateAllocator").ok().map(|it| *it),
-                    }
-                }
+        macro_rules! find {
+            ($name:ident) => {
+                // SAFETY: The caller vouches for the signature, and the library is never unloaded.
+                unsafe { library.get(stringify!($name).as_bytes()) }
+                    .ok()
+                    .map(|function: libloading::Symbol<_>| *function)
+                    .context(concat!("it does not export ", stringify!($name)))
             };
         }
-        Ok(table!(
-            vmaCreateAllocator,
-            vmaDestroyAllocator,
-            vmaSetCurrentFrameIndex,
-            vmaCreateBuffer,
-            vmaCreateImage,
-            vmaDestroyBuffer,
-            vmaDestroyImage,
-            vmaMapMemory,
-            vmaUnmapMemory
-        ))
+        Ok(Self {
+            create_allocator: find!(vmaxCreateAllocator)
+                .map(CreateAllocator::WithConfig)
+                .or_else(|_| find!(vmaCreateAllocator).map(CreateAllocator::Plain))?,
+            vmaDestroyAllocator: find!(vmaDestroyAllocator)?,
+            vmaSetCurrentFrameIndex: find!(vmaSetCurrentFrameIndex)?,
+            vmaCreateBuffer: find!(vmaCreateBuffer)?,
+            vmaCreateImage: find!(vmaCreateImage)?,
+            vmaDestroyBuffer: find!(vmaDestroyBuffer)?,
+            vmaDestroyImage: find!(vmaDestroyImage)?,
+            vmaMapMemory: find!(vmaMapMemory)?,
+            vmaUnmapMemory: find!(vmaUnmapMemory)?,
+        })
     }
 
     /// Creates an allocator whose clock, if it has one, shows `nanoseconds`.
@@ -115,28 +88,27 @@ impl Library {
         info: &VmaAllocatorCreateInfo,
         nanoseconds: &AtomicU64,
     ) -> VkResult<VmaAllocator> {
-        extern "system" fn read(nanoseconds: &AtomicU64) -> u64 {
-            nanoseconds.load(Ordering::Relaxed)
+        unsafe extern "system" fn read(nanoseconds: *mut c_void) -> u64 {
+            // SAFETY: This is the user data below, which outlives the allocator.
+            unsafe { &*nanoseconds.cast::<AtomicU64>() }.load(Ordering::Relaxed)
         }
         let environment = VmaxEnvironment {
             sType: VMAX_STRUCTURE_TYPE_ENVIRONMENT,
-            pNext: ptr::null(),
-            pfnClock: read,
-            pfnThreadId: ptr::null(),
-            coreCount: 0,
-            pUserData: nanoseconds,
+            pfnClock: Some(read),
+            pUserData: ptr::from_ref(nanoseconds).cast_mut().cast(),
+            ..Default::default()
         };
         let config = VmaxConfig {
             sType: VMAX_STRUCTURE_TYPE_CONFIG,
             pNext: &environment,
-            defaults: Default::default(),
+            zeros: Default::default(),
         };
         let mut allocator = ptr::null_mut();
         // SAFETY: The caller vouches for `info`, and the library copies the config.
         let result = unsafe {
-            match self.vmaxCreateAllocator {
-                Some(create) => create(info, &config, &mut allocator),
-                None => (self.vmaCreateAllocator)(info, &mut allocator),
+            match self.create_allocator {
+                CreateAllocator::WithConfig(create) => create(info, &config, &mut allocator),
+                CreateAllocator::Plain(create) => create(info, &mut allocator),
             }
         };
         result.result_with_success(allocator)

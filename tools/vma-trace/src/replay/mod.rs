@@ -7,6 +7,7 @@ mod allocator;
 pub mod library;
 mod null;
 mod request;
+mod types;
 
 use std::io::Read;
 

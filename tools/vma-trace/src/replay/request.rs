@@ -2,9 +2,7 @@
 
 use ash::vk::{self, ImageCreateFlags, ImageUsageFlags, MemoryPropertyFlags};
 
-use super::library::VmaAllocationCreateFlagBits::*;
-use super::library::VmaAllocationCreateInfo;
-use super::library::VmaMemoryUsage::*;
+use super::types::*;
 use crate::format::{Image, Resource, Shape};
 use crate::program::Memory;
 
@@ -35,10 +33,9 @@ pub fn allocation_info(resource: &Resource, memory: &Memory) -> VmaAllocationCre
     } else {
         VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT
     };
-    let mapped = if memory.mapped { VMA_ALLOCATION_CREATE_MAPPED_BIT as u32 } else { 0 };
-    let flags = if mappable { access as u32 | mapped } else { 0 };
-    // SAFETY: Zero is every member's default, as in C.
-    VmaAllocationCreateInfo { usage: usage as u32, flags, ..unsafe { std::mem::zeroed() } }
+    let mapped = if memory.mapped { VMA_ALLOCATION_CREATE_MAPPED_BIT } else { 0 };
+    let flags = if mappable { access | mapped } else { 0 };
+    VmaAllocationCreateInfo { usage, flags, ..Default::default() }
 }
 
 pub fn buffer_info(size: u64, usage: u64) -> vk::BufferCreateInfo<'static> {
