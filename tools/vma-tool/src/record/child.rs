@@ -5,6 +5,8 @@ use std::io;
 use std::process::{self, Command, ExitStatus};
 
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    #[cfg(unix)]
+    system::hold_interrupts();
     let mut child = command.spawn()?;
     // Only now, so that the program inherits what was ignored before, as by `nohup`.
     system::leave_interrupts_to(&child);
@@ -28,16 +30,36 @@ mod system {
     use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
     static CHILD: AtomicI32 = AtomicI32::new(0);
+    /// A signal that came before the program's id was known.
+    static EARLY: AtomicI32 = AtomicI32::new(0);
+
+    /// Keeps a signal that comes while the program is being started. A program inherits no handler,
+    /// and what is ignored stays so.
+    pub fn hold_interrupts() {
+        catch_interrupts(|present| present.sa_sigaction != libc::SIG_IGN);
+    }
 
     pub fn leave_interrupts_to(child: &Child) {
         CHILD.store(child.id().cast_signed(), SeqCst);
+        catch_interrupts(|_| true);
+        if let early @ 1.. = EARLY.load(SeqCst) {
+            // SAFETY: The program has not been waited for, so the id is still its own.
+            unsafe { libc::kill(child.id().cast_signed(), early) };
+        }
+    }
+
+    fn catch_interrupts(replaces: impl Fn(&libc::sigaction) -> bool) {
         // SAFETY: Zero is a valid `sigaction`, and the handler calls only what a handler may.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = forward as *const () as libc::sighandler_t;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
             for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
-                libc::sigaction(signal, &action, std::ptr::null_mut());
+                let mut present = std::mem::zeroed();
+                libc::sigaction(signal, std::ptr::null(), &mut present);
+                if replaces(&present) {
+                    libc::sigaction(signal, &action, std::ptr::null_mut());
+                }
             }
         }
     }
@@ -47,8 +69,10 @@ mod system {
         unsafe {
             // The terminal sends Ctrl+C to the program too, and a second one may mean "quit now".
             let is_from_keyboard = matches!(signal, SIGINT | SIGQUIT) && info.si_pid() == 0;
-            if !is_from_keyboard {
-                libc::kill(CHILD.load(SeqCst), signal);
+            match CHILD.load(SeqCst) {
+                0 => EARLY.store(signal, SeqCst),
+                _ if is_from_keyboard => {}
+                child => _ = libc::kill(child, signal),
             }
         }
     }
