@@ -19,6 +19,18 @@
 //! }
 //! ```
 //!
+//! # Services
+//!
+//! | To | Use |
+//! |---|---|
+//! | Destroy things once the GPU is done with them | [`Timeline`] |
+//! | Upload and read back | [`Transfers`] |
+//! | Put small things in shared buffers | [`BufferPool`], [`FrameMemory`] |
+//! | Let a frame's render targets share memory | [`AliasingPlanner`] |
+//! | Make parts of a resource resident | [`Pager`] |
+//! | Empty blocks by moving resources | [`Defragmenter`], or by hand [`Defragmentation`] |
+//! | Share memory with another process or API | [`Allocator::create_external_buffer`] |
+//!
 //! # What is unsafe
 //!
 //! A function is `unsafe` only where it hands Vulkan something of yours that cannot be checked: a
@@ -62,19 +74,28 @@
 #![deny(missing_docs)]
 #![warn(missing_debug_implementations)]
 
+mod aliasing;
 mod allocation;
 mod allocator;
 mod callbacks;
 mod defragmentation;
+mod defragmenter;
 mod error;
+mod external;
+mod handles;
 mod mapping;
 mod options;
 mod owner;
 mod pool;
+mod ranges;
 mod resources;
+mod sparse;
 mod statistics;
+mod timeline;
+mod transfers;
 mod virtual_block;
 
+pub use aliasing::{AliasingBarrier, AliasingPlanner, AliasingStatistics, PlanFlags, Transient};
 pub use allocation::Allocation;
 pub use allocator::{Allocator, AllocatorOptions, DeviceFeatures};
 pub use callbacks::{BudgetCallback, BudgetEvent, MessageCallback, MessageKind, Pressure};
@@ -82,12 +103,26 @@ pub use defragmentation::{
     Defragmentation, DefragmentationAlgorithm, DefragmentationOptions, DefragmentationTotals,
     Movable, Move,
 };
+pub use defragmenter::{Defragmenter, DefragmenterOptions, MovableFlags, Moved, Resource};
 pub use error::{Error, Result};
+pub use external::{ExternalLayout, ExternalMemory};
+pub use handles::{ResourceHandle, ResourceId, ResourceInfo};
 pub use mapping::Mapping;
 pub use options::{AllocationFlags, AllocationOptions, MemoryUsage};
 pub use pool::{Algorithm, Pool, PoolOptions, PoolSettings, Retention};
+pub use ranges::{BufferPool, BufferRange, BufferSlice, FrameMemory, SharedBufferOptions};
 pub use resources::{Buffer, Image};
+pub use sparse::{
+    Pager, PagerOptions, PagerStatistics, SparseBatch, SparseLayout, SparseOutcome, SparseRegion,
+    SparseRegionFlags,
+};
 pub use statistics::{Budget, DetailedStatistics, Statistics, TotalStatistics};
+pub use timeline::{Signal, Timeline};
+pub use transfers::{
+    BufferRegion, ImageContents, ImageRegion, Pixels, Readback, RegionFlags, SubmitCallback,
+    Submitted, Texture, Ticket, TicketState, TransferFlags, TransferOptions, TransferStatistics,
+    Transfers,
+};
 pub use virtual_block::{VirtualAllocation, VirtualBlock};
 
 /// Implements `Debug` for a type whose fields say nothing to a user, showing what the methods give.

@@ -70,6 +70,11 @@ impl Share {
         &self.0.allocator
     }
 
+    /// The allocator as the services take it. The pointer is valid for as long as this share.
+    pub fn allocator_ptr(&self) -> Ptr<inner::Allocator> {
+        self.0.allocator
+    }
+
     #[inline(always)]
     pub fn pool(&self) -> Option<Ptr<inner::Pool>> {
         self.0.owner.pool

@@ -7,11 +7,12 @@ use std::ptr;
 
 use ash::vk;
 use bytemuck::{AnyBitPattern, NoUninit};
-use vma_core::allocator::Call;
+use vma_core::allocator::{self as inner, Call};
 use vma_core::device::Resource;
 use vma_host::misuse;
 
 use crate::mapping::size_of_range;
+use crate::owner::Shares;
 use crate::{Allocation, AllocationOptions, Allocator, Error, Mapping, Result, debug_by};
 
 /// A resource and the allocation that it is bound to, which are destroyed together.
@@ -19,15 +20,24 @@ use crate::{Allocation, AllocationOptions, Allocator, Error, Mapping, Result, de
 /// The public types never lend the allocation mutably, since it could then be swapped for another.
 pub struct Bound<R: Resource> {
     pub handle: R,
+    /// Where it starts in the allocation. Only in imported memory can that be other than 0.
+    pub offset: u64,
     pub allocation: ManuallyDrop<Allocation>,
 }
 
 impl<R: Resource> Bound<R> {
     /// # Safety
-    /// `handle` must be a live resource of the allocation's device, which nobody else destroys.
+    /// The two must be live and bound, of the pool of `shares`, and destroyed by nobody else.
     #[inline(always)]
-    pub unsafe fn new(handle: R, allocation: Allocation) -> Self {
-        Self { handle, allocation: ManuallyDrop::new(allocation) }
+    pub unsafe fn new((handle, inner): (R, inner::Allocation), shares: &Shares) -> Self {
+        let allocation = ManuallyDrop::new(Allocation { inner, share: shares.take() });
+        Self { handle, offset: 0, allocation }
+    }
+
+    pub fn into_parts(self) -> (R, Allocation) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: `this` is never used or dropped again.
+        (this.handle, unsafe { ptr::read(&*this.allocation) })
     }
 }
 
@@ -111,12 +121,12 @@ impl Allocator {
         let (shares, options) = self.check(options)?;
         // SAFETY: the caller vouches for `info`, and the resource is new.
         unsafe {
-            let (handle, inner) = self.share().run(
+            let created = self.share().run(
                 call,
                 #[inline(always)]
                 |allocator, call| allocator.create(call, info, options),
             )?;
-            Ok(Bound::new(handle, Allocation { inner, share: shares.take() }))
+            Ok(Bound::new(created, shares))
         }
     }
 
@@ -179,43 +189,51 @@ impl Buffer {
     /// Maps the whole buffer. It fails if the memory is not host-visible.
     #[inline]
     pub fn map(&mut self) -> Result<Mapping<'_>> {
-        self.bound.allocation.map_range(0..self.size)
+        self.map_range(0..self.size)
     }
 
     /// Maps some of the buffer's bytes. The GPU may use the others meanwhile.
     #[inline]
     pub fn map_range(&mut self, range: Range<u64>) -> Result<Mapping<'_>> {
-        self.check_range(range.start, size_of_range(&range))?;
-        self.bound.allocation.map_range(range)
+        let size = size_of_range(&range);
+        let start = self.locate(range.start, size)?;
+        self.bound.allocation.map_range(start..start + size)
     }
 
     /// Copies `data` to `offset` bytes from the buffer's start, and flushes it if need be.
     #[inline]
     pub fn write<T: NoUninit>(&mut self, offset: u64, data: &[T]) -> Result {
-        self.check_range(offset, size_of_val(data) as u64)?;
+        let offset = self.locate(offset, size_of_val(data) as u64)?;
         self.bound.allocation.write(offset, data)
     }
 
     /// Fills `data` with what lies `offset` bytes from the buffer's start.
     #[inline]
     pub fn read<T: AnyBitPattern>(&self, offset: u64, data: &mut [T]) -> Result {
-        self.check_range(offset, size_of_val(data) as u64)?;
+        let offset = self.locate(offset, size_of_val(data) as u64)?;
         self.bound.allocation.read(offset, data)
     }
 
+    /// Checks that `size` bytes from `offset` on lie in the buffer, and finds them in its allocation.
     #[inline]
-    pub(crate) fn check_range(&self, offset: u64, size: u64) -> Result {
-        if offset <= self.size && size <= self.size - offset {
-            return Ok(());
-        }
-        Err(Error(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "{size} bytes at offset {offset} pass the end of a buffer of {whole}",
-            size,
-            offset,
-            whole = self.size
-        )))
+    fn locate(&self, offset: u64, size: u64) -> Result<u64> {
+        check_within(self.size, offset, size).map(|()| self.bound.offset + offset)
     }
+}
+
+/// Checks that `size` bytes from `offset` on lie within the first `whole`.
+#[inline]
+pub(crate) fn check_within(whole: u64, offset: u64, size: u64) -> Result {
+    if offset <= whole && size <= whole - offset {
+        return Ok(());
+    }
+    Err(Error(misuse!(
+        ERROR_INITIALIZATION_FAILED,
+        "{size} bytes at offset {offset} pass the end, which is at {whole}",
+        size,
+        offset,
+        whole
+    )))
 }
 
 impl Image {
@@ -240,6 +258,8 @@ impl Image {
     /// `vkGetImageSubresourceLayout` tells where its texels lie.
     #[inline]
     pub fn map(&mut self) -> Result<Mapping<'_>> {
-        self.bound.allocation.map()
+        let Bound { offset, allocation, .. } = &mut self.bound;
+        let end = allocation.size();
+        allocation.map_range(*offset..end)
     }
 }

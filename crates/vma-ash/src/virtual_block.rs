@@ -1,11 +1,11 @@
 //! Virtual blocks: the placement algorithms alone, for ranges of anything.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use vma_core::allocator as inner;
 use vma_host::{Host, Messages, Ptr, misuse};
 
+use crate::handles::unique_number;
 use crate::statistics::text_of;
 use crate::{Algorithm, AllocationFlags, DetailedStatistics, Error, Result, Statistics, debug_by};
 
@@ -59,17 +59,12 @@ unsafe impl Sync for VirtualAllocation {}
 debug_by!(VirtualBlock: statistics);
 debug_by!(VirtualAllocation: offset, size);
 
-fn new_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
 impl VirtualBlock {
     /// Creates a block of `size` units, which may not be 0.
     pub fn new(size: u64, algorithm: Algorithm) -> Result<Self> {
         let messages = Messages::standard_error();
         let inner = inner::VirtualBlock::new(size, algorithm.to_inner(), messages, Host::SYSTEM);
-        Ok(Self { inner: inner.map_err(Error)?, id: new_id() })
+        Ok(Self { inner: inner.map_err(Error)?, id: unique_number() })
     }
 
     #[inline(always)]
@@ -113,7 +108,7 @@ impl VirtualBlock {
 
     /// Frees all ranges at once.
     pub fn clear(&mut self) {
-        self.id = new_id();
+        self.id = unique_number();
         self.inner().clear();
     }
 

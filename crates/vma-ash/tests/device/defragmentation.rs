@@ -2,10 +2,10 @@
 
 use crate::*;
 
-const SIZE: u64 = MIB / 4;
+pub const SIZE: u64 = MIB / 4;
 
 /// Four buffers, each alone in a block that could hold all, and each filled with its index.
-fn scattered(allocator: &Allocator, pool: &Pool) -> Vec<Buffer> {
+pub fn scattered(allocator: &Allocator, pool: &Pool) -> Vec<Buffer> {
     let all = Vec::from_iter((0..16).map(|_| buffer(allocator, SIZE, &in_pool(pool))));
     let mut kept = Vec::from_iter(all.into_iter().step_by(4));
     (0..).zip(&mut kept).for_each(|(index, buffer)| buffer.map().unwrap().fill(index));

@@ -1,10 +1,10 @@
 //! A device whose test fails at any message of the validation layer or of an allocator.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use vma_ash::{Allocator, AllocatorOptions, MessageKind};
 
 type Complaints = Mutex<Vec<String>>;
@@ -15,6 +15,8 @@ pub struct Gpu {
     pub physical: vk::PhysicalDevice,
     pub device: ash::Device,
     pub queue: vk::Queue,
+    pub features: vk::PhysicalDeviceFeatures,
+    pub extensions: Vec<&'static CStr>,
     command_pool: vk::CommandPool,
     messenger: vk::DebugUtilsMessengerEXT,
     complaints: Arc<Complaints>,
@@ -58,10 +60,29 @@ impl Gpu {
             let debug_utils = ext::debug_utils::Instance::new(&entry, &instance);
             let messenger = debug_utils.create_debug_utils_messenger(&messenger, None).unwrap();
             let physical = instance.enumerate_physical_devices().unwrap()[0];
+            let features = instance.get_physical_device_features(physical);
+            let offered = instance.enumerate_device_extension_properties(physical).unwrap();
+            let mut extensions =
+                vec![khr::external_memory_fd::NAME, ext::external_memory_host::NAME];
+            extensions
+                .retain(|&name| offered.iter().any(|it| it.extension_name_as_c_str() == Ok(name)));
+            let names = Vec::from_iter(extensions.iter().map(|name| name.as_ptr()));
+            let info = info.enabled_features(&features).enabled_extension_names(&names);
             let device = instance.create_device(physical, &info, None).unwrap();
             let queue = device.get_device_queue(0, 0);
             let command_pool = device.create_command_pool(&Default::default(), None).unwrap();
-            Self { entry, instance, physical, device, queue, command_pool, messenger, complaints }
+            Self {
+                entry,
+                instance,
+                physical,
+                device,
+                queue,
+                features,
+                extensions,
+                command_pool,
+                messenger,
+                complaints,
+            }
         }
     }
 

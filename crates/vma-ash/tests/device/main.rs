@@ -6,6 +6,7 @@ mod allocator;
 mod defragmentation;
 mod gpu;
 mod mapping;
+mod services;
 mod virtual_blocks;
 
 use ash::vk;
@@ -48,6 +49,14 @@ fn in_pool(pool: &Pool) -> AllocationOptions<'_> {
 
 fn live_allocations(allocator: &Allocator) -> u32 {
     allocator.statistics().total.statistics.allocations
+}
+
+/// Notes that the device lacks what a test needs. CI's has everything.
+fn skip(lack: &str) {
+    assert!(std::env::var_os("CI").is_none(), "nothing may be skipped in CI: {lack}");
+    // Unlike `eprintln!`, this is not hidden when the test passes.
+    let line = format!("skipped: the device lacks {lack}\n");
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
 }
 
 #[track_caller]
