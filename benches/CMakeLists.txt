@@ -45,6 +45,8 @@ add_library(bench_baselines OBJECT ${extension_sources})
 add_library(bench_extensions OBJECT ${extension_sources})
 target_compile_definitions(bench_baselines PRIVATE BENCH_VMA_RS=0)
 target_compile_definitions(bench_extensions PRIVATE BENCH_VMA_RS=1)
+set_source_files_properties(extensions/rust.cpp
+    PROPERTIES COMPILE_DEFINITIONS BENCH_OUR_LIBRARY="$<TARGET_FILE_NAME:vma_rs_shared>")
 foreach(objects IN ITEMS bench_workloads bench_baselines bench_extensions)
     target_link_libraries(${objects} PUBLIC bench_worker_setup)
 endforeach()

@@ -2,6 +2,7 @@
 // the baseline through our own C API or through gpu-allocator.
 #include <dlfcn.h>
 
+#include "harness/affinity.hpp"
 #include "harness/subjects.hpp"
 #include "harness/workload.hpp"
 
@@ -45,7 +46,7 @@ Function* load(const char* library, const char* name) {
 }
 
 double churnCApi(const char* program, const Job& job, const Gpu& gpu) {
-    const char* const ours = "libvma_rs.so";
+    const char* const ours = BENCH_OUR_LIBRARY;
     const VmaAllocationCreateInfo options = automatic();
     const CApi api{createAllocator(gpu, {}, nullptr,
                                    load<decltype(vmaCreateAllocator)>(ours, "vmaCreateAllocator")),
@@ -75,6 +76,9 @@ void churn(Run& run, Baseline baseline, size_t threads, size_t nominalSteps) {
                   script.data(),
                   script.size()};
     const bool isC = baseline == Baseline::CApi;
+    if (threads > 1) {
+        useCores(allowedCores());
+    }
 
     for (const auto& [program, build] : {std::pair{"libbench_rust.so", "as Cargo builds it"},
                                          std::pair{"libbench_rust_lto.so", "with LTO"}}) {
@@ -95,7 +99,7 @@ const Registration registration([] {
     add("rust-threads-against-c", "rust", Drivers::Null,
         [](Run& run) { churn(run, Baseline::CApi, 2, 400'000); });
     add("rust-against-gpu-allocator", "rust", Drivers::Null,
-        [](Run& run) { churn(run, Baseline::GpuAllocator, 1, 50'000); });
+        [](Run& run) { churn(run, Baseline::GpuAllocator, 1, 20'000); });
 });
 
 } // namespace
