@@ -205,7 +205,8 @@ impl Allocation {
     /// Binds `buffer` to the allocation, `offset` bytes from its start.
     ///
     /// # Safety
-    /// That of `vkBindBufferMemory`.
+    /// That of `vkBindBufferMemory`. If you bind within [`Move::relocate`](crate::Move::relocate),
+    /// the buffer may get the names of the allocation, so do not rename that once it is destroyed.
     pub unsafe fn bind_buffer(&self, offset: u64, buffer: vk::Buffer) -> Result {
         // SAFETY: passed on to the caller.
         unsafe { self.bind("bind_buffer", offset, buffer) }
@@ -214,7 +215,7 @@ impl Allocation {
     /// Binds `image` to the allocation, `offset` bytes from its start.
     ///
     /// # Safety
-    /// That of `vkBindImageMemory`.
+    /// That of `vkBindImageMemory`, and of [`Allocation::bind_buffer`].
     pub unsafe fn bind_image(&self, offset: u64, image: vk::Image) -> Result {
         // SAFETY: passed on to the caller.
         unsafe { self.bind("bind_image", offset, image) }

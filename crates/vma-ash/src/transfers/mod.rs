@@ -118,8 +118,10 @@ pub struct TransferStatistics {
 ///
 /// Every call that begins a transfer is unsafe for the reason that a submission is: its resource
 /// must stay alive until the transfer has arrived, and the host must leave those bytes alone
-/// meanwhile. [`Timeline::destroy_buffer_later`] and [`Timeline::destroy_image_later`] wait for
-/// that by themselves.
+/// meanwhile, as must a [`Defragmentation`](crate::Defragmentation).
+/// [`Timeline::destroy_buffer_later`], [`Timeline::destroy_image_later`] and a
+/// [`Defragmenter`](crate::Defragmenter) wait for that by themselves. Those calls also rely on the
+/// context's [`TransferOptions`] being true of the device.
 ///
 /// ```
 /// # use ash::vk;
