@@ -248,7 +248,7 @@ impl Allocator {
         let may_allocate = !flags.contains(Flags::NEVER_ALLOCATE);
         let mut evictions = self.evictions(pool, size, limit);
         let mut retries = self.device.retries(pool.memory_type);
-        let mut may_ask_services = true;
+        let mut may_ask_services = self.has_holders();
         loop {
             let error = match self.follow_route(attempt, may_allocate.then(|| evictions.ceiling()))
             {

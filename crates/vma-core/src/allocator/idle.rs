@@ -184,10 +184,15 @@ impl Allocator {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn has_holders(&self) -> bool {
+        self.holders.has_any.load(Relaxed)
+    }
+
     /// Takes back all idle memory, or that which lies in `pool`. Returns the bytes that have reached
     /// the driver; the rest has become empty blocks.
     pub(super) fn take_back_idle(&self, pool: Option<Ptr<Pool>>) -> u64 {
-        if !self.holders.has_any.load(Relaxed) {
+        if !self.has_holders() {
             return 0;
         }
         let held = || self.device.heaps().iter().map(Heap::block_bytes).sum::<u64>();
@@ -198,9 +203,7 @@ impl Allocator {
 
     /// Takes back the idle memory that might make room for a new block of `pool`, of at least `size`.
     pub(super) fn take_back_idle_for(&self, pool: Ptr<Pool>, size: u64) {
-        if self.holders.has_any.load(Relaxed)
-            && size <= self.device.largest_request(pool.memory_type)
-        {
+        if self.has_holders() && size <= self.device.largest_request(pool.memory_type) {
             // Any heap's blocks count towards the limit on objects.
             let is_crowded = self.device.is_crowded();
             self.call_holders(if is_crowded { Scope::All } else { Scope::Heap(pool.heap_index()) });
@@ -210,7 +213,7 @@ impl Allocator {
     /// For a frame that finds a heap under pressure. What a service has just used stays, or it would
     /// be freed and allocated again in every frame.
     pub(super) fn take_back_unused(&self, heap: u32) {
-        if self.holders.has_any.load(Relaxed) {
+        if self.has_holders() {
             self.call_holders(Scope::Unused(heap));
         }
     }
@@ -218,7 +221,7 @@ impl Allocator {
     /// Takes back the idle memory that has expired, unless that was done a moment ago.
     #[inline(always)]
     pub fn take_back_expired(&self) {
-        if self.holders.has_any.load(Relaxed) {
+        if self.has_holders() {
             let (now, previous_review) = (self.now(), self.holders.reviewed_at.load(Relaxed));
             if now.saturating_sub(previous_review) >= REVIEW_INTERVAL {
                 self.holders.reviewed_at.store(now, Relaxed);
