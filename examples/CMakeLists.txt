@@ -11,6 +11,7 @@ function(add_example name)
     set_tests_properties(example_${name} PROPERTIES LABELS real_device SKIP_RETURN_CODE 77)
 endfunction()
 
+add_example(getting_started)
 add_example(demo)
 add_example(memory_uses)
 add_example(pools)

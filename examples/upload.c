@@ -2,21 +2,12 @@
 #include <string.h>
 
 #include "example.h"
+#include "readback.h"
 
 enum { SIDE = 256, PATCH = 16, VERTICES = 1000 };
 
 static uint32_t pixels[SIDE][SIDE];
 static float vertices[VERTICES][3];
-
-// Waits for a readback, compares its data, and ends it.
-static bool holds(VmaxReadback readback, const void* expected, size_t expected_size) {
-    const void* data;
-    size_t size;
-    REQUIRE(vmaxWaitReadback(readback, UINT64_MAX, &data, &size));
-    const bool same = size == expected_size && memcmp(data, expected, size) == 0;
-    vmaxDestroyReadback(readback);
-    return same;
-}
 
 static bool texture_arrives(VmaAllocator allocator, VmaxTransferContext transfers) {
     for (uint32_t i = 0; i < SIDE * SIDE; ++i) {
@@ -44,15 +35,7 @@ static bool texture_arrives(VmaAllocator allocator, VmaxTransferContext transfer
                               .rowPitch = sizeof pixels[0]};
     REQUIRE(vmaxUploadImage(transfers, &square, &paint));
 
-    const VmaxImageRegion top_level = {
-        .sType = VMAX_STRUCTURE_TYPE_IMAGE_REGION,
-        .image = texture.image,
-        .pImageInfo = &texture.info,
-        .oldLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
-    };
-    VmaxReadback readback;
-    REQUIRE(vmaxReadImage(transfers, &top_level, &readback));
-    const bool same = holds(readback, pixels, sizeof pixels);
+    const bool same = texture_holds(transfers, &texture, pixels, sizeof pixels);
     vmaDestroyImage(allocator, texture.image, texture.allocation);
     return same;
 }
@@ -71,8 +54,8 @@ static bool mesh_arrives(VmaAllocator allocator, VmaxTransferContext transfers) 
     REQUIRE(vmaxCreateBufferWithData(transfers, &info, NULL, vertices, &mesh, &allocation));
 
     // Zero the first ten vertices, by writing straight into staging memory.
-    VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = mesh,
-                               .size = 10 * sizeof vertices[0]};
+    const VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = mesh,
+                                     .size = 10 * sizeof vertices[0]};
     VmaxUpload upload;
     void* staging;
     REQUIRE(vmaxBeginBufferUpload(transfers, &region, &upload, &staging));
@@ -81,10 +64,7 @@ static bool mesh_arrives(VmaAllocator allocator, VmaxTransferContext transfers) 
     REQUIRE(vmaxSubmitTransfers(transfers, VK_NULL_HANDLE, 0, NULL));
 
     memset(vertices, 0, region.size);
-    region.size = sizeof vertices;
-    VmaxReadback readback;
-    REQUIRE(vmaxReadBuffer(transfers, &region, &readback));
-    const bool same = holds(readback, vertices, sizeof vertices);
+    const bool same = buffer_holds(transfers, mesh, vertices, sizeof vertices);
     vmaDestroyBuffer(allocator, mesh, allocation);
     return same;
 }
