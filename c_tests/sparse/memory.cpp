@@ -123,3 +123,11 @@ TEST(released_pages_go_back_although_no_further_batch_comes) {
     world.end_step();
     CHECK_EQ(world.statistics().allocatedBytes, 8 * MIB);
 }
+
+TEST(a_large_pager_takes_few_memory_objects_and_little_more_than_is_resident) {
+    World world(0, 16 * GIB);
+    const Resource buffer = world.create(buffer_info(8 * GIB));
+    world.commit({buffer.bytes(0, 8 * GIB)});
+    CHECK_LE(sim_usage(sim).memories, 500);
+    CHECK_LE(sim_usage(sim).bytes, 8 * GIB + 64 * MIB);
+}

@@ -1,6 +1,6 @@
 //! Pages of device memory: where they come from, and when they may be used again.
 //!
-//! A *slab* is one ordinary allocation, cut into up to 64 pages. A page goes round these states:
+//! A *slab* is one ordinary allocation, cut into pages. A page goes round these states:
 //!
 //! ```text
 //! free ──take──▶ used by tiles ──last tile leaves──▶ retiring ──its step completes──▶ free
@@ -9,7 +9,6 @@
 //! A page is taken from the oldest slab that has a free one, so that the newer slabs drain when
 //! fewer pages are needed.
 
-use core::array;
 use core::cell::{Cell, RefCell};
 
 use ash::vk;
@@ -17,13 +16,32 @@ use ash::vk;
 use super::tiles::Tile;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
-use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, INTERNAL, Options};
+use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, INTERNAL, Options, Pool};
 use vma_core::device::{Needs, Purpose};
-use vma_host::{Box, Linked, Links, List, Ptr, Result, Vec};
+use vma_host::{Linked, Links, List, Ptr, Result, Vec};
 
-const MOST_PAGES_PER_SLAB: usize = u64::BITS as usize;
-/// 64 pages of the standard size. Larger slabs would be kept from the allocator by ever fewer pages.
-const MOST_BYTES_PER_SLAB: u64 = 4 << 20;
+/// A pager's first slabs. Larger ones would be kept from the allocator by ever fewer pages.
+const FIRST_SLAB: u64 = 4 << 20;
+/// An H100 takes 5 ms to allocate this.
+const LARGEST_SLAB: u64 = 256 << 20;
+/// This bounds the host memory of a slab whose pages are smaller than the standard 64 KiB.
+const MOST_PAGES_PER_SLAB: u64 = 1 << 14;
+
+/// The bytes of a new slab beside `held` bytes of others, or less if those are few.
+///
+/// Each slab is a memory object, of which many drivers allow 4,096. Slabs therefore grow with what is
+/// held, so that 8 GiB take about 480, and 64 GiB about 790. If they grew faster, a pager whose
+/// limit has fallen would keep much more than that in its last few.
+pub fn slab_size(held: u64) -> u64 {
+    (held / 128).min(LARGEST_SLAB)
+}
+
+/// The memory type that slabs try first. Fails if there is none for their `needs`.
+pub fn first_memory_type(allocator: &Allocator, needs: &Needs, options: &Options) -> Result<u32> {
+    let of_pool =
+        |pool: Ptr<Pool>| Options { memory_type_bits: 1 << pool.memory_type, ..Options::default() };
+    allocator.find_memory_type(needs, &options.pool.map_or(*options, of_pool))
+}
 
 pub struct Page {
     /// In the list of retiring pages.
@@ -39,21 +57,23 @@ pub struct Page {
     dormant: RefCell<List<Tile>>,
     pub memory: vk::DeviceMemory,
     pub offset: u64,
-    /// Its bit in its slab's masks.
-    bit: u64,
+    /// Its place among its slab's pages.
+    index: usize,
 }
 
 pub struct Slab {
     links: Links<Slab>,
     /// Greater than that of every slab that came into use before it.
     serial: Cell<u64>,
-    /// One bit for each page that is free, and for each that exists.
-    free: Cell<u64>,
-    all: u64,
+    /// One bit for each page, which is set while that is free.
+    free: Vec<Cell<u64>>,
+    free_count: Cell<usize>,
+    /// No word of `free` before this one has a bit set.
+    first_free_word: Cell<usize>,
     page_size: u64,
     kind: PageKind,
     pub allocation: Allocation,
-    pages: [Page; MOST_PAGES_PER_SLAB],
+    pages: Vec<Page>,
 }
 
 /// Names a kind of page. Resources with the same one can use each other's pages.
@@ -139,6 +159,29 @@ impl Page {
     }
 }
 
+impl Slab {
+    /// The index of its first free page, which is then no longer free. There must be one.
+    #[inline(always)]
+    fn take(&self) -> usize {
+        let mut word = self.first_free_word.get();
+        while self.free[word].get() == 0 {
+            word += 1;
+        }
+        self.first_free_word.set(word);
+        self.free_count.update(|count| count - 1);
+        let bits = self.free[word].get();
+        self.free[word].set(bits & (bits - 1));
+        word * 64 + bits.trailing_zeros() as usize
+    }
+
+    #[inline(always)]
+    fn put_back(&self, index: usize) {
+        self.free[index / 64].update(|bits| bits | 1 << (index % 64));
+        self.first_free_word.update(|first| first.min(index / 64));
+        self.free_count.update(|count| count + 1);
+    }
+}
+
 impl Pages {
     pub fn new(allocator: Ptr<Allocator>, options: Options) -> Self {
         Self {
@@ -156,11 +199,7 @@ impl Pages {
     /// The kind of page for a resource whose every page has these requirements.
     pub fn kind_for(&mut self, page: vk::MemoryRequirements, purpose: Purpose) -> Result<PageKind> {
         let needs = Needs::new(page, purpose);
-        let mut options = self.options;
-        if let Some(pool) = options.pool {
-            options = Options { memory_type_bits: 1 << pool.memory_type, ..Options::default() };
-        }
-        let memory_type = self.allocator.find_memory_type(&needs, &options)?;
+        let memory_type = first_memory_type(&self.allocator, &needs, &self.options)?;
 
         let traits = |needs: &Needs| {
             (needs.requirements.size, needs.requirements.memory_type_bits, needs.purpose.kind)
@@ -181,12 +220,11 @@ impl Pages {
     pub fn take(&mut self, kind: PageKind) -> Option<Ptr<Page>> {
         let first_with_room = &mut self.by_kind[kind.0].first_with_room;
         let mut slab = (*first_with_room)?;
-        while slab.free.get() == 0 {
+        while slab.free_count.get() == 0 {
             *first_with_room = slab.links.next();
             slab = (*first_with_room)?;
         }
-        let free = slab.free.replace(slab.free.get() & (slab.free.get() - 1));
-        let page = slab.part(|slab| &slab.pages[free.trailing_zeros() as usize]);
+        let page = slab.part(|slab| &slab.pages[slab.take()]);
         page.tiles.set(1);
         self.bytes.resident += slab.page_size;
         Some(page)
@@ -223,34 +261,43 @@ impl Pages {
     ) -> Result<Ptr<Slab>> {
         // The empty slabs are of other kinds, and the allocator cannot ask a busy pager for them.
         self.trim();
-        let place = self.allocator.host.empty_box()?;
         let (allocation, count) = self.allocate(call, kind, flags)?;
-        let page_size = self.by_kind[kind.0].needs.requirements.size;
-        let all = u64::MAX >> (u64::from(u64::BITS) - count);
-        let memory = allocation.memory()?.handle;
+        // SAFETY: nobody else has seen the allocation.
+        let slab = self
+            .cut(allocation, count as usize, kind)
+            .inspect_err(|_| unsafe { self.allocator.free(INTERNAL, allocation) })?;
+        slab.pages.iter().for_each(|page| page.slab.set(Some(slab)));
+        self.bytes.allocated += count * slab.page_size;
+        Ok(slab)
+    }
+
+    /// Makes a slab of `count` free pages in `allocation`.
+    fn cut(&self, allocation: Allocation, count: usize, kind: PageKind) -> Result<Ptr<Slab>> {
+        let (host, page_size) = (self.allocator.host, self.by_kind[kind.0].needs.requirements.size);
+        let (memory, start) = (allocation.memory()?.handle, allocation.offset());
+        let word = |first: usize| Cell::new(u64::MAX >> (64 - (count - first).min(64)));
+        let page = |index| Page {
+            links: Links::default(),
+            slab: Cell::new(None),
+            step: Cell::new(0),
+            tiles: Cell::new(0),
+            dormant: RefCell::default(),
+            memory,
+            offset: start + index as u64 * page_size,
+            index,
+        };
         let slab = Slab {
             links: Links::default(),
             serial: Cell::new(0),
-            free: Cell::new(all),
-            all,
+            free: Vec::collect((0..count).step_by(64).map(word), host)?,
+            free_count: Cell::new(count),
+            first_free_word: Cell::new(0),
             page_size,
             kind,
             allocation,
-            pages: array::from_fn(|slot| Page {
-                links: Links::default(),
-                slab: Cell::new(None),
-                step: Cell::new(0),
-                tiles: Cell::new(0),
-                dormant: RefCell::default(),
-                memory,
-                offset: allocation.offset() + slot as u64 * page_size,
-                bit: 1 << slot,
-            }),
+            pages: Vec::collect((0..count).map(page), host)?,
         };
-        let slab = Ptr::leak(Box::write(place, slab));
-        slab.pages.iter().for_each(|page| page.slab.set(Some(slab)));
-        self.bytes.allocated += count * page_size;
-        Ok(slab)
+        Ptr::new(slab, host)
     }
 
     /// Memory for a slab, and how many pages it has: fewer when memory is short.
@@ -262,8 +309,8 @@ impl Pages {
     ) -> Result<(Allocation, u64)> {
         let mut needs = self.by_kind[kind.0].needs;
         let page_size = needs.requirements.size;
-        let most =
-            (MOST_BYTES_PER_SLAB.min(self.limit) / page_size).clamp(1, MOST_PAGES_PER_SLAB as u64);
+        let wanted = slab_size(self.bytes.allocated).max(FIRST_SLAB).min(self.limit);
+        let most = (wanted / page_size).clamp(1, MOST_PAGES_PER_SLAB);
         let options = Options { pinned: true, flags: self.options.flags | flags, ..self.options };
         shrinking(most, 1, |count| {
             needs.requirements.size = count * page_size;
@@ -317,12 +364,12 @@ impl Pages {
         let slab = page.slab();
         self.retiring.remove(page);
         self.bytes.retiring -= slab.page_size;
-        slab.free.update(|free| free | page.bit);
+        slab.put_back(page.index);
         let slabs = &mut self.by_kind[slab.kind.0];
         if slabs.first_with_room.is_none_or(|first| slab.serial.get() < first.serial.get()) {
             slabs.first_with_room = Some(slab);
         }
-        if slab.free.get() == slab.all {
+        if slab.free_count.get() == slab.pages.len() {
             if slabs.first_with_room == Some(slab) {
                 slabs.first_with_room = slab.links.next();
             }
@@ -338,7 +385,7 @@ impl Pages {
     /// Gives up one of [`Self::empty_slabs`].
     pub fn detach(&mut self, slab: Ptr<Slab>) -> EmptySlab {
         self.empty.remove(slab);
-        self.bytes.allocated -= u64::from(slab.all.count_ones()) * slab.page_size;
+        self.bytes.allocated -= slab.pages.len() as u64 * slab.page_size;
         EmptySlab(slab)
     }
 
