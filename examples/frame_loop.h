@@ -1,6 +1,8 @@
 // An engine's frame loop, cut down to what a timeline needs: two frames in flight, a fence each.
 #pragma once
 
+#include <string.h>
+
 #include "example.h"
 
 enum { FRAMES_IN_FLIGHT = 2 };
@@ -90,4 +92,32 @@ static inline VmaxBufferPool create_result_pool(VmaAllocator allocator) {
     VmaxBufferPool pool;
     REQUIRE(vmaxCreateBufferPool(allocator, &info, &pool));
     return pool;
+}
+
+// One whose transfers are recorded into the frames' command buffers.
+static inline VmaxTransferContext create_transfer_context(const FrameLoop* loop,
+                                                          VmaAllocator allocator) {
+    const VmaxTransferContextCreateInfo info = {
+        .sType = VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO,
+        .timeline = loop->timeline,
+        .queueFamilyIndex = loop->device->general.family,
+    };
+    VmaxTransferContext context;
+    REQUIRE(vmaxCreateTransferContext(allocator, &info, &context));
+    return context;
+}
+
+// Runs a frame for a readback, compares what arrives with `expected`, and destroys the readback.
+static inline bool arrives_as(const FrameLoop* loop, VmaxTransferContext context,
+                              VmaxReadback readback, const void* expected, size_t size) {
+    const VkCommandBuffer commands = begin_frame(loop);
+    REQUIRE(vmaxRecordTransfers(context, commands));
+    end_frame(loop, commands);
+    wait_for_all_frames(loop);
+    const void* data;
+    VkDeviceSize arrived;
+    REQUIRE(vmaxPollReadback(readback, &data, &arrived));
+    const bool is_equal = arrived == size && memcmp(data, expected, size) == 0;
+    vmaxDestroyReadback(readback);
+    return is_equal;
 }

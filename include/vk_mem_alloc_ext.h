@@ -87,6 +87,9 @@ extern "C" {
 /// Opens a `VmaxMovableInfo`.
 #define VMAX_STRUCTURE_TYPE_MOVABLE_INFO 51
 
+/// Opens a `VmaxGrowingBufferCreateInfo`.
+#define VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO 60
+
 // -------------------------------------------------------------------------------------------------
 // The timeline, which knows how far the GPU has come, and destruction that waits for it.
 // -------------------------------------------------------------------------------------------------
@@ -1483,6 +1486,148 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
     VkCommandBuffer VMA_NOT_NULL commandBuffer,
     uint32_t* VMA_NOT_NULL pMoveCount,
     const VmaxMove* VMA_NULLABLE* VMA_NOT_NULL ppMoves);
+
+// -------------------------------------------------------------------------------------------------
+// Resizing buffers and images together with their contents.
+// -------------------------------------------------------------------------------------------------
+
+/// A buffer that grows and shrinks, and keeps its contents.
+///
+/// Where it can be sparse, its handle and device address never change and nothing is copied.
+/// Elsewhere it is a movable resource of a defragmenter. Use it from one thread at a time.
+VK_DEFINE_HANDLE(VmaxGrowingBuffer)
+
+/// Describes a growing buffer. What it names must outlive the buffer.
+typedef struct VmaxGrowingBufferCreateInfo {
+    /// `VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO`.
+    VmaxStructureType sType;
+    /// Null.
+    const void* VMA_NULLABLE pNext;
+    /// Required. Says when the GPU is done with what the buffer has given up.
+    VmaxTimeline VMA_NOT_NULL timeline;
+    /// Required, without sparse flags, and copied. Its size is the buffer's first, and may be 0.
+    /// The usages `TRANSFER_SRC` and `TRANSFER_DST` are added.
+    const VkBufferCreateInfo* VMA_NOT_NULL pBufferInfo;
+    /// Required. The largest size that it may ever have. This takes addresses, but no memory.
+    VkDeviceSize maxSize;
+    /// Optional. By default the memory is what is best for the GPU. With host access, the buffer
+    /// is never sparse.
+    const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
+    /// A queue of a family with `VK_QUEUE_SPARSE_BINDING_BIT`, or null if the buffer is to move.
+    VkQueue VMA_NULLABLE sparseQueue;
+    /// Optional. What the device was created with. By default, `sparseBinding` and
+    /// `sparseResidencyBuffer` are taken to be enabled if the device supports them.
+    const VkPhysicalDeviceFeatures* VMA_NULLABLE pEnabledFeatures;
+    /// One of the same timeline, which moves the buffer if that cannot be sparse. If this is null,
+    /// creating such a buffer fails with `VK_ERROR_FEATURE_NOT_PRESENT`.
+    VmaxDefragmenter VMA_NULLABLE defragmenter;
+    /// With a defragmenter, a `pNext` in `pBufferInfo` needs `VMAX_MOVABLE_LASTING_CHAIN_BIT`. The
+    /// other bits are implied.
+    VmaxMovableFlags movableFlags;
+} VmaxGrowingBufferCreateInfo;
+
+/// A growing buffer as it is now.
+typedef struct VmaxGrowingBufferInfo {
+    /// The library owns it. If it is sparse, it was created with about `maxSize` bytes, so do not
+    /// name its ranges with `VK_WHOLE_SIZE`.
+    VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
+    /// Null if the buffer is sparse, and so never moves. Otherwise it names the buffer in a
+    /// `VmaxMove` and in transfers, and may be mapped. The library owns it.
+    VmaAllocation VMA_NULLABLE allocation;
+    /// The bytes that you may use: as many as you last asked for, or fewer until it has moved.
+    VkDeviceSize size;
+    /// The bytes that have memory. Growing up to here costs nothing.
+    VkDeviceSize capacity;
+} VmaxGrowingBufferInfo;
+
+/// What `vmaxResizeGrowingBuffer` has left to be done.
+typedef enum VmaxGrowth {
+    /// Nothing. The buffer has its new size, and your signal was not used.
+    VMAX_GROWTH_DONE = 0,
+    /// Memory is being bound or unbound. The open step's work must wait for your signal, and so must
+    /// any other use of the new bytes.
+    VMAX_GROWTH_BINDING = 1,
+    /// `vmaxDefragment` will move the buffer to a new handle and address, and list that among its
+    /// moves. Until then it has its old capacity. Your signal was not used.
+    VMAX_GROWTH_MOVING = 2,
+    VMAX_GROWTH_MAX_ENUM = 0x7FFFFFFF,
+} VmaxGrowth;
+
+/// The size of a movable resource. The members for the other kind of resource are 0.
+typedef struct VmaxMovableSize {
+    /// The bytes of a buffer.
+    VkDeviceSize size;
+    /// The extent of an image's level 0.
+    VkExtent3D extent;
+    /// The number of an image's mip levels.
+    uint32_t mipLevels;
+    /// Whether another size has been asked for, which `vmaxDefragment` has yet to give it.
+    VkBool32 resizePending;
+} VmaxMovableSize;
+
+/// Creates a growing buffer, which can be used at once. If it is sparse, the call binds its first
+/// memory and waits for that, and no other thread may use `sparseQueue` meanwhile.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateGrowingBuffer(
+    VmaAllocator VMA_NOT_NULL allocator,
+    const VmaxGrowingBufferCreateInfo* VMA_NOT_NULL pCreateInfo,
+    VmaxGrowingBuffer VMA_NULLABLE* VMA_NOT_NULL pGrowingBuffer);
+
+/// Gives up a growing buffer, unless it is null. The GPU may use it until the open step has
+/// completed. After a failure it is still yours.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyGrowingBufferLater(
+    VmaxGrowingBuffer VMA_NULLABLE growingBuffer);
+
+/// Gives the buffer a size of up to its `maxSize`. It keeps the bytes that both sizes have, and new
+/// ones are undefined. After an error it is as it was, and nothing has been submitted.
+///
+/// The GPU may use bytes that the buffer loses until the open step has completed. A sparse buffer
+/// gives their memory back in a later call of this function, so call it in every frame: with the
+/// same size and nothing to give back, it returns at once.
+///
+/// No other thread may use `sparseQueue` meanwhile. If `pSignal` is null, the call waits for any
+/// bind that it submits there. Otherwise the bind gives that signal, which may also be a binary
+/// semaphore with the value 0, and `*pGrowth` says whether there is one.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeGrowingBuffer(
+    VmaxGrowingBuffer VMA_NOT_NULL growingBuffer,
+    VkDeviceSize size,
+    const VmaxSignal* VMA_NULLABLE pSignal,
+    VmaxGrowth* VMA_NOT_NULL pGrowth);
+
+/// Tells the buffer's present handle and size.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetGrowingBufferInfo(
+    VmaxGrowingBuffer VMA_NOT_NULL growingBuffer,
+    VmaxGrowingBufferInfo* VMA_NOT_NULL pInfo);
+
+/// Asks for another size for a movable buffer, which keeps the bytes that both sizes have.
+///
+/// This call allocates the new memory, in the same pool or memory type. The next `vmaxDefragment`
+/// that no transfer of the buffer is in the way of makes the move, whatever its limits, and lists it
+/// with the others. A later request replaces this one, so asking for the present size withdraws it.
+/// After an error, the buffer and any earlier request are as they were. Any thread may call this.
+///
+/// Until the move, destroy the buffer only with a `Later` function, or remove it first.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeMovableBuffer(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VkDeviceSize size);
+
+/// `vmaxResizeMovableBuffer` for an image, which drops or gains its largest mip levels so that
+/// level 0 has the extent `*pExtent`.
+///
+/// That must be the extent of one of its levels, or one that halves down to its present extent. The
+/// levels that stay keep their texels and get new numbers. New ones have undefined texels, in the
+/// image's layout.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeMovableImage(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NOT_NULL allocation,
+    const VkExtent3D* VMA_NOT_NULL pExtent);
+
+/// Tells the size that a movable resource has under its present handle. Ask after a move, since
+/// that may have been a resize.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetMovableSize(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NOT_NULL allocation,
+    VmaxMovableSize* VMA_NOT_NULL pSize);
 
 // -------------------------------------------------------------------------------------------------
 // Budgets: a call when a heap fills up, so that you can evict instead of failing.

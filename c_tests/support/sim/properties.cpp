@@ -18,6 +18,7 @@ VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
     out->limits.nonCoherentAtomSize = sim.gpu.atom_size;
     out->limits.maxMemoryAllocationCount = sim.gpu.max_allocation_count;
     // The GPUs' records lack these. Each is a value that Vulkan allows, and common.
+    out->limits.sparseAddressSpaceSize = 1024 * GIB;
     out->limits.minMemoryMapAlignment = 64;
     out->limits.minTexelBufferOffsetAlignment = 16;
     out->limits.minUniformBufferOffsetAlignment = 256;

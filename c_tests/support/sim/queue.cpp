@@ -89,6 +89,11 @@ VkResult wait(Sim& sim, SimSignal goal, uint64_t timeout) {
         return injected;
     }
     if (timeout == UINT64_MAX && sim.controls.endless_waits_complete) {
+        const std::vector<SimSignal>& of_binds = sim.sparse.signals;
+        if (std::any_of(of_binds.begin(), of_binds.end(),
+                        [&](SimSignal signal) { return signal.handle == goal.handle; })) {
+            enqueue(sim, {});
+        }
         complete_until(sim, goal);
     }
     const bool done = sim.part<Queue>().values[goal.handle] >= goal.value;

@@ -200,11 +200,13 @@ void synchronize(Sim& sim, const VkBindSparseInfo& info) {
     CHECK(!values || (values->sType == VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO &&
                       values->waitSemaphoreValueCount == info.waitSemaphoreCount &&
                       values->signalSemaphoreValueCount == info.signalSemaphoreCount));
-    // Every batch but the first follows the one before it.
-    CHECK_EQ(sort_semaphores(sim, info.waitSemaphoreCount, info.pWaitSemaphores,
-                             values ? values->pWaitSemaphoreValues : nullptr, false,
-                             sim.sparse.latest.waits),
-             sim.sparse.submissions != 0);
+    // Every batch but the first of a pager or a growing buffer follows the one before it.
+    const size_t own_waits = sort_semaphores(sim, info.waitSemaphoreCount, info.pWaitSemaphores,
+                                             values ? values->pWaitSemaphoreValues : nullptr, false,
+                                             sim.sparse.latest.waits);
+    CHECK_GT(info.signalSemaphoreCount, 0);
+    const VkSemaphore own_signal = info.pSignalSemaphores[info.signalSemaphoreCount - 1];
+    CHECK(own_waits == 1 || (own_waits == 0 && !sim.sparse.semaphores.count(id(own_signal))));
     CHECK_EQ(sort_semaphores(sim, info.signalSemaphoreCount, info.pSignalSemaphores,
                              values ? values->pSignalSemaphoreValues : nullptr, true,
                              sim.sparse.latest.signals),

@@ -8,6 +8,7 @@ mod frames;
 mod messages;
 mod pools;
 mod ranges;
+mod resizing;
 mod sparse;
 mod sparse_batches;
 mod structure;

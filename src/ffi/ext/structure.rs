@@ -52,3 +52,6 @@ pub const VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO: VmaxStructureType = 50;
 
 /// Opens a `VmaxMovableInfo`.
 pub const VMAX_STRUCTURE_TYPE_MOVABLE_INFO: VmaxStructureType = 51;
+
+/// Opens a `VmaxGrowingBufferCreateInfo`.
+pub const VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO: VmaxStructureType = 60;

@@ -38,6 +38,7 @@ const OPTIONAL_PARAMETERS: &[&str] = &[
     r"vmaxSubmitTransfers\.(semaphore|pStep)|PFN_vmaxSubmitFunction\.fence",
     r"vmaxCreate(Buffer|Image)WithData\.pAllocationCreateInfo|vmax(Poll|Wait)Readback\.pSize",
     r"vmaxPlanAliasing\.pPlanned|vmaxBindSparse\.pResult|vmaxGetResidency\.pMap",
+    r"vmaxDestroyGrowingBufferLater\.\w+|vmaxResizeGrowingBuffer\.pSignal",
     r"vmaxSetBudgetCallback\.pInfo|vmaxTrim\.pool",
 ];
 
@@ -48,6 +49,7 @@ const REQUIRED_MEMBERS: &[&str] = &[
     r"VmaxPixels\.pData",
     r"Vmax(AliasingPlanner|Pager|Defragmenter)CreateInfo\.timeline|VmaxPagerCreateInfo\.queue",
     r"VmaxSparseRegion\.resource|VmaxMov(e|ableInfo)\.allocation",
+    r"VmaxGrowingBufferCreateInfo\.(timeline|pBufferInfo)",
     r"VmaxBudgetCallbackInfo\.pfnCallback",
 ];
 

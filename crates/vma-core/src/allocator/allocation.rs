@@ -185,6 +185,11 @@ impl Allocation {
         self.0.size()
     }
 
+    /// What its offset had to be a multiple of.
+    pub fn alignment(self) -> u64 {
+        self.0.alignment().get()
+    }
+
     #[inline(always)]
     pub(super) fn usage(self) -> u32 {
         self.0.data.usage.load(Relaxed)

@@ -11,6 +11,7 @@ use ash::vk;
 
 use super::managed::{Consent, Record};
 use super::moves::{Moved, Mover};
+use super::resizing::{Request, Resizer};
 use super::resource::{Blueprint, Handles};
 use super::timeline::Timeline;
 use compaction::Compaction;
@@ -42,6 +43,7 @@ pub struct Defragmenter {
     info: DefragmenterInfo,
     /// The size of the resources that have been added since the last [`Defragmenter::advance`].
     added_bytes: AtomicU64,
+    resizer: Resizer,
     /// Never waited for.
     state: Lock<State>,
 }
@@ -68,8 +70,13 @@ impl Defragmenter {
         let allocator = info.timeline.allocator();
         let state =
             State { mover: Mover::new(info.timeline)?, compaction: Compaction::new(&info)? };
-        let this =
-            Self { allocator, info, added_bytes: AtomicU64::new(0), state: Lock::new(state) };
+        let this = Self {
+            allocator,
+            resizer: Resizer::new(info.timeline),
+            info,
+            added_bytes: AtomicU64::new(0),
+            state: Lock::new(state),
+        };
         Ptr::new(this, allocator.host)
     }
 
@@ -125,6 +132,15 @@ impl Defragmenter {
         self.info.timeline.registry().remove(allocation)
     }
 
+    pub fn timeline(&self) -> Ptr<Timeline> {
+        self.info.timeline
+    }
+
+    /// Asks for another size, which a later [`Defragmenter::advance`] gives the resource.
+    pub fn resize(&self, call: Call, allocation: Allocation, request: Request) -> Result {
+        self.resizer.request(call, self.address(), allocation, request)
+    }
+
     /// Removes a resource, and destroys it when the open step has completed.
     ///
     /// # Safety
@@ -149,9 +165,11 @@ impl Defragmenter {
         let deadline = system::now().saturating_add(self.info.max_time / 2);
         let State { mover, compaction } = &mut *self.state()?;
         mover.clear();
-        let (owner, bytes_left) = (self.address(), self.info.max_bytes);
+        let (owner, mut bytes_left) = (self.address(), self.info.max_bytes);
         compaction.note_added(self.added_bytes.swap(0, Relaxed));
-        match compaction.make_moves(&mut Frame { owner, mover, bytes_left, deadline }) {
+        let resized = self.resizer.make_moves(call, owner, mover, &mut bytes_left);
+        let compacted = compaction.make_moves(&mut Frame { owner, mover, bytes_left, deadline });
+        match resized.and(compacted) {
             Err(error) if mover.moves().is_empty() => return Err(error),
             // The moves so far have happened, and the user must hear of them.
             Err(error) => self.allocator.messages.report(call, &error),
@@ -159,7 +177,7 @@ impl Defragmenter {
         }
         // SAFETY: passed on to the caller.
         unsafe { mover.record(commands) };
-        Ok((mover.moves(), compaction.is_under_way()))
+        Ok((mover.moves(), compaction.is_under_way() || self.resizer.is_under_way()))
     }
 }
 

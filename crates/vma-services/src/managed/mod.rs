@@ -17,18 +17,20 @@
 mod destruction;
 mod moving;
 mod record;
+mod resizing;
 mod transfer;
 
 use core::ptr::NonNull;
 
 pub use moving::Rebuild;
 pub use record::{Consent, Record};
+pub use resizing::{Resize, Resized, Sizes};
 pub use transfer::{Access, Context, ContextEntry, Found, Lane, Name, Stage, Unwanted};
 
 use super::resource::Handles;
 use super::step::Steps;
 use moving::MoveInFlight;
-use vma_core::allocator::{Allocation, Allocator};
+use vma_core::allocator::{Allocation, Allocator, INTERNAL};
 use vma_host::sync::{AtomicBool, Relaxed};
 use vma_host::{Error, Event, Guard, List, Lock, Ptr, Result, Table, misuse, system};
 
@@ -156,7 +158,14 @@ impl Registry {
         };
         allocation.check_owned()?;
         let (earlier, handles) = (tables.remove(allocation), tables.follow(record.handles.get()));
-        record.handles.set(handles);
+        if let Some(resized) = tables.resized_since(record.handles.replace(handles)) {
+            record.blueprint.update(|it| it.with_size(resized.size));
+        }
+        if let Some(earlier) =
+            earlier.filter(|it| (it.owner, it.handles.get()) == (record.owner, handles))
+        {
+            record.resize.swap(&earlier.resize);
+        }
         allocation.set_movable(!record.stays);
         tables.records.insert_within_room(allocation, Ptr::leak(record));
         if is_image {
@@ -224,6 +233,10 @@ impl Registry {
 
     fn free(&self, removed: Option<Ptr<Record>>) {
         if let Some(record) = removed {
+            if let Some(Resize { place, .. }) = record.resize.take() {
+                // SAFETY: it was the record's, and nothing is bound to it.
+                unsafe { self.allocator.free(INTERNAL, place) };
+            }
             // SAFETY: only the tables and a `Rebuild` point to a record. It has left the first
             // while there was none of the second.
             unsafe { record.reclaim(self.allocator.host) };
@@ -231,6 +244,6 @@ impl Registry {
     }
 }
 
-fn never_added() -> Error {
+pub(crate) fn never_added() -> Error {
     misuse!(ERROR_INITIALIZATION_FAILED, "the resource has not been added with vmaxAddMovable")
 }

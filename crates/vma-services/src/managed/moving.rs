@@ -2,17 +2,19 @@
 
 #![forbid(unsafe_code)]
 
-use super::{Lane, Record, Registry, Tables};
+use super::{ContextEntry, Lane, Record, Registry, Resize, Resized, Tables};
 use crate::resource::{Blueprint, Handles};
 use crate::step::{Step, Steps};
 use vma_core::allocator::Allocation;
-use vma_host::{Ptr, Result, Table, system};
+use vma_host::{List, Ptr, Result, Table, misuse, system};
 
 /// A copy from a resource to its successor. Both have such an entry.
 #[derive(Clone, Copy)]
 pub(super) struct MoveInFlight {
     /// `None` in the successor's own entry.
     pub successor: Option<Handles>,
+    /// How the successor differs, if it does.
+    pub resized: Option<Resized>,
     /// The older resource is garbage on this timeline, which therefore outlasts the entries.
     timeline: Ptr<Steps>,
     pub step: Step,
@@ -51,8 +53,26 @@ impl Registry {
         allocation: Allocation,
         owner: usize,
     ) -> Result<Option<Rebuild<'_>>> {
+        let rebuild = self.hold(allocation, owner)?.filter(|it| it.record.may_move());
+        if rebuild.is_none() {
+            // Or its neighbours would be moved for nothing, again and again.
+            self.tables.with(|tables| {
+                let is_ours = |it: &Ptr<Record>| it.owner == owner && it.may_move();
+                if !tables.records.get(allocation).is_some_and(is_ours)
+                    && allocation.check_owned().is_ok()
+                {
+                    allocation.set_movable(false);
+                }
+            });
+        }
+        Ok(rebuild)
+    }
+
+    /// Begins a rebuild although the resource may have to stay. `None` unless `owner` has added it;
+    /// in that case the allocation need not exist any more.
+    pub fn hold(&self, allocation: Allocation, owner: usize) -> Result<Option<Rebuild<'_>>> {
         let tables = loop {
-            let tables = self.tables.lock();
+            let tables = self.lock_unless_rebuilding(allocation)?;
             if tables.has_room_for_a_move() {
                 break tables;
             }
@@ -63,27 +83,62 @@ impl Registry {
                 false => Table::grow_behind(&self.tables, |all| &mut all.moves),
             }?;
         };
-        let record = tables.records.get(allocation).filter(|it| it.owner == owner && it.may_move());
-        let Some(&record) = record else {
-            // Or its neighbours would be moved for nothing, again and again.
-            if allocation.check_owned().is_ok() {
-                allocation.set_movable(false);
-            }
-            return Ok(None);
-        };
+        let record = tables.records.get(allocation).filter(|it| it.owner == owner);
+        let Some(&record) = record else { return Ok(None) };
         record.rebuilder.set(Some(system::thread_id()));
         let (handles, blueprint) = (record.handles.get(), record.blueprint.get());
         Ok(Some(Rebuild { registry: self, record, handles, blueprint }))
     }
+
+    /// Whether a transfer of `resource` might still run after the open step has completed.
+    pub fn has_loose_transfer(&self, resource: Handles) -> bool {
+        let contexts = self.contexts.lock();
+        Self::look_at_transfers(&contexts, resource);
+        self.tables.lock().has_loose_transfer(&contexts, resource)
+    }
 }
 
 impl Tables {
+    /// Whether a transfer of `resource` is not ordered before the commands of the open step.
+    fn has_loose_transfer(&self, contexts: &List<ContextEntry>, resource: Handles) -> bool {
+        self.is_accessed(resource)
+            || contexts.iter().any(|entry| {
+                let stage = entry.context().stage_of(resource);
+                stage.is_some_and(|it| it.is_pending || entry.context().lane() == Lane::OtherQueue)
+            })
+    }
+
     fn has_room_for_a_move(&self) -> bool {
         self.moves.room() >= 2 && (self.images.is_empty() || self.images.room() != 0)
     }
 }
 
 impl Rebuild<'_> {
+    pub fn allocation(&self) -> Allocation {
+        self.record.allocation
+    }
+
+    /// Refuses a resource that has to stay, or that the user has destroyed without removing it.
+    pub fn check_movable(&self) -> Result {
+        if self.record.may_move() && self.allocation().is_movable() {
+            return Ok(());
+        }
+        Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "a resize is a move, and the resource has been destroyed, or was added without \
+             the VmaxMovableFlags for its host access, device address or export"
+        ))
+    }
+
+    pub fn resize(&self) -> Option<Resize> {
+        self.registry.tables.with(|_| self.record.resize.get())
+    }
+
+    /// The place of the earlier resize is then the caller's.
+    pub fn replace_resize(&self, resize: Option<Resize>) -> Option<Resize> {
+        self.registry.tables.with(|_| self.record.resize.replace(resize))
+    }
+
     /// Whether a copy in the open step of `timeline` would miss nothing. That can change at any
     /// moment, so this only saves the making of a successor in vain.
     pub fn is_ready(&self, timeline: Ptr<Steps>) -> bool {
@@ -100,11 +155,15 @@ impl Rebuild<'_> {
     ) -> bool {
         let replace = |tables: &mut Tables| {
             let step = timeline.open();
-            let copy = MoveInFlight { successor: None, timeline, step, held_back_in: 0 };
+            let (before, size) = (self.blueprint.size(), blueprint.size());
+            let resized = (size != before)
+                .then(|| Resized { size, levels_gained: size.levels_gained_over(before) });
+            let copy =
+                MoveInFlight { successor: None, resized: None, timeline, step, held_back_in: 0 };
             tables.moves.insert_within_room(successor, copy);
             tables.moves.insert_within_room(
                 self.handles,
-                MoveInFlight { successor: Some(successor), ..copy },
+                MoveInFlight { successor: Some(successor), resized, ..copy },
             );
             if let Some(allocation) = tables.images.remove(self.handles) {
                 tables.images.insert_within_room(successor, allocation);
@@ -120,16 +179,11 @@ impl Rebuild<'_> {
         let (contexts, resource) = (self.registry.contexts.lock(), self.handles);
         Registry::look_at_transfers(&contexts, resource);
         let mut tables = self.registry.tables.lock();
-        let has_transfer = contexts.iter().any(|entry| {
-            let stage = entry.context().stage_of(resource);
-            stage.is_some_and(|it| it.is_pending || entry.context().lane() == Lane::OtherQueue)
-        });
         // The copies of one call share their barriers, so none may read what another writes.
         let has_just_moved =
             tables.moves.get(resource).is_some_and(|it| it.step == timeline.open());
-        let is_ready = !has_transfer
+        let is_ready = !tables.has_loose_transfer(&contexts, resource)
             && !has_just_moved
-            && !tables.is_accessed(resource)
             && tables.has_room_for_a_move();
         is_ready.then(|| act(&mut tables))
     }

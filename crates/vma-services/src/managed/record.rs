@@ -5,6 +5,7 @@ use core::cell::Cell;
 use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
 
+use super::Resize;
 use crate::format::{barrier_aspects, copy_aspects};
 use crate::image::{common_usage, needs_sample_locations};
 use crate::resource::{Blueprint, Handles};
@@ -23,6 +24,20 @@ bitflags! {
     }
 }
 
+impl Consent {
+    /// Refuses a create info that has a chain, unless the user keeps that alive.
+    pub fn check_chain(self, has_chain: bool) -> Result {
+        if has_chain && !self.contains(Self::LASTING_CHAIN) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the create info has a pNext, which cannot be copied; \
+                 keep it alive and set VMAX_MOVABLE_LASTING_CHAIN_BIT"
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// It keeps its address until it is removed. The cells belong to the lock of the registry's tables.
 pub struct Record {
     /// The name that stays the same through moves.
@@ -37,6 +52,7 @@ pub struct Record {
     common_usage: vk::ImageUsageFlags,
     /// The thread that is making its successor.
     pub(super) rebuilder: Cell<Option<usize>>,
+    pub(super) resize: Cell<Option<Resize>>,
     links: Links<Self>,
     /// What the blueprint's `p_queue_family_indices` points to.
     _queue_families: Vec<u32>,
@@ -73,13 +89,7 @@ impl Record {
         needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
         needed.set(Consent::EXPORTED, sharing.imported || !sharing.exportable.is_empty());
         let stays = !consent.contains(needed);
-        if !stays && !chain.is_empty() && !consent.contains(Consent::LASTING_CHAIN) {
-            return Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the create info has a pNext, which cannot be copied; \
-                 keep it alive and set VMAX_MOVABLE_LASTING_CHAIN_BIT"
-            ));
-        }
+        consent.check_chain(!stays && !chain.is_empty())?;
 
         let mut queue_families = Vec::new(allocator.host);
         if let Some((count, first)) = queue_families_of(&mut blueprint) {
@@ -104,6 +114,7 @@ impl Record {
             consent,
             common_usage: common,
             rebuilder: Cell::new(None),
+            resize: Cell::new(None),
             links: Links::default(),
             _queue_families: queue_families,
             stays,

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use super::{Registry, Tables};
+use super::{Registry, Resized, Tables};
 use crate::resource::{Blueprint, Handles};
 use vma_core::allocator::Allocation;
 use vma_host::sync::{Relaxed, Release};
@@ -100,6 +100,8 @@ pub struct Found {
     pub handles: Handles,
     /// Without pointers. `None` for [`Name::Described`].
     pub blueprint: Option<Blueprint>,
+    /// How the resource has changed since it had the handle that the user gave.
+    pub resized: Option<Resized>,
     /// The GPU may not have copied the resource to its new place yet.
     pub is_moving: bool,
     /// So the context cannot pass the transfer on yet.
@@ -148,12 +150,18 @@ impl Registry {
             Name::Image(handles) => managed(tables.images.get(tables.follow(handles))),
             Name::Allocation(allocation) => managed(Some(&allocation)),
         }?;
+        let resized = match name {
+            Name::Described(given) | Name::Image(given) if given != handles => {
+                tables.resized_since(given)
+            }
+            _ => None,
+        };
         let in_flight = tables.moves.get(handles);
         let is_moving = in_flight.is_some_and(|it| !it.has_arrived());
         let must_wait = in_flight.is_some_and(|it| it.holds_back(lane));
         access.resource.set(handles);
         tables.accesses.push(access);
-        Ok(Found { handles, blueprint, is_moving, must_wait })
+        Ok(Found { handles, blueprint, resized, is_moving, must_wait })
     }
 
     pub fn end_access(&self, access: Ptr<Access>) {

@@ -90,19 +90,34 @@ impl Mover {
         reshape: impl FnOnce(Blueprint) -> Blueprint,
         trade_places: impl FnOnce(),
     ) -> Result<Outcome> {
+        let timeline = self.timeline;
+        let Some(rebuild) = timeline.registry().begin_rebuild(allocation, owner)? else {
+            return Ok(Outcome::Stays);
+        };
+        // SAFETY: passed on to the caller.
+        unsafe { self.relocate_held(&rebuild, place, reshape(rebuild.blueprint), trade_places) }
+    }
+
+    /// [`Mover::relocate`] for a policy that has begun the rebuild itself.
+    ///
+    /// # Safety
+    /// That of [`Mover::relocate`], for `successor`.
+    pub unsafe fn relocate_held(
+        &mut self,
+        rebuild: &Rebuild,
+        place: Allocation,
+        successor: Blueprint,
+        trade_places: impl FnOnce(),
+    ) -> Result<Outcome> {
         let (timeline, allocator) = (self.timeline, self.timeline.allocator());
         self.moves.reserve(1)?;
         self.shapes.reserve(1)?;
         let room_for_garbage = timeline.reserve_garbage(1)?;
-        let Some(rebuild) = timeline.registry().begin_rebuild(allocation, owner)? else {
-            return Ok(Outcome::Stays);
-        };
         if !rebuild.is_ready(timeline.steps()) {
             return Ok(Outcome::Busy);
         }
-        let Rebuild { handles: old, blueprint, .. } = rebuild;
-        let (shapes, memory) =
-            (Shapes { old: blueprint, new: reshape(blueprint) }, place.memory()?);
+        let (allocation, old, memory) = (rebuild.allocation(), rebuild.handles, place.memory()?);
+        let shapes = Shapes { old: rebuild.blueprint, new: successor };
         // SAFETY: the record's blueprint is valid during a rebuild; the caller vouches for changes.
         let new = unsafe { shapes.new.create_in(&allocator, place) }?;
         if !rebuild.replace(timeline.steps(), (new, shapes.new), trade_places) {

@@ -10,6 +10,7 @@
 //! | `tiles`, `pages` | Which tile has which page; where pages come from and go. |
 //! | `batch`, `notes` | Releases, commits, shares and evicts: all or nothing. |
 //! | `binds`, `queue` | Merges the changes, and submits them in order. |
+//! | `stretchable` | A growing buffer's memory, which needs no pager. |
 
 mod batch;
 mod binds;
@@ -18,6 +19,7 @@ mod notes;
 mod pages;
 mod queue;
 mod resource;
+mod stretchable;
 mod support;
 mod tiles;
 
@@ -30,6 +32,7 @@ pub use batch::Batch;
 pub use pages::Bytes;
 pub use queue::{Semaphores, Synchronization};
 pub use resource::{Residency, SparseResource};
+pub(crate) use stretchable::Stretchable;
 
 use super::external::keep_private;
 use super::timeline::{Step, Timeline};

@@ -4,11 +4,12 @@
 //! committed again could end up unbound. So each batch waits on a semaphore that the one before it
 //! signals. Two binary semaphores take turns, which works in Vulkan 1.0.
 
-use core::iter;
+use core::{iter, slice};
 
 use ash::vk;
 
 use crate::functions::functions;
+use crate::timeline::{Signal, Timeline};
 use vma_core::allocator::Allocator;
 use vma_core::device::driver;
 use vma_host::{Host, Ptr, Result, Vec};
@@ -18,6 +19,8 @@ functions! {
         bind_sparse: PFN_vkQueueBindSparse,
         create_semaphore: PFN_vkCreateSemaphore,
         destroy_semaphore: PFN_vkDestroySemaphore,
+        create_fence: PFN_vkCreateFence,
+        destroy_fence: PFN_vkDestroyFence,
     }
 }
 
@@ -122,6 +125,48 @@ impl Queue {
         self.chain = [own, earlier];
         self.has_submitted = true;
         Ok(())
+    }
+
+    /// Submits binds that wait only for earlier ones. Without a `signal`, it waits until they are done.
+    ///
+    /// # Safety
+    /// That of [`Synchronization::new`], for `signal`.
+    pub unsafe fn submit_with_signal(
+        &mut self,
+        binds: vk::BindSparseInfo,
+        signal: Option<Signal>,
+        timeline: &Timeline,
+    ) -> Result {
+        let none = Semaphores { handles: &[], values: &[] };
+        let (signals, fence) = match &signal {
+            Some(Signal::Fence(fence)) => (none, *fence),
+            Some(Signal::Semaphore(handle, value)) => {
+                let values = if *value == 0 { &[] } else { slice::from_ref(value) };
+                (Semaphores { handles: slice::from_ref(handle), values }, vk::Fence::null())
+            }
+            Some(Signal::Done) | None => return self.submit_and_wait(binds, timeline),
+        };
+        self.submit(binds, &Synchronization { waits: none, signals, fence })
+    }
+
+    fn submit_and_wait(&mut self, binds: vk::BindSparseInfo, timeline: &Timeline) -> Result {
+        let (allocator, functions) = (self.allocator, self.functions);
+        let (device, callbacks) =
+            (allocator.device.handle, allocator.device.allocation_callbacks());
+        let (info, mut fence) = (vk::FenceCreateInfo::default(), vk::Fence::null());
+        // SAFETY: the device is live. The fence is ours, and is destroyed only when it is not pending.
+        unsafe {
+            driver!(
+                (functions.create_fence)(device, &info, callbacks, &mut fence),
+                "vkCreateFence"
+            )?;
+            let signal = Signal::Fence(fence);
+            let result = self
+                .submit_with_signal(binds, Some(signal), timeline)
+                .and_then(|()| timeline.await_signal(signal));
+            (functions.destroy_fence)(device, fence, callbacks);
+            result
+        }
     }
 }
 

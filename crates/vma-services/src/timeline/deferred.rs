@@ -94,13 +94,26 @@ impl Timeline {
     /// # Safety
     /// That of [`Self::defer`].
     pub unsafe fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
-        let allocations = garbage.clone().filter_map(Garbage::allocation);
-        allocations.clone().try_for_each(Allocation::check_owned)?;
-        let mut room = self.reserve_garbage(garbage.clone().count())?;
-        allocations.for_each(Allocation::mark_free_pending);
-        garbage
-            .for_each(|garbage| room.push(iter::once(self.deferred(garbage)), || self.open_step()));
+        garbage.clone().filter_map(Garbage::allocation).try_for_each(Allocation::check_owned)?;
+        let room = self.reserve_garbage(garbage.clone().count())?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.retire_all(room, garbage) };
         Ok(())
+    }
+
+    /// The part of [`Self::defer_all`] that cannot fail.
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub unsafe fn retire_all(
+        &self,
+        mut room: Reservation<Deferred>,
+        garbage: impl Iterator<Item = Garbage>,
+    ) {
+        for garbage in garbage {
+            garbage.allocation().inspect(|it| it.mark_free_pending());
+            room.push(iter::once(self.deferred(garbage)), || self.open_step());
+        }
     }
 
     /// The host memory for so many calls of [`Self::retire`].

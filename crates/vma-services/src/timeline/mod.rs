@@ -22,12 +22,12 @@ use ash::vk;
 
 pub use super::step::Step;
 pub use garbage::Garbage;
+pub(crate) use queue::StepQueue;
 pub use signal::Signal;
 
 use super::managed::Registry;
 use super::step::Steps;
 use deferred::{Collector, Deferred, IfBusy};
-use queue::StepQueue;
 use signal::Functions;
 use vma_core::allocator::{Allocator, Registration};
 use vma_host::sync::{AcqRel, AtomicBool, Relaxed, Release};
@@ -231,6 +231,17 @@ impl Timeline {
         self.watch.with(|watch| watch.watchers -= u32::from(watch.position == position));
         self.progress.announce();
         false
+    }
+
+    /// Waits for a signal that is part of no step.
+    ///
+    /// # Safety
+    /// Its fence or semaphore must be a live one of the device.
+    pub unsafe fn await_signal(&self, signal: Signal) -> Result {
+        let device = &self.allocator.device;
+        let has_come = retry_without_memory(|| signal.wait(device, &self.functions, u64::MAX));
+        self.lost.fetch_or(!has_come, Relaxed);
+        self.check_alive()
     }
 
     fn advance(&self, until: Step, time_left: impl Fn() -> u64, if_busy: IfBusy) -> Result {

@@ -112,7 +112,7 @@ pub struct Reservation<'a, T> {
 
 impl<T> Reservation<'_, T> {
     /// Appends `values`. `step` is called under the lock, which keeps the queue in order.
-    pub(super) fn push(&mut self, values: impl Iterator<Item = T>, step: impl FnOnce() -> Step) {
+    pub fn push(&mut self, values: impl Iterator<Item = T>, step: impl FnOnce() -> Step) {
         let mut entries = self.queue.entries.lock();
         let step = step();
         for value in values {

@@ -118,7 +118,7 @@ impl Transfers {
     }
 }
 
-pub(super) fn check_options(options: Option<Options>, is_sparse: bool) -> Result<Options> {
+pub fn check_options(options: Option<Options>, is_sparse: bool) -> Result<Options> {
     let options = options.unwrap_or(Options { usage: MemoryUsage::AUTO, ..Options::default() });
     if is_sparse || options.flags.contains(AllocationFlags::DONT_BIND) {
         return Err(misuse!(

@@ -47,6 +47,7 @@ use core::ffi::c_void;
 
 use bitflags::bitflags;
 
+pub(crate) use create::check_options;
 pub use dispatch::Submitted;
 pub use job::Flow;
 pub use open::OpenTransfer;

@@ -6,8 +6,9 @@ use ash::vk::{self, ImageLayout as Layout};
 
 use super::pieces::Holding;
 use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
-use crate::managed::{Found, Name};
+use crate::managed::{Found, Name, Resized};
 use crate::resource::Blueprint;
+use crate::size::Size;
 use vma_host::{Error, Result, misuse};
 
 pub trait Region: Copy {
@@ -35,6 +36,9 @@ impl Region for BufferRegion {
             must_wait: found.must_wait,
             ..*self
         };
+        if let Some(Resized { size: Size::Bytes(bytes), .. }) = found.resized {
+            region.buffer_size = bytes;
+        }
         match found.blueprint {
             None => {}
             Some(Blueprint::Buffer(info)) => {
@@ -61,6 +65,16 @@ impl Region for ImageRegion<'_> {
             must_wait: found.must_wait,
             ..*self
         };
+        if let Some(Resized { size: Size::Texels(extent, levels), levels_gained }) = found.resized {
+            region.info = region.info.extent(extent).mip_levels(levels);
+            region.level = self.level.checked_add_signed(levels_gained).ok_or_else(|| {
+                misuse!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "the image has been resized, and has dropped what was its level {level}",
+                    level = self.level
+                )
+            })?;
+        }
         match found.blueprint {
             None => {}
             Some(Blueprint::Image(info, resting)) => {

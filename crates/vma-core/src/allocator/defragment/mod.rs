@@ -416,6 +416,10 @@ impl Allocation {
         self.set(Marks::MOVABLE, movable);
     }
 
+    pub fn is_movable(self) -> bool {
+        self.has(Marks::MOVABLE) && !self.is_free_pending()
+    }
+
     /// Keeps it out of every defragmentation, and promises that it will soon be freed.
     pub fn mark_free_pending(self) {
         self.set(Marks::FREE_PENDING, true);
