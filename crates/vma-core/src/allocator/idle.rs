@@ -14,7 +14,7 @@ use core::cell::Cell;
 
 use super::tuning::SECOND;
 use super::{Allocation, Allocator, Pool};
-use crate::device::Heap;
+use crate::device::{Heap, Object};
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Event, Linked, Links, List, Lock, LockedCell, Ptr};
 
@@ -30,6 +30,15 @@ pub trait Holder {
     /// Frees the idle allocations that `demand` [takes](Demand::take). It may not wait for the GPU
     /// or for a call that another thread is making.
     fn give_back(&self, demand: &Demand);
+
+    /// Within [`Allocator::with_adoption`], it is offered each buffer or image that is about to be
+    /// destroyed. Returns whether it will do that later instead.
+    ///
+    /// # Safety
+    /// The caller must give up both, as for [`Allocator::destroy_resource`].
+    unsafe fn adopt(&self, _resource: Object, _allocation: Option<Allocation>) -> bool {
+        false
+    }
 }
 
 /// A holder's place in the allocator's list.
@@ -67,6 +76,8 @@ pub(super) struct Holders {
     has_any: AtomicBool,
     /// When they were last asked for what has expired.
     reviewed_at: AtomicU64,
+    /// How many threads are in [`Allocator::with_adoption`].
+    adopters: AtomicU64,
     list: Lock<List<Registration>>,
     call_ended: Event,
 }
@@ -118,6 +129,15 @@ impl Demand<'_> {
     /// Whether nothing is short, and the memory is only asked for because time has passed.
     pub fn is_for_expired(&self) -> bool {
         matches!(self.scope, Scope::Expired { .. })
+    }
+
+    /// Has the request try again, because something was freed without [`Self::take`]. That may have
+    /// left a gap, which the request would not hear of otherwise.
+    pub fn note_freed(&self) {
+        for heap in self.allocator.device.heaps() {
+            heap.traffic.begin();
+            heap.traffic.complete();
+        }
     }
 
     /// Whether `allocation`, which is idle, is to be freed. Without `last_use` it expires at once.
@@ -230,22 +250,55 @@ impl Allocator {
         }
     }
 
+    /// Runs `work`, and meanwhile lets the holders [adopt](Holder::adopt) what is destroyed.
+    pub fn with_adoption(&self, work: impl FnOnce()) {
+        self.holders.adopters.fetch_add(1, Relaxed);
+        work();
+        self.holders.adopters.fetch_sub(1, Relaxed);
+    }
+
+    /// # Safety
+    /// That of [`Holder::adopt`].
+    #[inline(always)]
+    pub(super) unsafe fn is_adopted(
+        &self,
+        resource: Object,
+        allocation: Option<Allocation>,
+    ) -> bool {
+        // SAFETY: the caller gives up both, and only one holder gets them.
+        let offer = move |holder: &dyn Holder| unsafe { holder.adopt(resource, allocation) };
+        self.holders.adopters.load(Relaxed) != 0 && self.any_holder(offer)
+    }
+
     #[cold]
     #[inline(never)]
     fn call_holders(&self, scope: Scope) {
-        let demand = Demand { allocator: self, scope };
+        self.any_holder(|holder| {
+            holder.give_back(&Demand { allocator: self, scope });
+            false
+        });
+    }
+
+    /// Calls `visit` with each holder, under no lock, until it returns true.
+    #[cold]
+    #[inline(never)]
+    fn any_holder(&self, visit: impl Fn(&dyn Holder) -> bool) -> bool {
         let mut list = self.holders.list.lock();
         let mut next = list.first();
         while let Some(registration) = next {
             if let Some(AnyHolder(holder)) = registration.holder.get(&list) {
                 registration.callers.update(&mut list, |count| count + 1);
                 drop(list);
-                holder.give_back(&demand);
+                let is_found = visit(&*holder);
                 list = self.holders.list.lock();
                 registration.callers.update(&mut list, |count| count - 1);
                 self.holders.call_ended.announce();
+                if is_found {
+                    return true;
+                }
             }
             next = registration.links.next();
         }
+        false
     }
 }

@@ -183,6 +183,10 @@ impl Allocator {
         // An allocation that is gone most likely means a second call, and a dead resource with it.
         allocation.map(Allocation::block).transpose()?;
         if !resource.is_null() {
+            // SAFETY: the caller gives up both.
+            if unsafe { self.is_adopted(Object::of(resource), allocation) } {
+                return Ok(());
+            }
             self.debug_names.forget_resource(Object::of(resource), allocation);
             // SAFETY: the caller promises a live resource that nobody uses again.
             unsafe { resource.destroy(&self.device) };

@@ -9,7 +9,7 @@ use super::Device;
 /// A Vulkan object of any type.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Object {
-    kind: vk::ObjectType,
+    pub kind: vk::ObjectType,
     pub handle: u64,
 }
 

@@ -25,13 +25,13 @@ use core::ptr::NonNull;
 pub use moving::Rebuild;
 pub use record::{Consent, Record};
 pub use resizing::{Resize, Resized, Sizes};
-pub use transfer::{Access, Context, ContextEntry, Found, Lane, Name, Stage, Unwanted};
+pub use transfer::{Access, Context, ContextEntry, Found, Lane, Name, Stage, Ticket, Unwanted};
 
 use super::resource::Handles;
 use super::step::Steps;
 use moving::MoveInFlight;
 use vma_core::allocator::{Allocation, Allocator, INTERNAL};
-use vma_host::sync::{AtomicBool, Relaxed};
+use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Error, Event, Guard, List, Lock, Ptr, Result, Table, misuse, system};
 
 /// There is one for each allocator that has a timeline. Any thread may use it.
@@ -42,6 +42,8 @@ pub struct Registry {
     contexts: Lock<List<ContextEntry>>,
     /// Until something could move a resource, a transfer has nothing to look up.
     has_had_mover: AtomicBool,
+    /// Of all contexts together.
+    last_ticket: AtomicU64,
     tables: Lock<Tables>,
     /// A [`Rebuild`] has ended.
     rebuilt: Event,
@@ -104,13 +106,14 @@ impl Registry {
                 accesses: List::default(),
                 selections: 0,
             };
-            let (timelines, contexts, has_had_mover, rebuilt) = Default::default();
+            let (timelines, contexts, has_had_mover, last_ticket, rebuilt) = Default::default();
             let tables = Lock::new(tables);
             spare = Some(host.boxed(Self {
                 allocator,
                 timelines,
                 contexts,
                 has_had_mover,
+                last_ticket,
                 tables,
                 rebuilt,
             })?);

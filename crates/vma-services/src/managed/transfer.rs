@@ -9,6 +9,10 @@ use vma_core::allocator::Allocation;
 use vma_host::sync::{Relaxed, Release};
 use vma_host::{Error, Linked, Links, List, Ptr, Result, misuse};
 
+/// Transfers are numbered from 1 in the order of their calls, across all contexts. Ticket 0 has
+/// always arrived.
+pub type Ticket = u64;
+
 /// How a context's commands are ordered against those of moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -27,6 +31,8 @@ pub struct Stage {
     pub is_pending: bool,
     /// The receiving queue family has yet to record its half of a hand-over.
     pub awaits_receipt: bool,
+    /// All transfers of its context up to this one have arrived.
+    pub arrived: Ticket,
 }
 
 /// A transfer context. All of this is called under the registry's locks.
@@ -129,6 +135,25 @@ impl Registry {
         for entry in contexts.iter().filter(|entry| entry.context().stage_of(resource).is_some()) {
             entry.context().look_at_submissions();
         }
+    }
+
+    /// Sets `count` tickets aside, and returns the first.
+    #[inline(always)]
+    pub fn draw_tickets(&self, count: u64) -> Ticket {
+        self.last_ticket.fetch_add(count, Relaxed) + 1
+    }
+
+    #[inline(always)]
+    pub fn last_ticket(&self) -> Ticket {
+        self.last_ticket.load(Relaxed)
+    }
+
+    /// A ticket up to which all transfers of `resource` have arrived, in every context.
+    pub fn arrived_up_to(&self, resource: Handles) -> Ticket {
+        let (last, contexts) = (self.last_ticket(), self.contexts.lock());
+        Self::look_at_transfers(&contexts, resource);
+        let stages = contexts.iter().filter_map(|entry| entry.context().stage_of(resource));
+        stages.map(|stage| stage.arrived).fold(last, Ticket::min)
     }
 
     /// Whether a [`Name::Described`] may stand for anything but what it says.

@@ -10,8 +10,6 @@
 
 use super::occupancy::{Occupancy, SharedBuffer};
 use super::{BufferPool, LARGEST_BUFFER, PoolKind};
-use crate::managed::Unwanted;
-use crate::resource::Handles;
 use crate::timeline::Garbage;
 use vma_core::allocator::{Demand, Holder, INTERNAL, Registration};
 use vma_host::{Guard, List, Ptr};
@@ -41,7 +39,7 @@ impl Holder for BufferPool {
             return;
         }
         let take = |occupancy: &mut Occupancy| {
-            occupancy.release_expired(self.completed());
+            self.release_expired(occupancy);
             self.dispensable(occupancy)
                 .find_map(|it| Some((it, demand.take(it.allocation, Some(&it.last_use))?)))
                 .inspect(|&(buffer, _)| occupancy.remove(buffer))
@@ -80,7 +78,7 @@ impl BufferPool {
 
     /// Frees the ranges whose step has completed, and destroys every buffer that is empty.
     pub fn trim(&self) {
-        self.occupancy.lock().release_expired(self.completed());
+        self.release_expired(&mut self.occupancy.lock());
         self.destroy_empty(0);
         self.destroy_retired();
     }
@@ -127,20 +125,14 @@ impl BufferPool {
         retired.count += 1;
     }
 
-    /// A range that was freed "later" may have had an upload that is recorded later still.
+    /// A range that was freed at once may have left an upload pending.
     ///
     /// # Safety
     /// That of [`Self::destroy_buffer`], apart from transfers.
     unsafe fn destroy_after_transfers(&self, buffer: Ptr<SharedBuffer>) {
-        let handles = Handles::from(buffer.place.buffer);
-        let garbage = handles.garbage(Some(buffer.allocation));
-        let is_deferred = self.timeline.is_some_and(|timeline| {
-            let release = |unwanted| timeline.registry().release(handles, unwanted);
-            // SAFETY: the caller gives up the buffer and its memory.
-            let defer = || unsafe { timeline.defer(garbage) };
-            !release(Unwanted::Uploads)
-                && defer().inspect_err(|_| _ = release(Unwanted::All)).is_ok()
-        });
+        let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
+        // SAFETY: the caller gives up the buffer and its memory.
+        let is_deferred = self.timeline.is_some_and(|it| unsafe { it.defer_if_in_use(garbage) });
         // SAFETY: passed on to the caller.
         unsafe { self.destroy_with(buffer, (!is_deferred).then_some(garbage)) };
     }

@@ -19,6 +19,7 @@ pub use occupancy::{Range, RangeNode, Totals};
 pub use recipe::Place;
 pub use usage::Usage;
 
+use super::managed::Ticket;
 use super::shortage::shrinking;
 use super::timeline::{Step, Timeline};
 use empty::Retired;
@@ -135,7 +136,7 @@ impl BufferPool {
         // SAFETY: it was registered when it was made.
         unsafe { this.allocator.unregister(this) };
         this.destroy_retired();
-        this.occupancy.lock().release_expired(Step::MAX);
+        this.occupancy.lock().release_expired(Step::MAX, |_| Ticket::MAX);
         let Totals { ranges, range_bytes, .. } = this.totals();
         if ranges != 0 {
             let leak = format_args!(
@@ -191,7 +192,7 @@ impl BufferPool {
 
     fn place_or_grow(&self, call: Call, request: &Request) -> Result<Range> {
         let mut occupancy = self.lock_prepared()?;
-        occupancy.release_expired(self.completed());
+        self.release_expired(&mut occupancy);
         if let Some(range) = occupancy.place_at_any_cost(request, Effort::Thorough) {
             self.shed_surplus(occupancy);
             return Ok(range);
@@ -258,10 +259,10 @@ impl BufferPool {
         let made = self.recipe.make(&self.allocator, call, size);
         // SAFETY: nobody else has seen the span.
         let (place, allocation) = made.inspect_err(|_| unsafe { Span::destroy(span) })?;
-        let (owner, (links, ranges, last_use)) = (self.address(), Default::default());
+        let (owner, (links, ranges, last_use, arrived)) = (self.address(), Default::default());
         Ok(Ptr::leak(Box::write(
             record,
-            SharedBuffer { place, allocation, size, owner, links, span, ranges, last_use },
+            SharedBuffer { place, allocation, size, owner, links, span, ranges, last_use, arrived },
         )))
     }
 
@@ -278,7 +279,8 @@ impl BufferPool {
     }
 
     /// Frees `range` once the open step and `step` have completed, and returns the later of the two.
-    /// The range's own node queues it, so this needs no host memory.
+    /// It also outlasts the transfers that its buffer has had so far. The range's own node queues it,
+    /// so this needs no host memory.
     ///
     /// # Safety
     /// The range must come from a pool that still exists. Neither the GPU nor the host may use it,
@@ -292,7 +294,12 @@ impl BufferPool {
         let open = timeline.open_step();
         let step = step.max(open);
         occupancy.note_open_step(open);
-        occupancy.expire_after(range, step);
+        let last_transfer = match self.kind {
+            PoolKind::Lasting => timeline.registry().last_ticket(),
+            // It comes here before the user has seen it.
+            PoolKind::PerFrame => 0,
+        };
+        occupancy.expire_after(range, step, last_transfer);
         Ok(step)
     }
 
@@ -310,8 +317,16 @@ impl BufferPool {
     /// Does not count ranges whose step has completed.
     pub fn totals(&self) -> Totals {
         let mut occupancy = self.occupancy.lock();
-        occupancy.release_expired(self.completed());
+        self.release_expired(&mut occupancy);
         occupancy.totals
+    }
+
+    fn release_expired(&self, occupancy: &mut Occupancy) {
+        if let Some(timeline) = self.timeline {
+            occupancy.release_expired(timeline.completed(), |shared| {
+                timeline.registry().arrived_up_to(shared.place.buffer.into())
+            });
+        }
     }
 
     #[inline(always)]

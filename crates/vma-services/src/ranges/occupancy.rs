@@ -7,6 +7,7 @@ use core::iter;
 
 use super::Place;
 use super::recent::Recent;
+use crate::managed::Ticket;
 use crate::timeline::Step;
 use vma_core::allocator::{Allocation, LastUse};
 use vma_host::{Linked, Links, List, Ptr, Result, Storage, misuse};
@@ -27,6 +28,8 @@ pub struct SharedBuffer {
     pub ranges: Cell<u32>,
     /// Renewed when it empties.
     pub last_use: LastUse,
+    /// Its transfers up to this one are known to have arrived.
+    pub arrived: Cell<Ticket>,
 }
 
 /// What we keep with a node.
@@ -36,6 +39,8 @@ pub struct Tag {
     buffer: Cell<Option<Ptr<SharedBuffer>>>,
     /// Zero while the user has it, then the step after which it is freed, and then [`FREED`].
     expiry: Cell<Step>,
+    /// While it waits to be freed: no later transfer can be one of this range.
+    last_transfer: Cell<Ticket>,
     links: Links<Node<Self>>,
 }
 
@@ -92,6 +97,8 @@ pub(super) struct Occupancy {
     expiring: List<RangeNode>,
     /// Ranges of steps after `open`, in any order. They join `expiring` when their step opens.
     ahead: List<RangeNode>,
+    /// Ranges whose step has completed, but which a transfer may yet read or overwrite.
+    awaiting_transfers: List<RangeNode>,
     /// The latest open step that [`Self::note_open_step`] has been told of.
     open: Step,
     buffers: List<SharedBuffer>,
@@ -113,6 +120,7 @@ impl Occupancy {
             totals: Totals::default(),
             expiring: List::default(),
             ahead: List::default(),
+            awaiting_transfers: List::default(),
             open: 0,
             buffers: List::default(),
             has_emptied: false,
@@ -223,8 +231,9 @@ impl Occupancy {
 
     /// `step` is the open one, as it was last noted, or a later one.
     #[inline]
-    pub fn expire_after(&mut self, range: Range, step: Step) {
+    pub fn expire_after(&mut self, range: Range, step: Step, last_transfer: Ticket) {
         range.data.expiry.set(step);
+        range.data.last_transfer.set(last_transfer);
         if step > self.open { &mut self.ahead } else { &mut self.expiring }.push(range);
     }
 
@@ -233,13 +242,33 @@ impl Occupancy {
         self.expiring.first().is_some_and(|range| range.data.expiry.get() <= completed())
     }
 
-    pub fn release_expired(&mut self, completed: Step) {
+    /// `arrived_in` tells up to which ticket a buffer's transfers have arrived.
+    pub fn release_expired(
+        &mut self,
+        completed: Step,
+        arrived_in: impl Fn(&SharedBuffer) -> Ticket,
+    ) {
+        let mut last_asked = None;
+        let mut is_left_alone = |range: Range| {
+            let (buffer, ticket) = (range.buffer(), range.data.last_transfer.get());
+            if ticket > buffer.arrived.get() && last_asked.replace(buffer) != Some(buffer) {
+                buffer.arrived.set(arrived_in(&buffer));
+            }
+            ticket <= buffer.arrived.get()
+        };
+        for range in self.awaiting_transfers.iter().filter(|&range| is_left_alone(range)) {
+            self.awaiting_transfers.remove(range);
+            self.release(range);
+        }
         self.note_open_step(completed);
         let completed = self.walkers.map_or(completed, |(_, step)| completed.min(step - 1));
         while self.has_expired(|| completed)
             && let Some(range) = self.expiring.take()
         {
-            self.release(range);
+            match is_left_alone(range) {
+                true => self.release(range),
+                false => self.awaiting_transfers.push(range),
+            }
         }
     }
 

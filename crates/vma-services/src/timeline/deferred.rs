@@ -2,10 +2,13 @@
 
 use core::iter;
 
+use ash::vk::{self, Handle};
+
 use super::queue::Reservation;
 use super::{Garbage, Step, Timeline};
 use crate::managed::Unwanted;
 use vma_core::allocator::{Allocation, Demand, Holder, Registration};
+use vma_core::device::Object;
 use vma_host::sync::Acquire;
 use vma_host::{Result, system};
 
@@ -26,6 +29,8 @@ pub(super) struct Collector {
     is_wanted: bool,
     /// It is inside a destroy function of the user's, which may take any lock of theirs.
     is_with_user: bool,
+    /// How many things have been destroyed so far.
+    destroyed: u64,
 }
 
 /// What a call does when it finds another thread destroying garbage.
@@ -44,10 +49,29 @@ impl Holder for Timeline {
     }
 
     fn give_back(&self, demand: &Demand) {
+        let earlier = self.collector.lock().destroyed;
         if self.garbage.peek(self.completed()).is_some() || self.collector.lock().thread.is_some() {
             let if_busy = if demand.is_for_expired() { IfBusy::Leave } else { IfBusy::Wait };
             self.collect_as(if_busy, Caller::Allocator);
         }
+        if self.collector.lock().destroyed != earlier {
+            demand.note_freed();
+        }
+    }
+
+    /// A destroy function of the user's runs when its step has completed, but a transfer of what it
+    /// destroys may be later than that.
+    unsafe fn adopt(&self, resource: Object, allocation: Option<Allocation>) -> bool {
+        let this_thread = Some(system::thread_id());
+        let garbage = match resource.kind {
+            vk::ObjectType::BUFFER => {
+                Garbage::Buffer(Handle::from_raw(resource.handle), allocation)
+            }
+            _ => Garbage::Image(Handle::from_raw(resource.handle), allocation),
+        };
+        self.collector.with(|it| it.is_with_user && it.thread == this_thread)
+            // SAFETY: the caller gives up both.
+            && unsafe { self.defer_if_in_use(garbage) }
     }
 }
 
@@ -75,6 +99,32 @@ impl Timeline {
             self.retire(room, garbage.handles().map_or(garbage, |_| handles.garbage(allocation)))
         };
         Ok(())
+    }
+
+    /// For garbage that the user's own commands are done with. Takes it over if a transfer still
+    /// needs it, and otherwise returns false and leaves it to the caller to destroy.
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub unsafe fn defer_if_in_use(&self, garbage: Garbage) -> bool {
+        // SAFETY: passed on to the caller.
+        let defer = || unsafe { self.defer(garbage) };
+        // Nobody knows any more which resources a receipt that has been recorded names.
+        let is_in_use =
+            !self.release(garbage) || self.steps.last_receipt.load(Acquire) > self.completed();
+        is_in_use && defer().inspect_err(|_| self.abandon(garbage)).is_ok()
+    }
+
+    /// Drops the uploads that nobody could see. Returns whether the services are done with it.
+    fn release(&self, garbage: Garbage) -> bool {
+        // Memory that stays may be seen through another resource, so its uploads still count.
+        let unwanted = garbage.allocation().map_or(Unwanted::None, |_| Unwanted::Uploads);
+        garbage.handles().is_none_or(|resource| self.registry.release(resource, unwanted))
+    }
+
+    /// Drops all of its transfers that are still pending.
+    fn abandon(&self, garbage: Garbage) {
+        garbage.handles().inspect(|&resource| _ = self.registry.release(resource, Unwanted::All));
     }
 
     /// [`Self::defer`] for a managed resource, under whatever handle it has by now.
@@ -156,20 +206,21 @@ impl Timeline {
             listening.wait();
             collector = self.collector.lock();
         }
-        *collector = Collector { thread: Some(this_thread), is_wanted: true, is_with_user: false };
+        (collector.thread, collector.is_wanted) = (Some(this_thread), true);
         while core::mem::take(&mut collector.is_wanted) {
             drop(collector);
             while let Some(garbage) = self.take_next_garbage(caller) {
-                let is_users = matches!(garbage, Garbage::Callback(..));
-                if is_users {
+                // SAFETY: its step and its transfers are done, and it has left the queue.
+                let destroy = || unsafe { garbage.destroy(&self.allocator) };
+                if let Garbage::Callback(..) = garbage {
                     self.collector.lock().is_with_user = true;
                     self.collected.announce();
+                    self.allocator.with_adoption(destroy);
+                } else {
+                    destroy();
                 }
-                // SAFETY: its step and its transfers are done, and it has left the queue.
-                unsafe { garbage.destroy(&self.allocator) };
-                if is_users {
-                    self.collector.lock().is_with_user = false;
-                }
+                self.collector
+                    .with(|it| (it.is_with_user, it.destroyed) = (false, it.destroyed + 1));
             }
             collector = self.collector.lock();
         }
@@ -183,11 +234,7 @@ impl Timeline {
         if caller == Caller::Allocator && matches!(next.garbage, Garbage::Callback(..)) {
             return None;
         }
-        if let Some(resource) = next.garbage.handles() {
-            // Memory that stays may be seen through another resource, so its uploads still count.
-            let unwanted = next.garbage.allocation().map_or(Unwanted::None, |_| Unwanted::Uploads);
-            self.registry.release(resource, unwanted).then_some(())?;
-        }
+        self.release(next.garbage).then_some(())?;
         if next.awaits_receipt {
             (next.awaits_receipt, next.not_before) = (false, self.steps.last_receipt.load(Acquire));
             self.garbage.replace_oldest(next);
@@ -203,9 +250,7 @@ impl Timeline {
         // A destroy function that calls the library finds this thread at work.
         self.collector.lock().thread = Some(system::thread_id());
         while let Some(Deferred { garbage, .. }) = self.garbage.pop(Step::MAX) {
-            if let Some(resource) = garbage.handles() {
-                self.registry.release(resource, Unwanted::All);
-            }
+            self.abandon(garbage);
             // SAFETY: passed on to the caller.
             unsafe { garbage.destroy(&self.allocator) };
         }

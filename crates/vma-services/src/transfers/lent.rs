@@ -2,10 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+use super::Transfers;
 use super::chunks::Claim;
 use super::job::{Data, Flow, Job, Work};
 use super::pending::Budget;
-use super::{Progress, Transfers};
 use vma_host::Result;
 
 impl Transfers {
@@ -30,7 +30,8 @@ impl Transfers {
             // A job that has been cancelled needs no data.
             let mut data = Data::None;
             if work.bytes() != 0 {
-                let is_last_hope = self.progress(slot.ticket - 1) == Progress::Arrived;
+                let is_last_hope =
+                    self.pending.lock().is_oldest(slot.ticket, self.timeline.completed());
                 let staged = self.claim_for_lent_data(&work, is_last_hope).and_then(|claim| {
                     claim.map(|claim| self.fill(work, source, claim)).transpose()
                 });

@@ -47,11 +47,12 @@ use core::ffi::c_void;
 
 use bitflags::bitflags;
 
+pub use super::managed::Ticket;
 pub(crate) use create::check_options;
 pub use dispatch::Submitted;
 pub use job::Flow;
 pub use open::OpenTransfer;
-pub use pending::{Progress, Ticket};
+pub use pending::Progress;
 pub use pixels::Pixels;
 pub use queue::Queue;
 pub use region::{BufferRegion, ImageRegion, RegionFlags};

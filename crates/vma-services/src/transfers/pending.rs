@@ -1,6 +1,7 @@
 //! The jobs that have no commands yet, and how far those before them have come.
 //!
-//! Jobs are numbered in the order of their calls, and the number is their *ticket*:
+//! Jobs are numbered in the order of their calls, and the number is their *ticket*. The numbers
+//! that are missing have gone to other contexts.
 //!
 //! ```text
 //!   1   2   3 │ 4   5    │ 6   7
@@ -13,13 +14,10 @@ use core::mem;
 
 use super::Transfers;
 use super::job::{Data, Flow, Job, Slot, Work};
-use crate::managed::{Stage, Unwanted};
+use crate::managed::{Stage, Ticket, Unwanted};
 use crate::resource::Handles;
 use crate::timeline::Step;
 use vma_host::{Host, Result, Table, Vec};
-
-/// Tickets count from 1, so ticket 0 has always arrived.
-pub type Ticket = u64;
 
 /// A list of jobs starts with room for this many.
 pub(super) const MIN_JOBS: usize = 16;
@@ -60,7 +58,11 @@ impl LastJob {
     fn stage(self, sent: Ticket, arrived: Ticket, first_unreceived: Ticket) -> Option<Stage> {
         let is_pending = self.ticket > sent;
         let awaits_receipt = self.needs_receipt && (is_pending || self.ticket >= first_unreceived);
-        (self.ticket > arrived || awaits_receipt).then_some(Stage { is_pending, awaits_receipt })
+        (self.ticket > arrived || awaits_receipt).then_some(Stage {
+            is_pending,
+            awaits_receipt,
+            arrived,
+        })
     }
 }
 
@@ -164,6 +166,12 @@ impl Pending {
         }
     }
 
+    /// Whether the pending job with this ticket is the oldest that has not arrived.
+    pub fn is_oldest(&mut self, ticket: Ticket, completed: Step) -> bool {
+        self.note_completed(completed);
+        self.arrived == self.sent && self.jobs().first().is_some_and(|it| it.slot.ticket == ticket)
+    }
+
     pub fn stage_of(&self, resource: Handles) -> Option<Stage> {
         self.last_jobs.get(resource)?.stage(self.sent, self.arrived, self.first_unreceived)
     }
@@ -217,7 +225,7 @@ impl Transfers {
     /// the last.
     #[inline]
     pub(super) fn enqueue(&self, jobs: &[Job]) -> Result<Ticket> {
-        let target = jobs.first().and_then(Job::target);
+        let Some(target) = jobs.first().map(Job::target) else { return Ok(self.last_ticket()) };
         let needs_receipt = self.receiver.is_some() && jobs.iter().any(Job::needs_receipt);
         let mut pending = self.pending.lock();
         while pending.jobs.room() < jobs.len() || pending.last_jobs.room() == 0 {
@@ -225,7 +233,8 @@ impl Transfers {
             self.make_room_for(jobs.len())?;
             pending = self.pending.lock();
         }
-        let (first, ticket) = (pending.last_ticket + 1, pending.last_ticket + jobs.len() as u64);
+        let first = self.timeline.registry().draw_tickets(jobs.len() as u64);
+        let ticket = first + jobs.len() as u64 - 1;
         let earlier = target.and_then(|it| {
             pending.last_jobs.insert_within_room(it, LastJob { ticket, needs_receipt })
         });
