@@ -204,6 +204,54 @@ TEST(readback_chunks_keep_no_block_of_the_users_from_going) {
     }
 }
 
+TEST(held_memory_is_near_live_after_streaming_with_readbacks_and_defragmenting) {
+    OPEN();
+    open_context(NULL);
+    const VmaxDefragmenterCreateInfo info = {VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO,
+                                             .timeline = timeline};
+    VmaxDefragmenter defragmenter;
+    CHECK_VK(vmaxCreateDefragmenter(allocator, &info, &defragmenter));
+    enum { COUNT = 400, EACH = 256 * KIB };
+    static Resource resources[COUNT];
+    VmaxReadback readbacks[4];
+    for (size_t i = 0; i < COUNT; ++i) {
+        Resource* const it = &resources[i];
+        *it = succeeded(
+            try_buffer(buffer_info(EACH, COPYABLE), WITH(.usage = VMA_MEMORY_USAGE_AUTO)));
+        const VmaxMovableInfo movable = {VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+                                         .allocation = it->allocation, .buffer = it->buffer,
+                                         .pBufferInfo = &it->buffer_info};
+        CHECK_VK(vmaxAddMovable(defragmenter, &movable));
+        if (i % 100 == 99) {
+            const VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION,
+                                             .buffer = it->buffer, .size = EACH};
+            CHECK_VK(vmaxReadBuffer(context, &region, &readbacks[i / 100]));
+            run_transfers();
+        }
+    }
+    for (size_t i = 0; i < COUNT; ++i) {
+        if (i % 5) {
+            CHECK_VK(vmaxDestroyMovableLater(defragmenter, resources[i].allocation));
+        }
+    }
+    complete(submit());
+    CHECK_GE(sim_usage(sim).bytes, COUNT * EACH);
+    for (int frame = 0; frame < 500; ++frame) {
+        uint32_t count;
+        const VmaxMove* moves;
+        CHECK(vmaxDefragment(defragmenter, step_commands, &count, &moves) >= 0);
+        complete(submit());
+    }
+    CHECK_LE(sim_usage(sim).bytes, 36 * MIB); // For 20 that are live, and the readbacks.
+    for (size_t i = 0; i < COUNT; i += 5) {
+        CHECK_VK(vmaxDestroyMovableLater(defragmenter, resources[i].allocation));
+    }
+    for (size_t i = 0; i < COUNT_OF(readbacks); ++i) {
+        vmaxDestroyReadback(readbacks[i]);
+    }
+    vmaxDestroyDefragmenter(defragmenter);
+}
+
 TEST(a_buffer_pool_drains_after_shrinking_to_a_tenth) {
     OPEN();
     const VmaxBufferPool pool = idle_pool(0, NULL);
@@ -312,6 +360,28 @@ TEST(a_request_waits_for_garbage_that_another_thread_is_destroying) {
     submit();
     sim_complete(sim, SIZE_MAX);
     overlap(poll_timeline, take_most_of_the_heap, NULL);
+}
+
+TEST(a_request_takes_the_gap_that_garbage_of_a_completed_step_leaves) {
+    OPEN(.heap_size = 16 * MIB);
+    open_context(sim_queue(sim));
+    const Resource garbage = succeeded(try_buffer(buffer_info(4 * KIB, COPYABLE), WITH(0)));
+    const VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = garbage.buffer,
+                                     .size = KIB};
+    CHECK_VK(vmaxUploadBuffer(context, &region, data));
+    VmaxUpload keeps_the_ring;
+    void* staging;
+    const VmaxBufferRegion other = start_of(TAKE(4 * KIB, .resource_usage = COPYABLE), KIB);
+    CHECK_VK(vmaxBeginBufferUpload(context, &other, &keeps_the_ring, &staging));
+    while (TRY(4 * KIB) == VK_SUCCESS) {
+    }
+    CHECK_VK(vmaxDestroyBufferLater(timeline, garbage.buffer, garbage.allocation));
+    const uint64_t step = submit();
+    CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
+    complete(step);
+    sim_complete(sim, SIZE_MAX);
+    TAKE(4 * KIB);
+    vmaxCancelUpload(keeps_the_ring);
 }
 
 static void* use_pools_and_trim(void* threads_so_far) {

@@ -78,3 +78,107 @@ TEST(an_open_upload_keeps_its_buffer) {
     run_frame();
     CHECK_EQ(sim_usage(sim).buffers, buffers - 1);
 }
+
+static void VKAPI_PTR destroy_now(void* resource) {
+    destroy(*(Resource*)resource);
+}
+
+TEST(what_a_function_of_the_users_destroys_is_guarded_too) {
+    for (int is_recorded = 0; is_recorded < 2; ++is_recorded) {
+        OPEN_CONTEXT(RECORDED);
+        Resource image = new_target(true);
+        CHECK_VK(fill(image, true, 1));
+        CHECK_VK(vmaxDestroyLater(timeline, destroy_now, &image));
+        const uint64_t step = submit();
+        if (is_recorded) {
+            CHECK_VK(vmaxRecordTransfers(context, step_commands));
+        }
+        complete(step);
+        CHECK_EQ(sim_usage(sim).images, is_recorded);
+        run_frame();
+        CHECK_EQ(sim_usage(sim).images, 0);
+    }
+}
+
+static VmaxBufferRange uploaded_range(VmaxBufferPool ranges) {
+    static const unsigned char data[KIB];
+    VmaxBufferRange range;
+    CHECK_VK(vmaxAllocateRange(ranges, sizeof data, 0, &range));
+    const VmaxBufferRegion region = {VMAX_STRUCTURE_TYPE_BUFFER_REGION, .buffer = range.buffer,
+                                     .offset = range.offset, .size = sizeof data};
+    CHECK_VK(vmaxUploadBuffer(context, &region, data));
+    return range;
+}
+
+TEST(a_freed_range_waits_for_earlier_uploads_to_its_buffer_and_not_for_later_ones) {
+    OPEN_CONTEXT(RECORDED);
+    const VmaxBufferPoolCreateInfo info = {VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
+                                           .timeline = timeline, .usage = COPYABLE};
+    VmaxBufferPool ranges;
+    CHECK_VK(vmaxCreateBufferPool(allocator, &info, &ranges));
+    const VmaxBufferRange first = uploaded_range(ranges);
+    CHECK_VK(vmaxFreeRangeLater(ranges, first.handle));
+    complete(submit());
+    CHECK_VK(vmaxRecordTransfers(context, step_commands));
+    const VmaxBufferRange second = uploaded_range(ranges);
+    CHECK_NE(second.offset, first.offset);
+    complete(submit());
+    VmaStatistics statistics;
+    vmaxGetBufferPoolStatistics(ranges, &statistics);
+    CHECK_EQ(statistics.allocationCount, 1);
+    run_frame();
+    vmaxFreeRange(ranges, second.handle);
+    vmaxDestroyBufferPool(ranges);
+}
+
+TEST(a_sparse_buffer_outlasts_its_step_for_an_upload_that_is_recorded_in_the_next) {
+    OPEN_CONTEXT(RECORDED);
+    const VmaxPagerCreateInfo info = {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, .timeline = timeline,
+                                      .queue = sim_queue(sim)};
+    VmaxPager pager;
+    CHECK_VK(vmaxCreatePager(allocator, &info, &pager));
+    VkBufferCreateInfo shape = buffer_info(SIZE, COPYABLE);
+    shape.flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT;
+    VkBuffer buffer;
+    VmaxSparseResource sparse;
+    CHECK_VK(vmaxCreateSparseBuffer(pager, &shape, &buffer, &sparse));
+    VmaxSparseResult result;
+    CHECK_VK(vmaxBindSparse(pager, &(VmaxSparseBatch){VMAX_STRUCTURE_TYPE_SPARSE_BATCH}, &result));
+    CHECK_VK(fill((Resource){.buffer = buffer}, false, 1));
+    vmaxDestroySparseResourceLater(sparse);
+    complete(submit());
+    CHECK_VK(vmaxRecordTransfers(context, step_commands));
+    vmaxTrim(allocator, NULL); // The driver aborts if the copy finds the buffer or its page gone.
+    complete(submit());
+    vmaxTrim(allocator, NULL);
+    CHECK_EQ(sim_usage(sim).bytes, 0);
+    vmaxDestroyPager(pager);
+}
+
+TEST(a_resource_outlasts_the_commands_that_receive_it_from_a_transfer_queue) {
+    for (int has_own_function = 0; has_own_function < 2; ++has_own_function) {
+        OPEN_CONTEXT(RECORDED);
+        sim_controls(sim)->has_transfer_family = true;
+        const VmaxTransferContextCreateInfo info = {
+            VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO,
+            .flags = VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT,
+            .queueFamilyIndex = SIM_TRANSFER_FAMILY, .queue = sim_transfer_queue(sim)};
+        vmaxDestroyTransferContext(context);
+        CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
+        Resource buffer = new_target(false);
+        CHECK_VK(fill(buffer, false, 1));
+        uint64_t sent;
+        CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, &sent));
+        CHECK_VK(vmaxWaitTransfers(context, sent, UINT64_MAX));
+        CHECK_VK(has_own_function
+                     ? vmaxDestroyLater(timeline, destroy_now, &buffer)
+                     : vmaxDestroyBufferLater(timeline, buffer.buffer, buffer.allocation));
+        const uint64_t step = submit();
+        CHECK_VK(vmaxReceiveTransfers(context, step_commands, sent));
+        const uint32_t buffers = sim_usage(sim).buffers;
+        complete(step);
+        CHECK_EQ(sim_usage(sim).buffers, buffers);
+        complete(submit());
+        CHECK_EQ(sim_usage(sim).buffers, buffers - 1);
+    }
+}

@@ -5,20 +5,6 @@
 #include "model.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-static uint64_t setting(const char* name, uint64_t fallback) {
-    const char* text = getenv(name);
-    if (!text) {
-        return fallback;
-    }
-    char* end;
-    const uint64_t value = strtoull(text, &end, 10);
-    if (*end != '\0' || value == 0) {
-        FAIL("%s is \"%s\", not a positive number", name, text);
-    }
-    return value;
-}
 
 static void run(uint64_t seed, uint64_t steps) {
     const SimGpu* gpu = &SIM_GPUS[seed % SIM_GPU_COUNT];
@@ -35,9 +21,9 @@ static void run(uint64_t seed, uint64_t steps) {
 }
 
 TEST(every_answer_agrees_with_the_naive_model) {
-    const uint64_t first_seed = setting("VMA_RS_SEED", 1);
-    const uint64_t runs = setting("VMA_RS_RUNS", 4 * SIM_GPU_COUNT);
-    const uint64_t steps = setting("VMA_RS_STEPS", 1500);
+    const uint64_t first_seed = test_setting("VMA_RS_SEED", 1);
+    const uint64_t runs = test_setting("VMA_RS_RUNS", 4 * SIM_GPU_COUNT);
+    const uint64_t steps = test_setting("VMA_RS_STEPS", 1500);
     for (uint64_t seed = first_seed; seed < first_seed + runs; ++seed) {
         run(seed, steps);
     }

@@ -90,3 +90,16 @@ uint64_t random_next(Random* random) {
 uint64_t random_below(Random* random, uint64_t bound) {
     return random_next(random) % bound;
 }
+
+uint64_t test_setting(const char* name, uint64_t fallback) {
+    const char* text = getenv(name);
+    if (!text) {
+        return fallback;
+    }
+    char* end;
+    const uint64_t value = strtoull(text, &end, 10);
+    if (*end != '\0' || value == 0) {
+        FAIL("%s is \"%s\", not a positive number", name, text);
+    }
+    return value;
+}

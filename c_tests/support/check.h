@@ -63,6 +63,9 @@ void test_at_end(void (*clean_up)(void));
 // Says what this thread is working on (a GPU, a seed, a step), to be printed if a check fails.
 void test_context(const char* format, ...) TEST_PRINTF(1);
 
+// The positive number in an environment variable, such as VMA_RS_SEED, or `fallback` without one.
+uint64_t test_setting(const char* name, uint64_t fallback);
+
 // SplitMix64: the same sequence on every platform for a seed.
 typedef struct Random {
     uint64_t state;

@@ -72,7 +72,7 @@ void prepare(Setup setup) {
     if (setup.max_allocation_count) {
         gpu.max_allocation_count = setup.max_allocation_count;
     }
-    setup.driver.forbid_aliasing |= setup.strict;
+    setup.driver.forbid_aliasing |= setup.strict && !setup.may_alias;
     sim = sim_create(&gpu, &setup.driver);
     const VmaVulkanFunctions functions = sim_lookup_functions();
     prepare_inputs(&setup, sim_allocator_info(sim, &functions));

@@ -32,7 +32,9 @@ typedef struct Setup {
     // `host` supplies the host memory, resources may not overlap, and the statistics must agree
     // with the driver's at the end.
     bool strict;
-    bool timeline; // Also creates `timeline`.
+    bool may_alias; // Lets resources overlap even so, as a planner's and retired per-frame buffers
+                    // do.
+    bool timeline;  // Also creates `timeline`.
     SimOptions driver;
     VmaAllocatorCreateInfo info; // Its handles, and any version and functions it lacks, are set.
     VmaxConfig config;           // Gets the fixture's message callback, and its clock if unchained.

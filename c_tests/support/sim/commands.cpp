@@ -1,6 +1,6 @@
 // Simulated command buffers. A copy moves real bytes when its submission completes, so a resource
-// that was destroyed too early is a violation then. Barriers are only logged: the validation layer
-// checks them on a real device.
+// that was destroyed too early is a violation then. Of barriers, only changes of queue family
+// are followed: the validation layer checks the rest on a real device.
 #include "driver.hpp"
 
 #include <algorithm>
@@ -38,7 +38,9 @@ void copy_bytes(Sim& sim, uint64_t from, uint64_t to, VkBufferCopy rest) {
             std::min({rest.size, PAGE - rest.srcOffset % PAGE, PAGE - rest.dstOffset % PAGE});
         const unsigned char* source = bytes_of(sim, from, rest.srcOffset, size);
         unsigned char* destination = bytes_of(sim, to, rest.dstOffset, size);
-        if (source && destination) {
+        if (source && destination &&
+            sim.require(!sim.resources.at(from).is_between_families,
+                        "a copy reads what its queue family has not acquired")) {
             memmove(destination, source, size);
         }
         rest = {rest.srcOffset + size, rest.dstOffset + size, rest.size - size};
@@ -165,17 +167,35 @@ VKAPI_ATTR void VKAPI_CALL copy_image(VkCommandBuffer commands, VkImage from, Vk
     });
 }
 
+template <typename Barrier>
+void record_change_of_family(VkCommandBuffer commands, const Barrier& barrier, uint64_t handle) {
+    if (barrier.srcQueueFamilyIndex == barrier.dstQueueFamilyIndex) {
+        return;
+    }
+    const uint32_t releaser = barrier.srcQueueFamilyIndex;
+    CommandBuffer::of(commands).commands.push_back([=](Sim& sim) {
+        if (sim.require(sim.resources.count(handle),
+                        "a barrier ran after its resource was destroyed")) {
+            sim.resources.at(handle).is_between_families = sim.running_family == releaser;
+        }
+    });
+}
+
 VKAPI_ATTR void VKAPI_CALL barrier(VkCommandBuffer commands, VkPipelineStageFlags source,
                                    VkPipelineStageFlags destination, VkDependencyFlags,
-                                   uint32_t memory_count, const VkMemoryBarrier* memory, uint32_t,
-                                   const VkBufferMemoryBarrier*, uint32_t image_count,
-                                   const VkImageMemoryBarrier* images) {
+                                   uint32_t memory_count, const VkMemoryBarrier* memory,
+                                   uint32_t buffer_count, const VkBufferMemoryBarrier* buffers,
+                                   uint32_t image_count, const VkImageMemoryBarrier* images) {
     Sim& sim = *CommandBuffer::of(commands).sim;
     Lock lock(sim.mutex);
     sim.log.commands += 1;
     sim.log.barrier = {source,       destination,
                        memory_count, memory_count ? *memory : VkMemoryBarrier{},
                        image_count,  image_count ? *images : VkImageMemoryBarrier{}};
+    std::for_each_n(buffers, buffer_count,
+                    [&](auto& it) { record_change_of_family(commands, it, id(it.buffer)); });
+    std::for_each_n(images, image_count,
+                    [&](auto& it) { record_change_of_family(commands, it, id(it.image)); });
 }
 
 VKAPI_ATTR VkResult VKAPI_CALL allocate(VkDevice device, const VkCommandBufferAllocateInfo* info,

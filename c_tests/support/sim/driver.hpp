@@ -45,6 +45,7 @@ struct Resource {
     bool is_image = false;
     bool is_optimal = false;
     bool is_sparse = false;
+    bool is_between_families = false; // Released by one, and not yet acquired by the other.
     VkFlags64 usage = 0;
     // The create info of its kind, with its pointers cleared.
     VkBufferCreateInfo buffer{};
@@ -111,7 +112,7 @@ T* find_in_chain(const void* chain, VkStructureType type) {
 
 } // namespace sim
 
-// The instance, the physical device, the device and the queue are all this one object.
+// The instance, the physical device, the device and the first queue are all this one object.
 struct Sim {
     SimGpu gpu{};
     SimOptions options{};
@@ -124,6 +125,7 @@ struct Sim {
     std::unordered_map<uint64_t, sim::Resource> resources;
     std::set<uint64_t> objects; // Fences, semaphores and command pools.
     SparseState sparse;
+    uint32_t running_family = 0; // Of the queue whose commands are running.
     SimUsage usage{};
     SimLog log{};
     VkDeviceSize budget[VK_MAX_MEMORY_HEAPS]{};

@@ -1,5 +1,5 @@
-// The simulated queue, with its fences and semaphores. Submissions complete in order, and only when
-// a test says so.
+// The simulated queues, with their fences and semaphores. The submissions of each complete in
+// order, and only when a test says so.
 #include "driver.hpp"
 
 #include <algorithm>
@@ -13,7 +13,7 @@ struct Submission {
 };
 
 struct Queue {
-    std::deque<Submission> pending;
+    std::deque<Submission> pending[2]; // By family.
     // A fence is a semaphore that goes from 0 to 1. A handle that is missing here has the value 0.
     std::unordered_map<uint64_t, uint64_t> values;
 };
@@ -28,36 +28,42 @@ void enqueue(Sim& sim, Submission submission) {
     std::vector<SimSignal>& of_binds = sim.sparse.signals;
     submission.signals.insert(submission.signals.end(), of_binds.begin(), of_binds.end());
     of_binds.clear();
-    sim.part<Queue>().pending.push_back(std::move(submission));
+    sim.part<Queue>().pending[0].push_back(std::move(submission));
     sim.sparse.open_step += 1;
 }
 
-void complete(Sim& sim, size_t count) {
+void complete(Sim& sim, uint32_t family, size_t count) {
     Queue& queue = sim.part<Queue>();
-    for (; count > 0 && !queue.pending.empty(); --count, queue.pending.pop_front()) {
-        for (const Command& command : queue.pending.front().commands) {
+    std::deque<Submission>& pending = queue.pending[family];
+    sim.running_family = family;
+    for (; count > 0 && !pending.empty(); --count, pending.pop_front()) {
+        for (const Command& command : pending.front().commands) {
             command(sim);
         }
-        for (SimSignal signal : queue.pending.front().signals) {
+        for (SimSignal signal : pending.front().signals) {
             queue.values[signal.handle] = signal.value;
         }
-        sim.sparse.done_step += 1;
+        sim.sparse.done_step += family == 0;
     }
 }
 
 void complete_until(Sim& sim, SimSignal goal) {
-    const std::deque<Submission>& pending = sim.part<Queue>().pending;
-    const auto last = std::find_if(pending.rbegin(), pending.rend(), [&](const Submission& it) {
-        return std::any_of(it.signals.begin(), it.signals.end(), [&](SimSignal signal) {
-            return signal.handle == goal.handle && signal.value <= goal.value;
+    for (uint32_t family : {0, int{SIM_TRANSFER_FAMILY}}) {
+        const std::deque<Submission>& pending = sim.part<Queue>().pending[family];
+        const auto last = std::find_if(pending.rbegin(), pending.rend(), [&](const Submission& it) {
+            return std::any_of(it.signals.begin(), it.signals.end(), [&](SimSignal signal) {
+                return signal.handle == goal.handle && signal.value <= goal.value;
+            });
         });
-    });
-    complete(sim, size_t(pending.rend() - last));
+        complete(sim, family, size_t(pending.rend() - last));
+    }
 }
 
 VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos,
                                       VkFence fence) {
-    Sim& sim = Sim::of(queue);
+    // A queue's handle is the driver's address plus its family.
+    const uint32_t family = uintptr_t(queue) % alignof(Sim);
+    Sim& sim = Sim::of(reinterpret_cast<char*>(queue) - family);
     Lock lock(sim.mutex);
     if (VkResult injected = sim.enter(lock, SIM_SUBMIT)) {
         return injected;
@@ -78,7 +84,11 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSub
         sim.require(!sim.part<Queue>().values[id(fence)], "vkQueueSubmit: the fence is signalled");
         submission.signals.push_back({id(fence), 1});
     }
-    enqueue(sim, std::move(submission));
+    if (family == SIM_TRANSFER_FAMILY) {
+        sim.part<Queue>().pending[family].push_back(std::move(submission));
+    } else {
+        enqueue(sim, std::move(submission));
+    }
     return VK_SUCCESS;
 }
 
@@ -142,12 +152,13 @@ VKAPI_ATTR void VKAPI_CALL destroy(VkDevice device, Handle handle, const VkAlloc
                 "vkDestroy*: not a live fence, semaphore or command pool");
 }
 
-VKAPI_ATTR void VKAPI_CALL get_families(VkPhysicalDevice, uint32_t* count,
+VKAPI_ATTR void VKAPI_CALL get_families(VkPhysicalDevice device, uint32_t* count,
                                         VkQueueFamilyProperties* families) {
-    *count = 1;
-    if (families) {
-        *families = {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_SPARSE_BINDING_BIT, 1, 0, {1, 1, 1}};
-    }
+    const VkQueueFamilyProperties all[] = {
+        {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_SPARSE_BINDING_BIT, 1, 0, {1, 1, 1}},
+        {VK_QUEUE_TRANSFER_BIT, 1, 0, {1, 1, 1}}};
+    *count = 1 + Sim::of(device).controls.has_transfer_family;
+    std::copy_n(all, families ? *count : 0, families);
 }
 
 } // namespace
@@ -185,7 +196,16 @@ void sim_submit(Sim* sim, VkCommandBuffer commands, SimSignal signal) {
 
 void sim_complete(Sim* sim, size_t count) {
     sim::Lock lock(sim->mutex);
-    sim::complete(*sim, count);
+    sim::complete(*sim, 0, count);
+}
+
+VkQueue sim_transfer_queue(Sim* sim) {
+    return reinterpret_cast<VkQueue>(reinterpret_cast<char*>(sim) + SIM_TRANSFER_FAMILY);
+}
+
+void sim_complete_transfers(Sim* sim, size_t count) {
+    sim::Lock lock(sim->mutex);
+    sim::complete(*sim, SIM_TRANSFER_FAMILY, count);
 }
 
 void sim_complete_until(Sim* sim, SimSignal signal) {

@@ -1,0 +1,255 @@
+// A worker that loads, updates, reads and unloads resources, and knows nothing of frames.
+#include "world.hpp"
+
+#include <cstring>
+
+namespace {
+
+constexpr VkImageLayout RESTING = VK_IMAGE_LAYOUT_GENERAL;
+constexpr uint32_t IMAGE_WIDTH = 512;
+constexpr size_t ROW = 4 * IMAGE_WIDTH;
+constexpr size_t MOST_ASSETS = 48; // Three loaders' are then more than a heap holds.
+
+void VKAPI_PTR destroy_and_delete(void* resource) {
+    destroy(*static_cast<Resource*>(resource));
+    delete static_cast<Resource*>(resource);
+}
+
+} // namespace
+
+VmaxBufferRegion Loader::Asset::buffer_region(size_t offset, size_t size) const {
+    VmaxBufferRegion region{VMAX_STRUCTURE_TYPE_BUFFER_REGION};
+    region.buffer = is_movable ? VK_NULL_HANDLE : buffer;
+    region.allocation = is_movable ? allocation : nullptr;
+    region.offset = range.offset + offset;
+    region.size = size;
+    return region;
+}
+
+VmaxImageRegion Loader::Asset::image_region(size_t offset, size_t size) const {
+    VmaxImageRegion region{VMAX_STRUCTURE_TYPE_IMAGE_REGION};
+    region.flags = route == HANDING_OVER ? VMAX_REGION_DISCARD_BIT : 0;
+    if (is_movable) {
+        region.allocation = allocation;
+    } else {
+        region.image = image;
+        region.pImageInfo = &image_info;
+        region.oldLayout = route == HANDING_OVER ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING;
+        region.newLayout = RESTING;
+    }
+    region.offset.y = int32_t(offset / ROW);
+    region.extent = {IMAGE_WIDTH, uint32_t(size / ROW), 1};
+    return region;
+}
+
+void Loader::Asset::check_in_place() const {
+    const char* const names[] = {"a buffer", "an image", "a range"};
+    const unsigned char* found =
+        kind == RANGE ? sim_buffer_bytes(sim, buffer) + range.offset : bytes_of(allocation);
+    check_bytes(names[kind], found, bytes.data(), bytes.size());
+}
+
+void Loader::act() {
+    const uint64_t choice = dice_.below(100);
+    if (assets_.empty() || (choice < 30 && assets_.size() < MOST_ASSETS)) {
+        return load();
+    }
+    // The latest one is the most likely to have transfers that are not done.
+    const size_t index = dice_.one_in(3) ? assets_.size() - 1 : dice_.below(assets_.size());
+    Asset& asset = assets_[index];
+    if (choice < 40) {
+        unload(index);
+    } else if (choice < 65) {
+        if (!asset.is_handed_over && upload(asset, choose_part(asset)) && dice_.one_in(4)) {
+            unload(index);
+        }
+    } else if (choice < 77) {
+        read_back(asset);
+    } else if (choice < 85) {
+        check_if_arrived(asset);
+    } else if (choice < 93) {
+        readbacks_.collect();
+    } else if (choice < 97) {
+        went_well(vmaxPollTimeline(timeline, nullptr));
+    } else {
+        went_well(vmaxSubmitTransfers(services.contexts[QUEUED], VK_NULL_HANDLE, 0, nullptr));
+    }
+}
+
+void Loader::load() {
+    Asset asset{Asset::Kind(dice_.below(3))};
+    const bool is_range = asset.kind == Asset::RANGE;
+    asset.route = Route(dice_.below(is_range ? HANDING_OVER : ROUTE_COUNT));
+    const size_t size = asset.kind == Asset::IMAGE ? ROW * dice_.size(MIB / ROW)
+                                                   : dice_.size(is_range ? 64 * KIB : MIB);
+    const unsigned char* data = dice_.noise();
+    asset.bytes.assign(data, data + size);
+    if (is_range ? create_range(asset) : create_resource(asset)) {
+        assets_.push_back(std::move(asset));
+    }
+}
+
+bool Loader::create_resource(Asset& asset) {
+    VmaAllocationCreateInfo where{};
+    where.usage = VMA_MEMORY_USAGE_AUTO;
+    const VkBufferCreateInfo buffer = buffer_info(asset.bytes.size(), COPYABLE);
+    asset.image_info = image_info(asset.bytes.size(), VK_IMAGE_TILING_OPTIMAL, COPYABLE);
+    asset.image_info.extent = {IMAGE_WIDTH, uint32_t(asset.bytes.size() / ROW), 1};
+    const VmaxImageContents contents{VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS,
+                                     nullptr,
+                                     {asset.bytes.data(), asset.bytes.size()},
+                                     VK_FALSE,
+                                     RESTING};
+    if (!went_well(asset.kind == Asset::IMAGE
+                       ? vmaxCreateImageWithData(asset.context(), &asset.image_info, &where,
+                                                 &contents, &asset.image, &asset.allocation)
+                       : vmaxCreateBufferWithData(asset.context(), &buffer, &where,
+                                                  asset.bytes.data(), &asset.buffer,
+                                                  &asset.allocation))) {
+        return false;
+    }
+    asset.ticket = vmaxGetTicket(asset.context());
+    asset.is_handed_over = asset.route == HANDING_OVER;
+    const VmaxMovableInfo movable{VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+                                  nullptr,
+                                  0,
+                                  asset.allocation,
+                                  asset.buffer,
+                                  &buffer,
+                                  asset.image,
+                                  &asset.image_info,
+                                  RESTING};
+    asset.is_movable =
+        !dice_.one_in(5) && went_well(vmaxAddMovable(services.defragmenter, &movable));
+    return true;
+}
+
+bool Loader::create_range(Asset& asset) {
+    if (!went_well(vmaxAllocateRange(services.ranges, asset.bytes.size(), 0, &asset.range))) {
+        return false;
+    }
+    asset.buffer = asset.range.buffer;
+    if (!upload(asset, {0, asset.bytes.size()})) {
+        CHECK_VK(vmaxFreeRangeLater(services.ranges, asset.range.handle));
+        return false;
+    }
+    return true;
+}
+
+Loader::Part Loader::choose_part(const Asset& asset) {
+    if (asset.route == HANDING_OVER || dice_.one_in(4)) {
+        return {0, asset.bytes.size()};
+    }
+    const size_t unit = asset.kind == Asset::IMAGE ? ROW : 1, count = asset.bytes.size() / unit;
+    const size_t first = dice_.below(count);
+    return {first * unit, size_t(dice_.size(count - first)) * unit};
+}
+
+// An upload that fails must have changed nothing.
+bool Loader::upload(Asset& asset, Part part) {
+    const unsigned char* data = dice_.noise();
+    VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
+    VmaxImageRegion texels = asset.image_region(part.offset, part.size);
+    if (dice_.one_in(4)) {
+        bytes.flags |= VMAX_REGION_LASTING_DATA_BIT;
+        texels.flags |= VMAX_REGION_LASTING_DATA_BIT;
+    }
+    const VmaxPixels pixels{data, part.size};
+    if (!went_well(dice_.one_in(5) ? upload_in_place(asset, part, data)
+                   : asset.kind == Asset::IMAGE
+                       ? vmaxUploadImage(asset.context(), &texels, &pixels)
+                       : vmaxUploadBuffer(asset.context(), &bytes, data))) {
+        return false;
+    }
+    memcpy(&asset.bytes[part.offset], data, part.size);
+    asset.ticket = vmaxGetTicket(asset.context());
+    asset.is_handed_over = asset.route == HANDING_OVER;
+    return true;
+}
+
+VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned char* data) {
+    const VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
+    const VmaxImageRegion texels = asset.image_region(part.offset, part.size);
+    VmaxUpload open;
+    void* staging;
+    const VkResult result = asset.kind == Asset::IMAGE
+                                ? vmaxBeginImageUpload(asset.context(), &texels, &open, &staging)
+                                : vmaxBeginBufferUpload(asset.context(), &bytes, &open, &staging);
+    if (result != VK_SUCCESS) {
+        return result;
+    }
+    memcpy(staging, data, part.size);
+    insist([&] { return vmaxEndUpload(open); });
+    return VK_SUCCESS;
+}
+
+void Loader::read_back(const Asset& asset) {
+    if (asset.route == HANDING_OVER || readbacks_.count() >= 8) {
+        return;
+    }
+    const Part part = choose_part(asset);
+    const VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
+    const VmaxImageRegion texels = asset.image_region(part.offset, part.size);
+    VmaxReadback readback;
+    if (went_well(asset.kind == Asset::IMAGE
+                      ? vmaxReadImage(asset.context(), &texels, &readback)
+                      : vmaxReadBuffer(asset.context(), &bytes, &readback))) {
+        readbacks_.expect(readback, &asset.bytes[part.offset], part.size);
+    }
+}
+
+// Only the renderer may ask where a movable resource is.
+void Loader::check_if_arrived(const Asset& asset) {
+    VmaxTicketState state;
+    if (went_well(vmaxPollTicket(asset.context(), asset.ticket, &state)) &&
+        state == VMAX_TICKET_STATE_ARRIVED && !asset.is_movable) {
+        asset.check_in_place();
+    }
+}
+
+void Loader::unload(size_t index) {
+    const Asset& asset = assets_[index];
+    const bool has_own_function =
+        asset.kind != Asset::RANGE && !asset.is_movable && dice_.one_in(2);
+    auto* const own = has_own_function
+                          ? new Resource{VK_SUCCESS, asset.buffer, asset.image, asset.allocation}
+                          : nullptr;
+    insist([&] {
+        return own ? vmaxDestroyLater(timeline, destroy_and_delete, own)
+               : asset.kind == Asset::RANGE
+                   ? vmaxFreeRangeLater(services.ranges, asset.range.handle)
+               : asset.is_movable ? vmaxDestroyMovableLater(services.defragmenter, asset.allocation)
+               : asset.image      ? vmaxDestroyImageLater(timeline, asset.image, asset.allocation)
+                             : vmaxDestroyBufferLater(timeline, asset.buffer, asset.allocation);
+    });
+    std::swap(assets_[index], assets_.back());
+    assets_.pop_back();
+}
+
+void Loader::check_every_byte() {
+    readbacks_.collect();
+    CHECK_EQ(readbacks_.count(), 0);
+    for (const Asset& asset : assets_) {
+        asset.check_in_place();
+    }
+}
+
+void Loader::change_routes() {
+    for (Asset& asset : assets_) {
+        asset.route = Route(dice_.below(asset.kind == Asset::RANGE ? HANDING_OVER : ROUTE_COUNT));
+        asset.is_handed_over = false;
+        asset.ticket = 0;
+    }
+}
+
+VkDeviceSize Loader::unload_most(uint64_t keep) {
+    VkDeviceSize left = 0;
+    for (size_t index = assets_.size(); index-- > 0;) {
+        if (keep != 0 && assets_[index].is_movable && dice_.one_in(keep)) {
+            left += assets_[index].bytes.size();
+        } else {
+            unload(index);
+        }
+    }
+    return left;
+}

@@ -1,0 +1,168 @@
+// An engine on the simulated driver: loaders that stream resources in and out at any moment, and a
+// renderer that runs frames. Each does one random thing at a time, and knows what every byte of its
+// resources must be.
+#pragma once
+
+extern "C" {
+#include "steps.h"
+}
+
+#include <list>
+#include <map>
+#include <vector>
+
+using Bytes = std::vector<unsigned char>;
+
+constexpr VkDeviceSize HEAP_SIZE = 16 * MIB;
+constexpr VkDeviceSize BLOCK_SIZE = HEAP_SIZE / 8;
+constexpr VkDeviceSize FIRST_FRAME_BUFFER = 64 * KIB;
+constexpr VkFlags COPYABLE = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+
+// The transfer contexts: one that the renderer records, one that submits to the renderer's queue,
+// and one that hands over from a transfer queue.
+enum Route { RECORDED, QUEUED, HANDING_OVER, ROUTE_COUNT };
+
+// What a run creates beside the fixture's allocator and timeline.
+struct Services {
+    VmaxTransferContext contexts[ROUTE_COUNT];
+    VmaxTransferContext frame_context; // The renderer's own, without a limit to a recording.
+    VmaxDefragmenter defragmenter;
+    VmaxBufferPool ranges;
+    VmaxFrameMemory frame_memory;
+    VmaxAliasingPlanner planner;
+    VmaxPager pager;
+};
+extern Services services;
+
+struct Dice {
+    Random random;
+
+    uint64_t below(uint64_t bound) { return random_below(&random, bound); }
+    bool one_in(uint64_t count) { return below(count) == 0; }
+    // From 1 to `largest`, with small sizes as likely as large ones.
+    uint64_t size(uint64_t largest) { return 1 + below(1 + (largest - 1) / (1 << below(6))); }
+    // Up to a MiB of random bytes, which last as long as the program.
+    const unsigned char* noise();
+};
+
+// Whether a call succeeded. If not, it must have lacked memory or met an injected failure.
+bool went_well(VkResult result);
+
+// Repeats a call that needs no device memory, and so fails only while failures are injected.
+template <typename Call>
+void insist(Call call) {
+    for (int tries = 0; !went_well(call()); ++tries) {
+        CHECK_LT(tries, 100);
+    }
+}
+
+void check_bytes(const char* what, const void* found, const void* expected, size_t size);
+
+// Readbacks that are under way, with the bytes that each must bring.
+class Readbacks {
+public:
+    void expect(VmaxReadback readback, const unsigned char* bytes, size_t size);
+    // Checks and destroys those that have arrived.
+    void collect();
+    size_t count() const { return open_.size(); }
+
+private:
+    std::list<std::pair<VmaxReadback, Bytes>> open_;
+};
+
+// Only its own thread uses a loader, except while all threads rest.
+class Loader {
+public:
+    explicit Loader(uint64_t seed) : dice_{{seed}} {}
+
+    void act();
+
+    // These need all transfers and moves to have completed.
+    void check_every_byte();
+    void change_routes();
+
+    // Keeps one in `keep` of the movable resources and no others; with 0, none at all. Returns the
+    // bytes that are left.
+    VkDeviceSize unload_most(uint64_t keep);
+
+private:
+    struct Asset {
+        enum Kind { BUFFER, IMAGE, RANGE } kind;
+        Route route;
+        Bytes bytes;
+        bool is_movable = false;
+        // The transfer family may neither read it nor write it again before it has been received.
+        bool is_handed_over = false;
+        VmaxTicket ticket = 0; // Of its last upload.
+        // The first two are out of date once it has moved.
+        VkBuffer buffer = VK_NULL_HANDLE;
+        VkImage image = VK_NULL_HANDLE;
+        VmaAllocation allocation = nullptr;
+        VkImageCreateInfo image_info{};
+        VmaxBufferRange range{};
+
+        VmaxTransferContext context() const { return services.contexts[route]; }
+        VmaxBufferRegion buffer_region(size_t offset, size_t size) const;
+        VmaxImageRegion image_region(size_t offset, size_t size) const;
+        void check_in_place() const;
+    };
+    struct Part {
+        size_t offset, size;
+    };
+
+    void load();
+    bool create_resource(Asset& asset);
+    bool create_range(Asset& asset);
+    Part choose_part(const Asset& asset);
+    bool upload(Asset& asset, Part part);
+    VkResult upload_in_place(const Asset& asset, Part part, const unsigned char* data);
+    void read_back(const Asset& asset);
+    void check_if_arrived(const Asset& asset);
+    void unload(size_t index);
+
+    Dice dice_;
+    std::vector<Asset> assets_;
+    Readbacks readbacks_;
+};
+
+class Renderer {
+public:
+    explicit Renderer(uint64_t seed) : dice_{{seed}} {}
+
+    void act();
+
+    // Lets all transfers, moves and deferred destruction complete. The loaders must rest.
+    void drain();
+    void check_every_byte();
+    // A whole frame in the manual's order, in which only resources are moved.
+    void run_quiet_frame();
+    // Gives up the render targets and the sparse buffer.
+    void unload();
+
+    uint64_t moves = 0;
+
+private:
+    void defragment();
+    void receive();
+    void plan();
+    void run_passes();
+    void stream_tiles();
+    void fill_tile(uint32_t tile);
+    void drop_sparse_buffer();
+    void submit_step();
+    void end_step();
+    void inject_failure();
+
+    Dice dice_;
+    Readbacks readbacks_;
+    bool is_submitted_ = false; // The open step is, and has yet to be ended.
+    uint64_t handed_over_ = 0;  // The transfer queue's step that is to be received next.
+    std::vector<VmaxPlannedResource> targets_;
+    VkBuffer sparse_buffer_ = VK_NULL_HANDLE;
+    VmaxSparseResource sparse_ = nullptr;
+    std::map<uint32_t, const unsigned char*> tiles_; // The contents of those that have been filled.
+};
+
+// Starts the fixture and creates the services, with a GPU and settings that the dice choose.
+void open_world(Dice& dice);
+void close_world();
