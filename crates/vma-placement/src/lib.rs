@@ -43,7 +43,7 @@ pub enum Algorithm {
 /// How hard to look for a gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
-    /// Tries two gaps, and makes no call.
+    /// Tries two gaps in each of a few spans, for the fast path.
     Quick,
     /// Tries a few gaps of each span, for when the alternative is a new span.
     Thorough,

@@ -130,35 +130,27 @@ impl<T> SpanList<T> {
     /// Finds a gap in the first span that has one, but in none that is a last resort.
     #[inline(always)]
     pub fn find(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        if request.strategy == Strategy::Good
+            && let Some(fit) = self.try_first(request, request.likely_size(), 0)
+        {
+            return Some(fit);
+        }
+        // Lending the request itself would have every call write it to the stack.
+        self.find_further(&Request { ..*request }, effort)
+    }
+
+    #[inline(never)]
+    fn find_further(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        self.first_having(room_for(request.size))?;
         if request.strategy == Strategy::Good {
-            let fit = self.try_first(request, request.likely_size(), 0).or_else(
-                // Lending the request itself would have every call write it to the stack.
-                #[inline(always)]
-                || self.try_a_few(&Request { ..*request }),
-            );
+            let fit = self.try_a_few(request);
             if fit.is_some() || effort == Effort::Quick {
                 return fit;
             }
         }
-        self.search(request, effort)
+        self.candidates(request, 0).find_map(|span| span.find(request, effort))
     }
 
-    /// Tries the smallest gap of `size` bytes in the first span whose room is `extra` bins above that.
-    #[inline(always)]
-    fn try_first(&self, request: &Request, size: u64, extra: i16) -> Option<Fit<T>> {
-        let (mut group, room) = (self.first, room_for(size) + extra);
-        loop {
-            match group.having(room, 0) {
-                0 => group = group.next.get()?,
-                roomy => {
-                    let span = group.spans[roomy.trailing_zeros() as usize].get()?;
-                    return span.try_smallest(request, size, Set::Main);
-                }
-            }
-        }
-    }
-
-    #[inline(never)]
     fn try_a_few(&self, request: &Request) -> Option<Fit<T>> {
         if request.has_large_pages() {
             return None;
@@ -168,9 +160,22 @@ impl<T> SpanList<T> {
         fit.or_else(|| self.try_first(request, request.worst_case(), 1))
     }
 
-    #[inline(never)]
-    fn search(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
-        self.candidates(request, 0).find_map(|span| span.find(request, effort))
+    /// Tries the smallest gap of `size` bytes in the first span whose room is `extra` bins above that.
+    #[inline(always)]
+    fn try_first(&self, request: &Request, size: u64, extra: i16) -> Option<Fit<T>> {
+        self.first_having(room_for(size) + extra)?.try_smallest(request, size, Set::Main)
+    }
+
+    /// The first span that has `room` and is no last resort.
+    #[inline(always)]
+    fn first_having(&self, room: i16) -> Option<Ptr<Span<T>>> {
+        let mut group = self.first;
+        loop {
+            match group.having(room, 0) {
+                0 => group = group.next.get()?,
+                roomy => return group.spans[roomy.trailing_zeros() as usize].get(),
+            }
+        }
     }
 
     /// Finds a gap in one of the spans that are a last resort and have at most `largest` bytes.
