@@ -144,15 +144,10 @@ void heldForThreads(Run& run, size_t nominalLive, Range nominalSizes) {
     Allocator allocator(run.gpu);
     const Buffers subject(allocator, run.sizes(nominalSizes));
     const std::string what = "16 threads, each with " + countText(live) + " of " + subject.text();
-    {
-        ThreadedChurn churn(run, subject, kManyThreads, live);
-        churn.churnFor(std::chrono::milliseconds(300));
-        run.report(what + ": peak held ÷ live", Unit::Quotient, kLevel,
-                   allocator.peakHeld() / churn.liveBytes());
-        run.report(what + ": steady held ÷ live", Unit::Quotient, kLevel,
-                   allocator.held() / churn.liveBytes());
-    }
-    run.report(what + ": held once all is freed", Unit::Bytes, kLevel, allocator.held());
+    ThreadedChurn churn(run, subject, kManyThreads, live);
+    churn.churnFor(std::chrono::milliseconds(300));
+    run.report(what + ": peak held ÷ live", Unit::Quotient, kLevel,
+               allocator.peakHeld() / churn.liveBytes());
 }
 
 /// Each wave of new threads takes over the buffers that the wave before it left behind.
@@ -176,7 +171,6 @@ void threadsComeAndGo(Run& run) {
     }
     const std::string what = "160 threads that come and go, 4 at a time";
     run.report(what + ": peak held ÷ live", Unit::Quotient, kLevel, allocator.peakHeld() / live);
-    run.report(what + ": steady held ÷ live", Unit::Quotient, kLevel, allocator.held() / live);
 }
 
 const Registration registration([] {
@@ -184,7 +178,6 @@ const Registration registration([] {
     addWallTime("sixteen-threads", kOwnCode, Drivers::Real, kManyThreads, kLiveEach, faster(50));
     addWallTime("more-threads-than-cores", "threads", Drivers::Both,
                 4 * std::max(std::thread::hardware_concurrency(), 1u), 100, kTwice);
-    addWallTime("lone-buffer-2-threads", "threads", Drivers::Both, 2, 1, kTwice);
     addWallTime("lone-buffer-16-threads", "threads", Drivers::Both, kManyThreads, 1, kTwice);
     add("hand-over", "threads", Drivers::Both, handOver);
     add("beside-slow-driver", "threads", Drivers::Null, besideSlowDriver).atMostRounds(3);

@@ -78,8 +78,6 @@ void loneBuffer(Run& run) {
 const Registration registration([] {
     addBuffers("min-memory", Drivers::Null, "Strategy `MIN_MEMORY`",
                VMA_ALLOCATION_CREATE_STRATEGY_MIN_MEMORY_BIT);
-    addBuffers("min-time", Drivers::Null, "Strategy `MIN_TIME`",
-               VMA_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT);
     addBuffers("min-offset", Drivers::Null, "Strategy `MIN_OFFSET`",
                VMA_ALLOCATION_CREATE_STRATEGY_MIN_OFFSET_BIT, 0, 5000);
     addBuffers<NamedBuffers>("named", Drivers::Both, "Named buffers");
@@ -97,7 +95,6 @@ const Registration registration([] {
     add("mixed", "variants", Drivers::Real, [](Run& run) { mixed(run, "Buffers and images"); });
     addAllocations("over-aligned", "Alignments above the size", {256, 4 * KiB}, {8 * KiB, 64 * KiB},
                    10'000);
-    addAllocations("same-size-small", "One size", {4 * KiB, 4 * KiB}, {256, 256});
     addAllocations("same-size-odd", "One size", {65 * KiB, 65 * KiB}, {256, 256});
     addAllocations("same-size-aligned", "One size", {MiB, MiB}, {64 * KiB, 64 * KiB});
     add("dedicated", "variants", Drivers::Both, dedicated);

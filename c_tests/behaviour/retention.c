@@ -52,6 +52,17 @@ TEST(bursts_of_large_staging_buffers_beside_a_scene_do_not_reach_the_driver) {
     CHECK_EQ(driver_calls_of_another_burst(staging), 0);
 }
 
+TEST(smaller_requests_share_one_large_spare_and_leave_the_others_to_large_requests) {
+    START(DISCRETE);
+    VmaAllocation large[2], smaller[4];
+    take_each(large, 2, (Want){60 * MIB, .types = 1 << UPLOAD_TYPE});
+    release_each(large, 2);
+    const uint64_t before = sim_calls(sim, SIM_ALLOCATE_MEMORY);
+    take_each(smaller, 4, (Want){15 * MIB, .types = 1 << UPLOAD_TYPE});
+    TAKE(60 * MIB, .types = 1 << UPLOAD_TYPE);
+    CHECK_EQ(sim_calls(sim, SIM_ALLOCATE_MEMORY), before);
+}
+
 TEST(an_idle_program_holds_little_however_much_it_used) {
     const Want wants[] = {{MIB, .required = LOCAL},
                           {MIB, .types = 1 << UPLOAD_TYPE},

@@ -1,7 +1,8 @@
 //! Finds room for a request that its own arena has no gap for.
 //!
-//! In order: a spare, a gap in an arena that has plenty, a gap in a block that is a last resort, and
-//! a new block. Before a request waits, goes over budget or fails, any gap will do.
+//! In order: a spare of a similar size, a gap in an arena that has plenty, a gap in a block that is a
+//! last resort, a larger spare, and a new block. Before a request waits, goes over budget or fails,
+//! any gap will do.
 
 #![forbid(unsafe_code)]
 
@@ -19,6 +20,9 @@ use vma_placement::{Effort, Fit};
 /// An arena lends its gaps if more than this fraction of it is unused. Up to that is what churn and
 /// its newest block leave anyway.
 const SURPLUS_DIVISOR: u64 = 4;
+/// A spare of more than this many times the size that is needed comes last, since the next large
+/// request may want it. Without this, streaming textures of 64 MiB keeps going back to the driver.
+const SIMILAR_SIZE: u64 = 2;
 /// What is to lie alone in its block takes a spare that is larger by at most this fraction.
 const LONE_SLACK_DIVISOR: u64 = 8;
 
@@ -142,14 +146,13 @@ impl Search<'_> {
             self.in_spare(suitable, next)
         } else {
             next = self.next_block();
-            suitable = if pool.is_custom() {
-                u64::MAX
-            } else {
-                next.size.saturating_mul(pool.kind.tuning().most_oversize)
-            };
-            (self.in_spare(suitable, next))
+            let up_to =
+                |factor| if pool.is_custom() { u64::MAX } else { next.size.saturating_mul(factor) };
+            suitable = up_to(pool.kind.tuning().most_oversize);
+            (self.in_spare(up_to(SIMILAR_SIZE), next))
                 .or_else(|| self.in_arena_with_surplus())
                 .or_else(|| self.in_last_resort(suitable))
+                .or_else(|| self.in_spare(suitable, next))
         };
         if let Some(allocation) = found {
             return Room::Found(allocation);
