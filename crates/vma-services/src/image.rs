@@ -48,7 +48,7 @@ pub unsafe fn common_usage(info: &vk::ImageCreateInfo, aspects: Aspects) -> vk::
     if !aspects.contains(Aspects::STENCIL) {
         return info.usage;
     }
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises that the chain is valid.
     let chain = unsafe { Chain::new(info.p_next) };
     let stencil = chain.stencil_usage().unwrap_or(info.usage);
     if aspects == Aspects::STENCIL { stencil } else { stencil & info.usage }

@@ -52,7 +52,8 @@ impl Handles {
     /// # Safety
     /// The resource must be unbound, and `allocation` must meet its needs at `offset`.
     pub unsafe fn bind(self, allocator: &Allocator, allocation: Allocation, offset: u64) -> Result {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the resource is unbound, and that the allocation meets
+        // its needs.
         unsafe {
             match self.is_buffer() {
                 true => allocator.bind(allocation, offset, self.buffer, Chain::default()),

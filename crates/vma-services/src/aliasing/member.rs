@@ -80,7 +80,7 @@ impl Member {
         transient: &Transient,
     ) -> Result<Self> {
         transient.check(index)?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the create info is valid.
         let (handles, needs) = unsafe { transient.blueprint.create(allocator) }?;
         let from = vk::ImageLayout::UNDEFINED;
         let transition = match transient.blueprint {
@@ -118,7 +118,7 @@ impl Member {
     /// It must be unbound, and `allocation` must meet its needs at its offset.
     pub(super) unsafe fn bind(&mut self, allocator: &Allocator, allocation: Allocation) -> Result {
         self.allocation = Some(allocation);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that it is unbound, and that the allocation meets its needs.
         unsafe { self.handles.bind(allocator, allocation, self.offset) }
     }
 }

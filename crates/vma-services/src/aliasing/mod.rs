@@ -76,7 +76,7 @@ impl Planner {
     /// The resources may not be in use. Unless this fails, nothing of it may be used again.
     pub unsafe fn destroy(this: Ptr<Self>) -> Result {
         let (allocator, busy) = (this.allocator(), this.enter()?);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the resources are idle, and gives up the planner.
         unsafe {
             this.current().discard(&allocator, &Plan::empty(allocator.host));
             drop(busy);
@@ -153,7 +153,7 @@ impl Planner {
     /// `commands` must be recording, outside a render pass, on a queue that has the plan's stages.
     pub unsafe fn record_barrier(&self, commands: vk::CommandBuffer, pass: u32) {
         let Some(Barrier { source, destination, images }) = self.barrier(pass) else { return };
-        // SAFETY: passed on to the caller. The images are the plan's, and so alive.
+        // SAFETY: the caller vouches for `commands`. The images are the plan's, and so alive.
         unsafe {
             (self.functions.pipeline_barrier)(
                 commands,

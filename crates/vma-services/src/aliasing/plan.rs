@@ -52,7 +52,7 @@ impl Plan {
     ) -> Result {
         for (index, transient) in transients.enumerate() {
             self.members.reserve(1)?;
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that each create info is valid.
             self.members.push(unsafe { Member::new(allocator, index, &transient?) }?)?;
         }
         let mut groups = sort_into_groups(allocator, &self.members)?;
@@ -119,7 +119,8 @@ impl Plan {
     /// # Safety
     /// The plan's resources may not be in use, and the plan may not be used again.
     pub unsafe fn discard(&self, allocator: &Allocator, heir: &Self) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the plan, and nothing that `heir` shares is among the
+        // garbage.
         self.garbage(heir).for_each(|garbage| unsafe { garbage.destroy(allocator) });
     }
 }

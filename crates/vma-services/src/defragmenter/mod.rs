@@ -87,7 +87,7 @@ impl Defragmenter {
     pub unsafe fn destroy(this: Ptr<Self>) -> Result {
         this.state()?.compaction.end_run();
         this.info.timeline.registry().remove_all_of(this.address());
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives it up, and no record names it any more.
         unsafe { this.reclaim(this.allocator.host) };
         Ok(())
     }
@@ -117,7 +117,8 @@ impl Defragmenter {
         blueprint: Blueprint,
         consent: Consent,
     ) -> Result {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the resource was made from the blueprint, and is bound
+        // to the allocation.
         let record = unsafe {
             Record::new(&self.allocator, self.address(), allocation, handles, blueprint, consent)
         }?;
@@ -175,7 +176,7 @@ impl Defragmenter {
             Err(error) => self.allocator.messages.report(call, &error),
             Ok(()) => {}
         }
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `commands` is recording, outside a render pass.
         unsafe { mover.record(commands) };
         Ok((mover.moves(), compaction.is_under_way() || self.resizer.is_under_way()))
     }

@@ -79,7 +79,8 @@ impl Import {
         }
         let offer = match source {
             Source::Fd(fd) => self.offer_descriptor(device, fd),
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that the pointer leads to the memory that `self`
+            // describes.
             Source::Host(pointer) => unsafe { self.offer_pointer(device, pointer) },
         }?;
         // SAFETY: the caller vouches for `info`, and the resource is ours until it is returned.
@@ -207,7 +208,7 @@ impl Import {
         if options.flags.contains(Flags::DONT_BIND) {
             return Ok(());
         }
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the resource is unbound, and fits at the offset.
         unsafe { allocator.bind(allocation, self.offset, resource, Chain::default()) }
     }
 }

@@ -99,7 +99,7 @@ pub unsafe fn keep_private_unless_declared<R: Shareable>(
     options: Options,
 ) -> Result<Options> {
     let exportable = allocator.device.exportable_types();
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises that `info` and its chain are valid.
     if exportable == 0 || options.pool.is_some() || unsafe { R::is_declared(info) } {
         return Ok(options);
     }

@@ -80,7 +80,7 @@ impl Record {
     ) -> Result<Self> {
         allocation.check_owned()?;
         let sharing = allocation.sharing()?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the blueprint's pointers are valid.
         let (chain, purpose) = unsafe { (blueprint.chain(), blueprint.purpose()) };
         // SAFETY: as above.
         unsafe { check_copyable(&blueprint, purpose) }?;
@@ -164,7 +164,7 @@ fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u3
 /// The blueprint's chain must be valid.
 unsafe fn check_copyable(blueprint: &Blueprint, mut purpose: Purpose) -> Result {
     if let Blueprint::Image(info, _) = blueprint {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the chain is valid.
         purpose.usage = unsafe { common_usage(info, barrier_aspects(info.format)) }.as_raw().into();
     }
     if !purpose.can_be_copied() {

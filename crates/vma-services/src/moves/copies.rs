@@ -52,7 +52,8 @@ pub(super) unsafe fn record(
         }
     };
     let barrier = functions.barrier;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller vouches for `commands`, and for the shapes that the barriers and copies
+    // are made from.
     unsafe {
         Barriers::record(barrier, commands, (Stages::ALL_COMMANDS, Stages::TRANSFER), before);
         all.for_each(|(moved, shapes)| copy(functions, commands, moved, shapes));
@@ -73,13 +74,15 @@ unsafe fn copy(
     match (&shapes.old, &shapes.new) {
         (Blueprint::Buffer(from), Blueprint::Buffer(to)) => {
             let whole = vk::BufferCopy::default().size(from.size.min(to.size));
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller vouches for `commands` and both sizes, and the copy is of the
+            // lesser.
             unsafe { (functions.copy_buffer)(commands, old.buffer, new.buffer, 1, &whole) };
         }
         (Blueprint::Image(from, _), Blueprint::Image(to, _)) => {
             let copy = functions.copy_image;
             for region in regions(from, to) {
-                // SAFETY: passed on to the caller.
+                // SAFETY: the caller vouches for `commands` and both shapes, and each region is a
+                // level that both images have.
                 unsafe { copy(commands, old.image, SOURCE, new.image, DESTINATION, 1, &region) };
             }
         }

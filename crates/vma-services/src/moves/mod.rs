@@ -94,7 +94,7 @@ impl Mover {
         let Some(rebuild) = timeline.registry().begin_rebuild(allocation, owner)? else {
             return Ok(Outcome::Stays);
         };
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the blueprint that `reshape` returns.
         unsafe { self.relocate_held(&rebuild, place, reshape(rebuild.blueprint), trade_places) }
     }
 
@@ -141,7 +141,7 @@ impl Mover {
     /// `commands` must be recording, outside a render pass and on this thread alone.
     pub unsafe fn record(&self, commands: vk::CommandBuffer) {
         if !self.moves.is_empty() {
-            // SAFETY: passed on to the caller; and the two vectors are filled together.
+            // SAFETY: the caller vouches for `commands`, and the two vectors are filled together.
             unsafe { copies::record(&self.functions, commands, &self.moves, &self.shapes) };
         }
     }

@@ -115,7 +115,7 @@ impl BufferPool {
     /// That of [`Self::destroy_buffer`].
     unsafe fn give_up(&self, buffer: Ptr<SharedBuffer>) {
         if self.kind == PoolKind::Lasting {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller gives up the buffer, which is in no list.
             return unsafe { self.destroy_after_transfers(buffer) };
         }
         // SAFETY: the caller promises that the buffer's memory is no longer in use.
@@ -133,7 +133,8 @@ impl BufferPool {
         let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
         // SAFETY: the caller gives up the buffer and its memory.
         let is_deferred = self.timeline.is_some_and(|it| unsafe { it.defer_if_in_use(garbage) });
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the buffer. If a transfer still needed it, the timeline has
+        // it now.
         unsafe { self.destroy_with(buffer, (!is_deferred).then_some(garbage)) };
     }
 
@@ -141,14 +142,14 @@ impl BufferPool {
     /// The buffer must be in no list, and neither the GPU nor the user may use it again.
     pub(super) unsafe fn destroy_buffer(&self, buffer: Ptr<SharedBuffer>) {
         let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the buffer together with its memory.
         unsafe { self.destroy_with(buffer, Some(garbage)) };
     }
 
     /// # Safety
     /// That of [`Self::destroy_buffer`]. `garbage` is what is left for us to destroy of it.
     unsafe fn destroy_with(&self, buffer: Ptr<SharedBuffer>, garbage: Option<Garbage>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the record is in no list, and that the garbage is idle.
         unsafe {
             Span::destroy(buffer.reclaim(self.allocator.host).span);
             garbage.into_iter().for_each(|garbage| garbage.destroy(&self.allocator));

@@ -124,7 +124,7 @@ impl FrameMemory {
     /// The GPU must be done with every range, and neither they nor this may be used again.
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         let pool = this.pool;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up all ranges, and nothing else points to the pool.
         unsafe {
             this.reclaim(pool.allocator.host);
             BufferPool::destroy(pool, call);

@@ -144,7 +144,7 @@ impl BufferPool {
             );
             this.allocator.report_leak(call, leak);
         }
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up all ranges and the pool, which the allocator no longer calls.
         unsafe {
             while let Some(buffer) = this.occupancy.with(Occupancy::take_any) {
                 this.destroy_buffer(buffer);

@@ -107,7 +107,7 @@ impl GrowingBuffer {
 
         timeline.check_alive()?;
         let place = allocator.host.empty_box()?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the create info, the queue and the pool.
         let backing =
             match (unsafe { Stretchable::new(call, info, &buffer, options) }, defragmenter) {
                 (Err(error), Some(it)) if error.code == vk::Result::ERROR_FEATURE_NOT_PRESENT => {
@@ -172,7 +172,8 @@ impl GrowingBuffer {
         self.allocator.device.check_buffer_size(size)?;
         let mut state = self.state()?;
         let growth = self.timeline.unless_lost(|| match &mut state.backing {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller vouches for the queue and the signal, and gives up the bytes
+            // beyond the size.
             Backing::Sparse(sparse) => match unsafe { sparse.resize(call, size, signal) }? {
                 true if signal.is_some() => Ok(Growth::Binding),
                 _ => Ok(Growth::Done),
@@ -209,7 +210,8 @@ impl Movable {
         let allocator = defragmenter.allocator;
         let consent = consent | Consent::MAPPED | Consent::DEVICE_ADDRESS | Consent::EXPORTED;
         allocator.device.check_buffer_size(info.size)?;
-        // SAFETY: passed on to the caller; and after a failure nobody has seen the buffer.
+        // SAFETY: the caller vouches for the create info and the pool. After a failure, nobody has
+        // seen the buffer.
         unsafe {
             let options = keep_private_unless_declared::<vk::Buffer>(&allocator, info, options)?;
             let (buffer, allocation) = allocator.create::<vk::Buffer>(call, info, options)?;

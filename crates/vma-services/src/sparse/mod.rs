@@ -171,7 +171,8 @@ impl Pager {
             pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),
             binds: Binds::new(allocator.host),
-            // SAFETY: passed on to the caller, and to that of `destroy`.
+            // SAFETY: the caller vouches for the queue, and `destroy` demands that its batches are
+            // done.
             queue: unsafe { Queue::new(allocator, info.queue) }?,
         };
         let (limit, state) = (AtomicU64::new(info.limit), Lock::new(state));
@@ -226,7 +227,7 @@ impl Pager {
         this: Ptr<Self>,
         info: &vk::BufferCreateInfo<'static>,
     ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and the rest is checked.
         unsafe { this.enter()?.0.create_buffer(this, info) }
     }
 
@@ -236,7 +237,7 @@ impl Pager {
         this: Ptr<Self>,
         info: &vk::ImageCreateInfo<'static>,
     ) -> Result<(vk::Image, Ptr<SparseResource>)> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and the rest is checked.
         unsafe { this.enter()?.0.create_image(this, info) }
     }
 

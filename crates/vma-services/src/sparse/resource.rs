@@ -68,7 +68,7 @@ impl State {
     ) -> Result<(vk::Buffer, Ptr<SparseResource>)> {
         let (allocator, device) = (pager.allocator, &pager.allocator.device);
         self.support.check_buffer(info)?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and its sparse flags have been checked.
         unsafe {
             allocator.create_with(info, |buffer: vk::Buffer| {
                 let needs = buffer.needs(device, vk::Buffer::purpose(info));
@@ -92,7 +92,7 @@ impl State {
     ) -> Result<(vk::Image, Ptr<SparseResource>)> {
         let (allocator, device, host) =
             (pager.allocator, &pager.allocator.device, pager.allocator.host);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and its sparse flags are checked first.
         unsafe {
             self.support.check_image(device, info)?;
             allocator.create_with(info, |image: vk::Image| {

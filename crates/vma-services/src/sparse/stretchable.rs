@@ -96,7 +96,8 @@ impl Stretchable {
         let mut options = keep_private(&allocator, Options { pinned: true, ..options });
         // The name is only lent, and slabs are made long after this call.
         options.flags.remove(AllocationFlags::NAMED);
-        // SAFETY: passed on to the caller. The buffer is this function's until it returns.
+        // SAFETY: the caller vouches for the queue and the create info. The buffer is this
+        // function's until it returns.
         unsafe {
             let queue = Queue::new(allocator, queue)?;
             let equip = |handle: vk::Buffer| {
@@ -147,7 +148,8 @@ impl Stretchable {
         let surplus = surplus.filter(|it| self.slabs_within(it.start) < self.slabs.len());
         let released = surplus.filter(|it| it.step <= self.timeline.completed());
         let grows = size > self.capacity();
-        // SAFETY: passed on to the caller, who has also given up the surplus.
+        // SAFETY: the caller vouches for the queue and the signal, and gave up the surplus in a
+        // step that has completed.
         unsafe {
             if grows {
                 self.grow(call, size, signal)?;
@@ -173,7 +175,7 @@ impl Stretchable {
     /// That of [`Self::resize`].
     unsafe fn grow(&mut self, call: Call, size: u64, signal: Option<Signal>) -> Result {
         let (allocator, kept) = (self.timeline.allocator(), self.slabs.len());
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller vouches for the queue and the signal.
         let result = self.add_slabs(call, size).and_then(|()| unsafe {
             self.bind(kept, signal, |slab| {
                 Ok((slab.allocation.memory()?.handle, slab.allocation.offset()))
@@ -220,7 +222,8 @@ impl Stretchable {
     unsafe fn shrink(&mut self, kept: usize, signal: Option<Signal>) -> Result {
         let timeline = self.timeline;
         let room = timeline.reserve_garbage(self.slabs.len() - kept)?;
-        // SAFETY: passed on to the caller. The open step completes after the bind.
+        // SAFETY: the caller vouches for the queue and the signal, and promises that the slabs are
+        // unused. The open step completes after the bind.
         unsafe {
             self.bind(kept, signal, |_| Ok(Default::default()))?;
             timeline.retire_all(room, self.garbage().skip(kept));
@@ -251,7 +254,7 @@ impl Stretchable {
         let buffers =
             [vk::SparseBufferMemoryBindInfo::default().buffer(self.buffer).binds(&self.binds)];
         let binds = vk::BindSparseInfo::default().buffer_binds(&buffers);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the signal suits the queue, which no other thread uses.
         unsafe { self.queue.submit_with_signal(binds, signal, &self.timeline) }
     }
 }

@@ -91,8 +91,8 @@ impl Support {
         if has_residency {
             self.check_residency_features(info)?;
         }
-        // SAFETY: passed on to the caller. Vulkan takes the second question only about a sample
-        // count that the first has allowed.
+        // SAFETY: the caller promises that the members of `info` are valid values. Vulkan takes the
+        // second question only about a sample count that the first has allowed.
         unsafe {
             self.limits.check(device, info)?;
             if has_residency { self.check_tiles(device, info) } else { Ok(()) }
@@ -132,7 +132,7 @@ impl Support {
         let mut count = 0;
         if image_type != vk::ImageType::TYPE_1D && tiling != vk::ImageTiling::LINEAR {
             let query = self.functions.format_properties;
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that the device supports such an image.
             unsafe {
                 query(
                     device.physical,
@@ -168,7 +168,7 @@ impl Support {
         host: Host,
     ) -> Result<Vec<vk::SparseImageMemoryRequirements>> {
         let (query, mut count) = (self.functions.image_requirements, 0);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that the image is live.
         unsafe { query(device.handle, image, &mut count, ptr::null_mut()) };
         let mut parts = Vec::collect(iter::repeat_n(Default::default(), count as usize), host)?;
         // SAFETY: as above, and there is room for `count`.

@@ -100,7 +100,8 @@ impl Timeline {
     /// # Safety
     /// The GPU must be done with every step, and the timeline may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>) {
-        // SAFETY: passed on to the caller. The moves that pointed to the steps go with the garbage.
+        // SAFETY: the caller promises that the GPU is done, and gives up the timeline. The moves
+        // that pointed to the steps go with the garbage.
         unsafe {
             this.allocator.unregister(this);
             this.collect_all();

@@ -288,7 +288,7 @@ impl Chunks {
     /// The GPU must be done with every chunk, and no claim may be used again.
     pub unsafe fn destroy(&self) {
         while let Some(chunk) = self.ring.with(|ring| ring.chunks.take()) {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that no chunk is in use, and this one has left the ring.
             unsafe { self.destroy_chunk(chunk) };
         }
     }
@@ -351,7 +351,7 @@ impl Chunks {
     /// # Safety
     /// Neither the GPU nor anybody else may use it again.
     unsafe fn destroy_chunk(&self, chunk: Ptr<Chunk>) {
-        // SAFETY: passed on to the caller. It cannot fail, since the allocation is live.
+        // SAFETY: the caller gives up the chunk. It cannot fail, since the allocation is live.
         unsafe {
             let _ = self.allocator.destroy_resource(INTERNAL, chunk.buffer, Some(chunk.allocation));
             chunk.reclaim(self.allocator.host);

@@ -28,7 +28,7 @@ impl Transfers {
             check_options(options, vk::Buffer::is_sparse(info))?,
         );
         self.check_protection(info.flags.contains(vk::BufferCreateFlags::PROTECTED), Flow::Upload)?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and the added usage suits any buffer.
         let options =
             unsafe { self.check_creation::<vk::Buffer>(&info, DESTINATION.as_raw(), options) }?;
         // SAFETY: as above.
@@ -66,7 +66,7 @@ impl Transfers {
         added: vk::Flags,
         options: Options,
     ) -> Result<Options> {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` and its chain are valid.
         let missing = u64::from(added) & !unsafe { R::purpose(info) }.usage;
         if missing != 0 {
             return Err(misuse!(
@@ -96,13 +96,13 @@ impl Transfers {
             && options.flags.host_access().is_empty()
             && options.pool.is_none()
             && options.memory_type_bits == 0;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` and its chain are valid.
         let may_be_exported = unsafe { R::is_declared(info) };
         if !is_our_choice || may_be_exported || types == 0 {
             return None;
         }
         let options = Options { memory_type_bits: types, ..*options };
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` is valid, and the options name no pool.
         unsafe { self.allocator.create(call, info, options) }.ok()
     }
 

@@ -44,7 +44,7 @@ impl Transfers {
         let makes_mips = makes_mips && info.mip_levels > 1;
         let source = if makes_mips { Usage::TRANSFER_SRC } else { Usage::empty() };
         let info = info.usage(info.usage | Usage::TRANSFER_DST | source);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `info` and its chain are valid.
         unsafe { vk::Image::check(&self.allocator.device, &info) }?;
 
         let mut top = ImageRegion { new_layout, ..ImageRegion::fresh(&info) };
@@ -134,7 +134,8 @@ impl Transfers {
         }
         let rows = pixels.take(checked.only_part().ok().filter(|it| it.slices() == 1)?).ok()?;
         let info = info.initial_layout(Layout::PREINITIALIZED);
-        // SAFETY: passed on to the caller. Any linear image without a chain may start so.
+        // SAFETY: the caller promises that `info` is valid, and any linear image without a chain
+        // may start so.
         let (image, allocation) =
             unsafe { self.create_in(call, &info, options, self.direct_types) }?;
         (checked.visit.image, checked.visit.before) = (image, Some(Layout::PREINITIALIZED));
@@ -160,7 +161,8 @@ impl Transfers {
         // Drivers may confine such an image to memory that the host can reach, however scarce.
         let types = direct::main_memory(device, vk::MemoryPropertyFlags::empty());
         let info = info.usage(info.usage | Usage::HOST_TRANSFER_EXT);
-        // SAFETY: passed on to the caller; the device has just been asked about the added usage.
+        // SAFETY: the caller promises that `info` is valid, and the device has just been asked
+        // about the added usage.
         unsafe { self.create_in(call, &info, options, types) }
     }
 }

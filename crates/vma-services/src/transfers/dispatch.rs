@@ -73,7 +73,8 @@ impl Transfers {
         self.timeline.check_alive()?;
         self.stage_lent_data()?;
         self.dispatch(false, |_, jobs, _| {
-            // SAFETY: passed on to the caller, who also keeps the resources of pending jobs alive.
+            // SAFETY: the caller vouches for `commands`, and whoever made a job keeps its resource
+            // alive.
             unsafe { Recorder::new(self, commands) }.jobs(jobs);
             Ok(self.timeline.open_step())
         })?;
@@ -88,7 +89,8 @@ impl Transfers {
     pub unsafe fn receive(&self, commands: vk::CommandBuffer, step: Step) {
         let _turn = self.turn.lock();
         while let Some(group) = self.groups.with(|all| all.take_unreceived(step)) {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller vouches for `commands`. The jobs of a destroyed resource have been
+            // emptied.
             unsafe { Recorder::new(self, commands) }.receipt(&group.jobs.borrow());
             self.timeline.registry().note_receipt();
             self.groups.lock().reusable.push(group);

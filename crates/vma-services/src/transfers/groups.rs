@@ -95,7 +95,7 @@ impl Transfers {
     /// # Safety
     /// It may not be in a list, in flight, or used again.
     pub(super) unsafe fn destroy_group(&self, group: Ptr<JobGroup>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the group, whose submission is not in flight.
         unsafe {
             if let Some(queue) = self.queue.as_ref() {
                 queue.destroy_submission(&self.allocator.device, group.submission);

@@ -87,7 +87,7 @@ impl Queue {
     /// It may not be in flight, awaited, or used again.
     pub(super) unsafe fn destroy_submission(&self, device: &Device, submission: Submission) {
         let callbacks = device.allocation_callbacks();
-        // SAFETY: passed on to the caller. Null handles are ignored.
+        // SAFETY: the caller promises that the submission is idle. Null handles are ignored.
         unsafe {
             (self.functions.destroy_fence)(device.handle, submission.fence, callbacks);
             (self.functions.destroy_pool)(device.handle, submission.pool, callbacks);
@@ -117,7 +117,8 @@ impl Queue {
         if value.is_some_and(|value| value != 0) {
             info = info.push_next(&mut values);
         }
-        // SAFETY: passed on to the caller, and promised to `new`.
+        // SAFETY: the caller promises that the submission is idle, and that of `new` vouched for
+        // the queue.
         unsafe {
             driver!((functions.reset_fences)(device.handle, 1, &fence), "vkResetFences")?;
             let keep_memory = vk::CommandPoolResetFlags::empty();

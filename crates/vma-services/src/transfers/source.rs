@@ -70,7 +70,8 @@ impl Gather {
             let (slice, row) = (run / self.runs_per_slice, run % self.runs_per_slice);
             let from = slice * self.source.slice_pitch + row * self.source.row_pitch + skipped;
             let len = (self.run_bytes - skipped).min(part.end - part.start);
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that the source has these bytes, and `to` the room for
+            // them.
             unsafe {
                 let bytes =
                     core::slice::from_raw_parts(self.source.first.add(from as usize), len as usize);
@@ -101,7 +102,8 @@ impl Transfers {
     pub(super) unsafe fn write(&self, work: &Work, source: Source, to: *mut u8) {
         let mut gather = Gather::new(work, source, to);
         let (bytes, tasks) = (gather.bytes, MAX_TASKS.min(gather.bytes / MIN_TASK_BYTES));
-        // SAFETY: passed on to the caller, and promised of `run_tasks` when the context was made.
+        // SAFETY: the caller vouches for the source and for `to`, and that of `new` for
+        // `run_tasks`.
         unsafe {
             match self.run_tasks {
                 Some((run_tasks, user_data)) if tasks > 1 => {

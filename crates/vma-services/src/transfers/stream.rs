@@ -11,10 +11,10 @@ const LARGE: usize = 256 << 10;
 pub unsafe fn write(to: *mut u8, data: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     if data.len() >= LARGE {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller promises that `to` has room for `data`, and lies apart from it.
         return unsafe { write_past_caches(to, data) };
     }
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller promises that `to` has room for `data`, and lies apart from it.
     unsafe { to.copy_from_nonoverlapping(data.as_ptr(), data.len()) }
 }
 
