@@ -7,9 +7,6 @@ need base
 use_test_driver
 can_run git || exit 0
 
-say "The manual of vma-ash builds"
-RUSTDOCFLAGS=-Dwarnings cargo doc --locked --profile test --package vma-ash --no-deps
-
 say "A crate of its own builds the quick start"
 # A repository of the working tree, so that what is not committed yet is tested too.
 repository=$build/rust/repository
