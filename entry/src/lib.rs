@@ -40,9 +40,11 @@ unsafe extern "C" {
     ) -> VkResult;
 }
 
-/// Creates an allocator. It takes no device memory until something is allocated.
+/// Creates an allocator for one device. Destroy it with `vmaDestroyAllocator`, before the device.
 ///
-/// Fails with `VK_ERROR_INITIALIZATION_FAILED` if a Vulkan function that it needs cannot be found.
+/// It takes no device memory until you allocate something. Fails with
+/// `VK_ERROR_INITIALIZATION_FAILED` if a Vulkan function that it needs cannot be found; see
+/// `VmaVulkanFunctions`.
 #[unsafe(no_mangle)]
 #[expect(clippy::missing_safety_doc, reason = "the header states the contract")]
 pub unsafe extern "C" fn vmaCreateAllocator(
@@ -53,7 +55,7 @@ pub unsafe extern "C" fn vmaCreateAllocator(
     unsafe { vmaxCreateAllocator(pCreateInfo, ptr::null(), pAllocator) }
 }
 
-/// Creates an empty virtual block.
+/// Creates an empty virtual block. Destroy it with `vmaDestroyVirtualBlock`.
 #[unsafe(no_mangle)]
 #[expect(clippy::missing_safety_doc, reason = "the header states the contract")]
 pub unsafe extern "C" fn vmaCreateVirtualBlock(

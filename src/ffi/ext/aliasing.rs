@@ -40,9 +40,9 @@ impl Owner for Planner {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxAliasingPlannerCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Tells when the GPU is done with a plan that has been replaced.
     pub timeline: VmaxTimeline,
@@ -101,6 +101,7 @@ pub enum VmaxAliasingPlanFlagBits {
     VMAX_ALIASING_PLAN_SHRINK_BIT = 0x0000_0002,
     /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` rather than use a worse heap when the best is full.
     VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT = 0x0000_0004,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_ALIASING_PLAN_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -119,9 +120,9 @@ const _: () = {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxAliasingPlanInfo {
-    /// `VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Options.
     pub flags: VmaxAliasingPlanFlags,

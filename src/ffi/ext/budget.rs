@@ -21,6 +21,7 @@ pub enum VmaxBudgetPressure {
     /// The request has been refused, by the driver, a heap limit or its `WITHIN_BUDGET` flag.
     /// Unless you free memory, it tries another memory type or fails.
     VMAX_BUDGET_PRESSURE_EXHAUSTED = 2,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_BUDGET_PRESSURE_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -60,9 +61,9 @@ pub type PFN_vmaxBudgetFunction = Option<
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBudgetCallbackInfo {
-    /// `VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// The share of a heap's budget above which you want to be called, up to 1. 0 stands for 0.9.
     pub threshold: f32,

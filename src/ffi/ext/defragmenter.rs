@@ -44,9 +44,9 @@ impl Owner for Defragmenter {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxDefragmenterCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Says when old resources may be destroyed.
     pub timeline: VmaxTimeline,
@@ -75,6 +75,7 @@ pub enum VmaxMovableFlagBits {
     VMAX_MOVABLE_EXPORTED_BIT = 0x0000_0004,
     /// The create info's `pNext` chain stays valid for as long as the resource is movable.
     VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x0000_0008,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -99,9 +100,9 @@ pub type VmaxMovableFlags = VkFlags;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxMovableInfo {
-    /// `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Without them, what the host may touch, has a device address or is exported is added but
     /// stays put.

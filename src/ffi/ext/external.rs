@@ -24,6 +24,7 @@ pub enum VmaxMemoryOrigin {
     VMAX_MEMORY_ORIGIN_FD = 1,
     /// It is imported from `pHostPointer`. Needs `VK_EXT_external_memory_host`.
     VMAX_MEMORY_ORIGIN_HOST = 2,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_MEMORY_ORIGIN_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -35,9 +36,9 @@ pub type RawVmaxMemoryOrigin = u32;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxExternalMemoryInfo {
-    /// `VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Where the memory comes from.
     pub origin: RawVmaxMemoryOrigin,

@@ -36,6 +36,7 @@ pub enum VmaxRetention {
     VMAX_RETENTION_LEARNED = 1,
     /// Up to `retainedBytes`, for as long as it takes.
     VMAX_RETENTION_FIXED = 2,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_RETENTION_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -46,9 +47,9 @@ pub type RawVmaxRetention = u32;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxPoolSettings {
-    /// `VMAX_STRUCTURE_TYPE_POOL_SETTINGS`.
+    /// Must be `VMAX_STRUCTURE_TYPE_POOL_SETTINGS`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// The size of the smallest block. It must be 0 for a pool with a `blockSize`.
     pub firstBlockSize: VkDeviceSize,

@@ -42,7 +42,7 @@ impl Owner for BufferPool {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBufferPoolCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     pub sType: VmaxStructureType,
     /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
     pub pNext: *const c_void,

@@ -37,9 +37,9 @@ impl Owner for GrowingBuffer {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxGrowingBufferCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Required. Says when the GPU is done with what the buffer has given up.
     pub timeline: VmaxTimeline,
@@ -92,6 +92,7 @@ pub enum VmaxGrowth {
     /// `vmaxDefragment` will move the buffer to a new handle and address, and list that among its
     /// moves. Until then it has its old capacity. Your signal was not used.
     VMAX_GROWTH_MOVING = 2,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_GROWTH_MAX_ENUM = 0x7FFF_FFFF,
 }

@@ -49,9 +49,9 @@ impl Owner for SparseResource {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxPagerCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// Required. Says when a batch is done, and when a tile is no longer in use.
     pub timeline: VmaxTimeline,

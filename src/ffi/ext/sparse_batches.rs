@@ -25,6 +25,7 @@ pub enum VmaxSparseRegionFlagBits {
     /// In a commit or a share's destination: the tiles stay until they are released, whatever the
     /// limit. A mip tail always does.
     VMAX_SPARSE_REGION_PINNED_BIT = 0x0000_0004,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_SPARSE_REGION_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -89,29 +90,29 @@ const _: () = {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseBatch {
-    /// `VMAX_STRUCTURE_TYPE_SPARSE_BATCH`.
+    /// Must be `VMAX_STRUCTURE_TYPE_SPARSE_BATCH`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// The length of `pReleases`.
+    /// The number of elements in `pReleases`.
     pub releaseCount: u32,
     /// Tiles that lose their pages. Make the batch wait for any work that still uses them.
     pub pReleases: *const VmaxSparseRegion,
-    /// The length of `pCommits`.
+    /// The number of elements in `pCommits`.
     pub commitCount: u32,
     /// Tiles that the open step uses. Those that are not resident get a page.
     pub pCommits: *const VmaxSparseRegion,
-    /// The length of `pShares`.
+    /// The number of elements in `pShares`.
     pub shareCount: u32,
     /// Tiles that are to use the pages of others. Both sides count as used by the open step.
     pub pShares: *const VmaxSparseShare,
-    /// The length of `pWaitSemaphores`.
+    /// The number of elements in `pWaitSemaphores`.
     pub waitSemaphoreCount: u32,
     /// What the batch waits for. Their signals must have been submitted before the next batch is.
     pub pWaitSemaphores: *const VkSemaphore,
     /// A value for each, or null if none is a timeline semaphore.
     pub pWaitValues: *const u64,
-    /// The length of `pSignalSemaphores`.
+    /// The number of elements in `pSignalSemaphores`.
     pub signalSemaphoreCount: u32,
     /// Signalled when this batch and all earlier ones have taken effect.
     pub pSignalSemaphores: *const VkSemaphore,
@@ -130,11 +131,11 @@ pub struct VmaxSparseBatch {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseResult {
-    /// The length of `pCommitted`.
+    /// The number of elements in `pCommitted`.
     pub committedCount: u32,
     /// The tiles of your commits that got new pages. Their contents are undefined.
     pub pCommitted: *const VmaxSparseRegion,
-    /// The length of `pEvicted`.
+    /// The number of elements in `pEvicted`.
     pub evictedCount: u32,
     /// The tiles that lost their pages to keep within the limit.
     pub pEvicted: *const VmaxSparseRegion,

@@ -49,9 +49,9 @@ pub unsafe fn timeline_of(
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTimelineCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
 }
 

@@ -55,6 +55,7 @@ pub enum VmaxTransferContextCreateFlagBits {
     VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT = 0x0000_0004,
     /// Fails with `VK_ERROR_OUT_OF_POOL_MEMORY` rather than exceed `stagingSize`.
     VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT = 0x0000_0008,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_TRANSFER_CONTEXT_CREATE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -108,9 +109,9 @@ pub type PFN_vmaxRunTasksFunction = Option<
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransferSettings {
-    /// `VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS`.
+    /// Must be `VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// The most that one `vmaxRecordTransfers` copies, at least 4 KiB; 0 is no limit. The rest stays
     /// pending, so ask an upload's ticket before you use its resource. What cannot be cut, such as
@@ -127,7 +128,7 @@ pub struct VmaxTransferSettings {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransferContextCreateInfo {
-    /// `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
+    /// Must be `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     pub sType: VmaxStructureType,
     /// Null, or a `VmaxTransferSettings`.
     pub pNext: *const c_void,

@@ -38,6 +38,7 @@ pub enum VmaxRegionFlagBits {
     /// ticket is pending. A context without a queue then copies it in `vmaxRecordTransfers`, as far as
     /// the ring and `maxBytesPerRecording` allow each time, so that data of any size passes the ring.
     VMAX_REGION_LASTING_DATA_BIT = 0x0000_0010,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_REGION_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
@@ -60,9 +61,9 @@ pub type VmaxRegionFlags = VkFlags;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBufferRegion {
-    /// `VMAX_STRUCTURE_TYPE_BUFFER_REGION`.
+    /// Must be `VMAX_STRUCTURE_TYPE_BUFFER_REGION`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// `IDLE`, `CONCURRENT` and `LASTING_DATA` apply.
     pub flags: VmaxRegionFlags,
@@ -89,9 +90,9 @@ pub struct VmaxBufferRegion {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxImageRegion {
-    /// `VMAX_STRUCTURE_TYPE_IMAGE_REGION`.
+    /// Must be `VMAX_STRUCTURE_TYPE_IMAGE_REGION`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// `IDLE`, `DISCARD`, `GENERATE_MIPS` and `LASTING_DATA` apply.
     pub flags: VmaxRegionFlags,

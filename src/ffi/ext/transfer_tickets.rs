@@ -19,6 +19,7 @@ pub enum VmaxTicketState {
     VMAX_TICKET_STATE_UNDER_WAY = 1,
     /// The GPU has completed them.
     VMAX_TICKET_STATE_ARRIVED = 2,
+    /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_TICKET_STATE_MAX_ENUM = 0x7FFF_FFFF,
 }

@@ -61,9 +61,9 @@ unsafe fn bytes<'a>(pData: *const c_void, size: u64) -> Result<&'a [u8]> {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxImageContents {
-    /// `VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS`.
+    /// Must be `VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
     /// All mip levels from the largest on, each with all its layers, and without gaps.
     pub pixels: VmaxPixels,

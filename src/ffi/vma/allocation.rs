@@ -26,14 +26,17 @@ unsafe fn allocate(
     })
 }
 
-/// Allocates memory that meets the requirements. `pAllocationInfo` is optional, here and wherever
-/// something is allocated.
+/// Allocates memory that meets `*pVkMemoryRequirements`, without creating a buffer or image.
 ///
-/// Nothing is known of what will be bound to it, so it shares no granularity page, and outside
-/// custom pools the `AUTO` usages cannot be used.
+/// You own the new `*pAllocation`; free it with `vmaFreeMemory`. If `pAllocationInfo` is not null,
+/// it receives what `vmaGetAllocationInfo` would give.
 ///
-/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if no memory type qualifies, and with
-/// `VK_ERROR_OUT_OF_DEVICE_MEMORY` if those that do have no room.
+/// Prefer `vmaCreateBuffer` and `vmaCreateImage` where you can. This function does not know what
+/// will be bound to the memory, so it must keep the allocation `bufferImageGranularity` apart from
+/// its neighbours, and it accepts the `AUTO` usages only with a custom pool.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if no memory type is suitable, and with
+/// `VK_ERROR_OUT_OF_DEVICE_MEMORY` if no suitable one has room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemory(
     allocator: VmaAllocator,
@@ -49,8 +52,10 @@ pub unsafe extern "C" fn vmaAllocateMemory(
     })
 }
 
-/// `vmaAllocateMemory` for a `VkDeviceMemory` of its own, with an optional chain for its
-/// `VkMemoryAllocateInfo`, such as one that imports or exports it. The chain is not kept.
+/// Like `vmaAllocateMemory`, but always gives the allocation a `VkDeviceMemory` of its own.
+///
+/// `pMemoryAllocateNext` is null, or a `pNext` chain for the `VkMemoryAllocateInfo`, for example to
+/// import or export the memory. It is read only during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateDedicatedMemory(
     allocator: VmaAllocator,
@@ -67,8 +72,13 @@ pub unsafe extern "C" fn vmaAllocateDedicatedMemory(
     })
 }
 
-/// Makes `allocationCount` allocations in one memory type, all from the one requirements struct
-/// and the one create info; or, if any fails, none. It is far quicker than a call for each.
+/// Makes `allocationCount` equal allocations in one memory type, such as the pages of a sparse
+/// resource. This is much quicker than calling `vmaAllocateMemory` for each.
+///
+/// `pVkMemoryRequirements` and `pCreateInfo` each point to one struct, which applies to all of the
+/// allocations. `pAllocations` must have room for `allocationCount` elements, and so must
+/// `pAllocationInfo` unless it is null. If any allocation fails, none is made. Free them with
+/// `vmaFreeMemoryPages`, or one by one with `vmaFreeMemory`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemoryPages(
     allocator: VmaAllocator,
@@ -100,8 +110,10 @@ pub unsafe extern "C" fn vmaAllocateMemoryPages(
     })
 }
 
-/// `vmaAllocateMemory` with a buffer's requirements. Bind the two with `vmaBindBufferMemory`.
-/// For a sparse buffer, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
+/// Like `vmaAllocateMemory`, but takes the requirements from a buffer that you have created.
+///
+/// It does not bind the buffer: call `vmaBindBufferMemory` next. For a sparse buffer, set
+/// `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`, because Vulkan forbids dedicating memory to one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemoryForBuffer(
     allocator: VmaAllocator,
@@ -116,8 +128,10 @@ pub unsafe extern "C" fn vmaAllocateMemoryForBuffer(
     })
 }
 
-/// `vmaAllocateMemory` with an image's requirements. Bind the two with `vmaBindImageMemory`.
-/// For a sparse image, set `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: no memory may be dedicated to it.
+/// Like `vmaAllocateMemory`, but takes the requirements from an image that you have created.
+///
+/// It does not bind the image: call `vmaBindImageMemory` next. For a sparse image, set
+/// `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`, because Vulkan forbids dedicating memory to one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaAllocateMemoryForImage(
     allocator: VmaAllocator,
@@ -132,9 +146,11 @@ pub unsafe extern "C" fn vmaAllocateMemoryForImage(
     })
 }
 
-/// Frees an allocation that the GPU is done with. This cannot fail and needs no host memory.
+/// Frees an allocation that the GPU has finished using. `allocation` may be null.
 ///
-/// A second free is reported and ignored, unless its pool has allocated anything in between.
+/// Buffers and images that are bound to it are not destroyed. The call cannot fail, and needs no
+/// host memory. Freeing an allocation twice is an error, which the library can report and ignore
+/// only if the pool has allocated nothing in between.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFreeMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
     enter_void("vmaFreeMemory", allocator, |allocator, call| {
@@ -145,7 +161,8 @@ pub unsafe extern "C" fn vmaFreeMemory(allocator: VmaAllocator, allocation: VmaA
     });
 }
 
-/// Frees any allocations, however they were made. Null elements are skipped.
+/// Does `vmaFreeMemory` for each of `allocationCount` allocations, which need not come from
+/// `vmaAllocateMemoryPages`. Null elements are skipped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFreeMemoryPages(
     allocator: VmaAllocator,
@@ -176,7 +193,8 @@ unsafe fn get<T>(
     });
 }
 
-/// Tells where an allocation lies. It takes no lock.
+/// Fills `*pAllocationInfo` with an allocation's memory, offset, size, mapped pointer, user data
+/// and name. It takes no lock, so it is cheap enough to call whenever you need one of them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetAllocationInfo(
     allocator: VmaAllocator,
@@ -186,7 +204,8 @@ pub unsafe extern "C" fn vmaGetAllocationInfo(
     get("vmaGetAllocationInfo", allocator, allocation, pAllocationInfo, describe);
 }
 
-/// Tells where an allocation lies, and in what kind of block. It takes no lock.
+/// Like `vmaGetAllocationInfo`, but also tells the size of the allocation's `VkDeviceMemory` and
+/// whether that is dedicated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetAllocationInfo2(
     allocator: VmaAllocator,
@@ -202,7 +221,8 @@ pub unsafe extern "C" fn vmaGetAllocationInfo2(
     });
 }
 
-/// Gives the properties of an allocation's memory type, to learn whether it can be mapped.
+/// Sets `*pFlags` to the property flags of an allocation's memory type, which tell for example
+/// whether the allocation can be mapped.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetAllocationMemoryProperties(
     allocator: VmaAllocator,
@@ -214,7 +234,8 @@ pub unsafe extern "C" fn vmaGetAllocationMemoryProperties(
     });
 }
 
-/// Stores any value with an allocation.
+/// Replaces the value that comes back in `VmaAllocationInfo::pUserData`. It may be anything, null
+/// included: the library never reads or frees what it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetAllocationUserData(
     allocator: VmaAllocator,
@@ -227,8 +248,10 @@ pub unsafe extern "C" fn vmaSetAllocationUserData(
     });
 }
 
-/// Names an allocation in dumps and leak reports, with a copy of `pName`; null removes the name.
-/// If host memory runs out, the old name stays.
+/// Gives an allocation a name, which appears in JSON dumps and leak reports.
+///
+/// The string is copied. A null `pName` removes the name. If host memory runs out, the old name
+/// stays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetAllocationName(
     allocator: VmaAllocator,
@@ -255,7 +278,8 @@ unsafe fn export(
     })
 }
 
-/// `vmaGetMemoryWin32Handle2` for `VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT`.
+/// Calls `vmaGetMemoryWin32Handle2` with `VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_WIN32_BIT`. You
+/// must close the handle with `CloseHandle`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetMemoryWin32Handle(
     allocator: VmaAllocator,
@@ -267,10 +291,13 @@ pub unsafe extern "C" fn vmaGetMemoryWin32Handle(
     export("vmaGetMemoryWin32Handle", allocator, allocation, wanted, pHandle)
 }
 
-/// Gives a handle to the whole block of an allocation, which must be exportable as `handleType`.
+/// Gives a Windows handle to the whole `VkDeviceMemory` that contains an allocation. That memory
+/// must have been allocated so that it can be exported as `handleType`.
 ///
-/// An NT handle is a new one in `hTargetProcess`, or with null in this process, and is yours to
-/// close. A KMT handle is not. Fails with `VK_ERROR_FEATURE_NOT_PRESENT` without
+/// For an NT handle type, each call creates a new handle in `hTargetProcess`, or in this process if
+/// that is null, and you must close it with `CloseHandle`. A KMT handle must not be closed.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the allocator was created without
 /// `VMA_ALLOCATOR_CREATE_KHR_EXTERNAL_MEMORY_WIN32_BIT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetMemoryWin32Handle2(

@@ -6,8 +6,10 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::Allocator;
 use vma_host::misuse;
 
-/// Destroys an allocator and gives all its memory back to the driver. Pools, allocations and
-/// defragmentations that are left are reported as leaks, and end with it; buffers and images do not.
+/// Destroys an allocator and gives all its memory back to the driver. `allocator` may be null.
+///
+/// Pools, allocations and defragmentation contexts that still exist are reported as leaks and
+/// destroyed with it. Buffers and images are not destroyed: they remain yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyAllocator(allocator: VmaAllocator) {
     if let Some(allocator) = allocator.object() {
@@ -15,7 +17,7 @@ pub unsafe extern "C" fn vmaDestroyAllocator(allocator: VmaAllocator) {
     }
 }
 
-/// Gives the Vulkan handles that the allocator was created with.
+/// Fills `*pAllocatorInfo` with the Vulkan handles that the allocator was created with.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetAllocatorInfo(
     allocator: VmaAllocator,
@@ -32,7 +34,8 @@ pub unsafe extern "C" fn vmaGetAllocatorInfo(
     });
 }
 
-/// Points at the allocator's copy of the device's properties, which lives as long as it does.
+/// Gives a pointer to the properties of the physical device. The allocator owns the struct, which
+/// is valid until the allocator is destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetPhysicalDeviceProperties(
     allocator: VmaAllocator,
@@ -44,8 +47,10 @@ pub unsafe extern "C" fn vmaGetPhysicalDeviceProperties(
     });
 }
 
-/// Points at the allocator's copy of the heaps and memory types, which lives as long as it does.
-/// A heap's size is lowered to its `pHeapSizeLimit`.
+/// Gives a pointer to the device's heaps and memory types. The allocator owns the struct, which is
+/// valid until the allocator is destroyed.
+///
+/// If you limited a heap with `VmaAllocatorCreateInfo::pHeapSizeLimit`, it has that size here.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetMemoryProperties(
     allocator: VmaAllocator,
@@ -57,7 +62,7 @@ pub unsafe extern "C" fn vmaGetMemoryProperties(
     });
 }
 
-/// Gives the properties of a memory type, or 0 if the device has none of that index.
+/// Sets `*pFlags` to the property flags of a memory type, or to 0 if the device has no such type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetMemoryTypeProperties(
     allocator: VmaAllocator,
@@ -79,8 +84,11 @@ pub unsafe extern "C" fn vmaGetMemoryTypeProperties(
     });
 }
 
-/// Tells the allocator that a frame has begun. It fetches the driver's budgets, and releases an
-/// empty block if one has gone unused for some seconds. The index itself is not used.
+/// Tells the allocator that a new frame has begun. Call it once in every frame.
+///
+/// The library has no thread of its own, so this is where it does its housekeeping: it reads the
+/// driver's budgets, releases an empty block that has been unused for a few seconds, and calls the
+/// budget callback for heaps that are nearly full. The value of `frameIndex` is not used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetCurrentFrameIndex(allocator: VmaAllocator, frameIndex: u32) {
     let _ = frameIndex;

@@ -26,8 +26,10 @@ unsafe fn bind(
     })
 }
 
-/// Binds a buffer to an allocation. Unlike `vkBindBufferMemory`, this is safe while other threads
-/// map allocations of the same block.
+/// Binds a buffer that you have created to the start of an allocation. The buffer remains yours.
+///
+/// Use this instead of `vkBindBufferMemory`: it is safe while other threads map allocations of the
+/// same block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBindBufferMemory(
     allocator: VmaAllocator,
@@ -37,10 +39,11 @@ pub unsafe extern "C" fn vmaBindBufferMemory(
     bind("vmaBindBufferMemory", allocator, (allocation, 0), buffer, ptr::null())
 }
 
-/// `vmaBindBufferMemory` at an offset, with an optional chain for `VkBindBufferMemoryInfo`.
+/// Like `vmaBindBufferMemory`, but at an offset that counts from the start of the allocation.
 ///
-/// A chain fails with `VK_ERROR_EXTENSION_NOT_PRESENT` without Vulkan 1.1 or
-/// `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`.
+/// `pNext` is null, or a chain for `VkBindBufferMemoryInfo`. A chain needs Vulkan 1.1 or
+/// `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`; otherwise the call fails with
+/// `VK_ERROR_EXTENSION_NOT_PRESENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBindBufferMemory2(
     allocator: VmaAllocator,
@@ -52,7 +55,10 @@ pub unsafe extern "C" fn vmaBindBufferMemory2(
     bind("vmaBindBufferMemory2", allocator, (allocation, allocationLocalOffset), buffer, pNext)
 }
 
-/// `vmaBindBufferMemory` for an image.
+/// Binds an image that you have created to the start of an allocation. The image remains yours.
+///
+/// Use this instead of `vkBindImageMemory`: it is safe while other threads map allocations of the
+/// same block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBindImageMemory(
     allocator: VmaAllocator,
@@ -62,7 +68,11 @@ pub unsafe extern "C" fn vmaBindImageMemory(
     bind("vmaBindImageMemory", allocator, (allocation, 0), image, ptr::null())
 }
 
-/// `vmaBindBufferMemory2` for an image.
+/// Like `vmaBindImageMemory`, but at an offset that counts from the start of the allocation.
+///
+/// `pNext` is null, or a chain for `VkBindImageMemoryInfo`. A chain needs Vulkan 1.1 or
+/// `VMA_ALLOCATOR_CREATE_KHR_BIND_MEMORY2_BIT`; otherwise the call fails with
+/// `VK_ERROR_EXTENSION_NOT_PRESENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBindImageMemory2(
     allocator: VmaAllocator,
@@ -92,12 +102,15 @@ unsafe fn alias<R: Resource>(
     })
 }
 
-/// Creates a buffer and binds it to an allocation, which other resources may share. Destroy it with
-/// `vmaDestroyBuffer` and a null allocation.
+/// Creates a buffer and binds it to the start of an existing allocation, which other resources may
+/// use too.
 ///
-/// Fails if the buffer would pass the allocation's end, or needs another alignment or memory type.
-/// Make the allocation with `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`: without it, the call fails if
-/// the driver wanted the memory dedicated to the resource that it was allocated for.
+/// You own the new `*pBuffer`. To destroy it and keep the allocation, call `vmaDestroyBuffer` with
+/// a null allocation.
+///
+/// Create the allocation with `VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT`. Without that flag, this call
+/// fails if the driver asked for the memory to be dedicated to its first resource. It also fails if
+/// the buffer does not fit in the allocation, or needs another alignment or memory type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateAliasingBuffer(
     allocator: VmaAllocator,
@@ -108,7 +121,7 @@ pub unsafe extern "C" fn vmaCreateAliasingBuffer(
     alias("vmaCreateAliasingBuffer", allocator, (allocation, 0), pBufferCreateInfo, pBuffer)
 }
 
-/// `vmaCreateAliasingBuffer` at an offset.
+/// Like `vmaCreateAliasingBuffer`, but at an offset that counts from the start of the allocation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateAliasingBuffer2(
     allocator: VmaAllocator,
@@ -121,7 +134,11 @@ pub unsafe extern "C" fn vmaCreateAliasingBuffer2(
     alias("vmaCreateAliasingBuffer2", allocator, place, pBufferCreateInfo, pBuffer)
 }
 
-/// `vmaCreateAliasingBuffer` for an image.
+/// Creates an image and binds it to the start of an existing allocation, which other resources may
+/// use too.
+///
+/// You own the new `*pImage`. To destroy it and keep the allocation, call `vmaDestroyImage` with a
+/// null allocation. The allocation must meet the same conditions as in `vmaCreateAliasingBuffer`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateAliasingImage(
     allocator: VmaAllocator,
@@ -132,7 +149,7 @@ pub unsafe extern "C" fn vmaCreateAliasingImage(
     alias("vmaCreateAliasingImage", allocator, (allocation, 0), pImageCreateInfo, pImage)
 }
 
-/// `vmaCreateAliasingImage` at an offset.
+/// Like `vmaCreateAliasingImage`, but at an offset that counts from the start of the allocation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateAliasingImage2(
     allocator: VmaAllocator,

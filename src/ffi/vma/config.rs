@@ -1,4 +1,5 @@
-//! What VMA takes as macros, at run time. The implementation file uses this, and so may you.
+//! Run-time settings for what VMA configures with macros. The file that defines
+//! `VMA_IMPLEMENTATION` turns its macros into these, and you may also use them directly.
 
 // The header needs every enumerator, whether or not the library reads it.
 #![allow(clippy::enum_variant_names, dead_code)]
@@ -20,39 +21,43 @@ use vma_core::device::{DeviceInfo, Features, Function, MemoryCallbacks, Sources}
 use vma_host::{Environment, Host, Listener, Messages, Result, misuse};
 use vma_placement::{Algorithm, Alignment};
 
-/// Says which of our structs it opens. Its values are the `VMAX_STRUCTURE_TYPE_` constants.
+/// The type of the `sType` member that identifies a `Vmax` struct. Its values are the constants
+/// whose names begin with `VMAX_STRUCTURE_TYPE_`.
 pub type VmaxStructureType = u32;
 
-/// Opens a `VmaxConfig`.
+/// The `sType` of a `VmaxConfig`.
 pub const VMAX_STRUCTURE_TYPE_CONFIG: VmaxStructureType = 1;
 
-/// Opens a `VmaxEnvironment`.
+/// The `sType` of a `VmaxEnvironment`.
 pub const VMAX_STRUCTURE_TYPE_ENVIRONMENT: VmaxStructureType = 3;
 
 /// What a message is about.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxMessageKind {
-    /// A valid call could not be carried out, for lack of memory for example.
+    /// A valid call could not be carried out, for example because memory ran out.
     VMAX_MESSAGE_KIND_FAILURE = 0,
     /// An invalid call was refused.
     VMAX_MESSAGE_KIND_MISUSE = 1,
-    /// An invalid call that programs written for VMA get away with. It was carried out or refused,
-    /// as VMA does.
+    /// A call was invalid in a way that VMA does not assert on, so that existing programs may make
+    /// it. It had the same result as in VMA.
     VMAX_MESSAGE_KIND_WARNING = 2,
-    /// Something was destroyed with live contents.
+    /// An object, such as an allocator or a pool, was destroyed while it still held something.
     VMAX_MESSAGE_KIND_LEAK = 3,
-    /// An allocation's margin was overwritten.
+    /// Something has written into the margin behind an allocation.
     VMAX_MESSAGE_KIND_CORRUPTION = 4,
+    /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_MESSAGE_KIND_MAX_ENUM = 0x7FFF_FFFF,
 }
 
 pub type RawVmaxMessageKind = u32;
 
-/// Takes one line, "vmaFunction: cause", that lives until it returns.
+/// Receives one message of the library, in the form "vmaFunction: cause".
 ///
-/// It runs on the thread of that call, with no lock held, so it may query the allocator or the
-/// virtual block that the message is about.
+/// `pLine` is null-terminated and valid only until the callback returns. The callback runs on the
+/// thread of the call that the message is about, so a breakpoint in it shows the caller, and
+/// several threads may be in it at once. No lock is held, so it may query the allocator or virtual
+/// block.
 pub type PFN_vmaxMessage = Option<
     unsafe extern "system" fn(
         kind: RawVmaxMessageKind,
@@ -61,99 +66,121 @@ pub type PFN_vmaxMessage = Option<
     ),
 >;
 
-/// Switches of a `VmaxConfig`.
+/// Debugging aids and other options in a `VmaxConfig`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxConfigFlagBits {
-    /// Fills mappable allocations with 0xDC when they are made and with 0xEF when they are freed.
+    /// Fills mappable allocations with the byte 0xDC when they are made and with 0xEF when they are
+    /// freed, to expose reads of memory that was never written or has been freed.
     VMAX_CONFIG_INITIALIZE_ALLOCATIONS_BIT = 0x0000_0001,
-    /// Writes a pattern into the margins in host-coherent memory, and checks it in every free and
-    /// in `vmaCheckCorruption`. It needs a `margin`.
+    /// Writes a pattern into the margin behind each allocation in host-coherent memory, and checks
+    /// it when the allocation is freed and in `vmaCheckCorruption`. `VmaxConfig::margin` must not
+    /// be 0.
     VMAX_CONFIG_DETECT_CORRUPTION_BIT = 0x0000_0002,
-    /// Gives each allocation a `VkDeviceMemory` of its own, where its flags and pool allow that.
+    /// Gives each allocation a `VkDeviceMemory` of its own, where its flags and pool allow that, so
+    /// that validation layers and GPU debuggers see its bounds.
     VMAX_CONFIG_ALWAYS_DEDICATED_BIT = 0x0000_0004,
-    /// Unmaps a block whenever none of its allocations is mapped.
+    /// Unmaps a block as soon as none of its allocations is mapped. By default, a block that is
+    /// mapped often stays mapped.
     VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT = 0x0000_0008,
-    /// Does not use the function tables' `vkGet*ProcAddr` to find the allocator's own functions.
+    /// Does not use the `vkGetInstanceProcAddr` and `vkGetDeviceProcAddr` of a `VmaVulkanFunctions`
+    /// to look up the functions that the allocator itself needs.
     VMAX_CONFIG_NO_DYNAMIC_FUNCTIONS_BIT = 0x0000_0010,
-    /// Leaves `maxMemoryAllocationCount` to the driver.
+    /// Calls `vkAllocateMemory` even when `maxMemoryAllocationCount` has been reached, instead of
+    /// failing. The driver then decides.
     VMAX_CONFIG_IGNORE_ALLOCATION_COUNT_LIMIT_BIT = 0x0000_0020,
-    /// Leaves a request that is larger than its heap to the driver.
+    /// Calls `vkAllocateMemory` even for a request that is larger than its heap, instead of
+    /// failing. The driver then decides.
     VMAX_CONFIG_IGNORE_HEAP_SIZE_BIT = 0x0000_0040,
-    /// Prints messages to standard error even though there is a callback.
+    /// Prints messages to standard error in addition to passing them to `VmaxConfig::pfnMessage`.
     VMAX_CONFIG_ALSO_STANDARD_ERROR_BIT = 0x0000_0080,
     /// Gives the name of an allocation to the buffer or image that it was created with, and to its
     /// `VkDeviceMemory` if it is dedicated, so that debuggers show it. Enable `VK_EXT_debug_utils`.
     /// Do not name an allocation once you have destroyed its resource with Vulkan's own function.
     VMAX_CONFIG_DEBUG_NAMES_BIT = 0x0000_0100,
-    /// The program has the struct layouts of VMA 3.3. A library that was built for 3.4's refuses it.
+    /// Declares that the program was compiled with the struct layouts of VMA 3.3. A library that
+    /// was built for those of 3.4 then fails with a message, instead of misreading the structs.
     VMAX_CONFIG_LAYOUTS_3_3_BIT = 0x0000_0200,
-    /// The program has the struct layouts of VMA 3.4. A library that was built for 3.3's refuses it.
+    /// Declares that the program was compiled with the struct layouts of VMA 3.4. A library that
+    /// was built for those of 3.3 then fails with a message, instead of misreading the structs.
     VMAX_CONFIG_LAYOUTS_3_4_BIT = 0x0000_0400,
+    /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_CONFIG_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
 
 /// A combination of `VmaxConfigFlagBits`.
 pub type VmaxConfigFlags = VkFlags;
 
-/// Settings of an allocator or a virtual block. They are copied, and zero is the default of each.
+/// Settings for `vmaxCreateAllocator` and `vmaxCreateVirtualBlock`. Every member but `sType` may be
+/// zero, which selects its default.
 ///
-/// The environment variable `VMA_RS_DEBUG` overrides the debug aids.
+/// The environment variable `VMA_RS_DEBUG` can turn on further debugging aids, and replace `margin`
+/// and the two alignments.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxConfig {
-    /// `VMAX_STRUCTURE_TYPE_CONFIG`.
+    /// Must be `VMAX_STRUCTURE_TYPE_CONFIG`.
     pub sType: VmaxStructureType,
-    /// Null, or a `VmaxEnvironment`.
+    /// Null, or a pointer to a `VmaxEnvironment`.
     pub pNext: *const c_void,
-    /// Switches.
+    /// Debugging aids and other options, or 0.
     pub flags: VmaxConfigFlags,
-    /// The bytes to leave free after each allocation in a shared block. It must be below 4 GiB.
+    /// How many bytes to leave unused behind each allocation in a shared block, so that a write
+    /// past its end does not hit a neighbour. It must be below 4 GiB.
     pub margin: VkDeviceSize,
-    /// A power of two that every offset is a multiple of.
+    /// A power of two that the offset of every allocation is a multiple of, or 0.
     pub minAlignment: VkDeviceSize,
-    /// A power of two that raises the device's `bufferImageGranularity`.
+    /// A power of two to use as `bufferImageGranularity` if the device's own is smaller, or 0.
     pub minBufferImageGranularity: VkDeviceSize,
-    /// In a heap up to this size, by default 1 GiB, blocks grow to an eighth of it.
+    /// The size up to which a heap counts as small; 0 means 1 GiB. In a small heap, no shared block
+    /// is larger than an eighth of the heap.
     pub smallHeapMaxSize: VkDeviceSize,
-    /// Stands in for a `preferredLargeHeapBlockSize` of 0. The default is 256 MiB.
+    /// The value to use where `VmaAllocatorCreateInfo::preferredLargeHeapBlockSize` is 0, or 0.
     pub defaultLargeHeapBlockSize: VkDeviceSize,
-    /// Optional. The core Vulkan functions that the program is linked to.
+    /// The Vulkan functions that the program is linked to, or null. They are used where
+    /// `VmaAllocatorCreateInfo::pVulkanFunctions` has none.
     pub pLinkedFunctions: *const VmaVulkanFunctions,
-    /// Optional. Serves host memory where a create info has no callbacks. Vulkan never gets it.
+    /// The functions that provide host memory if the create info has no `pAllocationCallbacks`, or
+    /// null for the system's. Unlike those callbacks, these are never passed to Vulkan.
     pub pSystemAllocator: *const VkAllocationCallbacks,
-    /// Optional. Takes all messages. Without it, all but failures go to standard error.
+    /// The function that receives all messages. If it is null, all messages but those of the kind
+    /// `VMAX_MESSAGE_KIND_FAILURE` go to standard error.
     pub pfnMessage: PFN_vmaxMessage,
-    /// Passed to `pfnMessage`.
+    /// Any value. It is passed to `pfnMessage`.
     pub pMessageUserData: *mut c_void,
 }
 
-/// Returns the nanoseconds since some fixed moment, and never less than it did before.
+/// Returns the time in nanoseconds since any fixed moment. The value must never decrease.
 ///
 /// It may be called on any thread and with the allocator's locks held, so it must not call the
 /// allocator.
 pub type PFN_vmaxClock = Option<unsafe extern "system" fn(pUserData: *mut c_void) -> u64>;
 
-/// Returns a number that tells the calling thread from the others. It must not call the allocator.
+/// Returns a number that identifies the calling thread. It must not call the allocator.
 pub type PFN_vmaxThreadId = Option<unsafe extern "system" fn(pUserData: *mut c_void) -> u64>;
 
-/// Stands in for the operating system, so that a test or a replay gives the same result every time.
-/// Chain it to a `VmaxConfig`. It is copied, and a member that is zero is left to the system.
+/// Replaces what the allocator asks the operating system, so that a test or a replay gives the same
+/// result every time.
+///
+/// Point `VmaxConfig::pNext` at it. The struct is copied. For a member that is zero, the system is
+/// asked as usual.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxEnvironment {
-    /// `VMAX_STRUCTURE_TYPE_ENVIRONMENT`.
+    /// Must be `VMAX_STRUCTURE_TYPE_ENVIRONMENT`.
     pub sType: VmaxStructureType,
-    /// Null.
+    /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// The clock by which empty blocks expire. Time limits and waits always use the system's.
+    /// The clock that decides when an empty block has been unused for long enough to be released.
+    /// Timeouts and limits on the time of a call always use the system's clock.
     pub pfnClock: PFN_vmaxClock,
-    /// Says which thread is calling. Threads normally get blocks of their own only once they have
-    /// had to wait for each other; with this function, each gets them at once. Calls are slower.
+    /// Identifies the calling thread. Normally, threads get blocks of their own only after they
+    /// have had to wait for each other. With this function each gets them from the start, and calls
+    /// are slower.
     pub pfnThreadId: PFN_vmaxThreadId,
     /// The number of processor cores, which limits how many threads get blocks of their own.
     pub coreCount: u32,
-    /// Passed to the functions above.
+    /// Any value. It is passed to `pfnClock` and `pfnThreadId`.
     pub pUserData: *mut c_void,
 }
 
@@ -289,7 +316,7 @@ unsafe fn member(table: *const VmaVulkanFunctions, function: Function) -> vk::PF
     (!table.is_null()).then(|| table.byte_add(offset).cast::<vk::PFN_vkVoidFunction>().read())?
 }
 
-/// `vmaCreateAllocator` with an optional config.
+/// Like `vmaCreateAllocator`, but with the settings in `*pConfig`. `pConfig` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateAllocator(
     pCreateInfo: *const VmaAllocatorCreateInfo,
@@ -337,7 +364,8 @@ pub unsafe extern "C" fn vmaxCreateAllocator(
     })
 }
 
-/// `vmaCreateVirtualBlock` with an optional config, of which messages and host memory apply.
+/// Like `vmaCreateVirtualBlock`, but with the settings in `*pConfig`, of which only those about
+/// messages and host memory apply. `pConfig` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateVirtualBlock(
     pCreateInfo: *const VmaVirtualBlockCreateInfo,
@@ -358,7 +386,8 @@ pub unsafe extern "C" fn vmaxCreateVirtualBlock(
     })
 }
 
-/// `vmaGetAllocationInfo` for a caller that has no allocator at hand.
+/// Like `vmaGetAllocationInfo`, for code that has the allocation but not its allocator. Messages
+/// about this call always go to standard error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDescribeAllocation(
     allocation: VmaAllocation,

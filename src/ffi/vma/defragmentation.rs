@@ -38,9 +38,15 @@ fn progress(has_more: bool) -> VkResult {
     if has_more { VkResult::INCOMPLETE } else { VkResult::SUCCESS }
 }
 
-/// Begins to defragment a pool, or all default pools. What is allocated from now on is never moved,
-/// and nor is dedicated memory, so any thread may go on making and freeing those. An older
-/// allocation may not be freed during `vmaBeginDefragmentationPass`, nor while a pass lists it.
+/// Starts to defragment a custom pool, or all default pools.
+///
+/// The library only proposes moves, and you carry them out. Call `vmaBeginDefragmentationPass` and
+/// `vmaEndDefragmentationPass` in turn until one of them returns `VK_SUCCESS`, and then destroy
+/// `*pContext` with `vmaEndDefragmentation`.
+///
+/// Dedicated allocations, and allocations that are made after this call, are never moved, so any
+/// thread may go on making and freeing those. Do not free an older allocation while
+/// `vmaBeginDefragmentationPass` runs, nor while a pass lists it.
 ///
 /// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` for a linear pool.
 #[unsafe(no_mangle)]
@@ -72,8 +78,10 @@ pub unsafe extern "C" fn vmaBeginDefragmentation(
     })
 }
 
-/// Ends a defragmentation, finished or not, and gives its optional totals. The moves of a pass that
-/// is still open are ignored.
+/// Ends a defragmentation, whether or not it has finished, and destroys its context.
+///
+/// If `pStats` is not null, it receives what the defragmentation achieved. If a pass is still open,
+/// its moves are cancelled.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaEndDefragmentation(
     allocator: VmaAllocator,
@@ -94,10 +102,16 @@ pub unsafe extern "C" fn vmaEndDefragmentation(
     });
 }
 
-/// Lists the next moves, going on from where the last pass stopped.
+/// Fills `*pPassInfo` with the next moves to make.
 ///
-/// `VK_SUCCESS` means that there are none, and no pass to end. With `VK_INCOMPLETE`, recreate each
-/// resource in its new place, copy its data, wait for that, and call `vmaEndDefragmentationPass`.
+/// Returns `VK_SUCCESS` if nothing is left to move; there is then no pass to end. Returns
+/// `VK_INCOMPLETE` if there are moves. In that case:
+///
+/// 1. For each move, create a new buffer or image, bind it to `dstTmpAllocation` and copy the data;
+///    or change the move's `operation`.
+/// 2. Wait until the copies have finished, and destroy the old buffers and images, but not their
+///    allocations.
+/// 3. Call `vmaEndDefragmentationPass`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBeginDefragmentationPass(
     allocator: VmaAllocator,
@@ -118,9 +132,11 @@ pub unsafe extern "C" fn vmaBeginDefragmentationPass(
     })
 }
 
-/// Applies each move's operation, releases blocks that have emptied, and clears `pPassInfo`.
+/// Ends a pass: applies the `operation` of each move, and releases the blocks that became empty.
 ///
-/// Returns `VK_INCOMPLETE` if anything was copied or destroyed, and otherwise `VK_SUCCESS`.
+/// `pPassInfo` is the struct that `vmaBeginDefragmentationPass` filled, and is cleared. Returns
+/// `VK_INCOMPLETE` if anything was copied or destroyed, so that another pass may find more to move,
+/// and otherwise `VK_SUCCESS`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaEndDefragmentationPass(
     allocator: VmaAllocator,

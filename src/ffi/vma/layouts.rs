@@ -1,4 +1,4 @@
-//! Which version's structs the library reads.
+//! Checking which version of VMA's structs the library was built for.
 //!
 //! VMA 3.4 made `VmaVulkanFunctions` and `VmaAllocationCreateInfo` longer, and neither says how long
 //! it is. So a caller with the other version's layouts is refused wherever that shows.
@@ -9,8 +9,9 @@ use vma_host::{Result, misuse};
 
 const MINOR_VERSION: u32 = if cfg!(feature = "abi-3-3") { 3 } else { 4 };
 
-/// The version of VMA whose struct layouts the library was built for, as `VK_MAKE_VERSION` packs it:
-/// 3.4.0 or 3.3.0. A binding, or a program that loads the library itself, should check it first.
+/// Returns the version of VMA whose struct layouts the library was built for: 3.4.0 or 3.3.0,
+/// packed as by `VK_MAKE_VERSION`. A language binding, or a program that loads the library at run
+/// time, should check it before any other call.
 #[unsafe(no_mangle)]
 pub extern "C" fn vmaxGetLayoutVersion() -> u32 {
     ash::vk::make_api_version(0, 3, MINOR_VERSION, 0)

@@ -20,11 +20,15 @@ unsafe fn quick(allocator: VmaAllocator, allocation: VmaAllocation) -> Option<Al
     allocation.object().filter(|_| !allocator.is_null())
 }
 
-/// Maps an allocation and points at its first byte. Calls nest, up to 65,535 deep, and each needs
-/// its `vmaUnmapMemory`. Other allocations of the block may be mapped meanwhile.
+/// Maps an allocation, and sets `*ppData` to the address of its first byte.
 ///
-/// It does not invalidate. Fails with `VK_ERROR_MEMORY_MAP_FAILED` unless the memory is
-/// host-visible.
+/// Undo each call with one `vmaUnmapMemory`. An allocation can be mapped up to 65,535 times at
+/// once, and other allocations of the same block may be mapped at the same time. If the memory is
+/// not host-coherent, call `vmaInvalidateAllocation` before you read and `vmaFlushAllocation` after
+/// you write: mapping does neither.
+///
+/// Fails with `VK_ERROR_MEMORY_MAP_FAILED` if the memory is not host-visible. With an `AUTO` usage,
+/// a `HOST_ACCESS` flag in the allocation's create info asks for memory that is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaMapMemory(
     allocator: VmaAllocator,
@@ -53,8 +57,10 @@ unsafe fn map(
     })
 }
 
-/// Undoes one `vmaMapMemory`. It does not flush. A block that is mapped again and again stays
-/// mapped, so do not call `vkMapMemory` on a shared block yourself.
+/// Undoes one `vmaMapMemory`. It does not flush what you wrote.
+///
+/// The library may keep the block mapped, to make the next `vmaMapMemory` quick. So never call
+/// `vkMapMemory` yourself on memory that allocations share.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaUnmapMemory(allocator: VmaAllocator, allocation: VmaAllocation) {
     if !quick(allocator, allocation).is_some_and(|it| it.unmap_quickly()) {
@@ -109,8 +115,11 @@ unsafe fn update_one_slowly(
     )
 }
 
-/// Makes what the host wrote to a mapped allocation visible to the device. `size` may be
-/// `VK_WHOLE_SIZE`, and neither it nor `offset` need be aligned. In coherent memory it does nothing.
+/// Makes what the host wrote to a range of a mapped allocation available to the device.
+///
+/// `offset` counts from the start of the allocation, and `size` may be `VK_WHOLE_SIZE` for the rest
+/// of it. Neither needs to be a multiple of `nonCoherentAtomSize`. For host-coherent memory the
+/// call does nothing, so you can make it without checking the memory type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFlushAllocation(
     allocator: VmaAllocator,
@@ -121,7 +130,10 @@ pub unsafe extern "C" fn vmaFlushAllocation(
     update_one(allocator, allocation, offset, size, &("vmaFlushAllocation", Direction::Flush))
 }
 
-/// Makes what the device wrote visible to the host. The arguments are as for a flush.
+/// Makes what the device wrote to a range of a mapped allocation visible to the host.
+///
+/// `offset` and `size` are as in `vmaFlushAllocation`. For host-coherent memory the call does
+/// nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaInvalidateAllocation(
     allocator: VmaAllocator,
@@ -188,8 +200,11 @@ unsafe fn update_all_slowly(
     })
 }
 
-/// Flushes several allocations with one call to the driver. Null `offsets` are all 0, and null
-/// `sizes` all `VK_WHOLE_SIZE`. If any range is invalid, that call is not made.
+/// Does `vmaFlushAllocation` for several allocations, with one call to the driver.
+///
+/// Each array has `allocationCount` elements. If `offsets` is null, every offset is 0, and if
+/// `sizes` is null, every size is `VK_WHOLE_SIZE`. `allocations` may be null only if the count is
+/// 0. If any range is invalid, the driver is not called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFlushAllocations(
     allocator: VmaAllocator,
@@ -202,7 +217,9 @@ pub unsafe extern "C" fn vmaFlushAllocations(
     update_all(allocator, allocationCount, allocations, offsets, sizes, job)
 }
 
-/// Invalidates several allocations. The arguments are as for `vmaFlushAllocations`.
+/// Does `vmaInvalidateAllocation` for several allocations, with one call to the driver.
+///
+/// The arrays, and which of them may be null, are as in `vmaFlushAllocations`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaInvalidateAllocations(
     allocator: VmaAllocator,
@@ -215,7 +232,12 @@ pub unsafe extern "C" fn vmaInvalidateAllocations(
     update_all(allocator, allocationCount, allocations, offsets, sizes, job)
 }
 
-/// Copies into a host-visible allocation, mapping and flushing it as needed.
+/// Copies `size` bytes from your memory into a host-visible allocation, at an offset that counts
+/// from the allocation's start.
+///
+/// It maps, flushes and unmaps the allocation as needed. Fails with `VK_ERROR_MEMORY_MAP_FAILED` if
+/// the memory is not host-visible, and with `VK_ERROR_INITIALIZATION_FAILED` if the bytes do not
+/// fit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCopyMemoryToAllocation(
     allocator: VmaAllocator,
@@ -231,8 +253,12 @@ pub unsafe extern "C" fn vmaCopyMemoryToAllocation(
     })
 }
 
-/// Copies out of a host-visible allocation, mapping and invalidating it as needed. This is slow
-/// unless the memory is cached, as `VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT` prefers.
+/// Copies `size` bytes from a host-visible allocation into your memory, from an offset that counts
+/// from the allocation's start.
+///
+/// It maps, invalidates and unmaps the allocation as needed, and fails as
+/// `vmaCopyMemoryToAllocation` does. Reading uncached memory is very slow, so create the allocation
+/// with `VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCopyAllocationToMemory(
     allocator: VmaAllocator,

@@ -23,11 +23,13 @@ unsafe fn find(
     })
 }
 
-/// Gives the type among `memoryTypeBits` that an allocation would try first. `pool` is ignored, and
-/// the `AUTO` usages cannot be used.
+/// Finds the memory type that an allocation with `*pAllocationCreateInfo` would try first, among
+/// those whose bits are set in `memoryTypeBits`.
 ///
-/// If none qualifies, this and the next two functions give `UINT32_MAX` and return
-/// `VK_ERROR_FEATURE_NOT_PRESENT`.
+/// The create info's `pool` is ignored. The `AUTO` usages are refused, because they depend on the
+/// resource: use `vmaFindMemoryTypeIndexForBufferInfo` or `vmaFindMemoryTypeIndexForImageInfo`.
+///
+/// If no type is suitable, the index is `UINT32_MAX` and the result `VK_ERROR_FEATURE_NOT_PRESENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFindMemoryTypeIndex(
     allocator: VmaAllocator,
@@ -41,8 +43,12 @@ pub unsafe extern "C" fn vmaFindMemoryTypeIndex(
     })
 }
 
-/// Gives the type that `vmaCreateBuffer` would try first. Without Vulkan 1.3 or maintenance4, it
-/// creates and destroys such a buffer.
+/// Finds the memory type that `vmaCreateBuffer` would try first with the same two create infos, for
+/// example to create a pool for such buffers.
+///
+/// Without Vulkan 1.3 or `VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT`, it creates and destroys a
+/// temporary buffer. If no type is suitable, the index is `UINT32_MAX` and the result
+/// `VK_ERROR_FEATURE_NOT_PRESENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFindMemoryTypeIndexForBufferInfo(
     allocator: VmaAllocator,
@@ -56,7 +62,12 @@ pub unsafe extern "C" fn vmaFindMemoryTypeIndexForBufferInfo(
     })
 }
 
-/// The same for `vmaCreateImage`, and like it refuses a disjoint image.
+/// Finds the memory type that `vmaCreateImage` would try first with the same two create infos, for
+/// example to create a pool for such images.
+///
+/// Without Vulkan 1.3 or `VMA_ALLOCATOR_CREATE_KHR_MAINTENANCE4_BIT`, it creates and destroys a
+/// temporary image. If no type is suitable or the image is disjoint, the index is `UINT32_MAX` and
+/// the result `VK_ERROR_FEATURE_NOT_PRESENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFindMemoryTypeIndexForImageInfo(
     allocator: VmaAllocator,

@@ -11,9 +11,11 @@ use vma_core::device::Chain;
 use vma_host::LentText;
 use vma_placement::Algorithm;
 
-/// Creates a pool, with its `minBlockCount` blocks.
+/// Creates a custom pool and allocates its first `minBlockCount` blocks.
 ///
-/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory type cannot be used.
+/// Allocate from it by setting `VmaAllocationCreateInfo::pool`, and destroy it with
+/// `vmaDestroyPool`. Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory type does not exist or
+/// may not be used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreatePool(
     allocator: VmaAllocator,
@@ -45,8 +47,9 @@ pub unsafe extern "C" fn vmaCreatePool(
     })
 }
 
-/// Destroys a pool and gives its blocks back to the driver. Allocations that are left are reported
-/// as leaks, and end with it.
+/// Destroys a custom pool and gives its blocks back to the driver. `pool` may be null.
+///
+/// Allocations that are still in the pool are reported as leaks and freed with it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyPool(allocator: VmaAllocator, pool: VmaPool) {
     enter_void("vmaDestroyPool", allocator, |allocator, call| {
@@ -54,7 +57,8 @@ pub unsafe extern "C" fn vmaDestroyPool(allocator: VmaAllocator, pool: VmaPool) 
     });
 }
 
-/// Gives a pool's counters, its dedicated allocations included.
+/// Fills `*pPoolStats` with the counts of a pool's blocks and allocations, dedicated ones included.
+/// It is cheap enough to call in every frame.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetPoolStatistics(
     allocator: VmaAllocator,
@@ -67,7 +71,8 @@ pub unsafe extern "C" fn vmaGetPoolStatistics(
     });
 }
 
-/// Gives a pool's detailed figures, at the cost that `vmaCalculateStatistics` has for it.
+/// Fills `*pPoolStats` with a pool's detailed figures. Like `vmaCalculateStatistics`, it may visit
+/// every allocation, so `vmaGetPoolStatistics` is better for every frame.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCalculatePoolStatistics(
     allocator: VmaAllocator,
@@ -80,7 +85,7 @@ pub unsafe extern "C" fn vmaCalculatePoolStatistics(
     });
 }
 
-/// `vmaCheckCorruption` for one pool.
+/// Like `vmaCheckCorruption`, with the same results, but checks the allocations of one pool.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCheckPoolCorruption(
     allocator: VmaAllocator,
@@ -91,7 +96,8 @@ pub unsafe extern "C" fn vmaCheckPoolCorruption(
     })
 }
 
-/// Gives a pool's name, or null. The string lives until the pool is renamed or destroyed.
+/// Sets `*ppName` to a pool's name, or to null if it has none. The library owns the string, which
+/// is valid until the pool is renamed or destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetPoolName(
     allocator: VmaAllocator,
@@ -105,8 +111,10 @@ pub unsafe extern "C" fn vmaGetPoolName(
     });
 }
 
-/// Names a pool in dumps and messages, with a copy of `pName`; null removes the name. If host
-/// memory runs out, the old name stays.
+/// Gives a pool a name, which appears in JSON dumps and messages.
+///
+/// The string is copied. A null `pName` removes the name. If host memory runs out, the old name
+/// stays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetPoolName(
     allocator: VmaAllocator,

@@ -33,10 +33,18 @@ unsafe fn create<'a, R: Resource, O: ToOptions>(
     })
 }
 
-/// Creates a buffer, allocates memory for it and binds the two. End both with `vmaDestroyBuffer`.
+/// Creates a buffer, allocates memory for it and binds the two.
 ///
-/// Fails as `vmaAllocateMemory` does; and with `VK_ERROR_INITIALIZATION_FAILED` if the size is 0, or
-/// the usage has a device address and the allocator's flags do not.
+/// You own the new `*pBuffer` and `*pAllocation`; destroy both with `vmaDestroyBuffer`. If
+/// `pAllocationInfo` is not null, it receives what `vmaGetAllocationInfo` would give.
+///
+/// Fails with:
+///
+/// - `VK_ERROR_OUT_OF_DEVICE_MEMORY` if no suitable memory type has room;
+/// - `VK_ERROR_FEATURE_NOT_PRESENT` if no memory type is suitable;
+/// - `VK_ERROR_INITIALIZATION_FAILED` if the size is 0, or if the buffer has
+///   `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT` and the allocator was created without
+///   `VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateBuffer(
     allocator: VmaAllocator,
@@ -50,7 +58,8 @@ pub unsafe extern "C" fn vmaCreateBuffer(
     create("vmaCreateBuffer", allocator, pBufferCreateInfo, pAllocationCreateInfo, outputs, |it| it)
 }
 
-/// `vmaCreateBuffer` at an offset that is also a multiple of `minAlignment`, a power of two.
+/// Like `vmaCreateBuffer`, but the buffer's offset in its memory is also a multiple of
+/// `minAlignment`, which must be a power of two.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateBufferWithAlignment(
     allocator: VmaAllocator,
@@ -71,8 +80,10 @@ pub unsafe extern "C" fn vmaCreateBufferWithAlignment(
     })
 }
 
-/// `vmaCreateBuffer` in a `VkDeviceMemory` of its own, with an optional chain for its
-/// `VkMemoryAllocateInfo`. The chain is not kept.
+/// Like `vmaCreateBuffer`, but always gives the buffer a `VkDeviceMemory` of its own.
+///
+/// `pMemoryAllocateNext` is null, or a `pNext` chain for the `VkMemoryAllocateInfo`, for example to
+/// import or export the memory. It is read only during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateDedicatedBuffer(
     allocator: VmaAllocator,
@@ -89,10 +100,18 @@ pub unsafe extern "C" fn vmaCreateDedicatedBuffer(
     })
 }
 
-/// Creates an image, allocates memory for it and binds the two. End both with `vmaDestroyImage`.
+/// Creates an image, allocates memory for it and binds the two.
 ///
-/// Fails as `vmaAllocateMemory` does; with `VK_ERROR_INITIALIZATION_FAILED` if the image is empty;
-/// and with `VK_ERROR_FEATURE_NOT_PRESENT` if it is disjoint.
+/// You own the new `*pImage` and `*pAllocation`; destroy both with `vmaDestroyImage`. If
+/// `pAllocationInfo` is not null, it receives what `vmaGetAllocationInfo` would give.
+///
+/// Fails with:
+///
+/// - `VK_ERROR_OUT_OF_DEVICE_MEMORY` if no suitable memory type has room;
+/// - `VK_ERROR_FEATURE_NOT_PRESENT` if no memory type is suitable, or if the image has
+///   `VK_IMAGE_CREATE_DISJOINT_BIT`, whose planes each need a `vmaAllocateMemory`;
+/// - `VK_ERROR_INITIALIZATION_FAILED` if the width, height, depth, number of mip levels or number
+///   of layers is 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateImage(
     allocator: VmaAllocator,
@@ -106,7 +125,10 @@ pub unsafe extern "C" fn vmaCreateImage(
     create("vmaCreateImage", allocator, pImageCreateInfo, pAllocationCreateInfo, outputs, |it| it)
 }
 
-/// `vmaCreateDedicatedBuffer` for an image.
+/// Like `vmaCreateImage`, but always gives the image a `VkDeviceMemory` of its own.
+///
+/// `pMemoryAllocateNext` is null, or a `pNext` chain for the `VkMemoryAllocateInfo`, for example to
+/// import or export the memory. It is read only during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCreateDedicatedImage(
     allocator: VmaAllocator,
@@ -123,7 +145,9 @@ pub unsafe extern "C" fn vmaCreateDedicatedImage(
     })
 }
 
-/// Destroys a buffer and then frees an allocation. Either may be null.
+/// Destroys a buffer and then frees an allocation. The GPU must have finished using them.
+///
+/// Either handle may be null, in which case only the other is destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyBuffer(
     allocator: VmaAllocator,
@@ -135,7 +159,9 @@ pub unsafe extern "C" fn vmaDestroyBuffer(
     });
 }
 
-/// Destroys an image and then frees an allocation. Either may be null.
+/// Destroys an image and then frees an allocation. The GPU must have finished using them.
+///
+/// Either handle may be null, in which case only the other is destroyed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyImage(
     allocator: VmaAllocator,

@@ -8,8 +8,10 @@ use crate::ffi::boundary::{enter, enter_void, output, put};
 use crate::ffi::vulkan::*;
 use vma_host::Host;
 
-/// Gives detailed figures for each memory type and heap, and in all. It visits every block, and
-/// the allocations too if the smallest or the largest has been freed since the last call.
+/// Fills `*pStats` with detailed figures for each memory type, each heap and the whole allocator.
+///
+/// It visits every block, and sometimes every allocation. For figures in every frame, use
+/// `vmaGetHeapBudgets`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCalculateStatistics(
     allocator: VmaAllocator,
@@ -26,7 +28,11 @@ pub unsafe extern "C" fn vmaCalculateStatistics(
     });
 }
 
-/// Fills one element for each heap of the device. It takes no lock, and suits every frame.
+/// Tells how much of each heap is in use, and how much the process can use. It is cheap enough to
+/// call in every frame.
+///
+/// `pBudgets` must have room for one element for each heap of the device; an array of
+/// `VK_MAX_MEMORY_HEAPS` always has.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetHeapBudgets(allocator: VmaAllocator, pBudgets: *mut VmaBudget) {
     enter_void("vmaGetHeapBudgets", allocator, |allocator, _| {
@@ -38,10 +44,16 @@ pub unsafe extern "C" fn vmaGetHeapBudgets(allocator: VmaAllocator, pBudgets: *m
     });
 }
 
-/// Checks the margins of all allocations in the given memory types, custom pools included.
+/// Checks that nothing has written past the end of an allocation, in all pools of the memory types
+/// whose bits are set in `memoryTypeBits`.
 ///
-/// Returns `VK_ERROR_UNKNOWN` if one was overwritten, and `VK_ERROR_FEATURE_NOT_PRESENT` if none
-/// of the types is guarded: that takes a margin, corruption detection and host-coherent memory.
+/// This works only in host-visible, host-coherent memory, and only if the allocator has a margin
+/// and corruption detection. Turn those on in `VmaxConfig`, with the macros `VMA_DEBUG_MARGIN` and
+/// `VMA_DEBUG_DETECT_CORRUPTION`, or with `VMA_RS_DEBUG=margin=16,detect_corruption` in the
+/// environment.
+///
+/// Returns `VK_SUCCESS` if all margins are intact, `VK_ERROR_UNKNOWN` if one was overwritten, and
+/// `VK_ERROR_FEATURE_NOT_PRESENT` if none of the memory types can be checked.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCheckCorruption(
     allocator: VmaAllocator,
@@ -52,9 +64,11 @@ pub unsafe extern "C" fn vmaCheckCorruption(
     })
 }
 
-/// Describes the allocator in JSON, in VMA's format; with `detailedMap`, down to each allocation.
+/// Describes the allocator's heaps and memory types as JSON in VMA's format, which `vma-tool` can
+/// display. If `detailedMap` is true, every block and allocation is listed too.
 ///
-/// Free the string with `vmaFreeStatsString`. It is null if host memory ran out.
+/// You own the null-terminated `*ppStatsString`; free it with `vmaFreeStatsString`. It is null if
+/// host memory ran out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBuildStatsString(
     allocator: VmaAllocator,
@@ -68,7 +82,7 @@ pub unsafe extern "C" fn vmaBuildStatsString(
     });
 }
 
-/// Frees a string from `vmaBuildStatsString` of the same allocator.
+/// Frees a string that `vmaBuildStatsString` made for the same allocator. The string may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFreeStatsString(allocator: VmaAllocator, pStatsString: *mut c_char) {
     enter_void("vmaFreeStatsString", allocator, |allocator, _| {

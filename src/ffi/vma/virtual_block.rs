@@ -38,8 +38,10 @@ unsafe fn enter_void(
     let _ = enter(call, virtualBlock, body);
 }
 
-/// Destroys a virtual block. Allocations that are left are reported as leaks;
-/// `vmaClearVirtualBlock` frees them quietly.
+/// Destroys a virtual block. `virtualBlock` may be null.
+///
+/// Allocations that still exist are reported as leaks. To drop them without a report, call
+/// `vmaClearVirtualBlock` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyVirtualBlock(virtualBlock: VmaVirtualBlock) {
     if let Some(block) = virtualBlock.object() {
@@ -47,7 +49,7 @@ pub unsafe extern "C" fn vmaDestroyVirtualBlock(virtualBlock: VmaVirtualBlock) {
     }
 }
 
-/// Whether the block has no allocations.
+/// Returns `VK_TRUE` if the virtual block has no allocations.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaIsVirtualBlockEmpty(virtualBlock: VmaVirtualBlock) -> VkBool32 {
     let mut empty = true;
@@ -58,9 +60,11 @@ pub unsafe extern "C" fn vmaIsVirtualBlockEmpty(virtualBlock: VmaVirtualBlock) -
     empty.into()
 }
 
-/// Allocates a range, and gives its offset if `pOffset` is not null.
+/// Allocates a range of a virtual block. Free `*pAllocation` with `vmaVirtualFree`.
 ///
-/// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY`, and an offset of `UINT64_MAX`, only if no gap fits.
+/// If `pOffset` is not null, it receives the range's offset, or `UINT64_MAX` after a failure. Fails
+/// with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if no free range is large enough, although no device memory
+/// is involved.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaVirtualAllocate(
     virtualBlock: VmaVirtualBlock,
@@ -88,7 +92,10 @@ pub unsafe extern "C" fn vmaVirtualAllocate(
     })
 }
 
-/// Frees a range. A second free is reported and ignored, unless the handle has been given out again.
+/// Frees a range of a virtual block. `allocation` may be null.
+///
+/// Freeing a range twice is an error, which the library can report and ignore only until it has
+/// reused the handle for another range.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaVirtualFree(
     virtualBlock: VmaVirtualBlock,
@@ -99,7 +106,7 @@ pub unsafe extern "C" fn vmaVirtualFree(
     });
 }
 
-/// Frees all of the block's ranges.
+/// Frees all ranges of a virtual block at once. Their handles become invalid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaClearVirtualBlock(virtualBlock: VmaVirtualBlock) {
     enter_void("vmaClearVirtualBlock", virtualBlock, |block| {
@@ -108,7 +115,7 @@ pub unsafe extern "C" fn vmaClearVirtualBlock(virtualBlock: VmaVirtualBlock) {
     });
 }
 
-/// Tells where a range lies.
+/// Fills `*pVirtualAllocInfo` with a range's offset, size and user data.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetVirtualAllocationInfo(
     virtualBlock: VmaVirtualBlock,
@@ -125,7 +132,8 @@ pub unsafe extern "C" fn vmaGetVirtualAllocationInfo(
     });
 }
 
-/// Stores any value with a range.
+/// Replaces the value that comes back in `VmaVirtualAllocationInfo::pUserData`. It may be anything,
+/// null included: the library never reads or frees what it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaSetVirtualAllocationUserData(
     virtualBlock: VmaVirtualBlock,
@@ -137,7 +145,8 @@ pub unsafe extern "C" fn vmaSetVirtualAllocationUserData(
     });
 }
 
-/// Gives the block's counters. It counts as one block.
+/// Fills `*pStats` with the number and total size of a virtual block's ranges. `blockCount` is 1,
+/// and `blockBytes` is the size of the block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaGetVirtualBlockStatistics(
     virtualBlock: VmaVirtualBlock,
@@ -149,7 +158,8 @@ pub unsafe extern "C" fn vmaGetVirtualBlockStatistics(
     });
 }
 
-/// Gives the block's detailed figures, for which it may visit every range.
+/// Fills `*pStats` with a virtual block's detailed figures. It may visit every range, so
+/// `vmaGetVirtualBlockStatistics` is better for every frame.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaCalculateVirtualBlockStatistics(
     virtualBlock: VmaVirtualBlock,
@@ -161,9 +171,10 @@ pub unsafe extern "C" fn vmaCalculateVirtualBlockStatistics(
     });
 }
 
-/// Describes the block in JSON; with `detailedMap`, down to each range.
+/// Describes a virtual block as JSON. If `detailedMap` is true, every range is listed too.
 ///
-/// Free the string with `vmaFreeVirtualBlockStatsString`. It is null if host memory ran out.
+/// You own the null-terminated `*ppStatsString`; free it with `vmaFreeVirtualBlockStatsString`. It
+/// is null if host memory ran out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaBuildVirtualBlockStatsString(
     virtualBlock: VmaVirtualBlock,
@@ -177,7 +188,8 @@ pub unsafe extern "C" fn vmaBuildVirtualBlockStatsString(
     });
 }
 
-/// Frees a string from `vmaBuildVirtualBlockStatsString` of the same block.
+/// Frees a string that `vmaBuildVirtualBlockStatsString` made for the same block. The string may be
+/// null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaFreeVirtualBlockStatsString(
     virtualBlock: VmaVirtualBlock,

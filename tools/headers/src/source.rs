@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use quote::ToTokens;
-use syn::{Attribute, Expr, ExprLit, ImplItem, Item, ItemImpl, Lit, Visibility, parse_quote};
+use syn::{
+    Attribute, Expr, ExprLit, Ident, ImplItem, Item, ItemImpl, Lit, Visibility, parse_quote,
+};
 use walkdir::WalkDir;
 
 const C_PREFIXES: [&str; 4] = ["vma", "Vma", "VMA", "PFN_vma"];
@@ -27,6 +29,19 @@ impl Export {
     /// Whether it is a handle that is a pointer on every target.
     pub fn is_dispatchable_handle(&self) -> bool {
         matches!(&self.item, Item::Type(alias) if matches!(*alias.ty, syn::Type::Ptr(_)))
+    }
+
+    /// The first member of a struct, or value of an enum, that has no doc comment.
+    pub fn undocumented_member(&self) -> Option<&Ident> {
+        let is_bare = |attributes| documentation(attributes).all(|line| line.trim().is_empty());
+        match &self.item {
+            Item::Enum(item) => Some(&item.variants.iter().find(|it| is_bare(&it.attrs))?.ident),
+            Item::Struct(item) => item.fields.iter().find(|it| is_bare(&it.attrs))?.ident.as_ref(),
+            Item::Union(item) => {
+                item.fields.named.iter().find(|it| is_bare(&it.attrs))?.ident.as_ref()
+            }
+            _ => None,
+        }
     }
 }
 

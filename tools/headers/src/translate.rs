@@ -5,7 +5,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use cbindgen::{Builder, Config, DocumentationStyle, Language, Layout, LineEndingStyle};
 use quote::ToTokens;
 use syn::{Item, ItemType};
@@ -37,6 +37,9 @@ impl Declaration {
         let name = export.name.clone();
         ensure!(text.contains(&name), "cbindgen cannot express `{name}` in C");
         ensure!(text.starts_with("///"), "`{name}` has no documentation");
+        if let Some(member) = export.undocumented_member() {
+            bail!("`{name}::{member}` has no documentation");
+        }
         let text = guards::add(&name, &style::apply(&text));
         Ok(Self { name, text })
     }
@@ -97,10 +100,11 @@ mod tests {
 
     #[test]
     fn an_enum_keeps_its_second_names_and_shows_bits_in_hex() {
-        let rust = "/// Bits.\n#[repr(C)] pub enum VmaBits { VMA_A_BIT = 16, VMA_C = 2 }
-                    impl VmaBits { pub const VMA_B_BIT: Self = Self::VMA_A_BIT; }";
-        let c = "/// Bits.\ntypedef enum VmaBits {\n    VMA_A_BIT = 0x00000010,\n    \
-                 VMA_B_BIT = VMA_A_BIT,\n    VMA_C = 2,\n} VmaBits;";
+        let rust = "/// Bits.\n#[repr(C)] pub enum VmaBits {
+                        /// A.\nVMA_A_BIT = 16, /// C.\nVMA_C = 2 }
+                    impl VmaBits { /// B.\npub const VMA_B_BIT: Self = Self::VMA_A_BIT; }";
+        let c = "/// Bits.\ntypedef enum VmaBits {\n    /// A.\n    VMA_A_BIT = 0x00000010,\n    \
+                 /// B.\n    VMA_B_BIT = VMA_A_BIT,\n    /// C.\n    VMA_C = 2,\n} VmaBits;";
         assert_eq!(translate(rust).unwrap(), c);
     }
 
@@ -118,6 +122,19 @@ mod tests {
     fn an_undocumented_item_is_an_error() {
         let error = translate("pub type VmaFlags = u32;").unwrap_err();
         assert_eq!(error.to_string(), "`VmaFlags` has no documentation");
+    }
+
+    #[test]
+    fn an_undocumented_member_or_enum_value_is_an_error() {
+        for item in [
+            "pub struct VmaThing { /// A.\npub A: u32, pub B: u32 }",
+            "pub union VmaThing { /// A.\npub A: u32, ///\npub B: u32 }",
+            "pub enum VmaThing { /// A.\nA = 0, B = 1 }",
+            "pub enum VmaThing { /// A.\nA = 0 } impl VmaThing { pub const B: Self = Self::A; }",
+        ] {
+            let error = translate(&format!("/// A thing.\n#[repr(C)] {item}")).unwrap_err();
+            assert_eq!(error.to_string(), "`VmaThing::B` has no documentation");
+        }
     }
 
     #[test]

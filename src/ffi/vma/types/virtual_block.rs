@@ -8,9 +8,10 @@ use crate::ffi::vulkan::*;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaVirtualBlockCreateFlagBits {
-    /// Places each allocation after the newest one and does not reuse inner gaps. The block then
-    /// works as a stack, a double stack or a ring.
+    /// Places each allocation right after the newest one, and does not reuse the gaps between live
+    /// allocations. The block then works as a stack, as two stacks or as a ring buffer.
     VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT = 0x0000_0001,
+    /// Not a value to use. It makes the enum 32 bits wide.
     VMA_VIRTUAL_BLOCK_CREATE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
 
@@ -23,15 +24,17 @@ impl VmaVirtualBlockCreateFlagBits {
 /// A combination of `VmaVirtualBlockCreateFlagBits`.
 pub type VmaVirtualBlockCreateFlags = VkFlags;
 
-/// Describes a virtual block.
+/// The parameters of `vmaCreateVirtualBlock`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaVirtualBlockCreateInfo {
-    /// The size of the space, in the unit of its allocations. It must not be 0.
+    /// The size of the block, in bytes or any other unit that its allocations use too. It must not
+    /// be 0.
     pub size: VkDeviceSize,
-    /// Options.
+    /// Options of the block, or 0.
     pub flags: VmaVirtualBlockCreateFlags,
-    /// Optional. Serves all of the block's host memory. The struct is copied.
+    /// The functions that provide all of the block's host memory, or null for the system's. The
+    /// struct is copied.
     pub pAllocationCallbacks: *const VkAllocationCallbacks,
 }
 
@@ -39,43 +42,46 @@ pub struct VmaVirtualBlockCreateInfo {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaVirtualAllocationCreateFlagBits {
-    /// Allocates from the stack that grows down from the end. It needs a linear block.
+    /// Allocates from a second stack, which grows down from the end of the block. This needs a
+    /// block with `VMA_VIRTUAL_BLOCK_CREATE_LINEAR_ALGORITHM_BIT`.
     VMA_VIRTUAL_ALLOCATION_CREATE_UPPER_ADDRESS_BIT = 0x0000_0040,
-    /// Looks for a gap that fits tightly.
+    /// Looks for a free range that the allocation fits tightly, to waste little space.
     VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_MEMORY_BIT = 0x0001_0000,
-    /// Takes the gap that is quickest to find.
+    /// Takes the free range that is quickest to find.
     VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_TIME_BIT = 0x0002_0000,
-    /// Takes the lowest gap that fits. This packs best and searches longest.
+    /// Takes the free range with the lowest offset. This packs allocations most closely, and takes
+    /// the longest to search.
     VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_OFFSET_BIT = 0x0004_0000,
     /// All the strategy bits.
     VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MASK = 0x0007_0000,
+    /// Not a value to use. It makes the enum 32 bits wide.
     VMA_VIRTUAL_ALLOCATION_CREATE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
 }
 
 /// A combination of `VmaVirtualAllocationCreateFlagBits`.
 pub type VmaVirtualAllocationCreateFlags = VkFlags;
 
-/// Describes the range that you want.
+/// Describes the range that you want from `vmaVirtualAllocate`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaVirtualAllocationCreateInfo {
-    /// Its size, which must not be 0.
+    /// The size of the range, which must not be 0.
     pub size: VkDeviceSize,
-    /// 0, or a power of two that its offset must be a multiple of.
+    /// A power of two that the range's offset must be a multiple of, or 0 for any offset.
     pub alignment: VkDeviceSize,
-    /// Options and strategy.
+    /// Options of the allocation, or 0.
     pub flags: VmaVirtualAllocationCreateFlags,
     /// Any value. It comes back in `VmaVirtualAllocationInfo::pUserData`.
     pub pUserData: *mut c_void,
 }
 
-/// Where a virtual allocation lies.
+/// Where a virtual allocation is, from `vmaGetVirtualAllocationInfo`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaVirtualAllocationInfo {
-    /// Where it starts in its block.
+    /// Where the range starts in its block.
     pub offset: VkDeviceSize,
-    /// Exactly the size that was requested.
+    /// The size of the range, exactly as it was requested.
     pub size: VkDeviceSize,
     /// The value from its create info or from `vmaSetVirtualAllocationUserData`.
     pub pUserData: *mut c_void,
