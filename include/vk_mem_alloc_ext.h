@@ -1386,7 +1386,7 @@ typedef struct VmaxDefragmenterCreateInfo {
     VmaxTimeline VMA_NOT_NULL timeline;
     /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
     VmaPool VMA_NULLABLE pool;
-    /// The most that one call copies; 0 is 64 MiB. A larger resource is never moved.
+    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized.
     VkDeviceSize maxBytesPerCall;
     /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
     /// or of planning a block.

@@ -1,6 +1,7 @@
 //! Automatic defragmentation: one call a frame moves resources until blocks can be released.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ash::vk;
@@ -8,8 +9,9 @@ use bitflags::bitflags;
 use vma_host::{Ptr, misuse};
 use vma_services::defragmenter::{self as inner, DefragmenterInfo};
 use vma_services::managed::Consent;
+use vma_services::size::Size;
 
-use crate::owner::RightToMove;
+use crate::owner::{RightToMove, Share};
 use crate::{Allocation, Buffer, Error, Image, Mapping, Pool, Result, Timeline, debug_by};
 use crate::{ResourceHandle, ResourceId, ResourceInfo};
 
@@ -102,27 +104,59 @@ pub struct Moved {
 /// # Ok(()) }
 /// ```
 pub struct Defragmenter {
-    inner: Ptr<inner::Defragmenter>,
+    owned: Arc<Owned>,
     resources: HashMap<ResourceId, Resource>,
     /// By the address of the allocation's record.
     ids: HashMap<usize, ResourceId>,
     is_under_way: bool,
+}
+
+/// What a defragmenter shares with the growing buffers that it moves.
+pub(crate) struct Owned {
+    pub inner: Ptr<inner::Defragmenter>,
+    /// By the address of the allocation's record.
+    growing_buffers: Mutex<HashMap<usize, ResourceId>>,
     timeline: Timeline,
     right: RightToMove,
 }
 
-// SAFETY: one thread at a time may use a defragmenter, and whatever calls it takes `&mut self`.
-unsafe impl Send for Defragmenter {}
+// SAFETY: only moving needs one thread at a time, and that takes the `Defragmenter` mutably.
+unsafe impl Send for Owned {}
 // SAFETY: as above.
-unsafe impl Sync for Defragmenter {}
+unsafe impl Sync for Owned {}
+
+impl Owned {
+    pub fn share(&self) -> &Share {
+        self.right.share()
+    }
+
+    pub fn growing_buffers(&self) -> MutexGuard<'_, HashMap<usize, ResourceId>> {
+        self.growing_buffers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn size_of(&self, allocation: vma_core::allocator::Allocation) -> Option<Size> {
+        Some(self.timeline.inner().registry().size_of(allocation).ok()?.size)
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: it is ours, and in the middle of no call.
+        self.share().run_in_drop("Defragmenter::drop", |_, _| unsafe {
+            inner::Defragmenter::destroy(self.inner)
+        });
+    }
+}
 
 debug_by!(Defragmenter: is_under_way);
 
 impl Drop for Defragmenter {
     fn drop(&mut self) {
-        // SAFETY: it is ours, and in the middle of no call.
-        self.right.share().run_in_drop("Defragmenter::drop", |_, _| unsafe {
-            inner::Defragmenter::destroy(self.inner)
+        // A growing buffer may keep the inner defragmenter, but the resources go now.
+        self.owned.share().run_in_drop("Defragmenter::drop", |_, _| {
+            self.resources
+                .values()
+                .try_for_each(|it| self.owned.inner.remove(it.allocation().inner))
         });
     }
 }
@@ -140,8 +174,13 @@ impl Defragmenter {
         };
         let inner =
             right.share().run("Defragmenter::new", |_, _| inner::Defragmenter::new(info))?;
-        let (resources, ids) = Default::default();
-        Ok(Self { inner, resources, ids, is_under_way: false, timeline: timeline.clone(), right })
+        let (resources, ids, growing_buffers) = Default::default();
+        let owned = Arc::new(Owned { inner, growing_buffers, timeline: timeline.clone(), right });
+        Ok(Self { owned, resources, ids, is_under_way: false })
+    }
+
+    pub(crate) fn owned(&self) -> &Arc<Owned> {
+        &self.owned
     }
 
     /// Takes a resource of the defragmenter's pool, or gives it back with an error.
@@ -159,8 +198,8 @@ impl Defragmenter {
         flags: MovableFlags,
     ) -> Result<ResourceId, (Error, Resource)> {
         let (allocation, handle) = (resource.allocation(), resource.handle());
-        let added = self.right.share().run("Defragmenter::add", |_, _| {
-            if !allocation.share.has_same_pool(self.right.share()) {
+        let added = self.owned.share().run("Defragmenter::add", |_, _| {
+            if !allocation.share.has_same_pool(self.owned.share()) {
                 return Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
                     "the resource is of another pool"
@@ -175,7 +214,7 @@ impl Defragmenter {
             let consent = Consent::from_bits_truncate(flags.bits());
             // SAFETY: passed on to the caller.
             unsafe {
-                self.inner.add(allocation.inner, handle.to_inner(), info.blueprint(), consent)
+                self.owned.inner.add(allocation.inner, handle.to_inner(), info.blueprint(), consent)
             }
         });
         if let Err(error) = added {
@@ -203,7 +242,9 @@ impl Defragmenter {
     /// Gives a resource back. The GPU may still be copying into it, until the open step completes.
     pub fn remove(&mut self, id: ResourceId) -> Result<Resource> {
         let allocation = self.get(id).ok_or_else(ResourceId::unknown)?.allocation().inner;
-        self.right.share().run("Defragmenter::remove", |_, _| self.inner.remove(allocation))?;
+        self.owned
+            .share()
+            .run("Defragmenter::remove", |_, _| self.owned.inner.remove(allocation))?;
         self.ids.remove(&allocation.as_raw().addr());
         self.resources.remove(&id).ok_or_else(ResourceId::unknown)
     }
@@ -211,8 +252,8 @@ impl Defragmenter {
     /// Destroys a resource once the open step has completed. This is right at any time.
     pub fn destroy_later(&mut self, id: ResourceId) -> Result {
         match self.remove(id)? {
-            Resource::Buffer(buffer) => self.timeline.destroy_buffer_later(buffer),
-            Resource::Image(image) => self.timeline.destroy_image_later(image),
+            Resource::Buffer(buffer) => self.owned.timeline.destroy_buffer_later(buffer),
+            Resource::Image(image) => self.owned.timeline.destroy_image_later(image),
         }
     }
 
@@ -225,28 +266,41 @@ impl Defragmenter {
     /// any that use the new ones. Until that step has completed, the host must leave the contents of
     /// what has moved alone.
     pub unsafe fn defragment(&mut self, commands: vk::CommandBuffer) -> Result<Vec<Moved>> {
-        let share = self.right.share();
+        let share = self.owned.share();
         // SAFETY: passed on to the caller. `&mut self` leaves no borrow of any resource, and the
         // list stays valid until the next call.
         let (moves, is_under_way) = unsafe {
             let (moves, more) =
-                share.run("defragment", |_, call| self.inner.advance(call, commands))?;
+                share.run("defragment", |_, call| self.owned.inner.advance(call, commands))?;
             (&*moves, more)
         };
         self.is_under_way = is_under_way;
         if !moves.is_empty() {
             // The old places wait in the timeline. After a failure the pool is leaked, and so stays.
-            let _ = self.timeline.keep_pool(share.clone());
+            let _ = self.owned.timeline.keep_pool(share.clone());
         }
         let follow = |moved: &vma_services::moves::Moved| {
-            let id = self.ids[&moved.allocation.as_raw().addr()];
-            match self.resources.get_mut(&id).expect("every id has a resource") {
-                Resource::Buffer(buffer) => buffer.bound.handle = moved.new.buffer,
-                Resource::Image(image) => image.bound.handle = moved.new.image,
+            let key = moved.allocation.as_raw().addr();
+            // Another thread may have dropped a growing buffer since it moved.
+            let growing = || self.owned.growing_buffers().get(&key).copied();
+            let id = self.ids.get(&key).copied().or_else(growing)?;
+            match self.resources.get_mut(&id) {
+                Some(Resource::Buffer(buffer)) => {
+                    buffer.bound.handle = moved.new.buffer;
+                    if let Some(Size::Bytes(size)) = self.owned.size_of(moved.allocation) {
+                        buffer.size = size;
+                    }
+                }
+                Some(Resource::Image(image)) => image.bound.handle = moved.new.image,
+                None => {}
             }
-            Moved { id, old: ResourceHandle::of(moved.old), new: ResourceHandle::of(moved.new) }
+            Some(Moved {
+                id,
+                old: ResourceHandle::of(moved.old),
+                new: ResourceHandle::of(moved.new),
+            })
         };
-        Ok(moves.iter().map(follow).collect())
+        Ok(moves.iter().filter_map(follow).collect())
     }
 
     /// Whether the last [`Defragmenter::defragment`] left work for later ones.

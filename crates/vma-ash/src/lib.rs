@@ -29,6 +29,7 @@
 //! | Let a frame's render targets share memory | [`AliasingPlanner`] |
 //! | Make parts of a resource resident | [`Pager`] |
 //! | Empty blocks by moving resources | [`Defragmenter`], or by hand [`Defragmentation`] |
+//! | Change a size and keep the contents | [`GrowingBuffer`], [`Defragmenter::resize_image`] |
 //! | Share memory with another process or API | [`Allocator::create_external_buffer`] |
 //!
 //! # What is unsafe
@@ -88,6 +89,7 @@ mod options;
 mod owner;
 mod pool;
 mod ranges;
+mod resizing;
 mod resources;
 mod sparse;
 mod statistics;
@@ -111,6 +113,7 @@ pub use mapping::Mapping;
 pub use options::{AllocationFlags, AllocationOptions, MemoryUsage};
 pub use pool::{Algorithm, Pool, PoolOptions, PoolSettings, Retention};
 pub use ranges::{BufferPool, BufferRange, BufferSlice, FrameMemory, SharedBufferOptions};
+pub use resizing::{GrowingBuffer, GrowingBufferOptions, Growth, ResourceSize};
 pub use resources::{Buffer, Image};
 pub use sparse::{
     Pager, PagerOptions, PagerStatistics, SparseBatch, SparseLayout, SparseOutcome, SparseRegion,

@@ -169,7 +169,7 @@ impl Buffer {
         self.bound.handle
     }
 
-    /// The size that it was created with, in bytes.
+    /// The size that it was created with or resized to, in bytes.
     #[inline]
     pub fn size(&self) -> u64 {
         self.size

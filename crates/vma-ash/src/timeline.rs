@@ -24,6 +24,15 @@ pub enum Signal {
     Semaphore(vk::Semaphore, u64),
 }
 
+impl Signal {
+    pub(crate) fn to_inner(self) -> inner::Signal {
+        match self {
+            Self::Fence(fence) => inner::Signal::Fence(fence),
+            Self::Semaphore(semaphore, value) => inner::Signal::Semaphore(semaphore, value),
+        }
+    }
+}
+
 /// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
 ///
 /// Whatever you hand to a service belongs to the *open* step. A step has *completed* once its
@@ -107,10 +116,7 @@ impl Timeline {
     /// stay alive until the step is known to have completed or the timeline is dropped.
     pub unsafe fn end_step(&self, signals: &[Signal]) -> Result<u64> {
         let done = signals.is_empty().then_some(inner::Signal::Done);
-        let signals = signals.iter().map(|signal| match *signal {
-            Signal::Fence(fence) => inner::Signal::Fence(fence),
-            Signal::Semaphore(semaphore, value) => inner::Signal::Semaphore(semaphore, value),
-        });
+        let signals = signals.iter().map(|signal| signal.to_inner());
         self.share().run("end_step", |allocator, _| {
             // SAFETY: passed on to the caller.
             let step = unsafe { self.0.inner.end_step(signals.chain(done)) }?;

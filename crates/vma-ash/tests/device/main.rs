@@ -6,6 +6,7 @@ mod allocator;
 mod defragmentation;
 mod gpu;
 mod mapping;
+mod resizing;
 mod services;
 mod virtual_blocks;
 

@@ -11,20 +11,20 @@ const _: () = {
     const fn can_be_sent<T: Send>() {}
     is_shareable::<(Timeline, Transfers, Readback, BufferPool, BufferRange, FrameMemory)>();
     is_shareable::<(AliasingPlanner, Defragmenter)>();
-    can_be_sent::<(Pager, Defragmentation)>();
+    can_be_sent::<(Pager, Defragmentation, GrowingBuffer)>();
 };
 
-fn transfers(gpu: &Gpu, allocator: &Allocator) -> Transfers {
+pub fn transfers(gpu: &Gpu, allocator: &Allocator) -> Transfers {
     let options = TransferOptions { flags: TransferFlags::ALWAYS_STAGE, ..Default::default() };
     unsafe { Transfers::with_queue(allocator, gpu.queue, options) }.unwrap()
 }
 
-fn read(transfers: &Transfers, region: BufferRegion) -> Vec<u8> {
+pub fn read(transfers: &Transfers, region: BufferRegion) -> Vec<u8> {
     unsafe { transfers.read_buffer(&region) }.unwrap().wait(None).unwrap().unwrap().to_vec()
 }
 
 /// For when the GPU is idle.
-fn complete_step(timeline: &Timeline) {
+pub fn complete_step(timeline: &Timeline) {
     unsafe { timeline.end_step(&[]) }.unwrap();
 }
 
