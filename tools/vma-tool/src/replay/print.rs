@@ -68,6 +68,15 @@ impl Amount {
             Self::Given(_) => None,
         }
     }
+
+    fn excess_over(self, smaller: Self) -> Option<Self> {
+        match (self, smaller) {
+            (Self::Bytes(more), Self::Bytes(less)) => more.checked_sub(less).map(Self::Bytes),
+            (Self::Count(more), Self::Count(less)) => more.checked_sub(less).map(Self::Count),
+            (Self::Time(more), Self::Time(less)) => more.checked_sub(less).map(Self::Time),
+            _ => None,
+        }
+    }
 }
 
 impl Report {
@@ -83,8 +92,7 @@ pub fn table(report: &Report) -> String {
     let rows = ROWS.iter().map(|row| {
         let (before, after) = (report.recorded(row), (row.read)(&replayed.figures));
         let before_text = before.map_or_else(|| "-".to_owned(), Amount::text);
-        let change = before.and_then(Amount::cost).zip(after.cost());
-        let change = change.map_or_else(String::new, |(before, after)| describe(before, after));
+        let change = before.and_then(|before| describe(before, after)).unwrap_or_default();
         vec![row.label.to_owned(), before_text, after.text(), change]
     });
     let table = text::table(&[""], &["As recorded", &text::printable(library), "Change"], rows);
@@ -119,15 +127,18 @@ pub fn table(report: &Report) -> String {
     )
 }
 
-fn describe(before: f64, after: f64) -> String {
-    let change = after / before - 1.0;
-    if before == after || change.abs() < 0.005 {
+/// A percentage, or else the difference where a figure has more than doubled. That mostly happens
+/// from almost nothing, and a percentage would then make a few bytes look grave.
+fn describe(before: Amount, after: Amount) -> Option<String> {
+    let (old, new) = (before.cost()?, after.cost()?);
+    let change = new / old - 1.0;
+    Some(if old == new || change.abs() < 0.005 {
         "same".to_owned()
-    } else if before == 0.0 {
-        "worse".to_owned()
+    } else if change > 1.0 {
+        format!("worse by {}", after.excess_over(before)?.text())
     } else {
         format!("{} {}", text::percent(change.abs()), if change < 0.0 { "less" } else { "worse" })
-    }
+    })
 }
 
 pub fn json(report: &Report) -> String {

@@ -58,6 +58,17 @@ fn a_worse_figure_is_called_worse() {
 }
 
 #[test]
+fn a_figure_that_more_than_doubles_is_given_as_a_difference() {
+    let mut trace = String::from("0 0 A 1 67108864 0 0\n");
+    for id in 1..=4 {
+        writeln!(trace, "0 0 B {id} 16777216 256 16777216 128 0 15 2").unwrap();
+        writeln!(trace, "0 0 b {id} 1 {}", (id - 1) * 16 * MIB).unwrap();
+    }
+    let lines = lines(replay(trace, &[]));
+    assert!(lines.contains(&"vkAllocateMemory calls 1 4 worse by 3".to_owned()), "{lines:#?}");
+}
+
+#[test]
 fn memory_calls_are_charged_and_not_waited_for() {
     // Waiting would take an hour: host memory costs 400 µs a MiB to allocate and 72 µs to free.
     let mut trace = format!("0 0 A 1 {} 1 0\n", 8192 * MIB);
@@ -134,7 +145,7 @@ fn another_library_can_be_used() {
 
     let lines = lines(with(refusing_library(folder.path(), &[])));
     let rows = table(&lines, "As recorded refusing.library");
-    assert!(rows.contains(&"Failures 0 1 worse".to_owned()), "{rows:#?}");
+    assert!(rows.contains(&"Failures 0 1 worse by 1".to_owned()), "{rows:#?}");
     assert_eq!(lines.last().unwrap(), "Some requests failed, so the replay had less to hold.");
 
     let incomplete = refusing_library(folder.path(), &["--cfg=incomplete"]);
