@@ -39,6 +39,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-pointer-to-int-cast>)
 
 add_subdirectory(support)
 add_subdirectory(abi)
+add_subdirectory(compatibility)
 add_subdirectory(drop_in)
 add_subdirectory(cmake)
 add_subdirectory(linking)

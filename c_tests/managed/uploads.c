@@ -207,3 +207,20 @@ TEST(the_programs_threads_copy_a_large_upload_and_no_small_one) {
     }
     free(data);
 }
+
+// Release 0.1.0's struct ends before `allocation`. AddressSanitizer reports a read past its end.
+TEST(an_image_region_may_end_before_its_allocation) {
+    OPEN_CONTEXT(RECORDED);
+    const Resource image = new_target(true);
+    const VmaxImageRegion whole = {VMAX_STRUCTURE_TYPE_IMAGE_REGION, .image = image.image,
+                                   .pImageInfo = &image.image_info, .oldLayout = RESTING};
+    const size_t size = offsetof(VmaxImageRegion, allocation);
+    void* const shorter = memcpy(malloc(size), &whole, size);
+    unsigned char data[SIZE];
+    memset(data, 7, SIZE);
+    CHECK_VK(vmaxUploadImage(context, shorter, &(VmaxPixels){data, SIZE}));
+    free(shorter);
+    run_frame();
+    CHECK(holds(image, 7));
+    destroy(image);
+}

@@ -10,6 +10,9 @@ const VMA_2: &str = include_str!("../dumps/vma2.json");
 /// Written by that release, on lavapipe. It must never be regenerated.
 const RELEASE_0_1_0: &str = include_str!("../dumps/vma-rs-0.1.0.json");
 
+/// Also written by it, with margins: a wrapped ring, a double stack, and two pools of one name.
+const POOLS_0_1_0: &str = include_str!("../dumps/vma-rs-0.1.0-pools.json");
+
 fn parsed(dump: &str) -> Value {
     serde_json::from_str(dump).unwrap()
 }
@@ -25,6 +28,23 @@ fn with_extras(extras: Value) -> Vec<String> {
 fn a_dump_of_release_0_1_0_opens_whole() {
     let lines = lines(report(RELEASE_0_1_0, &[]));
     assert_eq!(lines, include_str!("../dumps/vma-rs-0.1.0.txt").lines().collect::<Vec<_>>());
+}
+
+#[test]
+fn the_unusual_pools_of_release_0_1_0_open_whole() {
+    let lines = lines(report(POOLS_0_1_0, &[]));
+    assert_eq!(lines[1], "4.17 MiB in 10 allocations, within 12.00 MiB in 7 blocks");
+    assert_eq!(
+        table(&lines, "Pool"),
+        [
+            "Default, type 0 2 3.00 MiB 4.00 MiB 3.94 MiB 2% 0 B 0 B",
+            "\"ring\", type 0 1 683.60 KiB 340.40 KiB 242.62 KiB 29% 0 B 0 B",
+            "\"stacks\", type 0 1 3.92 KiB 1020.08 KiB 1012.99 KiB 1% 0 B 0 B",
+            "\"twin\", type 0 2 512.00 KiB 1.50 MiB 1.00 MiB 0% 1.00 MiB 0 B",
+            "\"twin\" (2), type 0 1 100 B 1023.90 KiB 1023.90 KiB 0% 0 B 0 B",
+        ]
+    );
+    assert_eq!(table(&lines, "Largest")[1], r#""Straße"\n\ 1 512.00 KiB 12%"#);
 }
 
 #[test]
