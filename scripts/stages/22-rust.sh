@@ -3,7 +3,7 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-need base
+need rust
 use_test_driver
 can_run git || exit 0
 
