@@ -8,6 +8,7 @@ if(NOT LINUX OR CMAKE_CROSSCOMPILING)
 endif()
 
 set(release "${CMAKE_CURRENT_BINARY_DIR}/release-0.1.0")
+# cmake-lint: disable=E1126
 file(ARCHIVE_EXTRACT INPUT "${CMAKE_CURRENT_SOURCE_DIR}/release-0.1.0.tar.xz" DESTINATION "${release}")
 
 add_test(NAME compatibility_interface COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/interface.sh"
