@@ -100,11 +100,6 @@ pub struct AliasingPlanner {
     timeline: Timeline,
 }
 
-// SAFETY: only planning changes a planner, and that takes `&mut self`.
-unsafe impl Send for AliasingPlanner {}
-// SAFETY: as above.
-unsafe impl Sync for AliasingPlanner {}
-
 debug_by!(AliasingPlanner: statistics);
 
 impl Drop for AliasingPlanner {

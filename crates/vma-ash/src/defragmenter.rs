@@ -120,11 +120,6 @@ pub(crate) struct Owned {
     right: RightToMove,
 }
 
-// SAFETY: only moving needs one thread at a time, and that takes the `Defragmenter` mutably.
-unsafe impl Send for Owned {}
-// SAFETY: as above.
-unsafe impl Sync for Owned {}
-
 impl Owned {
     pub fn share(&self) -> &Share {
         self.right.share()
@@ -135,7 +130,7 @@ impl Owned {
     }
 
     pub fn size_of(&self, allocation: vma_core::allocator::Allocation) -> Option<Size> {
-        Some(self.timeline.inner().registry().size_of(allocation).ok()?.size)
+        Some(self.inner.size_of(allocation).ok()?.size)
     }
 }
 
@@ -172,8 +167,9 @@ impl Defragmenter {
             max_time: options.max_time_per_call.unwrap_or_default(),
             min_unused: options.min_unused_bytes.unwrap_or(0),
         };
-        let inner =
-            right.share().run("Defragmenter::new", |_, _| inner::Defragmenter::new(info))?;
+        // SAFETY: the pool has been checked to be of the timeline's allocator.
+        let create = |_: &_, _| unsafe { inner::Defragmenter::new(info) };
+        let inner = right.share().run("Defragmenter::new", create)?;
         let (resources, ids, growing_buffers) = Default::default();
         let owned = Arc::new(Owned { inner, growing_buffers, timeline: timeline.clone(), right });
         Ok(Self { owned, resources, ids, is_under_way: false })

@@ -129,9 +129,11 @@ impl crate::Allocation {
         &self,
         handle_type: vk::ExternalMemoryHandleTypeFlags,
     ) -> Result<(OwnedFd, ExternalLayout)> {
-        let (fd, Import { handle_type, size, offset, memory_type, dedicated }) = self
-            .share
-            .run("export_fd", |allocator, _| inner::export(allocator, self.inner, handle_type))?;
+        // SAFETY: the allocation is one of this allocator.
+        let export =
+            |allocator: &_, _| unsafe { inner::export(allocator, self.inner, handle_type) };
+        let (fd, Import { handle_type, size, offset, memory_type, dedicated }) =
+            self.share.run("export_fd", export)?;
         // SAFETY: the driver has just made the descriptor, for us to own.
         let fd = unsafe { OwnedFd::from_raw_fd(fd) };
         Ok((fd, ExternalLayout { handle_type, size, offset, memory_type, dedicated }))

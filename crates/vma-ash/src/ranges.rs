@@ -159,10 +159,6 @@ pub struct BufferRange {
     pool: BufferPool,
 }
 
-// SAFETY: a buffer pool takes its own locks.
-unsafe impl Send for OwnedPool {}
-// SAFETY: as above.
-unsafe impl Sync for OwnedPool {}
 // SAFETY: only the pool follows its pointer, under its lock.
 unsafe impl Send for BufferRange {}
 // SAFETY: as above.
@@ -301,11 +297,6 @@ pub struct FrameMemory {
     share: Share,
     _timeline: Timeline,
 }
-
-// SAFETY: each thread cuts ranges from a slice of its own, and the rest is under locks.
-unsafe impl Send for FrameMemory {}
-// SAFETY: as above.
-unsafe impl Sync for FrameMemory {}
 
 debug_by!(FrameMemory: statistics);
 

@@ -58,11 +58,6 @@ struct Owned {
     allocator: Allocator,
 }
 
-// SAFETY: a timeline takes its own locks, and all that waits in it is `Send`.
-unsafe impl Send for Owned {}
-// SAFETY: as above.
-unsafe impl Sync for Owned {}
-
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: every service that used it had a handle.

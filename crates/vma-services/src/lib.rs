@@ -1,27 +1,49 @@
 //! What engines build on top of an allocator. This is the only layer that records commands.
 //!
 //! Every service learns from a [`timeline`] when the GPU is done with something, and finds the
-//! Vulkan functions that only it needs through [`functions`]. Transfers, [`moves`] and deferred
+//! Vulkan functions that only it needs through `functions`. Transfers, [`moves`] and deferred
 //! destruction learn of each other through [`managed`].
+//!
+//! # Safety
+//!
+//! A service holds a `Ptr` to its allocator, and to any timeline or pool that it was given, so those
+//! may be destroyed only after it. A function is unsafe if it takes a Vulkan handle or a create info
+//! on trust, or if its caller gives something up, in the sense of [`vma_core::allocator`].
 
 #![cfg_attr(not(test), no_std)]
 
 pub mod aliasing;
-pub mod barriers;
+mod barriers;
 pub mod defragmenter;
 pub mod external;
-pub mod format;
-pub mod functions;
-pub mod image;
-pub mod limits;
+mod format;
+mod functions;
+mod image;
+mod limits;
 pub mod managed;
 pub mod moves;
+mod options;
 pub mod ranges;
 pub mod resizing;
 pub mod resource;
-pub mod shortage;
+mod shortage;
 pub mod size;
 pub mod sparse;
-pub mod step;
+mod step;
 pub mod timeline;
 pub mod transfers;
+
+// Threads share these. The compiler derives that from their fields, down to the `unsafe impl`s for
+// the user's pointers, and for records whose cells belong to a lock outside them.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<aliasing::Planner>();
+    is_shareable::<defragmenter::Defragmenter>();
+    is_shareable::<managed::Registry>();
+    is_shareable::<ranges::BufferPool>();
+    is_shareable::<ranges::FrameMemory>();
+    is_shareable::<resizing::GrowingBuffer>();
+    is_shareable::<sparse::Pager>();
+    is_shareable::<timeline::Timeline>();
+    is_shareable::<transfers::Transfers>();
+};

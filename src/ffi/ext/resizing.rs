@@ -243,7 +243,7 @@ pub unsafe extern "C" fn vmaxGetMovableSize(
 ) -> VkResult {
     put(pSize, VmaxMovableSize::default());
     enter("vmaxGetMovableSize", defragmenter, |defragmenter, _| {
-        let sizes = defragmenter.timeline().registry().size_of(object!(allocation)?)?;
+        let sizes = defragmenter.size_of(object!(allocation)?)?;
         let resizePending = sizes.next.is_some().into();
         let empty = VmaxMovableSize { resizePending, ..VmaxMovableSize::default() };
         output!(pSize)?.set(match sizes.size {

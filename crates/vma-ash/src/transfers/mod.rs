@@ -143,11 +143,6 @@ struct Owned {
     _submit: Option<Arc<SubmitCallback>>,
 }
 
-// SAFETY: a context takes its own locks, and the callback is `Send` and `Sync`.
-unsafe impl Send for Owned {}
-// SAFETY: as above.
-unsafe impl Sync for Owned {}
-
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: every readback had a handle, and uploads are open only within a call.

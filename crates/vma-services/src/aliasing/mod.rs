@@ -16,7 +16,7 @@ mod member;
 mod packing;
 mod plan;
 
-use core::cell::{Cell, UnsafeCell};
+use core::cell::UnsafeCell;
 use core::ptr;
 
 use ash::vk;
@@ -28,9 +28,10 @@ pub use packing::Lifetime;
 pub use plan::Totals;
 
 use super::functions::functions;
-use super::timeline::{Step, Timeline};
+use super::timeline::Timeline;
 use plan::Plan;
 use vma_core::allocator::{Allocator, Call};
+use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{Guard, Lock, Ptr, Result, misuse};
 
 bitflags! {
@@ -56,17 +57,23 @@ pub struct Planner {
     /// Nobody waits for this lock. It turns away a callback that comes back in while the next plan
     /// is borrowing this one's memory.
     busy: Lock<()>,
-    plan: UnsafeCell<Plan>,
+    plan: PlanCell,
     /// The last step that may use an earlier plan's resources, whose memory `plan` may have.
-    handover: Cell<Step>,
+    handover: AtomicU64,
 }
+
+/// No lock guards the plan, so that threads can record the barriers of their passes side by side.
+struct PlanCell(UnsafeCell<Plan>);
+
+// SAFETY: only `Planner::plan` writes it, whose caller promises that no other thread is using it.
+unsafe impl Sync for PlanCell where Plan: Send + Sync {}
 
 impl Planner {
     pub fn new(timeline: Ptr<Timeline>) -> Result<Ptr<Self>> {
         let allocator = timeline.allocator();
         let functions = Functions::load(&allocator.device)?;
         let (busy, handover) = Default::default();
-        let plan = UnsafeCell::new(Plan::empty(allocator.host));
+        let plan = PlanCell(UnsafeCell::new(Plan::empty(allocator.host)));
         Ptr::new(Self { timeline, functions, busy, plan, handover }, allocator.host)
     }
 
@@ -93,7 +100,7 @@ impl Planner {
 
     fn current(&self) -> &Plan {
         // SAFETY: only `plan` writes it, whose caller promises that no such borrow is left.
-        unsafe { &*self.plan.get() }
+        unsafe { &*self.plan.0.get() }
     }
 
     pub fn allocator(&self) -> Ptr<Allocator> {
@@ -122,10 +129,10 @@ impl Planner {
                 .inspect_err(|_| new.discard(&allocator, old))?;
         }
         if !old.members.is_empty() {
-            self.handover.set(self.timeline.open_step());
+            self.handover.store(self.timeline.open_step(), Relaxed);
         }
         // SAFETY: callbacks that read the old plan have returned, and the caller vouches for the rest.
-        drop(unsafe { self.plan.get().replace(new) });
+        drop(unsafe { self.plan.0.get().replace(new) });
         if let Some(cause) = self.current().fallback_cause() {
             let bytes = self.totals().fallback;
             allocator.messages.report_failure(format_args!(
@@ -143,7 +150,7 @@ impl Planner {
     pub fn barrier(&self, pass: u32) -> Option<Barrier<'_>> {
         let mut barrier = self.current().barriers.before(pass)?;
         // The barriers know only this plan's stages, and the last plan's may still be running.
-        if self.timeline.completed() < self.handover.get() {
+        if self.timeline.completed() < self.handover.load(Relaxed) {
             barrier.source = vk::PipelineStageFlags::ALL_COMMANDS;
         }
         Some(barrier)

@@ -9,7 +9,7 @@ use core::time::Duration;
 
 use ash::vk;
 
-use super::managed::{Consent, Record};
+use super::managed::{Consent, Record, Sizes};
 use super::moves::{Moved, Mover};
 use super::resizing::{Request, Resizer};
 use super::resource::{Blueprint, Handles};
@@ -63,7 +63,9 @@ struct Frame<'a> {
 }
 
 impl Defragmenter {
-    pub fn new(mut info: DefragmenterInfo) -> Result<Ptr<Self>> {
+    /// # Safety
+    /// A pool must be one of the timeline's allocator.
+    pub unsafe fn new(mut info: DefragmenterInfo) -> Result<Ptr<Self>> {
         info.max_bytes = or_default(info.max_bytes, DEFAULT_BYTES);
         info.max_time = or_default(info.max_time, DEFAULT_TIME);
         info.min_unused = or_default(info.min_unused, DEFAULT_MIN_UNUSED);
@@ -135,6 +137,11 @@ impl Defragmenter {
 
     pub fn timeline(&self) -> Ptr<Timeline> {
         self.info.timeline
+    }
+
+    /// The handle and size that a managed resource has now, and any size that it is to get.
+    pub fn size_of(&self, allocation: Allocation) -> Result<Sizes> {
+        self.info.timeline.registry().size_of(allocation)
     }
 
     /// Asks for another size, which a later [`Defragmenter::advance`] gives the resource.

@@ -69,7 +69,7 @@ pub unsafe fn create_exportable<R: Shareable>(
 
 /// `options` for resources that the user cannot declare external, and so must not lie in memory
 /// that `pTypeExternalMemoryHandleTypes` or a pool's chain would make exportable.
-pub fn keep_private(allocator: &Allocator, options: Options) -> Options {
+pub(crate) fn keep_private(allocator: &Allocator, options: Options) -> Options {
     static NO_EXPORT: vk::ExportMemoryAllocateInfo = vk::ExportMemoryAllocateInfo {
         s_type: vk::StructureType::EXPORT_MEMORY_ALLOCATE_INFO,
         p_next: ptr::null(),
@@ -93,7 +93,7 @@ pub fn keep_private(allocator: &Allocator, options: Options) -> Options {
 ///
 /// # Safety
 /// `info` must be valid for the device.
-pub unsafe fn keep_private_unless_declared<R: Shareable>(
+pub(crate) unsafe fn keep_private_unless_declared<R: Shareable>(
     allocator: &Allocator,
     info: &R::Info,
     options: Options,
@@ -116,7 +116,10 @@ pub unsafe fn keep_private_unless_declared<R: Shareable>(
 
 /// A new file descriptor for the memory that `allocation` lies in, and all else that it takes to
 /// import it.
-pub fn export(
+///
+/// # Safety
+/// The allocation must be one of `allocator`.
+pub unsafe fn export(
     allocator: &Allocator,
     allocation: Allocation,
     handle_type: HandleType,

@@ -1,7 +1,7 @@
 //! What the services of one allocator know together about the user's buffers and images.
 //!
 //! Three kinds of work can meet at a resource: transfers, a move, and its destruction. Each asks the
-//! [`Registry`] first, so that the user has no order to keep among them.
+//! `Registry` first, so that the user has no order to keep among them.
 //!
 //! | This        | meets a transfer       | meets a move                          |
 //! |-------------|------------------------|---------------------------------------|
@@ -9,7 +9,7 @@
 //! | A move      | waits for a later call | waits for a later step                |
 //! | Destruction | cancels it, or waits   | takes the successor, after the copy   |
 //!
-//! That holds for any resource. One that may move is *managed*: it also has a [`Record`].
+//! That holds for any resource. One that may move is *managed*: it also has a `Record`.
 //!
 //! Locks are taken in this order: the list of transfer contexts, the tables, and last a context's
 //! pending jobs or an arena. No host memory is allocated or freed under them.
@@ -22,10 +22,13 @@ mod transfer;
 
 use core::ptr::NonNull;
 
-pub use moving::Rebuild;
-pub use record::{Consent, Record};
-pub use resizing::{Resize, Resized, Sizes};
-pub use transfer::{Access, Context, ContextEntry, Found, Lane, Name, Stage, Ticket, Unwanted};
+pub(crate) use moving::Rebuild;
+pub use record::Consent;
+pub(crate) use record::Record;
+pub use resizing::Sizes;
+pub(crate) use resizing::{Resize, Resized};
+pub(crate) use transfer::{Access, Context, ContextEntry, Found, Lane, Stage, Unwanted};
+pub use transfer::{Name, Ticket};
 
 use super::resource::Handles;
 use super::step::Steps;
@@ -35,7 +38,7 @@ use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Error, Event, Guard, List, Lock, Ptr, Result, Table, misuse, system};
 
 /// There is one for each allocator that has a timeline. Any thread may use it.
-pub struct Registry {
+pub(crate) struct Registry {
     allocator: Ptr<Allocator>,
     /// They keep it alive.
     timelines: Lock<List<Steps>>,

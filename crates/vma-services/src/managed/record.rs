@@ -60,6 +60,10 @@ pub struct Record {
     pub stays: bool,
 }
 
+// SAFETY: only the registry touches the cells: under the lock of its tables, or before the record has
+// entered them or after it has left.
+unsafe impl Sync for Record {}
+
 impl Linked for Record {
     fn links(&self) -> &Links<Self> {
         &self.links

@@ -36,7 +36,7 @@ pub struct Stage {
 }
 
 /// A transfer context. All of this is called under the registry's locks.
-pub trait Context {
+pub trait Context: Sync {
     fn lane(&self) -> Lane;
 
     /// `None` if all transfers of the resource have arrived.
@@ -64,6 +64,9 @@ pub struct ContextEntry {
     links: Links<Self>,
 }
 
+// SAFETY: the cell is set once, before the entry joins the list through which other threads find it.
+unsafe impl Sync for ContextEntry {}
+
 impl ContextEntry {
     pub(super) fn context(&self) -> Ptr<dyn Context> {
         self.context.get().expect("it is listed")
@@ -84,9 +87,21 @@ pub struct Access {
     links: Links<Self>,
 }
 
+// SAFETY: only `begin_access` and `is_accessed` touch the cell, and both have the tables locked.
+unsafe impl Sync for Access {}
+
 impl Linked for Access {
     fn links(&self) -> &Links<Self> {
         &self.links
+    }
+}
+
+/// Ends an access when it is dropped.
+struct Listed<'a>(&'a Registry, Ptr<Access>);
+
+impl Drop for Listed<'_> {
+    fn drop(&mut self) {
+        self.0.end_access(self.1);
     }
 }
 
@@ -201,11 +216,11 @@ impl Registry {
         transfer: impl FnOnce(Found) -> Result<T>,
     ) -> Result<T> {
         let access = Access::default();
-        // SAFETY: it is out of the list again before this function returns.
+        // SAFETY: it is out of the list again before this function returns or unwinds.
         let access = unsafe { Ptr::from_raw(NonNull::from(&access)) };
-        let result = transfer(self.begin_access(access, name, lane)?);
-        self.end_access(access);
-        result
+        let found = self.begin_access(access, name, lane)?;
+        let _listed = Listed(self, access);
+        transfer(found)
     }
 
     /// Lets a context `select` the jobs that it passes on, while no move begins. Unless none can, it

@@ -1,7 +1,7 @@
 //! The one way to move a managed resource: make its successor, copy, report, retire the old one.
 //!
 //! A *policy*, such as the [defragmenter](super::defragmenter), decides what moves where, and calls
-//! [`Mover::relocate`] for each resource. All policies of a frame fill the same [`Mover`], which
+//! `Mover::relocate` for each resource. All policies of a frame fill the same `Mover`, which
 //! records their copies between one pair of barriers and gives the user one list.
 //!
 //! A move is complete for the host as soon as it is made: the allocation is in its new place with a
@@ -31,9 +31,12 @@ pub struct Moved {
     pub mapped_data: *mut u8,
 }
 
+// SAFETY: its pointers are only reported to the user, and never followed.
+unsafe impl Send for Moved {}
+
 /// What came of [`Mover::relocate`]. Unless it has moved, the new place is still the policy's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Moved,
     /// A transfer is in the way, or it has moved in this step already. Try again in a later call.
     Busy,
@@ -42,7 +45,7 @@ pub enum Outcome {
 }
 
 /// The moves of one call. One thread uses it at a time.
-pub struct Mover {
+pub(crate) struct Mover {
     timeline: Ptr<Timeline>,
     functions: copies::Functions,
     moves: Vec<Moved>,

@@ -29,6 +29,9 @@ pub(super) struct Retired {
     count: u32,
 }
 
+// SAFETY: nothing else points to a retired buffer, so the list owns it.
+unsafe impl Send for Retired {}
+
 impl Holder for BufferPool {
     fn registration(&self) -> &Registration {
         &self.registration

@@ -57,6 +57,10 @@ struct Lane {
     slices: Cell<Slices>,
 }
 
+// SAFETY: only `Lane::with_slices` reaches the cell, and only the owner calls that. A thread gets the
+// id of another only after that one has ended.
+unsafe impl Sync for Lane {}
+
 /// A `VmaxFrameMemory`. Any thread may use it.
 #[repr(C)]
 pub struct FrameMemory {
@@ -141,7 +145,9 @@ impl FrameMemory {
         }
         let alignment = Alignment::new(alignment)?.max(self.alignment);
         let padding = |offset| alignment.padding(offset);
-        lane.with_slices(|slices| slices.open.cut(self.timeline.open_step(), size, padding))
+        let step = self.timeline.open_step();
+        // SAFETY: this thread owns the lane, and cutting calls nothing.
+        unsafe { lane.with_slices(|slices| slices.open.cut(step, size, padding)) }
     }
 
     /// A range that lasts until `step`, or without one the open step, has completed.
@@ -202,7 +208,8 @@ impl FrameMemory {
         let mut lanes =
             (0..LANE_PROBES).map(|probe| &self.lanes[(own_lane(thread) + probe) % LANES]);
         match lanes.find(|lane| lane.take_for(thread)) {
-            Some(lane) => lane.with_slices(work),
+            // SAFETY: this thread owns the lane, and no `work` in this file leads back here.
+            Some(lane) => unsafe { lane.with_slices(work) },
             None => self.shared_slices.with(work),
         }
     }
@@ -238,10 +245,11 @@ impl Lane {
         }
     }
 
-    /// For the lane's owner only.
+    /// # Safety
+    /// This thread must be the lane's owner, and `work` may not call this again.
     #[inline(always)]
-    fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
-        // SAFETY: no other thread touches the slices, and no `work` leads back here.
+    unsafe fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
+        // SAFETY: the caller promises that this is the only borrow of the slices.
         work(unsafe { &mut *self.slices.as_ptr() })
     }
 }

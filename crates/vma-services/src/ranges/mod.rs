@@ -78,6 +78,10 @@ pub struct BufferPool {
     registration: Registration,
 }
 
+// SAFETY: its lists lead to the buffers, spans and nodes of one pool, whose cells change only under
+// the lock around it. Outside that lock, only the place of a range that is in use is read.
+unsafe impl Send for Occupancy {}
+
 impl BufferPool {
     /// Makes the first buffer too, so that a request that no memory suits fails here.
     ///

@@ -7,6 +7,7 @@ use ash::vk::{self, BufferUsageFlags2KHR as UsageFlags};
 use super::{BufferPoolInfo, Usage};
 use crate::external::keep_private;
 use crate::functions::functions;
+use crate::options::KeptOptions;
 use vma_core::allocator::{
     Allocation, AllocationFlags as Flags, Allocator, Call, Options, checked_alignment,
 };
@@ -31,6 +32,11 @@ pub struct Place {
     pub address: vk::DeviceAddress,
 }
 
+// SAFETY: it only tells the address of mapped memory, which takes `unsafe` to follow.
+unsafe impl Send for Place {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Place {}
+
 impl Place {
     /// The place `bytes` further on.
     #[inline(always)]
@@ -54,7 +60,7 @@ pub(super) struct Recipe {
     /// Whether any buffer may lie in memory that is not coherent.
     pub needs_flushes: bool,
     usage: Usage,
-    options: Options,
+    options: KeptOptions,
     queue_families: Vec<u32>,
     /// `None` unless the buffers have addresses.
     functions: Option<Functions>,
@@ -91,6 +97,7 @@ impl Recipe {
         }
         let addressed = usage.flags.contains(UsageFlags::SHADER_DEVICE_ADDRESS);
         let functions = addressed.then(|| Functions::load(&allocator.device)).transpose()?;
+        let options = options.into();
         Ok(Self { alignment, needs_flushes: false, usage, options, queue_families, functions })
     }
 
@@ -106,7 +113,8 @@ impl Recipe {
         let coherent = (0..types.count()).filter(|&index| !types.needs_flushes(index));
         let wanted =
             if self.options.memory_type_bits == 0 { !0 } else { self.options.memory_type_bits };
-        self.options.memory_type_bits = wanted & coherent.map(|index| 1 << index).sum::<u32>();
+        let memory_type_bits = wanted & coherent.map(|index| 1 << index).sum::<u32>();
+        self.options = Options { memory_type_bits, ..*self.options }.into();
     }
 
     pub fn make(
@@ -130,7 +138,7 @@ impl Recipe {
             ..Default::default()
         };
         // SAFETY: the info is complete, and what it points to outlives the call.
-        let (buffer, allocation) = unsafe { allocator.create(call, &info, self.options) }?;
+        let (buffer, allocation) = unsafe { allocator.create(call, &info, *self.options) }?;
         let address = self.functions.map_or(0, |functions| {
             let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
             // SAFETY: the buffer is bound, and has the usage that this needs.

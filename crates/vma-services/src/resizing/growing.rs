@@ -228,7 +228,7 @@ impl Movable {
             Size::Bytes(bytes) => bytes,
             Size::Texels(..) => unreachable!("it was added as a buffer"),
         };
-        let found = self.defragmenter.timeline().registry().size_of(self.allocation)?;
+        let found = self.defragmenter.size_of(self.allocation)?;
         Ok((found.handles.buffer, bytes(found.size), found.next.map(bytes)))
     }
 

@@ -31,7 +31,7 @@ pub enum Request {
 }
 
 /// Any thread may use it.
-pub struct Resizer {
+pub(crate) struct Resizer {
     timeline: Ptr<Timeline>,
     /// The allocations that were to be resized when they came in. Only their records know whether
     /// they still are, or still exist.

@@ -42,9 +42,7 @@ use pages::Pages;
 use queue::Queue;
 use support::Support;
 use tiles::Tiles;
-use vma_core::allocator::{
-    AllocationFlags, Allocator, Call, Demand, Holder, Options, Registration,
-};
+use vma_core::allocator::{Allocator, Call, Demand, Holder, Options, Registration};
 use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{Guard, List, Lock, Ptr, Result, misuse};
 
@@ -150,16 +148,19 @@ struct State {
     queue: Queue,
 }
 
+// SAFETY: its lists lead to resources, tiles, slabs and pages of this pager alone, whose cells only
+// the holder of the state touches. What the user's pointer to a resource shows never changes.
+unsafe impl Send for State {}
+
 impl Pager {
     /// # Safety
-    /// The queue must be one of the timeline's device that can bind sparse memory.
+    /// The queue must be one of the timeline's device that can bind sparse memory, and a pool one of
+    /// its allocator.
     pub unsafe fn new(info: &PagerInfo) -> Result<Ptr<Self>> {
         let allocator = info.timeline.allocator();
         let near_device =
             Options { preferred: vk::MemoryPropertyFlags::DEVICE_LOCAL, ..Options::default() };
-        let mut options = keep_private(&allocator, info.memory.unwrap_or(near_device));
-        // The name is only lent, and slabs are made long after this call.
-        options.flags.remove(AllocationFlags::NAMED);
+        let options = keep_private(&allocator, info.memory.unwrap_or(near_device)).into();
         let state = State {
             pager: None,
             timeline: info.timeline,
@@ -244,7 +245,7 @@ impl Pager {
     /// Destroys one of the pager's resources once the open step is complete.
     ///
     /// # Safety
-    /// It may not be used again.
+    /// It must be one of this pager's, and may not be used again.
     pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
         self.enter()?.0.dismiss(resource)
     }

@@ -14,6 +14,7 @@ use core::cell::{Cell, RefCell};
 use ash::vk;
 
 use super::tiles::Tile;
+use crate::options::KeptOptions;
 use crate::shortage::shrinking;
 use crate::timeline::Step;
 use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call, INTERNAL, Options, Pool};
@@ -115,7 +116,7 @@ pub struct Pages {
     empty: List<Slab>,
     slabs_opened: u64,
     allocator: Ptr<Allocator>,
-    options: Options,
+    options: KeptOptions,
 }
 
 impl Linked for Page {
@@ -183,7 +184,7 @@ impl Slab {
 }
 
 impl Pages {
-    pub fn new(allocator: Ptr<Allocator>, options: Options) -> Self {
+    pub fn new(allocator: Ptr<Allocator>, options: KeptOptions) -> Self {
         Self {
             bytes: Bytes::default(),
             limit: u64::MAX,
@@ -311,7 +312,7 @@ impl Pages {
         let page_size = needs.requirements.size;
         let wanted = slab_size(self.bytes.allocated).max(FIRST_SLAB).min(self.limit);
         let most = (wanted / page_size).clamp(1, MOST_PAGES_PER_SLAB);
-        let options = Options { pinned: true, flags: self.options.flags | flags, ..self.options };
+        let options = Options { pinned: true, flags: self.options.flags | flags, ..*self.options };
         shrinking(most, 1, |count| {
             needs.requirements.size = count * page_size;
             // SAFETY: a slab is dedicated to no resource, and the pager's maker vouched for the

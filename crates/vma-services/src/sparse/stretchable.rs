@@ -13,6 +13,7 @@ use super::pages::{first_memory_type, slab_size};
 use super::queue::Queue;
 use super::support::Support;
 use crate::external::keep_private;
+use crate::options::KeptOptions;
 use crate::resizing::GrowingBufferInfo;
 use crate::shortage::shrinking;
 use crate::timeline::{Garbage, Signal, Step, Timeline};
@@ -34,7 +35,7 @@ pub struct Stretchable {
     reserved: u64,
     /// Their alignment is the size of a page.
     needs: Needs,
-    options: Options,
+    options: KeptOptions,
     /// In order and without gaps. There is always one.
     slabs: Vec<Slab>,
     surplus: Option<Surplus>,
@@ -93,9 +94,8 @@ impl Stretchable {
             ));
         }
 
-        let mut options = keep_private(&allocator, Options { pinned: true, ..options });
-        // The name is only lent, and slabs are made long after this call.
-        options.flags.remove(AllocationFlags::NAMED);
+        let options: KeptOptions =
+            keep_private(&allocator, Options { pinned: true, ..options }).into();
         // SAFETY: the caller vouches for the queue and the create info. The buffer is this
         // function's until it returns.
         unsafe {
@@ -210,7 +210,7 @@ impl Stretchable {
             self.slabs.push(shrinking(most, 1, |pages| {
                 needs.requirements.size = pages * page;
                 // SAFETY: a slab is dedicated to no resource, and our maker vouched for the pool.
-                let allocation = unsafe { allocator.allocate(call, &needs, self.options) }?;
+                let allocation = unsafe { allocator.allocate(call, &needs, *self.options) }?;
                 Ok(Slab { allocation, start, end: start + pages * page })
             })?)?;
         }

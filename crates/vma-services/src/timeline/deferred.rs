@@ -87,7 +87,8 @@ impl Timeline {
     ///
     /// # Safety
     /// It must be of the timeline's allocator. Once the open step has completed, neither the GPU
-    /// nor the host may use it, or anything that came from it.
+    /// nor the host may use it, or anything that came from it. A callback must accept its argument
+    /// on any thread.
     pub unsafe fn defer(&self, garbage: Garbage) -> Result {
         let room = self.reserve_garbage(1)?;
         let allocation = garbage.allocation();
@@ -106,8 +107,8 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub unsafe fn defer_if_in_use(&self, garbage: Garbage) -> bool {
-        // SAFETY: passed on to the caller.
+    pub(crate) unsafe fn defer_if_in_use(&self, garbage: Garbage) -> bool {
+        // SAFETY: the caller gives up the garbage.
         let defer = || unsafe { self.defer(garbage) };
         // Nobody knows any more which resources a receipt that has been recorded names.
         let is_in_use =
@@ -143,10 +144,13 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub unsafe fn defer_all(&self, garbage: impl Iterator<Item = Garbage> + Clone) -> Result {
+    pub(crate) unsafe fn defer_all(
+        &self,
+        garbage: impl Iterator<Item = Garbage> + Clone,
+    ) -> Result {
         garbage.clone().filter_map(Garbage::allocation).try_for_each(Allocation::check_owned)?;
         let room = self.reserve_garbage(garbage.clone().count())?;
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller gives up the garbage from the completion of the open step on.
         unsafe { self.retire_all(room, garbage) };
         Ok(())
     }
@@ -155,7 +159,7 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub unsafe fn retire_all(
+    pub(crate) unsafe fn retire_all(
         &self,
         mut room: Reservation<Deferred>,
         garbage: impl Iterator<Item = Garbage>,
@@ -167,7 +171,7 @@ impl Timeline {
     }
 
     /// The host memory for so many calls of [`Self::retire`].
-    pub fn reserve_garbage(&self, count: usize) -> Result<Reservation<'_, Deferred>> {
+    pub(crate) fn reserve_garbage(&self, count: usize) -> Result<Reservation<'_, Deferred>> {
         self.garbage.reserve(count)
     }
 
@@ -175,7 +179,7 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub unsafe fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
+    pub(crate) unsafe fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
         room.push(iter::once(self.deferred(garbage)), || self.open_step());
     }
 
@@ -251,7 +255,7 @@ impl Timeline {
         self.collector.lock().thread = Some(system::thread_id());
         while let Some(Deferred { garbage, .. }) = self.garbage.pop(Step::MAX) {
             self.abandon(garbage);
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller promises that the GPU is done with it, and it has left the queue.
             unsafe { garbage.destroy(&self.allocator) };
         }
     }

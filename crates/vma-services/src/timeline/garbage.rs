@@ -17,6 +17,10 @@ pub enum Garbage {
     Callback(unsafe extern "system" fn(*mut c_void), *mut c_void),
 }
 
+// SAFETY: only `Garbage::destroy` calls a callback, and whoever hands one to a timeline promises that
+// it takes its argument on any thread.
+unsafe impl Send for Garbage {}
+
 impl Garbage {
     pub(super) fn allocation(self) -> Option<Allocation> {
         match self {
@@ -38,7 +42,7 @@ impl Garbage {
 
     /// # Safety
     /// The GPU must be done with it, and no copy of it may be destroyed again.
-    pub unsafe fn destroy(self, allocator: &Allocator) {
+    pub(crate) unsafe fn destroy(self, allocator: &Allocator) {
         // SAFETY: its maker vouched for the handles, and the caller for the moment.
         let destroyed = unsafe {
             match self {

@@ -117,11 +117,11 @@ impl Timeline {
     }
 
     #[inline(always)]
-    pub fn registry(&self) -> &Registry {
+    pub(crate) fn registry(&self) -> &Registry {
         &self.registry
     }
 
-    pub fn steps(&self) -> Ptr<Steps> {
+    pub(crate) fn steps(&self) -> Ptr<Steps> {
         self.steps
     }
 
@@ -146,7 +146,7 @@ impl Timeline {
     }
 
     /// Calls `use_device` unless the device is known to be lost, and remembers if it finds that out.
-    pub fn unless_lost<T>(&self, use_device: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn unless_lost<T>(&self, use_device: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check_alive()?;
         use_device().inspect_err(|error| {
             self.lost.fetch_or(error.code == vk::Result::ERROR_DEVICE_LOST, Relaxed);
@@ -154,7 +154,7 @@ impl Timeline {
     }
 
     /// Lets one more step be in flight before [`Self::end_step`] needs host memory.
-    pub fn widen(&self) -> Result {
+    pub(crate) fn widen(&self) -> Result {
         self.signals.grow()
     }
 
@@ -184,7 +184,7 @@ impl Timeline {
     }
 
     /// Notes which steps have completed, and destroys nothing. A failure is left to the next call.
-    pub fn look(&self) {
+    pub(crate) fn look(&self) {
         let _ = self.unless_lost(|| self.await_signals(Step::MAX, || 0));
     }
 
@@ -214,7 +214,7 @@ impl Timeline {
 
     /// Returns when the GPU has let go of every step that has ended, so that what they use may be
     /// destroyed. Returns false if the device is lost.
-    pub fn drain(&self) -> bool {
+    pub(crate) fn drain(&self) -> bool {
         let last = self.open_step() - 1;
         if retry_without_memory(|| self.wait(last, u64::MAX)) {
             return true;
@@ -238,7 +238,7 @@ impl Timeline {
     ///
     /// # Safety
     /// Its fence or semaphore must be a live one of the device.
-    pub unsafe fn await_signal(&self, signal: Signal) -> Result {
+    pub(crate) unsafe fn await_signal(&self, signal: Signal) -> Result {
         let device = &self.allocator.device;
         let has_come = retry_without_memory(|| signal.wait(device, &self.functions, u64::MAX));
         self.lost.fetch_or(!has_come, Relaxed);

@@ -24,6 +24,9 @@ struct Entries<T> {
     spare: List<Entry<T>>,
 }
 
+// SAFETY: only these two lists point to their entries, so they own the values in them.
+unsafe impl<T: Send> Send for Entries<T> {}
+
 impl<T> Entries<T> {
     fn oldest(&self, until: Step) -> Option<Ptr<Entry<T>>> {
         self.waiting.first().filter(|entry| entry.step.get() <= until)

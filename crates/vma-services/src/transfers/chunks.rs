@@ -51,6 +51,10 @@ pub struct Chunk {
     links: Links<Self>,
 }
 
+// SAFETY: `used` and `last_use` are touched only under the ring's lock. `first` is followed only for
+// a claim, and claims do not overlap.
+unsafe impl Sync for Chunk {}
+
 impl Linked for Chunk {
     fn links(&self) -> &Links<Self> {
         &self.links

@@ -21,6 +21,10 @@ pub struct JobGroup {
     links: Links<Self>,
 }
 
+// SAFETY: a group that is in no list belongs to the thread that took it, or to the turn if it is
+// unsent. In a list, it is touched only under the lock of the `Groups`.
+unsafe impl Sync for JobGroup {}
+
 impl Linked for JobGroup {
     fn links(&self) -> &Links<Self> {
         &self.links

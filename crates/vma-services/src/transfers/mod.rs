@@ -66,10 +66,12 @@ use chunks::Chunks;
 use family::Family;
 use groups::{Groups, JobGroup};
 use host_copy::HostCopy;
+use open::OpenTransfers;
 use pending::Pending;
+use source::UserData;
 use vma_core::allocator::{Allocator, Call, Registration};
 use vma_host::sync::AtomicU64;
-use vma_host::{Box, List, Lock, Ptr, Result, misuse};
+use vma_host::{Box, Lock, Ptr, Result, misuse};
 
 /// Holds a 4096 × 4096 texture of four bytes a texel.
 const DEFAULT_STAGING_SIZE: u64 = 64 << 20;
@@ -117,7 +119,6 @@ pub struct TransfersInfo {
     pub staging_size: u64,
     /// The limit of one recording. Read only without a queue.
     pub max_recorded: Option<u64>,
-    /// Whoever sets this vouches that the function runs each task once, and returns after all.
     pub run_tasks: Option<(RunTasks, *mut c_void)>,
 }
 
@@ -143,7 +144,7 @@ pub struct Transfers {
     /// Our place in the registry.
     entry: ContextEntry,
     max_recorded: Option<u64>,
-    run_tasks: Option<(RunTasks, *mut c_void)>,
+    run_tasks: Option<(RunTasks, UserData)>,
     family: Family,
     /// The other family that uploads are handed over to, if there is one.
     receiver: Option<Family>,
@@ -159,15 +160,16 @@ pub struct Transfers {
     /// jobs of every group, and holds the one whose submission failed.
     turn: Lock<Option<Ptr<JobGroup>>>,
     groups: Lock<Groups>,
-    open_transfers: Lock<List<OpenTransfer>>,
+    open_transfers: Lock<OpenTransfers>,
     pub counters: Counters,
     registration: Registration,
 }
 
 impl Transfers {
     /// # Safety
-    /// A queue or timeline in `info` must be of the allocator's device. No other thread may use the
-    /// queue while the context submits to it.
+    /// A queue or timeline in `info` must be of the allocator. No other thread may use the queue
+    /// while the context submits to it. On any thread, `run_tasks` must run each task once and return
+    /// after all.
     pub unsafe fn new(allocator: Ptr<Allocator>, info: TransfersInfo) -> Result<Ptr<Self>> {
         let TransfersInfo { flags, route, .. } = info;
         let capacity =
@@ -208,7 +210,7 @@ impl Transfers {
             lane,
             entry: ContextEntry::default(),
             max_recorded: info.max_recorded.filter(|_| queue.is_none()),
-            run_tasks: info.run_tasks,
+            run_tasks: info.run_tasks.map(|(run, user_data)| (run, UserData(user_data))),
             allocator,
             functions,
             image_limits,
@@ -260,7 +262,7 @@ impl Transfers {
         }
         // SAFETY: the GPU is done with all of it, and the caller gives it up.
         unsafe {
-            while let Some(open) = this.open_transfers.with(|all| all.first()) {
+            while let Some(open) = this.open_transfers.with(|all| all.0.first()) {
                 allocator.report_leak(call, format_args!("{} was never ended", open.describe()));
                 OpenTransfer::destroy(open);
             }

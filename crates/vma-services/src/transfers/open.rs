@@ -11,7 +11,7 @@ use super::{BufferRegion, ImageRegion, Progress, Ticket, Transfers};
 use crate::managed::Access;
 use vma_core::allocator::Allocator;
 use vma_host::sync::Relaxed;
-use vma_host::{Linked, Links, Ptr, Result, misuse};
+use vma_host::{Linked, Links, List, Ptr, Result, misuse};
 
 /// A `VmaxUpload` or a `VmaxReadback`. One thread at a time may use it.
 pub struct OpenTransfer {
@@ -28,6 +28,14 @@ pub struct OpenTransfer {
     has_arrived: Cell<bool>,
     links: Links<Self>,
 }
+
+/// Those of a context, which reports and destroys the ones that the user has never ended.
+#[derive(Default)]
+pub(super) struct OpenTransfers(pub List<OpenTransfer>);
+
+// SAFETY: the list touches only the links of its members. Their cells are read through it only while
+// the context is being destroyed, when the user has given them all up.
+unsafe impl Send for OpenTransfers {}
 
 impl Linked for OpenTransfer {
     fn links(&self) -> &Links<Self> {
@@ -99,7 +107,7 @@ impl OpenTransfer {
         let work = Cell::new(Work::Nothing);
         let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, links };
         let this = Ptr::new(this, transfers.allocator.host)?;
-        transfers.open_transfers.lock().push(this);
+        transfers.open_transfers.lock().0.push(this);
         // SAFETY: the user has not seen it.
         set_up(this).inspect_err(|_| unsafe { Self::destroy(this) })?;
         Ok(this)
@@ -179,7 +187,7 @@ impl OpenTransfer {
     pub unsafe fn destroy(this: Ptr<Self>) {
         let transfers = this.transfers;
         Self::end_access(this);
-        transfers.open_transfers.lock().remove(this);
+        transfers.open_transfers.lock().0.remove(this);
         let was_last = this.claim.get().is_some_and(|claim| {
             claim.set_pinned(false);
             claim.release(0)

@@ -4,6 +4,7 @@ use core::ffi::c_void;
 
 use ash::vk;
 
+use super::source::UserData;
 use crate::functions::functions;
 use vma_core::device::{Device, driver};
 use vma_host::Result;
@@ -33,7 +34,7 @@ pub type Submit = unsafe extern "system" fn(
 
 pub struct Queue {
     handle: vk::Queue,
-    submit: Option<(Submit, *mut c_void)>,
+    submit: Option<(Submit, UserData)>,
     functions: Functions,
 }
 
@@ -47,13 +48,14 @@ pub struct Submission {
 
 impl Queue {
     /// # Safety
-    /// The queue must be the device's, and `submit` behave as `vkQueueSubmit`. Without `submit`,
-    /// nobody may use the queue during a call that submits.
+    /// The queue must be the device's, and `submit` behave as `vkQueueSubmit` on any thread.
+    /// Without `submit`, nobody may use the queue during a call that submits.
     pub unsafe fn new(
         device: &Device,
         handle: vk::Queue,
         submit: Option<(Submit, *mut c_void)>,
     ) -> Result<Self> {
+        let submit = submit.map(|(submit, user_data)| (submit, UserData(user_data)));
         Ok(Self { handle, submit, functions: Functions::load(device)? })
     }
 
@@ -130,7 +132,7 @@ impl Queue {
             record(commands);
             driver!((functions.end)(commands), "vkEndCommandBuffer")?;
             let result = match self.submit {
-                Some((submit, user_data)) => {
+                Some((submit, UserData(user_data))) => {
                     submit(user_data, self.handle, (&raw const info).cast(), fence)
                 }
                 None => (functions.submit)(self.handle, 1, &info, fence),

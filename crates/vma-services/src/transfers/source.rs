@@ -19,6 +19,15 @@ pub type Task = unsafe extern "system" fn(*mut c_void, u32);
 /// The user's function that runs so many tasks, after the pointer that it takes first.
 pub type RunTasks = unsafe extern "system" fn(*mut c_void, u32, Option<Task>, *mut c_void);
 
+/// The pointer that a function of the user's takes first.
+#[derive(Clone, Copy)]
+pub struct UserData(pub *mut c_void);
+
+// SAFETY: it is only handed to its function, which the context's maker promises any thread may call.
+unsafe impl Send for UserData {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for UserData {}
+
 /// Where the bytes of some [`Work`] lie. Whoever makes one vouches that they are all there.
 #[derive(Clone, Copy)]
 pub struct Source {
@@ -27,6 +36,9 @@ pub struct Source {
     pub row_pitch: u64,
     pub slice_pitch: u64,
 }
+
+// SAFETY: only `Transfers::write` reads the bytes, which the user leaves unchanged until then.
+unsafe impl Send for Source {}
 
 impl From<&[u8]> for Source {
     #[inline(always)]
@@ -106,7 +118,7 @@ impl Transfers {
         // `run_tasks`.
         unsafe {
             match self.run_tasks {
-                Some((run_tasks, user_data)) if tasks > 1 => {
+                Some((run_tasks, UserData(user_data))) if tasks > 1 => {
                     gather.task_bytes = bytes.div_ceil(tasks).next_multiple_of(TASK_ALIGNMENT);
                     run_tasks(
                         user_data,

@@ -7,15 +7,16 @@ use super::job::{BufferCopy, Flow, ImageCopy, Work};
 use super::pieces::{Holding, Pieces};
 use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers};
 use crate::image::can_enter;
-use vma_host::Result;
 use vma_host::sync::Relaxed;
+use vma_host::{Result, misuse};
 
 impl Transfers {
-    /// `data` is as long as the region.
+    /// Refuses `data` that is not as long as the region.
     ///
     /// # Safety
     /// The region's resource and allocation must be live ones of the context's allocator that
-    /// belong together, and stay so until the GPU has finished the transfer.
+    /// belong together, and stay so until the GPU has finished the transfer. With
+    /// [`RegionFlags::LASTING_DATA`], so must the data.
     #[inline]
     pub unsafe fn upload_buffer(&self, region: &BufferRegion, data: &[u8]) -> Result {
         self.with_region(region, |region| self.upload_in_place(region, data))
@@ -25,7 +26,14 @@ impl Transfers {
     #[inline]
     pub(super) fn upload_in_place(&self, region: &BufferRegion, data: &[u8]) -> Result {
         let copy = self.check_buffer(region, Flow::Upload)?;
-        debug_assert_eq!(data.len() as u64, region.size);
+        if data.len() as u64 != region.size {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the data has {given} bytes, but the region has {size}",
+                given = data.len(),
+                size = region.size
+            ));
+        }
         if self.write_directly(region, copy, data) {
             return Ok(());
         }
@@ -48,7 +56,7 @@ impl Transfers {
     }
 
     /// # Safety
-    /// That of [`Self::upload_buffer`].
+    /// That of [`Self::upload_buffer`]. The image must have been made from the region's create info.
     pub unsafe fn upload_image(&self, region: &ImageRegion, pixels: Pixels) -> Result {
         self.with_region(region, |region| {
             let levels = [self.check_image(region, Flow::Upload)?];
