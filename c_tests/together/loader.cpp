@@ -1,6 +1,7 @@
 // A worker that loads, updates, reads and unloads resources, and knows nothing of frames.
 #include "world.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace {
@@ -16,6 +17,14 @@ void VKAPI_PTR destroy_and_delete(void* resource) {
 }
 
 } // namespace
+
+VmaxMovableSize Loader::Asset::present_size() const {
+    VmaxMovableSize size{bytes.size(), image_info.extent, 1};
+    if (is_movable) {
+        CHECK_VK(vmaxGetMovableSize(services.defragmenter, allocation, &size));
+    }
+    return size;
+}
 
 VmaxBufferRegion Loader::Asset::buffer_region(size_t offset, size_t size) const {
     VmaxBufferRegion region{VMAX_STRUCTURE_TYPE_BUFFER_REGION};
@@ -37,6 +46,7 @@ VmaxImageRegion Loader::Asset::image_region(size_t offset, size_t size) const {
         region.oldLayout = route == HANDING_OVER ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING;
         region.newLayout = RESTING;
     }
+    region.mipLevel = kind == IMAGE ? present_size().mipLevels - 1 : 0;
     region.offset.y = int32_t(offset / ROW);
     region.extent = {IMAGE_WIDTH, uint32_t(size / ROW), 1};
     return region;
@@ -46,12 +56,15 @@ void Loader::Asset::check_in_place() const {
     const char* const names[] = {"a buffer", "an image", "a range"};
     const unsigned char* found =
         kind == RANGE ? sim_buffer_bytes(sim, buffer) + range.offset : bytes_of(allocation);
-    check_bytes(names[kind], found, bytes.data(), bytes.size());
+    const bool has_larger_level = kind == IMAGE && present_size().mipLevels == 2;
+    check_bytes(names[kind], found + (has_larger_level ? 4 * bytes.size() : 0), bytes.data(),
+                bytes.size());
 }
 
 void Loader::act() {
-    const uint64_t choice = dice_.below(100);
-    if (assets_.empty() || (choice < 30 && assets_.size() < MOST_ASSETS)) {
+    const uint64_t choice = dice_.below(120);
+    if (assets_.empty() ||
+        (choice < 30 && assets_.size() < (may_drop_ ? MOST_ASSETS / 4 : MOST_ASSETS))) {
         return load();
     }
     // The latest one is the most likely to have transfers that are not done.
@@ -60,7 +73,8 @@ void Loader::act() {
     if (choice < 40) {
         unload(index);
     } else if (choice < 65) {
-        if (!asset.is_handed_over && upload(asset, choose_part(asset)) && dice_.one_in(4)) {
+        if (!asset.is_handed_over && asset.can_be_named() && upload(asset, choose_part(asset)) &&
+            dice_.one_in(4)) {
             unload(index);
         }
     } else if (choice < 77) {
@@ -71,8 +85,12 @@ void Loader::act() {
         readbacks_.collect();
     } else if (choice < 97) {
         went_well(vmaxPollTimeline(timeline, nullptr));
-    } else {
+    } else if (choice < 100) {
         went_well(vmaxSubmitTransfers(services.contexts[QUEUED], VK_NULL_HANDLE, 0, nullptr));
+    } else if (choice < 110) {
+        resize(asset);
+    } else {
+        use(asset);
     }
 }
 
@@ -110,15 +128,16 @@ bool Loader::create_resource(Asset& asset) {
     }
     asset.ticket = vmaxGetTicket(asset.context());
     asset.is_handed_over = asset.route == HANDING_OVER;
-    const VmaxMovableInfo movable{VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
-                                  nullptr,
-                                  0,
-                                  asset.allocation,
-                                  asset.buffer,
-                                  &buffer,
-                                  asset.image,
-                                  &asset.image_info,
-                                  RESTING};
+    VmaxMovableInfo movable{VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+                            nullptr,
+                            0,
+                            asset.allocation,
+                            asset.buffer,
+                            &buffer,
+                            asset.image,
+                            &asset.image_info,
+                            RESTING};
+    // RESIDENCY
     asset.is_movable =
         !dice_.one_in(5) && went_well(vmaxAddMovable(services.defragmenter, &movable));
     return true;
@@ -184,7 +203,7 @@ VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned c
 }
 
 void Loader::read_back(const Asset& asset) {
-    if (asset.route == HANDING_OVER || readbacks_.count() >= 8) {
+    if (asset.route == HANDING_OVER || !asset.can_be_named() || readbacks_.count() >= 8) {
         return;
     }
     const Part part = choose_part(asset);
@@ -207,6 +226,41 @@ void Loader::check_if_arrived(const Asset& asset) {
     }
 }
 
+// An image gains or drops a level. A buffer gets any size, and its new bytes are filled next time.
+void Loader::resize(Asset& asset) {
+    if (!asset.is_movable) {
+        return;
+    }
+    const size_t known = asset.bytes.size();
+    const VmaxMovableSize present = asset.present_size();
+    if (asset.kind == Asset::IMAGE) {
+        const uint32_t factor = known <= 256 * KIB && dice_.one_in(2) ? 2 : 1;
+        const VkExtent3D extent{factor * IMAGE_WIDTH, factor * uint32_t(known / ROW), 1};
+        went_well(vmaxResizeMovableImage(services.defragmenter, asset.allocation, &extent));
+    } else if (!present.resizePending && present.size > known && !asset.is_handed_over) {
+        asset.bytes.resize(present.size);
+        if (!upload(asset, {known, asset.bytes.size() - known})) {
+            asset.bytes.resize(known);
+        }
+    } else {
+        const size_t size = dice_.size(MIB);
+        if (went_well(vmaxResizeMovableBuffer(services.defragmenter, asset.allocation, size))) {
+            asset.bytes.resize(std::min(known, size));
+        }
+    }
+}
+
+void Loader::use(const Asset& asset) {
+    (void)asset; // USE
+}
+
+void Loader::note_dropped(VmaAllocation allocation) {
+    const auto found = std::find_if(assets_.begin(), assets_.end(),
+                                    [&](const Asset& it) { return it.allocation == allocation; });
+    CHECK(found != assets_.end());
+    forget(size_t(found - assets_.begin()));
+}
+
 void Loader::unload(size_t index) {
     const Asset& asset = assets_[index];
     const bool has_own_function =
@@ -222,6 +276,10 @@ void Loader::unload(size_t index) {
                : asset.image      ? vmaxDestroyImageLater(timeline, asset.image, asset.allocation)
                              : vmaxDestroyBufferLater(timeline, asset.buffer, asset.allocation);
     });
+    forget(index);
+}
+
+void Loader::forget(size_t index) {
     std::swap(assets_[index], assets_.back());
     assets_.pop_back();
 }
@@ -242,14 +300,18 @@ void Loader::change_routes() {
     }
 }
 
-VkDeviceSize Loader::unload_most(uint64_t keep) {
-    VkDeviceSize left = 0;
+VkDeviceSize Loader::allocated_bytes() const {
+    VkDeviceSize sum = 0;
+    for (const Asset& asset : assets_) {
+        sum += info_of(asset.allocation).size;
+    }
+    return sum;
+}
+
+void Loader::unload_most(uint64_t keep) {
     for (size_t index = assets_.size(); index-- > 0;) {
-        if (keep != 0 && assets_[index].is_movable && dice_.one_in(keep)) {
-            left += assets_[index].bytes.size();
-        } else {
+        if (keep == 0 || !assets_[index].is_movable || !dice_.one_in(keep)) {
             unload(index);
         }
     }
-    return left;
 }

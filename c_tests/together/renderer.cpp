@@ -16,10 +16,16 @@ void copy(VkBuffer from, VkBuffer to, VkBufferCopy region) {
     SIM_FN(vkCmdCopyBuffer)(step_commands, from, to, 1, &region);
 }
 
+const unsigned char* bound_page(VkBuffer buffer, uint32_t page) {
+    const auto [memory, offset] =
+        sim_sparse(sim).bound.at({uint64_t(buffer), 0, 0, 0, {page, 0, 0}});
+    return sim_device_bytes(sim, memory) + offset;
+}
+
 } // namespace
 
 void Renderer::act() {
-    const uint64_t choice = dice_.below(100);
+    const uint64_t choice = dice_.below(120);
     if (choice < 12) {
         sim_complete(sim, dice_.below(4));
     } else if (choice < 20) {
@@ -45,8 +51,14 @@ void Renderer::act() {
         plan();
     } else if (choice < 99) {
         stream_tiles();
-    } else {
+    } else if (choice < 100) {
         drop_sparse_buffer();
+    } else if (choice < 107) {
+        resize_growing_buffer();
+    } else if (choice < 108) {
+        drop_growing_buffer();
+    } else {
+        cache.act();
     }
 }
 
@@ -81,6 +93,11 @@ void Renderer::defragment() {
     const VmaxMove* list;
     went_well(vmaxDefragment(services.defragmenter, step_commands, &count, &list));
     moves += count;
+    for (uint32_t i = 0; i < count; ++i) {
+        if (!list[i].newBuffer && !list[i].newImage) {
+            cache.note_dropped(list[i].allocation);
+        }
+    }
 }
 
 void Renderer::receive() {
@@ -161,30 +178,65 @@ void Renderer::stream_tiles() {
         }
     };
     for_each_tile(result.evictedCount, result.pEvicted, [&](uint32_t it) { tiles_.erase(it); });
-    for_each_tile(result.committedCount, result.pCommitted, [&](uint32_t it) { fill_tile(it); });
+    for_each_tile(result.committedCount, result.pCommitted, [&](uint32_t it) {
+        fill_page(services.frame_context, sparse_buffer_, tiles_, it);
+    });
     insist([] { return vmaxRecordTransfers(services.frame_context, step_commands); });
 }
 
-void Renderer::fill_tile(uint32_t tile) {
+void Renderer::fill_page(VmaxTransferContext context, VkBuffer buffer, Pages& pages,
+                         uint32_t page) {
     const VmaxBufferRegion region{
-        VMAX_STRUCTURE_TYPE_BUFFER_REGION, nullptr, 0, sparse_buffer_, tile * PAGE, PAGE};
+        VMAX_STRUCTURE_TYPE_BUFFER_REGION, nullptr, 0, buffer, page * PAGE, PAGE};
     const unsigned char* data = dice_.noise();
-    if (went_well(vmaxUploadBuffer(services.frame_context, &region, data))) {
-        tiles_[tile] = data;
+    if (went_well(vmaxUploadBuffer(context, &region, data))) {
+        pages[page] = data;
     }
 }
 
 // With an upload that is still pending.
 void Renderer::drop_sparse_buffer() {
     if (!tiles_.empty()) {
-        fill_tile(tiles_.begin()->first);
+        fill_page(services.frame_context, sparse_buffer_, tiles_, tiles_.begin()->first);
     }
     vmaxDestroySparseResourceLater(sparse_);
     sparse_ = nullptr;
     tiles_.clear();
 }
 
+// Its uploads stay pending for as long as the dice like, also those to pages that it then loses.
+void Renderer::resize_growing_buffer() {
+    const VkBufferCreateInfo first = buffer_info(0, COPYABLE);
+    VmaxGrowingBufferCreateInfo info{VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO, nullptr,
+                                     timeline, &first, HEAP_SIZE};
+    info.sparseQueue = dice_.one_in(2) ? sim_queue(sim) : VK_NULL_HANDLE;
+    info.defragmenter = services.defragmenter;
+    if (!growing_ && !went_well(vmaxCreateGrowingBuffer(allocator, &info, &growing_))) {
+        return;
+    }
+    const uint32_t pages = uint32_t(1 + dice_.below(3 * MIB / PAGE));
+    const VmaxSignal bound{VkSemaphore(uintptr_t(2))};
+    VmaxGrowth growth;
+    if (went_well(vmaxResizeGrowingBuffer(growing_, pages * PAGE, &bound, &growth))) {
+        growing_pages_.erase(growing_pages_.lower_bound(pages), growing_pages_.end());
+    }
+    VmaxGrowingBufferInfo now;
+    vmaxGetGrowingBufferInfo(growing_, &now);
+    for (int i = 0; i < 3 && now.size >= PAGE; ++i) {
+        fill_page(services.contexts[RECORDED], now.buffer, growing_pages_,
+                  uint32_t(dice_.below(now.size / PAGE)));
+    }
+}
+
+void Renderer::drop_growing_buffer() {
+    insist([&] { return vmaxDestroyGrowingBufferLater(growing_); });
+    growing_ = nullptr;
+    growing_pages_.clear();
+}
+
 void Renderer::unload() {
+    cache.unload_most(0);
+    drop_growing_buffer();
     drop_sparse_buffer();
     const VmaxAliasingPlanInfo nothing{VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO};
     CHECK_VK(vmaxPlanAliasing(services.planner, &nothing, nullptr));
@@ -228,8 +280,16 @@ void Renderer::check_every_byte() {
     readbacks_.collect();
     CHECK_EQ(readbacks_.count(), 0);
     for (const auto& [tile, data] : tiles_) {
-        const auto [memory, offset] =
-            sim_sparse(sim).bound.at({uint64_t(sparse_buffer_), 0, 0, 0, {tile, 0, 0}});
-        check_bytes("a tile", sim_device_bytes(sim, memory) + offset, data, PAGE);
+        check_bytes("a tile", bound_page(sparse_buffer_, tile), data, PAGE);
     }
+    for (const auto& [page, data] : growing_pages_) {
+        VmaxGrowingBufferInfo now;
+        vmaxGetGrowingBufferInfo(growing_, &now);
+        check_bytes("a page of the growing buffer",
+                    now.allocation ? bytes_of(now.allocation) + page * PAGE
+                                   : bound_page(now.buffer, page),
+                    data, PAGE);
+    }
+    cache.check_every_byte();
+    cache.change_routes();
 }

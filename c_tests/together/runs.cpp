@@ -45,7 +45,7 @@ public:
         say("at the start");
         open_world(dice_);
         while (loaders_.size() < 3) {
-            loaders_.emplace_back(random_next(&dice_.random));
+            loaders_.emplace_back(random_next(&dice_.random), false);
         }
     }
 
@@ -102,11 +102,15 @@ public:
 
     // Time and the defragmenter have to bring the memory back.
     void check_that_held_memory_follows() {
-        const VkDeviceSize live = unload_most(5);
+        unload_most(5);
         say("after unloading four fifths");
         for (int frame = 0; frame < 300; ++frame) {
             advance_clock(SECOND / 4);
             renderer_.run_quiet_frame();
+        }
+        VkDeviceSize live = 0;
+        for (const Loader& loader : loaders_) {
+            live += loader.allocated_bytes();
         }
         VmaStatistics per_frame;
         vmaxGetFrameMemoryStatistics(services.frame_memory, &per_frame);
@@ -135,14 +139,12 @@ private:
         test_context("seed %" PRIu64 ", %s, step %" PRIu64, seed_, where, step);
     }
 
-    VkDeviceSize unload_most(uint64_t keep) {
-        VkDeviceSize live = 0;
+    void unload_most(uint64_t keep) {
         for (Loader& loader : loaders_) {
-            live += loader.unload_most(keep);
+            loader.unload_most(keep);
         }
         renderer_.unload();
         renderer_.drain();
-        return live;
     }
 
     uint64_t seed_;

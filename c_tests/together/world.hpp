@@ -73,24 +73,27 @@ private:
 // Only its own thread uses a loader, except while all threads rest.
 class Loader {
 public:
-    explicit Loader(uint64_t seed) : dice_{{seed}} {}
+    // Only a loader on the renderer's thread hears of a drop in time, and so `may_drop`.
+    Loader(uint64_t seed, bool may_drop) : dice_{{seed}}, may_drop_(may_drop) {}
 
     void act();
+    void note_dropped(VmaAllocation allocation);
 
     // These need all transfers and moves to have completed.
     void check_every_byte();
     void change_routes();
+    VkDeviceSize allocated_bytes() const;
 
-    // Keeps one in `keep` of the movable resources and no others; with 0, none at all. Returns the
-    // bytes that are left.
-    VkDeviceSize unload_most(uint64_t keep);
+    // Keeps one in `keep` of the movable resources and no others; with 0, none at all.
+    void unload_most(uint64_t keep);
 
 private:
     struct Asset {
         enum Kind { BUFFER, IMAGE, RANGE } kind;
         Route route;
-        Bytes bytes;
+        Bytes bytes; // Of a buffer's start, or of an image's smallest level.
         bool is_movable = false;
+        bool is_evictable = false;
         // The transfer family may neither read it nor write it again before it has been received.
         bool is_handed_over = false;
         VmaxTicket ticket = 0; // Of its last upload.
@@ -102,6 +105,9 @@ private:
         VmaxBufferRange range{};
 
         VmaxTransferContext context() const { return services.contexts[route]; }
+        VmaxMovableSize present_size() const;
+        // The number of an image's level can change at any moment while a resize is pending.
+        bool can_be_named() const { return kind != IMAGE || !present_size().resizePending; }
         VmaxBufferRegion buffer_region(size_t offset, size_t size) const;
         VmaxImageRegion image_region(size_t offset, size_t size) const;
         void check_in_place() const;
@@ -118,16 +124,20 @@ private:
     VkResult upload_in_place(const Asset& asset, Part part, const unsigned char* data);
     void read_back(const Asset& asset);
     void check_if_arrived(const Asset& asset);
+    void resize(Asset& asset);
+    void use(const Asset& asset);
     void unload(size_t index);
+    void forget(size_t index);
 
     Dice dice_;
+    bool may_drop_;
     std::vector<Asset> assets_;
     Readbacks readbacks_;
 };
 
 class Renderer {
 public:
-    explicit Renderer(uint64_t seed) : dice_{{seed}} {}
+    explicit Renderer(uint64_t seed) : cache(~seed, true), dice_{{seed}} {}
 
     void act();
 
@@ -136,19 +146,25 @@ public:
     void check_every_byte();
     // A whole frame in the manual's order, in which only resources are moved.
     void run_quiet_frame();
-    // Gives up the render targets and the sparse buffer.
+    // Gives up the render targets, the sparse buffer and the growing buffer.
     void unload();
 
+    Loader cache; // It acts on the renderer's thread.
     uint64_t moves = 0;
 
 private:
+    // The contents of the pages of a buffer that have been filled, by number.
+    using Pages = std::map<uint32_t, const unsigned char*>;
+
     void defragment();
     void receive();
     void plan();
     void run_passes();
     void stream_tiles();
-    void fill_tile(uint32_t tile);
+    void fill_page(VmaxTransferContext context, VkBuffer buffer, Pages& pages, uint32_t page);
     void drop_sparse_buffer();
+    void resize_growing_buffer();
+    void drop_growing_buffer();
     void submit_step();
     void end_step();
     void inject_failure();
@@ -160,7 +176,9 @@ private:
     std::vector<VmaxPlannedResource> targets_;
     VkBuffer sparse_buffer_ = VK_NULL_HANDLE;
     VmaxSparseResource sparse_ = nullptr;
-    std::map<uint32_t, const unsigned char*> tiles_; // The contents of those that have been filled.
+    Pages tiles_;
+    VmaxGrowingBuffer growing_ = nullptr;
+    Pages growing_pages_;
 };
 
 // Starts the fixture and creates the services, with a GPU and settings that the dice choose.
