@@ -35,6 +35,35 @@ TEST(an_upload_between_the_recording_and_the_defragmentation_reaches_its_resourc
     }
 }
 
+TEST(an_upload_on_a_compute_queue_does_not_overtake_a_move) {
+    set_up(RECORDED, false);
+    use_second_family(VK_QUEUE_COMPUTE_BIT, 0);
+    CHECK_EQ(defragment(pair, 2), 1);
+    const uint64_t step = submit();
+    CHECK_VK(fill(pair[0], false, 2));
+    CHECK_VK(fill(pair[1], false, 2));
+    CHECK_EQ(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL), VK_INCOMPLETE);
+    sim_complete_transfers(sim, SIZE_MAX);
+    complete(step);
+    run_frame();
+    check_and_destroy(2);
+}
+
+TEST(a_resource_does_not_move_until_it_has_been_received_from_a_transfer_queue) {
+    set_up(RECORDED, false);
+    use_second_family(VK_QUEUE_TRANSFER_BIT, VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT);
+    CHECK_VK(fill(pair[0], false, 2));
+    CHECK_VK(fill(pair[1], false, 2));
+    uint64_t sent;
+    CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, &sent));
+    CHECK_VK(vmaxWaitTransfers(context, sent, UINT64_MAX));
+    CHECK_EQ(defragment(pair, 2), 0);
+    CHECK_VK(vmaxReceiveTransfers(context, step_commands, sent));
+    CHECK_EQ(defragment(pair, 2), 1);
+    run_frame();
+    check_and_destroy(2);
+}
+
 TEST(transfers_that_name_the_old_handle_run_on_the_new_one_after_the_move) {
     FOR_EACH_ROUTE_AND_KIND() {
         const Resource before[] = {pair[0], pair[1]};

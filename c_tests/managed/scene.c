@@ -30,6 +30,16 @@ void open_context(Route route, Setup setup, VkDeviceSize ring, VmaxTransferSetti
     CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
 }
 
+void use_second_family(VkQueueFlags abilities, VmaxTransferContextCreateFlags flags) {
+    sim_controls(sim)->transfer_family = abilities;
+    const VmaxTransferContextCreateInfo info = {
+        VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO, .flags = flags,
+        .queueFamilyIndex = SIM_TRANSFER_FAMILY, .queue = sim_transfer_queue(sim)};
+    vmaxDestroyTransferContext(context);
+    CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
+    current_route = QUEUED;
+}
+
 Resource new_target(bool is_image) {
     const VmaAllocationCreateInfo where = {.usage = VMA_MEMORY_USAGE_AUTO, .pool = pool};
     return succeeded(is_image

@@ -104,7 +104,7 @@ typedef struct SimControls {
     // A wait without a time limit completes the submissions that it waits for. Otherwise one that
     // would block is a violation. No wait ever blocks.
     bool endless_waits_complete;
-    bool has_transfer_family; // Beside family 0, the device shows SIM_TRANSFER_FAMILY.
+    VkQueueFlags transfer_family; // Unless these are zero, the device shows SIM_TRANSFER_FAMILY.
     bool (*wait_for_fence)(uint64_t timeout); // Answers every wait for a fence, with no lock held.
 } SimControls;
 SimControls* sim_controls(Sim* sim);
@@ -140,7 +140,7 @@ void sim_complete_until(Sim* sim, SimSignal signal);
 void sim_signal(Sim* sim, SimSignal signal);
 uint64_t sim_signalled_value(Sim* sim, uint64_t handle);
 
-// A second queue, of a family that only copies, whose submissions complete apart from those of the
+// A second queue, of another family, whose submissions complete apart from those of the
 // first. Reading what it has released, before the other family has acquired that, is a violation.
 enum { SIM_TRANSFER_FAMILY = 1 };
 VkQueue sim_transfer_queue(Sim* sim);

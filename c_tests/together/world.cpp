@@ -96,7 +96,7 @@ void open_world(Dice& dice) {
     setup.may_alias = true;
     open_timeline(setup);
     sim_controls(sim)->endless_waits_complete = true;
-    sim_controls(sim)->has_transfer_family = true;
+    sim_controls(sim)->transfer_family = VK_QUEUE_TRANSFER_BIT;
     sim_sparse(sim).pages_may_move = true;
 
     for (Route route : {RECORDED, QUEUED, HANDING_OVER}) {

@@ -154,10 +154,11 @@ VKAPI_ATTR void VKAPI_CALL destroy(VkDevice device, Handle handle, const VkAlloc
 
 VKAPI_ATTR void VKAPI_CALL get_families(VkPhysicalDevice device, uint32_t* count,
                                         VkQueueFamilyProperties* families) {
+    const VkQueueFlags second = Sim::of(device).controls.transfer_family;
     const VkQueueFamilyProperties all[] = {
         {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_SPARSE_BINDING_BIT, 1, 0, {1, 1, 1}},
-        {VK_QUEUE_TRANSFER_BIT, 1, 0, {1, 1, 1}}};
-    *count = 1 + Sim::of(device).controls.has_transfer_family;
+        {second, 1, 0, {1, 1, 1}}};
+    *count = second ? 2 : 1;
     std::copy_n(all, families ? *count : 0, families);
 }
 

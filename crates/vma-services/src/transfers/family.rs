@@ -14,8 +14,8 @@ pub struct Family {
     pub index: u32,
     /// Only such a family blits, and copies depth and stencil.
     pub has_graphics: bool,
-    /// It runs shaders, so the user's frames may be on it.
-    pub has_shaders: bool,
+    /// The user's frames are taken to run on it: it has graphics, or compute on a device without.
+    pub is_main: bool,
     /// Copies of images start and end at multiples of this many texel blocks along x, y and z,
     /// or at the image's edge. Zero allows only the edges.
     pub granularity: [u32; 3],
@@ -38,10 +38,12 @@ impl Family {
             )
         })?;
         let vk::Extent3D { width, height, depth } = family.min_image_transfer_granularity;
+        let draws = families.iter().any(|it| it.queue_flags.contains(QueueFlags::GRAPHICS));
+        let main = if draws { QueueFlags::GRAPHICS } else { QueueFlags::COMPUTE };
         Ok(Self {
             index,
             has_graphics: family.queue_flags.contains(QueueFlags::GRAPHICS),
-            has_shaders: family.queue_flags.intersects(QueueFlags::GRAPHICS | QueueFlags::COMPUTE),
+            is_main: family.queue_flags.contains(main),
             granularity: [width, height, depth],
         })
     }

@@ -200,9 +200,7 @@ impl Transfers {
             Route::Recorded(timeline) => (None, timeline),
         };
         let lane = match queue {
-            _ if flags.contains(TransferFlags::HAND_OVER) || !family.has_shaders => {
-                Lane::OtherQueue
-            }
+            _ if flags.contains(TransferFlags::HAND_OVER) || !family.is_main => Lane::OtherQueue,
             Some(_) => Lane::SameQueue,
             None => Lane::Recorded,
         };
