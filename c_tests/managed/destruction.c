@@ -131,20 +131,25 @@ TEST(a_freed_range_waits_for_earlier_uploads_to_its_buffer_and_not_for_later_one
     vmaxDestroyBufferPool(ranges);
 }
 
-TEST(a_sparse_buffer_outlasts_its_step_for_an_upload_that_is_recorded_in_the_next) {
-    OPEN_CONTEXT(RECORDED);
+static VmaxPager pager;
+static VmaxSparseResource sparse;
+
+static Resource new_sparse_buffer(void) {
     const VmaxPagerCreateInfo info = {VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, .timeline = timeline,
                                       .queue = sim_queue(sim)};
-    VmaxPager pager;
     CHECK_VK(vmaxCreatePager(allocator, &info, &pager));
     VkBufferCreateInfo shape = buffer_info(SIZE, COPYABLE);
     shape.flags = VK_BUFFER_CREATE_SPARSE_BINDING_BIT;
     VkBuffer buffer;
-    VmaxSparseResource sparse;
     CHECK_VK(vmaxCreateSparseBuffer(pager, &shape, &buffer, &sparse));
     VmaxSparseResult result;
     CHECK_VK(vmaxBindSparse(pager, &(VmaxSparseBatch){VMAX_STRUCTURE_TYPE_SPARSE_BATCH}, &result));
-    CHECK_VK(fill((Resource){.buffer = buffer}, false, 1));
+    return (Resource){.buffer = buffer};
+}
+
+TEST(a_sparse_buffer_outlasts_its_step_for_an_upload_that_is_recorded_in_the_next) {
+    OPEN_CONTEXT(RECORDED);
+    CHECK_VK(fill(new_sparse_buffer(), false, 1));
     vmaxDestroySparseResourceLater(sparse);
     complete(submit());
     CHECK_VK(vmaxRecordTransfers(context, step_commands));
@@ -156,29 +161,31 @@ TEST(a_sparse_buffer_outlasts_its_step_for_an_upload_that_is_recorded_in_the_nex
 }
 
 TEST(a_resource_outlasts_the_commands_that_receive_it_from_a_transfer_queue) {
-    for (int has_own_function = 0; has_own_function < 2; ++has_own_function) {
+    enum { PLAIN, IN_OWN_FUNCTION, SPARSE };
+    for (int way = PLAIN; way <= SPARSE; ++way) {
         OPEN_CONTEXT(RECORDED);
-        sim_controls(sim)->has_transfer_family = true;
-        const VmaxTransferContextCreateInfo info = {
-            VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO,
-            .flags = VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT,
-            .queueFamilyIndex = SIM_TRANSFER_FAMILY, .queue = sim_transfer_queue(sim)};
-        vmaxDestroyTransferContext(context);
-        CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
-        Resource buffer = new_target(false);
+        test_context("way %d", way);
+        use_second_family(VK_QUEUE_TRANSFER_BIT, VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT);
+        Resource buffer = way == SPARSE ? new_sparse_buffer() : new_target(false);
         CHECK_VK(fill(buffer, false, 1));
         uint64_t sent;
         CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, &sent));
         CHECK_VK(vmaxWaitTransfers(context, sent, UINT64_MAX));
-        CHECK_VK(has_own_function
-                     ? vmaxDestroyLater(timeline, destroy_now, &buffer)
-                     : vmaxDestroyBufferLater(timeline, buffer.buffer, buffer.allocation));
+        if (way == SPARSE) {
+            vmaxDestroySparseResourceLater(sparse);
+        } else if (way == IN_OWN_FUNCTION) {
+            CHECK_VK(vmaxDestroyLater(timeline, destroy_now, &buffer));
+        } else {
+            destroy_later(buffer);
+        }
         const uint64_t step = submit();
         CHECK_VK(vmaxReceiveTransfers(context, step_commands, sent));
-        const uint32_t buffers = sim_usage(sim).buffers;
         complete(step);
-        CHECK_EQ(sim_usage(sim).buffers, buffers);
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).buffers, 1);
         complete(submit());
-        CHECK_EQ(sim_usage(sim).buffers, buffers - 1);
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).buffers, 0);
     }
+    vmaxDestroyPager(pager);
 }

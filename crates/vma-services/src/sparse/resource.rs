@@ -11,7 +11,7 @@ use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
 use crate::managed::Unwanted;
 use crate::resource::Handles;
-use crate::timeline::Step;
+use crate::timeline::{Receipt, Step};
 use vma_core::allocator::Allocator;
 use vma_core::device::{Needs, Resource};
 use vma_host::{Linked, Links, Ptr, Result, misuse};
@@ -29,6 +29,7 @@ pub struct SparseResource {
     pub(super) is_new: Cell<bool>,
     /// The step in which the user destroyed it.
     departure: Cell<Option<Step>>,
+    receipt: Cell<Receipt>,
 }
 
 /// How much of a region is resident, in tiles.
@@ -129,6 +130,7 @@ impl State {
             aliased,
             is_new: Cell::new(true),
             departure: Cell::new(None),
+            receipt: Cell::default(),
         };
         Ptr::new(resource, host).inspect(|&resource| self.newcomers.push(resource))
     }
@@ -168,6 +170,7 @@ impl State {
             self.tiles.recycle(tile);
         }
         resource.departure.set(Some(step));
+        resource.receipt.set(self.timeline.receipt_of(resource.handles));
         let list = if resource.is_new.get() { &mut self.newcomers } else { &mut self.resources };
         list.remove(resource);
         self.departed.push(resource);
@@ -193,7 +196,10 @@ impl State {
         let unwanted = if completed == Step::MAX { Unwanted::All } else { Unwanted::Uploads };
         let first = self.departed.first().filter(|it| it.departure.get() <= Some(completed))?;
         self.timeline.registry().release(first.handles, unwanted).then_some(())?;
-        self.departed.take().map(Departed)
+        let mut receipt = first.receipt.get();
+        let is_received = self.timeline.has_completed(&mut receipt) || completed == Step::MAX;
+        first.receipt.set(receipt);
+        is_received.then(|| self.departed.take().map(Departed))?
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.

@@ -5,20 +5,16 @@ use core::iter;
 use ash::vk::{self, Handle};
 
 use super::queue::Reservation;
-use super::{Garbage, Step, Timeline};
+use super::{Garbage, Receipt, Step, Timeline};
 use crate::managed::Unwanted;
 use vma_core::allocator::{Allocation, Demand, Holder, Registration};
 use vma_core::device::Object;
-use vma_host::sync::Acquire;
 use vma_host::{Result, system};
 
 #[derive(Clone, Copy)]
 pub struct Deferred {
     garbage: Garbage,
-    /// When it was handed over, its upload had yet to be received from another queue family.
-    awaits_receipt: bool,
-    /// The step that has recorded that receipt since.
-    not_before: Step,
+    receipt: Receipt,
 }
 
 /// The thread that is destroying garbage. One at a time does, which keeps the order.
@@ -111,8 +107,7 @@ impl Timeline {
         // SAFETY: the caller gives up the garbage.
         let defer = || unsafe { self.defer(garbage) };
         // Nobody knows any more which resources a receipt that has been recorded names.
-        let is_in_use =
-            !self.release(garbage) || self.steps.last_receipt.load(Acquire) > self.completed();
+        let is_in_use = !self.release(garbage) || !self.has_completed(&mut Receipt::Awaited);
         is_in_use && defer().inspect_err(|_| self.abandon(garbage)).is_ok()
     }
 
@@ -184,8 +179,10 @@ impl Timeline {
     }
 
     fn deferred(&self, garbage: Garbage) -> Deferred {
-        let awaits_receipt = garbage.handles().is_some_and(|it| self.registry.awaits_receipt(it));
-        Deferred { garbage, awaits_receipt, not_before: 0 }
+        Deferred {
+            garbage,
+            receipt: garbage.handles().map(|it| self.receipt_of(it)).unwrap_or_default(),
+        }
     }
 
     /// Destroys the garbage of the completed steps, up to the first that a service still needs.
@@ -239,11 +236,11 @@ impl Timeline {
             return None;
         }
         self.release(next.garbage).then_some(())?;
-        if next.awaits_receipt {
-            (next.awaits_receipt, next.not_before) = (false, self.steps.last_receipt.load(Acquire));
+        if !self.has_completed(&mut next.receipt) {
             self.garbage.replace_oldest(next);
+            return None;
         }
-        (next.not_before <= self.completed()).then(|| self.garbage.pop(step))?.map(|it| it.garbage)
+        self.garbage.pop(step).map(|it| it.garbage)
     }
 
     /// Destroys all garbage, and drops the transfers of it that are still pending.

@@ -14,6 +14,7 @@
 mod deferred;
 mod garbage;
 mod queue;
+mod receipt;
 mod signal;
 
 use core::time::Duration;
@@ -23,6 +24,7 @@ use ash::vk;
 pub use super::step::Step;
 pub use garbage::Garbage;
 pub(crate) use queue::StepQueue;
+pub use receipt::Receipt;
 pub use signal::Signal;
 
 use super::managed::Registry;
