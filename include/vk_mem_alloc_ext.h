@@ -101,6 +101,9 @@ extern "C" {
 /// The `sType` of a `VmaxMovableInfo`.
 #define VMAX_STRUCTURE_TYPE_MOVABLE_INFO 51
 
+/// The `sType` of a `VmaxResidencySettings`.
+#define VMAX_STRUCTURE_TYPE_RESIDENCY_SETTINGS 55
+
 /// The `sType` of a `VmaxGrowingBufferCreateInfo`.
 #define VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO 60
 
@@ -1386,7 +1389,8 @@ typedef struct VmaxDefragmenterCreateInfo {
     VmaxTimeline VMA_NOT_NULL timeline;
     /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
     VmaPool VMA_NULLABLE pool;
-    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized.
+    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized, except
+    /// that with 0 an evictable one is evicted or promoted in a call that copies nothing else.
     VkDeviceSize maxBytesPerCall;
     /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
     /// or of planning a block.
@@ -1407,6 +1411,14 @@ typedef enum VmaxMovableFlagBits {
     VMAX_MOVABLE_EXPORTED_BIT = 0x00000004,
     /// The create info's `pNext` chain stays valid for as long as the resource is movable.
     VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x00000008,
+    /// Lets it move to system memory while video memory is short, and back; see `vmaxUseMovables`.
+    /// You promise that the host does not touch it. It may not be mapped, external or in a custom
+    /// pool. Of an allocator's defragmenters, only one without a `pool` may have such resources.
+    VMAX_MOVABLE_EVICTABLE_BIT = 0x00000010,
+    /// It is evictable, and you can load it again: while it is idle, it is destroyed instead of being
+    /// evicted. You are told by a `VmaxMove` without a new handle, and from the end of that step on
+    /// no thread may name its allocation.
+    VMAX_MOVABLE_DROPPABLE_BIT = 0x00000020,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
 } VmaxMovableFlagBits;
@@ -1443,6 +1455,9 @@ typedef struct VmaxMovableInfo {
 } VmaxMovableInfo;
 
 /// A resource that has a new handle. The handles of the other kind are null.
+///
+/// If both new handles are null, a droppable resource has been dropped. The open step may still use
+/// it, and then it is destroyed for you, with its allocation.
 typedef struct VmaxMove {
     /// It already describes the new place.
     VmaAllocation VMA_NOT_NULL allocation;
@@ -1649,6 +1664,98 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetMovableSize(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation,
     VmaxMovableSize* VMA_NOT_NULL pSize);
+
+// -------------------------------------------------------------------------------------------------
+// Residency: when the world is larger than video memory, a defragmenter keeps there what is in use.
+// -------------------------------------------------------------------------------------------------
+
+/// How a defragmenter treats the resources that were added with `VMAX_MOVABLE_EVICTABLE_BIT` or
+/// `VMAX_MOVABLE_DROPPABLE_BIT`. Zero is the default of each member but `sType`.
+typedef struct VmaxResidencySettings {
+    /// Must be `VMAX_STRUCTURE_TYPE_RESIDENCY_SETTINGS`.
+    VmaxStructureType sType;
+    /// Reserved for later versions. Set it to null.
+    const void* VMA_NULLABLE pNext;
+    /// The share of video memory's budget, from 0 to 1, that its usage is kept below; 0 means 0.9.
+    /// The rest is room for what you create while evictions are under way.
+    float threshold;
+    /// The host time that one `vmaxDefragment` aims at for evictions and promotions, on top of its time
+    /// for defragmentation. 0 means 4,000 while a resource in use is in system memory, and 1,000
+    /// otherwise. The bytes that a call copies are limited by the defragmenter's `maxBytesPerCall`.
+    uint32_t maxMicrosecondsPerCall;
+    /// Set it only if the device was created with this feature of `VK_EXT_pageable_device_local_memory`.
+    /// Priorities that you set from then on also reach the driver, in the next `vmaxDefragment`.
+    /// Dedicated memory gets its resource's priority. A shared block gets the highest of its
+    /// resources, and at least 0.5.
+    VkBool32 pageableDeviceLocalMemory;
+} VmaxResidencySettings;
+
+/// A number of resources, and the memory that they take.
+typedef struct VmaxResourceTotal {
+    /// How many resources there are.
+    uint64_t count;
+    /// The sizes of their allocations, added up.
+    VkDeviceSize bytes;
+} VmaxResourceTotal;
+
+/// Where a defragmenter's evictable resources are, and what it has done with them so far.
+typedef struct VmaxResidencyStatistics {
+    /// What is in video memory now: the heap of the first device-local memory type.
+    VmaxResourceTotal inVideoMemory;
+    /// What is in any other heap now.
+    VmaxResourceTotal inSystemMemory;
+    /// The part of `inSystemMemory` that is in use, and so waits to be promoted. If it stays above
+    /// zero, what you use does not fit into the budget.
+    VmaxResourceTotal waiting;
+    /// All moves to system memory since the defragmenter was created.
+    VmaxResourceTotal evicted;
+    /// All moves to video memory since then.
+    VmaxResourceTotal promoted;
+    /// All droppable resources that were destroyed to make room since then.
+    VmaxResourceTotal dropped;
+} VmaxResidencyStatistics;
+
+/// Says that the open step uses these evictable resources, so that they stay in video memory or return
+/// to it. One that goes unused for 8 steps or more becomes idle, and is among the first to be evicted.
+///
+/// Any thread may call this, as often as it likes. Call it before the step's `vmaxDefragment` where you
+/// can, so that a resource is promoted before it is read.
+///
+/// `pAllocations` points to `allocationCount` allocations, and may be null if that is 0. The array is
+/// not kept. Entries that are null or not evictable are ignored.
+VMA_CALL_PRE void VMA_CALL_POST vmaxUseMovables(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    uint32_t allocationCount,
+    const VmaAllocation VMA_NULLABLE* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(allocationCount) pAllocations);
+
+/// Sets the priority of an evictable resource, from any thread. `priority` is from 0 to 1, and is
+/// rounded to sixteenths when resources are compared. It is 0.5 until you set it.
+///
+/// Idle resources are evicted before those in use, and of either kind the lowest priority goes first.
+/// A resource in use makes way only for one in use that has a higher priority.
+///
+/// Returns `VK_ERROR_INITIALIZATION_FAILED` if `priority` is out of range, or if `allocation` is null
+/// or was not added as evictable. After any error the priority is as it was.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetMovablePriority(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaAllocation VMA_NOT_NULL allocation,
+    float priority);
+
+/// Replaces all settings of residency, at any time and from any thread. Without this call they have
+/// their defaults. `pSettings` may not be null, and is copied.
+///
+/// Returns `VK_ERROR_INITIALIZATION_FAILED` if `threshold` is out of range, and
+/// `VK_ERROR_FEATURE_NOT_PRESENT` if `pageableDeviceLocalMemory` is set but the device lacks
+/// `vkSetDeviceMemoryPriorityEXT`. The settings are then as they were.
+VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetResidencySettings(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    const VmaxResidencySettings* VMA_NOT_NULL pSettings);
+
+/// Writes to `*pStatistics`, which may not be null, where the evictable resources are and what has
+/// moved. It only adds up some counters, so any thread may call it in every frame.
+VMA_CALL_PRE void VMA_CALL_POST vmaxGetResidencyStatistics(
+    VmaxDefragmenter VMA_NOT_NULL defragmenter,
+    VmaxResidencyStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
 // Budgets: a call when a heap fills up, so that you can evict instead of failing.

@@ -522,7 +522,7 @@ TEST(what_could_not_be_moved_safely_is_refused) {
     const VmaxStructureType type = VMAX_STRUCTURE_TYPE_MOVABLE_INFO;
     const VmaxMovableInfo bad[] = {
         {0, NULL, 0, allocation, buffer, &good},
-        {type, NULL, 0x10, allocation, buffer, &good},
+        {type, NULL, 0x4000, allocation, buffer, &good},
         {type, NULL, 0, NULL, buffer, &good},
         {type, NULL, 0, allocation},
         {type, NULL, 0, allocation, buffer},

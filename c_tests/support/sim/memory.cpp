@@ -189,9 +189,21 @@ VKAPI_ATTR VkResult VKAPI_CALL get_win32_handle(VkDevice device, const Win32Hand
     return VK_SUCCESS;
 }
 
+VKAPI_ATTR void VKAPI_CALL set_priority(VkDevice device, VkDeviceMemory handle, float priority) {
+    const char* function = "vkSetDeviceMemoryPriorityEXT";
+    Sim& sim = Sim::of(device);
+    Lock lock(sim.mutex);
+    sim.require(priority >= 0 && priority <= 1, "%s: priority is not between 0 and 1", function);
+    if (Memory* memory = sim.memory(function, handle)) {
+        memory->info.has_priority = true;
+        memory->info.priority = priority;
+    }
+}
+
 } // namespace
 
 extern const EntryPoint MEMORY_ENTRY_POINTS[] = {
+    SIM_ENTRY(vkSetDeviceMemoryPriorityEXT, set_priority, 0),
     SIM_ENTRY(vkAllocateMemory, allocate_memory, 0),
     SIM_ENTRY(vkFreeMemory, free_memory, 0),
     {"vkGetMemoryWin32HandleKHR", reinterpret_cast<PFN_vkVoidFunction>(get_win32_handle), 0},

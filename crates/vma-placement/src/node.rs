@@ -40,7 +40,7 @@ pub struct Node<T> {
     pub(super) next_kind: Cell<Kind>,
     alignment_log2: Cell<u8>,
     /// More data of the layer above, in what would otherwise be padding. It starts as zeros.
-    pub small_data: [AtomicU8; 2],
+    pub small_data: [AtomicU8; 3],
     pub(super) prev: Link<T>,
     offset: Cell<u64>,
     size: Cell<u64>,

@@ -159,6 +159,20 @@ impl Blueprint {
         }
     }
 
+    /// What the resource would need.
+    ///
+    /// # Safety
+    /// The create info must be valid for the device, as Vulkan demands.
+    pub unsafe fn foresee_needs(&self, allocator: &Allocator) -> Result<Needs> {
+        // SAFETY: the caller vouches for the create info and its chain.
+        unsafe {
+            match self {
+                Self::Buffer(info) => allocator.foresee_needs::<vk::Buffer>(info),
+                Self::Image(info, _) => allocator.foresee_needs::<vk::Image>(info),
+            }
+        }
+    }
+
     /// Creates the resource at the start of `place`.
     ///
     /// # Safety

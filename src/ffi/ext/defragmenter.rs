@@ -52,7 +52,8 @@ pub struct VmaxDefragmenterCreateInfo {
     pub timeline: VmaxTimeline,
     /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
     pub pool: VmaPool,
-    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized.
+    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized, except
+    /// that with 0 an evictable one is evicted or promoted in a call that copies nothing else.
     pub maxBytesPerCall: VkDeviceSize,
     /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
     /// or of planning a block.
@@ -75,6 +76,14 @@ pub enum VmaxMovableFlagBits {
     VMAX_MOVABLE_EXPORTED_BIT = 0x0000_0004,
     /// The create info's `pNext` chain stays valid for as long as the resource is movable.
     VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x0000_0008,
+    /// Lets it move to system memory while video memory is short, and back; see `vmaxUseMovables`.
+    /// You promise that the host does not touch it. It may not be mapped, external or in a custom
+    /// pool. Of an allocator's defragmenters, only one without a `pool` may have such resources.
+    VMAX_MOVABLE_EVICTABLE_BIT = 0x0000_0010,
+    /// It is evictable, and you can load it again: while it is idle, it is destroyed instead of being
+    /// evicted. You are told by a `VmaxMove` without a new handle, and from the end of that step on
+    /// no thread may name its allocation.
+    VMAX_MOVABLE_DROPPABLE_BIT = 0x0000_0020,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFF_FFFF,
@@ -87,6 +96,8 @@ const _: () = {
             && VMAX_MOVABLE_DEVICE_ADDRESS_BIT as u32 == Consent::DEVICE_ADDRESS.bits()
             && VMAX_MOVABLE_EXPORTED_BIT as u32 == Consent::EXPORTED.bits()
             && VMAX_MOVABLE_LASTING_CHAIN_BIT as u32 == Consent::LASTING_CHAIN.bits()
+            && VMAX_MOVABLE_EVICTABLE_BIT as u32 == Consent::EVICTABLE.bits()
+            && VMAX_MOVABLE_DROPPABLE_BIT as u32 == Consent::DROPPABLE.bits()
     );
 };
 
@@ -141,6 +152,9 @@ impl VmaxMovableInfo {
 }
 
 /// A resource that has a new handle. The handles of the other kind are null.
+///
+/// If both new handles are null, a droppable resource has been dropped. The open step may still use
+/// it, and then it is destroyed for you, with its allocation.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxMove {

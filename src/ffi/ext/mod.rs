@@ -8,6 +8,7 @@ mod frames;
 mod messages;
 mod pools;
 mod ranges;
+mod residency;
 mod resizing;
 mod sparse;
 mod sparse_batches;

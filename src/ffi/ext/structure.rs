@@ -53,5 +53,8 @@ pub const VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO: VmaxStructureType = 50;
 /// The `sType` of a `VmaxMovableInfo`.
 pub const VMAX_STRUCTURE_TYPE_MOVABLE_INFO: VmaxStructureType = 51;
 
+/// The `sType` of a `VmaxResidencySettings`.
+pub const VMAX_STRUCTURE_TYPE_RESIDENCY_SETTINGS: VmaxStructureType = 55;
+
 /// The `sType` of a `VmaxGrowingBufferCreateInfo`.
 pub const VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO: VmaxStructureType = 60;

@@ -85,6 +85,7 @@ const LENGTHS: &[(&str, &str)] = &[
     (r"VmaxSparseResult\.pCommitted", "committedCount"),
     (r"VmaxSparseResult\.pEvicted", "evictedCount"),
     (r"vmaxGetResidency\.pMap", "mapSize"),
+    (r"vmaxUseMovables\.pAllocations", "allocationCount"),
 ];
 
 /// Chains, and the Vulkan structs that they extend.

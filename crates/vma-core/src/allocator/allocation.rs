@@ -41,7 +41,8 @@ bitflags! {
 /// Its owner reads and writes a record without a lock, while dumps and defragmentation read it
 /// under its arena's. Hence the atomics, which on the fast paths are only loaded and stored.
 ///
-/// Its [`Marks`] and its [epoch](Allocation::epoch) lie in the node's `small_data`.
+/// Its [`Marks`], its [epoch](Allocation::epoch) and its [use flag](Allocation::note_use) lie in the
+/// node's `small_data`.
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Record {

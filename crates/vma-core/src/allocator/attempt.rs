@@ -20,7 +20,7 @@ use super::watcher::Ceiling;
 use super::{
     AllocationFlags as Flags, Allocator, Call, INTERNAL, Options, Pool, Switches, checked_alignment,
 };
-use crate::device::{Dedication, MemoryInfo, Needs};
+use crate::device::{Dedication, MemoryInfo, MemoryUsage, Needs};
 use vma_host::{Error, Ptr, Result, misuse, refusal, warning};
 use vma_placement::{Algorithm, Alignment, Kind};
 
@@ -67,6 +67,31 @@ impl Allocator {
         self.take_back_expired();
         self.expire_without_frames();
         result
+    }
+
+    /// Allocates what would be nice to have, in the best memory type alone, and only if its heap's
+    /// usage stays below `share` of the budget. Nobody is asked to make room. The memory is for any
+    /// resource with these `needs`, whoever their owner is.
+    pub fn allocate_below(
+        &self,
+        needs: &Needs,
+        usage: MemoryUsage,
+        share: f32,
+    ) -> Result<Option<Allocation>> {
+        let (needs, options) =
+            (&Needs { owner: None, ..*needs }, &Options { usage, ..Options::default() });
+        let alignment = self.check(INTERNAL, needs, options)?;
+        let pool = self.default_pool(self.find_memory_type(needs, options)?)?;
+        let attempt = self.prepare_attempt(pool, needs, options, alignment)?;
+        let placed = match self.follow_route(&attempt, Some(Ceiling::at(share))) {
+            Err(error) if is_shortage(&error) => None,
+            placed => placed?,
+        };
+        self.finish_all(&attempt, &[placed]).inspect_err(|_| {
+            // SAFETY: nobody else has seen it.
+            unsafe { self.free_pages(INTERNAL, &[placed]) }
+        })?;
+        Ok(placed)
     }
 
     fn try_memory_types(

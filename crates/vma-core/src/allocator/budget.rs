@@ -60,8 +60,7 @@ impl Allocator {
         for (index, heap) in (0..).zip(self.device.heaps()) {
             // Nothing of the user's should go while we hold empty blocks.
             if heap.usage() >= ceiling.in_bytes(heap) {
-                self.take_back_unused(index);
-                self.trim_heap(index);
+                self.relieve_heap(index);
                 let question = Question { allocator: self.handle(), heap, index, requested: 0 };
                 watcher.inspect(|watcher| _ = self.watch.ask(watcher, question, false));
             }

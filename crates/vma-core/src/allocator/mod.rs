@@ -45,6 +45,7 @@ mod mapping;
 mod options;
 mod pool;
 mod release;
+mod residency;
 mod resources;
 mod settings;
 mod statistics;
@@ -67,6 +68,7 @@ pub use defragment::{
 pub use idle::{Demand, Holder, LastUse, Registration};
 pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
 pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
+pub use residency::HeapFigures;
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};
 pub use virtual_block::{VirtualAllocation, VirtualBlock};

@@ -24,6 +24,10 @@ impl Ceiling {
     pub const NONE: Self = Self(None);
     pub const BUDGET: Self = Self(Some(1.0));
 
+    pub fn at(share: f32) -> Self {
+        Self(Some(share))
+    }
+
     pub fn in_bytes(self, heap: &Heap) -> u64 {
         self.0.map_or(u64::MAX, |share| (heap.budget() as f64 * f64::from(share)) as u64)
     }

@@ -148,6 +148,19 @@ impl MemoryTypes {
         self.is_unified || !self.flags(memory_type).contains(Flags::DEVICE_LOCAL)
     }
 
+    /// The heap that gets what only the GPU uses, while it has room.
+    pub fn video_heap(&self) -> u32 {
+        let local = self.having(Flags::DEVICE_LOCAL) & !self.on_tile;
+        self.heap(if local == 0 { 0 } else { local.trailing_zeros() })
+    }
+
+    /// One bit for each type that can take what video memory has no room for. An integrated GPU has
+    /// none, since all its heaps are the same memory.
+    pub fn overflow_types(&self) -> u32 {
+        let others = self.usable & !self.having(Flags::DEVICE_LOCAL) & !self.on_tile;
+        if self.integrated { 0 } else { others & !self.in_heap(self.video_heap()) }
+    }
+
     /// One bit for each type in `heap`.
     pub fn in_heap(&self, heap: u32) -> u32 {
         types_where(&self.properties, |memory_type| memory_type.heap_index == heap)

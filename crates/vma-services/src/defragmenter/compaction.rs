@@ -62,10 +62,24 @@ impl Compaction {
         self.trigger.note_movable(bytes);
     }
 
+    /// Starts a run, unless one is under way.
+    pub fn begin_run(&mut self) -> Result {
+        if self.run.is_none() {
+            self.run = Some(self.allocator.begin_defragmentation(self.info)?);
+        }
+        Ok(())
+    }
+
+    /// Starts a run however small the share of unused memory is, if there is a chance that it helps.
+    pub fn begin_run_if_promising(&mut self) -> Result {
+        let unused = self.allocator.held_and_unused(self.info.pool).1;
+        if self.trigger.has_hope(unused) { self.begin_run() } else { Ok(()) }
+    }
+
     pub fn make_moves(&mut self, frame: &mut Frame) -> Result {
         if self.run.is_none() && self.trigger.fires(self.allocator.held_and_unused(self.info.pool))
         {
-            self.run = Some(self.allocator.begin_defragmentation(self.info)?);
+            self.begin_run()?;
         }
         let Frame { deadline, .. } = *frame;
         // However short the time, each call gets a little further.
@@ -112,6 +126,8 @@ impl Compaction {
         self.last_move.get_or_insert(0);
         let (allocator, Move { source, destination, .. }) = (self.allocator, proposed);
         let size = destination.size();
+        let video_heap = allocator.device.memory_types.video_heap();
+        let is_in_video_memory = destination.pool().is_ok_and(|it| it.heap_index() == video_heap);
         // SAFETY: the registry keeps transfers and destruction away meanwhile, and the user hears of
         // the move.
         let trade_places = || unsafe { allocator.trade_places(source, destination) };
@@ -122,6 +138,7 @@ impl Compaction {
         let is_postponed = match outcome {
             Ok(Outcome::Moved) => {
                 frame.bytes_left -= size;
+                frame.vacated += if is_in_video_memory { size } else { 0 };
                 (self.last_move, self.calls_waited) = (Some(self.timeline.open_step()), 0);
                 return outcome;
             }

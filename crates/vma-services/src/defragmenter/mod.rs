@@ -1,13 +1,17 @@
 //! Automatic defragmentation: the object that manages resources, and moves some in every frame.
 //!
-//! What moves where is decided by a policy, [`compaction`]. The [`Mover`] carries that out.
+//! What moves where is decided by policies, [`residency`] and [`compaction`]. The [`Mover`]
+//! carries that out.
 
 mod compaction;
+mod residency;
 mod trigger;
 
 use core::time::Duration;
 
 use ash::vk;
+
+pub use residency::{ResidencySettings, ResidencyStatistics};
 
 use super::managed::{Consent, Record, Sizes};
 use super::moves::{Moved, Mover};
@@ -15,6 +19,7 @@ use super::resizing::{Request, Resizer};
 use super::resource::{Blueprint, Handles};
 use super::timeline::Timeline;
 use compaction::Compaction;
+use residency::Residency;
 use vma_core::allocator::{Allocation, Allocator, Call, Pool};
 use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{Guard, Lock, Ptr, Result, misuse, system};
@@ -44,12 +49,18 @@ pub struct Defragmenter {
     /// The size of the resources that have been added since the last [`Defragmenter::advance`].
     added_bytes: AtomicU64,
     resizer: Resizer,
+    /// With the default limit on bytes, an evictable resource that is larger moves in a call of its
+    /// own. Otherwise the largest textures would never return to video memory.
+    largest_evictable: u64,
+    /// It is locked before the registry's tables.
+    residency: Lock<residency::Shared>,
     /// Never waited for.
     state: Lock<State>,
 }
 
 struct State {
     mover: Mover,
+    residency: Residency,
     compaction: Compaction,
 }
 
@@ -60,23 +71,31 @@ struct Frame<'a> {
     mover: &'a mut Mover,
     bytes_left: u64,
     deadline: Duration,
+    /// The bytes of video memory that the moves so far give up once the step has completed.
+    vacated: u64,
 }
 
 impl Defragmenter {
     /// # Safety
     /// A pool must be one of the timeline's allocator.
     pub unsafe fn new(mut info: DefragmenterInfo) -> Result<Ptr<Self>> {
+        let largest_evictable = or_default(info.max_bytes, u64::MAX);
         info.max_bytes = or_default(info.max_bytes, DEFAULT_BYTES);
         info.max_time = or_default(info.max_time, DEFAULT_TIME);
         info.min_unused = or_default(info.min_unused, DEFAULT_MIN_UNUSED);
         let allocator = info.timeline.allocator();
-        let state =
-            State { mover: Mover::new(info.timeline)?, compaction: Compaction::new(&info)? };
+        let state = State {
+            mover: Mover::new(info.timeline)?,
+            residency: Residency::new(),
+            compaction: Compaction::new(&info)?,
+        };
         let this = Self {
             allocator,
             resizer: Resizer::new(info.timeline),
             info,
             added_bytes: AtomicU64::new(0),
+            largest_evictable,
+            residency: Lock::new(residency::Shared::new(allocator.host)),
             state: Lock::new(state),
         };
         Ptr::new(this, allocator.host)
@@ -119,13 +138,19 @@ impl Defragmenter {
         blueprint: Blueprint,
         consent: Consent,
     ) -> Result {
+        if consent.is_evictable() && self.info.pool.is_some() {
+            return Err(misuse!(
+                ERROR_FEATURE_NOT_PRESENT,
+                "a defragmenter for one pool cannot have evictable resources"
+            ));
+        }
         // SAFETY: the caller promises that the resource was made from the blueprint, and is bound
         // to the allocation.
         let record = unsafe {
             Record::new(&self.allocator, self.address(), allocation, handles, blueprint, consent)
         }?;
         let size = if record.stays { 0 } else { allocation.size() };
-        if self.info.timeline.registry().add(record)? {
+        if self.info.timeline.registry().add(record, self.info.timeline.open_step())? {
             self.added_bytes.fetch_add(size, Relaxed);
         }
         Ok(())
@@ -171,13 +196,16 @@ impl Defragmenter {
         self.info.timeline.check_alive()?;
         // Recording the copies takes about as long again as making the resources.
         let deadline = system::now().saturating_add(self.info.max_time / 2);
-        let State { mover, compaction } = &mut *self.state()?;
+        let State { mover, residency, compaction } = &mut *self.state()?;
         mover.clear();
         let (owner, mut bytes_left) = (self.address(), self.info.max_bytes);
         compaction.note_added(self.added_bytes.swap(0, Relaxed));
         let resized = self.resizer.make_moves(call, owner, mover, &mut bytes_left);
-        let compacted = compaction.make_moves(&mut Frame { owner, mover, bytes_left, deadline });
-        match resized.and(compacted) {
+        let mut frame = Frame { owner, mover, bytes_left, deadline, vacated: 0 };
+        let moved = residency
+            .make_moves(self, &mut frame, compaction)
+            .and_then(|()| compaction.make_moves(&mut frame));
+        match resized.and(moved).and(residency.end_call(self, &frame)) {
             Err(error) if mover.moves().is_empty() => return Err(error),
             // The moves so far have happened, and the user must hear of them.
             Err(error) => self.allocator.messages.report(call, &error),
@@ -185,7 +213,9 @@ impl Defragmenter {
         }
         // SAFETY: the caller promises that `commands` is recording, outside a render pass.
         unsafe { mover.record(commands) };
-        Ok((mover.moves(), compaction.is_under_way() || self.resizer.is_under_way()))
+        let is_under_way =
+            self.resizer.is_under_way() || residency.is_under_way() || compaction.is_under_way();
+        Ok((mover.moves(), is_under_way))
     }
 }
 

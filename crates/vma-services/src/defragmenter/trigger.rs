@@ -36,6 +36,11 @@ impl Trigger {
         // The smallest allocation can hold a block, so any that has gone may have let one go.
         let may_hope = self.calls_since_run >= CALLS_UNTIL_RETRY && unused != self.left;
         self.hopeless = if may_hope { 0 } else { self.hopeless.min(unused) };
-        unused >= held / UNUSED_SHARE && unused - self.hopeless >= self.min_unused
+        unused >= held / UNUSED_SHARE && self.has_hope(unused)
+    }
+
+    /// Whether enough is unused that no run has looked at yet.
+    pub fn has_hope(&self, unused: u64) -> bool {
+        unused.saturating_sub(self.hopeless) >= self.min_unused
     }
 }

@@ -15,6 +15,8 @@
 //! pending jobs or an arena. No host memory is allocated or freed under them.
 
 mod destruction;
+mod evictables;
+mod eviction;
 mod moving;
 mod record;
 mod resizing;
@@ -22,6 +24,9 @@ mod transfer;
 
 use core::ptr::NonNull;
 
+pub use evictables::Total;
+pub(crate) use evictables::{Activity, Group, Location, PRIORITY_CLASSES, Totals};
+pub(crate) use eviction::Candidate;
 pub(crate) use moving::Rebuild;
 pub use record::Consent;
 pub(crate) use record::Record;
@@ -31,7 +36,8 @@ pub(crate) use transfer::{Access, Context, ContextEntry, Found, Lane, Stage, Unw
 pub use transfer::{Name, Ticket};
 
 use super::resource::Handles;
-use super::step::Steps;
+use super::step::{Step, Steps};
+use evictables::Evictables;
 use moving::MoveInFlight;
 use vma_core::allocator::{Allocation, Allocator, INTERNAL};
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
@@ -63,6 +69,7 @@ struct Tables {
     accesses: List<Access>,
     /// Counts the calls of [`Registry::with_moves`].
     selections: u64,
+    evictables: Evictables,
 }
 
 impl Tables {
@@ -76,6 +83,7 @@ impl Tables {
 
     fn remove(&mut self, allocation: Allocation) -> Option<Ptr<Record>> {
         let record = self.records.remove(allocation)?;
+        self.evictables.remove(record);
         // The user may have destroyed the image behind our back, and added another with its handle.
         if self.images.get(record.handles.get()) == Some(&allocation) {
             self.images.remove(record.handles.get());
@@ -108,6 +116,7 @@ impl Registry {
                 moves: Table::new(host),
                 accesses: List::default(),
                 selections: 0,
+                evictables: Evictables::new(allocator.device.memory_types.video_heap()),
             };
             let (timelines, contexts, has_had_mover, last_ticket, rebuilt) = Default::default();
             let tables = Lock::new(tables);
@@ -147,7 +156,7 @@ impl Registry {
     }
 
     /// Replaces what was said of the same allocation before, and returns whether it is new.
-    pub fn add(&self, record: Record) -> Result<bool> {
+    pub fn add(&self, record: Record, now: Step) -> Result<bool> {
         let (allocation, is_image) = (record.allocation, !record.handles.get().is_buffer());
         let record = self.allocator.host.boxed(record)?;
         let mut tables = loop {
@@ -163,6 +172,17 @@ impl Registry {
             }
         };
         allocation.check_owned()?;
+        let is_evictable = record.consent.is_evictable();
+        if is_evictable && tables.evictables.owner().is_some_and(|owner| owner != record.owner) {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "another defragmenter of this allocator has evictable resources; \
+                 only one may, since they share the budget"
+            ));
+        }
+        // An earlier record may be of an allocation that was freed, and whose handle is used again.
+        let same = tables.records.get(allocation).filter(|_| allocation.is_movable());
+        let status = same.and_then(|earlier| earlier.status.get());
         let (earlier, handles) = (tables.remove(allocation), tables.follow(record.handles.get()));
         if let Some(resized) = tables.resized_since(record.handles.replace(handles)) {
             record.blueprint.update(|it| it.with_size(resized.size));
@@ -173,7 +193,12 @@ impl Registry {
             record.resize.swap(&earlier.resize);
         }
         allocation.set_movable(!record.stays);
-        tables.records.insert_within_room(allocation, Ptr::leak(record));
+        let record = Ptr::leak(record);
+        tables.records.insert_within_room(allocation, record);
+        if is_evictable {
+            allocation.renounce_host_access();
+            tables.evictables.add(record, status, now);
+        }
         if is_image {
             tables.images.insert_within_room(handles, allocation);
         }
@@ -199,7 +224,7 @@ impl Registry {
     /// freed any of them.
     pub fn remove_all_of(&self, owner: usize) {
         let mut removed = List::default();
-        self.tables.with(|Tables { records, images, .. }| {
+        self.tables.with(|Tables { records, images, evictables, .. }| {
             if !records.is_empty() {
                 let is_owned = |it| records.get(it).is_some_and(|record| record.owner == owner);
                 // SAFETY: the closure only looks the allocation up.
@@ -207,6 +232,7 @@ impl Registry {
             }
             records.retain(|&mut record| {
                 record.owner != owner || {
+                    evictables.remove(record);
                     removed.push(record);
                     false
                 }

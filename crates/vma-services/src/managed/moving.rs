@@ -39,8 +39,8 @@ impl MoveInFlight {
 
 /// The time in which a successor is being made. Whoever would remove the record waits for its end.
 pub struct Rebuild<'a> {
-    registry: &'a Registry,
-    record: Ptr<Record>,
+    pub(super) registry: &'a Registry,
+    pub(super) record: Ptr<Record>,
     pub handles: Handles,
     /// Its pointers are valid.
     pub blueprint: Blueprint,
@@ -171,6 +171,7 @@ impl Rebuild<'_> {
             self.record.handles.set(successor);
             self.record.blueprint.set(blueprint);
             take_new_place();
+            tables.evictables.note_move(self.record);
         };
         self.if_ready(timeline, replace).is_some()
     }

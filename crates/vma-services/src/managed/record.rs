@@ -6,6 +6,7 @@ use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
 
 use super::Resize;
+use super::evictables::Status;
 use crate::format::{barrier_aspects, copy_aspects};
 use crate::image::{common_usage, needs_sample_locations};
 use crate::resource::{Blueprint, Handles};
@@ -21,6 +22,14 @@ bitflags! {
         const DEVICE_ADDRESS = 1 << 1;
         const EXPORTED = 1 << 2;
         const LASTING_CHAIN = 1 << 3;
+        const EVICTABLE = 1 << 4;
+        const DROPPABLE = 1 << 5;
+    }
+}
+
+impl Consent {
+    pub fn is_evictable(self) -> bool {
+        self.intersects(Self::EVICTABLE | Self::DROPPABLE)
     }
 }
 
@@ -47,7 +56,9 @@ pub struct Record {
     pub(super) handles: Cell<Handles>,
     /// An image's layout is its resting layout: the one that it has between frames.
     pub(super) blueprint: Cell<Blueprint>,
-    consent: Consent,
+    pub(super) consent: Consent,
+    /// `Some` while it is in a queue of evictable resources, which then uses its links.
+    pub(super) status: Cell<Option<Status>>,
     /// The usage that all aspects of an image have, whatever its chain says.
     common_usage: vk::ImageUsageFlags,
     /// The thread that is making its successor.
@@ -80,7 +91,7 @@ impl Record {
         allocation: Allocation,
         handles: Handles,
         mut blueprint: Blueprint,
-        consent: Consent,
+        mut consent: Consent,
     ) -> Result<Self> {
         allocation.check_owned()?;
         let sharing = allocation.sharing()?;
@@ -92,6 +103,11 @@ impl Record {
         needed.set(Consent::MAPPED, allocation.is_open_to_host());
         needed.set(Consent::DEVICE_ADDRESS, purpose.may_need_address());
         needed.set(Consent::EXPORTED, sharing.imported || !sharing.exportable.is_empty());
+        if consent.is_evictable() {
+            // The user promises that the host leaves it alone. If they map it after all, it stays.
+            (needed, consent) = (needed - Consent::MAPPED, consent - Consent::MAPPED);
+            check_evictable(allocation, needed, consent)?;
+        }
         let stays = !consent.contains(needed);
         consent.check_chain(!stays && !chain.is_empty())?;
 
@@ -116,6 +132,7 @@ impl Record {
             handles: Cell::new(handles),
             blueprint: Cell::new(blueprint),
             consent,
+            status: Cell::new(None),
             common_usage: common,
             rebuilder: Cell::new(None),
             resize: Cell::new(None),
@@ -147,6 +164,26 @@ impl Record {
             }
         }
     }
+}
+
+/// Refuses a resource that must keep its memory type, or its place.
+fn check_evictable(allocation: Allocation, needed: Consent, consent: Consent) -> Result {
+    if allocation.is_mapped()
+        || allocation.pool()?.is_custom()
+        || needed.contains(Consent::EXPORTED)
+    {
+        return Err(misuse!(
+            ERROR_FEATURE_NOT_PRESENT,
+            "a resource that is mapped, in a custom pool or in external memory cannot be evictable"
+        ));
+    }
+    if !consent.contains(needed) {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "eviction changes a buffer's device address; allow that with VMAX_MOVABLE_DEVICE_ADDRESS_BIT"
+        ));
+    }
+    Ok(())
 }
 
 /// The count and the pointer, if Vulkan reads them.

@@ -7,7 +7,7 @@ use crate::barriers::Barriers;
 use crate::format::copy_aspects;
 use crate::functions::functions;
 use crate::image::{level_extent, transition, whole_range};
-use crate::resource::Blueprint;
+use crate::resource::{Blueprint, Handles};
 
 const SOURCE: Layout = Layout::TRANSFER_SRC_OPTIMAL;
 const DESTINATION: Layout = Layout::TRANSFER_DST_OPTIMAL;
@@ -27,15 +27,15 @@ pub(super) struct Shapes {
 }
 
 /// # Safety
-/// `commands` must be recording, outside a render pass and on this thread alone. Each of
-/// `shapes` must describe both resources of the move at its index.
+/// `commands` must be recording, outside a render pass and on this thread alone. `shapes` must
+/// describe both resources of each move that has a successor, in order.
 pub(super) unsafe fn record(
     functions: &Functions,
     commands: vk::CommandBuffer,
     moves: &[Moved],
     shapes: &[Shapes],
 ) {
-    let all = moves.iter().zip(shapes);
+    let all = moves.iter().filter(|moved| moved.new != Handles::default()).zip(shapes);
     let images = all.clone().filter_map(|(moved, shapes)| match &shapes.old {
         Blueprint::Buffer(_) => None,
         Blueprint::Image(info, layout) => Some((moved, whole_range(info.format), *layout)),

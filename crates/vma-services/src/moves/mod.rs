@@ -49,7 +49,7 @@ pub(crate) struct Mover {
     timeline: Ptr<Timeline>,
     functions: copies::Functions,
     moves: Vec<Moved>,
-    /// One for each move.
+    /// One for each move that has a successor.
     shapes: Vec<Shapes>,
 }
 
@@ -138,12 +138,29 @@ impl Mover {
         Ok(Outcome::Moved)
     }
 
+    /// Destroys a resource of `owner` when the open step has completed, and reports that as a move
+    /// without a successor. Returns false, and does nothing, unless it is droppable and idle.
+    pub fn drop_resource(&mut self, owner: usize, allocation: Allocation) -> Result<bool> {
+        self.moves.reserve(1)?;
+        let timeline = self.timeline;
+        let room_for_garbage = timeline.reserve_garbage(1)?;
+        let Some(old) = timeline.registry().take_droppable(allocation, owner) else {
+            return Ok(false);
+        };
+        let (user_data, new, mapped_data) =
+            (allocation.user_data(), Handles::default(), core::ptr::null_mut());
+        self.moves.fill([Moved { allocation, user_data, old, new, mapped_data }].into_iter());
+        // SAFETY: the user has allowed this, and hears of it while the step is still open.
+        unsafe { timeline.retire(room_for_garbage, old.garbage(Some(allocation))) };
+        Ok(true)
+    }
+
     /// Records the copies of all moves since [`Mover::clear`], if there are any.
     ///
     /// # Safety
     /// `commands` must be recording, outside a render pass and on this thread alone.
     pub unsafe fn record(&self, commands: vk::CommandBuffer) {
-        if !self.moves.is_empty() {
+        if !self.shapes.is_empty() {
             // SAFETY: the caller vouches for `commands`, and the two vectors are filled together.
             unsafe { copies::record(&self.functions, commands, &self.moves, &self.shapes) };
         }

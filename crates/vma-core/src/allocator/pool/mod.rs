@@ -154,7 +154,7 @@ impl Pool {
         self.allocator.device.heap_of(self.memory_type)
     }
 
-    pub(super) fn heap_index(&self) -> u32 {
+    pub fn heap_index(&self) -> u32 {
         self.allocator.device.memory_types.heap(self.memory_type)
     }
 

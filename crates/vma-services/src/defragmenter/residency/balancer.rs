@@ -1,0 +1,250 @@
+//! The promotions and evictions of one call.
+
+use core::time::Duration;
+
+use super::pressure::Levels;
+use crate::defragmenter::{Defragmenter, Frame};
+use crate::managed::{
+    Activity, Candidate, Group, Location, PRIORITY_CLASSES, Rebuild, Registry, Totals,
+};
+use crate::moves::Outcome;
+use vma_core::allocator::{Allocation, HeapFigures, INTERNAL};
+use vma_core::device::{Dedication, MemoryUsage};
+use vma_host::{Result, system};
+
+/// After this many members of a group could not move, a call goes on to the next group.
+const MOST_FAILURES: u64 = 8;
+
+/// Makes the most valuable promotions first, and then evicts the least valuable to make room for the
+/// rest. That room is free only when the step has completed, so a later call fills it.
+pub(super) struct Balancer<'a, 'b> {
+    owner: &'a Defragmenter,
+    frame: &'a mut Frame<'b>,
+    levels: Levels,
+    budget: u64,
+    /// The bytes of video memory that will be taken once the moves so far have completed.
+    live: u64,
+    /// The bytes that earlier calls have vacated, and that are not free yet.
+    pending_frees: u64,
+    deadline: Duration,
+    is_out_of_bytes: bool,
+    has_evicted: bool,
+    pub has_moved: bool,
+    /// A promotion has failed although there were enough unused bytes.
+    pub lacked_gap: bool,
+}
+
+impl<'a, 'b> Balancer<'a, 'b> {
+    pub fn new(
+        owner: &'a Defragmenter,
+        frame: &'a mut Frame<'b>,
+        levels: Levels,
+        HeapFigures { usage, budget, unused }: HeapFigures,
+        pending_frees: u64,
+        deadline: Duration,
+    ) -> Self {
+        let live = usage.saturating_sub(unused + pending_frees);
+        let (is_out_of_bytes, has_evicted, has_moved, lacked_gap) = Default::default();
+        Self {
+            owner,
+            frame,
+            levels,
+            budget,
+            live,
+            pending_frees,
+            deadline,
+            is_out_of_bytes,
+            has_evicted,
+            has_moved,
+            lacked_gap,
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.registry().totals(self.frame.owner).unwrap_or_default()
+    }
+
+    pub fn is_done_evicting(&self) -> bool {
+        self.live <= self.levels.evict_in_use || !self.has_evicted
+    }
+
+    pub fn run(&mut self) -> Result {
+        use {Activity::*, Location::*};
+        let levels = self.levels;
+        let can_copy = self.owner.allocator.device.memory_types.overflow_types() != 0;
+        // The room that is kept for what is in use but in system memory, from a priority class upwards.
+        let waiting =
+            |totals: &Totals, class| if can_copy { totals.waiting_from(class).bytes } else { 0 };
+        let groups = |location, activity| {
+            (0..PRIORITY_CLASSES).map(move |class| Group { location, activity, class })
+        };
+        let mut totals = self.totals();
+
+        for group in groups(SystemMemory, InUse).rev().filter(|_| can_copy) {
+            if totals[group].count != 0 {
+                let level = levels.promote_in_use.saturating_sub(waiting(&totals, group.class + 1));
+                self.promote(group, &totals, level)?;
+                totals = self.totals();
+            }
+        }
+        let level = levels.evict_idle.saturating_sub(waiting(&totals, 0));
+        groups(VideoMemory, Idle).try_for_each(|group| self.evict(group, &totals, level))?;
+        // These levels are higher, so they are passed only if no idle resource is left that can go.
+        for group in groups(VideoMemory, InUse).filter(|&it| can_copy && totals[it].count != 0) {
+            let level = match waiting(&totals, group.class + 1) {
+                0 => levels.evict_in_use,
+                bytes => levels.promote_in_use.saturating_sub(bytes),
+            };
+            self.evict(group, &totals, level)?;
+        }
+        if can_copy && waiting(&totals, 0) == 0 && !self.has_evicted {
+            let level = levels.promote_idle;
+            groups(SystemMemory, Idle)
+                .rev()
+                .try_for_each(|group| self.promote(group, &totals, level))?;
+        }
+        Ok(())
+    }
+
+    fn registry(&self) -> &'a Registry {
+        self.owner.info.timeline.registry()
+    }
+
+    /// Promotes members of `group` for as long as they fit below `level`.
+    fn promote(&mut self, group: Group, totals: &Totals, level: u64) -> Result {
+        let is_wanted = |this: &Self| this.live < level;
+        self.work_through(group, totals, is_wanted, |this, candidate| {
+            let has_moved = this.live + candidate.bytes <= level
+                && this.move_to(Location::VideoMemory, candidate, group.activity)?;
+            if has_moved {
+                this.live += candidate.bytes;
+                this.owner.residency.lock().statistics.promoted.add(candidate.bytes);
+            }
+            Ok(has_moved)
+        })
+    }
+
+    /// Evicts or drops members of `group` until no more than `level` is live.
+    fn evict(&mut self, group: Group, totals: &Totals, level: u64) -> Result {
+        let is_wanted = |this: &Self| this.live > level;
+        self.work_through(group, totals, is_wanted, |this, candidate| {
+            let Candidate { allocation, bytes, is_droppable } = candidate;
+            let drops = is_droppable && group.activity == Activity::Idle;
+            let has_left = match drops {
+                true => this.frame.mover.drop_resource(this.frame.owner, allocation)?,
+                false => this.move_to(Location::SystemMemory, candidate, group.activity)?,
+            };
+            if has_left {
+                (this.live, this.has_evicted) = (this.live.saturating_sub(bytes), true);
+                this.frame.vacated += bytes;
+                let statistics = &mut this.owner.residency.lock().statistics;
+                if drops { &mut statistics.dropped } else { &mut statistics.evicted }.add(bytes);
+            }
+            Ok(has_left)
+        })
+    }
+
+    /// Offers each member of `group` to `try_move` at most once, while the call's limits allow.
+    fn work_through(
+        &mut self,
+        group: Group,
+        totals: &Totals,
+        is_wanted: impl Fn(&Self) -> bool,
+        try_move: impl Fn(&mut Self, Candidate) -> Result<bool>,
+    ) -> Result {
+        let mut failures = 0;
+        for _ in 0..totals[group].count {
+            if failures == MOST_FAILURES || !is_wanted(self) || self.is_out_of_allowance() {
+                break;
+            }
+            let Some(candidate) = self.registry().next_candidate(group) else { break };
+            match try_move(self, candidate)? {
+                true => self.has_moved = true,
+                false => failures += 1,
+            }
+        }
+        Ok(())
+    }
+
+    /// However short the time, each call gets a little further.
+    fn is_out_of_allowance(&self) -> bool {
+        self.is_out_of_bytes || self.has_moved && system::now() >= self.deadline
+    }
+
+    /// Returns whether it has moved.
+    fn move_to(&mut self, to: Location, candidate: Candidate, activity: Activity) -> Result<bool> {
+        let Candidate { allocation, bytes, .. } = candidate;
+        let types = &self.owner.allocator.device.memory_types;
+        let (usage, allowed, share) = match to {
+            Location::VideoMemory => {
+                let share = self.levels.usage as f64 / self.budget as f64;
+                (MemoryUsage::PREFER_DEVICE, types.in_heap(types.video_heap()), share as f32)
+            }
+            Location::SystemMemory => (MemoryUsage::PREFER_HOST, types.overflow_types(), 1.0),
+        };
+        if allowed == 0 {
+            return Ok(false);
+        }
+        if bytes > self.owner.largest_evictable {
+            return Ok(self.give_up(to, candidate));
+        }
+        if bytes > self.frame.bytes_left && self.frame.bytes_left < self.owner.info.max_bytes {
+            self.is_out_of_bytes = true;
+            self.registry().put_back(allocation);
+            return Ok(false);
+        }
+        let Some(rebuild) = self.hold(allocation)? else { return Ok(false) };
+        // SAFETY: the record's blueprint is valid during a rebuild.
+        let mut needs = unsafe { rebuild.blueprint.foresee_needs(&self.owner.allocator) }?;
+        // Memory of a type that the allocator exports would not suit a resource that was made without.
+        let allowed = allowed & types.usable & !self.owner.allocator.device.exportable_types();
+        needs.requirements.memory_type_bits &= allowed;
+        if needs.requirements.memory_type_bits == 0 || needs.dedication == Dedication::Required {
+            return Ok(self.give_up(to, candidate));
+        }
+        let Some(place) = self.owner.allocator.allocate_below(&needs, usage, share)? else {
+            self.lacked_gap |= (to, activity) == (Location::VideoMemory, Activity::InUse)
+                && self.live + self.pending_frees + bytes <= self.levels.promote_in_use;
+            return Ok(false);
+        };
+        let has_moved = self.relocate(&rebuild, place)?;
+        if has_moved {
+            self.frame.bytes_left = self.frame.bytes_left.saturating_sub(bytes);
+        }
+        Ok(has_moved)
+    }
+
+    /// For a resource that can never make this move. Returns false, as a move that has failed does.
+    fn give_up(&self, to: Location, candidate: Candidate) -> bool {
+        // A droppable one can still leave, once it is idle.
+        if to == Location::VideoMemory || !candidate.is_droppable {
+            self.registry().mark_immovable(candidate.allocation);
+        }
+        false
+    }
+
+    /// `None` if the resource has gone, or cannot move in this call.
+    fn hold(&self, allocation: Allocation) -> Result<Option<Rebuild<'a>>> {
+        let rebuild = self.registry().begin_rebuild(allocation, self.frame.owner)?;
+        let steps = self.owner.info.timeline.steps();
+        Ok(rebuild.filter(|it| it.is_evictable() && it.resize().is_none() && it.is_ready(steps)))
+    }
+
+    /// Moves a resource into `place`, or else frees that.
+    fn relocate(&mut self, rebuild: &Rebuild, place: Allocation) -> Result<bool> {
+        let (allocator, allocation) = (self.owner.allocator, rebuild.allocation());
+        // SAFETY: an evictable resource is in a default pool and not mapped, and so is the place. The
+        // registry keeps transfers and destruction away meanwhile, and the user hears of the move.
+        let trade_places = || unsafe { allocator.trade_places(allocation, place) };
+        // SAFETY: the blueprint stays as it is.
+        let outcome = unsafe {
+            self.frame.mover.relocate_held(rebuild, place, rebuild.blueprint, trade_places)
+        };
+        let has_moved = outcome.map(|outcome| outcome == Outcome::Moved);
+        if !matches!(has_moved, Ok(true)) {
+            // SAFETY: nothing was bound to it, or that has been destroyed.
+            unsafe { allocator.free(INTERNAL, place) };
+        }
+        has_moved
+    }
+}
