@@ -14,9 +14,13 @@
 /// members that you need: zero selects a member's default.
 ///
 /// **Services.** Each service is an object that you create from an allocator, and that is the first
-/// argument of its other functions. Its comment says which threads may use it. What its create info
-/// names by handle must outlive it, so destroy the services first, then their timeline, and the
-/// allocator last.
+/// argument of its other functions. What its create info names by handle must outlive it, so destroy
+/// the services first, then their timeline, and the allocator last.
+///
+/// **Threads.** The comment on each handle says which threads may call the functions that take it
+/// first. Any thread may call those that take an allocator first. No thread may use an object while
+/// another destroys it. As in Vulkan, no other thread may use a command buffer while the library
+/// records into it.
 ///
 /// **Steps.** The GPU runs behind the host. A `VmaxTimeline` tells all services how far it has come,
 /// in *steps*, of which there is usually one for each frame. The *open step* is the one whose
@@ -24,8 +28,12 @@
 /// *completed* once the GPU has run them.
 ///
 /// **Destruction.** A function whose name ends in `Later` takes an object over from you, and destroys
-/// it once the open step has completed. Every other function destroys at once, so the GPU must have
-/// finished using the object.
+/// it once the open step has completed. Until then, the commands of that step may still use it.
+/// Every other function destroys at once, so the GPU must have finished using the object.
+///
+/// **Movable resources.** A buffer or image is *movable* once you have added it to a
+/// `VmaxDefragmenter`. A move gives it a new `VkBuffer` or `VkImage`, but its `VmaAllocation` stays
+/// the same, and so identifies it.
 ///
 /// **Queues.** The library uses only the queues and command buffers that you give it.
 ///
@@ -108,19 +116,22 @@ extern "C" {
 #define VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO 60
 
 // -------------------------------------------------------------------------------------------------
-// The timeline, which knows how far the GPU has come, and destruction that waits for it.
+// The timeline, which tracks what the GPU has finished, and deferred destruction.
 // -------------------------------------------------------------------------------------------------
 
-/// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
+/// Tracks which of your submissions the GPU has completed, so that the services know when memory
+/// may be reused or destroyed.
 ///
-/// Whatever you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
-/// completed once its signal has come and all steps before it have completed.
+/// It divides your work into *steps*, usually one for each frame, and numbers them from 1. Whatever
+/// you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
+/// *completed* once its fence or semaphore has been signalled and all earlier steps have completed.
 ///
-/// Any thread may use a timeline. It looks at your fences and semaphores only in `vmaxEndStep`,
-/// `vmaxPollTimeline`, `vmaxWaitTimeline`, and calls of services that say that they wait.
+/// Any thread may use a timeline at any time. It checks your fences and semaphores only in the
+/// functions that end a step, in `vmaxPollTimeline` and `vmaxWaitTimeline`, and in those functions
+/// of a service that say that they wait.
 VK_DEFINE_HANDLE(VmaxTimeline)
 
-/// Describes a timeline. It has no settings of its own.
+/// Describes a timeline. There are no settings, so you may pass null in its place.
 typedef struct VmaxTimelineCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_TIMELINE_CREATE_INFO`.
     VmaxStructureType sType;
@@ -128,107 +139,139 @@ typedef struct VmaxTimelineCreateInfo {
     const void* VMA_NULLABLE pNext;
 } VmaxTimelineCreateInfo;
 
-/// What a submission signals: a timeline semaphore or a fence, not both.
+/// The fence or semaphore that a submission signals. Set either `semaphore` or `fence`, not both.
 ///
-/// It must stay alive until its step is known to have completed, or the timeline is destroyed.
+/// The fence or semaphore stays yours. Keep it alive until the timeline has found its step
+/// completed, or has been destroyed.
 typedef struct VmaxSignal {
-    /// A timeline semaphore, or null.
+    /// A timeline semaphore, or null if you give a fence.
     VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore;
-    /// The value, above 0, that the submission gives the semaphore.
+    /// The value that the submission signals `semaphore` with. It must be above 0. It is ignored
+    /// for a fence.
     uint64_t value;
-    /// A fence, or null. You may reset and reuse it: giving it again proves its earlier step done.
-    /// But between the reset and that call, a wait for the earlier step would not end, so wait for
-    /// it with `vmaxWaitTimeline`, or call `vmaxPollTimeline` before you reset.
+    /// A fence, or null if you give a semaphore.
+    ///
+    /// You may reset the fence and give it again for a later step, which tells the timeline that
+    /// the earlier step is done. Between the reset and that call, however, a wait for the earlier
+    /// step would never return. So let the timeline see the fence signalled before you reset it:
+    /// wait with `vmaxWaitTimeline`, or call `vmaxPollTimeline` after your own wait.
     VkFence VMA_NULLABLE_NON_DISPATCHABLE fence;
 } VmaxSignal;
 
-/// Destroys something of yours, such as an image view. It may call the library.
+/// A function of yours that destroys an object, such as an image view, for `vmaxDestroyLater`.
+/// `pUserData` is the value that you gave to that call.
 ///
-/// `vmaxEndStep` and the waits on other threads wait for it, so it must not take a lock that those
-/// threads hold meanwhile.
+/// It runs on whichever thread ends a step, polls or waits for one, or destroys the timeline. No
+/// lock of the library is held, so it may call the library. Other threads that end a step or wait
+/// for one block until it returns, so it must not take a lock that they hold during those calls.
 typedef void (VKAPI_PTR* PFN_vmaxDestroyFunction)(
     void* VMA_NULLABLE pUserData);
 
-/// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
+/// Creates a timeline, whose open step is 1. Destroy it with `vmaxDestroyTimeline`.
+///
+/// `pCreateInfo` may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTimeline(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxTimelineCreateInfo* VMA_NULLABLE pCreateInfo,
     VmaxTimeline VMA_NULLABLE* VMA_NOT_NULL pTimeline);
 
-/// Destroys the timeline, unless it is null, and everything that still waits in it.
+/// Destroys a timeline, after carrying out all of its deferred destructions, whether or not their
+/// steps have completed. It does nothing if `timeline` is null.
 ///
-/// It does not wait: as before any Vulkan destruction, the GPU must be done or the device lost.
-/// Destroy the services that use the timeline first, and its allocator afterwards.
+/// It does not wait for the GPU, which must have finished all steps unless the device is lost.
+/// Destroy the services that use the timeline before it, and the allocator after it.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTimeline(
     VmaxTimeline VMA_NULLABLE timeline);
 
-/// Ends the open step, which is done when `pSignal` comes. Then it looks at the earlier steps, and
-/// returns when what waited for the completed ones is gone.
+/// Ends the open step, and opens the next. Call it after you have submitted the step's commands.
 ///
-/// Call it after the submission. A null `pSignal` says that the work is done already, as after
-/// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
+/// `pSignal` names the fence or semaphore that the submission signals. Null means that the GPU has
+/// already finished the work, as it has after `vkQueueWaitIdle`. `pStep` may be null; otherwise it
+/// receives the number of the step that was ended.
+///
+/// The call also checks which steps have completed, without waiting for the GPU, and carries out
+/// their deferred destructions. So a frame loop need not call `vmaxPollTimeline`.
+///
 /// After any error but `VK_ERROR_DEVICE_LOST`, the step is still open.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStep(
     VmaxTimeline VMA_NOT_NULL timeline,
     const VmaxSignal* VMA_NULLABLE pSignal,
     uint64_t* VMA_NULLABLE pStep);
 
-/// `vmaxEndStep` for a step with submissions to several queues: it is done when all of `pSignals`
-/// have come. With none, it is done already.
+/// Does the same as `vmaxEndStep`, for a step that has submissions to several queues. The step
+/// completes when all `signalCount` elements of `pSignals` have been signalled.
+///
+/// A `signalCount` of 0 means that the GPU has already finished the work. `pStep` may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndStepWithSignals(
     VmaxTimeline VMA_NOT_NULL timeline,
     uint32_t signalCount,
     const VmaxSignal* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalCount) pSignals,
     uint64_t* VMA_NULLABLE pStep);
 
-/// Finds out, without waiting, which steps have completed, and destroys what waited for them. If
-/// another thread is destroying things, it leaves them to that thread.
+/// Checks which steps have completed, without waiting, and carries out their deferred destructions.
+/// If another thread is already doing that, the call leaves the destructions to it.
 ///
-/// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
-/// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
+/// `pCompleted` may be null; otherwise it receives the latest step that has completed, or 0 if none
+/// has.
+///
+/// Once the driver has reported a lost device, this function and every wait return
+/// `VK_ERROR_DEVICE_LOST` at once.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTimeline(
     VmaxTimeline VMA_NOT_NULL timeline,
     uint64_t* VMA_NULLABLE pCompleted);
 
-/// Waits until `step` has completed and what waited for it is gone, whichever thread destroys it.
-/// Step 0 has always completed.
+/// Waits until `step` has completed, and until its deferred destructions have been carried out, by
+/// this thread or another. The step must have been ended. Step 0 counts as completed from the
+/// start.
 ///
-/// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
-/// been ended is refused.
+/// Returns `VK_TIMEOUT` if the step has not completed after `timeout` nanoseconds. With
+/// `UINT64_MAX` there is no time limit.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTimeline(
     VmaxTimeline VMA_NOT_NULL timeline,
     uint64_t step,
     uint64_t timeout);
 
-/// Returns the number of the open step.
+/// Returns the number of the open step, which is the one that the next `vmaxEndStep` ends.
 VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(
     VmaxTimeline VMA_NOT_NULL timeline);
 
-/// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
+/// Takes over a buffer and its allocation, and destroys them as `vmaDestroyBuffer` does once the
+/// open step has completed. Either handle may be null.
 ///
-/// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go one at a time, in the order in which they were handed over.
+/// A timeline destroys objects one at a time, in the order in which you handed them over.
 ///
-/// The buffer may be movable, and have transfers in any context. It waits for those that are under
-/// way and for readbacks, and so do the things after it. Uploads that are still pending by then are
-/// dropped if `allocation` goes too, and otherwise awaited.
+/// The buffer may be movable, and may have unfinished transfers in any transfer context. Its
+/// destruction, and that of everything you hand over after it, then also waits for its readbacks
+/// and for its uploads that are under way. Uploads that are still pending when the step completes
+/// are dropped. If `allocation` is null they are waited for too, since another resource may see the
+/// same memory.
+///
+/// After a failure, such as `VK_ERROR_OUT_OF_HOST_MEMORY`, both handles are still yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(
     VmaxTimeline VMA_NOT_NULL timeline,
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer,
     VmaAllocation VMA_NULLABLE allocation);
 
-/// `vmaDestroyImage`, once the open step has completed. Either handle may be null.
+/// Takes over an image and its allocation, and destroys them as `vmaDestroyImage` does once the
+/// open step has completed. Either handle may be null.
+///
+/// What `vmaxDestroyBufferLater` says about order, transfers and failure holds here too.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyImageLater(
     VmaxTimeline VMA_NOT_NULL timeline,
     VkImage VMA_NULLABLE_NON_DISPATCHABLE image,
     VmaAllocation VMA_NULLABLE allocation);
 
-/// `vmaFreeMemory`, once the open step has completed. The allocation may be null.
+/// Takes over an allocation, and frees it as `vmaFreeMemory` does once the open step has completed.
+/// It does nothing if `allocation` is null. After a failure the allocation is still yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeMemoryLater(
     VmaxTimeline VMA_NOT_NULL timeline,
     VmaAllocation VMA_NULLABLE allocation);
 
-/// Calls `pfnDestroy` with `pUserData` once the open step has completed, with no lock held.
+/// Calls `pfnDestroy` with `pUserData` once the open step has completed. Use it for objects that
+/// have no function of their own here, such as views and pipelines.
+///
+/// `pUserData` may be any value, and what it points to must stay valid until `pfnDestroy` runs.
+/// After a failure, `pfnDestroy` is never called.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
     VmaxTimeline VMA_NOT_NULL timeline,
     PFN_vmaxDestroyFunction VMA_NOT_NULL pfnDestroy,
@@ -238,31 +281,40 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyLater(
 // The transfer context, through which uploads and readbacks reach the GPU.
 // -------------------------------------------------------------------------------------------------
 
-/// Moves data to and from the GPU. It submits to a queue that you lend it, or else records into
-/// your command buffers.
+/// Uploads data to the GPU and reads it back. A context either submits its copies to a queue that
+/// you give it, or records them into your command buffers.
 ///
-/// An upload copies your data before it returns, and leaves the GPU's part *pending* until
-/// `vmaxSubmitTransfers` or `vmaxRecordTransfers`. Transfers to one resource take effect in the
-/// order of their calls, after all earlier commands of the queue and before all later ones. A resource may
-/// be moved by a defragmenter, or be handed to a timeline for destruction, at any time. Destroy it
-/// yourself only once its transfers have arrived.
+/// Data that the host cannot write straight into its resource goes through the *staging ring*,
+/// which is host-visible memory that the context reuses in a cycle. An upload function has copied
+/// your data when it returns. The GPU's copy is then *pending* until `vmaxSubmitTransfers` or
+/// `vmaxRecordTransfers`, *under way* after that, and has *arrived* once the GPU has completed it.
 ///
-/// Any number of threads may use a context. A call that it refuses changes nothing. Once the
+/// Transfers to one resource take effect in the order of their calls. The context adds barriers
+/// that order them after all earlier commands on the queue, and before all later ones. At any time,
+/// a defragmenter may move the resource, and you may give it to a `Later` function. Destroy it in
+/// any other way only once its transfers have arrived.
+///
+/// Any number of threads may use a context at once. An invalid call changes nothing. Once the
 /// driver has reported a lost device, every submission, recording and wait returns
 /// `VK_ERROR_DEVICE_LOST`.
 VK_DEFINE_HANDLE(VmaxTransferContext)
 
 /// Options of a transfer context.
 typedef enum VmaxTransferContextCreateFlagBits {
-    /// You have enabled the `hostImageCopy` feature. New images are then written by the CPU,
-    /// wherever the driver reports that this costs the GPU nothing.
+    /// Tells the context that you have enabled the device feature `hostImageCopy`. The host then
+    /// writes new images directly, wherever the driver reports that this does not slow the GPU's
+    /// access to them.
     VMAX_TRANSFER_CONTEXT_CREATE_HOST_IMAGE_COPY_BIT = 0x00000001,
-    /// What is uploaded is for queues of `receivingQueueFamilyIndex`, which take it over with
-    /// `vmaxReceiveTransfers`. If that is the context's own family, the flag does nothing.
+    /// Releases ownership of everything that is uploaded to the queue family
+    /// `receivingQueueFamilyIndex`, which acquires it with `vmaxReceiveTransfers`. Use it for a
+    /// context on a separate transfer queue. If both families are the same, no ownership is
+    /// transferred.
     VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT = 0x00000002,
-    /// Never writes a resource from the host, and keeps the staging ring in host memory.
+    /// Sends every upload through the staging ring, even if the host could write the resource
+    /// directly, and keeps the ring in system memory.
     VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT = 0x00000004,
-    /// Fails with `VK_ERROR_OUT_OF_POOL_MEMORY` rather than exceed `stagingSize`.
+    /// Makes an upload fail with `VK_ERROR_OUT_OF_POOL_MEMORY` if the staging ring would otherwise
+    /// have to grow beyond `stagingSize`.
     VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT = 0x00000008,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_TRANSFER_CONTEXT_CREATE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
@@ -271,153 +323,199 @@ typedef enum VmaxTransferContextCreateFlagBits {
 /// A combination of `VmaxTransferContextCreateFlagBits`.
 typedef VkFlags VmaxTransferContextCreateFlags;
 
-/// Calls `vkQueueSubmit` with one submission, under whatever lock guards your queue.
+/// A function of yours that submits for a transfer context. It must take the lock that guards your
+/// queue, call `vkQueueSubmit(queue, 1, pSubmit, fence)`, and return the result.
 ///
-/// A context makes one such call at a time, under a lock of its own. So the function must not call
-/// that context, and nor may a thread while it holds your queue's lock.
+/// `pUserData` is that of the context's create info. `pSubmit` is valid only during the call.
+///
+/// It runs on any thread that uses the context, one call at a time, while the context holds a lock
+/// of its own. To avoid a deadlock, do not call the context from this function, or from any thread
+/// that holds your queue's lock.
 typedef VkResult (VKAPI_PTR* PFN_vmaxSubmitFunction)(
     void* VMA_NULLABLE pUserData,
     VkQueue VMA_NOT_NULL queue,
     const VkSubmitInfo* VMA_NOT_NULL pSubmit,
     VkFence VMA_NULLABLE_NON_DISPATCHABLE fence);
 
-/// Copies one part of an upload.
+/// A function of the library that copies one part of an upload's data. Your
+/// `PFN_vmaxRunTasksFunction` receives it, and calls it with the `pTaskData` that came with it and
+/// the `index` of the part.
 typedef void (VKAPI_PTR* PFN_vmaxTaskFunction)(
     void* VMA_NULLABLE pTaskData,
     uint32_t index);
 
-/// Calls `pfnTask` with `pTaskData` once for each index below `taskCount`, on any threads and in any
-/// order, and returns when all those calls have. It must not call the transfer context, nor wait
-/// for work that does. Several uploads may call it at once.
+/// A parallel loop of your job system, through which a transfer context copies large uploads on
+/// several threads.
+///
+/// It must call `pfnTask(pTaskData, index)` once for each index below `taskCount`, on any threads
+/// and in any order, and return when all those calls have returned. `pTaskData` is valid until
+/// then. `pUserData` is that of the `VmaxTransferSettings`.
+///
+/// It must not call the transfer context, nor wait for work that does. Several threads may be in it
+/// at once, each for another upload.
 typedef void (VKAPI_PTR* PFN_vmaxRunTasksFunction)(
     void* VMA_NULLABLE pUserData,
     uint32_t taskCount,
     PFN_vmaxTaskFunction VMA_NOT_NULL pfnTask,
     void* VMA_NULLABLE pTaskData);
 
-/// How a context spreads its work over frames and threads. Chain it to the create info.
+/// Lets a transfer context spread large uploads over several frames or threads. To use it, point
+/// `VmaxTransferContextCreateInfo::pNext` to it.
 typedef struct VmaxTransferSettings {
     /// Must be `VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// The most that one `vmaxRecordTransfers` copies, at least 4 KiB; 0 is no limit. The rest stays
-    /// pending, so ask an upload's ticket before you use its resource. What cannot be cut, such as
-    /// an open upload or a readback, is recorded alone if it is larger. A context with a queue has
-    /// no limit.
+    /// The most bytes that one `vmaxRecordTransfers` copies. It must be at least 4 KiB, or 0 for no
+    /// limit. A context with a queue has no such limit.
+    ///
+    /// The rest stays pending for later calls, so check an upload's `VmaxTicket` before you use its
+    /// resource. A larger transfer that cannot be split, such as a readback or a `VmaxUpload`, is
+    /// recorded whole, in a call that records nothing else.
     VkDeviceSize maxBytesPerRecording;
-    /// Optional. Lets your threads share the copying of uploads of 1 MiB and more.
+    /// A function that lets your threads share the copying of each upload of 1 MiB or more. If it
+    /// is null, the calling thread copies everything.
     PFN_vmaxRunTasksFunction VMA_NULLABLE pfnRunTasks;
-    /// For `pfnRunTasks`.
+    /// Any value. It is passed to `pfnRunTasks`.
     void* VMA_NULLABLE pUserData;
 } VmaxTransferSettings;
 
-/// Describes a transfer context. Give either `queue` or `timeline`.
+/// Describes a transfer context. Set either `queue` or `timeline`, not both.
 typedef struct VmaxTransferContextCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     VmaxStructureType sType;
-    /// Null, or a `VmaxTransferSettings`.
+    /// Null, or a pointer to a `VmaxTransferSettings`.
     const void* VMA_NULLABLE pNext;
-    /// Options.
+    /// A combination of `VmaxTransferContextCreateFlagBits`, or 0.
     VmaxTransferContextCreateFlags flags;
-    /// The family of `queue`, or of the command buffers for `vmaxRecordTransfers`.
+    /// The queue family of `queue`, or of the command buffers that you will give to
+    /// `vmaxRecordTransfers`.
     uint32_t queueFamilyIndex;
-    /// The queue to submit to. Any upload may submit, and so may a look at a readback. If other
-    /// threads use the queue meanwhile, give `pfnSubmit` too.
-    VkQueue VMA_NULLABLE queue;
-    /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded.
-    VmaxTimeline VMA_NULLABLE timeline;
-    /// For `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
-    uint32_t receivingQueueFamilyIndex;
-    /// The size that the staging ring may grow to: at least 4 KiB, and 64 MiB by default.
+    /// The queue that the context submits to, or null if you give a `timeline`.
     ///
-    /// With a queue, an upload that finds the ring full waits for the GPU, and a large one goes
-    /// through in pieces. Where waiting cannot help, as without a queue, the ring *overflows* into
-    /// more memory, which is freed after use. As much readback memory is kept for reuse.
+    /// Besides `vmaxSubmitTransfers`, any upload may submit to it, and so may a wait for a ticket
+    /// and a poll of or wait for a readback. If other threads use the queue meanwhile, set
+    /// `pfnSubmit`.
+    VkQueue VMA_NULLABLE queue;
+    /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded, or null if
+    /// you give a `queue`.
+    VmaxTimeline VMA_NULLABLE timeline;
+    /// The queue family that will use the uploaded resources. It is read only with
+    /// `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
+    uint32_t receivingQueueFamilyIndex;
+    /// The size that the staging ring may grow to. It must be at least 4 KiB, or 0 for 64 MiB. The
+    /// context also keeps up to this much readback memory for reuse.
+    ///
+    /// In a context with a queue, an upload that finds the ring full waits for the GPU, and a large
+    /// upload goes through the ring in pieces. Where waiting cannot help, as in a context without a
+    /// queue, the ring *overflows*: it takes more memory, and frees that after use.
     VkDeviceSize stagingSize;
-    /// Optional. Stands in for `vkQueueSubmit`.
+    /// A function that the context calls in place of `vkQueueSubmit`, or null. It is used only with
+    /// a `queue`.
     PFN_vmaxSubmitFunction VMA_NULLABLE pfnSubmit;
-    /// For `pfnSubmit`.
+    /// Any value. It is passed to `pfnSubmit`.
     void* VMA_NULLABLE pUserData;
 } VmaxTransferContextCreateInfo;
 
-/// Which way a context's data has gone, and what it holds now.
+/// How many bytes a context has transferred in each way since it was created, and how much memory
+/// it holds now.
 typedef struct VmaxTransferStatistics {
-    /// Written straight into buffers and linear images.
+    /// The bytes that the host has written straight into the memory of buffers and linear images.
     uint64_t directBytes;
-    /// Written into images by host image copy.
+    /// The bytes that the host has written into images with Vulkan's host image copy.
     uint64_t hostCopiedBytes;
-    /// Uploaded through staging memory.
+    /// The bytes that have been uploaded through the staging ring.
     uint64_t stagedBytes;
-    /// Read back.
+    /// The bytes of all readbacks, including those that have not arrived yet.
     uint64_t readBytes;
-    /// The size of the staging ring, with its overflow.
+    /// The present size of the staging ring, including any overflow.
     VkDeviceSize stagingMemorySize;
-    /// The size of the memory for readbacks.
+    /// The present size of the memory that the context holds for readbacks.
     VkDeviceSize readbackMemorySize;
 } VmaxTransferStatistics;
 
-/// Creates a transfer context. It allocates device memory only when it needs some.
+/// Creates a transfer context. Destroy it with `vmaxDestroyTransferContext`.
+///
+/// The context allocates no device memory until a transfer needs some.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTransferContext(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxTransferContextCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxTransferContext VMA_NULLABLE* VMA_NOT_NULL pContext);
 
-/// Destroys the context, unless it is null.
+/// Destroys a transfer context. It does nothing if `context` is null. The resources that the
+/// context created stay yours.
 ///
-/// It waits for its own submissions, but the GPU must be done with what it recorded for you.
-/// Pending uploads, and uploads and readbacks that you still hold, are dropped and reported.
+/// A context with a queue waits for its own submissions. For one without, the GPU must have
+/// finished the commands that it recorded. Pending uploads are dropped, and any `VmaxUpload` or
+/// `VmaxReadback` that you still hold is destroyed; both are reported as leaks.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(
     VmaxTransferContext VMA_NULLABLE context);
 
-/// Submits the pending transfers to the context's queue, and does not wait.
+/// Submits the pending transfers to the context's queue, without waiting for them. The context must
+/// have a queue.
 ///
-/// What you submit to that queue afterwards sees their results. For another queue, give a
-/// `semaphore` to signal: a timeline semaphore with its `value`, or a binary one with 0.
-/// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
-/// queue counts its own steps. After an error the transfers are still pending.
+/// Whatever you submit to that queue afterwards sees the results. To use them on another queue,
+/// give a `semaphore` for the submission to signal: a timeline semaphore with its `value`, or a
+/// binary semaphore with a `value` of 0. Otherwise `semaphore` may be null.
+///
+/// `pStep` may be null; otherwise it receives a step that covers all transfers submitted so far,
+/// for `vmaxWaitTransfers` and `vmaxReceiveTransfers`. A context with a queue numbers its own
+/// submissions as steps, which are unrelated to those of your timelines.
 ///
 /// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
-/// resource: until the move's step has been ended or, on a transfer queue, has completed.
+/// resource. Call again when the step of that move has been ended or, if the context uses a
+/// separate transfer queue, has completed. After an error the transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSubmitTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore,
     uint64_t value,
     uint64_t* VMA_NULLABLE pStep);
 
-/// Waits until a step from `vmaxSubmitTransfers`, or of the context's timeline, has completed.
+/// Waits until `step` has completed. For a context with a queue, that is a step from
+/// `vmaxSubmitTransfers`. For one without, it is a step of its timeline that has been ended.
 ///
-/// Returns `VK_TIMEOUT` after `timeout` nanoseconds. With 0 it only looks.
+/// Returns `VK_TIMEOUT` if the step has not completed after `timeout` nanoseconds. With 0 the call
+/// only checks, and with `UINT64_MAX` there is no time limit.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     uint64_t step,
     uint64_t timeout);
 
-/// Submits the pending transfers to the context's queue, and waits for them and all before. It
-/// returns `VK_INCOMPLETE` where `vmaxSubmitTransfers` does.
+/// Submits the pending transfers to the context's queue, and waits until the GPU has completed them
+/// and all earlier ones. The context must have a queue.
+///
+/// Returns `VK_INCOMPLETE` if a transfer stays pending, for the reason that `vmaxSubmitTransfers`
+/// gives.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFinishTransfers(
     VmaxTransferContext VMA_NOT_NULL context);
 
-/// Records the pending transfers of a context without a queue, with all their barriers.
+/// Records the pending transfers into `commandBuffer`, with all the barriers that they need. The
+/// context must have a timeline instead of a queue.
 ///
-/// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
-/// step, after those of earlier calls of this function and of `vmaxDefragment`. After an error nothing
-/// is recorded, and the transfers are still pending.
+/// The command buffer must be of the context's queue family, and be recording outside a render
+/// pass. Submit it once, in the timeline's open step, after the command buffers of earlier calls of
+/// this function and of `vmaxDefragment`.
+///
+/// After an error nothing has been recorded, and the transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRecordTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkCommandBuffer VMA_NOT_NULL commandBuffer);
 
-/// Records, for the receiving queue family, the take-over of all that was uploaded up to `step`.
+/// Records the barriers with which the receiving queue family acquires ownership of everything that
+/// was uploaded up to and including `step`. Mip levels that those uploads asked for are generated
+/// here too. If the context transfers no ownership, nothing is recorded.
 ///
-/// It acquires the resources and makes their mip levels. Leave a region alone from its upload
-/// until then. The command buffer must run after the step: wait for that on the host, or for its
-/// semaphore in the submission. A context that hands nothing over records nothing.
+/// `commandBuffer` must be of the family `receivingQueueFamilyIndex`, and be recording outside a
+/// render pass. It must run after the step: either wait for the step with `vmaxWaitTransfers`
+/// before you submit it, or let its submission wait for the step's semaphore. Between an upload and
+/// this call, do not use the region or upload to it again.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReceiveTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkCommandBuffer VMA_NOT_NULL commandBuffer,
     uint64_t step);
 
-/// Tells which way the context's data has gone since it was created.
+/// Fills `*pStatistics` with the bytes that the context has transferred, and the memory that it
+/// holds.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetTransferStatistics(
     VmaxTransferContext VMA_NOT_NULL context,
     VmaxTransferStatistics* VMA_NOT_NULL pStatistics);
@@ -426,27 +524,36 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetTransferStatistics(
 // The regions of buffers and images that are uploaded to and read back.
 // -------------------------------------------------------------------------------------------------
 
-/// What you know of a region, and want of it.
+/// Options of an upload to, or a readback of, a `VmaxBufferRegion` or `VmaxImageRegion`.
 typedef enum VmaxRegionFlagBits {
-    /// The GPU is not using the region, and no earlier transfer of it is pending or under way. An
-    /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
-    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
-    /// level of the region's layers, since they have one layout.
+    /// You promise that the GPU is not using the region, and that no earlier transfer of it is
+    /// pending or under way. For an image, the promise covers the whole mip level of the region's
+    /// layers, since a layout applies to all of that.
     ///
-    /// The flag is ignored for a resource that has moved, until the move's step is known to have
-    /// completed, since the move's copy would overwrite the upload.
+    /// The host may then write the region during the upload call, without staging. That is possible
+    /// for a buffer if the region names a host-visible `allocation`, and for an image if it has
+    /// `VK_IMAGE_USAGE_HOST_TRANSFER_BIT` and the context uses host image copy.
+    ///
+    /// After a defragmenter has moved the resource, the flag is ignored until the timeline has
+    /// found the step of that move completed, since the move's copy would overwrite the upload.
     VMAX_REGION_IDLE_BIT = 0x00000001,
-    /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
+    /// The buffer was created with `VK_SHARING_MODE_CONCURRENT`, so a context with
+    /// `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT` must not transfer its ownership.
     VMAX_REGION_CONCURRENT_BIT = 0x00000002,
-    /// An upload with `oldLayout` `VK_IMAGE_LAYOUT_UNDEFINED` may cover only part of its mip level
-    /// and aspects. The rest becomes undefined.
+    /// Allows an upload whose `oldLayout` is `VK_IMAGE_LAYOUT_UNDEFINED` to cover only a part of
+    /// its mip level, or only some aspects. The other texels of that level, in the region's layers,
+    /// become undefined.
     VMAX_REGION_DISCARD_BIT = 0x00000004,
-    /// After an upload, all smaller mip levels of its layers are made from the region's level, and
-    /// left in `newLayout` too. The image needs `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
+    /// After the upload, the GPU generates all smaller mip levels of the region's layers from the
+    /// uploaded level, and leaves them in `newLayout` too. The image needs
+    /// `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
     VMAX_REGION_GENERATE_MIPS_BIT = 0x00000008,
-    /// The data of `vmaxUploadBuffer` or `vmaxUploadImage` stays as it is for as long as the upload's
-    /// ticket is pending. A context without a queue then copies it in `vmaxRecordTransfers`, as far as
-    /// the ring and `maxBytesPerRecording` allow each time, so that data of any size passes the ring.
+    /// You promise to keep the data of a `vmaxUploadBuffer` or `vmaxUploadImage` valid and
+    /// unchanged for as long as the upload's `VmaxTicket` is pending.
+    ///
+    /// A context without a queue then does not copy the data during that call. Each
+    /// `vmaxRecordTransfers` copies as much of it as the staging ring and `maxBytesPerRecording`
+    /// allow, so that a small ring is enough for data of any size.
     VMAX_REGION_LASTING_DATA_BIT = 0x00000010,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_REGION_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
@@ -455,119 +562,157 @@ typedef enum VmaxRegionFlagBits {
 /// A combination of `VmaxRegionFlagBits`.
 typedef VkFlags VmaxRegionFlags;
 
-/// Bytes of a buffer.
+/// A range of a buffer to upload to or read back.
 typedef struct VmaxBufferRegion {
     /// Must be `VMAX_STRUCTURE_TYPE_BUFFER_REGION`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// `IDLE`, `CONCURRENT` and `LASTING_DATA` apply.
+    /// A combination of `VMAX_REGION_IDLE_BIT`, `VMAX_REGION_CONCURRENT_BIT` and
+    /// `VMAX_REGION_LASTING_DATA_BIT`, or 0.
     VmaxRegionFlags flags;
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
-    /// stands for the movable buffer of `allocation`, wherever that is by now.
+    /// The buffer. It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a
+    /// readback.
+    ///
+    /// For a movable buffer this may be null. The region then lies in whichever buffer `allocation`
+    /// has at the time.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
-    /// The first byte.
+    /// The offset of the region's first byte in the buffer.
     VkDeviceSize offset;
-    /// How many bytes. Neither 0 nor `VK_WHOLE_SIZE`.
+    /// The number of bytes in the region. It must be neither 0 nor `VK_WHOLE_SIZE`.
     VkDeviceSize size;
-    /// Optional. The size that the buffer was created with. Without it, the region is checked
-    /// against the buffer's memory requirements, which may be a little larger.
+    /// The size that the buffer was created with, against which the region is checked. With 0, it
+    /// is checked against the buffer's memory requirements, which may be a little larger.
     VkDeviceSize bufferSize;
-    /// Optional. What the buffer is bound to, for `VMAX_REGION_IDLE_BIT`.
+    /// The allocation that the buffer is bound to. It is required if `buffer` is null. Otherwise it
+    /// may be null, but `VMAX_REGION_IDLE_BIT` then has no effect.
     VmaAllocation VMA_NULLABLE allocation;
-    /// Where in `allocation` the buffer starts.
+    /// The offset in `allocation` at which the buffer is bound, which is 0 for a buffer from
+    /// `vmaCreateBuffer`.
     VkDeviceSize allocationOffset;
 } VmaxBufferRegion;
 
-/// A box of texels in one mip level of an image. With only the image named, it is all of level 0.
+/// A box of texels in one mip level of an image, to upload to or read back. If you leave
+/// `aspectMask` to `extent` zero, it is all of level 0, in all layers.
 ///
-/// In memory its texels go by aspect, then by layer or depth, then by row; compressed formats go
-/// by rows of blocks. Depth takes 2 or 4 bytes a texel, and stencil 1.
+/// In host memory, the region's data holds one aspect after another. An aspect holds one layer or
+/// depth slice after another, and each of those one row after another. In a compressed format, a
+/// row is a row of blocks. A texel has 2 or 4 bytes of depth, and 1 byte of stencil.
 typedef struct VmaxImageRegion {
     /// Must be `VMAX_STRUCTURE_TYPE_IMAGE_REGION`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// `IDLE`, `DISCARD`, `GENERATE_MIPS` and `LASTING_DATA` apply.
+    /// A combination of `VMAX_REGION_IDLE_BIT`, `VMAX_REGION_DISCARD_BIT`,
+    /// `VMAX_REGION_GENERATE_MIPS_BIT` and `VMAX_REGION_LASTING_DATA_BIT`, or 0.
     VmaxRegionFlags flags;
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
-    /// stands for the movable image of `allocation`, wherever that is by now.
+    /// The image. It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a
+    /// readback.
+    ///
+    /// For a movable image this may be null. The region then lies in whichever image `allocation`
+    /// has at the time.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
-    /// What the image was created with. It is not kept. For a movable image it may be null, and both
-    /// layouts are then by default the one that it was added with. It is not read if `image` is null.
+    /// The create info of the image, since Vulkan cannot be asked for its format and extent. It is
+    /// read only during the call, and not at all if `image` is null.
+    ///
+    /// For a movable image it may be null. If it or `image` is null, both layouts default to the
+    /// `VmaxMovableInfo::imageLayout` that the image was added with.
     const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
-    /// Colour, depth, stencil or planes. The default is all that the format has. Only
-    /// `vmaxUploadImage` takes more than one.
+    /// The aspects to transfer: colour, depth, stencil or planes. 0 means all that the format has.
+    /// Only `vmaxUploadImage` accepts more than one.
     VkImageAspectFlags aspectMask;
-    /// The mip level.
+    /// The mip level that the region lies in.
     uint32_t mipLevel;
-    /// The first array layer.
+    /// The first array layer of the region.
     uint32_t baseArrayLayer;
-    /// How many layers. The default is the rest.
+    /// The number of array layers. 0 means all from `baseArrayLayer` on.
     uint32_t layerCount;
-    /// The box's corner, in texels of the aspect.
+    /// The first texel of the box. In a subsampled plane, this and `extent` count the texels of
+    /// that plane.
     VkOffset3D offset;
-    /// The box's size. Along each axis, the default is the rest.
+    /// The size of the box in texels. Along each axis, 0 means up to the edge of the mip level.
     VkExtent3D extent;
-    /// The layout that the subresources are in when the transfer runs. `VK_IMAGE_LAYOUT_UNDEFINED`
-    /// is refused where it would lose texels. Depth and stencil change their layout together,
-    /// unless this or `newLayout` is a layout of the region's aspect alone.
+    /// The layout that the region's level and layers are in when the transfer runs.
+    ///
+    /// `VK_IMAGE_LAYOUT_UNDEFINED` discards their contents. So it is accepted only for an upload
+    /// that replaces all of them, or that has `VMAX_REGION_DISCARD_BIT`.
+    ///
+    /// Depth and stencil change their layout together, unless this or `newLayout` is a layout for
+    /// the region's aspect alone, such as `VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL`.
     VkImageLayout oldLayout;
-    /// The layout to leave them in. The default is `oldLayout`; or, if an image can only start in that,
-    /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
+    /// The layout to leave the region's level and layers in. 0 means `oldLayout`. If no image can
+    /// return to that layout, as with `UNDEFINED` and `PREINITIALIZED`, 0 means
+    /// `SHADER_READ_ONLY_OPTIMAL` for an image with the usage `SAMPLED`, and `GENERAL` for any
+    /// other.
     VkImageLayout newLayout;
-    /// Read only if `image` is null.
+    /// The allocation of a movable image. It is required if `image` is null, and otherwise not
+    /// read.
     VmaAllocation VMA_NULLABLE allocation;
 } VmaxImageRegion;
 
 // -------------------------------------------------------------------------------------------------
-// Uploads: textures, buffers and images with their data, updates, and writing into staging memory.
+// Uploads: creating resources with their data, updating them, and filling staging memory in place.
 // -------------------------------------------------------------------------------------------------
 
-/// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
+/// A sampled 2D image from `vmaxCreateTexture`. Its upload leaves it in
+/// `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`.
 typedef struct VmaxTexture {
-    /// The image.
+    /// The image. It is yours: destroy it and `allocation` with `vmaDestroyImage`.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
-    /// Its memory.
+    /// The memory that the image is bound to.
     VmaAllocation VMA_NULLABLE allocation;
-    /// What it was created with, for views and for a `VmaxImageRegion`.
+    /// The image's create info. It tells the number of mip levels for your views, and serves as
+    /// `VmaxImageRegion::pImageInfo`.
     VkImageCreateInfo info;
 } VmaxTexture;
 
-/// Texels in your memory, in the order that `VmaxImageRegion` describes.
+/// Texels in your memory, laid out as `VmaxImageRegion` describes. They are read only during the
+/// upload call, unless the region has `VMAX_REGION_LASTING_DATA_BIT`.
 typedef struct VmaxPixels {
-    /// The first texel.
+    /// The first texel. It must not be null.
     const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL(size) pData;
-    /// How many bytes there are. Too few are refused.
+    /// The number of bytes at `pData`. The call fails if that is less than the upload needs.
     size_t size;
-    /// Bytes from one row to the next. The default leaves no gap. Both pitches must be 0 for data
-    /// of several mip levels or aspects.
+    /// The bytes from the start of one row to the start of the next, or 0 if the rows are tightly
+    /// packed. Both pitches must be 0 if the data has several mip levels or aspects.
     size_t rowPitch;
-    /// Bytes from one layer or depth slice to the next. The default is a whole number of rows.
+    /// The bytes from the start of one layer or depth slice to the start of the next. 0 means the
+    /// row pitch times the number of rows.
     size_t slicePitch;
 } VmaxPixels;
 
-/// What a new image holds.
+/// The initial contents of an image, for `vmaxCreateImageWithData`.
 typedef struct VmaxImageContents {
     /// Must be `VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// All mip levels from the largest on, each with all its layers, and without gaps.
+    /// The texels of all mip levels, tightly packed. Level 0 comes first with all of its layers,
+    /// then level 1, and so on.
     VmaxPixels pixels;
-    /// If true, `pixels` is level 0 alone, and the GPU makes the others from it.
+    /// If this is true, `pixels` holds only level 0, and the GPU generates the other levels from
+    /// it.
     VkBool32 generateMips;
-    /// The layout to leave the image in. The default is that of `VmaxImageRegion::newLayout`.
+    /// The layout to leave the image in. 0 means `SHADER_READ_ONLY_OPTIMAL` for an image with the
+    /// usage `SAMPLED`, and `GENERAL` for any other.
     VkImageLayout layout;
 } VmaxImageContents;
 
-/// Staging memory that you are filling. One thread at a time may use it.
+/// An upload that you have begun and not yet ended, and whose staging memory you are filling.
+///
+/// It comes from `vmaxBeginBufferUpload` or `vmaxBeginImageUpload`, and is valid until
+/// `vmaxEndUpload` or `vmaxCancelUpload`. One thread at a time may use it.
 VK_DEFINE_HANDLE(VmaxUpload)
 
-/// Makes a texture from `size` bytes of rows without gaps.
+/// Creates a sampled 2D image, and uploads its level 0 from the `size` bytes of tightly packed rows
+/// at `pData`. Destroy the texture's image and allocation with `vmaDestroyImage`.
 ///
-/// It has all mip levels if the GPU can make them, and otherwise one, as with compressed formats.
-/// A context with a queue submits at once, so the texture is ready for that queue's next commands.
+/// The image gets a full chain of mip levels if the context can generate them. Otherwise, as with a
+/// compressed format, it has one level.
+///
+/// A context with a queue submits the upload before it returns, so your next commands on that queue
+/// can sample the texture, unless the context hands it over to another queue family. In a context
+/// without a queue, the upload is pending like any other.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTexture(
     VmaxTransferContext VMA_NOT_NULL context,
     VkFormat format,
@@ -577,11 +722,17 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateTexture(
     size_t size,
     VmaxTexture* VMA_NOT_NULL pTexture);
 
-/// `vmaCreateBuffer`, and an upload of the whole buffer from `pData`.
+/// Creates a buffer as `vmaCreateBuffer` does, and uploads its whole contents from the
+/// `pBufferCreateInfo->size` bytes at `pData`. Destroy the buffer and its allocation with
+/// `vmaDestroyBuffer`.
 ///
-/// The usage `TRANSFER_DST` is added. A null `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`.
-/// With that or `AUTO_PREFER_DEVICE`, and no pool, type bits or host access, the buffer goes to
-/// the mappable part of the GPU's main heap if there is one. Mappable memory is written directly.
+/// The usage `TRANSFER_DST` is added for you. `pAllocationCreateInfo` may be null, which means
+/// `VMA_MEMORY_USAGE_AUTO`.
+///
+/// If the buffer's memory is host-visible, the host writes it directly; otherwise the upload is
+/// left pending. To make use of that, the buffer goes to host-visible memory in the GPU's main heap
+/// if there is any, as with a resizable BAR. This needs the memory usage `AUTO` or
+/// `AUTO_PREFER_DEVICE`, with no pool, `memoryTypeBits` or `HOST_ACCESS` flag.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferWithData(
     VmaxTransferContext VMA_NOT_NULL context,
     const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
@@ -590,12 +741,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferWithData(
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
     VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation);
 
-/// `vmaCreateImage`, and an upload of the whole image.
+/// Creates an image as `vmaCreateImage` does, and uploads its whole contents. Destroy the image and
+/// its allocation with `vmaDestroyImage`.
 ///
-/// The usage that this needs is added; name yourself what later transfers need. A null
-/// `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`. Fails with
-/// `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device has no such image or cannot make its mip levels,
-/// and with `VK_ERROR_FEATURE_NOT_PRESENT` if that, or depth or stencil, lacks a graphics queue.
+/// The usages that this upload needs are added for you. If you will transfer to or from the image
+/// later, set the usages for that yourself. `pAllocationCreateInfo` may be null, which means
+/// `VMA_MEMORY_USAGE_AUTO`.
+///
+/// Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device does not support such an image, or
+/// cannot generate its mip levels. Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if you generate mip
+/// levels, or upload depth or stencil, on a queue family without graphics.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
     VmaxTransferContext VMA_NOT_NULL context,
     const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
@@ -604,87 +759,105 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateImageWithData(
     VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
     VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation);
 
-/// Uploads `pRegion->size` bytes from `pData`.
+/// Uploads the `pRegion->size` bytes at `pData` to a region of a buffer. The data has been copied
+/// when the call returns, unless the region has `VMAX_REGION_LASTING_DATA_BIT`.
 ///
-/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. It
-/// keeps the staging memory of the first, so it completes however short memory becomes. Only a driver
-/// that keeps refusing to record or submit leaves the region partly written.
+/// A context with a queue splits an upload that is larger than an eighth of `stagingSize`, or than
+/// 8 MiB, and submits the pieces as it goes. Later pieces can reuse the staging memory of the
+/// first, so the upload completes even if memory runs out midway. A failed call leaves the region
+/// partly written only if the driver keeps failing to record or submit.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadBuffer(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxBufferRegion* VMA_NOT_NULL pRegion,
     const void* VMA_NOT_NULL VMA_LEN_IF_NOT_NULL("VmaxBufferRegion::size") pData);
 
-/// Uploads a region of an image.
+/// Uploads texels to a region of an image. They have been copied when the call returns, unless the
+/// region has `VMAX_REGION_LASTING_DATA_BIT`.
 ///
-/// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` or `ZERO_INITIALIZED`
-/// image is staged whole before any of it is submitted, and may overflow the ring.
+/// A large upload is split as in `vmaxUploadBuffer`. After a failure you can repeat the call with
+/// the same arguments, including `oldLayout`. No image can return to the layouts `PREINITIALIZED`
+/// and `ZERO_INITIALIZED`, so a partial update of an image in one of those is staged whole before
+/// any of it is submitted, and may overflow the staging ring.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxUploadImage(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxImageRegion* VMA_NOT_NULL pRegion,
     const VmaxPixels* VMA_NOT_NULL pPixels);
 
-/// Gives you staging memory for a region, so that a decoder or a file read can fill it in place.
+/// Begins an upload to a region of a buffer, and gives you its staging memory, so that a decoder or
+/// a file read can write the data there without another copy.
 ///
-/// Write all of `*ppData` and do not read it, since it may be uncached.
-/// Follow with `vmaxEndUpload` or `vmaxCancelUpload`.
+/// `*ppData` receives a pointer to `pRegion->size` bytes. Write all of them, and do not read them,
+/// since the memory may be uncached. Then pass `*pUpload` to `vmaxEndUpload` or `vmaxCancelUpload`,
+/// after which the pointer is invalid.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginBufferUpload(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxBufferRegion* VMA_NOT_NULL pRegion,
     VmaxUpload VMA_NULLABLE* VMA_NOT_NULL pUpload,
     void* VMA_NULLABLE* VMA_NOT_NULL ppData);
 
-/// `vmaxBeginBufferUpload` for one aspect of an image, whose texels you write without gaps.
+/// Does the same as `vmaxBeginBufferUpload`, for a region of one aspect of an image. Write its
+/// texels to `*ppData` tightly packed, in the order that `VmaxImageRegion` describes.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBeginImageUpload(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxImageRegion* VMA_NOT_NULL pRegion,
     VmaxUpload VMA_NULLABLE* VMA_NOT_NULL pUpload,
     void* VMA_NULLABLE* VMA_NOT_NULL ppData);
 
-/// Makes the upload pending, and ends the handle. After an error the upload is still open.
+/// Ends an upload whose data you have written, which makes its copy pending. The handle and its
+/// data pointer become invalid.
+///
+/// After an error both are still valid: call this function again, or `vmaxCancelUpload`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxEndUpload(
     VmaxUpload VMA_NOT_NULL upload);
 
-/// Ends an upload without effect, unless it is null.
+/// Abandons an upload that you have begun, and leaves its region unchanged. The handle and its data
+/// pointer become invalid. It does nothing if `upload` is null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxCancelUpload(
     VmaxUpload VMA_NULLABLE upload);
 
 // -------------------------------------------------------------------------------------------------
-// Tickets, which say how far uploads have come.
+// Tickets, which tell you when uploaded data can be used.
 // -------------------------------------------------------------------------------------------------
 
-/// Stands for a context's transfers up to some moment. Later tickets are larger, and 0 stands for
-/// none. A ticket needs no destruction.
+/// A number that stands for all of a context's transfers up to the moment of a `vmaxGetTicket`.
+///
+/// Later tickets are larger, and 0 stands for no transfers. A ticket is valid only with its own
+/// context, on any thread, and need not be destroyed.
 typedef uint64_t VmaxTicket;
 
-/// How far all transfers of a ticket have come.
+/// The progress of the transfers that a ticket stands for.
 typedef enum VmaxTicketState {
-    /// Some have not been submitted or recorded yet.
+    /// At least one of them has not been submitted or recorded yet.
     VMAX_TICKET_STATE_PENDING = 0,
-    /// Commands that follow theirs on the queue see the data.
+    /// All have been submitted or recorded, so commands that follow them on the same queue see the
+    /// data.
     VMAX_TICKET_STATE_UNDER_WAY = 1,
-    /// The GPU has completed them.
+    /// The GPU has completed all of them.
     VMAX_TICKET_STATE_ARRIVED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_TICKET_STATE_MAX_ENUM = 0x7FFFFFFF,
 } VmaxTicketState;
 
-/// Returns the ticket for all transfers so far. Call it after an upload of any kind, or after many.
+/// Returns a ticket that stands for all of the context's transfers so far. Call it after one or
+/// more uploads of any kind, to learn later when their data can be used.
 VMA_CALL_PRE VmaxTicket VMA_CALL_POST vmaxGetTicket(
     VmaxTransferContext VMA_NOT_NULL context);
 
-/// Tells how far a ticket's transfers have come. It neither waits nor submits. A context without a
-/// queue goes by what its timeline last saw.
+/// Sets `*pState` to the progress of a ticket's transfers. It neither waits nor submits.
+///
+/// A context without a queue does not check your fences here. It reports
+/// `VMAX_TICKET_STATE_ARRIVED` only once a call of its timeline has found the step completed.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollTicket(
     VmaxTransferContext VMA_NOT_NULL context,
     VmaxTicket ticket,
     VmaxTicketState* VMA_NOT_NULL pState);
 
-/// Waits until a ticket's transfers have arrived, and returns `VK_TIMEOUT` after `timeout`
-/// nanoseconds.
+/// Waits until the GPU has completed a ticket's transfers. Returns `VK_TIMEOUT` if it has not after
+/// `timeout` nanoseconds; with `UINT64_MAX` there is no time limit.
 ///
-/// A context with a queue submits them first, and times out at once if one stays pending. Without a
-/// queue, they must have been recorded in a step that has been ended.
+/// A context with a queue first submits the transfers if they are pending. If one has to stay
+/// pending, as `vmaxSubmitTransfers` describes, the call returns `VK_TIMEOUT` at once. In a context
+/// without a queue, the transfers must have been recorded in a step that has been ended.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTicket(
     VmaxTransferContext VMA_NOT_NULL context,
     VmaxTicket ticket,
@@ -694,28 +867,36 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitTicket(
 // Readback: buffers, images, and ranges that your own commands fill.
 // -------------------------------------------------------------------------------------------------
 
-/// Data on its way from the GPU into cached host memory. One thread at a time may use it.
+/// A copy from the GPU into memory that the host can read quickly, and the memory that receives it.
 ///
-/// Its copy is pending and ordered like an upload's. End it with `vmaxDestroyReadback`.
+/// The copy is submitted or recorded together with the context's uploads, in the order of the
+/// calls. Get the data with `vmaxPollReadback` or `vmaxWaitReadback`, and then call
+/// `vmaxDestroyReadback`. One thread at a time may use a readback.
 VK_DEFINE_HANDLE(VmaxReadback)
 
-/// Starts to read a region of a buffer. It never waits.
+/// Starts a readback of a region of a buffer, without waiting for the GPU. Destroy `*pReadback`
+/// with `vmaxDestroyReadback`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadBuffer(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxBufferRegion* VMA_NOT_NULL pRegion,
     VmaxReadback VMA_NULLABLE* VMA_NOT_NULL pReadback);
 
-/// Starts to read a region of one aspect of an image. Its texels arrive without gaps.
+/// Starts a readback of a region of one aspect of an image, without waiting for the GPU. Destroy
+/// `*pReadback` with `vmaxDestroyReadback`.
+///
+/// The texels arrive tightly packed, in the order that `VmaxImageRegion` describes.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReadImage(
     VmaxTransferContext VMA_NOT_NULL context,
     const VmaxImageRegion* VMA_NOT_NULL pRegion,
     VmaxReadback VMA_NULLABLE* VMA_NOT_NULL pReadback);
 
-/// Reserves `size` bytes for your own commands to fill, such as `vkCmdCopyQueryPoolResults`.
+/// Creates a readback of `size` bytes that your own commands fill, such as
+/// `vkCmdCopyQueryPoolResults`. Destroy `*pReadback` with `vmaxDestroyReadback`.
 ///
-/// They lie in `*pBuffer` at `*pOffset`, a multiple of 256. The buffer has the usages
-/// `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the context's queue. Follow with
-/// `vmaxCommitReadback`.
+/// Let your commands write to `*pBuffer` at `*pOffset`, which is a multiple of 256, and then call
+/// `vmaxCommitReadback`. The buffer belongs to the context, so use only these bytes of it, and only
+/// for this readback. It has the usages `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the
+/// context's queue.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveReadback(
     VmaxTransferContext VMA_NOT_NULL context,
     VkDeviceSize size,
@@ -723,142 +904,181 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveReadback(
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
     VkDeviceSize* VMA_NOT_NULL pOffset);
 
-/// Says that the commands which fill a reserved readback precede the context's next ones.
+/// Tells the context that the commands which fill a readback from `vmaxReserveReadback` come before
+/// the context's next commands. It then adds the barrier that makes their writes visible to the
+/// host.
 ///
-/// With a queue, you have submitted them to it. Without, you have recorded them, and will call
-/// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
+/// If the context has a queue, call this after you have submitted your commands to that queue.
+/// Otherwise call it after you have recorded them, and call `vmaxRecordTransfers` afterwards.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCommitReadback(
     VmaxReadback VMA_NOT_NULL readback);
 
-/// Gives the data if it has arrived, and otherwise returns `VK_NOT_READY`. It never waits.
+/// Sets `*ppData` to the readback's data if that has arrived, and otherwise returns `VK_NOT_READY`.
+/// It never waits.
 ///
-/// The data stays until the readback is destroyed. `pSize` is optional. A context with a queue
-/// submits the copy if it is still pending; one without goes by what its timeline last saw.
+/// The data belongs to the readback, and is valid until you destroy that. `pSize` may be null;
+/// otherwise it receives the number of bytes.
+///
+/// A context with a queue submits the copy if it is still pending. In one without, the data arrives
+/// only once a call of its timeline has found the step completed.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPollReadback(
     VmaxReadback VMA_NOT_NULL readback,
     const void* VMA_NULLABLE* VMA_NOT_NULL ppData,
     size_t* VMA_NULLABLE pSize);
 
-/// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
+/// Waits until the readback's data has arrived, and returns it as `vmaxPollReadback` does. `pSize`
+/// may be null.
 ///
-/// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
-/// step that has not been ended. One that `vmaxSubmitTransfers` would leave pending times out at once.
+/// Returns `VK_TIMEOUT` if the data has not arrived after `timeout` nanoseconds; with `UINT64_MAX`
+/// there is no time limit. It also does so at once if the copy has to stay pending, as
+/// `vmaxSubmitTransfers` describes.
+///
+/// The call fails if the wait could never end: if a reserved readback has not been committed or, in
+/// a context without a queue, if the copy has not been recorded in a step that has been ended.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxWaitReadback(
     VmaxReadback VMA_NOT_NULL readback,
     uint64_t timeout,
     const void* VMA_NULLABLE* VMA_NOT_NULL ppData,
     size_t* VMA_NULLABLE pSize);
 
-/// Destroys a readback, unless it is null. It does not wait, and the copy still runs.
+/// Destroys a readback, which makes its data pointer invalid. It does nothing if `readback` is
+/// null.
 ///
-/// If your own commands fill it, commit it first.
+/// You need not wait for the data first: the copy still runs, and the context keeps the memory
+/// until it has. If your own commands fill the readback, call `vmaxCommitReadback` before this, so
+/// that the context knows of them.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyReadback(
     VmaxReadback VMA_NULLABLE readback);
 
 // -------------------------------------------------------------------------------------------------
-// Buffer ranges: parts of shared buffers, for data too small to deserve a `VkBuffer` each.
+// Buffer ranges: parts of shared buffers, for data that is too small to be worth a `VkBuffer`.
 // -------------------------------------------------------------------------------------------------
 
-/// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
+/// Allocates ranges of large buffers, which all have the same usage and the same kind of memory.
+/// Any thread may use it at any time.
 ///
-/// It makes buffers as it needs them. Of those that become empty it keeps one, for some seconds
-/// or until the memory is needed elsewhere.
+/// The pool creates buffers as it needs them, and destroys those that become empty. It keeps one
+/// empty buffer for some seconds, unless the memory is needed elsewhere.
 VK_DEFINE_HANDLE(VmaxBufferPool)
 
-/// Names a range to its buffer pool.
+/// The handle of a range from `vmaxAllocateRange`, by which you free, flush or invalidate it. It is
+/// valid only with its own buffer pool.
 VK_DEFINE_HANDLE(VmaxRange)
 
-/// Describes a buffer pool. Only `usage` is required.
+/// Describes a buffer pool. Besides `sType`, only `usage` is required.
 typedef struct VmaxBufferPoolCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     VmaxStructureType sType;
-    /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
+    /// Null, or a pointer to a `VkBufferUsageFlags2CreateInfo`, whose 64-bit flags then replace
+    /// `usage`.
     const void* VMA_NULLABLE pNext;
-    /// For `vmaxFreeRangeLater`, or null.
+    /// The timeline that `vmaxFreeRangeLater` waits for. It may be null if you never call that.
     VmaxTimeline VMA_NULLABLE timeline;
-    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
+    /// The usage of the pool's buffers. Every range is aligned as Vulkan requires for these uses,
+    /// and to at least 16 bytes.
     VkBufferUsageFlags usage;
-    /// A power of two that every offset and device address is a multiple of, or 0.
+    /// A further alignment for the offset and device address of every range. It must be a power of
+    /// two, or 0 for none.
     VkDeviceSize minAlignment;
-    /// Of the first buffer; 0 is 1 MiB. Later ones grow from this size up to 64 MiB, and a larger
-    /// range gets a buffer of its own size.
+    /// The size of the first buffer, or 0 for 1 MiB. Later buffers grow from this size up to 64
+    /// MiB. A range that is larger than the next buffer would be gets a buffer of its own size.
     VkDeviceSize bufferSize;
-    /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
-    /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
+    /// How to allocate the buffers' memory. Null means `VMA_MEMORY_USAGE_AUTO`, which prefers
+    /// device-local memory.
+    ///
+    /// With a `HOST_ACCESS` flag, the ranges are mapped. The flags `DONT_BIND` and
+    /// `USER_DATA_COPY_STRING` are not allowed, and `pUserData` is ignored.
     const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
-    /// If two of the families differ, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    /// The number of elements in `pQueueFamilyIndices`, which may be 0.
     uint32_t queueFamilyIndexCount;
-    /// The families that share the buffers. They may repeat.
+    /// The queue families that use the buffers. The same family may appear more than once. If there
+    /// are at least two different ones, the buffers have `VK_SHARING_MODE_CONCURRENT`, and
+    /// otherwise `VK_SHARING_MODE_EXCLUSIVE`.
     const uint32_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(queueFamilyIndexCount) pQueueFamilyIndices;
 } VmaxBufferPoolCreateInfo;
 
-/// Where a range is. It never moves: defragmentation leaves shared buffers alone.
+/// A range of a shared buffer. All members stay valid for as long as the range does, since
+/// defragmentation never moves such a buffer.
 typedef struct VmaxBufferRange {
-    /// The library's. Do not destroy it.
+    /// The buffer that the range lies in. It belongs to the buffer pool or the per-frame memory, so
+    /// do not destroy it.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
-    /// Within `buffer`.
+    /// The offset of the range in `buffer`.
     VkDeviceSize offset;
-    /// As it was asked for.
+    /// The size that you asked for.
     VkDeviceSize size;
-    /// The range's first byte, or null if it is not mapped.
+    /// A pointer to the range's first byte, or null if its memory is not mapped.
     void* VMA_NULLABLE pMappedData;
-    /// Of the range's first byte, or 0 without `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
+    /// The device address of the range's first byte, or 0 if the usage lacks
+    /// `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
     VkDeviceAddress deviceAddress;
-    /// To free or flush it by. Null in per-frame memory.
+    /// The handle by which you free, flush or invalidate the range. It is null for a range of
+    /// per-frame memory.
     VmaxRange VMA_NULLABLE handle;
 } VmaxBufferRange;
 
-/// Creates a buffer pool and its first buffer.
+/// Creates a buffer pool and its first buffer. Destroy the pool with `vmaxDestroyBufferPool`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferPool(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxBufferPoolCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxBufferPool VMA_NULLABLE* VMA_NOT_NULL pBufferPool);
 
-/// Destroys the pool, unless it is null, with all its buffers. The GPU must be done with them.
-/// Ranges that were never freed are reported as a leak.
+/// Destroys a buffer pool with all of its buffers and ranges, which the GPU must have finished
+/// using. Ranges that you have not freed are reported as a leak. It does nothing if `bufferPool` is
+/// null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(
     VmaxBufferPool VMA_NULLABLE bufferPool);
 
-/// Allocates `size` bytes, without a call to the driver unless the buffers are full.
+/// Allocates a range of `size` bytes, which must not be 0. Free it by giving `pRange->handle` to
+/// `vmaxFreeRange` or `vmaxFreeRangeLater`. The driver is called only if no buffer has room.
 ///
-/// `alignment` is 0, or any number that the offset must be a multiple of besides the pool's
-/// alignment, such as the stride of a vertex. After a failure `*pRange` is all zero.
+/// The range's offset is a multiple of the pool's alignment, and also of `alignment` unless that is
+/// 0. `alignment` need not be a power of two, so it can be the stride of a vertex.
+///
+/// After a failure, all of `*pRange` is zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateRange(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VkDeviceSize size,
     VkDeviceSize alignment,
     VmaxBufferRange* VMA_NOT_NULL pRange);
 
-/// Frees a range, unless it is null. The GPU must be done with it.
+/// Frees a range at once. The GPU must have finished using it. It does nothing if `range` is null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxFreeRange(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaxRange VMA_NULLABLE range);
 
-/// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
+/// Frees a range once the open step has completed, and the transfers that its buffer has had so far
+/// have arrived. The pool must have a timeline. It does nothing if `range` is null.
 ///
-/// It fails only if it is misused.
+/// It needs no memory, so a valid call cannot fail.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFreeRangeLater(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaxRange VMA_NULLABLE range);
 
-/// Makes what the host wrote to a range available to the GPU. Coherent memory does not need it.
+/// Makes what the host has written to a range available to the GPU. In host-coherent memory this is
+/// not needed, and does nothing.
 ///
-/// In memory that does, no two ranges share an atom, so a neighbour is never affected.
+/// In other memory, ranges are aligned to `nonCoherentAtomSize`, so flushing or invalidating one
+/// never affects its neighbours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushRange(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaxRange VMA_NOT_NULL range);
 
-/// Makes what the GPU wrote to a range visible to the host. Coherent memory does not need it.
+/// Makes what the GPU has written to a range visible to the host. In host-coherent memory this is
+/// not needed, and does nothing.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxInvalidateRange(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaxRange VMA_NOT_NULL range);
 
-/// Destroys every buffer of the pool that is empty.
+/// Destroys all of the pool's empty buffers at once, instead of keeping one for reuse.
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimBufferPool(
     VmaxBufferPool VMA_NOT_NULL bufferPool);
 
-/// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step. Their bytes include what sizes were rounded up by.
+/// Fills `*pStatistics` with the pool's buffers, counted as blocks, and its ranges, counted as
+/// allocations.
+///
+/// A range that you gave to `vmaxFreeRangeLater` counts until it has been freed. `allocationBytes`
+/// includes the bytes by which the pool rounded sizes up.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
     VmaxBufferPool VMA_NOT_NULL bufferPool,
     VmaStatistics* VMA_NOT_NULL pStatistics);
@@ -867,44 +1087,56 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetBufferPoolStatistics(
 // Per-frame memory: mapped ranges for uniforms and dynamic vertices, which you never free.
 // -------------------------------------------------------------------------------------------------
 
-/// Hands out ranges that last until the timeline's open step has completed.
+/// Allocates mapped ranges of buffers for data that you write anew in every frame. You never free a
+/// range: it is reused once the step in which you allocated it has completed. Any thread may use
+/// per-frame memory at any time.
 ///
-/// It grows instead of failing or waiting, and frees the memory of buffers that it no longer needs.
-/// Their handles are not handed out again until you trim it, so you may keep a descriptor set for
-/// each `VkBuffer`. Any thread may use it.
+/// When its buffers are full, it creates another instead of waiting for the GPU. When it no longer
+/// needs a buffer, it frees the memory but keeps the `VkBuffer`, so that the driver cannot give the
+/// same handle to a new buffer. You may therefore keep a descriptor set for each `VkBuffer` that
+/// you have seen, until you call `vmaxTrimFrameMemory`.
 VK_DEFINE_HANDLE(VmaxFrameMemory)
 
-/// Describes per-frame memory as one does a buffer pool, but for these members:
+/// Describes per-frame memory. It has the members of a `VmaxBufferPoolCreateInfo`, with these
+/// differences:
 ///
-/// - `sType` is `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
-/// - `timeline` is required, and says when ranges may be reused.
-/// - With a `bufferSize` that holds all frames in flight, the first buffer stays the only one.
-/// - The memory is always mapped. A null `pAllocationCreateInfo` is coherent memory for sequential
-///   writes, device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
+/// - `sType` must be `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
+/// - `timeline` must not be null. Its steps decide when ranges are reused.
+/// - If `bufferSize` is enough for all frames in flight, all ranges lie in the same buffer.
+/// - The memory is always mapped. A null `pAllocationCreateInfo` selects host-coherent memory for
+///   sequential writes, which is device-local if the device has such memory. If you choose other
+///   memory, call `vmaxFlushFrameMemory` before each submission.
 typedef VmaxBufferPoolCreateInfo VmaxFrameMemoryCreateInfo;
 
-/// Creates per-frame memory and its first buffer.
+/// Creates per-frame memory and its first buffer. Destroy it with `vmaxDestroyFrameMemory`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateFrameMemory(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxFrameMemoryCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxFrameMemory VMA_NULLABLE* VMA_NOT_NULL pFrameMemory);
 
-/// Destroys per-frame memory, unless it is null, with all its buffers. The GPU must be done.
+/// Destroys per-frame memory with all of its buffers and ranges, which the GPU must have finished
+/// using. It does nothing if `frameMemory` is null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyFrameMemory(
     VmaxFrameMemory VMA_NULLABLE frameMemory);
 
-/// Allocates `size` mapped bytes for the open step. Most calls take no lock.
+/// Allocates a mapped range of `size` bytes, which must not be 0. The range is valid until the open
+/// step has completed. Most calls take no lock.
 ///
-/// `alignment` is 0, or any number that the offset must be a multiple of besides the alignment of
-/// the create info, such as the stride of a vertex. After a failure `*pRange` is all zero.
+/// The range's offset is a multiple of the alignment that follows from the create info, and also of
+/// `alignment` unless that is 0. `alignment` need not be a power of two, so it can be the stride of
+/// a vertex.
+///
+/// After a failure, all of `*pRange` is zero.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRange(
     VmaxFrameMemory VMA_NOT_NULL frameMemory,
     VkDeviceSize size,
     VkDeviceSize alignment,
     VmaxBufferRange* VMA_NOT_NULL pRange);
 
-/// `vmaxAllocateFrameRange` for `step`, which is the open step or a later one: for a frame that is
-/// built while an earlier one has yet to be submitted. The range lasts until `step` has completed.
+/// Does the same as `vmaxAllocateFrameRange`, but the range is valid until `step` has completed.
+/// That must be the open step or a later one.
+///
+/// Use it if you build a frame while an earlier one has not been submitted yet.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRangeForStep(
     VmaxFrameMemory VMA_NOT_NULL frameMemory,
     uint64_t step,
@@ -912,71 +1144,88 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAllocateFrameRangeForStep(
     VkDeviceSize alignment,
     VmaxBufferRange* VMA_NOT_NULL pRange);
 
-/// Flushes all ranges of the open step. Call it after writing them and before the submission.
-/// Coherent memory, which is the default, does not need it.
+/// Makes what the host has written to all ranges of the open step available to the GPU. Call it
+/// after writing them, and before you submit. In host-coherent memory, which is the default, this
+/// is not needed and does nothing.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxFlushFrameMemory(
     VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
-/// Destroys every buffer that no step in flight uses. Later buffers may have the same handles, so
-/// make your descriptor sets anew.
+/// Destroys every buffer that has no range of an uncompleted step. A later buffer may get the
+/// handle of a destroyed one, so discard the descriptor sets that you keep for each `VkBuffer`.
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimFrameMemory(
     VmaxFrameMemory VMA_NOT_NULL frameMemory);
 
-/// Counts the buffers as blocks, and as allocations the slices, of 32 KiB or of one large range,
-/// that threads have taken for steps that have not completed.
+/// Fills `*pStatistics` with the buffers, counted as blocks, and the parts of them that uncompleted
+/// steps use, counted as allocations.
+///
+/// Small ranges are not counted one by one. A thread takes 32 KiB at a time to cut them from, and
+/// each such part is one allocation, as is each large range.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetFrameMemoryStatistics(
     VmaxFrameMemory VMA_NOT_NULL frameMemory,
     VmaStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
-// Aliasing: transient images and buffers share memory when they share no pass.
+// Aliasing: images and buffers that no pass needs at the same time share their memory.
 // -------------------------------------------------------------------------------------------------
 
-/// Owns a frame's transient resources and their memory.
+/// Creates and owns a frame's *transient* resources, such as render targets, which are needed for
+/// only some of its passes. Those that are never needed at the same time are bound to the same
+/// memory. A *plan* is one set of such resources, with their memory and barriers.
 ///
-/// No call on a planner may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
-/// A callback that planning leads to still sees the last plan, and is refused if it plans or
-/// destroys the planner.
+/// While one thread is in `vmaxPlanAliasing`, no other may use the planner. All other calls on it
+/// may overlap each other. A callback that runs inside `vmaxPlanAliasing`, such as the budget
+/// callback, sees the previous plan, and can neither plan nor destroy the planner.
 VK_DEFINE_HANDLE(VmaxAliasingPlanner)
 
-/// Describes a planner. `timeline` is required.
+/// Describes an aliasing planner.
 typedef struct VmaxAliasingPlannerCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Tells when the GPU is done with a plan that has been replaced.
+    /// The timeline that tells the planner when the GPU has finished using a plan that has been
+    /// replaced. It must not be null.
     VmaxTimeline VMA_NOT_NULL timeline;
 } VmaxAliasingPlannerCreateInfo;
 
-/// An image or buffer whose contents matter only from one pass of a frame to another.
+/// An image or buffer whose contents are needed only from one pass of a frame to another. Set
+/// either `pImageInfo` or `pBufferInfo`, not both.
 ///
-/// Passes are any numbers that rise in the order in which one queue runs them.
+/// You choose the numbers of the passes. They must increase in the order in which one queue runs
+/// the passes, and may have gaps.
 typedef struct VmaxTransientResource {
-    /// The image to create, or null. It may be neither sparse nor disjoint.
+    /// The image to create, or null for a buffer. It must be neither sparse nor disjoint.
     const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
-    /// The buffer to create, if there is no image. It may not be sparse.
+    /// The buffer to create, or null for an image. It must not be sparse.
     const VkBufferCreateInfo* VMA_NULLABLE pBufferInfo;
-    /// The first pass that uses it, which finds its contents undefined.
+    /// The first pass that uses the resource. Its contents are undefined at the start of that pass,
+    /// in every frame.
     uint32_t firstPass;
-    /// The last pass that uses it. That is `firstPass` or a later one.
+    /// The last pass that uses the resource. It must not be less than `firstPass`.
     uint32_t lastPass;
-    /// The layout in which the first pass wants all aspects of an image. With
-    /// `VK_IMAGE_LAYOUT_UNDEFINED` that transition is yours to make, with `firstStages` as its source.
+    /// The layout that the first pass needs an image in, for all of its aspects. The planner's
+    /// barrier makes the transition. With `VK_IMAGE_LAYOUT_UNDEFINED` you record the transition
+    /// yourself, with `firstStages` as its source stages. It is ignored for a buffer.
     VkImageLayout firstLayout;
-    /// The stages that use it before your first barrier on it. 0 stands for all.
+    /// The pipeline stages that use the resource before your own first barrier on it. The planner's
+    /// barrier makes them wait until the memory is free. 0 means all stages.
     VkPipelineStageFlags firstStages;
-    /// The stages that use it after your last barrier on it. 0 stands for all.
+    /// The pipeline stages that use the resource after your own last barrier on it. The next
+    /// resource in the same memory waits for them. 0 means all stages.
     VkPipelineStageFlags lastStages;
 } VmaxTransientResource;
 
-/// Options of a plan.
+/// Options of `vmaxPlanAliasing`.
 typedef enum VmaxAliasingPlanFlagBits {
-    /// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
+    /// Lets no two resources share memory. This is for debugging: if it cures a wrong picture, a
+    /// resource is used outside its passes, or read before it is written.
     VMAX_ALIASING_PLAN_NO_ALIASING_BIT = 0x00000001,
-    /// Holds no more memory than the new plan needs, unless the heap has no room to replace it.
+    /// Keeps exactly as much memory as the new plan needs, instead of reusing a larger plan's
+    /// memory or leaving room to grow. The old memory is still reused if the heap cannot hold both
+    /// it and the new.
     VMAX_ALIASING_PLAN_SHRINK_BIT = 0x00000002,
-    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` rather than use a worse heap when the best is full.
+    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if the best heap is full, instead of putting
+    /// resources in a slower one.
     VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT = 0x00000004,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_ALIASING_PLAN_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
@@ -985,131 +1234,164 @@ typedef enum VmaxAliasingPlanFlagBits {
 /// A combination of `VmaxAliasingPlanFlagBits`.
 typedef VkFlags VmaxAliasingPlanFlags;
 
-/// All of a frame's transient resources.
+/// Describes all of a frame's transient resources, for `vmaxPlanAliasing`.
 typedef struct VmaxAliasingPlanInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Options.
+    /// A combination of `VmaxAliasingPlanFlagBits`, or 0.
     VmaxAliasingPlanFlags flags;
-    /// With 0, the planner gives up all its memory.
+    /// The number of elements in `pResources`. With 0, the planner releases all of its resources
+    /// and memory once the open step has completed.
     uint32_t resourceCount;
-    /// Neither they nor their create infos are kept.
+    /// The resources to create. The array and its create infos are read only during the call.
     const VmaxTransientResource* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(resourceCount) pResources;
 } VmaxAliasingPlanInfo;
 
-/// A resource that is bound and ready. It and its memory belong to the planner.
+/// A resource that the planner has created and bound to memory.
+///
+/// Its handles belong to the planner, so do not destroy them. They are valid until the planner is
+/// destroyed, or until the step in which you replace the plan has completed. Views and framebuffers
+/// that you create for it are yours.
 typedef struct VmaxPlannedResource {
-    /// Null for a buffer.
+    /// The image, or null if the resource is a buffer.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
-    /// Null for an image.
+    /// The buffer, or null if the resource is an image.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
-    /// The memory that it shares with others.
+    /// The allocation that the resource is bound to, which other resources may share.
     VmaAllocation VMA_NULLABLE allocation;
-    /// Where it lies in that.
+    /// The offset of the resource in `allocation`.
     VkDeviceSize offset;
-    /// How many bytes it takes there.
+    /// The number of bytes that the resource occupies in `allocation`.
     VkDeviceSize size;
 } VmaxPlannedResource;
 
-/// What a plan costs and saves. Lazily allocated memory counts only in `lazyBytes`.
+/// How much memory a plan needs and saves. Resources in lazily allocated memory count only in
+/// `lazyBytes`.
 typedef struct VmaxAliasingStatistics {
     /// The sum of the resources' sizes, which is what they would need without aliasing.
     VkDeviceSize resourceBytes;
-    /// The largest sum that is alive in one pass. No plan can need less.
+    /// The largest sum of the sizes of the resources that are needed during one pass. No plan can
+    /// need less than this.
     VkDeviceSize peakBytes;
-    /// What this plan needs.
+    /// The bytes that the resources need as this plan has placed them.
     VkDeviceSize plannedBytes;
-    /// `resourceBytes` less `plannedBytes`, or 0.
+    /// `resourceBytes` minus `plannedBytes`, or 0 if that would be negative.
     VkDeviceSize savedBytes;
-    /// The memory that it lies in. That is more if it reuses a larger plan's, or has room to grow.
+    /// The size of the plan's allocations. This is more than `plannedBytes` if the plan reuses the
+    /// memory of a larger one, or has been given room to grow.
     VkDeviceSize heldBytes;
-    /// Transient attachments of one pass, in memory that the driver commits only if it has to.
+    /// The size of the images in lazily allocated memory, which the driver commits only if it has
+    /// to. An image goes there if the device has such memory, and the image has the usage
+    /// `TRANSIENT_ATTACHMENT` and is needed for a single pass.
     VkDeviceSize lazyBytes;
 } VmaxAliasingStatistics;
 
-/// The arguments of the `vkCmdPipelineBarrier` that must precede a pass.
+/// The arguments of the `vkCmdPipelineBarrier` that must come before a pass.
 typedef struct VmaxAliasingBarrier {
-    /// The stages that used the memory before, in this frame or the last. 0 if there is no barrier.
+    /// The stages that last used the memory of the resources that begin in this pass, earlier in
+    /// this frame or in the previous one. It is 0 if the pass needs no barrier.
     VkPipelineStageFlags srcStageMask;
-    /// The `firstStages` of the resources that begin in the pass.
+    /// The `firstStages` of all resources that begin in this pass.
     VkPipelineStageFlags dstStageMask;
-    /// Covers what was written through other resources.
+    /// The one global memory barrier. It orders the accesses to those resources after the writes to
+    /// others in the same memory.
     VkMemoryBarrier memoryBarrier;
-    /// How many images begin in the pass and have a `firstLayout`.
+    /// The number of elements in `pImageMemoryBarriers`.
     uint32_t imageMemoryBarrierCount;
-    /// Their transitions from `VK_IMAGE_LAYOUT_UNDEFINED`. The array lasts as long as the plan.
+    /// A transition from `VK_IMAGE_LAYOUT_UNDEFINED` for each image that begins in this pass and
+    /// has a `firstLayout`. The array belongs to the planner, and is valid until you replace the
+    /// plan or destroy the planner.
     const VkImageMemoryBarrier* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(imageMemoryBarrierCount) pImageMemoryBarriers;
 } VmaxAliasingBarrier;
 
-/// Creates a planner, with no resources and no device memory.
+/// Creates an aliasing planner, which has no resources or device memory until you call
+/// `vmaxPlanAliasing`. Destroy it with `vmaxDestroyAliasingPlanner`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxAliasingPlannerCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxAliasingPlanner VMA_NULLABLE* VMA_NOT_NULL pPlanner);
 
-/// Destroys the planner, unless it is null, with its resources and memory. The GPU must be done with
-/// them. To let go of them without waiting, first plan no resources.
+/// Destroys a planner with the resources and memory of its current plan. It does nothing if
+/// `planner` is null.
+///
+/// The GPU must have finished using those resources. To avoid waiting for that, first call
+/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(
     VmaxAliasingPlanner VMA_NULLABLE planner);
 
-/// Creates and binds the resources, and fills one element of `pPlanned` for each.
+/// Makes a new plan: creates the resources, and binds them to shared memory. `pPlanned` receives
+/// one element for each of `pPlanInfo->pResources`, in the same order, and may be null only if
+/// there are none. No other thread may use the planner during the call.
 ///
-/// They replace those of the last plan, whose memory they reuse if its size suits them. The old ones
-/// are destroyed when the timeline's open step has completed; submit all work on them before any on
-/// the new ones, to the same queue. The time that this takes grows faster than the count.
+/// The resources of the previous plan are destroyed once the open step has completed. The new ones
+/// reuse their memory if its size is suitable, so submit all work on the old resources before any
+/// on the new ones, to the same queue. Plan when the frame's structure or size changes, and not in
+/// every frame: the time that it takes grows faster than the number of resources.
 ///
-/// If the best heap has no room, the call succeeds with a worse one and sends a message of the kind
-/// `FAILURE`. `vmaxGetAliasingFallbackBytes` tells too.
+/// If the best heap is full, the call uses a slower one and succeeds. It then sends a message of
+/// the kind `VMAX_MESSAGE_KIND_FAILURE`, and `vmaxGetAliasingFallbackBytes` returns more than 0.
 ///
-/// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
+/// It fails for the same reasons as `vmaCreateImage` and `vmaCreateBuffer`. The elements of
+/// `pPlanned` are then zeroed, and the previous plan stays valid.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxPlanAliasing(
     VmaxAliasingPlanner VMA_NOT_NULL planner,
     const VmaxAliasingPlanInfo* VMA_NOT_NULL pPlanInfo,
     VmaxPlannedResource* VMA_NULLABLE VMA_LEN_IF_NOT_NULL("VmaxAliasingPlanInfo::resourceCount") pPlanned);
 
-/// Gives the figures of the current plan.
+/// Fills `*pStatistics` with the memory that the current plan needs and saves.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingStatistics(
     VmaxAliasingPlanner VMA_NOT_NULL planner,
     VmaxAliasingStatistics* VMA_NOT_NULL pStatistics);
 
-/// How many of the current plan's `plannedBytes` lie in a worse heap because the best had no room.
-/// Every plan tries the best heap first, so plan again once there is room.
+/// Returns how many of the current plan's `plannedBytes` lie in a slower heap, because the best one
+/// was full. Every plan tries the best heap first, so plan again once it has room.
 VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxGetAliasingFallbackBytes(
     VmaxAliasingPlanner VMA_NOT_NULL planner);
 
-/// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.
+/// Records the barrier that the resources whose `firstPass` is `pass` need before they are used. If
+/// there are none, it records nothing.
 ///
-/// Call it in every frame before every pass, outside a render pass instance. Barriers between the
-/// uses of one resource remain yours.
+/// Call it before every pass of every frame, outside a render pass instance. You still record the
+/// barriers between two uses of the same resource yourself. Several threads may call it at once,
+/// each with its own command buffer.
 VMA_CALL_PRE void VMA_CALL_POST vmaxRecordAliasingBarrier(
     VmaxAliasingPlanner VMA_NOT_NULL planner,
     VkCommandBuffer VMA_NOT_NULL commandBuffer,
     uint32_t pass);
 
-/// Gives what `vmaxRecordAliasingBarrier` would record, to merge it with barriers of your own.
+/// Fills `*pBarrier` with the barrier that `vmaxRecordAliasingBarrier` would record, so that you
+/// can merge it with your own.
 ///
-/// Until the GPU is done with a replaced plan, the source is all stages.
+/// Ask again in every frame: until the GPU has finished using a plan that has been replaced,
+/// `srcStageMask` is `VK_PIPELINE_STAGE_ALL_COMMANDS_BIT`.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetAliasingBarrier(
     VmaxAliasingPlanner VMA_NOT_NULL planner,
     uint32_t pass,
     VmaxAliasingBarrier* VMA_NOT_NULL pBarrier);
 
 // -------------------------------------------------------------------------------------------------
-// Sparse buffers and images, whose tiles get and lose memory while they are in use.
+// Sparse buffers and images, which have memory for only the parts that are in use.
 // -------------------------------------------------------------------------------------------------
 
-/// Owns the memory of sparse resources, and binds it on one queue.
+/// Creates sparse resources, owns their memory, and binds it on one queue.
 ///
-/// A *tile* is the smallest piece of a resource that can have memory, and a *page* is the memory
-/// behind one. A tile with a page is *resident*.
+/// A *tile* is the smallest part of a resource that can have memory, usually 64 KiB, and a *page*
+/// is the memory for one tile. A tile is *resident* while it has a page. You *commit* the tiles
+/// that you need and *release* those that you do not, in a *batch* that you give to
+/// `vmaxBindSparse`. To stay within a limit, the pager also *evicts* tiles, which takes their pages
+/// away.
 ///
-/// Use a pager and its resources from one thread at a time, and not from a callback that one of
-/// their calls has led to. A call that overlaps another is refused.
+/// Only one thread at a time may use a pager and its resources. A callback that runs inside one of
+/// their calls, such as the budget callback, must not use them either. A call that overlaps another
+/// is refused. `vmaxSetResidentLimit` is the exception.
 VK_DEFINE_HANDLE(VmaxPager)
 
-/// A sparse buffer or image, and the record of which of its tiles are resident.
+/// A sparse buffer or image of a pager, together with the record of which of its tiles are
+/// resident. Destroy it with `vmaxDestroySparseResourceLater`.
+///
+/// A call on a resource counts as a use of its pager, so only one thread at a time may make one.
 VK_DEFINE_HANDLE(VmaxSparseResource)
 
 /// Describes a pager.
@@ -1118,107 +1400,132 @@ typedef struct VmaxPagerCreateInfo {
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Required. Says when a batch is done, and when a tile is no longer in use.
+    /// The timeline that tells the pager when a batch has taken effect, and when the GPU has
+    /// finished using a tile. It must not be null.
     VmaxTimeline VMA_NOT_NULL timeline;
-    /// Required, of a family with `VK_QUEUE_SPARSE_BINDING_BIT`. Only `vmaxBindSparse` uses it.
+    /// The queue on which `vmaxBindSparse` binds memory; no other function uses it. It must not be
+    /// null, and its family must have `VK_QUEUE_SPARSE_BINDING_BIT`.
     VkQueue VMA_NOT_NULL queue;
-    /// The most bytes that may be resident, over all of the pager's resources; 0 means no limit.
+    /// The most bytes that may be resident in all of the pager's resources together, or 0 for no
+    /// limit.
     VkDeviceSize residentLimit;
-    /// Optional. How the memory for pages is allocated; by default it is device-local.
+    /// How to allocate the memory for pages. If it is null, device-local memory is preferred.
     const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
-    /// Optional. What the device was created with. By default, every sparse feature that the device
-    /// supports is taken to be enabled.
+    /// The features that you enabled when you created the device, against which the pager checks
+    /// each resource. If it is null, the pager assumes that you enabled every sparse feature that
+    /// the device supports.
     const VkPhysicalDeviceFeatures* VMA_NULLABLE pEnabledFeatures;
 } VmaxPagerCreateInfo;
 
-/// How a resource is cut into tiles.
+/// How a sparse resource is divided into tiles. The members from `aspectMask` on are 0 unless the
+/// resource is an image with `VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT`.
 typedef struct VmaxSparseLayout {
-    /// The bytes of a page, and of a buffer's tile.
+    /// The size of a page in bytes. For a buffer, this is also the size of a tile.
     VkDeviceSize pageSize;
-    /// All of the resource's, with mip tails and metadata.
+    /// The number of tiles in the whole resource, including those of mip tails and metadata.
     uint32_t tileCount;
-    /// The aspects that the other members describe. Like them, it is 0 unless the resource is an
-    /// image with `SPARSE_RESIDENCY`.
+    /// The aspects that the following members describe. There are several if the driver binds them
+    /// together.
     VkImageAspectFlags aspectMask;
-    /// The texels of a tile.
+    /// The size of a tile in texels.
     VkExtent3D tileExtent;
-    /// The first level in the mip tail, or the number of levels if there is no tail.
+    /// The first mip level of the *mip tail*, which holds the smallest levels and is committed as a
+    /// whole. If the image has no tail, this is its number of levels.
     uint32_t mipTailFirstLevel;
-    /// The bytes of one mip tail.
+    /// The size of one mip tail in bytes.
     VkDeviceSize mipTailSize;
-    /// Whether all layers have one tail between them.
+    /// True if all array layers share one mip tail, and false if each has its own.
     VkBool32 singleMipTail;
 } VmaxSparseLayout;
 
-/// A pager's device memory.
+/// How much device memory a pager holds.
 typedef struct VmaxPagerStatistics {
-    /// In pages that tiles have. This is what the limit applies to.
+    /// The bytes in the pages of resident tiles. This is what `residentLimit` applies to.
     VkDeviceSize residentBytes;
-    /// In pages that are not yet known to be unbound.
+    /// The bytes in pages that tiles have lost, and that cannot be reused until a step has
+    /// completed.
     VkDeviceSize retiringBytes;
-    /// Taken from the allocator: both of those, and free pages.
+    /// All that the pager has taken from the allocator: resident, retiring and free pages.
     VkDeviceSize allocatedBytes;
 } VmaxPagerStatistics;
 
-/// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
+/// Creates a pager. Destroy it with `vmaxDestroyPager`.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the device lacks the feature `sparseBinding`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreatePager(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxPagerCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxPager VMA_NULLABLE* VMA_NOT_NULL pPager);
 
-/// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
+/// Destroys a pager and frees its memory. Resources that you have not destroyed are destroyed too,
+/// and reported as leaks. It does nothing if `pager` is null.
 ///
-/// It does not wait: the GPU must be done with its batches and resources, or the device lost.
+/// It does not wait for the GPU, which must have finished the pager's batches and all work on its
+/// resources, unless the device is lost.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyPager(
     VmaxPager VMA_NULLABLE pager);
 
-/// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
+/// Creates a sparse buffer with no resident tiles. Use `*pBuffer` in your commands, and
+/// `*pResource` in the pager's functions. Destroy both with `vmaxDestroySparseResourceLater`, and
+/// never with `vkDestroyBuffer`.
 ///
-/// The flags must have `SPARSE_BINDING`. Without `SPARSE_RESIDENCY`, the next batch commits the
-/// whole buffer for good. A feature that the flags need and the device lacks gives
-/// `VK_ERROR_FEATURE_NOT_PRESENT`.
+/// The create info's flags must include `SPARSE_BINDING`. With `SPARSE_RESIDENCY` too, you commit
+/// and release regions. Without it, the pager's next batch makes the whole buffer resident for as
+/// long as it lives.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the device lacks a feature that the flags need.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseBuffer(
     VmaxPager VMA_NOT_NULL pager,
     const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pBuffer,
     VmaxSparseResource VMA_NULLABLE* VMA_NOT_NULL pResource);
 
-/// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
-/// one take effect before you use the image. Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the
-/// device has no such image.
+/// Creates a sparse image, under the same rules as `vmaxCreateSparseBuffer`. Destroy the image and
+/// `*pResource` with `vmaxDestroySparseResourceLater`.
+///
+/// If the image has metadata, the pager's next batch binds it. So let one batch take effect before
+/// you use the image.
+///
+/// Also fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device does not support such an image.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateSparseImage(
     VmaxPager VMA_NOT_NULL pager,
     const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
     VkImage VMA_NULLABLE_NON_DISPATCHABLE* VMA_NOT_NULL pImage,
     VmaxSparseResource VMA_NULLABLE* VMA_NOT_NULL pResource);
 
-/// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
+/// Destroys a sparse resource and its buffer or image, which the GPU may use until the open step
+/// has completed. It does nothing if `resource` is null.
 ///
-/// The GPU may use it until the open step has completed. After that, the buffer or image is
-/// destroyed and its pages are freed: by the next batch or trim, when memory is short, or within a
-/// second of frames.
+/// The resource's tiles stop counting against the limit at once. After the step has completed, the
+/// buffer or image is destroyed and its pages are freed by the next `vmaxBindSparse` or
+/// `vmaxTrimPager`, when memory is short, or otherwise within about a second if you go on ending
+/// steps.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroySparseResourceLater(
     VmaxSparseResource VMA_NULLABLE resource);
 
-/// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
+/// Fills `*pLayout` with how a resource is divided into tiles. For an image, `aspect` selects the
+/// aspect to describe, and 0 selects the first. For a buffer it is ignored.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetSparseLayout(
     VmaxSparseResource VMA_NOT_NULL resource,
     VkImageAspectFlags aspect,
     VmaxSparseLayout* VMA_NOT_NULL pLayout);
 
-/// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
-/// below it, and until then fail only if they would add to the resident bytes.
+/// Changes the limit on a pager's resident bytes. 0 means no limit.
 ///
-/// Unlike the other functions, any thread or callback may call this one at any time.
+/// The call itself evicts nothing. While more than the limit is resident, each batch evicts what it
+/// can, and fails only if it would increase the resident bytes.
+///
+/// Unlike the pager's other functions, any thread or callback may call this one at any time.
 VMA_CALL_PRE void VMA_CALL_POST vmaxSetResidentLimit(
     VmaxPager VMA_NOT_NULL pager,
     VkDeviceSize residentLimit);
 
-/// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
+/// Returns to the allocator the memory that the pager no longer needs, now that the steps which
+/// released it have completed. Every `vmaxBindSparse` does this too.
 VMA_CALL_PRE void VMA_CALL_POST vmaxTrimPager(
     VmaxPager VMA_NOT_NULL pager);
 
-/// Says how much device memory the pager holds.
+/// Fills `*pStatistics` with how much device memory the pager holds.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
     VmaxPager VMA_NOT_NULL pager,
     VmaxPagerStatistics* VMA_NOT_NULL pStatistics);
@@ -1227,15 +1534,15 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetPagerStatistics(
 // Committing, releasing and sharing regions of sparse resources, and asking what is resident.
 // -------------------------------------------------------------------------------------------------
 
-/// How to read a region.
+/// Options of a `VmaxSparseRegion`.
 typedef enum VmaxSparseRegionFlagBits {
-    /// Offsets and sizes count tiles, not texels or bytes.
+    /// The region's offset and size count tiles, instead of texels or bytes.
     VMAX_SPARSE_REGION_IN_TILES_BIT = 0x00000001,
-    /// The region is the whole mip tail of its layer, or nothing if the image has no tail. Its
-    /// offset and extent are ignored.
+    /// The region is the whole mip tail of its array layer, and its `offset` and `extent` are
+    /// ignored. If the image has no mip tail, the region is empty.
     VMAX_SPARSE_REGION_MIP_TAIL_BIT = 0x00000002,
-    /// In a commit or a share's destination: the tiles stay until they are released, whatever the
-    /// limit. A mip tail always does.
+    /// The tiles are never evicted, and stay resident until you release them. This applies to a
+    /// commit, and to the destination of a share. A mip tail is always pinned.
     VMAX_SPARSE_REGION_PINNED_BIT = 0x00000004,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_SPARSE_REGION_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
@@ -1244,41 +1551,55 @@ typedef enum VmaxSparseRegionFlagBits {
 /// A combination of `VmaxSparseRegionFlagBits`.
 typedef VkFlags VmaxSparseRegionFlags;
 
-/// A part of a resource that was created with `SPARSE_RESIDENCY`.
+/// A range of a sparse buffer, or a box in one mip level and layer of a sparse image. The resource
+/// must have been created with `SPARSE_RESIDENCY`.
 ///
-/// A commit or a query takes in every tile that the region touches; a release, only those that it
-/// covers. So a region in a level of the mip tail commits the whole tail, and releases nothing.
+/// A commit or a query applies to every tile that the region touches, but a release only to the
+/// tiles that lie wholly inside it. So a region in a level of the mip tail commits the whole tail,
+/// and releases nothing; use `VMAX_SPARSE_REGION_MIP_TAIL_BIT` to release a tail.
 typedef struct VmaxSparseRegion {
-    /// The buffer or image.
+    /// The resource that the region lies in. It must not be null, and must belong to the pager that
+    /// you call.
     VmaxSparseResource VMA_NOT_NULL resource;
-    /// Options.
+    /// A combination of `VmaxSparseRegionFlagBits`, or 0.
     VmaxSparseRegionFlags flags;
-    /// For an image. An `aspectMask` of 0 means all. Aspects that the driver binds together, as it
-    /// may depth and stencil, are committed and released together.
+    /// For an image: the aspects, mip level and array layer. An `aspectMask` of 0 means all
+    /// aspects. Aspects that the driver binds together, as some do with depth and stencil, are
+    /// always committed and released together.
     VkImageSubresource subresource;
-    /// For an image.
+    /// For an image: the first texel of the box.
     VkOffset3D offset;
-    /// For an image. `UINT32_MAX` runs to the level's edge, and a depth of 0 means 1.
+    /// For an image: the size of the box in texels. Along each axis, `UINT32_MAX` means up to the
+    /// edge of the mip level. A depth of 0 means 1.
     VkExtent3D extent;
-    /// For a buffer.
+    /// For a buffer: the offset of the range's first byte.
     VkDeviceSize bufferOffset;
-    /// For a buffer. `VK_WHOLE_SIZE` runs to its end.
+    /// For a buffer: the number of bytes in the range. `VK_WHOLE_SIZE` means up to the end of the
+    /// buffer.
     VkDeviceSize bufferSize;
 } VmaxSparseRegion;
 
-/// Makes tiles use the pages of others, so that a write to either is a write to both.
+/// Binds the pages of one region's tiles to those of another region too, so that a write to either
+/// is a write to both.
 ///
-/// Both resources need `SPARSE_ALIASED`, and both regions must be whole tiles of one aspect, outside
-/// the mip tail. A page stays for as long as any tile has it, and counts once against the limit.
+/// Both resources must have been created with `SPARSE_ALIASED`. Both regions must consist of whole
+/// tiles of one aspect, outside the mip tail. A shared page stays for as long as any tile has it,
+/// and counts once against the limit.
 typedef struct VmaxSparseShare {
-    /// Resident tiles: as many along each axis as the destination has, or one for all of those.
+    /// The tiles whose pages are shared, which must be resident. There must be either as many along
+    /// each axis as in `destination`, or a single tile, whose page all of `destination` then gets.
     VmaxSparseRegion source;
-    /// Tiles of the same shape and memory type. They lose any pages that they had.
+    /// The tiles that get those pages, and lose any that they had. They must have the same shape
+    /// and memory type as the tiles of `source`.
     VmaxSparseRegion destination;
 } VmaxSparseShare;
 
-/// Changes to make together: first the releases, then the commits, then the shares. Regions may
-/// overlap, and be of any of the pager's resources.
+/// The changes that one `vmaxBindSparse` makes: first the releases, then the commits, and then the
+/// shares.
+///
+/// The regions may overlap, and may lie in any of the pager's resources. An array may be null if
+/// its count is 0. The semaphores and the fence stay yours, and must live until the batch has taken
+/// effect.
 typedef struct VmaxSparseBatch {
     /// Must be `VMAX_STRUCTURE_TYPE_SPARSE_BATCH`.
     VmaxStructureType sType;
@@ -1286,81 +1607,97 @@ typedef struct VmaxSparseBatch {
     const void* VMA_NULLABLE pNext;
     /// The number of elements in `pReleases`.
     uint32_t releaseCount;
-    /// Tiles that lose their pages. Make the batch wait for any work that still uses them.
+    /// The regions whose tiles lose their pages. If submitted work still uses them, make the batch
+    /// wait for it with `pWaitSemaphores`.
     const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(releaseCount) pReleases;
     /// The number of elements in `pCommits`.
     uint32_t commitCount;
-    /// Tiles that the open step uses. Those that are not resident get a page.
+    /// The regions that the open step uses. Those of their tiles that are not resident get a page.
+    /// List the resident ones too, since that is how the pager knows not to evict them.
     const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(commitCount) pCommits;
     /// The number of elements in `pShares`.
     uint32_t shareCount;
-    /// Tiles that are to use the pages of others. Both sides count as used by the open step.
+    /// The regions that are to use the pages of others. Both sides of each count as used by the
+    /// open step.
     const VmaxSparseShare* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(shareCount) pShares;
     /// The number of elements in `pWaitSemaphores`.
     uint32_t waitSemaphoreCount;
-    /// What the batch waits for. Their signals must have been submitted before the next batch is.
+    /// The semaphores that the batch waits for. Submit the work that signals them before you submit
+    /// the pager's next batch.
     const VkSemaphore VMA_NOT_NULL_NON_DISPATCHABLE* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(waitSemaphoreCount) pWaitSemaphores;
-    /// A value for each, or null if none is a timeline semaphore.
+    /// The value to wait for in each of `pWaitSemaphores`. It may be null if none of them is a
+    /// timeline semaphore.
     const uint64_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(waitSemaphoreCount) pWaitValues;
     /// The number of elements in `pSignalSemaphores`.
     uint32_t signalSemaphoreCount;
-    /// Signalled when this batch and all earlier ones have taken effect.
+    /// The semaphores to signal when this batch and all earlier ones have taken effect.
     const VkSemaphore VMA_NOT_NULL_NON_DISPATCHABLE* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalSemaphoreCount) pSignalSemaphores;
-    /// A value for each, or null if none is a timeline semaphore.
+    /// The value to signal in each of `pSignalSemaphores`. It may be null if none of them is a
+    /// timeline semaphore.
     const uint64_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(signalSemaphoreCount) pSignalValues;
-    /// Optional. Signalled likewise.
+    /// A fence to signal when this batch and all earlier ones have taken effect, or null.
     VkFence VMA_NULLABLE_NON_DISPATCHABLE fence;
 } VmaxSparseBatch;
 
-/// What a batch did. The arrays are the pager's, and last until its next `vmaxBindSparse`; copy them
-/// to pass them to that.
+/// Which tiles a batch has made resident, and which it has evicted.
 ///
-/// Each region is neighbouring tiles of one row, in texels or bytes and clipped to the resource, or
-/// a mip tail, with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and the tail's first level. They come in no
-/// particular order.
+/// The arrays belong to the pager, and are valid until its next `vmaxBindSparse` begins or it is
+/// destroyed. So copy them before you use them in another batch.
+///
+/// Each region is a run of neighbouring tiles in one row, given in texels or bytes and clipped to
+/// the resource. A mip tail is given with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and its first level.
+/// The regions are in no particular order.
 typedef struct VmaxSparseResult {
     /// The number of elements in `pCommitted`.
     uint32_t committedCount;
-    /// The tiles of your commits that got new pages. Their contents are undefined.
+    /// The tiles of your commits that were not resident, and have got a page. Their contents are
+    /// undefined until you write them.
     const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(committedCount) pCommitted;
     /// The number of elements in `pEvicted`.
     uint32_t evictedCount;
-    /// The tiles that lost their pages to keep within the limit.
+    /// The tiles that have lost their pages so that the pager stays within its limit.
     const VmaxSparseRegion* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(evictedCount) pEvicted;
-    /// How many binds the driver was given, after merging.
+    /// The number of binds that the driver was given, after those of neighbouring tiles were
+    /// merged.
     uint32_t bindCount;
 } VmaxSparseResult;
 
-/// How much of a region is resident.
+/// How much of a sparse region is resident, as `vmaxGetResidency` reports it.
 typedef struct VmaxResidency {
-    /// The tiles that it touches.
+    /// The number of tiles that the region touches.
     uint32_t tileCount;
-    /// Those of them that have a page.
+    /// How many of those tiles are resident.
     uint32_t residentCount;
 } VmaxResidency;
 
 /// Carries out a batch with one `vkQueueBindSparse`, or with none if there is nothing to bind, wait
-/// for or signal. No other thread may use the queue meanwhile. `pResult` is optional.
+/// for or signal. No other thread may use the pager or its queue during the call. `pResult` may be
+/// null.
 ///
-/// Batches take effect in order. This one belongs to the open step, whose signal must come after it:
-/// let the step's work wait on a semaphore that the batch signals. The pages that it unbinds are
-/// used again once that step has completed.
+/// Batches take effect in the order of their calls, but Vulkan does not order them against other
+/// work. This batch belongs to the open step, which must not complete before it: let the step's
+/// submission wait for a semaphore that the batch signals. The pages that the batch unbinds are
+/// reused once that step has completed.
 ///
-/// To keep within the limit it evicts the tiles that were committed longest ago, but none that is
-/// pinned or of a step not known to have completed. If that is not enough it returns
-/// `VK_ERROR_OUT_OF_DEVICE_MEMORY`; wait for a step, or ask for less. After any error nothing was
-/// submitted, and every tile is as it was. Once the driver has reported a lost device, to the
-/// pager or its timeline, every batch returns `VK_ERROR_DEVICE_LOST`.
+/// To stay within the limit, the pager evicts the tiles that were last committed longest ago. It
+/// never evicts a tile that is pinned, or that was committed in a step which the timeline has not
+/// yet found completed. If that leaves too little room, the call fails with
+/// `VK_ERROR_OUT_OF_DEVICE_MEMORY`: wait for an earlier step, or commit less.
+///
+/// After any error nothing has been submitted, and every tile is as it was. Once the driver has
+/// reported a lost device to the pager or its timeline, every batch fails with
+/// `VK_ERROR_DEVICE_LOST`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxBindSparse(
     VmaxPager VMA_NOT_NULL pager,
     const VmaxSparseBatch* VMA_NOT_NULL pBatch,
     VmaxSparseResult* VMA_NULLABLE pResult);
 
-/// Says how much of a region is resident once the batches so far have taken effect. This does not
-/// count as using it.
+/// Counts the tiles of a region, and how many of them are resident once all batches so far have
+/// taken effect. Unlike a commit, this does not protect them from eviction.
 ///
-/// `pMap` is optional, and has room for `mapSize` bytes. It receives 1 or 0 for each tile, with x
-/// running fastest, then y, z and the aspect.
+/// `pMap` may be null. Otherwise it has room for `mapSize` bytes, which must be at least the number
+/// of tiles, and receives a byte for each: 1 if it is resident, and 0 if not. The bytes are in the
+/// order of x, which changes fastest, then y, z and the aspect.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
     VmaxPager VMA_NOT_NULL pager,
     const VmaxSparseRegion* VMA_NOT_NULL pRegion,
@@ -1526,140 +1863,169 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
 // Resizing buffers and images together with their contents.
 // -------------------------------------------------------------------------------------------------
 
-/// A buffer that grows and shrinks, and keeps its contents.
+/// A buffer whose size you can change while it keeps its contents. One thread at a time may use it.
 ///
-/// Where it can be sparse, its handle and device address never change and nothing is copied.
-/// Elsewhere it is a movable resource of a defragmenter. Use it from one thread at a time.
+/// If possible it is a sparse buffer: its handle and device address never change, and resizing
+/// copies nothing. Otherwise it is a movable resource of a defragmenter, and gets a new handle and
+/// address whenever `vmaxDefragment` moves it.
 VK_DEFINE_HANDLE(VmaxGrowingBuffer)
 
-/// Describes a growing buffer. What it names must outlive the buffer.
+/// Describes a growing buffer. Set `sparseQueue`, `defragmenter` or both. The timeline, the
+/// defragmenter and any custom pool must outlive the buffer.
 typedef struct VmaxGrowingBufferCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_GROWING_BUFFER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Required. Says when the GPU is done with what the buffer has given up.
+    /// The timeline that tells when the GPU has finished using memory that the buffer no longer
+    /// needs. It must not be null.
     VmaxTimeline VMA_NOT_NULL timeline;
-    /// Required, without sparse flags, and copied. Its size is the buffer's first, and may be 0.
-    /// The usages `TRANSFER_SRC` and `TRANSFER_DST` are added.
+    /// The buffer to create. It must not be null, and must have no sparse flags. Its `size` is the
+    /// initial size, and may be 0. The usages `TRANSFER_SRC` and `TRANSFER_DST` are added for you.
     const VkBufferCreateInfo* VMA_NOT_NULL pBufferInfo;
-    /// Required. The largest size that it may ever have. This takes addresses, but no memory.
+    /// The largest size that the buffer may ever have, which must not be 0. A sparse buffer
+    /// reserves this much address space, but no memory for it.
     VkDeviceSize maxSize;
-    /// Optional. By default the memory is what is best for the GPU. With host access, the buffer
-    /// is never sparse.
+    /// How to allocate the buffer's memory. Null means `VMA_MEMORY_USAGE_AUTO`. If you ask for host
+    /// access, the buffer is never sparse.
     const VmaAllocationCreateInfo* VMA_NULLABLE pAllocationCreateInfo;
-    /// A queue of a family with `VK_QUEUE_SPARSE_BINDING_BIT`, or null if the buffer is to move.
+    /// The queue on which to bind the buffer's memory, of a family with
+    /// `VK_QUEUE_SPARSE_BINDING_BIT`. If it is null, the buffer is never sparse.
     VkQueue VMA_NULLABLE sparseQueue;
-    /// Optional. What the device was created with. By default, `sparseBinding` and
-    /// `sparseResidencyBuffer` are taken to be enabled if the device supports them.
+    /// The features that you enabled when you created the device. A sparse buffer needs
+    /// `sparseBinding` and `sparseResidencyBuffer`. If it is null, the library assumes that you
+    /// enabled them if the device supports them.
     const VkPhysicalDeviceFeatures* VMA_NULLABLE pEnabledFeatures;
-    /// One of the same timeline, which moves the buffer if that cannot be sparse. If this is null,
-    /// creating such a buffer fails with `VK_ERROR_FEATURE_NOT_PRESENT`.
+    /// The defragmenter that moves the buffer if that cannot be sparse. It must use the same
+    /// timeline. If it is null and the buffer cannot be sparse, creation fails with
+    /// `VK_ERROR_FEATURE_NOT_PRESENT`.
     VmaxDefragmenter VMA_NULLABLE defragmenter;
-    /// With a defragmenter, a `pNext` in `pBufferInfo` needs `VMAX_MOVABLE_LASTING_CHAIN_BIT`. The
-    /// other bits are implied.
+    /// If you give a defragmenter and `pBufferInfo` has a `pNext` chain, set
+    /// `VMAX_MOVABLE_LASTING_CHAIN_BIT`, and keep the chain valid for as long as the buffer lives.
+    /// The other `VmaxMovableFlagBits` always apply, whether or not you set them.
     VmaxMovableFlags movableFlags;
 } VmaxGrowingBufferCreateInfo;
 
-/// A growing buffer as it is now.
+/// The present handles and size of a growing buffer. The handles belong to the growing buffer, so
+/// do not destroy them.
 typedef struct VmaxGrowingBufferInfo {
-    /// The library owns it. If it is sparse, it was created with about `maxSize` bytes, so do not
-    /// name its ranges with `VK_WHOLE_SIZE`.
+    /// The buffer to use in commands and descriptors. A sparse one has about `maxSize` bytes, not
+    /// all of which have memory, so give explicit sizes instead of `VK_WHOLE_SIZE`.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
-    /// Null if the buffer is sparse, and so never moves. Otherwise it names the buffer in a
-    /// `VmaxMove` and in transfers, and may be mapped. The library owns it.
+    /// Null if the buffer is sparse, and so never moves. Otherwise its allocation, which stays the
+    /// same through moves. It identifies the buffer in a `VmaxMove` and in a `VmaxBufferRegion`,
+    /// and you may map it if its memory is host-visible.
     VmaAllocation VMA_NULLABLE allocation;
-    /// The bytes that you may use: as many as you last asked for, or fewer until it has moved.
+    /// The number of bytes that you may use. It is the size that you last asked for, or only
+    /// `capacity` while the buffer waits for a move that makes it larger.
     VkDeviceSize size;
-    /// The bytes that have memory. Growing up to here costs nothing.
+    /// The number of bytes that have memory. Growing up to this size needs no bind or move.
     VkDeviceSize capacity;
 } VmaxGrowingBufferInfo;
 
-/// What `vmaxResizeGrowingBuffer` has left to be done.
+/// What has yet to happen when `vmaxResizeGrowingBuffer` returns.
 typedef enum VmaxGrowth {
-    /// Nothing. The buffer has its new size, and your signal was not used.
+    /// Nothing: the buffer has its new size. Your signal was not used, so do not wait for it.
     VMAX_GROWTH_DONE = 0,
-    /// Memory is being bound or unbound. The open step's work must wait for your signal, and so must
-    /// any other use of the new bytes.
+    /// A bind that adds or removes memory has been submitted, and will signal your fence or
+    /// semaphore. The open step's work must wait for that, and so must any other use of the new
+    /// bytes.
     VMAX_GROWTH_BINDING = 1,
-    /// `vmaxDefragment` will move the buffer to a new handle and address, and list that among its
-    /// moves. Until then it has its old capacity. Your signal was not used.
+    /// A later `vmaxDefragment` will give the buffer a new handle and address, and list it among
+    /// its moves. Until then the buffer has its old capacity. Your signal was not used, so do not
+    /// wait for it.
     VMAX_GROWTH_MOVING = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_GROWTH_MAX_ENUM = 0x7FFFFFFF,
 } VmaxGrowth;
 
-/// The size of a movable resource. The members for the other kind of resource are 0.
+/// The size of a movable resource, as `vmaxGetMovableSize` reports it.
 typedef struct VmaxMovableSize {
-    /// The bytes of a buffer.
+    /// The size of a buffer in bytes, or 0 for an image.
     VkDeviceSize size;
-    /// The extent of an image's level 0.
+    /// The extent of an image's mip level 0, or zero for a buffer.
     VkExtent3D extent;
-    /// The number of an image's mip levels.
+    /// The number of mip levels of an image, or 0 for a buffer.
     uint32_t mipLevels;
-    /// Whether another size has been asked for, which `vmaxDefragment` has yet to give it.
+    /// True if you have asked for another size, and `vmaxDefragment` has not made that move yet.
     VkBool32 resizePending;
 } VmaxMovableSize;
 
-/// Creates a growing buffer, which can be used at once. If it is sparse, the call binds its first
-/// memory and waits for that, and no other thread may use `sparseQueue` meanwhile.
+/// Creates a growing buffer, which you can use at once. `vmaxGetGrowingBufferInfo` gives its
+/// `VkBuffer`. Destroy it with `vmaxDestroyGrowingBufferLater`.
+///
+/// If the buffer is sparse, the call binds its initial memory and waits for that bind. No other
+/// thread may use `sparseQueue` during the call.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateGrowingBuffer(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxGrowingBufferCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxGrowingBuffer VMA_NULLABLE* VMA_NOT_NULL pGrowingBuffer);
 
-/// Gives up a growing buffer, unless it is null. The GPU may use it until the open step has
-/// completed. After a failure it is still yours.
+/// Destroys a growing buffer with its `VkBuffer` and memory, which the GPU may use until the open
+/// step has completed. It does nothing if `growingBuffer` is null. After a failure the buffer is
+/// still yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyGrowingBufferLater(
     VmaxGrowingBuffer VMA_NULLABLE growingBuffer);
 
-/// Gives the buffer a size of up to its `maxSize`. It keeps the bytes that both sizes have, and new
-/// ones are undefined. After an error it is as it was, and nothing has been submitted.
+/// Changes the buffer's size to `size`, which must be at most its `maxSize`. The bytes that both
+/// sizes cover keep their contents, and new bytes are undefined. `*pGrowth` tells you what has yet
+/// to happen.
 ///
-/// The GPU may use bytes that the buffer loses until the open step has completed. A sparse buffer
-/// gives their memory back in a later call of this function, so call it in every frame: with the
-/// same size and nothing to give back, it returns at once.
+/// If the buffer is sparse, the call may submit a bind to `sparseQueue`, which no other thread may
+/// use meanwhile. If `pSignal` is null, the call waits for that bind. Otherwise it returns
+/// `VMAX_GROWTH_BINDING` in `*pGrowth`, and the bind signals `*pSignal`. Here that may also be a
+/// binary semaphore, with a `value` of 0.
 ///
-/// No other thread may use `sparseQueue` meanwhile. If `pSignal` is null, the call waits for any
-/// bind that it submits there. Otherwise the bind gives that signal, which may also be a binary
-/// semaphore with the value 0, and `*pGrowth` says whether there is one.
+/// When the buffer shrinks, the GPU may use the lost bytes until the open step has completed. A
+/// sparse buffer frees their memory in a later call of this function, so call it in every frame.
+/// With an unchanged size and nothing to free, it returns at once.
+///
+/// After an error the buffer is unchanged, and nothing has been submitted.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeGrowingBuffer(
     VmaxGrowingBuffer VMA_NOT_NULL growingBuffer,
     VkDeviceSize size,
     const VmaxSignal* VMA_NULLABLE pSignal,
     VmaxGrowth* VMA_NOT_NULL pGrowth);
 
-/// Tells the buffer's present handle and size.
+/// Fills `*pInfo` with the buffer's present handles and size. Ask again after each
+/// `vmaxResizeGrowingBuffer`, and unless the buffer is sparse, after each `vmaxDefragment`.
 VMA_CALL_PRE void VMA_CALL_POST vmaxGetGrowingBufferInfo(
     VmaxGrowingBuffer VMA_NOT_NULL growingBuffer,
     VmaxGrowingBufferInfo* VMA_NOT_NULL pInfo);
 
-/// Asks for another size for a movable buffer, which keeps the bytes that both sizes have.
+/// Requests a new size for a buffer that you have added to `defragmenter`. The bytes that both
+/// sizes cover keep their contents. Any thread may call this at any time.
 ///
 /// This call allocates the new memory, in the same pool or memory type. The next `vmaxDefragment`
-/// that no transfer of the buffer is in the way of makes the move, whatever its limits, and lists it
-/// with the others. A later request replaces this one, so asking for the present size withdraws it.
-/// After an error, the buffer and any earlier request are as they were. Any thread may call this.
+/// creates the new buffer, records the copy and lists it among its moves, even if that exceeds the
+/// defragmenter's limits. If the buffer has an unfinished transfer that prevents the move, a later
+/// `vmaxDefragment` makes it.
 ///
-/// Until the move, destroy the buffer only with a `Later` function, or remove it first.
+/// A later request replaces this one, and a request for the present size cancels it. Until the
+/// move, destroy the buffer only with a `Later` function, or after `vmaxRemoveMovable`. After an
+/// error, the buffer and any earlier request are unchanged.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeMovableBuffer(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation,
     VkDeviceSize size);
 
-/// `vmaxResizeMovableBuffer` for an image, which drops or gains its largest mip levels so that
-/// level 0 has the extent `*pExtent`.
+/// Requests that a movable image drop its largest mip levels, or gain larger ones, so that its
+/// level 0 has the extent `*pExtent`. The request is carried out as for `vmaxResizeMovableBuffer`,
+/// and any thread may make it.
 ///
-/// That must be the extent of one of its levels, or one that halves down to its present extent. The
-/// levels that stay keep their texels and get new numbers. New ones have undefined texels, in the
-/// image's layout.
+/// To drop levels, give the extent of one of the image's levels. To gain levels, give an extent
+/// from which repeated halving leads to the present one.
+///
+/// The levels that remain keep their texels, but are renumbered from the new level 0. New levels
+/// have undefined texels, and are in the layout that the image was added with.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxResizeMovableImage(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation,
     const VkExtent3D* VMA_NOT_NULL pExtent);
 
-/// Tells the size that a movable resource has under its present handle. Ask after a move, since
-/// that may have been a resize.
+/// Fills `*pSize` with the size of a movable resource's present buffer or image. Ask when
+/// `vmaxDefragment` has listed the resource, since that move may have resized it. Any thread may
+/// call this at any time.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetMovableSize(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation,
@@ -1758,211 +2124,261 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxGetResidencyStatistics(
     VmaxResidencyStatistics* VMA_NOT_NULL pStatistics);
 
 // -------------------------------------------------------------------------------------------------
-// Budgets: a call when a heap fills up, so that you can evict instead of failing.
+// The budget callback, which lets you free memory when a heap fills up, before a request fails.
 // -------------------------------------------------------------------------------------------------
 
-/// How urgent it is to free memory.
+/// How urgent it is to free memory in a heap.
 typedef enum VmaxBudgetPressure {
-    /// Usage, with the request, passes the threshold.
+    /// The heap's usage, plus any request, is above the callback's threshold but within the budget.
+    /// The request goes ahead even if you free nothing.
     VMAX_BUDGET_PRESSURE_NEAR = 0,
-    /// It passes the budget as well.
+    /// The heap's usage, plus any request, is above the budget. The request is still tried if you
+    /// free nothing.
     VMAX_BUDGET_PRESSURE_OVER = 1,
-    /// The request has been refused, by the driver, a heap limit or its `WITHIN_BUDGET` flag.
-    /// Unless you free memory, it tries another memory type or fails.
+    /// The request has been refused by the driver, by a heap size limit, or because of its
+    /// `VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT`. Unless you free memory, it tries another memory
+    /// type or fails.
     VMAX_BUDGET_PRESSURE_EXHAUSTED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_BUDGET_PRESSURE_MAX_ENUM = 0x7FFFFFFF,
 } VmaxBudgetPressure;
 
-/// The state of a heap that is under pressure.
+/// Tells a budget callback which heap is short of memory, and by how much.
 typedef struct VmaxBudgetEvent {
-    /// How urgent it is.
+    /// How urgent it is to free memory.
     VmaxBudgetPressure pressure;
-    /// The heap.
+    /// The index of the heap, in `VkPhysicalDeviceMemoryProperties::memoryHeaps`.
     uint32_t heapIndex;
-    /// As in `VmaBudget`.
+    /// The bytes of the heap that are in use, without the request, as in `VmaBudget::usage`.
     VkDeviceSize usage;
-    /// As in `VmaBudget`.
+    /// The bytes of the heap that the program can use, as in `VmaBudget::budget`.
     VkDeviceSize budget;
-    /// The new memory that a request needs, or 0 if `vmaSetCurrentFrameIndex` is calling.
+    /// The size of the new device memory that a request needs, or 0 if the call comes from
+    /// `vmaSetCurrentFrameIndex`.
     VkDeviceSize requestedBytes;
-    /// By how much usage and the request pass the threshold. When exhausted, at least the request.
+    /// The bytes by which `usage` plus `requestedBytes` exceeds the threshold. With
+    /// `VMAX_BUDGET_PRESSURE_EXHAUSTED`, it is at least `requestedBytes`.
     VkDeviceSize bytesToFree;
 } VmaxBudgetEvent;
 
-/// Frees memory of the event's heap if it likes, and returns whether it did. If so, the request is
-/// tried again, and it is called again if that was not enough.
+/// A function of yours that may free memory in the heap `pEvent->heapIndex`. Return `VK_TRUE` if
+/// you freed some. The request is then tried again, and the function is called again if that was
+/// not enough.
 ///
-/// It runs inside the call that needs memory, on that thread, and so on several threads at once.
-/// No lock is held: it may free, wait and allocate. What it allocates does not call it again.
+/// `pEvent` is valid only during the call. `pUserData` is that of the `VmaxBudgetCallbackInfo`.
+///
+/// It runs inside the call that needs memory, on that call's thread, so several threads may be in
+/// it at once. No lock of the library is held, so it may free, wait and allocate. Its own
+/// allocations do not call it again. Memory that it gives to a `Later` function is freed too late
+/// to help the request.
 typedef VkBool32 (VKAPI_PTR* PFN_vmaxBudgetFunction)(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxBudgetEvent* VMA_NOT_NULL pEvent,
     void* VMA_NULLABLE pUserData);
 
-/// Describes a budget callback.
+/// Describes a budget callback, for `vmaxSetBudgetCallback`.
 typedef struct VmaxBudgetCallbackInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// The share of a heap's budget above which you want to be called, up to 1. 0 stands for 0.9.
+    /// The fraction of a heap's budget above which the callback is called. It must be between 0 and
+    /// 1, and 0 means 0.9.
     float threshold;
-    /// Required.
+    /// The function to call. It must not be null.
     PFN_vmaxBudgetFunction VMA_NOT_NULL pfnCallback;
-    /// Passed to it.
+    /// Any value. It is passed to `pfnCallback`.
     void* VMA_NULLABLE pUserData;
 } VmaxBudgetCallbackInfo;
 
-/// Replaces the allocator's budget callback, or with null removes it.
+/// Sets the allocator's budget callback, in place of any earlier one. A null `pInfo` removes it.
 ///
-/// It is called when a request needs new device memory that would take a heap past the threshold,
-/// when one is refused, and by `vmaSetCurrentFrameIndex` for each heap that is past it. Empty blocks
-/// are released first. A request that finds room in a block calls nothing.
+/// The callback is called when a request needs new device memory that would take a heap past the
+/// threshold, and when such memory is refused. `vmaSetCurrentFrameIndex` also calls it for each
+/// heap that is past the threshold. The heap's empty blocks are released first. A request that
+/// finds room in an existing block never calls it.
 ///
-/// Calls that are under way on other threads may still use the old callback after this returns.
+/// Calls that are under way on other threads may still use the old callback and its `pUserData`
+/// after this function returns.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSetBudgetCallback(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxBudgetCallbackInfo* VMA_NULLABLE pInfo);
 
 // -------------------------------------------------------------------------------------------------
-// Tuning pools: block sizes, retention and fallback. The defaults need none of this.
+// Tuning pools: block sizes, empty blocks and fallback. Most programs need none of this.
 // -------------------------------------------------------------------------------------------------
 
-/// For `VmaAllocationCreateInfo::flags`: if the best memory type is full, tries only the other
-/// types of its heap, so that a texture fails instead of landing in system memory.
+/// A flag for `VmaAllocationCreateInfo::flags`. If the best memory type is full, only the other
+/// types of the same heap are tried. So a texture that does not fit in the GPU's memory fails,
+/// instead of being put in system memory.
 #define VMAX_ALLOCATION_CREATE_NO_HEAP_FALLBACK_BIT 0x10000000
 
-/// For `VmaAllocationCreateInfo::flags`: uses shared blocks only, unless the flags or the driver
-/// require dedicated memory. A request above the pool's largest block size then fails.
+/// A flag for `VmaAllocationCreateInfo::flags`. The allocation gets dedicated memory only if its
+/// other flags or the driver require that. Otherwise it goes into a block, and fails if it is
+/// larger than the pool's largest block size.
 #define VMAX_ALLOCATION_CREATE_NO_DEDICATED_FALLBACK_BIT 0x20000000
 
-/// Which empty blocks a pool keeps. All of them give way when the heap's budget or limit is near.
+/// Which empty blocks a pool keeps for later requests, instead of returning them to the driver.
+/// Whatever you choose, they are released when the heap comes near its budget or size limit.
 typedef enum VmaxRetention {
-    /// `LEARNED` in a default pool. A custom pool keeps one block, until the next free.
+    /// A default pool uses `VMAX_RETENTION_LEARNED`. A custom pool keeps one empty block, until you
+    /// free an allocation that leaves no further block empty.
     VMAX_RETENTION_DEFAULT = 0,
-    /// Those that have been used in the last few seconds, and a few small ones for longer. In all
-    /// pools together they have at most as many bytes as the blocks in use, or 128 MiB if that is more.
+    /// Keeps the blocks that were in use during the last few seconds, and a few small ones for
+    /// longer. In all such pools together, the empty blocks have at most as many bytes as the
+    /// blocks in use, or 128 MiB if that is more.
     VMAX_RETENTION_LEARNED = 1,
-    /// Up to `retainedBytes`, for as long as it takes.
+    /// Keeps up to `VmaxPoolSettings::retainedBytes` in empty blocks, with no time limit.
     VMAX_RETENTION_FIXED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_RETENTION_MAX_ENUM = 0x7FFFFFFF,
 } VmaxRetention;
 
-/// How a pool grows and shrinks. A member that is zero returns to its default.
+/// How a pool grows and shrinks, for `vmaxConfigurePool`. A member that is zero selects its
+/// default, and not the pool's previous setting.
 typedef struct VmaxPoolSettings {
     /// Must be `VMAX_STRUCTURE_TYPE_POOL_SETTINGS`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// The size of the smallest block. It must be 0 for a pool with a `blockSize`.
+    /// The size of the pool's first block, from which later blocks grow. It must be 0 for a pool
+    /// that was created with a `blockSize`.
     VkDeviceSize firstBlockSize;
-    /// The size that blocks grow to. It must be 0 for a pool with a `blockSize`.
+    /// The size at which blocks stop growing. Unless it is 0, it must be at least `firstBlockSize`.
+    /// It must be 0 for a pool that was created with a `blockSize`.
     VkDeviceSize largestBlockSize;
-    /// Which empty blocks stay.
+    /// Which empty blocks the pool keeps.
     VmaxRetention retention;
-    /// For `VMAX_RETENTION_FIXED`.
+    /// The most bytes to keep in empty blocks. It is read only with `VMAX_RETENTION_FIXED`.
     VkDeviceSize retainedBytes;
-    /// Either `VMAX_ALLOCATION_CREATE_NO_..._FALLBACK_BIT` or both, for every request to the pool.
+    /// Flags to add to every request to the pool: `VMAX_ALLOCATION_CREATE_NO_HEAP_FALLBACK_BIT`,
+    /// `VMAX_ALLOCATION_CREATE_NO_DEDICATED_FALLBACK_BIT`, both, or 0.
     VmaAllocationCreateFlags fallbackFlags;
 } VmaxPoolSettings;
 
-/// Gives the default pool of a memory type, for any function that takes a pool but
-/// `vmaDestroyPool`. It lives as long as the allocator.
+/// Sets `*pPool` to the default pool of a memory type. You can pass it to any function that takes a
+/// pool, except `vmaDestroyPool`: it belongs to the allocator, and lives as long as that does.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetDefaultPool(
     VmaAllocator VMA_NOT_NULL allocator,
     uint32_t memoryTypeIndex,
     VmaPool VMA_NULLABLE* VMA_NOT_NULL pPool);
 
-/// Replaces all of a pool's settings. Its blocks keep their sizes; empty ones that the new
-/// retention does not allow are released.
+/// Replaces all settings of a default or custom pool.
+///
+/// Existing blocks keep their sizes. Empty blocks that the new retention does not allow are
+/// released at once.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxConfigurePool(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaPool VMA_NOT_NULL pool,
     const VmaxPoolSettings* VMA_NOT_NULL pSettings);
 
-/// Makes sure that the pool has `size` bytes in empty blocks, so that a load need not wait for the
-/// driver. They stay until they are used, trimmed, or needed elsewhere in the heap.
+/// Allocates blocks until a default or custom pool has at least `size` bytes in empty ones, so that
+/// later requests need not wait for the driver. Those blocks stay until they are used, you call
+/// `vmaxTrim`, or their memory is needed elsewhere in the heap.
 ///
-/// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if that would pass the budget or the pool's limits.
-/// The blocks that it got by then stay.
+/// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if the blocks would exceed the heap's budget or the
+/// pool's limits. The pool then keeps any blocks that the call has already allocated.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxReserveMemory(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaPool VMA_NOT_NULL pool,
     VkDeviceSize size);
 
-/// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
-/// that `minBlockCount` keeps. The services first free what they hold there and do not use.
-/// Returns the bytes that went to the driver.
+/// Returns the empty blocks of `pool` to the driver, or those of all pools if `pool` is null. A
+/// custom pool keeps its `minBlockCount` blocks.
+///
+/// First, the services free the memory in those pools that they keep for reuse, such as idle
+/// staging memory. The result is the number of bytes that were returned to the driver.
 VMA_CALL_PRE VkDeviceSize VMA_CALL_POST vmaxTrim(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaPool VMA_NULLABLE pool);
 
 // -------------------------------------------------------------------------------------------------
-// Virtual blocks that grow.
+// Growing a virtual block.
 // -------------------------------------------------------------------------------------------------
 
-/// Moves the end of a virtual block out to `newSize`. Every range keeps its offset and handle.
+/// Enlarges a virtual block to `newSize`, by adding free space at its end. Every virtual allocation
+/// keeps its offset and handle. The call must not overlap another on the same block.
 ///
-/// A linear block gets to the new room once it has no upper stack, and a ring once its lap is done.
+/// A block with the linear algorithm may not be able to use the new space at once. As a double
+/// stack, it can once the upper stack is empty. As a ring buffer that has wrapped around, it can
+/// once the allocations from before the wrap have been freed.
 ///
-/// Fails with `VK_ERROR_INITIALIZATION_FAILED` if the block is already larger, and may run out of
-/// host memory. It then stays as it is.
+/// Fails with `VK_ERROR_INITIALIZATION_FAILED` if the block is already larger than `newSize`. After
+/// any failure the block is unchanged.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGrowVirtualBlock(
     VmaVirtualBlock VMA_NOT_NULL virtualBlock,
     VkDeviceSize newSize);
 
 // -------------------------------------------------------------------------------------------------
-// External memory: export and import as a file descriptor, and import of host memory.
+// External memory: exporting and importing file descriptors, and importing host memory.
 // -------------------------------------------------------------------------------------------------
 
-/// Where external memory comes from.
+/// Where the memory of an external buffer or image comes from.
 typedef enum VmaxMemoryOrigin {
-    /// It is allocated, such that `vmaxExportMemoryFd` works. Needs `VK_KHR_external_memory_fd`.
+    /// New memory is allocated, which you can export with `vmaxExportMemoryFd`. This needs
+    /// `VK_KHR_external_memory_fd`.
     VMAX_MEMORY_ORIGIN_NEW = 0,
-    /// It is imported from `fd`. Needs `VK_KHR_external_memory_fd`.
+    /// The memory is imported from the file descriptor `VmaxExternalMemoryInfo::fd`. This needs
+    /// `VK_KHR_external_memory_fd`.
     VMAX_MEMORY_ORIGIN_FD = 1,
-    /// It is imported from `pHostPointer`. Needs `VK_EXT_external_memory_host`.
+    /// The memory is imported from `VmaxExternalMemoryInfo::pHostPointer`. This needs
+    /// `VK_EXT_external_memory_host`.
     VMAX_MEMORY_ORIGIN_HOST = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_MEMORY_ORIGIN_MAX_ENUM = 0x7FFFFFFF,
 } VmaxMemoryOrigin;
 
 /// Describes memory that is shared with another device, process or API. The members after
-/// `handleType` are for imports.
+/// `handleType` are read only for an import. `vmaxExportMemoryFd` fills in the struct for an
+/// importer.
 typedef struct VmaxExternalMemoryInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_EXTERNAL_MEMORY_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Where the memory comes from.
+    /// Whether the memory is new or imported, and from what.
     VmaxMemoryOrigin origin;
-    /// `OPAQUE_FD` or `DMA_BUF`; for host memory, `HOST_ALLOCATION` or `HOST_MAPPED_FOREIGN_MEMORY`.
-    /// 0 stands for the first of each pair. `DMA_BUF` needs `VK_EXT_external_memory_dma_buf`.
+    /// One bit of `VkExternalMemoryHandleTypeFlagBits`, or 0 for the default.
+    ///
+    /// For new memory or a file descriptor, it is `OPAQUE_FD`, the default, or `DMA_BUF`, which
+    /// needs `VK_EXT_external_memory_dma_buf`. For host memory, it is `HOST_ALLOCATION`, the
+    /// default, or `HOST_MAPPED_FOREIGN_MEMORY`.
     VkExternalMemoryHandleTypeFlagsKHR handleType;
-    /// It stays yours to close, whether or not the import succeeds.
+    /// For `VMAX_MEMORY_ORIGIN_FD`: the file descriptor to import. The library imports a duplicate,
+    /// so this one stays yours to close, whether or not the import succeeds.
     int fd;
-    /// A multiple of `minImportedHostPointerAlignment`. The memory must outlive the allocation.
+    /// For `VMAX_MEMORY_ORIGIN_HOST`: the memory to import. The pointer must not be null, and must
+    /// be aligned to `minImportedHostPointerAlignment`. The memory stays yours, and must outlive
+    /// the allocation.
     void* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(size) pHostPointer;
-    /// The size of all the memory. For host memory it is a multiple of the same alignment; for a
-    /// descriptor, 0 stands for the end of the resource.
+    /// The size of the whole imported memory. For host memory, it must be a multiple of
+    /// `minImportedHostPointerAlignment`, and not 0. For a file descriptor, 0 means that the memory
+    /// ends where the resource does.
     VkDeviceSize size;
-    /// Where the resource lies in the memory. The allocation, and its mapping, start at 0.
+    /// The offset in the imported memory at which the resource is bound. The allocation covers the
+    /// whole memory, so add this offset to its mapped pointer to reach the resource.
     VkDeviceSize offset;
-    /// The exporter's memory type. Only `OPAQUE_FD` needs it.
+    /// The memory type that the exporter allocated the memory from. It is read only for
+    /// `OPAQUE_FD`.
     uint32_t memoryTypeIndex;
-    /// Whether the exporter dedicated the memory to a resource, which yours must then be equal to.
+    /// Whether the exporter dedicated the memory to one resource. If so, `offset` must be 0, and
+    /// your resource must have the same create info as the exporter's.
     VkBool32 dedicated;
 } VmaxExternalMemoryInfo;
 
-/// `vmaCreateBuffer` in external memory of its own. End both with `vmaDestroyBuffer`.
+/// Creates a buffer as `vmaCreateBuffer` does, in a `VkDeviceMemory` of its own that is either
+/// exportable or imported. Destroy the buffer and its allocation with `vmaDestroyBuffer`.
 ///
-/// A `VkExternalMemoryBufferCreateInfo` is chained for you. An import takes no pool.
+/// A `VkExternalMemoryBufferCreateInfo` is chained to the create info for you. For an import,
+/// `pAllocationCreateInfo->pool` must be null. `pAllocationInfo` may be null.
 ///
-/// Also fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the extension is not enabled or the device
-/// cannot share such a buffer; with `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the memory is refused; and
-/// with `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in it.
+/// Besides the errors of `vmaCreateBuffer`, it may return:
+///
+/// - `VK_ERROR_FEATURE_NOT_PRESENT` if the extension is not enabled, or the device cannot share
+///   such a buffer;
+/// - `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the driver rejects the memory, or its type does not suit
+///   the buffer;
+/// - `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in the memory at `offset`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalBuffer(
     VmaAllocator VMA_NOT_NULL allocator,
     const VkBufferCreateInfo* VMA_NOT_NULL pBufferCreateInfo,
@@ -1972,7 +2388,10 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalBuffer(
     VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
     VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
-/// `vmaxCreateExternalBuffer` for an image. End both with `vmaDestroyImage`.
+/// Creates an image in exportable or imported memory, under the same rules as
+/// `vmaxCreateExternalBuffer`. Destroy the image and its allocation with `vmaDestroyImage`.
+///
+/// The image's `initialLayout` must be `VK_IMAGE_LAYOUT_UNDEFINED`. `pAllocationInfo` may be null.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalImage(
     VmaAllocator VMA_NOT_NULL allocator,
     const VkImageCreateInfo* VMA_NOT_NULL pImageCreateInfo,
@@ -1982,13 +2401,16 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateExternalImage(
     VmaAllocation VMA_NULLABLE* VMA_NOT_NULL pAllocation,
     VmaAllocationInfo* VMA_NULLABLE pAllocationInfo);
 
-/// Fills all of `pExternalInfo` with what an importer needs, including a new file descriptor that is
-/// yours to close. A `handleType` of 0 stands for `OPAQUE_FD`.
+/// Exports an allocation's memory as a new file descriptor, which is yours to close. It overwrites
+/// all of `*pExternalInfo`, including `sType`, with the descriptor and what an importer needs to
+/// know.
 ///
-/// An allocation from an exportable pool works too. Its descriptor gives access to its whole block.
+/// `handleType` is `OPAQUE_FD` or `DMA_BUF`, and 0 means `OPAQUE_FD`. The allocation may come from
+/// `vmaxCreateExternalBuffer`, `vmaxCreateExternalImage` or an exportable pool. In a pool, the
+/// descriptor gives access to the allocation's whole block, including other allocations.
 ///
-/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that type.
-/// After any failure `fd` is -1.
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that handle
+/// type. After any failure, `pExternalInfo->fd` is -1.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaAllocation VMA_NOT_NULL allocation,
@@ -1996,13 +2418,17 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxExportMemoryFd(
     VmaxExternalMemoryInfo* VMA_NOT_NULL pExternalInfo);
 
 // -------------------------------------------------------------------------------------------------
-// Messages.
+// Receiving the library's messages.
 // -------------------------------------------------------------------------------------------------
 
-/// Sends the allocator's messages to `pfnMessage` from now on, in place of the callback that it
-/// had. With null, all but failures go to standard error, 32 at once and then one a second.
+/// Sends the allocator's messages to `pfnMessage` from now on, in place of any earlier callback.
+/// `pUserData` may be any value, and is passed to it.
 ///
-/// Another thread may still be inside the old callback when this returns.
+/// If `pfnMessage` is null, all messages but those of the kind `VMAX_MESSAGE_KIND_FAILURE` go to
+/// standard error. After a burst of 32 lines, at most one a second is printed there.
+///
+/// Calls that are under way on other threads may still use the old callback and its `pUserData`
+/// after this function returns.
 VMA_CALL_PRE void VMA_CALL_POST vmaxSetMessageCallback(
     VmaAllocator VMA_NOT_NULL allocator,
     PFN_vmaxMessage VMA_NULLABLE pfnMessage,

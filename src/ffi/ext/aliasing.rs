@@ -1,4 +1,4 @@
-//! Aliasing: transient images and buffers share memory when they share no pass.
+//! Aliasing: images and buffers that no pass needs at the same time share their memory.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -20,11 +20,13 @@ use vma_host::{Error, Result, misuse};
 use vma_services::aliasing::{Barrier, Lifetime, Member, PlanFlags, Planner, Transient};
 use vma_services::resource::{Blueprint, Handles};
 
-/// Owns a frame's transient resources and their memory.
+/// Creates and owns a frame's *transient* resources, such as render targets, which are needed for
+/// only some of its passes. Those that are never needed at the same time are bound to the same
+/// memory. A *plan* is one set of such resources, with their memory and barriers.
 ///
-/// No call on a planner may overlap its `vmaxPlanAliasing`; the other calls may overlap each other.
-/// A callback that planning leads to still sees the last plan, and is refused if it plans or
-/// destroys the planner.
+/// While one thread is in `vmaxPlanAliasing`, no other may use the planner. All other calls on it
+/// may overlap each other. A callback that runs inside `vmaxPlanAliasing`, such as the budget
+/// callback, sees the previous plan, and can neither plan nor destroy the planner.
 pub type VmaxAliasingPlanner = *mut VmaxAliasingPlanner_T;
 pub struct VmaxAliasingPlanner_T;
 
@@ -36,7 +38,7 @@ impl Owner for Planner {
     }
 }
 
-/// Describes a planner. `timeline` is required.
+/// Describes an aliasing planner.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxAliasingPlannerCreateInfo {
@@ -44,30 +46,37 @@ pub struct VmaxAliasingPlannerCreateInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// Tells when the GPU is done with a plan that has been replaced.
+    /// The timeline that tells the planner when the GPU has finished using a plan that has been
+    /// replaced. It must not be null.
     pub timeline: VmaxTimeline,
 }
 
-/// An image or buffer whose contents matter only from one pass of a frame to another.
+/// An image or buffer whose contents are needed only from one pass of a frame to another. Set
+/// either `pImageInfo` or `pBufferInfo`, not both.
 ///
-/// Passes are any numbers that rise in the order in which one queue runs them.
+/// You choose the numbers of the passes. They must increase in the order in which one queue runs
+/// the passes, and may have gaps.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransientResource {
-    /// The image to create, or null. It may be neither sparse nor disjoint.
+    /// The image to create, or null for a buffer. It must be neither sparse nor disjoint.
     pub pImageInfo: *const VkImageCreateInfo,
-    /// The buffer to create, if there is no image. It may not be sparse.
+    /// The buffer to create, or null for an image. It must not be sparse.
     pub pBufferInfo: *const VkBufferCreateInfo,
-    /// The first pass that uses it, which finds its contents undefined.
+    /// The first pass that uses the resource. Its contents are undefined at the start of that pass,
+    /// in every frame.
     pub firstPass: u32,
-    /// The last pass that uses it. That is `firstPass` or a later one.
+    /// The last pass that uses the resource. It must not be less than `firstPass`.
     pub lastPass: u32,
-    /// The layout in which the first pass wants all aspects of an image. With
-    /// `VK_IMAGE_LAYOUT_UNDEFINED` that transition is yours to make, with `firstStages` as its source.
+    /// The layout that the first pass needs an image in, for all of its aspects. The planner's
+    /// barrier makes the transition. With `VK_IMAGE_LAYOUT_UNDEFINED` you record the transition
+    /// yourself, with `firstStages` as its source stages. It is ignored for a buffer.
     pub firstLayout: VkImageLayout,
-    /// The stages that use it before your first barrier on it. 0 stands for all.
+    /// The pipeline stages that use the resource before your own first barrier on it. The planner's
+    /// barrier makes them wait until the memory is free. 0 means all stages.
     pub firstStages: VkPipelineStageFlags,
-    /// The stages that use it after your last barrier on it. 0 stands for all.
+    /// The pipeline stages that use the resource after your own last barrier on it. The next
+    /// resource in the same memory waits for them. 0 means all stages.
     pub lastStages: VkPipelineStageFlags,
 }
 
@@ -91,15 +100,19 @@ impl VmaxTransientResource {
     }
 }
 
-/// Options of a plan.
+/// Options of `vmaxPlanAliasing`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxAliasingPlanFlagBits {
-    /// Gives each resource bytes of its own, to tell whether a fault comes from a wrong lifetime.
+    /// Lets no two resources share memory. This is for debugging: if it cures a wrong picture, a
+    /// resource is used outside its passes, or read before it is written.
     VMAX_ALIASING_PLAN_NO_ALIASING_BIT = 0x0000_0001,
-    /// Holds no more memory than the new plan needs, unless the heap has no room to replace it.
+    /// Keeps exactly as much memory as the new plan needs, instead of reusing a larger plan's
+    /// memory or leaving room to grow. The old memory is still reused if the heap cannot hold both
+    /// it and the new.
     VMAX_ALIASING_PLAN_SHRINK_BIT = 0x0000_0002,
-    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` rather than use a worse heap when the best is full.
+    /// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if the best heap is full, instead of putting
+    /// resources in a slower one.
     VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT = 0x0000_0004,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -116,7 +129,7 @@ const _: () = {
     assert!(VMAX_ALIASING_PLAN_NO_HEAP_FALLBACK_BIT as u32 == PlanFlags::NO_HEAP_FALLBACK.bits());
 };
 
-/// All of a frame's transient resources.
+/// Describes all of a frame's transient resources, for `vmaxPlanAliasing`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxAliasingPlanInfo {
@@ -124,27 +137,32 @@ pub struct VmaxAliasingPlanInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// Options.
+    /// A combination of `VmaxAliasingPlanFlagBits`, or 0.
     pub flags: VmaxAliasingPlanFlags,
-    /// With 0, the planner gives up all its memory.
+    /// The number of elements in `pResources`. With 0, the planner releases all of its resources
+    /// and memory once the open step has completed.
     pub resourceCount: u32,
-    /// Neither they nor their create infos are kept.
+    /// The resources to create. The array and its create infos are read only during the call.
     pub pResources: *const VmaxTransientResource,
 }
 
-/// A resource that is bound and ready. It and its memory belong to the planner.
+/// A resource that the planner has created and bound to memory.
+///
+/// Its handles belong to the planner, so do not destroy them. They are valid until the planner is
+/// destroyed, or until the step in which you replace the plan has completed. Views and framebuffers
+/// that you create for it are yours.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxPlannedResource {
-    /// Null for a buffer.
+    /// The image, or null if the resource is a buffer.
     pub image: VkImage,
-    /// Null for an image.
+    /// The buffer, or null if the resource is an image.
     pub buffer: VkBuffer,
-    /// The memory that it shares with others.
+    /// The allocation that the resource is bound to, which other resources may share.
     pub allocation: VmaAllocation,
-    /// Where it lies in that.
+    /// The offset of the resource in `allocation`.
     pub offset: VkDeviceSize,
-    /// How many bytes it takes there.
+    /// The number of bytes that the resource occupies in `allocation`.
     pub size: VkDeviceSize,
 }
 
@@ -156,37 +174,46 @@ impl From<&Member> for VmaxPlannedResource {
     }
 }
 
-/// What a plan costs and saves. Lazily allocated memory counts only in `lazyBytes`.
+/// How much memory a plan needs and saves. Resources in lazily allocated memory count only in
+/// `lazyBytes`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxAliasingStatistics {
     /// The sum of the resources' sizes, which is what they would need without aliasing.
     pub resourceBytes: VkDeviceSize,
-    /// The largest sum that is alive in one pass. No plan can need less.
+    /// The largest sum of the sizes of the resources that are needed during one pass. No plan can
+    /// need less than this.
     pub peakBytes: VkDeviceSize,
-    /// What this plan needs.
+    /// The bytes that the resources need as this plan has placed them.
     pub plannedBytes: VkDeviceSize,
-    /// `resourceBytes` less `plannedBytes`, or 0.
+    /// `resourceBytes` minus `plannedBytes`, or 0 if that would be negative.
     pub savedBytes: VkDeviceSize,
-    /// The memory that it lies in. That is more if it reuses a larger plan's, or has room to grow.
+    /// The size of the plan's allocations. This is more than `plannedBytes` if the plan reuses the
+    /// memory of a larger one, or has been given room to grow.
     pub heldBytes: VkDeviceSize,
-    /// Transient attachments of one pass, in memory that the driver commits only if it has to.
+    /// The size of the images in lazily allocated memory, which the driver commits only if it has
+    /// to. An image goes there if the device has such memory, and the image has the usage
+    /// `TRANSIENT_ATTACHMENT` and is needed for a single pass.
     pub lazyBytes: VkDeviceSize,
 }
 
-/// The arguments of the `vkCmdPipelineBarrier` that must precede a pass.
+/// The arguments of the `vkCmdPipelineBarrier` that must come before a pass.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxAliasingBarrier {
-    /// The stages that used the memory before, in this frame or the last. 0 if there is no barrier.
+    /// The stages that last used the memory of the resources that begin in this pass, earlier in
+    /// this frame or in the previous one. It is 0 if the pass needs no barrier.
     pub srcStageMask: VkPipelineStageFlags,
-    /// The `firstStages` of the resources that begin in the pass.
+    /// The `firstStages` of all resources that begin in this pass.
     pub dstStageMask: VkPipelineStageFlags,
-    /// Covers what was written through other resources.
+    /// The one global memory barrier. It orders the accesses to those resources after the writes to
+    /// others in the same memory.
     pub memoryBarrier: VkMemoryBarrier,
-    /// How many images begin in the pass and have a `firstLayout`.
+    /// The number of elements in `pImageMemoryBarriers`.
     pub imageMemoryBarrierCount: u32,
-    /// Their transitions from `VK_IMAGE_LAYOUT_UNDEFINED`. The array lasts as long as the plan.
+    /// A transition from `VK_IMAGE_LAYOUT_UNDEFINED` for each image that begins in this pass and
+    /// has a `firstLayout`. The array belongs to the planner, and is valid until you replace the
+    /// plan or destroy the planner.
     pub pImageMemoryBarriers: *const VkImageMemoryBarrier,
 }
 
@@ -202,7 +229,8 @@ impl From<Barrier<'_>> for VmaxAliasingBarrier {
     }
 }
 
-/// Creates a planner, with no resources and no device memory.
+/// Creates an aliasing planner, which has no resources or device memory until you call
+/// `vmaxPlanAliasing`. Destroy it with `vmaxDestroyAliasingPlanner`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
     allocator: VmaAllocator,
@@ -218,8 +246,11 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
     })
 }
 
-/// Destroys the planner, unless it is null, with its resources and memory. The GPU must be done with
-/// them. To let go of them without waiting, first plan no resources.
+/// Destroys a planner with the resources and memory of its current plan. It does nothing if
+/// `planner` is null.
+///
+/// The GPU must have finished using those resources. To avoid waiting for that, first call
+/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
     if !planner.is_null() {
@@ -227,16 +258,20 @@ pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner
     }
 }
 
-/// Creates and binds the resources, and fills one element of `pPlanned` for each.
+/// Makes a new plan: creates the resources, and binds them to shared memory. `pPlanned` receives
+/// one element for each of `pPlanInfo->pResources`, in the same order, and may be null only if
+/// there are none. No other thread may use the planner during the call.
 ///
-/// They replace those of the last plan, whose memory they reuse if its size suits them. The old ones
-/// are destroyed when the timeline's open step has completed; submit all work on them before any on
-/// the new ones, to the same queue. The time that this takes grows faster than the count.
+/// The resources of the previous plan are destroyed once the open step has completed. The new ones
+/// reuse their memory if its size is suitable, so submit all work on the old resources before any
+/// on the new ones, to the same queue. Plan when the frame's structure or size changes, and not in
+/// every frame: the time that it takes grows faster than the number of resources.
 ///
-/// If the best heap has no room, the call succeeds with a worse one and sends a message of the kind
-/// `FAILURE`. `vmaxGetAliasingFallbackBytes` tells too.
+/// If the best heap is full, the call uses a slower one and succeeds. It then sends a message of
+/// the kind `VMAX_MESSAGE_KIND_FAILURE`, and `vmaxGetAliasingFallbackBytes` returns more than 0.
 ///
-/// Fails as `vmaCreateImage` does. `pPlanned` is then zeroed, and the last plan stays in force.
+/// It fails for the same reasons as `vmaCreateImage` and `vmaCreateBuffer`. The elements of
+/// `pPlanned` are then zeroed, and the previous plan stays valid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxPlanAliasing(
     planner: VmaxAliasingPlanner,
@@ -256,7 +291,7 @@ pub unsafe extern "C" fn vmaxPlanAliasing(
     })
 }
 
-/// Gives the figures of the current plan.
+/// Fills `*pStatistics` with the memory that the current plan needs and saves.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetAliasingStatistics(
     planner: VmaxAliasingPlanner,
@@ -277,8 +312,8 @@ pub unsafe extern "C" fn vmaxGetAliasingStatistics(
     });
 }
 
-/// How many of the current plan's `plannedBytes` lie in a worse heap because the best had no room.
-/// Every plan tries the best heap first, so plan again once there is room.
+/// Returns how many of the current plan's `plannedBytes` lie in a slower heap, because the best one
+/// was full. Every plan tries the best heap first, so plan again once it has room.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetAliasingFallbackBytes(
     planner: VmaxAliasingPlanner,
@@ -291,10 +326,12 @@ pub unsafe extern "C" fn vmaxGetAliasingFallbackBytes(
     bytes
 }
 
-/// Records what the resources that begin in `pass` need: one barrier, or nothing if none does.
+/// Records the barrier that the resources whose `firstPass` is `pass` need before they are used. If
+/// there are none, it records nothing.
 ///
-/// Call it in every frame before every pass, outside a render pass instance. Barriers between the
-/// uses of one resource remain yours.
+/// Call it before every pass of every frame, outside a render pass instance. You still record the
+/// barriers between two uses of the same resource yourself. Several threads may call it at once,
+/// each with its own command buffer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxRecordAliasingBarrier(
     planner: VmaxAliasingPlanner,
@@ -307,9 +344,11 @@ pub unsafe extern "C" fn vmaxRecordAliasingBarrier(
     });
 }
 
-/// Gives what `vmaxRecordAliasingBarrier` would record, to merge it with barriers of your own.
+/// Fills `*pBarrier` with the barrier that `vmaxRecordAliasingBarrier` would record, so that you
+/// can merge it with your own.
 ///
-/// Until the GPU is done with a replaced plan, the source is all stages.
+/// Ask again in every frame: until the GPU has finished using a plan that has been replaced,
+/// `srcStageMask` is `VK_PIPELINE_STAGE_ALL_COMMANDS_BIT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetAliasingBarrier(
     planner: VmaxAliasingPlanner,

@@ -1,4 +1,4 @@
-//! Budgets: a call when a heap fills up, so that you can evict instead of failing.
+//! The budget callback, which lets you free memory when a heap fills up, before a request fails.
 
 use core::ffi::c_void;
 use core::mem;
@@ -10,45 +10,55 @@ use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use vma_core::allocator::{BudgetEvent, Pressure, Watcher};
 
-/// How urgent it is to free memory.
+/// How urgent it is to free memory in a heap.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxBudgetPressure {
-    /// Usage, with the request, passes the threshold.
+    /// The heap's usage, plus any request, is above the callback's threshold but within the budget.
+    /// The request goes ahead even if you free nothing.
     VMAX_BUDGET_PRESSURE_NEAR = 0,
-    /// It passes the budget as well.
+    /// The heap's usage, plus any request, is above the budget. The request is still tried if you
+    /// free nothing.
     VMAX_BUDGET_PRESSURE_OVER = 1,
-    /// The request has been refused, by the driver, a heap limit or its `WITHIN_BUDGET` flag.
-    /// Unless you free memory, it tries another memory type or fails.
+    /// The request has been refused by the driver, by a heap size limit, or because of its
+    /// `VMA_ALLOCATION_CREATE_WITHIN_BUDGET_BIT`. Unless you free memory, it tries another memory
+    /// type or fails.
     VMAX_BUDGET_PRESSURE_EXHAUSTED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_BUDGET_PRESSURE_MAX_ENUM = 0x7FFF_FFFF,
 }
 
-/// The state of a heap that is under pressure.
+/// Tells a budget callback which heap is short of memory, and by how much.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBudgetEvent {
-    /// How urgent it is.
+    /// How urgent it is to free memory.
     pub pressure: VmaxBudgetPressure,
-    /// The heap.
+    /// The index of the heap, in `VkPhysicalDeviceMemoryProperties::memoryHeaps`.
     pub heapIndex: u32,
-    /// As in `VmaBudget`.
+    /// The bytes of the heap that are in use, without the request, as in `VmaBudget::usage`.
     pub usage: VkDeviceSize,
-    /// As in `VmaBudget`.
+    /// The bytes of the heap that the program can use, as in `VmaBudget::budget`.
     pub budget: VkDeviceSize,
-    /// The new memory that a request needs, or 0 if `vmaSetCurrentFrameIndex` is calling.
+    /// The size of the new device memory that a request needs, or 0 if the call comes from
+    /// `vmaSetCurrentFrameIndex`.
     pub requestedBytes: VkDeviceSize,
-    /// By how much usage and the request pass the threshold. When exhausted, at least the request.
+    /// The bytes by which `usage` plus `requestedBytes` exceeds the threshold. With
+    /// `VMAX_BUDGET_PRESSURE_EXHAUSTED`, it is at least `requestedBytes`.
     pub bytesToFree: VkDeviceSize,
 }
 
-/// Frees memory of the event's heap if it likes, and returns whether it did. If so, the request is
-/// tried again, and it is called again if that was not enough.
+/// A function of yours that may free memory in the heap `pEvent->heapIndex`. Return `VK_TRUE` if
+/// you freed some. The request is then tried again, and the function is called again if that was
+/// not enough.
 ///
-/// It runs inside the call that needs memory, on that thread, and so on several threads at once.
-/// No lock is held: it may free, wait and allocate. What it allocates does not call it again.
+/// `pEvent` is valid only during the call. `pUserData` is that of the `VmaxBudgetCallbackInfo`.
+///
+/// It runs inside the call that needs memory, on that call's thread, so several threads may be in
+/// it at once. No lock of the library is held, so it may free, wait and allocate. Its own
+/// allocations do not call it again. Memory that it gives to a `Later` function is freed too late
+/// to help the request.
 pub type PFN_vmaxBudgetFunction = Option<
     unsafe extern "system" fn(
         allocator: VmaAllocator,
@@ -57,7 +67,7 @@ pub type PFN_vmaxBudgetFunction = Option<
     ) -> VkBool32,
 >;
 
-/// Describes a budget callback.
+/// Describes a budget callback, for `vmaxSetBudgetCallback`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBudgetCallbackInfo {
@@ -65,11 +75,12 @@ pub struct VmaxBudgetCallbackInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// The share of a heap's budget above which you want to be called, up to 1. 0 stands for 0.9.
+    /// The fraction of a heap's budget above which the callback is called. It must be between 0 and
+    /// 1, and 0 means 0.9.
     pub threshold: f32,
-    /// Required.
+    /// The function to call. It must not be null.
     pub pfnCallback: PFN_vmaxBudgetFunction,
-    /// Passed to it.
+    /// Any value. It is passed to `pfnCallback`.
     pub pUserData: *mut c_void,
 }
 
@@ -91,13 +102,15 @@ unsafe fn notify(watcher: &Watcher, allocator: *mut c_void, event: &BudgetEvent)
     callback.is_some_and(|callback| callback(allocator.cast(), &event, watcher.user_data) != 0)
 }
 
-/// Replaces the allocator's budget callback, or with null removes it.
+/// Sets the allocator's budget callback, in place of any earlier one. A null `pInfo` removes it.
 ///
-/// It is called when a request needs new device memory that would take a heap past the threshold,
-/// when one is refused, and by `vmaSetCurrentFrameIndex` for each heap that is past it. Empty blocks
-/// are released first. A request that finds room in a block calls nothing.
+/// The callback is called when a request needs new device memory that would take a heap past the
+/// threshold, and when such memory is refused. `vmaSetCurrentFrameIndex` also calls it for each
+/// heap that is past the threshold. The heap's empty blocks are released first. A request that
+/// finds room in an existing block never calls it.
 ///
-/// Calls that are under way on other threads may still use the old callback after this returns.
+/// Calls that are under way on other threads may still use the old callback and its `pUserData`
+/// after this function returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSetBudgetCallback(
     allocator: VmaAllocator,

@@ -1,4 +1,4 @@
-//! External memory: export and import as a file descriptor, and import of host memory.
+//! External memory: exporting and importing file descriptors, and importing host memory.
 
 use core::ffi::{c_int, c_void};
 use core::ptr;
@@ -14,15 +14,18 @@ use vma_core::allocator::{Call, ToOptions};
 use vma_host::{Result, misuse};
 use vma_services::external::{self, Import, Shareable, Source};
 
-/// Where external memory comes from.
+/// Where the memory of an external buffer or image comes from.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxMemoryOrigin {
-    /// It is allocated, such that `vmaxExportMemoryFd` works. Needs `VK_KHR_external_memory_fd`.
+    /// New memory is allocated, which you can export with `vmaxExportMemoryFd`. This needs
+    /// `VK_KHR_external_memory_fd`.
     VMAX_MEMORY_ORIGIN_NEW = 0,
-    /// It is imported from `fd`. Needs `VK_KHR_external_memory_fd`.
+    /// The memory is imported from the file descriptor `VmaxExternalMemoryInfo::fd`. This needs
+    /// `VK_KHR_external_memory_fd`.
     VMAX_MEMORY_ORIGIN_FD = 1,
-    /// It is imported from `pHostPointer`. Needs `VK_EXT_external_memory_host`.
+    /// The memory is imported from `VmaxExternalMemoryInfo::pHostPointer`. This needs
+    /// `VK_EXT_external_memory_host`.
     VMAX_MEMORY_ORIGIN_HOST = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -32,7 +35,8 @@ pub enum VmaxMemoryOrigin {
 pub type RawVmaxMemoryOrigin = u32;
 
 /// Describes memory that is shared with another device, process or API. The members after
-/// `handleType` are for imports.
+/// `handleType` are read only for an import. `vmaxExportMemoryFd` fills in the struct for an
+/// importer.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxExternalMemoryInfo {
@@ -40,23 +44,33 @@ pub struct VmaxExternalMemoryInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// Where the memory comes from.
+    /// Whether the memory is new or imported, and from what.
     pub origin: RawVmaxMemoryOrigin,
-    /// `OPAQUE_FD` or `DMA_BUF`; for host memory, `HOST_ALLOCATION` or `HOST_MAPPED_FOREIGN_MEMORY`.
-    /// 0 stands for the first of each pair. `DMA_BUF` needs `VK_EXT_external_memory_dma_buf`.
+    /// One bit of `VkExternalMemoryHandleTypeFlagBits`, or 0 for the default.
+    ///
+    /// For new memory or a file descriptor, it is `OPAQUE_FD`, the default, or `DMA_BUF`, which
+    /// needs `VK_EXT_external_memory_dma_buf`. For host memory, it is `HOST_ALLOCATION`, the
+    /// default, or `HOST_MAPPED_FOREIGN_MEMORY`.
     pub handleType: VkExternalMemoryHandleTypeFlagsKHR,
-    /// It stays yours to close, whether or not the import succeeds.
+    /// For `VMAX_MEMORY_ORIGIN_FD`: the file descriptor to import. The library imports a duplicate,
+    /// so this one stays yours to close, whether or not the import succeeds.
     pub fd: c_int,
-    /// A multiple of `minImportedHostPointerAlignment`. The memory must outlive the allocation.
+    /// For `VMAX_MEMORY_ORIGIN_HOST`: the memory to import. The pointer must not be null, and must
+    /// be aligned to `minImportedHostPointerAlignment`. The memory stays yours, and must outlive
+    /// the allocation.
     pub pHostPointer: *mut c_void,
-    /// The size of all the memory. For host memory it is a multiple of the same alignment; for a
-    /// descriptor, 0 stands for the end of the resource.
+    /// The size of the whole imported memory. For host memory, it must be a multiple of
+    /// `minImportedHostPointerAlignment`, and not 0. For a file descriptor, 0 means that the memory
+    /// ends where the resource does.
     pub size: VkDeviceSize,
-    /// Where the resource lies in the memory. The allocation, and its mapping, start at 0.
+    /// The offset in the imported memory at which the resource is bound. The allocation covers the
+    /// whole memory, so add this offset to its mapped pointer to reach the resource.
     pub offset: VkDeviceSize,
-    /// The exporter's memory type. Only `OPAQUE_FD` needs it.
+    /// The memory type that the exporter allocated the memory from. It is read only for
+    /// `OPAQUE_FD`.
     pub memoryTypeIndex: u32,
-    /// Whether the exporter dedicated the memory to a resource, which yours must then be equal to.
+    /// Whether the exporter dedicated the memory to one resource. If so, `offset` must be 0, and
+    /// your resource must have the same create info as the exporter's.
     pub dedicated: VkBool32,
 }
 
@@ -125,13 +139,19 @@ unsafe fn create<R: Shareable>(
     })
 }
 
-/// `vmaCreateBuffer` in external memory of its own. End both with `vmaDestroyBuffer`.
+/// Creates a buffer as `vmaCreateBuffer` does, in a `VkDeviceMemory` of its own that is either
+/// exportable or imported. Destroy the buffer and its allocation with `vmaDestroyBuffer`.
 ///
-/// A `VkExternalMemoryBufferCreateInfo` is chained for you. An import takes no pool.
+/// A `VkExternalMemoryBufferCreateInfo` is chained to the create info for you. For an import,
+/// `pAllocationCreateInfo->pool` must be null. `pAllocationInfo` may be null.
 ///
-/// Also fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the extension is not enabled or the device
-/// cannot share such a buffer; with `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the memory is refused; and
-/// with `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in it.
+/// Besides the errors of `vmaCreateBuffer`, it may return:
+///
+/// - `VK_ERROR_FEATURE_NOT_PRESENT` if the extension is not enabled, or the device cannot share
+///   such a buffer;
+/// - `VK_ERROR_INVALID_EXTERNAL_HANDLE` if the driver rejects the memory, or its type does not suit
+///   the buffer;
+/// - `VK_ERROR_INITIALIZATION_FAILED` if the buffer does not fit in the memory at `offset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateExternalBuffer(
     allocator: VmaAllocator,
@@ -146,7 +166,10 @@ pub unsafe extern "C" fn vmaxCreateExternalBuffer(
     create(call, allocator, pBufferCreateInfo, pAllocationCreateInfo, pExternalInfo, outputs)
 }
 
-/// `vmaxCreateExternalBuffer` for an image. End both with `vmaDestroyImage`.
+/// Creates an image in exportable or imported memory, under the same rules as
+/// `vmaxCreateExternalBuffer`. Destroy the image and its allocation with `vmaDestroyImage`.
+///
+/// The image's `initialLayout` must be `VK_IMAGE_LAYOUT_UNDEFINED`. `pAllocationInfo` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateExternalImage(
     allocator: VmaAllocator,
@@ -161,13 +184,16 @@ pub unsafe extern "C" fn vmaxCreateExternalImage(
     create(call, allocator, pImageCreateInfo, pAllocationCreateInfo, pExternalInfo, outputs)
 }
 
-/// Fills all of `pExternalInfo` with what an importer needs, including a new file descriptor that is
-/// yours to close. A `handleType` of 0 stands for `OPAQUE_FD`.
+/// Exports an allocation's memory as a new file descriptor, which is yours to close. It overwrites
+/// all of `*pExternalInfo`, including `sType`, with the descriptor and what an importer needs to
+/// know.
 ///
-/// An allocation from an exportable pool works too. Its descriptor gives access to its whole block.
+/// `handleType` is `OPAQUE_FD` or `DMA_BUF`, and 0 means `OPAQUE_FD`. The allocation may come from
+/// `vmaxCreateExternalBuffer`, `vmaxCreateExternalImage` or an exportable pool. In a pool, the
+/// descriptor gives access to the allocation's whole block, including other allocations.
 ///
-/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that type.
-/// After any failure `fd` is -1.
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the memory was not made exportable as that handle
+/// type. After any failure, `pExternalInfo->fd` is -1.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxExportMemoryFd(
     allocator: VmaAllocator,

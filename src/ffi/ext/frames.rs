@@ -11,11 +11,14 @@ use vma_core::allocator::Call;
 use vma_host::Error;
 use vma_services::ranges::{FrameMemory, Totals};
 
-/// Hands out ranges that last until the timeline's open step has completed.
+/// Allocates mapped ranges of buffers for data that you write anew in every frame. You never free a
+/// range: it is reused once the step in which you allocated it has completed. Any thread may use
+/// per-frame memory at any time.
 ///
-/// It grows instead of failing or waiting, and frees the memory of buffers that it no longer needs.
-/// Their handles are not handed out again until you trim it, so you may keep a descriptor set for
-/// each `VkBuffer`. Any thread may use it.
+/// When its buffers are full, it creates another instead of waiting for the GPU. When it no longer
+/// needs a buffer, it frees the memory but keeps the `VkBuffer`, so that the driver cannot give the
+/// same handle to a new buffer. You may therefore keep a descriptor set for each `VkBuffer` that
+/// you have seen, until you call `vmaxTrimFrameMemory`.
 pub type VmaxFrameMemory = *mut VmaxFrameMemory_T;
 pub struct VmaxFrameMemory_T;
 
@@ -27,16 +30,18 @@ impl Owner for FrameMemory {
     }
 }
 
-/// Describes per-frame memory as one does a buffer pool, but for these members:
+/// Describes per-frame memory. It has the members of a `VmaxBufferPoolCreateInfo`, with these
+/// differences:
 ///
-/// - `sType` is `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
-/// - `timeline` is required, and says when ranges may be reused.
-/// - With a `bufferSize` that holds all frames in flight, the first buffer stays the only one.
-/// - The memory is always mapped. A null `pAllocationCreateInfo` is coherent memory for sequential
-///   writes, device-local if there is such. With any other, call `vmaxFlushFrameMemory`.
+/// - `sType` must be `VMAX_STRUCTURE_TYPE_FRAME_MEMORY_CREATE_INFO`.
+/// - `timeline` must not be null. Its steps decide when ranges are reused.
+/// - If `bufferSize` is enough for all frames in flight, all ranges lie in the same buffer.
+/// - The memory is always mapped. A null `pAllocationCreateInfo` selects host-coherent memory for
+///   sequential writes, which is device-local if the device has such memory. If you choose other
+///   memory, call `vmaxFlushFrameMemory` before each submission.
 pub type VmaxFrameMemoryCreateInfo = VmaxBufferPoolCreateInfo;
 
-/// Creates per-frame memory and its first buffer.
+/// Creates per-frame memory and its first buffer. Destroy it with `vmaxDestroyFrameMemory`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateFrameMemory(
     allocator: VmaAllocator,
@@ -52,7 +57,8 @@ pub unsafe extern "C" fn vmaxCreateFrameMemory(
     })
 }
 
-/// Destroys per-frame memory, unless it is null, with all its buffers. The GPU must be done.
+/// Destroys per-frame memory with all of its buffers and ranges, which the GPU must have finished
+/// using. It does nothing if `frameMemory` is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyFrameMemory(frameMemory: VmaxFrameMemory) {
     if let Some(frames) = frameMemory.object() {
@@ -60,10 +66,14 @@ pub unsafe extern "C" fn vmaxDestroyFrameMemory(frameMemory: VmaxFrameMemory) {
     }
 }
 
-/// Allocates `size` mapped bytes for the open step. Most calls take no lock.
+/// Allocates a mapped range of `size` bytes, which must not be 0. The range is valid until the open
+/// step has completed. Most calls take no lock.
 ///
-/// `alignment` is 0, or any number that the offset must be a multiple of besides the alignment of
-/// the create info, such as the stride of a vertex. After a failure `*pRange` is all zero.
+/// The range's offset is a multiple of the alignment that follows from the create info, and also of
+/// `alignment` unless that is 0. `alignment` need not be a power of two, so it can be the stride of
+/// a vertex.
+///
+/// After a failure, all of `*pRange` is zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAllocateFrameRange(
     frameMemory: VmaxFrameMemory,
@@ -92,8 +102,10 @@ unsafe extern "C" fn allocate_slowly(
     allocate("vmaxAllocateFrameRange", frameMemory, None, size, alignment, pRange)
 }
 
-/// `vmaxAllocateFrameRange` for `step`, which is the open step or a later one: for a frame that is
-/// built while an earlier one has yet to be submitted. The range lasts until `step` has completed.
+/// Does the same as `vmaxAllocateFrameRange`, but the range is valid until `step` has completed.
+/// That must be the open step or a later one.
+///
+/// Use it if you build a frame while an earlier one has not been submitted yet.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAllocateFrameRangeForStep(
     frameMemory: VmaxFrameMemory,
@@ -122,15 +134,16 @@ unsafe fn allocate(
     })
 }
 
-/// Flushes all ranges of the open step. Call it after writing them and before the submission.
-/// Coherent memory, which is the default, does not need it.
+/// Makes what the host has written to all ranges of the open step available to the GPU. Call it
+/// after writing them, and before you submit. In host-coherent memory, which is the default, this
+/// is not needed and does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFlushFrameMemory(frameMemory: VmaxFrameMemory) -> VkResult {
     enter("vmaxFlushFrameMemory", frameMemory, |frames, _| frames.flush())
 }
 
-/// Destroys every buffer that no step in flight uses. Later buffers may have the same handles, so
-/// make your descriptor sets anew.
+/// Destroys every buffer that has no range of an uncompleted step. A later buffer may get the
+/// handle of a destroyed one, so discard the descriptor sets that you keep for each `VkBuffer`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimFrameMemory(frameMemory: VmaxFrameMemory) {
     enter_void("vmaxTrimFrameMemory", frameMemory, |frames, _| {
@@ -139,8 +152,11 @@ pub unsafe extern "C" fn vmaxTrimFrameMemory(frameMemory: VmaxFrameMemory) {
     });
 }
 
-/// Counts the buffers as blocks, and as allocations the slices, of 32 KiB or of one large range,
-/// that threads have taken for steps that have not completed.
+/// Fills `*pStatistics` with the buffers, counted as blocks, and the parts of them that uncompleted
+/// steps use, counted as allocations.
+///
+/// Small ranges are not counted one by one. A thread takes 32 KiB at a time to cut them from, and
+/// each such part is one allocation, as is each large range.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetFrameMemoryStatistics(
     frameMemory: VmaxFrameMemory,

@@ -1,4 +1,4 @@
-//! Messages.
+//! Receiving the library's messages.
 
 use core::ffi::c_void;
 
@@ -6,10 +6,14 @@ use crate::ffi::boundary::enter_void;
 use crate::ffi::vma::config::{PFN_vmaxMessage, listener};
 use crate::ffi::vma::types::VmaAllocator;
 
-/// Sends the allocator's messages to `pfnMessage` from now on, in place of the callback that it
-/// had. With null, all but failures go to standard error, 32 at once and then one a second.
+/// Sends the allocator's messages to `pfnMessage` from now on, in place of any earlier callback.
+/// `pUserData` may be any value, and is passed to it.
 ///
-/// Another thread may still be inside the old callback when this returns.
+/// If `pfnMessage` is null, all messages but those of the kind `VMAX_MESSAGE_KIND_FAILURE` go to
+/// standard error. After a burst of 32 lines, at most one a second is printed there.
+///
+/// Calls that are under way on other threads may still use the old callback and its `pUserData`
+/// after this function returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSetMessageCallback(
     allocator: VmaAllocator,

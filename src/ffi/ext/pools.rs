@@ -1,4 +1,4 @@
-//! Tuning pools: block sizes, retention and fallback. The defaults need none of this.
+//! Tuning pools: block sizes, empty blocks and fallback. Most programs need none of this.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -11,12 +11,14 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::{AllocationFlags, PoolSettings, Retention};
 use vma_host::{Result, misuse};
 
-/// For `VmaAllocationCreateInfo::flags`: if the best memory type is full, tries only the other
-/// types of its heap, so that a texture fails instead of landing in system memory.
+/// A flag for `VmaAllocationCreateInfo::flags`. If the best memory type is full, only the other
+/// types of the same heap are tried. So a texture that does not fit in the GPU's memory fails,
+/// instead of being put in system memory.
 pub const VMAX_ALLOCATION_CREATE_NO_HEAP_FALLBACK_BIT: VmaAllocationCreateFlags = 0x1000_0000;
 
-/// For `VmaAllocationCreateInfo::flags`: uses shared blocks only, unless the flags or the driver
-/// require dedicated memory. A request above the pool's largest block size then fails.
+/// A flag for `VmaAllocationCreateInfo::flags`. The allocation gets dedicated memory only if its
+/// other flags or the driver require that. Otherwise it goes into a block, and fails if it is
+/// larger than the pool's largest block size.
 pub const VMAX_ALLOCATION_CREATE_NO_DEDICATED_FALLBACK_BIT: VmaAllocationCreateFlags = 0x2000_0000;
 
 const _: () = assert!(
@@ -25,16 +27,19 @@ const _: () = assert!(
             == AllocationFlags::NO_DEDICATED_FALLBACK.bits()
 );
 
-/// Which empty blocks a pool keeps. All of them give way when the heap's budget or limit is near.
+/// Which empty blocks a pool keeps for later requests, instead of returning them to the driver.
+/// Whatever you choose, they are released when the heap comes near its budget or size limit.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxRetention {
-    /// `LEARNED` in a default pool. A custom pool keeps one block, until the next free.
+    /// A default pool uses `VMAX_RETENTION_LEARNED`. A custom pool keeps one empty block, until you
+    /// free an allocation that leaves no further block empty.
     VMAX_RETENTION_DEFAULT = 0,
-    /// Those that have been used in the last few seconds, and a few small ones for longer. In all
-    /// pools together they have at most as many bytes as the blocks in use, or 128 MiB if that is more.
+    /// Keeps the blocks that were in use during the last few seconds, and a few small ones for
+    /// longer. In all such pools together, the empty blocks have at most as many bytes as the
+    /// blocks in use, or 128 MiB if that is more.
     VMAX_RETENTION_LEARNED = 1,
-    /// Up to `retainedBytes`, for as long as it takes.
+    /// Keeps up to `VmaxPoolSettings::retainedBytes` in empty blocks, with no time limit.
     VMAX_RETENTION_FIXED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -43,7 +48,8 @@ pub enum VmaxRetention {
 
 pub type RawVmaxRetention = u32;
 
-/// How a pool grows and shrinks. A member that is zero returns to its default.
+/// How a pool grows and shrinks, for `vmaxConfigurePool`. A member that is zero selects its
+/// default, and not the pool's previous setting.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxPoolSettings {
@@ -51,15 +57,18 @@ pub struct VmaxPoolSettings {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// The size of the smallest block. It must be 0 for a pool with a `blockSize`.
+    /// The size of the pool's first block, from which later blocks grow. It must be 0 for a pool
+    /// that was created with a `blockSize`.
     pub firstBlockSize: VkDeviceSize,
-    /// The size that blocks grow to. It must be 0 for a pool with a `blockSize`.
+    /// The size at which blocks stop growing. Unless it is 0, it must be at least `firstBlockSize`.
+    /// It must be 0 for a pool that was created with a `blockSize`.
     pub largestBlockSize: VkDeviceSize,
-    /// Which empty blocks stay.
+    /// Which empty blocks the pool keeps.
     pub retention: RawVmaxRetention,
-    /// For `VMAX_RETENTION_FIXED`.
+    /// The most bytes to keep in empty blocks. It is read only with `VMAX_RETENTION_FIXED`.
     pub retainedBytes: VkDeviceSize,
-    /// Either `VMAX_ALLOCATION_CREATE_NO_..._FALLBACK_BIT` or both, for every request to the pool.
+    /// Flags to add to every request to the pool: `VMAX_ALLOCATION_CREATE_NO_HEAP_FALLBACK_BIT`,
+    /// `VMAX_ALLOCATION_CREATE_NO_DEDICATED_FALLBACK_BIT`, both, or 0.
     pub fallbackFlags: VmaAllocationCreateFlags,
 }
 
@@ -81,8 +90,8 @@ impl VmaxPoolSettings {
     }
 }
 
-/// Gives the default pool of a memory type, for any function that takes a pool but
-/// `vmaDestroyPool`. It lives as long as the allocator.
+/// Sets `*pPool` to the default pool of a memory type. You can pass it to any function that takes a
+/// pool, except `vmaDestroyPool`: it belongs to the allocator, and lives as long as that does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetDefaultPool(
     allocator: VmaAllocator,
@@ -96,8 +105,10 @@ pub unsafe extern "C" fn vmaxGetDefaultPool(
     })
 }
 
-/// Replaces all of a pool's settings. Its blocks keep their sizes; empty ones that the new
-/// retention does not allow are released.
+/// Replaces all settings of a default or custom pool.
+///
+/// Existing blocks keep their sizes. Empty blocks that the new retention does not allow are
+/// released at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxConfigurePool(
     allocator: VmaAllocator,
@@ -110,11 +121,12 @@ pub unsafe extern "C" fn vmaxConfigurePool(
     })
 }
 
-/// Makes sure that the pool has `size` bytes in empty blocks, so that a load need not wait for the
-/// driver. They stay until they are used, trimmed, or needed elsewhere in the heap.
+/// Allocates blocks until a default or custom pool has at least `size` bytes in empty ones, so that
+/// later requests need not wait for the driver. Those blocks stay until they are used, you call
+/// `vmaxTrim`, or their memory is needed elsewhere in the heap.
 ///
-/// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if that would pass the budget or the pool's limits.
-/// The blocks that it got by then stay.
+/// Fails with `VK_ERROR_OUT_OF_DEVICE_MEMORY` if the blocks would exceed the heap's budget or the
+/// pool's limits. The pool then keeps any blocks that the call has already allocated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxReserveMemory(
     allocator: VmaAllocator,
@@ -124,9 +136,11 @@ pub unsafe extern "C" fn vmaxReserveMemory(
     enter("vmaxReserveMemory", allocator, |allocator, _| allocator.reserve(object!(pool)?, size))
 }
 
-/// Gives the empty blocks of a pool, or with null of all pools, back to the driver, but for those
-/// that `minBlockCount` keeps. The services first free what they hold there and do not use.
-/// Returns the bytes that went to the driver.
+/// Returns the empty blocks of `pool` to the driver, or those of all pools if `pool` is null. A
+/// custom pool keeps its `minBlockCount` blocks.
+///
+/// First, the services free the memory in those pools that they keep for reuse, such as idle
+/// staging memory. The result is the number of bytes that were returned to the driver.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrim(allocator: VmaAllocator, pool: VmaPool) -> VkDeviceSize {
     let mut released = 0;

@@ -1,4 +1,4 @@
-//! Buffer ranges: parts of shared buffers, for data too small to deserve a `VkBuffer` each.
+//! Buffer ranges: parts of shared buffers, for data that is too small to be worth a `VkBuffer`.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -18,14 +18,16 @@ use vma_core::device::{Chain, Direction};
 use vma_host::{Error, Ptr, Result};
 use vma_services::ranges::{BufferPool, BufferPoolInfo, Place, PoolKind, RangeNode, Totals, Usage};
 
-/// Hands out ranges of buffers that have one usage and one kind of memory. Any thread may use it.
+/// Allocates ranges of large buffers, which all have the same usage and the same kind of memory.
+/// Any thread may use it at any time.
 ///
-/// It makes buffers as it needs them. Of those that become empty it keeps one, for some seconds
-/// or until the memory is needed elsewhere.
+/// The pool creates buffers as it needs them, and destroys those that become empty. It keeps one
+/// empty buffer for some seconds, unless the memory is needed elsewhere.
 pub type VmaxBufferPool = *mut VmaxBufferPool_T;
 pub struct VmaxBufferPool_T;
 
-/// Names a range to its buffer pool.
+/// The handle of a range from `vmaxAllocateRange`, by which you free, flush or invalidate it. It is
+/// valid only with its own buffer pool.
 pub type VmaxRange = *mut VmaxRange_T;
 pub struct VmaxRange_T;
 
@@ -38,29 +40,37 @@ impl Owner for BufferPool {
     }
 }
 
-/// Describes a buffer pool. Only `usage` is required.
+/// Describes a buffer pool. Besides `sType`, only `usage` is required.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBufferPoolCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null, or a `VkBufferUsageFlags2CreateInfo`, whose 64 bits then replace `usage`.
+    /// Null, or a pointer to a `VkBufferUsageFlags2CreateInfo`, whose 64-bit flags then replace
+    /// `usage`.
     pub pNext: *const c_void,
-    /// For `vmaxFreeRangeLater`, or null.
+    /// The timeline that `vmaxFreeRangeLater` waits for. It may be null if you never call that.
     pub timeline: VmaxTimeline,
-    /// Of the buffers. Every range is aligned as Vulkan asks for these uses, and to at least 16.
+    /// The usage of the pool's buffers. Every range is aligned as Vulkan requires for these uses,
+    /// and to at least 16 bytes.
     pub usage: VkBufferUsageFlags,
-    /// A power of two that every offset and device address is a multiple of, or 0.
+    /// A further alignment for the offset and device address of every range. It must be a power of
+    /// two, or 0 for none.
     pub minAlignment: VkDeviceSize,
-    /// Of the first buffer; 0 is 1 MiB. Later ones grow from this size up to 64 MiB, and a larger
-    /// range gets a buffer of its own size.
+    /// The size of the first buffer, or 0 for 1 MiB. Later buffers grow from this size up to 64
+    /// MiB. A range that is larger than the next buffer would be gets a buffer of its own size.
     pub bufferSize: VkDeviceSize,
-    /// The buffers' memory; null is `VMA_MEMORY_USAGE_AUTO`, which is device-local. With a
-    /// `HOST_ACCESS` flag, ranges are mapped. Its `pUserData` is not used.
+    /// How to allocate the buffers' memory. Null means `VMA_MEMORY_USAGE_AUTO`, which prefers
+    /// device-local memory.
+    ///
+    /// With a `HOST_ACCESS` flag, the ranges are mapped. The flags `DONT_BIND` and
+    /// `USER_DATA_COPY_STRING` are not allowed, and `pUserData` is ignored.
     pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
-    /// If two of the families differ, the buffers have `VK_SHARING_MODE_CONCURRENT`.
+    /// The number of elements in `pQueueFamilyIndices`, which may be 0.
     pub queueFamilyIndexCount: u32,
-    /// The families that share the buffers. They may repeat.
+    /// The queue families that use the buffers. The same family may appear more than once. If there
+    /// are at least two different ones, the buffers have `VK_SHARING_MODE_CONCURRENT`, and
+    /// otherwise `VK_SHARING_MODE_EXCLUSIVE`.
     pub pQueueFamilyIndices: *const u32,
 }
 
@@ -81,21 +91,25 @@ impl VmaxBufferPoolCreateInfo {
     }
 }
 
-/// Where a range is. It never moves: defragmentation leaves shared buffers alone.
+/// A range of a shared buffer. All members stay valid for as long as the range does, since
+/// defragmentation never moves such a buffer.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxBufferRange {
-    /// The library's. Do not destroy it.
+    /// The buffer that the range lies in. It belongs to the buffer pool or the per-frame memory, so
+    /// do not destroy it.
     pub buffer: VkBuffer,
-    /// Within `buffer`.
+    /// The offset of the range in `buffer`.
     pub offset: VkDeviceSize,
-    /// As it was asked for.
+    /// The size that you asked for.
     pub size: VkDeviceSize,
-    /// The range's first byte, or null if it is not mapped.
+    /// A pointer to the range's first byte, or null if its memory is not mapped.
     pub pMappedData: *mut c_void,
-    /// Of the range's first byte, or 0 without `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
+    /// The device address of the range's first byte, or 0 if the usage lacks
+    /// `VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT`.
     pub deviceAddress: VkDeviceAddress,
-    /// To free or flush it by. Null in per-frame memory.
+    /// The handle by which you free, flush or invalidate the range. It is null for a range of
+    /// per-frame memory.
     pub handle: VmaxRange,
 }
 
@@ -121,7 +135,7 @@ impl From<Totals> for VmaStatistics {
     }
 }
 
-/// Creates a buffer pool and its first buffer.
+/// Creates a buffer pool and its first buffer. Destroy the pool with `vmaxDestroyBufferPool`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateBufferPool(
     allocator: VmaAllocator,
@@ -137,8 +151,9 @@ pub unsafe extern "C" fn vmaxCreateBufferPool(
     })
 }
 
-/// Destroys the pool, unless it is null, with all its buffers. The GPU must be done with them.
-/// Ranges that were never freed are reported as a leak.
+/// Destroys a buffer pool with all of its buffers and ranges, which the GPU must have finished
+/// using. Ranges that you have not freed are reported as a leak. It does nothing if `bufferPool` is
+/// null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyBufferPool(bufferPool: VmaxBufferPool) {
     if let Some(pool) = bufferPool.object() {
@@ -146,10 +161,13 @@ pub unsafe extern "C" fn vmaxDestroyBufferPool(bufferPool: VmaxBufferPool) {
     }
 }
 
-/// Allocates `size` bytes, without a call to the driver unless the buffers are full.
+/// Allocates a range of `size` bytes, which must not be 0. Free it by giving `pRange->handle` to
+/// `vmaxFreeRange` or `vmaxFreeRangeLater`. The driver is called only if no buffer has room.
 ///
-/// `alignment` is 0, or any number that the offset must be a multiple of besides the pool's
-/// alignment, such as the stride of a vertex. After a failure `*pRange` is all zero.
+/// The range's offset is a multiple of the pool's alignment, and also of `alignment` unless that is
+/// 0. `alignment` need not be a power of two, so it can be the stride of a vertex.
+///
+/// After a failure, all of `*pRange` is zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxAllocateRange(
     bufferPool: VmaxBufferPool,
@@ -169,7 +187,7 @@ pub unsafe extern "C" fn vmaxAllocateRange(
     result
 }
 
-/// Frees a range, unless it is null. The GPU must be done with it.
+/// Frees a range at once. The GPU must have finished using it. It does nothing if `range` is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFreeRange(bufferPool: VmaxBufferPool, range: VmaxRange) {
     enter_void("vmaxFreeRange", bufferPool, |pool, _| {
@@ -177,9 +195,10 @@ pub unsafe extern "C" fn vmaxFreeRange(bufferPool: VmaxBufferPool, range: VmaxRa
     });
 }
 
-/// Frees a range, unless it is null, once the open step of the pool's timeline has completed.
+/// Frees a range once the open step has completed, and the transfers that its buffer has had so far
+/// have arrived. The pool must have a timeline. It does nothing if `range` is null.
 ///
-/// It fails only if it is misused.
+/// It needs no memory, so a valid call cannot fail.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFreeRangeLater(
     bufferPool: VmaxBufferPool,
@@ -190,9 +209,11 @@ pub unsafe extern "C" fn vmaxFreeRangeLater(
     })
 }
 
-/// Makes what the host wrote to a range available to the GPU. Coherent memory does not need it.
+/// Makes what the host has written to a range available to the GPU. In host-coherent memory this is
+/// not needed, and does nothing.
 ///
-/// In memory that does, no two ranges share an atom, so a neighbour is never affected.
+/// In other memory, ranges are aligned to `nonCoherentAtomSize`, so flushing or invalidating one
+/// never affects its neighbours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFlushRange(bufferPool: VmaxBufferPool, range: VmaxRange) -> VkResult {
     enter("vmaxFlushRange", bufferPool, |pool, _| {
@@ -200,7 +221,8 @@ pub unsafe extern "C" fn vmaxFlushRange(bufferPool: VmaxBufferPool, range: VmaxR
     })
 }
 
-/// Makes what the GPU wrote to a range visible to the host. Coherent memory does not need it.
+/// Makes what the GPU has written to a range visible to the host. In host-coherent memory this is
+/// not needed, and does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxInvalidateRange(
     bufferPool: VmaxBufferPool,
@@ -211,7 +233,7 @@ pub unsafe extern "C" fn vmaxInvalidateRange(
     })
 }
 
-/// Destroys every buffer of the pool that is empty.
+/// Destroys all of the pool's empty buffers at once, instead of keeping one for reuse.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimBufferPool(bufferPool: VmaxBufferPool) {
     enter_void("vmaxTrimBufferPool", bufferPool, |pool, _| {
@@ -220,8 +242,11 @@ pub unsafe extern "C" fn vmaxTrimBufferPool(bufferPool: VmaxBufferPool) {
     });
 }
 
-/// Counts the pool's buffers as blocks, and as allocations its ranges, including those that still
-/// wait for their step. Their bytes include what sizes were rounded up by.
+/// Fills `*pStatistics` with the pool's buffers, counted as blocks, and its ranges, counted as
+/// allocations.
+///
+/// A range that you gave to `vmaxFreeRangeLater` counts until it has been freed. `allocationBytes`
+/// includes the bytes by which the pool rounded sizes up.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetBufferPoolStatistics(
     bufferPool: VmaxBufferPool,

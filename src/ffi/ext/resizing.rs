@@ -18,10 +18,11 @@ use vma_host::Error;
 use vma_services::resizing::{GrowingBuffer, GrowingBufferInfo, Growth, Request, Status};
 use vma_services::size::Size;
 
-/// A buffer that grows and shrinks, and keeps its contents.
+/// A buffer whose size you can change while it keeps its contents. One thread at a time may use it.
 ///
-/// Where it can be sparse, its handle and device address never change and nothing is copied.
-/// Elsewhere it is a movable resource of a defragmenter. Use it from one thread at a time.
+/// If possible it is a sparse buffer: its handle and device address never change, and resizing
+/// copies nothing. Otherwise it is a movable resource of a defragmenter, and gets a new handle and
+/// address whenever `vmaxDefragment` moves it.
 pub type VmaxGrowingBuffer = *mut VmaxGrowingBuffer_T;
 pub struct VmaxGrowingBuffer_T;
 
@@ -33,7 +34,8 @@ impl Owner for GrowingBuffer {
     }
 }
 
-/// Describes a growing buffer. What it names must outlive the buffer.
+/// Describes a growing buffer. Set `sparseQueue`, `defragmenter` or both. The timeline, the
+/// defragmenter and any custom pool must outlive the buffer.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxGrowingBufferCreateInfo {
@@ -41,78 +43,92 @@ pub struct VmaxGrowingBufferCreateInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// Required. Says when the GPU is done with what the buffer has given up.
+    /// The timeline that tells when the GPU has finished using memory that the buffer no longer
+    /// needs. It must not be null.
     pub timeline: VmaxTimeline,
-    /// Required, without sparse flags, and copied. Its size is the buffer's first, and may be 0.
-    /// The usages `TRANSFER_SRC` and `TRANSFER_DST` are added.
+    /// The buffer to create. It must not be null, and must have no sparse flags. Its `size` is the
+    /// initial size, and may be 0. The usages `TRANSFER_SRC` and `TRANSFER_DST` are added for you.
     pub pBufferInfo: *const VkBufferCreateInfo,
-    /// Required. The largest size that it may ever have. This takes addresses, but no memory.
+    /// The largest size that the buffer may ever have, which must not be 0. A sparse buffer
+    /// reserves this much address space, but no memory for it.
     pub maxSize: VkDeviceSize,
-    /// Optional. By default the memory is what is best for the GPU. With host access, the buffer
-    /// is never sparse.
+    /// How to allocate the buffer's memory. Null means `VMA_MEMORY_USAGE_AUTO`. If you ask for host
+    /// access, the buffer is never sparse.
     pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
-    /// A queue of a family with `VK_QUEUE_SPARSE_BINDING_BIT`, or null if the buffer is to move.
+    /// The queue on which to bind the buffer's memory, of a family with
+    /// `VK_QUEUE_SPARSE_BINDING_BIT`. If it is null, the buffer is never sparse.
     pub sparseQueue: VkQueue,
-    /// Optional. What the device was created with. By default, `sparseBinding` and
-    /// `sparseResidencyBuffer` are taken to be enabled if the device supports them.
+    /// The features that you enabled when you created the device. A sparse buffer needs
+    /// `sparseBinding` and `sparseResidencyBuffer`. If it is null, the library assumes that you
+    /// enabled them if the device supports them.
     pub pEnabledFeatures: *const VkPhysicalDeviceFeatures,
-    /// One of the same timeline, which moves the buffer if that cannot be sparse. If this is null,
-    /// creating such a buffer fails with `VK_ERROR_FEATURE_NOT_PRESENT`.
+    /// The defragmenter that moves the buffer if that cannot be sparse. It must use the same
+    /// timeline. If it is null and the buffer cannot be sparse, creation fails with
+    /// `VK_ERROR_FEATURE_NOT_PRESENT`.
     pub defragmenter: VmaxDefragmenter,
-    /// With a defragmenter, a `pNext` in `pBufferInfo` needs `VMAX_MOVABLE_LASTING_CHAIN_BIT`. The
-    /// other bits are implied.
+    /// If you give a defragmenter and `pBufferInfo` has a `pNext` chain, set
+    /// `VMAX_MOVABLE_LASTING_CHAIN_BIT`, and keep the chain valid for as long as the buffer lives.
+    /// The other `VmaxMovableFlagBits` always apply, whether or not you set them.
     pub movableFlags: VmaxMovableFlags,
 }
 
-/// A growing buffer as it is now.
+/// The present handles and size of a growing buffer. The handles belong to the growing buffer, so
+/// do not destroy them.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxGrowingBufferInfo {
-    /// The library owns it. If it is sparse, it was created with about `maxSize` bytes, so do not
-    /// name its ranges with `VK_WHOLE_SIZE`.
+    /// The buffer to use in commands and descriptors. A sparse one has about `maxSize` bytes, not
+    /// all of which have memory, so give explicit sizes instead of `VK_WHOLE_SIZE`.
     pub buffer: VkBuffer,
-    /// Null if the buffer is sparse, and so never moves. Otherwise it names the buffer in a
-    /// `VmaxMove` and in transfers, and may be mapped. The library owns it.
+    /// Null if the buffer is sparse, and so never moves. Otherwise its allocation, which stays the
+    /// same through moves. It identifies the buffer in a `VmaxMove` and in a `VmaxBufferRegion`,
+    /// and you may map it if its memory is host-visible.
     pub allocation: VmaAllocation,
-    /// The bytes that you may use: as many as you last asked for, or fewer until it has moved.
+    /// The number of bytes that you may use. It is the size that you last asked for, or only
+    /// `capacity` while the buffer waits for a move that makes it larger.
     pub size: VkDeviceSize,
-    /// The bytes that have memory. Growing up to here costs nothing.
+    /// The number of bytes that have memory. Growing up to this size needs no bind or move.
     pub capacity: VkDeviceSize,
 }
 
-/// What `vmaxResizeGrowingBuffer` has left to be done.
+/// What has yet to happen when `vmaxResizeGrowingBuffer` returns.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxGrowth {
-    /// Nothing. The buffer has its new size, and your signal was not used.
+    /// Nothing: the buffer has its new size. Your signal was not used, so do not wait for it.
     VMAX_GROWTH_DONE = 0,
-    /// Memory is being bound or unbound. The open step's work must wait for your signal, and so must
-    /// any other use of the new bytes.
+    /// A bind that adds or removes memory has been submitted, and will signal your fence or
+    /// semaphore. The open step's work must wait for that, and so must any other use of the new
+    /// bytes.
     VMAX_GROWTH_BINDING = 1,
-    /// `vmaxDefragment` will move the buffer to a new handle and address, and list that among its
-    /// moves. Until then it has its old capacity. Your signal was not used.
+    /// A later `vmaxDefragment` will give the buffer a new handle and address, and list it among
+    /// its moves. Until then the buffer has its old capacity. Your signal was not used, so do not
+    /// wait for it.
     VMAX_GROWTH_MOVING = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_GROWTH_MAX_ENUM = 0x7FFF_FFFF,
 }
 
-/// The size of a movable resource. The members for the other kind of resource are 0.
+/// The size of a movable resource, as `vmaxGetMovableSize` reports it.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxMovableSize {
-    /// The bytes of a buffer.
+    /// The size of a buffer in bytes, or 0 for an image.
     pub size: VkDeviceSize,
-    /// The extent of an image's level 0.
+    /// The extent of an image's mip level 0, or zero for a buffer.
     pub extent: VkExtent3D,
-    /// The number of an image's mip levels.
+    /// The number of mip levels of an image, or 0 for a buffer.
     pub mipLevels: u32,
-    /// Whether another size has been asked for, which `vmaxDefragment` has yet to give it.
+    /// True if you have asked for another size, and `vmaxDefragment` has not made that move yet.
     pub resizePending: VkBool32,
 }
 
-/// Creates a growing buffer, which can be used at once. If it is sparse, the call binds its first
-/// memory and waits for that, and no other thread may use `sparseQueue` meanwhile.
+/// Creates a growing buffer, which you can use at once. `vmaxGetGrowingBufferInfo` gives its
+/// `VkBuffer`. Destroy it with `vmaxDestroyGrowingBufferLater`.
+///
+/// If the buffer is sparse, the call binds its initial memory and waits for that bind. No other
+/// thread may use `sparseQueue` during the call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateGrowingBuffer(
     allocator: VmaAllocator,
@@ -138,8 +154,9 @@ pub unsafe extern "C" fn vmaxCreateGrowingBuffer(
     })
 }
 
-/// Gives up a growing buffer, unless it is null. The GPU may use it until the open step has
-/// completed. After a failure it is still yours.
+/// Destroys a growing buffer with its `VkBuffer` and memory, which the GPU may use until the open
+/// step has completed. It does nothing if `growingBuffer` is null. After a failure the buffer is
+/// still yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyGrowingBufferLater(
     growingBuffer: VmaxGrowingBuffer,
@@ -152,16 +169,20 @@ pub unsafe extern "C" fn vmaxDestroyGrowingBufferLater(
     })
 }
 
-/// Gives the buffer a size of up to its `maxSize`. It keeps the bytes that both sizes have, and new
-/// ones are undefined. After an error it is as it was, and nothing has been submitted.
+/// Changes the buffer's size to `size`, which must be at most its `maxSize`. The bytes that both
+/// sizes cover keep their contents, and new bytes are undefined. `*pGrowth` tells you what has yet
+/// to happen.
 ///
-/// The GPU may use bytes that the buffer loses until the open step has completed. A sparse buffer
-/// gives their memory back in a later call of this function, so call it in every frame: with the
-/// same size and nothing to give back, it returns at once.
+/// If the buffer is sparse, the call may submit a bind to `sparseQueue`, which no other thread may
+/// use meanwhile. If `pSignal` is null, the call waits for that bind. Otherwise it returns
+/// `VMAX_GROWTH_BINDING` in `*pGrowth`, and the bind signals `*pSignal`. Here that may also be a
+/// binary semaphore, with a `value` of 0.
 ///
-/// No other thread may use `sparseQueue` meanwhile. If `pSignal` is null, the call waits for any
-/// bind that it submits there. Otherwise the bind gives that signal, which may also be a binary
-/// semaphore with the value 0, and `*pGrowth` says whether there is one.
+/// When the buffer shrinks, the GPU may use the lost bytes until the open step has completed. A
+/// sparse buffer frees their memory in a later call of this function, so call it in every frame.
+/// With an unchanged size and nothing to free, it returns at once.
+///
+/// After an error the buffer is unchanged, and nothing has been submitted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxResizeGrowingBuffer(
     growingBuffer: VmaxGrowingBuffer,
@@ -181,7 +202,8 @@ pub unsafe extern "C" fn vmaxResizeGrowingBuffer(
     })
 }
 
-/// Tells the buffer's present handle and size.
+/// Fills `*pInfo` with the buffer's present handles and size. Ask again after each
+/// `vmaxResizeGrowingBuffer`, and unless the buffer is sparse, after each `vmaxDefragment`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetGrowingBufferInfo(
     growingBuffer: VmaxGrowingBuffer,
@@ -197,14 +219,17 @@ pub unsafe extern "C" fn vmaxGetGrowingBufferInfo(
     });
 }
 
-/// Asks for another size for a movable buffer, which keeps the bytes that both sizes have.
+/// Requests a new size for a buffer that you have added to `defragmenter`. The bytes that both
+/// sizes cover keep their contents. Any thread may call this at any time.
 ///
 /// This call allocates the new memory, in the same pool or memory type. The next `vmaxDefragment`
-/// that no transfer of the buffer is in the way of makes the move, whatever its limits, and lists it
-/// with the others. A later request replaces this one, so asking for the present size withdraws it.
-/// After an error, the buffer and any earlier request are as they were. Any thread may call this.
+/// creates the new buffer, records the copy and lists it among its moves, even if that exceeds the
+/// defragmenter's limits. If the buffer has an unfinished transfer that prevents the move, a later
+/// `vmaxDefragment` makes it.
 ///
-/// Until the move, destroy the buffer only with a `Later` function, or remove it first.
+/// A later request replaces this one, and a request for the present size cancels it. Until the
+/// move, destroy the buffer only with a `Later` function, or after `vmaxRemoveMovable`. After an
+/// error, the buffer and any earlier request are unchanged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxResizeMovableBuffer(
     defragmenter: VmaxDefragmenter,
@@ -216,12 +241,15 @@ pub unsafe extern "C" fn vmaxResizeMovableBuffer(
     })
 }
 
-/// `vmaxResizeMovableBuffer` for an image, which drops or gains its largest mip levels so that
-/// level 0 has the extent `*pExtent`.
+/// Requests that a movable image drop its largest mip levels, or gain larger ones, so that its
+/// level 0 has the extent `*pExtent`. The request is carried out as for `vmaxResizeMovableBuffer`,
+/// and any thread may make it.
 ///
-/// That must be the extent of one of its levels, or one that halves down to its present extent. The
-/// levels that stay keep their texels and get new numbers. New ones have undefined texels, in the
-/// image's layout.
+/// To drop levels, give the extent of one of the image's levels. To gain levels, give an extent
+/// from which repeated halving leads to the present one.
+///
+/// The levels that remain keep their texels, but are renumbered from the new level 0. New levels
+/// have undefined texels, and are in the layout that the image was added with.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxResizeMovableImage(
     defragmenter: VmaxDefragmenter,
@@ -233,8 +261,9 @@ pub unsafe extern "C" fn vmaxResizeMovableImage(
     })
 }
 
-/// Tells the size that a movable resource has under its present handle. Ask after a move, since
-/// that may have been a resize.
+/// Fills `*pSize` with the size of a movable resource's present buffer or image. Ask when
+/// `vmaxDefragment` has listed the resource, since that move may have resized it. Any thread may
+/// call this at any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetMovableSize(
     defragmenter: VmaxDefragmenter,

@@ -1,4 +1,4 @@
-//! Sparse buffers and images, whose tiles get and lose memory while they are in use.
+//! Sparse buffers and images, which have memory for only the parts that are in use.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -16,17 +16,24 @@ use vma_core::device::Resource;
 use vma_host::Error;
 use vma_services::sparse::{Bytes, Pager, PagerInfo, SparseResource};
 
-/// Owns the memory of sparse resources, and binds it on one queue.
+/// Creates sparse resources, owns their memory, and binds it on one queue.
 ///
-/// A *tile* is the smallest piece of a resource that can have memory, and a *page* is the memory
-/// behind one. A tile with a page is *resident*.
+/// A *tile* is the smallest part of a resource that can have memory, usually 64 KiB, and a *page*
+/// is the memory for one tile. A tile is *resident* while it has a page. You *commit* the tiles
+/// that you need and *release* those that you do not, in a *batch* that you give to
+/// `vmaxBindSparse`. To stay within a limit, the pager also *evicts* tiles, which takes their pages
+/// away.
 ///
-/// Use a pager and its resources from one thread at a time, and not from a callback that one of
-/// their calls has led to. A call that overlaps another is refused.
+/// Only one thread at a time may use a pager and its resources. A callback that runs inside one of
+/// their calls, such as the budget callback, must not use them either. A call that overlaps another
+/// is refused. `vmaxSetResidentLimit` is the exception.
 pub type VmaxPager = *mut VmaxPager_T;
 pub struct VmaxPager_T;
 
-/// A sparse buffer or image, and the record of which of its tiles are resident.
+/// A sparse buffer or image of a pager, together with the record of which of its tiles are
+/// resident. Destroy it with `vmaxDestroySparseResourceLater`.
+///
+/// A call on a resource counts as a use of its pager, so only one thread at a time may make one.
 pub type VmaxSparseResource = *mut VmaxSparseResource_T;
 pub struct VmaxSparseResource_T;
 
@@ -53,53 +60,62 @@ pub struct VmaxPagerCreateInfo {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// Required. Says when a batch is done, and when a tile is no longer in use.
+    /// The timeline that tells the pager when a batch has taken effect, and when the GPU has
+    /// finished using a tile. It must not be null.
     pub timeline: VmaxTimeline,
-    /// Required, of a family with `VK_QUEUE_SPARSE_BINDING_BIT`. Only `vmaxBindSparse` uses it.
+    /// The queue on which `vmaxBindSparse` binds memory; no other function uses it. It must not be
+    /// null, and its family must have `VK_QUEUE_SPARSE_BINDING_BIT`.
     pub queue: VkQueue,
-    /// The most bytes that may be resident, over all of the pager's resources; 0 means no limit.
+    /// The most bytes that may be resident in all of the pager's resources together, or 0 for no
+    /// limit.
     pub residentLimit: VkDeviceSize,
-    /// Optional. How the memory for pages is allocated; by default it is device-local.
+    /// How to allocate the memory for pages. If it is null, device-local memory is preferred.
     pub pAllocationCreateInfo: *const VmaAllocationCreateInfo,
-    /// Optional. What the device was created with. By default, every sparse feature that the device
-    /// supports is taken to be enabled.
+    /// The features that you enabled when you created the device, against which the pager checks
+    /// each resource. If it is null, the pager assumes that you enabled every sparse feature that
+    /// the device supports.
     pub pEnabledFeatures: *const VkPhysicalDeviceFeatures,
 }
 
-/// How a resource is cut into tiles.
+/// How a sparse resource is divided into tiles. The members from `aspectMask` on are 0 unless the
+/// resource is an image with `VK_IMAGE_CREATE_SPARSE_RESIDENCY_BIT`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxSparseLayout {
-    /// The bytes of a page, and of a buffer's tile.
+    /// The size of a page in bytes. For a buffer, this is also the size of a tile.
     pub pageSize: VkDeviceSize,
-    /// All of the resource's, with mip tails and metadata.
+    /// The number of tiles in the whole resource, including those of mip tails and metadata.
     pub tileCount: u32,
-    /// The aspects that the other members describe. Like them, it is 0 unless the resource is an
-    /// image with `SPARSE_RESIDENCY`.
+    /// The aspects that the following members describe. There are several if the driver binds them
+    /// together.
     pub aspectMask: VkImageAspectFlags,
-    /// The texels of a tile.
+    /// The size of a tile in texels.
     pub tileExtent: VkExtent3D,
-    /// The first level in the mip tail, or the number of levels if there is no tail.
+    /// The first mip level of the *mip tail*, which holds the smallest levels and is committed as a
+    /// whole. If the image has no tail, this is its number of levels.
     pub mipTailFirstLevel: u32,
-    /// The bytes of one mip tail.
+    /// The size of one mip tail in bytes.
     pub mipTailSize: VkDeviceSize,
-    /// Whether all layers have one tail between them.
+    /// True if all array layers share one mip tail, and false if each has its own.
     pub singleMipTail: VkBool32,
 }
 
-/// A pager's device memory.
+/// How much device memory a pager holds.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxPagerStatistics {
-    /// In pages that tiles have. This is what the limit applies to.
+    /// The bytes in the pages of resident tiles. This is what `residentLimit` applies to.
     pub residentBytes: VkDeviceSize,
-    /// In pages that are not yet known to be unbound.
+    /// The bytes in pages that tiles have lost, and that cannot be reused until a step has
+    /// completed.
     pub retiringBytes: VkDeviceSize,
-    /// Taken from the allocator: both of those, and free pages.
+    /// All that the pager has taken from the allocator: resident, retiring and free pages.
     pub allocatedBytes: VkDeviceSize,
 }
 
-/// Creates a pager. Without the feature `sparseBinding` it returns `VK_ERROR_FEATURE_NOT_PRESENT`.
+/// Creates a pager. Destroy it with `vmaxDestroyPager`.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the device lacks the feature `sparseBinding`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreatePager(
     allocator: VmaAllocator,
@@ -122,9 +138,11 @@ pub unsafe extern "C" fn vmaxCreatePager(
     })
 }
 
-/// Destroys the pager, unless it is null. Resources that remain are reported and destroyed.
+/// Destroys a pager and frees its memory. Resources that you have not destroyed are destroyed too,
+/// and reported as leaks. It does nothing if `pager` is null.
 ///
-/// It does not wait: the GPU must be done with its batches and resources, or the device lost.
+/// It does not wait for the GPU, which must have finished the pager's batches and all work on its
+/// resources, unless the device is lost.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyPager(pager: VmaxPager) {
     if !pager.is_null() {
@@ -132,11 +150,15 @@ pub unsafe extern "C" fn vmaxDestroyPager(pager: VmaxPager) {
     }
 }
 
-/// Creates a buffer with no resident tiles. The pager owns the `VkBuffer`.
+/// Creates a sparse buffer with no resident tiles. Use `*pBuffer` in your commands, and
+/// `*pResource` in the pager's functions. Destroy both with `vmaxDestroySparseResourceLater`, and
+/// never with `vkDestroyBuffer`.
 ///
-/// The flags must have `SPARSE_BINDING`. Without `SPARSE_RESIDENCY`, the next batch commits the
-/// whole buffer for good. A feature that the flags need and the device lacks gives
-/// `VK_ERROR_FEATURE_NOT_PRESENT`.
+/// The create info's flags must include `SPARSE_BINDING`. With `SPARSE_RESIDENCY` too, you commit
+/// and release regions. Without it, the pager's next batch makes the whole buffer resident for as
+/// long as it lives.
+///
+/// Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if the device lacks a feature that the flags need.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateSparseBuffer(
     pager: VmaxPager,
@@ -155,9 +177,13 @@ pub unsafe extern "C" fn vmaxCreateSparseBuffer(
     })
 }
 
-/// `vmaxCreateSparseBuffer` for an image. The next batch binds its metadata, if it has any, so let
-/// one take effect before you use the image. Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the
-/// device has no such image.
+/// Creates a sparse image, under the same rules as `vmaxCreateSparseBuffer`. Destroy the image and
+/// `*pResource` with `vmaxDestroySparseResourceLater`.
+///
+/// If the image has metadata, the pager's next batch binds it. So let one batch take effect before
+/// you use the image.
+///
+/// Also fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device does not support such an image.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateSparseImage(
     pager: VmaxPager,
@@ -177,11 +203,13 @@ pub unsafe extern "C" fn vmaxCreateSparseImage(
     })
 }
 
-/// Gives up a resource, unless it is null. Its tiles stop counting against the limit at once.
+/// Destroys a sparse resource and its buffer or image, which the GPU may use until the open step
+/// has completed. It does nothing if `resource` is null.
 ///
-/// The GPU may use it until the open step has completed. After that, the buffer or image is
-/// destroyed and its pages are freed: by the next batch or trim, when memory is short, or within a
-/// second of frames.
+/// The resource's tiles stop counting against the limit at once. After the step has completed, the
+/// buffer or image is destroyed and its pages are freed by the next `vmaxBindSparse` or
+/// `vmaxTrimPager`, when memory is short, or otherwise within about a second if you go on ending
+/// steps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroySparseResourceLater(resource: VmaxSparseResource) {
     if !resource.is_null() {
@@ -191,7 +219,8 @@ pub unsafe extern "C" fn vmaxDestroySparseResourceLater(resource: VmaxSparseReso
     }
 }
 
-/// Describes the tiles of a resource: for an image, those of `aspect`, or with 0 of its first.
+/// Fills `*pLayout` with how a resource is divided into tiles. For an image, `aspect` selects the
+/// aspect to describe, and 0 selects the first. For a buffer it is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetSparseLayout(
     resource: VmaxSparseResource,
@@ -215,10 +244,12 @@ pub unsafe extern "C" fn vmaxGetSparseLayout(
     })
 }
 
-/// Changes the limit on resident bytes; 0 means none. Later batches evict what they can to get
-/// below it, and until then fail only if they would add to the resident bytes.
+/// Changes the limit on a pager's resident bytes. 0 means no limit.
 ///
-/// Unlike the other functions, any thread or callback may call this one at any time.
+/// The call itself evicts nothing. While more than the limit is resident, each batch evicts what it
+/// can, and fails only if it would increase the resident bytes.
+///
+/// Unlike the pager's other functions, any thread or callback may call this one at any time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSetResidentLimit(pager: VmaxPager, residentLimit: VkDeviceSize) {
     enter_void("vmaxSetResidentLimit", pager, |pager, _| {
@@ -227,13 +258,14 @@ pub unsafe extern "C" fn vmaxSetResidentLimit(pager: VmaxPager, residentLimit: V
     });
 }
 
-/// Gives the allocator back the memory that completed steps have let go. Every batch does so too.
+/// Returns to the allocator the memory that the pager no longer needs, now that the steps which
+/// released it have completed. Every `vmaxBindSparse` does this too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxTrimPager(pager: VmaxPager) {
     enter_void("vmaxTrimPager", pager, |pager, _| pager.trim());
 }
 
-/// Says how much device memory the pager holds.
+/// Fills `*pStatistics` with how much device memory the pager holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetPagerStatistics(
     pager: VmaxPager,

@@ -13,17 +13,17 @@ use vma_services::sparse::{
     Batch, Region, RegionFlags, Residency, Semaphores, Share, Synchronization,
 };
 
-/// How to read a region.
+/// Options of a `VmaxSparseRegion`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxSparseRegionFlagBits {
-    /// Offsets and sizes count tiles, not texels or bytes.
+    /// The region's offset and size count tiles, instead of texels or bytes.
     VMAX_SPARSE_REGION_IN_TILES_BIT = 0x0000_0001,
-    /// The region is the whole mip tail of its layer, or nothing if the image has no tail. Its
-    /// offset and extent are ignored.
+    /// The region is the whole mip tail of its array layer, and its `offset` and `extent` are
+    /// ignored. If the image has no mip tail, the region is empty.
     VMAX_SPARSE_REGION_MIP_TAIL_BIT = 0x0000_0002,
-    /// In a commit or a share's destination: the tiles stay until they are released, whatever the
-    /// limit. A mip tail always does.
+    /// The tiles are never evicted, and stay resident until you release them. This applies to a
+    /// commit, and to the destination of a share. A mip tail is always pinned.
     VMAX_SPARSE_REGION_PINNED_BIT = 0x0000_0004,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -33,40 +33,50 @@ pub enum VmaxSparseRegionFlagBits {
 /// A combination of `VmaxSparseRegionFlagBits`.
 pub type VmaxSparseRegionFlags = VkFlags;
 
-/// A part of a resource that was created with `SPARSE_RESIDENCY`.
+/// A range of a sparse buffer, or a box in one mip level and layer of a sparse image. The resource
+/// must have been created with `SPARSE_RESIDENCY`.
 ///
-/// A commit or a query takes in every tile that the region touches; a release, only those that it
-/// covers. So a region in a level of the mip tail commits the whole tail, and releases nothing.
+/// A commit or a query applies to every tile that the region touches, but a release only to the
+/// tiles that lie wholly inside it. So a region in a level of the mip tail commits the whole tail,
+/// and releases nothing; use `VMAX_SPARSE_REGION_MIP_TAIL_BIT` to release a tail.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseRegion {
-    /// The buffer or image.
+    /// The resource that the region lies in. It must not be null, and must belong to the pager that
+    /// you call.
     pub resource: VmaxSparseResource,
-    /// Options.
+    /// A combination of `VmaxSparseRegionFlagBits`, or 0.
     pub flags: VmaxSparseRegionFlags,
-    /// For an image. An `aspectMask` of 0 means all. Aspects that the driver binds together, as it
-    /// may depth and stencil, are committed and released together.
+    /// For an image: the aspects, mip level and array layer. An `aspectMask` of 0 means all
+    /// aspects. Aspects that the driver binds together, as some do with depth and stencil, are
+    /// always committed and released together.
     pub subresource: VkImageSubresource,
-    /// For an image.
+    /// For an image: the first texel of the box.
     pub offset: VkOffset3D,
-    /// For an image. `UINT32_MAX` runs to the level's edge, and a depth of 0 means 1.
+    /// For an image: the size of the box in texels. Along each axis, `UINT32_MAX` means up to the
+    /// edge of the mip level. A depth of 0 means 1.
     pub extent: VkExtent3D,
-    /// For a buffer.
+    /// For a buffer: the offset of the range's first byte.
     pub bufferOffset: VkDeviceSize,
-    /// For a buffer. `VK_WHOLE_SIZE` runs to its end.
+    /// For a buffer: the number of bytes in the range. `VK_WHOLE_SIZE` means up to the end of the
+    /// buffer.
     pub bufferSize: VkDeviceSize,
 }
 
-/// Makes tiles use the pages of others, so that a write to either is a write to both.
+/// Binds the pages of one region's tiles to those of another region too, so that a write to either
+/// is a write to both.
 ///
-/// Both resources need `SPARSE_ALIASED`, and both regions must be whole tiles of one aspect, outside
-/// the mip tail. A page stays for as long as any tile has it, and counts once against the limit.
+/// Both resources must have been created with `SPARSE_ALIASED`. Both regions must consist of whole
+/// tiles of one aspect, outside the mip tail. A shared page stays for as long as any tile has it,
+/// and counts once against the limit.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseShare {
-    /// Resident tiles: as many along each axis as the destination has, or one for all of those.
+    /// The tiles whose pages are shared, which must be resident. There must be either as many along
+    /// each axis as in `destination`, or a single tile, whose page all of `destination` then gets.
     pub source: VmaxSparseRegion,
-    /// Tiles of the same shape and memory type. They lose any pages that they had.
+    /// The tiles that get those pages, and lose any that they had. They must have the same shape
+    /// and memory type as the tiles of `source`.
     pub destination: VmaxSparseRegion,
 }
 
@@ -85,8 +95,12 @@ const _: () = {
     assert!(VMAX_SPARSE_REGION_PINNED_BIT as u32 == RegionFlags::PINNED.bits());
 };
 
-/// Changes to make together: first the releases, then the commits, then the shares. Regions may
-/// overlap, and be of any of the pager's resources.
+/// The changes that one `vmaxBindSparse` makes: first the releases, then the commits, and then the
+/// shares.
+///
+/// The regions may overlap, and may lie in any of the pager's resources. An array may be null if
+/// its count is 0. The semaphores and the fence stay yours, and must live until the batch has taken
+/// effect.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseBatch {
@@ -96,75 +110,90 @@ pub struct VmaxSparseBatch {
     pub pNext: *const c_void,
     /// The number of elements in `pReleases`.
     pub releaseCount: u32,
-    /// Tiles that lose their pages. Make the batch wait for any work that still uses them.
+    /// The regions whose tiles lose their pages. If submitted work still uses them, make the batch
+    /// wait for it with `pWaitSemaphores`.
     pub pReleases: *const VmaxSparseRegion,
     /// The number of elements in `pCommits`.
     pub commitCount: u32,
-    /// Tiles that the open step uses. Those that are not resident get a page.
+    /// The regions that the open step uses. Those of their tiles that are not resident get a page.
+    /// List the resident ones too, since that is how the pager knows not to evict them.
     pub pCommits: *const VmaxSparseRegion,
     /// The number of elements in `pShares`.
     pub shareCount: u32,
-    /// Tiles that are to use the pages of others. Both sides count as used by the open step.
+    /// The regions that are to use the pages of others. Both sides of each count as used by the
+    /// open step.
     pub pShares: *const VmaxSparseShare,
     /// The number of elements in `pWaitSemaphores`.
     pub waitSemaphoreCount: u32,
-    /// What the batch waits for. Their signals must have been submitted before the next batch is.
+    /// The semaphores that the batch waits for. Submit the work that signals them before you submit
+    /// the pager's next batch.
     pub pWaitSemaphores: *const VkSemaphore,
-    /// A value for each, or null if none is a timeline semaphore.
+    /// The value to wait for in each of `pWaitSemaphores`. It may be null if none of them is a
+    /// timeline semaphore.
     pub pWaitValues: *const u64,
     /// The number of elements in `pSignalSemaphores`.
     pub signalSemaphoreCount: u32,
-    /// Signalled when this batch and all earlier ones have taken effect.
+    /// The semaphores to signal when this batch and all earlier ones have taken effect.
     pub pSignalSemaphores: *const VkSemaphore,
-    /// A value for each, or null if none is a timeline semaphore.
+    /// The value to signal in each of `pSignalSemaphores`. It may be null if none of them is a
+    /// timeline semaphore.
     pub pSignalValues: *const u64,
-    /// Optional. Signalled likewise.
+    /// A fence to signal when this batch and all earlier ones have taken effect, or null.
     pub fence: VkFence,
 }
 
-/// What a batch did. The arrays are the pager's, and last until its next `vmaxBindSparse`; copy them
-/// to pass them to that.
+/// Which tiles a batch has made resident, and which it has evicted.
 ///
-/// Each region is neighbouring tiles of one row, in texels or bytes and clipped to the resource, or
-/// a mip tail, with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and the tail's first level. They come in no
-/// particular order.
+/// The arrays belong to the pager, and are valid until its next `vmaxBindSparse` begins or it is
+/// destroyed. So copy them before you use them in another batch.
+///
+/// Each region is a run of neighbouring tiles in one row, given in texels or bytes and clipped to
+/// the resource. A mip tail is given with `VMAX_SPARSE_REGION_MIP_TAIL_BIT` and its first level.
+/// The regions are in no particular order.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSparseResult {
     /// The number of elements in `pCommitted`.
     pub committedCount: u32,
-    /// The tiles of your commits that got new pages. Their contents are undefined.
+    /// The tiles of your commits that were not resident, and have got a page. Their contents are
+    /// undefined until you write them.
     pub pCommitted: *const VmaxSparseRegion,
     /// The number of elements in `pEvicted`.
     pub evictedCount: u32,
-    /// The tiles that lost their pages to keep within the limit.
+    /// The tiles that have lost their pages so that the pager stays within its limit.
     pub pEvicted: *const VmaxSparseRegion,
-    /// How many binds the driver was given, after merging.
+    /// The number of binds that the driver was given, after those of neighbouring tiles were
+    /// merged.
     pub bindCount: u32,
 }
 
-/// How much of a region is resident.
+/// How much of a sparse region is resident, as `vmaxGetResidency` reports it.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxResidency {
-    /// The tiles that it touches.
+    /// The number of tiles that the region touches.
     pub tileCount: u32,
-    /// Those of them that have a page.
+    /// How many of those tiles are resident.
     pub residentCount: u32,
 }
 
 /// Carries out a batch with one `vkQueueBindSparse`, or with none if there is nothing to bind, wait
-/// for or signal. No other thread may use the queue meanwhile. `pResult` is optional.
+/// for or signal. No other thread may use the pager or its queue during the call. `pResult` may be
+/// null.
 ///
-/// Batches take effect in order. This one belongs to the open step, whose signal must come after it:
-/// let the step's work wait on a semaphore that the batch signals. The pages that it unbinds are
-/// used again once that step has completed.
+/// Batches take effect in the order of their calls, but Vulkan does not order them against other
+/// work. This batch belongs to the open step, which must not complete before it: let the step's
+/// submission wait for a semaphore that the batch signals. The pages that the batch unbinds are
+/// reused once that step has completed.
 ///
-/// To keep within the limit it evicts the tiles that were committed longest ago, but none that is
-/// pinned or of a step not known to have completed. If that is not enough it returns
-/// `VK_ERROR_OUT_OF_DEVICE_MEMORY`; wait for a step, or ask for less. After any error nothing was
-/// submitted, and every tile is as it was. Once the driver has reported a lost device, to the
-/// pager or its timeline, every batch returns `VK_ERROR_DEVICE_LOST`.
+/// To stay within the limit, the pager evicts the tiles that were last committed longest ago. It
+/// never evicts a tile that is pinned, or that was committed in a step which the timeline has not
+/// yet found completed. If that leaves too little room, the call fails with
+/// `VK_ERROR_OUT_OF_DEVICE_MEMORY`: wait for an earlier step, or commit less.
+///
+/// After any error nothing has been submitted, and every tile is as it was. Once the driver has
+/// reported a lost device to the pager or its timeline, every batch fails with
+/// `VK_ERROR_DEVICE_LOST`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxBindSparse(
     pager: VmaxPager,
@@ -206,11 +235,12 @@ unsafe fn semaphores(handles: &[VkSemaphore], values: *const u64) -> Semaphores<
     Semaphores { handles, values: array(values, handles.len()).unwrap_or_default() }
 }
 
-/// Says how much of a region is resident once the batches so far have taken effect. This does not
-/// count as using it.
+/// Counts the tiles of a region, and how many of them are resident once all batches so far have
+/// taken effect. Unlike a commit, this does not protect them from eviction.
 ///
-/// `pMap` is optional, and has room for `mapSize` bytes. It receives 1 or 0 for each tile, with x
-/// running fastest, then y, z and the aspect.
+/// `pMap` may be null. Otherwise it has room for `mapSize` bytes, which must be at least the number
+/// of tiles, and receives a byte for each: 1 if it is resident, and 0 if not. The bytes are in the
+/// order of x, which changes fastest, then y, z and the aspect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetResidency(
     pager: VmaxPager,

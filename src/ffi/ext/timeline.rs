@@ -1,4 +1,4 @@
-//! The timeline, which knows how far the GPU has come, and destruction that waits for it.
+//! The timeline, which tracks what the GPU has finished, and deferred destruction.
 
 use core::ffi::c_void;
 use core::{iter, ptr};
@@ -14,13 +14,16 @@ use vma_core::allocator::{Allocator, Call};
 use vma_host::{Error, Ptr, Result, misuse};
 use vma_services::timeline::{Garbage, Signal, Timeline};
 
-/// Counts *steps* from 1, usually one a frame, and tells every service when the GPU is done.
+/// Tracks which of your submissions the GPU has completed, so that the services know when memory
+/// may be reused or destroyed.
 ///
-/// Whatever you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
-/// completed once its signal has come and all steps before it have completed.
+/// It divides your work into *steps*, usually one for each frame, and numbers them from 1. Whatever
+/// you hand to a service belongs to the *open* step, which `vmaxEndStep` ends. A step has
+/// *completed* once its fence or semaphore has been signalled and all earlier steps have completed.
 ///
-/// Any thread may use a timeline. It looks at your fences and semaphores only in `vmaxEndStep`,
-/// `vmaxPollTimeline`, `vmaxWaitTimeline`, and calls of services that say that they wait.
+/// Any thread may use a timeline at any time. It checks your fences and semaphores only in the
+/// functions that end a step, in `vmaxPollTimeline` and `vmaxWaitTimeline`, and in those functions
+/// of a service that say that they wait.
 pub type VmaxTimeline = *mut VmaxTimeline_T;
 pub struct VmaxTimeline_T;
 
@@ -45,7 +48,7 @@ pub unsafe fn timeline_of(
     }
 }
 
-/// Describes a timeline. It has no settings of its own.
+/// Describes a timeline. There are no settings, so you may pass null in its place.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTimelineCreateInfo {
@@ -55,19 +58,24 @@ pub struct VmaxTimelineCreateInfo {
     pub pNext: *const c_void,
 }
 
-/// What a submission signals: a timeline semaphore or a fence, not both.
+/// The fence or semaphore that a submission signals. Set either `semaphore` or `fence`, not both.
 ///
-/// It must stay alive until its step is known to have completed, or the timeline is destroyed.
+/// The fence or semaphore stays yours. Keep it alive until the timeline has found its step
+/// completed, or has been destroyed.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxSignal {
-    /// A timeline semaphore, or null.
+    /// A timeline semaphore, or null if you give a fence.
     pub semaphore: VkSemaphore,
-    /// The value, above 0, that the submission gives the semaphore.
+    /// The value that the submission signals `semaphore` with. It must be above 0. It is ignored
+    /// for a fence.
     pub value: u64,
-    /// A fence, or null. You may reset and reuse it: giving it again proves its earlier step done.
-    /// But between the reset and that call, a wait for the earlier step would not end, so wait for
-    /// it with `vmaxWaitTimeline`, or call `vmaxPollTimeline` before you reset.
+    /// A fence, or null if you give a semaphore.
+    ///
+    /// You may reset the fence and give it again for a later step, which tells the timeline that
+    /// the earlier step is done. Between the reset and that call, however, a wait for the earlier
+    /// step would never return. So let the timeline see the fence signalled before you reset it:
+    /// wait with `vmaxWaitTimeline`, or call `vmaxPollTimeline` after your own wait.
     pub fence: VkFence,
 }
 
@@ -84,13 +92,17 @@ impl VmaxSignal {
     }
 }
 
-/// Destroys something of yours, such as an image view. It may call the library.
+/// A function of yours that destroys an object, such as an image view, for `vmaxDestroyLater`.
+/// `pUserData` is the value that you gave to that call.
 ///
-/// `vmaxEndStep` and the waits on other threads wait for it, so it must not take a lock that those
-/// threads hold meanwhile.
+/// It runs on whichever thread ends a step, polls or waits for one, or destroys the timeline. No
+/// lock of the library is held, so it may call the library. Other threads that end a step or wait
+/// for one block until it returns, so it must not take a lock that they hold during those calls.
 pub type PFN_vmaxDestroyFunction = Option<unsafe extern "system" fn(pUserData: *mut c_void)>;
 
-/// Creates a timeline whose open step is 1. `pCreateInfo` may be null.
+/// Creates a timeline, whose open step is 1. Destroy it with `vmaxDestroyTimeline`.
+///
+/// `pCreateInfo` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateTimeline(
     allocator: VmaAllocator,
@@ -107,10 +119,11 @@ pub unsafe extern "C" fn vmaxCreateTimeline(
     })
 }
 
-/// Destroys the timeline, unless it is null, and everything that still waits in it.
+/// Destroys a timeline, after carrying out all of its deferred destructions, whether or not their
+/// steps have completed. It does nothing if `timeline` is null.
 ///
-/// It does not wait: as before any Vulkan destruction, the GPU must be done or the device lost.
-/// Destroy the services that use the timeline first, and its allocator afterwards.
+/// It does not wait for the GPU, which must have finished all steps unless the device is lost.
+/// Destroy the services that use the timeline before it, and the allocator after it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyTimeline(timeline: VmaxTimeline) {
     if let Some(timeline) = timeline.object() {
@@ -118,11 +131,15 @@ pub unsafe extern "C" fn vmaxDestroyTimeline(timeline: VmaxTimeline) {
     }
 }
 
-/// Ends the open step, which is done when `pSignal` comes. Then it looks at the earlier steps, and
-/// returns when what waited for the completed ones is gone.
+/// Ends the open step, and opens the next. Call it after you have submitted the step's commands.
 ///
-/// Call it after the submission. A null `pSignal` says that the work is done already, as after
-/// `vkQueueWaitIdle`. `pStep` is optional, and receives the number of the step that was ended.
+/// `pSignal` names the fence or semaphore that the submission signals. Null means that the GPU has
+/// already finished the work, as it has after `vkQueueWaitIdle`. `pStep` may be null; otherwise it
+/// receives the number of the step that was ended.
+///
+/// The call also checks which steps have completed, without waiting for the GPU, and carries out
+/// their deferred destructions. So a frame loop need not call `vmaxPollTimeline`.
+///
 /// After any error but `VK_ERROR_DEVICE_LOST`, the step is still open.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxEndStep(
@@ -137,8 +154,10 @@ pub unsafe extern "C" fn vmaxEndStep(
     })
 }
 
-/// `vmaxEndStep` for a step with submissions to several queues: it is done when all of `pSignals`
-/// have come. With none, it is done already.
+/// Does the same as `vmaxEndStep`, for a step that has submissions to several queues. The step
+/// completes when all `signalCount` elements of `pSignals` have been signalled.
+///
+/// A `signalCount` of 0 means that the GPU has already finished the work. `pStep` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxEndStepWithSignals(
     timeline: VmaxTimeline,
@@ -165,11 +184,14 @@ unsafe fn end_step(
     Ok(())
 }
 
-/// Finds out, without waiting, which steps have completed, and destroys what waited for them. If
-/// another thread is destroying things, it leaves them to that thread.
+/// Checks which steps have completed, without waiting, and carries out their deferred destructions.
+/// If another thread is already doing that, the call leaves the destructions to it.
 ///
-/// `pCompleted` is optional, and receives the latest such step, or 0. Once the driver has reported
-/// a lost device, this and every wait return `VK_ERROR_DEVICE_LOST` at once.
+/// `pCompleted` may be null; otherwise it receives the latest step that has completed, or 0 if none
+/// has.
+///
+/// Once the driver has reported a lost device, this function and every wait return
+/// `VK_ERROR_DEVICE_LOST` at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxPollTimeline(
     timeline: VmaxTimeline,
@@ -181,11 +203,12 @@ pub unsafe extern "C" fn vmaxPollTimeline(
     })
 }
 
-/// Waits until `step` has completed and what waited for it is gone, whichever thread destroys it.
-/// Step 0 has always completed.
+/// Waits until `step` has completed, and until its deferred destructions have been carried out, by
+/// this thread or another. The step must have been ended. Step 0 counts as completed from the
+/// start.
 ///
-/// Returns `VK_TIMEOUT` after `timeout` nanoseconds; `UINT64_MAX` is no limit. A step that has not
-/// been ended is refused.
+/// Returns `VK_TIMEOUT` if the step has not completed after `timeout` nanoseconds. With
+/// `UINT64_MAX` there is no time limit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxWaitTimeline(
     timeline: VmaxTimeline,
@@ -197,7 +220,7 @@ pub unsafe extern "C" fn vmaxWaitTimeline(
     })
 }
 
-/// Returns the number of the open step.
+/// Returns the number of the open step, which is the one that the next `vmaxEndStep` ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetOpenStep(timeline: VmaxTimeline) -> u64 {
     let mut open = 0;
@@ -208,14 +231,18 @@ pub unsafe extern "C" fn vmaxGetOpenStep(timeline: VmaxTimeline) -> u64 {
     open
 }
 
-/// `vmaDestroyBuffer`, once the open step has completed. Either handle may be null.
+/// Takes over a buffer and its allocation, and destroys them as `vmaDestroyBuffer` does once the
+/// open step has completed. Either handle may be null.
 ///
-/// Like its three siblings, it may return `VK_ERROR_OUT_OF_HOST_MEMORY`, and the handles are then
-/// still yours. Things go one at a time, in the order in which they were handed over.
+/// A timeline destroys objects one at a time, in the order in which you handed them over.
 ///
-/// The buffer may be movable, and have transfers in any context. It waits for those that are under
-/// way and for readbacks, and so do the things after it. Uploads that are still pending by then are
-/// dropped if `allocation` goes too, and otherwise awaited.
+/// The buffer may be movable, and may have unfinished transfers in any transfer context. Its
+/// destruction, and that of everything you hand over after it, then also waits for its readbacks
+/// and for its uploads that are under way. Uploads that are still pending when the step completes
+/// are dropped. If `allocation` is null they are waited for too, since another resource may see the
+/// same memory.
+///
+/// After a failure, such as `VK_ERROR_OUT_OF_HOST_MEMORY`, both handles are still yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyBufferLater(
     timeline: VmaxTimeline,
@@ -227,7 +254,10 @@ pub unsafe extern "C" fn vmaxDestroyBufferLater(
     })
 }
 
-/// `vmaDestroyImage`, once the open step has completed. Either handle may be null.
+/// Takes over an image and its allocation, and destroys them as `vmaDestroyImage` does once the
+/// open step has completed. Either handle may be null.
+///
+/// What `vmaxDestroyBufferLater` says about order, transfers and failure holds here too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyImageLater(
     timeline: VmaxTimeline,
@@ -239,7 +269,8 @@ pub unsafe extern "C" fn vmaxDestroyImageLater(
     })
 }
 
-/// `vmaFreeMemory`, once the open step has completed. The allocation may be null.
+/// Takes over an allocation, and frees it as `vmaFreeMemory` does once the open step has completed.
+/// It does nothing if `allocation` is null. After a failure the allocation is still yours.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFreeMemoryLater(
     timeline: VmaxTimeline,
@@ -250,7 +281,11 @@ pub unsafe extern "C" fn vmaxFreeMemoryLater(
     })
 }
 
-/// Calls `pfnDestroy` with `pUserData` once the open step has completed, with no lock held.
+/// Calls `pfnDestroy` with `pUserData` once the open step has completed. Use it for objects that
+/// have no function of their own here, such as views and pipelines.
+///
+/// `pUserData` may be any value, and what it points to must stay valid until `pfnDestroy` runs.
+/// After a failure, `pfnDestroy` is never called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyLater(
     timeline: VmaxTimeline,

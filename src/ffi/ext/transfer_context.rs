@@ -18,16 +18,20 @@ use vma_host::sync::Relaxed;
 use vma_host::{Error, Ptr, Result, misuse};
 use vma_services::transfers::{Queue, Route, Submitted, TransferFlags, Transfers, TransfersInfo};
 
-/// Moves data to and from the GPU. It submits to a queue that you lend it, or else records into
-/// your command buffers.
+/// Uploads data to the GPU and reads it back. A context either submits its copies to a queue that
+/// you give it, or records them into your command buffers.
 ///
-/// An upload copies your data before it returns, and leaves the GPU's part *pending* until
-/// `vmaxSubmitTransfers` or `vmaxRecordTransfers`. Transfers to one resource take effect in the
-/// order of their calls, after all earlier commands of the queue and before all later ones. A resource may
-/// be moved by a defragmenter, or be handed to a timeline for destruction, at any time. Destroy it
-/// yourself only once its transfers have arrived.
+/// Data that the host cannot write straight into its resource goes through the *staging ring*,
+/// which is host-visible memory that the context reuses in a cycle. An upload function has copied
+/// your data when it returns. The GPU's copy is then *pending* until `vmaxSubmitTransfers` or
+/// `vmaxRecordTransfers`, *under way* after that, and has *arrived* once the GPU has completed it.
 ///
-/// Any number of threads may use a context. A call that it refuses changes nothing. Once the
+/// Transfers to one resource take effect in the order of their calls. The context adds barriers
+/// that order them after all earlier commands on the queue, and before all later ones. At any time,
+/// a defragmenter may move the resource, and you may give it to a `Later` function. Destroy it in
+/// any other way only once its transfers have arrived.
+///
+/// Any number of threads may use a context at once. An invalid call changes nothing. Once the
 /// driver has reported a lost device, every submission, recording and wait returns
 /// `VK_ERROR_DEVICE_LOST`.
 pub type VmaxTransferContext = *mut VmaxTransferContext_T;
@@ -45,15 +49,20 @@ impl Owner for Transfers {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxTransferContextCreateFlagBits {
-    /// You have enabled the `hostImageCopy` feature. New images are then written by the CPU,
-    /// wherever the driver reports that this costs the GPU nothing.
+    /// Tells the context that you have enabled the device feature `hostImageCopy`. The host then
+    /// writes new images directly, wherever the driver reports that this does not slow the GPU's
+    /// access to them.
     VMAX_TRANSFER_CONTEXT_CREATE_HOST_IMAGE_COPY_BIT = 0x0000_0001,
-    /// What is uploaded is for queues of `receivingQueueFamilyIndex`, which take it over with
-    /// `vmaxReceiveTransfers`. If that is the context's own family, the flag does nothing.
+    /// Releases ownership of everything that is uploaded to the queue family
+    /// `receivingQueueFamilyIndex`, which acquires it with `vmaxReceiveTransfers`. Use it for a
+    /// context on a separate transfer queue. If both families are the same, no ownership is
+    /// transferred.
     VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT = 0x0000_0002,
-    /// Never writes a resource from the host, and keeps the staging ring in host memory.
+    /// Sends every upload through the staging ring, even if the host could write the resource
+    /// directly, and keeps the ring in system memory.
     VMAX_TRANSFER_CONTEXT_CREATE_ALWAYS_STAGE_BIT = 0x0000_0004,
-    /// Fails with `VK_ERROR_OUT_OF_POOL_MEMORY` rather than exceed `stagingSize`.
+    /// Makes an upload fail with `VK_ERROR_OUT_OF_POOL_MEMORY` if the staging ring would otherwise
+    /// have to grow beyond `stagingSize`.
     VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT = 0x0000_0008,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -76,10 +85,14 @@ const _: () = {
 /// A combination of `VmaxTransferContextCreateFlagBits`.
 pub type VmaxTransferContextCreateFlags = VkFlags;
 
-/// Calls `vkQueueSubmit` with one submission, under whatever lock guards your queue.
+/// A function of yours that submits for a transfer context. It must take the lock that guards your
+/// queue, call `vkQueueSubmit(queue, 1, pSubmit, fence)`, and return the result.
 ///
-/// A context makes one such call at a time, under a lock of its own. So the function must not call
-/// that context, and nor may a thread while it holds your queue's lock.
+/// `pUserData` is that of the context's create info. `pSubmit` is valid only during the call.
+///
+/// It runs on any thread that uses the context, one call at a time, while the context holds a lock
+/// of its own. To avoid a deadlock, do not call the context from this function, or from any thread
+/// that holds your queue's lock.
 pub type PFN_vmaxSubmitFunction = Option<
     unsafe extern "system" fn(
         pUserData: *mut c_void,
@@ -89,13 +102,21 @@ pub type PFN_vmaxSubmitFunction = Option<
     ) -> VkResult,
 >;
 
-/// Copies one part of an upload.
+/// A function of the library that copies one part of an upload's data. Your
+/// `PFN_vmaxRunTasksFunction` receives it, and calls it with the `pTaskData` that came with it and
+/// the `index` of the part.
 pub type PFN_vmaxTaskFunction =
     Option<unsafe extern "system" fn(pTaskData: *mut c_void, index: u32)>;
 
-/// Calls `pfnTask` with `pTaskData` once for each index below `taskCount`, on any threads and in any
-/// order, and returns when all those calls have. It must not call the transfer context, nor wait
-/// for work that does. Several uploads may call it at once.
+/// A parallel loop of your job system, through which a transfer context copies large uploads on
+/// several threads.
+///
+/// It must call `pfnTask(pTaskData, index)` once for each index below `taskCount`, on any threads
+/// and in any order, and return when all those calls have returned. `pTaskData` is valid until
+/// then. `pUserData` is that of the `VmaxTransferSettings`.
+///
+/// It must not call the transfer context, nor wait for work that does. Several threads may be in it
+/// at once, each for another upload.
 pub type PFN_vmaxRunTasksFunction = Option<
     unsafe extern "system" fn(
         pUserData: *mut c_void,
@@ -105,7 +126,8 @@ pub type PFN_vmaxRunTasksFunction = Option<
     ),
 >;
 
-/// How a context spreads its work over frames and threads. Chain it to the create info.
+/// Lets a transfer context spread large uploads over several frames or threads. To use it, point
+/// `VmaxTransferContextCreateInfo::pNext` to it.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransferSettings {
@@ -113,45 +135,56 @@ pub struct VmaxTransferSettings {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// The most that one `vmaxRecordTransfers` copies, at least 4 KiB; 0 is no limit. The rest stays
-    /// pending, so ask an upload's ticket before you use its resource. What cannot be cut, such as
-    /// an open upload or a readback, is recorded alone if it is larger. A context with a queue has
-    /// no limit.
+    /// The most bytes that one `vmaxRecordTransfers` copies. It must be at least 4 KiB, or 0 for no
+    /// limit. A context with a queue has no such limit.
+    ///
+    /// The rest stays pending for later calls, so check an upload's `VmaxTicket` before you use its
+    /// resource. A larger transfer that cannot be split, such as a readback or a `VmaxUpload`, is
+    /// recorded whole, in a call that records nothing else.
     pub maxBytesPerRecording: VkDeviceSize,
-    /// Optional. Lets your threads share the copying of uploads of 1 MiB and more.
+    /// A function that lets your threads share the copying of each upload of 1 MiB or more. If it
+    /// is null, the calling thread copies everything.
     pub pfnRunTasks: PFN_vmaxRunTasksFunction,
-    /// For `pfnRunTasks`.
+    /// Any value. It is passed to `pfnRunTasks`.
     pub pUserData: *mut c_void,
 }
 
-/// Describes a transfer context. Give either `queue` or `timeline`.
+/// Describes a transfer context. Set either `queue` or `timeline`, not both.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTransferContextCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO`.
     pub sType: VmaxStructureType,
-    /// Null, or a `VmaxTransferSettings`.
+    /// Null, or a pointer to a `VmaxTransferSettings`.
     pub pNext: *const c_void,
-    /// Options.
+    /// A combination of `VmaxTransferContextCreateFlagBits`, or 0.
     pub flags: VmaxTransferContextCreateFlags,
-    /// The family of `queue`, or of the command buffers for `vmaxRecordTransfers`.
+    /// The queue family of `queue`, or of the command buffers that you will give to
+    /// `vmaxRecordTransfers`.
     pub queueFamilyIndex: u32,
-    /// The queue to submit to. Any upload may submit, and so may a look at a readback. If other
-    /// threads use the queue meanwhile, give `pfnSubmit` too.
-    pub queue: VkQueue,
-    /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded.
-    pub timeline: VmaxTimeline,
-    /// For `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
-    pub receivingQueueFamilyIndex: u32,
-    /// The size that the staging ring may grow to: at least 4 KiB, and 64 MiB by default.
+    /// The queue that the context submits to, or null if you give a `timeline`.
     ///
-    /// With a queue, an upload that finds the ring full waits for the GPU, and a large one goes
-    /// through in pieces. Where waiting cannot help, as without a queue, the ring *overflows* into
-    /// more memory, which is freed after use. As much readback memory is kept for reuse.
+    /// Besides `vmaxSubmitTransfers`, any upload may submit to it, and so may a wait for a ticket
+    /// and a poll of or wait for a readback. If other threads use the queue meanwhile, set
+    /// `pfnSubmit`.
+    pub queue: VkQueue,
+    /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded, or null if
+    /// you give a `queue`.
+    pub timeline: VmaxTimeline,
+    /// The queue family that will use the uploaded resources. It is read only with
+    /// `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`.
+    pub receivingQueueFamilyIndex: u32,
+    /// The size that the staging ring may grow to. It must be at least 4 KiB, or 0 for 64 MiB. The
+    /// context also keeps up to this much readback memory for reuse.
+    ///
+    /// In a context with a queue, an upload that finds the ring full waits for the GPU, and a large
+    /// upload goes through the ring in pieces. Where waiting cannot help, as in a context without a
+    /// queue, the ring *overflows*: it takes more memory, and frees that after use.
     pub stagingSize: VkDeviceSize,
-    /// Optional. Stands in for `vkQueueSubmit`.
+    /// A function that the context calls in place of `vkQueueSubmit`, or null. It is used only with
+    /// a `queue`.
     pub pfnSubmit: PFN_vmaxSubmitFunction,
-    /// For `pfnSubmit`.
+    /// Any value. It is passed to `pfnSubmit`.
     pub pUserData: *mut c_void,
 }
 
@@ -184,25 +217,28 @@ impl VmaxTransferContextCreateInfo {
     }
 }
 
-/// Which way a context's data has gone, and what it holds now.
+/// How many bytes a context has transferred in each way since it was created, and how much memory
+/// it holds now.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct VmaxTransferStatistics {
-    /// Written straight into buffers and linear images.
+    /// The bytes that the host has written straight into the memory of buffers and linear images.
     pub directBytes: u64,
-    /// Written into images by host image copy.
+    /// The bytes that the host has written into images with Vulkan's host image copy.
     pub hostCopiedBytes: u64,
-    /// Uploaded through staging memory.
+    /// The bytes that have been uploaded through the staging ring.
     pub stagedBytes: u64,
-    /// Read back.
+    /// The bytes of all readbacks, including those that have not arrived yet.
     pub readBytes: u64,
-    /// The size of the staging ring, with its overflow.
+    /// The present size of the staging ring, including any overflow.
     pub stagingMemorySize: VkDeviceSize,
-    /// The size of the memory for readbacks.
+    /// The present size of the memory that the context holds for readbacks.
     pub readbackMemorySize: VkDeviceSize,
 }
 
-/// Creates a transfer context. It allocates device memory only when it needs some.
+/// Creates a transfer context. Destroy it with `vmaxDestroyTransferContext`.
+///
+/// The context allocates no device memory until a transfer needs some.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateTransferContext(
     allocator: VmaAllocator,
@@ -218,10 +254,12 @@ pub unsafe extern "C" fn vmaxCreateTransferContext(
     })
 }
 
-/// Destroys the context, unless it is null.
+/// Destroys a transfer context. It does nothing if `context` is null. The resources that the
+/// context created stay yours.
 ///
-/// It waits for its own submissions, but the GPU must be done with what it recorded for you.
-/// Pending uploads, and uploads and readbacks that you still hold, are dropped and reported.
+/// A context with a queue waits for its own submissions. For one without, the GPU must have
+/// finished the commands that it recorded. Pending uploads are dropped, and any `VmaxUpload` or
+/// `VmaxReadback` that you still hold is destroyed; both are reported as leaks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyTransferContext(context: VmaxTransferContext) {
     if let Some(context) = context.object() {
@@ -229,15 +267,20 @@ pub unsafe extern "C" fn vmaxDestroyTransferContext(context: VmaxTransferContext
     }
 }
 
-/// Submits the pending transfers to the context's queue, and does not wait.
+/// Submits the pending transfers to the context's queue, without waiting for them. The context must
+/// have a queue.
 ///
-/// What you submit to that queue afterwards sees their results. For another queue, give a
-/// `semaphore` to signal: a timeline semaphore with its `value`, or a binary one with 0.
-/// `pStep` is optional, and receives a step that covers all transfers so far; a context with a
-/// queue counts its own steps. After an error the transfers are still pending.
+/// Whatever you submit to that queue afterwards sees the results. To use them on another queue,
+/// give a `semaphore` for the submission to signal: a timeline semaphore with its `value`, or a
+/// binary semaphore with a `value` of 0. Otherwise `semaphore` may be null.
+///
+/// `pStep` may be null; otherwise it receives a step that covers all transfers submitted so far,
+/// for `vmaxWaitTransfers` and `vmaxReceiveTransfers`. A context with a queue numbers its own
+/// submissions as steps, which are unrelated to those of your timelines.
 ///
 /// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
-/// resource: until the move's step has been ended or, on a transfer queue, has completed.
+/// resource. Call again when the step of that move has been ended or, if the context uses a
+/// separate transfer queue, has completed. After an error the transfers are still pending.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSubmitTransfers(
     context: VmaxTransferContext,
@@ -258,9 +301,11 @@ fn code_of(submitted: Submitted) -> VkResult {
     if submitted.is_all { VkResult::SUCCESS } else { VkResult::INCOMPLETE }
 }
 
-/// Waits until a step from `vmaxSubmitTransfers`, or of the context's timeline, has completed.
+/// Waits until `step` has completed. For a context with a queue, that is a step from
+/// `vmaxSubmitTransfers`. For one without, it is a step of its timeline that has been ended.
 ///
-/// Returns `VK_TIMEOUT` after `timeout` nanoseconds. With 0 it only looks.
+/// Returns `VK_TIMEOUT` if the step has not completed after `timeout` nanoseconds. With 0 the call
+/// only checks, and with `UINT64_MAX` there is no time limit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxWaitTransfers(
     context: VmaxTransferContext,
@@ -272,8 +317,11 @@ pub unsafe extern "C" fn vmaxWaitTransfers(
     })
 }
 
-/// Submits the pending transfers to the context's queue, and waits for them and all before. It
-/// returns `VK_INCOMPLETE` where `vmaxSubmitTransfers` does.
+/// Submits the pending transfers to the context's queue, and waits until the GPU has completed them
+/// and all earlier ones. The context must have a queue.
+///
+/// Returns `VK_INCOMPLETE` if a transfer stays pending, for the reason that `vmaxSubmitTransfers`
+/// gives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxFinishTransfers(context: VmaxTransferContext) -> VkResult {
     enter("vmaxFinishTransfers", context, |context, _| {
@@ -282,11 +330,14 @@ pub unsafe extern "C" fn vmaxFinishTransfers(context: VmaxTransferContext) -> Vk
     })
 }
 
-/// Records the pending transfers of a context without a queue, with all their barriers.
+/// Records the pending transfers into `commandBuffer`, with all the barriers that they need. The
+/// context must have a timeline instead of a queue.
 ///
-/// The command buffer must be outside a render pass, and be submitted once, in the timeline's open
-/// step, after those of earlier calls of this function and of `vmaxDefragment`. After an error nothing
-/// is recorded, and the transfers are still pending.
+/// The command buffer must be of the context's queue family, and be recording outside a render
+/// pass. Submit it once, in the timeline's open step, after the command buffers of earlier calls of
+/// this function and of `vmaxDefragment`.
+///
+/// After an error nothing has been recorded, and the transfers are still pending.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxRecordTransfers(
     context: VmaxTransferContext,
@@ -297,11 +348,14 @@ pub unsafe extern "C" fn vmaxRecordTransfers(
     })
 }
 
-/// Records, for the receiving queue family, the take-over of all that was uploaded up to `step`.
+/// Records the barriers with which the receiving queue family acquires ownership of everything that
+/// was uploaded up to and including `step`. Mip levels that those uploads asked for are generated
+/// here too. If the context transfers no ownership, nothing is recorded.
 ///
-/// It acquires the resources and makes their mip levels. Leave a region alone from its upload
-/// until then. The command buffer must run after the step: wait for that on the host, or for its
-/// semaphore in the submission. A context that hands nothing over records nothing.
+/// `commandBuffer` must be of the family `receivingQueueFamilyIndex`, and be recording outside a
+/// render pass. It must run after the step: either wait for the step with `vmaxWaitTransfers`
+/// before you submit it, or let its submission wait for the step's semaphore. Between an upload and
+/// this call, do not use the region or upload to it again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxReceiveTransfers(
     context: VmaxTransferContext,
@@ -313,7 +367,8 @@ pub unsafe extern "C" fn vmaxReceiveTransfers(
     })
 }
 
-/// Tells which way the context's data has gone since it was created.
+/// Fills `*pStatistics` with the bytes that the context has transferred, and the memory that it
+/// holds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetTransferStatistics(
     context: VmaxTransferContext,

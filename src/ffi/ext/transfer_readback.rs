@@ -11,9 +11,11 @@ use vma_core::allocator::Call;
 use vma_host::{Ptr, Result};
 use vma_services::transfers::{Flow, OpenTransfer, Transfers};
 
-/// Data on its way from the GPU into cached host memory. One thread at a time may use it.
+/// A copy from the GPU into memory that the host can read quickly, and the memory that receives it.
 ///
-/// Its copy is pending and ordered like an upload's. End it with `vmaxDestroyReadback`.
+/// The copy is submitted or recorded together with the context's uploads, in the order of the
+/// calls. Get the data with `vmaxPollReadback` or `vmaxWaitReadback`, and then call
+/// `vmaxDestroyReadback`. One thread at a time may use a readback.
 pub type VmaxReadback = *mut VmaxReadback_T;
 pub struct VmaxReadback_T;
 
@@ -32,7 +34,8 @@ unsafe fn begin_readback(
     })
 }
 
-/// Starts to read a region of a buffer. It never waits.
+/// Starts a readback of a region of a buffer, without waiting for the GPU. Destroy `*pReadback`
+/// with `vmaxDestroyReadback`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxReadBuffer(
     context: VmaxTransferContext,
@@ -44,7 +47,10 @@ pub unsafe extern "C" fn vmaxReadBuffer(
     })
 }
 
-/// Starts to read a region of one aspect of an image. Its texels arrive without gaps.
+/// Starts a readback of a region of one aspect of an image, without waiting for the GPU. Destroy
+/// `*pReadback` with `vmaxDestroyReadback`.
+///
+/// The texels arrive tightly packed, in the order that `VmaxImageRegion` describes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxReadImage(
     context: VmaxTransferContext,
@@ -56,11 +62,13 @@ pub unsafe extern "C" fn vmaxReadImage(
     })
 }
 
-/// Reserves `size` bytes for your own commands to fill, such as `vkCmdCopyQueryPoolResults`.
+/// Creates a readback of `size` bytes that your own commands fill, such as
+/// `vkCmdCopyQueryPoolResults`. Destroy `*pReadback` with `vmaxDestroyReadback`.
 ///
-/// They lie in `*pBuffer` at `*pOffset`, a multiple of 256. The buffer has the usages
-/// `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the context's queue. Follow with
-/// `vmaxCommitReadback`.
+/// Let your commands write to `*pBuffer` at `*pOffset`, which is a multiple of 256, and then call
+/// `vmaxCommitReadback`. The buffer belongs to the context, so use only these bytes of it, and only
+/// for this readback. It has the usages `TRANSFER_DST` and `STORAGE_BUFFER`, and is for the
+/// context's queue.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxReserveReadback(
     context: VmaxTransferContext,
@@ -81,10 +89,12 @@ pub unsafe extern "C" fn vmaxReserveReadback(
     })
 }
 
-/// Says that the commands which fill a reserved readback precede the context's next ones.
+/// Tells the context that the commands which fill a readback from `vmaxReserveReadback` come before
+/// the context's next commands. It then adds the barrier that makes their writes visible to the
+/// host.
 ///
-/// With a queue, you have submitted them to it. Without, you have recorded them, and will call
-/// `vmaxRecordTransfers` after them. The context adds the barrier that the host needs.
+/// If the context has a queue, call this after you have submitted your commands to that queue.
+/// Otherwise call it after you have recorded them, and call `vmaxRecordTransfers` afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCommitReadback(readback: VmaxReadback) -> VkResult {
     enter("vmaxCommitReadback", readback, |readback, _| OpenTransfer::commit(readback))
@@ -111,10 +121,14 @@ unsafe fn deliver(
     })
 }
 
-/// Gives the data if it has arrived, and otherwise returns `VK_NOT_READY`. It never waits.
+/// Sets `*ppData` to the readback's data if that has arrived, and otherwise returns `VK_NOT_READY`.
+/// It never waits.
 ///
-/// The data stays until the readback is destroyed. `pSize` is optional. A context with a queue
-/// submits the copy if it is still pending; one without goes by what its timeline last saw.
+/// The data belongs to the readback, and is valid until you destroy that. `pSize` may be null;
+/// otherwise it receives the number of bytes.
+///
+/// A context with a queue submits the copy if it is still pending. In one without, the data arrives
+/// only once a call of its timeline has found the step completed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxPollReadback(
     readback: VmaxReadback,
@@ -124,10 +138,15 @@ pub unsafe extern "C" fn vmaxPollReadback(
     deliver("vmaxPollReadback", readback, (ppData, pSize), VkResult::NOT_READY, OpenTransfer::poll)
 }
 
-/// `vmaxPollReadback`, but waits, and returns `VK_TIMEOUT` after `timeout` nanoseconds.
+/// Waits until the readback's data has arrived, and returns it as `vmaxPollReadback` does. `pSize`
+/// may be null.
 ///
-/// A readback that could never arrive is refused: one that is not committed, not recorded, or in a
-/// step that has not been ended. One that `vmaxSubmitTransfers` would leave pending times out at once.
+/// Returns `VK_TIMEOUT` if the data has not arrived after `timeout` nanoseconds; with `UINT64_MAX`
+/// there is no time limit. It also does so at once if the copy has to stay pending, as
+/// `vmaxSubmitTransfers` describes.
+///
+/// The call fails if the wait could never end: if a reserved readback has not been committed or, in
+/// a context without a queue, if the copy has not been recorded in a step that has been ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxWaitReadback(
     readback: VmaxReadback,
@@ -140,9 +159,12 @@ pub unsafe extern "C" fn vmaxWaitReadback(
     })
 }
 
-/// Destroys a readback, unless it is null. It does not wait, and the copy still runs.
+/// Destroys a readback, which makes its data pointer invalid. It does nothing if `readback` is
+/// null.
 ///
-/// If your own commands fill it, commit it first.
+/// You need not wait for the data first: the copy still runs, and the context keeps the memory
+/// until it has. If your own commands fill the readback, call `vmaxCommitReadback` before this, so
+/// that the context knows of them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyReadback(readback: VmaxReadback) {
     if let Some(readback) = readback.object() {

@@ -14,29 +14,38 @@ use vma_host::Result;
 use vma_services::managed::Name;
 use vma_services::transfers::{BufferRegion, ImageRegion, RegionFlags};
 
-/// What you know of a region, and want of it.
+/// Options of an upload to, or a readback of, a `VmaxBufferRegion` or `VmaxImageRegion`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxRegionFlagBits {
-    /// The GPU is not using the region, and no earlier transfer of it is pending or under way. An
-    /// upload may then write it at once: a buffer if its `allocation` is host-visible, an image if
-    /// it has `VK_IMAGE_USAGE_HOST_TRANSFER_BIT`. For an image the promise covers the whole mip
-    /// level of the region's layers, since they have one layout.
+    /// You promise that the GPU is not using the region, and that no earlier transfer of it is
+    /// pending or under way. For an image, the promise covers the whole mip level of the region's
+    /// layers, since a layout applies to all of that.
     ///
-    /// The flag is ignored for a resource that has moved, until the move's step is known to have
-    /// completed, since the move's copy would overwrite the upload.
+    /// The host may then write the region during the upload call, without staging. That is possible
+    /// for a buffer if the region names a host-visible `allocation`, and for an image if it has
+    /// `VK_IMAGE_USAGE_HOST_TRANSFER_BIT` and the context uses host image copy.
+    ///
+    /// After a defragmenter has moved the resource, the flag is ignored until the timeline has
+    /// found the step of that move completed, since the move's copy would overwrite the upload.
     VMAX_REGION_IDLE_BIT = 0x0000_0001,
-    /// The buffer has `VK_SHARING_MODE_CONCURRENT`, so it needs no hand-over.
+    /// The buffer was created with `VK_SHARING_MODE_CONCURRENT`, so a context with
+    /// `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT` must not transfer its ownership.
     VMAX_REGION_CONCURRENT_BIT = 0x0000_0002,
-    /// An upload with `oldLayout` `VK_IMAGE_LAYOUT_UNDEFINED` may cover only part of its mip level
-    /// and aspects. The rest becomes undefined.
+    /// Allows an upload whose `oldLayout` is `VK_IMAGE_LAYOUT_UNDEFINED` to cover only a part of
+    /// its mip level, or only some aspects. The other texels of that level, in the region's layers,
+    /// become undefined.
     VMAX_REGION_DISCARD_BIT = 0x0000_0004,
-    /// After an upload, all smaller mip levels of its layers are made from the region's level, and
-    /// left in `newLayout` too. The image needs `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
+    /// After the upload, the GPU generates all smaller mip levels of the region's layers from the
+    /// uploaded level, and leaves them in `newLayout` too. The image needs
+    /// `VK_IMAGE_USAGE_TRANSFER_SRC_BIT`.
     VMAX_REGION_GENERATE_MIPS_BIT = 0x0000_0008,
-    /// The data of `vmaxUploadBuffer` or `vmaxUploadImage` stays as it is for as long as the upload's
-    /// ticket is pending. A context without a queue then copies it in `vmaxRecordTransfers`, as far as
-    /// the ring and `maxBytesPerRecording` allow each time, so that data of any size passes the ring.
+    /// You promise to keep the data of a `vmaxUploadBuffer` or `vmaxUploadImage` valid and
+    /// unchanged for as long as the upload's `VmaxTicket` is pending.
+    ///
+    /// A context without a queue then does not copy the data during that call. Each
+    /// `vmaxRecordTransfers` copies as much of it as the staging ring and `maxBytesPerRecording`
+    /// allow, so that a small ring is enough for data of any size.
     VMAX_REGION_LASTING_DATA_BIT = 0x0000_0010,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
@@ -57,7 +66,7 @@ const _: () = {
 /// A combination of `VmaxRegionFlagBits`.
 pub type VmaxRegionFlags = VkFlags;
 
-/// Bytes of a buffer.
+/// A range of a buffer to upload to or read back.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxBufferRegion {
@@ -65,28 +74,36 @@ pub struct VmaxBufferRegion {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// `IDLE`, `CONCURRENT` and `LASTING_DATA` apply.
+    /// A combination of `VMAX_REGION_IDLE_BIT`, `VMAX_REGION_CONCURRENT_BIT` and
+    /// `VMAX_REGION_LASTING_DATA_BIT`, or 0.
     pub flags: VmaxRegionFlags,
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
-    /// stands for the movable buffer of `allocation`, wherever that is by now.
+    /// The buffer. It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a
+    /// readback.
+    ///
+    /// For a movable buffer this may be null. The region then lies in whichever buffer `allocation`
+    /// has at the time.
     pub buffer: VkBuffer,
-    /// The first byte.
+    /// The offset of the region's first byte in the buffer.
     pub offset: VkDeviceSize,
-    /// How many bytes. Neither 0 nor `VK_WHOLE_SIZE`.
+    /// The number of bytes in the region. It must be neither 0 nor `VK_WHOLE_SIZE`.
     pub size: VkDeviceSize,
-    /// Optional. The size that the buffer was created with. Without it, the region is checked
-    /// against the buffer's memory requirements, which may be a little larger.
+    /// The size that the buffer was created with, against which the region is checked. With 0, it
+    /// is checked against the buffer's memory requirements, which may be a little larger.
     pub bufferSize: VkDeviceSize,
-    /// Optional. What the buffer is bound to, for `VMAX_REGION_IDLE_BIT`.
+    /// The allocation that the buffer is bound to. It is required if `buffer` is null. Otherwise it
+    /// may be null, but `VMAX_REGION_IDLE_BIT` then has no effect.
     pub allocation: VmaAllocation,
-    /// Where in `allocation` the buffer starts.
+    /// The offset in `allocation` at which the buffer is bound, which is 0 for a buffer from
+    /// `vmaCreateBuffer`.
     pub allocationOffset: VkDeviceSize,
 }
 
-/// A box of texels in one mip level of an image. With only the image named, it is all of level 0.
+/// A box of texels in one mip level of an image, to upload to or read back. If you leave
+/// `aspectMask` to `extent` zero, it is all of level 0, in all layers.
 ///
-/// In memory its texels go by aspect, then by layer or depth, then by row; compressed formats go
-/// by rows of blocks. Depth takes 2 or 4 bytes a texel, and stencil 1.
+/// In host memory, the region's data holds one aspect after another. An aspect holds one layer or
+/// depth slice after another, and each of those one row after another. In a compressed format, a
+/// row is a row of blocks. A texel has 2 or 4 bytes of depth, and 1 byte of stencil.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxImageRegion {
@@ -94,35 +111,50 @@ pub struct VmaxImageRegion {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// `IDLE`, `DISCARD`, `GENERATE_MIPS` and `LASTING_DATA` apply.
+    /// A combination of `VMAX_REGION_IDLE_BIT`, `VMAX_REGION_DISCARD_BIT`,
+    /// `VMAX_REGION_GENERATE_MIPS_BIT` and `VMAX_REGION_LASTING_DATA_BIT`, or 0.
     pub flags: VmaxRegionFlags,
-    /// It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a readback. Null
-    /// stands for the movable image of `allocation`, wherever that is by now.
+    /// The image. It needs the usage `TRANSFER_DST` for an upload, and `TRANSFER_SRC` for a
+    /// readback.
+    ///
+    /// For a movable image this may be null. The region then lies in whichever image `allocation`
+    /// has at the time.
     pub image: VkImage,
-    /// What the image was created with. It is not kept. For a movable image it may be null, and both
-    /// layouts are then by default the one that it was added with. It is not read if `image` is null.
+    /// The create info of the image, since Vulkan cannot be asked for its format and extent. It is
+    /// read only during the call, and not at all if `image` is null.
+    ///
+    /// For a movable image it may be null. If it or `image` is null, both layouts default to the
+    /// `VmaxMovableInfo::imageLayout` that the image was added with.
     pub pImageInfo: *const VkImageCreateInfo,
-    /// Colour, depth, stencil or planes. The default is all that the format has. Only
-    /// `vmaxUploadImage` takes more than one.
+    /// The aspects to transfer: colour, depth, stencil or planes. 0 means all that the format has.
+    /// Only `vmaxUploadImage` accepts more than one.
     pub aspectMask: VkImageAspectFlags,
-    /// The mip level.
+    /// The mip level that the region lies in.
     pub mipLevel: u32,
-    /// The first array layer.
+    /// The first array layer of the region.
     pub baseArrayLayer: u32,
-    /// How many layers. The default is the rest.
+    /// The number of array layers. 0 means all from `baseArrayLayer` on.
     pub layerCount: u32,
-    /// The box's corner, in texels of the aspect.
+    /// The first texel of the box. In a subsampled plane, this and `extent` count the texels of
+    /// that plane.
     pub offset: VkOffset3D,
-    /// The box's size. Along each axis, the default is the rest.
+    /// The size of the box in texels. Along each axis, 0 means up to the edge of the mip level.
     pub extent: VkExtent3D,
-    /// The layout that the subresources are in when the transfer runs. `VK_IMAGE_LAYOUT_UNDEFINED`
-    /// is refused where it would lose texels. Depth and stencil change their layout together,
-    /// unless this or `newLayout` is a layout of the region's aspect alone.
+    /// The layout that the region's level and layers are in when the transfer runs.
+    ///
+    /// `VK_IMAGE_LAYOUT_UNDEFINED` discards their contents. So it is accepted only for an upload
+    /// that replaces all of them, or that has `VMAX_REGION_DISCARD_BIT`.
+    ///
+    /// Depth and stencil change their layout together, unless this or `newLayout` is a layout for
+    /// the region's aspect alone, such as `VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL`.
     pub oldLayout: VkImageLayout,
-    /// The layout to leave them in. The default is `oldLayout`; or, if an image can only start in that,
-    /// `SHADER_READ_ONLY_OPTIMAL` for a sampled image and `GENERAL` for any other.
+    /// The layout to leave the region's level and layers in. 0 means `oldLayout`. If no image can
+    /// return to that layout, as with `UNDEFINED` and `PREINITIALIZED`, 0 means
+    /// `SHADER_READ_ONLY_OPTIMAL` for an image with the usage `SAMPLED`, and `GENERAL` for any
+    /// other.
     pub newLayout: VkImageLayout,
-    /// Read only if `image` is null.
+    /// The allocation of a movable image. It is required if `image` is null, and otherwise not
+    /// read.
     pub allocation: VmaAllocation,
 }
 

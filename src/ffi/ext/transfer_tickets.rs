@@ -1,30 +1,34 @@
-//! Tickets, which say how far uploads have come.
+//! Tickets, which tell you when uploaded data can be used.
 
 use super::transfer_context::VmaxTransferContext;
 use crate::ffi::boundary::{enter, enter_void, output, put};
 use crate::ffi::vulkan::*;
 use vma_services::transfers::Progress;
 
-/// Stands for a context's transfers up to some moment. Later tickets are larger, and 0 stands for
-/// none. A ticket needs no destruction.
+/// A number that stands for all of a context's transfers up to the moment of a `vmaxGetTicket`.
+///
+/// Later tickets are larger, and 0 stands for no transfers. A ticket is valid only with its own
+/// context, on any thread, and need not be destroyed.
 pub type VmaxTicket = u64;
 
-/// How far all transfers of a ticket have come.
+/// The progress of the transfers that a ticket stands for.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum VmaxTicketState {
-    /// Some have not been submitted or recorded yet.
+    /// At least one of them has not been submitted or recorded yet.
     VMAX_TICKET_STATE_PENDING = 0,
-    /// Commands that follow theirs on the queue see the data.
+    /// All have been submitted or recorded, so commands that follow them on the same queue see the
+    /// data.
     VMAX_TICKET_STATE_UNDER_WAY = 1,
-    /// The GPU has completed them.
+    /// The GPU has completed all of them.
     VMAX_TICKET_STATE_ARRIVED = 2,
     /// Not a value to use. It makes the enum 32 bits wide.
     #[expect(dead_code, reason = "it gives C's enum 32 bits")]
     VMAX_TICKET_STATE_MAX_ENUM = 0x7FFF_FFFF,
 }
 
-/// Returns the ticket for all transfers so far. Call it after an upload of any kind, or after many.
+/// Returns a ticket that stands for all of the context's transfers so far. Call it after one or
+/// more uploads of any kind, to learn later when their data can be used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxGetTicket(context: VmaxTransferContext) -> VmaxTicket {
     let mut ticket = 0;
@@ -35,8 +39,10 @@ pub unsafe extern "C" fn vmaxGetTicket(context: VmaxTransferContext) -> VmaxTick
     ticket
 }
 
-/// Tells how far a ticket's transfers have come. It neither waits nor submits. A context without a
-/// queue goes by what its timeline last saw.
+/// Sets `*pState` to the progress of a ticket's transfers. It neither waits nor submits.
+///
+/// A context without a queue does not check your fences here. It reports
+/// `VMAX_TICKET_STATE_ARRIVED` only once a call of its timeline has found the step completed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxPollTicket(
     context: VmaxTransferContext,
@@ -54,11 +60,12 @@ pub unsafe extern "C" fn vmaxPollTicket(
     })
 }
 
-/// Waits until a ticket's transfers have arrived, and returns `VK_TIMEOUT` after `timeout`
-/// nanoseconds.
+/// Waits until the GPU has completed a ticket's transfers. Returns `VK_TIMEOUT` if it has not after
+/// `timeout` nanoseconds; with `UINT64_MAX` there is no time limit.
 ///
-/// A context with a queue submits them first, and times out at once if one stays pending. Without a
-/// queue, they must have been recorded in a step that has been ended.
+/// A context with a queue first submits the transfers if they are pending. If one has to stay
+/// pending, as `vmaxSubmitTransfers` describes, the call returns `VK_TIMEOUT` at once. In a context
+/// without a queue, the transfers must have been recorded in a step that has been ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxWaitTicket(
     context: VmaxTransferContext,

@@ -1,4 +1,4 @@
-//! Uploads: textures, buffers and images with their data, updates, and writing into staging memory.
+//! Uploads: creating resources with their data, updating them, and filling staging memory in place.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -15,30 +15,34 @@ use vma_core::device::Resource;
 use vma_host::{Error, Ptr, Result, misuse};
 use vma_services::transfers::{Flow, OpenTransfer, Pixels, Transfers};
 
-/// A sampled 2D image in `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`. End it with `vmaDestroyImage`.
+/// A sampled 2D image from `vmaxCreateTexture`. Its upload leaves it in
+/// `VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxTexture {
-    /// The image.
+    /// The image. It is yours: destroy it and `allocation` with `vmaDestroyImage`.
     pub image: VkImage,
-    /// Its memory.
+    /// The memory that the image is bound to.
     pub allocation: VmaAllocation,
-    /// What it was created with, for views and for a `VmaxImageRegion`.
+    /// The image's create info. It tells the number of mip levels for your views, and serves as
+    /// `VmaxImageRegion::pImageInfo`.
     pub info: VkImageCreateInfo,
 }
 
-/// Texels in your memory, in the order that `VmaxImageRegion` describes.
+/// Texels in your memory, laid out as `VmaxImageRegion` describes. They are read only during the
+/// upload call, unless the region has `VMAX_REGION_LASTING_DATA_BIT`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxPixels {
-    /// The first texel.
+    /// The first texel. It must not be null.
     pub pData: *const c_void,
-    /// How many bytes there are. Too few are refused.
+    /// The number of bytes at `pData`. The call fails if that is less than the upload needs.
     pub size: usize,
-    /// Bytes from one row to the next. The default leaves no gap. Both pitches must be 0 for data
-    /// of several mip levels or aspects.
+    /// The bytes from the start of one row to the start of the next, or 0 if the rows are tightly
+    /// packed. Both pitches must be 0 if the data has several mip levels or aspects.
     pub rowPitch: usize,
-    /// Bytes from one layer or depth slice to the next. The default is a whole number of rows.
+    /// The bytes from the start of one layer or depth slice to the start of the next. 0 means the
+    /// row pitch times the number of rows.
     pub slicePitch: usize,
 }
 
@@ -57,7 +61,7 @@ unsafe fn bytes<'a>(pData: *const c_void, size: u64) -> Result<&'a [u8]> {
     input!(pData, size)
 }
 
-/// What a new image holds.
+/// The initial contents of an image, for `vmaxCreateImageWithData`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct VmaxImageContents {
@@ -65,15 +69,21 @@ pub struct VmaxImageContents {
     pub sType: VmaxStructureType,
     /// Reserved for later versions. Set it to null.
     pub pNext: *const c_void,
-    /// All mip levels from the largest on, each with all its layers, and without gaps.
+    /// The texels of all mip levels, tightly packed. Level 0 comes first with all of its layers,
+    /// then level 1, and so on.
     pub pixels: VmaxPixels,
-    /// If true, `pixels` is level 0 alone, and the GPU makes the others from it.
+    /// If this is true, `pixels` holds only level 0, and the GPU generates the other levels from
+    /// it.
     pub generateMips: VkBool32,
-    /// The layout to leave the image in. The default is that of `VmaxImageRegion::newLayout`.
+    /// The layout to leave the image in. 0 means `SHADER_READ_ONLY_OPTIMAL` for an image with the
+    /// usage `SAMPLED`, and `GENERAL` for any other.
     pub layout: VkImageLayout,
 }
 
-/// Staging memory that you are filling. One thread at a time may use it.
+/// An upload that you have begun and not yet ended, and whose staging memory you are filling.
+///
+/// It comes from `vmaxBeginBufferUpload` or `vmaxBeginImageUpload`, and is valid until
+/// `vmaxEndUpload` or `vmaxCancelUpload`. One thread at a time may use it.
 pub type VmaxUpload = *mut VmaxUpload_T;
 pub struct VmaxUpload_T;
 
@@ -85,10 +95,15 @@ impl Owner for OpenTransfer {
     }
 }
 
-/// Makes a texture from `size` bytes of rows without gaps.
+/// Creates a sampled 2D image, and uploads its level 0 from the `size` bytes of tightly packed rows
+/// at `pData`. Destroy the texture's image and allocation with `vmaDestroyImage`.
 ///
-/// It has all mip levels if the GPU can make them, and otherwise one, as with compressed formats.
-/// A context with a queue submits at once, so the texture is ready for that queue's next commands.
+/// The image gets a full chain of mip levels if the context can generate them. Otherwise, as with a
+/// compressed format, it has one level.
+///
+/// A context with a queue submits the upload before it returns, so your next commands on that queue
+/// can sample the texture, unless the context hands it over to another queue family. In a context
+/// without a queue, the upload is pending like any other.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateTexture(
     context: VmaxTransferContext,
@@ -109,11 +124,17 @@ pub unsafe extern "C" fn vmaxCreateTexture(
     })
 }
 
-/// `vmaCreateBuffer`, and an upload of the whole buffer from `pData`.
+/// Creates a buffer as `vmaCreateBuffer` does, and uploads its whole contents from the
+/// `pBufferCreateInfo->size` bytes at `pData`. Destroy the buffer and its allocation with
+/// `vmaDestroyBuffer`.
 ///
-/// The usage `TRANSFER_DST` is added. A null `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`.
-/// With that or `AUTO_PREFER_DEVICE`, and no pool, type bits or host access, the buffer goes to
-/// the mappable part of the GPU's main heap if there is one. Mappable memory is written directly.
+/// The usage `TRANSFER_DST` is added for you. `pAllocationCreateInfo` may be null, which means
+/// `VMA_MEMORY_USAGE_AUTO`.
+///
+/// If the buffer's memory is host-visible, the host writes it directly; otherwise the upload is
+/// left pending. To make use of that, the buffer goes to host-visible memory in the GPU's main heap
+/// if there is any, as with a resizable BAR. This needs the memory usage `AUTO` or
+/// `AUTO_PREFER_DEVICE`, with no pool, `memoryTypeBits` or `HOST_ACCESS` flag.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateBufferWithData(
     context: VmaxTransferContext,
@@ -137,12 +158,16 @@ pub unsafe extern "C" fn vmaxCreateBufferWithData(
     })
 }
 
-/// `vmaCreateImage`, and an upload of the whole image.
+/// Creates an image as `vmaCreateImage` does, and uploads its whole contents. Destroy the image and
+/// its allocation with `vmaDestroyImage`.
 ///
-/// The usage that this needs is added; name yourself what later transfers need. A null
-/// `pAllocationCreateInfo` means `VMA_MEMORY_USAGE_AUTO`. Fails with
-/// `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device has no such image or cannot make its mip levels,
-/// and with `VK_ERROR_FEATURE_NOT_PRESENT` if that, or depth or stencil, lacks a graphics queue.
+/// The usages that this upload needs are added for you. If you will transfer to or from the image
+/// later, set the usages for that yourself. `pAllocationCreateInfo` may be null, which means
+/// `VMA_MEMORY_USAGE_AUTO`.
+///
+/// Fails with `VK_ERROR_FORMAT_NOT_SUPPORTED` if the device does not support such an image, or
+/// cannot generate its mip levels. Fails with `VK_ERROR_FEATURE_NOT_PRESENT` if you generate mip
+/// levels, or upload depth or stencil, on a queue family without graphics.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCreateImageWithData(
     context: VmaxTransferContext,
@@ -170,11 +195,13 @@ pub unsafe extern "C" fn vmaxCreateImageWithData(
     })
 }
 
-/// Uploads `pRegion->size` bytes from `pData`.
+/// Uploads the `pRegion->size` bytes at `pData` to a region of a buffer. The data has been copied
+/// when the call returns, unless the region has `VMAX_REGION_LASTING_DATA_BIT`.
 ///
-/// With a queue, an upload of more than an eighth of `stagingSize`, or 8 MiB, goes in pieces. It
-/// keeps the staging memory of the first, so it completes however short memory becomes. Only a driver
-/// that keeps refusing to record or submit leaves the region partly written.
+/// A context with a queue splits an upload that is larger than an eighth of `stagingSize`, or than
+/// 8 MiB, and submits the pieces as it goes. Later pieces can reuse the staging memory of the
+/// first, so the upload completes even if memory runs out midway. A failed call leaves the region
+/// partly written only if the driver keeps failing to record or submit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadBuffer(
     context: VmaxTransferContext,
@@ -187,11 +214,13 @@ pub unsafe extern "C" fn vmaxUploadBuffer(
     })
 }
 
-/// Uploads a region of an image.
+/// Uploads texels to a region of an image. They have been copied when the call returns, unless the
+/// region has `VMAX_REGION_LASTING_DATA_BIT`.
 ///
-/// It is split as in `vmaxUploadBuffer`, and also by aspect. After a failure the call can be
-/// repeated as it is. To that end, an update of part of a `PREINITIALIZED` or `ZERO_INITIALIZED`
-/// image is staged whole before any of it is submitted, and may overflow the ring.
+/// A large upload is split as in `vmaxUploadBuffer`. After a failure you can repeat the call with
+/// the same arguments, including `oldLayout`. No image can return to the layouts `PREINITIALIZED`
+/// and `ZERO_INITIALIZED`, so a partial update of an image in one of those is staged whole before
+/// any of it is submitted, and may overflow the staging ring.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxUploadImage(
     context: VmaxTransferContext,
@@ -220,10 +249,12 @@ unsafe fn begin_upload(
     })
 }
 
-/// Gives you staging memory for a region, so that a decoder or a file read can fill it in place.
+/// Begins an upload to a region of a buffer, and gives you its staging memory, so that a decoder or
+/// a file read can write the data there without another copy.
 ///
-/// Write all of `*ppData` and do not read it, since it may be uncached.
-/// Follow with `vmaxEndUpload` or `vmaxCancelUpload`.
+/// `*ppData` receives a pointer to `pRegion->size` bytes. Write all of them, and do not read them,
+/// since the memory may be uncached. Then pass `*pUpload` to `vmaxEndUpload` or `vmaxCancelUpload`,
+/// after which the pointer is invalid.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxBeginBufferUpload(
     context: VmaxTransferContext,
@@ -236,7 +267,8 @@ pub unsafe extern "C" fn vmaxBeginBufferUpload(
     })
 }
 
-/// `vmaxBeginBufferUpload` for one aspect of an image, whose texels you write without gaps.
+/// Does the same as `vmaxBeginBufferUpload`, for a region of one aspect of an image. Write its
+/// texels to `*ppData` tightly packed, in the order that `VmaxImageRegion` describes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxBeginImageUpload(
     context: VmaxTransferContext,
@@ -249,7 +281,10 @@ pub unsafe extern "C" fn vmaxBeginImageUpload(
     })
 }
 
-/// Makes the upload pending, and ends the handle. After an error the upload is still open.
+/// Ends an upload whose data you have written, which makes its copy pending. The handle and its
+/// data pointer become invalid.
+///
+/// After an error both are still valid: call this function again, or `vmaxCancelUpload`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
     enter("vmaxEndUpload", upload, |upload, _| {
@@ -257,7 +292,8 @@ pub unsafe extern "C" fn vmaxEndUpload(upload: VmaxUpload) -> VkResult {
     })
 }
 
-/// Ends an upload without effect, unless it is null.
+/// Abandons an upload that you have begun, and leaves its region unchanged. The handle and its data
+/// pointer become invalid. It does nothing if `upload` is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxCancelUpload(upload: VmaxUpload) {
     if let Some(upload) = upload.object() {
