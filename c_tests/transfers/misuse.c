@@ -25,7 +25,7 @@ TEST(a_context_needs_one_route_a_family_and_a_ring) {
 #define CHECK_BAD_CONTEXT(change, part)                                                            \
     info = good, info.change;                                                                      \
     CHECK_REFUSED_WITH(vmaxCreateTransferContext(allocator, &info, &context), INVALID, part)
-    CHECK_BAD_CONTEXT(sType = 0, "sType");
+    CHECK_BAD_CONTEXT(sType = 0, "must be VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO");
     CHECK_BAD_CONTEXT(timeline = NULL, "either a queue or a timeline");
     CHECK_BAD_CONTEXT(queue = device.general.queue, "either a queue or a timeline");
     CHECK_BAD_CONTEXT(queueFamilyIndex = 31, "queue family 31");

@@ -103,7 +103,7 @@ pub unsafe fn enter_void<T: Owner>(
 #[cold]
 #[inline(never)]
 pub fn no_owner(call: Call) -> VkResult {
-    let error = misuse!(ERROR_INITIALIZATION_FAILED, "the first argument is null");
+    let error = misuse!(ERROR_INITIALIZATION_FAILED, "the handle in the first argument is null");
     Owner::report(&Messages::standard_error(), call, &error)
 }
 
@@ -199,20 +199,29 @@ pub fn flags<F: bitflags::Flags<Bits = u32>>(bits: u32) -> Result<F> {
     })
 }
 
-/// [`input!`] for a struct that opens with `sType`, which must be the one given.
-macro_rules! tagged {
-    ($pointer:expr, $expected:expr) => {
-        $crate::ffi::boundary::input!($pointer)
-            .and_then(|info| $crate::ffi::boundary::check_tag(info.sType, $expected).map(|()| info))
+/// Refuses an `sType` other than the given constant, which the error names.
+macro_rules! check_tag {
+    ($found:expr, $expected:ident) => {
+        match $found {
+            found if found == $expected => Ok(()),
+            found => {
+                let code = ash::vk::Result::ERROR_INITIALIZATION_FAILED;
+                let (severity, values) = (vma_host::Severity::Misuse, [found.into()]);
+                Err(vma_host::Error::new(severity, code, values, |[found, ..], formatter| {
+                    write!(formatter, "sType is {found}, but must be {}", stringify!($expected))
+                }))
+            }
+        }
     };
 }
 
-#[inline(always)]
-pub fn check_tag(found: u32, expected: u32) -> Result {
-    if found == expected {
-        return Ok(());
-    }
-    Err(misuse!(ERROR_INITIALIZATION_FAILED, "sType is {found}, not {expected}", found, expected))
+/// [`input!`] for a struct that opens with `sType`, which must be the one given.
+macro_rules! tagged {
+    ($pointer:expr, $expected:ident) => {
+        $crate::ffi::boundary::input!($pointer).and_then(|info| {
+            $crate::ffi::boundary::check_tag!(info.sType, $expected).map(|()| info)
+        })
+    };
 }
 
-pub(crate) use {handle, input, object, output, required, tagged, vulkan_handle};
+pub(crate) use {check_tag, handle, input, object, output, required, tagged, vulkan_handle};

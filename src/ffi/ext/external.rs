@@ -84,7 +84,11 @@ impl VmaxExternalMemoryInfo {
             raw if raw == VMAX_MEMORY_ORIGIN_HOST as u32 => {
                 Ok(Some(Source::Host(self.pHostPointer)))
             }
-            raw => Err(misuse!(ERROR_INITIALIZATION_FAILED, "{raw} is no VmaxMemoryOrigin", raw)),
+            raw => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "origin is {raw}, which is not a value of VmaxMemoryOrigin",
+                raw
+            )),
         }
     }
 

@@ -79,7 +79,11 @@ impl VmaxPoolSettings {
             raw if raw == VMAX_RETENTION_DEFAULT as u32 => None,
             raw if raw == VMAX_RETENTION_LEARNED as u32 => Some(Retention::Expiring),
             raw if raw == VMAX_RETENTION_FIXED as u32 => Some(Retention::Fixed(self.retainedBytes)),
-            raw => Err(misuse!(ERROR_INITIALIZATION_FAILED, "{raw} is no VmaxRetention", raw))?,
+            raw => Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "retention is {raw}, which is not a value of VmaxRetention",
+                raw
+            ))?,
         };
         Ok(PoolSettings {
             first_block: self.firstBlockSize,

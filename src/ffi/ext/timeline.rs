@@ -42,7 +42,7 @@ pub unsafe fn timeline_of(
 ) -> Result<Option<Ptr<Timeline>>> {
     match timeline.object() {
         Some(foreign) if foreign.allocator() != allocator => {
-            Err(misuse!(ERROR_INITIALIZATION_FAILED, "the timeline is of another allocator"))
+            Err(misuse!(ERROR_INITIALIZATION_FAILED, "the timeline belongs to another allocator"))
         }
         timeline => Ok(timeline),
     }
@@ -86,7 +86,7 @@ impl VmaxSignal {
             (false, true) => Ok(Signal::Fence(self.fence)),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a signal needs either a semaphore or a fence"
+                "a VmaxSignal needs either a semaphore or a fence, but not both"
             )),
         }
     }

@@ -198,7 +198,7 @@ impl VmaxTransferContextCreateInfo {
             (false, Some(timeline)) => Route::Recorded(timeline),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a transfer context needs either a queue or a timeline"
+                "a transfer context needs either a queue or a timeline, but not both"
             ))?,
         };
         let pNext = self.pNext.cast::<VmaxTransferSettings>();

@@ -180,7 +180,7 @@ pub unsafe fn image_region<'a>(pRegion: *const VmaxImageRegion) -> Result<ImageR
         NonNull::from(&mut region).cast(),
         offset_of!(VmaxImageRegion, allocation),
     );
-    check_tag(region.sType, VMAX_STRUCTURE_TYPE_IMAGE_REGION)?;
+    check_tag!(region.sType, VMAX_STRUCTURE_TYPE_IMAGE_REGION)?;
     let (info, managed) = match (region.image != VkImage::null(), region.pImageInfo.as_ref()) {
         (true, Some(info)) => (VkImage::resolved(info), None),
         (true, None) => (Default::default(), Some(Name::Image(region.image.into()))),

@@ -55,7 +55,11 @@ impl VmaxPixels {
 
 unsafe fn bytes<'a>(pData: *const c_void, size: u64) -> Result<&'a [u8]> {
     if isize::try_from(size).is_err() {
-        return Err(misuse!(ERROR_INITIALIZATION_FAILED, "no data has {size} bytes", size));
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "the size {size} is too large for data in host memory",
+            size
+        ));
     }
     let pData = pData.cast::<u8>();
     input!(pData, size)

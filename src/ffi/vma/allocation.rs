@@ -5,11 +5,11 @@ use core::{mem, ptr, slice};
 
 use super::convert::{describe, hand_over};
 use super::types::*;
-use crate::ffi::boundary::{Handle, enter, enter_void, input, object, output, put};
+use crate::ffi::boundary::{Handle, Output, enter, enter_void, input, object, output, put};
 use crate::ffi::vulkan::*;
 use vma_core::allocator::{Allocation, Allocator, Call, ToOptions};
 use vma_core::device::{Needs, Purpose};
-use vma_host::{LentText, Result};
+use vma_host::{LentText, Result, misuse};
 
 #[inline(always)]
 unsafe fn allocate(
@@ -187,7 +187,8 @@ unsafe fn get<T>(
     read: impl FnOnce(Allocation) -> Result<T>,
 ) {
     enter_void(call, allocator, |_, _| {
-        let output = output!(result)?;
+        let output = Output::new(result)
+            .ok_or_else(|| misuse!(ERROR_INITIALIZATION_FAILED, "the output pointer is null"))?;
         output.set(object!(allocation).and_then(read).inspect_err(|_| output.set(mem::zeroed()))?);
         Ok(())
     });

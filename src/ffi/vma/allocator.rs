@@ -75,8 +75,9 @@ pub unsafe extern "C" fn vmaGetMemoryTypeProperties(
             put(pFlags, VkMemoryPropertyFlags::empty());
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "there is no memory type {index}",
-                index
+                "there is no memory type {index}; the device has {count}, counted from 0",
+                index,
+                count = types.count()
             ));
         }
         output!(pFlags)?.set(types.flags(index));

@@ -196,7 +196,7 @@ impl VmaxConfig {
         let Some(given) = self.pNext.cast::<VmaxEnvironment>().as_ref() else {
             return Ok(Environment::default());
         };
-        check_tag(given.sType, VMAX_STRUCTURE_TYPE_ENVIRONMENT)?;
+        check_tag!(given.sType, VMAX_STRUCTURE_TYPE_ENVIRONMENT)?;
         let cores = given.coreCount as usize;
         Ok(Environment::new(given.pfnClock, given.pfnThreadId, cores, given.pUserData))
     }
@@ -207,7 +207,8 @@ impl VmaxConfig {
             Alignment::new(value).ok_or_else(|| {
                 misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "the config's {value} is no power of two",
+                    "VmaxConfig::minAlignment or minBufferImageGranularity is {value}, \
+                     which is not a power of two",
                     value
                 )
             })
@@ -219,7 +220,7 @@ impl VmaxConfig {
             margin: margin.try_into().map_err(|_| {
                 misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "a margin of {margin} is not below 4 GiB",
+                    "VmaxConfig::margin is {margin}, but must be less than 4 GiB",
                     margin
                 )
             })?,
@@ -247,7 +248,10 @@ impl VmaxConfig {
             return Ok(Host::SYSTEM);
         };
         Host::from_callbacks(callbacks).ok_or_else(|| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "the callbacks' pfnAllocation or pfnFree is null")
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "pfnAllocation or pfnFree of the VkAllocationCallbacks is null"
+            )
         })
     }
 }
@@ -260,7 +264,7 @@ unsafe fn configured(
 ) -> VkResult {
     let default = VmaxConfig { sType: VMAX_STRUCTURE_TYPE_CONFIG, ..VmaxConfig::default() };
     let config = config.as_ref().unwrap_or(&default);
-    if let Err(error) = check_tag(config.sType, VMAX_STRUCTURE_TYPE_CONFIG) {
+    if let Err(error) = check_tag!(config.sType, VMAX_STRUCTURE_TYPE_CONFIG) {
         return Owner::report(&Messages::standard_error(), call, &error);
     }
     let settings = config.settings(call);

@@ -27,7 +27,7 @@ fn algorithm(flags: VmaDefragmentationFlags) -> Result<Algorithm> {
         || {
             misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "flags {flags:#x} name more than one algorithm",
+                "flags {flags:#x} have more than one ALGORITHM bit",
                 flags
             )
         },
