@@ -1706,55 +1706,79 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxGetResidency(
     uint8_t* VMA_NULLABLE VMA_LEN_IF_NOT_NULL(mapSize) pMap);
 
 // -------------------------------------------------------------------------------------------------
-// Automatic defragmentation: one call a frame moves resources until blocks can be released.
+// Automatic defragmentation: one call in each frame moves resources, so that blocks can be
+// released.
 // -------------------------------------------------------------------------------------------------
 
-/// Moves the resources that were added to it, to empty whole blocks.
+/// Moves the buffers and images that you have added to it, in order to empty whole blocks so that
+/// they can be released. It also carries out resizes, and moves evictable resources between video
+/// memory and system memory.
 ///
-/// Any thread may add, remove, upload to and destroy movable resources at any time. One thread at a
-/// time calls `vmaxDefragment`. A thread that runs beside that one should name a resource by its
-/// allocation, and leave the allocation's place and mapping alone, since a move changes them.
+/// One thread at a time may call `vmaxDefragment`. Any thread may call the other functions at any
+/// time, and upload to or read back movable resources. A thread that may run during
+/// `vmaxDefragment` should identify a resource by its allocation instead of its handle. It must not
+/// read the allocation's memory handle, offset or mapped pointer, nor map it, since a move changes
+/// those.
 VK_DEFINE_HANDLE(VmaxDefragmenter)
 
-/// Describes a defragmenter. Only `timeline` is required.
+/// Describes a defragmenter. Besides `sType`, only `timeline` is required.
 typedef struct VmaxDefragmenterCreateInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Says when old resources may be destroyed.
+    /// The timeline that tells when the old buffer or image of a move may be destroyed. It must not
+    /// be null.
     VmaxTimeline VMA_NOT_NULL timeline;
-    /// A pool that is not linear and outlives the defragmenter, or null for all default pools.
+    /// The pool to defragment, or null for all default pools. It must not use the linear algorithm,
+    /// and must outlive the defragmenter.
     VmaPool VMA_NULLABLE pool;
-    /// The most that one call copies; 0 is 64 MiB. A larger resource moves only to be resized, except
-    /// that with 0 an evictable one is evicted or promoted in a call that copies nothing else.
+    /// The most bytes that one `vmaxDefragment` copies, or 0 for 64 MiB.
+    ///
+    /// A resource that is larger than this moves only when you resize it. If you leave the member
+    /// 0, a larger evictable resource still moves between video memory and system memory, in a call
+    /// that copies nothing else.
     VkDeviceSize maxBytesPerCall;
-    /// The host time that one call aims at; 0 is 150. A call does not stop in the middle of a move,
-    /// or of planning a block.
+    /// The host time that one `vmaxDefragment` aims to stay within, or 0 for 150 microseconds. A
+    /// call can take longer, since it checks the time only between pieces of work, such as moves.
     uint32_t maxMicrosecondsPerCall;
-    /// Nothing is done until this many bytes are unused, and a tenth of the memory; 0 is 4 MiB.
+    /// Defragmentation starts only when at least this many bytes in the blocks are unused, and at
+    /// least a tenth of all their bytes. 0 means 4 MiB.
     VkDeviceSize minUnusedBytes;
 } VmaxDefragmenterCreateInfo;
 
-/// What you allow of a movable resource, and promise of it.
+/// Which moves you allow for a resource, and what you promise about it.
 typedef enum VmaxMovableFlagBits {
-    /// Moves it although the host may touch it: its memory is host-visible, and it has a
-    /// `HOST_ACCESS` flag, a usage other than the `AUTO` ones, or has ever been mapped. After a move,
-    /// take the new pointer, and neither read nor write until that step has completed.
+    /// Allows moves although the host may access the resource. That is assumed if its memory is
+    /// host-visible, and its allocation has a `HOST_ACCESS` flag, has a memory usage other than the
+    /// `AUTO` ones, or has ever been mapped.
+    ///
+    /// After a move, use `VmaxMove::pMappedData`, and neither read nor write the resource from the
+    /// host until the step of the move has completed.
     VMAX_MOVABLE_MAPPED_BIT = 0x00000001,
-    /// Moves it although it has `SHADER_DEVICE_ADDRESS` usage. Ask the new buffer for its address.
+    /// Allows moves although the buffer has the usage `SHADER_DEVICE_ADDRESS`. After a move, ask
+    /// the new buffer for its address.
     VMAX_MOVABLE_DEVICE_ADDRESS_BIT = 0x00000002,
-    /// Moves it although its memory can be exported. Export it again afterwards.
+    /// Allows moves although the resource's memory is exportable. After a move, export it again.
     VMAX_MOVABLE_EXPORTED_BIT = 0x00000004,
-    /// The create info's `pNext` chain stays valid for as long as the resource is movable.
+    /// You promise to keep the `pNext` chain of the resource's create info valid for as long as the
+    /// resource is movable, since each move creates the resource again. Without this flag, a create
+    /// info with a chain is refused.
     VMAX_MOVABLE_LASTING_CHAIN_BIT = 0x00000008,
-    /// Lets it move to system memory while video memory is short, and back; see `vmaxUseMovables`.
-    /// You promise that the host does not touch it. It may not be mapped, external or in a custom
-    /// pool. Of an allocator's defragmenters, only one without a `pool` may have such resources.
+    /// Allows the resource to be *evicted* to system memory while video memory is short, and to be
+    /// *promoted* back. `vmaxUseMovables` tells the defragmenter which resources to keep in video
+    /// memory.
+    ///
+    /// You promise that the host does not access the resource. It must not be mapped, in external
+    /// memory or in a custom pool. Only one of an allocator's defragmenters may have evictable
+    /// resources, and its `pool` must be null.
     VMAX_MOVABLE_EVICTABLE_BIT = 0x00000010,
-    /// It is evictable, and you can load it again: while it is idle, it is destroyed instead of being
-    /// evicted. You are told by a `VmaxMove` without a new handle, and from the end of that step on
-    /// no thread may name its allocation.
+    /// Makes the resource evictable, and tells the defragmenter that you can load it again. If it
+    /// has to make room while it is idle, as `vmaxUseMovables` defines that, it is *dropped*:
+    /// destroyed instead of being copied to system memory.
+    ///
+    /// You learn of that from a `VmaxMove` whose new handles are both null. Once you have ended
+    /// that step, no thread may use the allocation.
     VMAX_MOVABLE_DROPPABLE_BIT = 0x00000020,
     /// Not a value to use. It makes the enum 32 bits wide.
     VMAX_MOVABLE_FLAG_BITS_MAX_ENUM = 0x7FFFFFFF,
@@ -1763,96 +1787,131 @@ typedef enum VmaxMovableFlagBits {
 /// A combination of `VmaxMovableFlagBits`.
 typedef VkFlags VmaxMovableFlags;
 
-/// A buffer or an image that is the only resource in its allocation.
+/// Describes a buffer or image for `vmaxAddMovable`. Set either `buffer` and `pBufferInfo`, or
+/// `image` and `pImageInfo`.
 ///
-/// It needs the usages `TRANSFER_SRC` and `TRANSFER_DST`. It may not be protected, sparse, disjoint
-/// or subsampled, have a DRM format modifier, or store acceleration structures or micromaps.
+/// The resource must be the only one in its allocation, and have the usages `TRANSFER_SRC` and
+/// `TRANSFER_DST`. It must not be protected or sparse. An image must not be disjoint or subsampled,
+/// or have a DRM format modifier or `SAMPLE_LOCATIONS_COMPATIBLE_DEPTH`. A buffer must not store
+/// acceleration structures or micromaps.
 typedef struct VmaxMovableInfo {
     /// Must be `VMAX_STRUCTURE_TYPE_MOVABLE_INFO`.
     VmaxStructureType sType;
     /// Reserved for later versions. Set it to null.
     const void* VMA_NULLABLE pNext;
-    /// Without them, what the host may touch, has a device address or is exported is added but
-    /// stays put.
+    /// A combination of `VmaxMovableFlagBits`, or 0. A resource that the host may access, that has
+    /// a device address or that is exportable is accepted without the flag for that, but is then
+    /// never moved.
     VmaxMovableFlags flags;
-    /// Names the resource from now on, since it stays the same through moves.
+    /// The allocation that the resource is bound to. It must not be null. It stays the same through
+    /// moves, so it identifies the resource from now on.
     VmaAllocation VMA_NOT_NULL allocation;
-    /// Null for an image.
+    /// The buffer, or null for an image.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE buffer;
-    /// What the buffer was created with. It is copied, but for its `pNext` chain.
+    /// The create info of `buffer`. It may be null for an image. The library copies it, except for
+    /// its `pNext` chain.
     const VkBufferCreateInfo* VMA_NULLABLE pBufferInfo;
-    /// Null for a buffer.
+    /// The image, or null for a buffer.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE image;
-    /// What the image was created with, or was given to `vmaxCreateImageWithData`. It is copied,
-    /// but for its `pNext` chain.
+    /// The create info of `image`, or the one that you gave to `vmaxCreateImageWithData`. It may be
+    /// null for a buffer. The library copies it, except for its `pNext` chain.
     const VkImageCreateInfo* VMA_NULLABLE pImageInfo;
-    /// The layout that all of the image has wherever you call `vmaxDefragment`, and has again
-    /// after a move, once its uploads so far have run. If that changes, add the image again.
+    /// The layout that the whole image is in at the point of each frame where you call
+    /// `vmaxDefragment`, once its uploads so far have run. A move leaves the new image in the same
+    /// layout. If you change that layout, add the image again. It is ignored for a buffer.
     VkImageLayout imageLayout;
 } VmaxMovableInfo;
 
-/// A resource that has a new handle. The handles of the other kind are null.
+/// Tells you that a resource has moved, and has a new handle. For a buffer both image members are
+/// null, and for an image both buffer members.
 ///
-/// If both new handles are null, a droppable resource has been dropped. The open step may still use
-/// it, and then it is destroyed for you, with its allocation.
+/// If `newBuffer` and `newImage` are both null, a resource with `VMAX_MOVABLE_DROPPABLE_BIT` has
+/// been dropped. The open step may still use it, and then it is destroyed for you, together with
+/// its allocation.
 typedef struct VmaxMove {
-    /// It already describes the new place.
+    /// The resource's allocation. The handle is unchanged, and it already describes the new memory.
     VmaAllocation VMA_NOT_NULL allocation;
-    /// The allocation's.
+    /// The `pUserData` of the allocation, through which you can find your own record of the
+    /// resource.
     void* VMA_NULLABLE pUserData;
-    /// It is destroyed for you when the open step has completed.
+    /// The buffer from before the move. The library destroys it once the open step has completed.
+    /// Its views are yours to destroy, for instance with `vmaxDestroyLater`.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE oldBuffer;
-    /// Likewise. Its views are yours to destroy, for instance with `vmaxDestroyLater`.
+    /// The image from before the move. The library destroys it once the open step has completed.
+    /// Its views and framebuffers are yours to destroy, for instance with `vmaxDestroyLater`.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE oldImage;
-    /// For all commands after the call.
+    /// The buffer to use in all commands after those that `vmaxDefragment` has recorded. It is
+    /// yours, in place of `oldBuffer`.
     VkBuffer VMA_NULLABLE_NON_DISPATCHABLE newBuffer;
-    /// Likewise.
+    /// The image to use in all commands after those that `vmaxDefragment` has recorded. It is
+    /// yours, in place of `oldImage`.
     VkImage VMA_NULLABLE_NON_DISPATCHABLE newImage;
-    /// Null unless it is mapped. The contents are there once the open step has completed, and
-    /// until then the host may neither read nor write any resource that has moved.
+    /// The new mapped pointer of the allocation, or null if it is not mapped. The GPU copies the
+    /// contents there, so the host must neither read nor write them until the open step has
+    /// completed.
     void* VMA_NULLABLE pMappedData;
 } VmaxMove;
 
-/// Creates a defragmenter. A pool should have only one, and no manual defragmentation beside it.
+/// Creates a defragmenter. Destroy it with `vmaxDestroyDefragmenter`.
+///
+/// Give a pool only one defragmenter, and do not run `vmaBeginDefragmentation` on that pool at the
+/// same time.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateDefragmenter(
     VmaAllocator VMA_NOT_NULL allocator,
     const VmaxDefragmenterCreateInfo* VMA_NOT_NULL pCreateInfo,
     VmaxDefragmenter VMA_NULLABLE* VMA_NOT_NULL pDefragmenter);
 
-/// Destroys the defragmenter, unless it is null, at any stage of its work. Resources stay yours,
-/// under their latest handles.
+/// Destroys a defragmenter. It does nothing if `defragmenter` is null.
+///
+/// You need not wait until it has finished its work, or for the GPU. Its resources stay yours,
+/// under the handles of their latest moves, and are no longer movable. Resizes that it has not made
+/// yet are cancelled.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyDefragmenter(
     VmaxDefragmenter VMA_NULLABLE defragmenter);
 
-/// Lets a resource be moved. Adding an allocation again replaces what was said of it.
+/// Makes a buffer or image movable. It stays yours, but any `vmaxDefragment` may now replace its
+/// handle. Destroy it with `vmaxDestroyMovableLater`.
+///
+/// Adding the same allocation again replaces its earlier `VmaxMovableInfo`.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxAddMovable(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     const VmaxMovableInfo* VMA_NOT_NULL pInfo);
 
-/// Leaves a resource where it is from now on. A copy into it may still be in flight, which transfers
-/// and `vmaxDestroyBufferLater` or `vmaxDestroyImageLater` allow for.
+/// Stops a resource from being moved. It stays yours, under the handle of its latest move. The call
+/// fails if `allocation` is not that of a movable resource.
+///
+/// The GPU may still be copying the resource for that move. Transfers and the `Later` functions
+/// take care of this, but before you destroy it in any other way, wait for the step of the move.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxRemoveMovable(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NOT_NULL allocation);
 
-/// Removes a resource, unless `allocation` is null, and destroys both once the open step has
-/// completed. This is right at any time, also with transfers pending or just after a move. After a
-/// failure it is still movable, and yours.
+/// Takes over a movable resource and its allocation, and destroys both once the open step has
+/// completed. It does nothing if `allocation` is null.
+///
+/// You may call it at any time, even while the resource has pending transfers or has just moved.
+/// After a failure the resource is still movable, and still yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyMovableLater(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VmaAllocation VMA_NULLABLE allocation);
 
-/// Does a frame's share of the work: recreates some resources, and records their copies and
-/// barriers. With little to gain it records nothing.
+/// Does one frame's share of the defragmenter's work. It creates new buffers and images for some
+/// resources, and records the copies into them with their barriers. If there is little to gain, it
+/// records nothing. Call it once in each frame, from one thread at a time.
 ///
-/// `commandBuffer` must be outside a render pass, for a queue that owns the resources, and be
-/// submitted in the open step: after all commands that use the old handles, and before any that use
-/// the new ones. Multisampled images, and those with depth or stencil, need a graphics queue.
-/// A resource that has a transfer pending or open waits for a later call.
+/// `commandBuffer` must be recording outside a render pass, for a queue that owns the resources.
+/// Multisampled images, and those with depth or stencil, need a graphics queue. Submit it in the
+/// open step, after all commands that use the old handles, and before any that use the new ones. A
+/// resource that has a pending transfer or an unfinished `VmaxUpload` does not move until a later
+/// call.
 ///
-/// Returns `VK_INCOMPLETE` while work is under way and `VK_SUCCESS` otherwise; either way, switch
-/// to the handles in `*ppMoves`, which is valid until the next call. After an error nothing has
-/// moved, and you may call again, unless the timeline has found the device lost.
+/// `*ppMoves` receives an array of `*pMoveCount` moves, whose new handles you must use from now on.
+/// The array belongs to the defragmenter, and is valid until the next call or until you destroy
+/// that.
+///
+/// Returns `VK_INCOMPLETE` if work remains for later calls, and otherwise `VK_SUCCESS`. There may
+/// be moves in either case. After an error nothing has moved, and you may call again unless the
+/// device is lost.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDefragment(
     VmaxDefragmenter VMA_NOT_NULL defragmenter,
     VkCommandBuffer VMA_NOT_NULL commandBuffer,
@@ -1902,7 +1961,8 @@ typedef struct VmaxGrowingBufferCreateInfo {
     VmaxDefragmenter VMA_NULLABLE defragmenter;
     /// If you give a defragmenter and `pBufferInfo` has a `pNext` chain, set
     /// `VMAX_MOVABLE_LASTING_CHAIN_BIT`, and keep the chain valid for as long as the buffer lives.
-    /// The other `VmaxMovableFlagBits` always apply, whether or not you set them.
+    /// Otherwise set this to 0. The buffer may move even if it is mapped, has a device address or
+    /// is exportable, so it needs no flags for that.
     VmaxMovableFlags movableFlags;
 } VmaxGrowingBufferCreateInfo;
 

@@ -68,7 +68,8 @@ pub struct VmaxGrowingBufferCreateInfo {
     pub defragmenter: VmaxDefragmenter,
     /// If you give a defragmenter and `pBufferInfo` has a `pNext` chain, set
     /// `VMAX_MOVABLE_LASTING_CHAIN_BIT`, and keep the chain valid for as long as the buffer lives.
-    /// The other `VmaxMovableFlagBits` always apply, whether or not you set them.
+    /// Otherwise set this to 0. The buffer may move even if it is mapped, has a device address or
+    /// is exportable, so it needs no flags for that.
     pub movableFlags: VmaxMovableFlags,
 }
 
