@@ -36,7 +36,8 @@ impl Declaration {
         };
         let name = export.name.clone();
         ensure!(text.contains(&name), "cbindgen cannot express `{name}` in C");
-        ensure!(text.starts_with("///"), "`{name}` has no documentation");
+        let mut comment = text.lines().map_while(|line| line.strip_prefix("///"));
+        ensure!(comment.any(|line| !line.trim().is_empty()), "`{name}` has no documentation");
         if let Some(member) = export.undocumented_member() {
             bail!("`{name}::{member}` has no documentation");
         }
@@ -120,8 +121,18 @@ mod tests {
 
     #[test]
     fn an_undocumented_item_is_an_error() {
-        let error = translate("pub type VmaFlags = u32;").unwrap_err();
-        assert_eq!(error.to_string(), "`VmaFlags` has no documentation");
+        for item in [
+            "pub type vmaThing = u32;",
+            "pub type vmaThing = *mut vmaThing_T;",
+            "pub const vmaThing: u32 = 1;",
+            "#[repr(C)] pub struct vmaThing { /// A.\npub a: u32 }",
+            "#[unsafe(no_mangle)] pub extern \"C\" fn vmaThing() {}",
+        ] {
+            for comment in ["", "///\n"] {
+                let error = translate(&format!("{comment}{item}")).unwrap_err();
+                assert_eq!(error.to_string(), "`vmaThing` has no documentation");
+            }
+        }
     }
 
     #[test]
