@@ -57,7 +57,7 @@ unsafe fn bytes<'a>(pData: *const c_void, size: u64) -> Result<&'a [u8]> {
     if isize::try_from(size).is_err() {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "the size {size} is too large for data in host memory",
+            "a size of {size} bytes is too large for data in host memory",
             size
         ));
     }
