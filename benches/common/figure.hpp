@@ -37,6 +37,10 @@ constexpr Target faster(double ratio) {
 constexpr Target atMost(double value) {
     return {Target::Kind::AtMost, value};
 }
+/// The same for a call that VMA has nothing like.
+constexpr Target aloneAtMost(double value) {
+    return {Target::Kind::Alone, value};
+}
 /// At most this much above VMA.
 constexpr Target within(double margin) {
     return {Target::Kind::Within, margin};

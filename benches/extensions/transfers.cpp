@@ -233,7 +233,7 @@ void threadedUpload(Run& run) {
         });
         run.reportTime("One upload of " + bytesText(size) + ", copied by " + countText(threads) +
                            (threads == 1 ? " thread" : " threads"),
-                       threads == 1 ? kAlone : atMost(45e6), time);
+                       threads == 1 ? kAlone : aloneAtMost(45e6), time);
     }
 }
 

@@ -59,10 +59,14 @@ std::optional<Verdict> judge(const Row& row) {
     const auto [kind, value] = row.figure.target;
     switch (kind) {
     case Target::Kind::None:
-    case Target::Kind::Alone:
         break;
     case Target::Kind::Ratio:
         return judgeRatio(row, value);
+    case Target::Kind::Alone:
+        if (value == 0) {
+            break;
+        }
+        [[fallthrough]];
     case Target::Kind::AtMost:
         return Verdict{"≤ " + valueText(row.figure.unit, value), row.ours <= value};
     case Target::Kind::Twice:

@@ -47,6 +47,8 @@ bool verdictsFollowTheTargets() {
         {row(kLevel, 64, 0, Unit::Bytes), "| ∞× | level | met |"},
         {row(kNoTarget, 1, 2), "Met 0 of 0 targets."},
         {row(kAlone, 0, 2), "| row |  | 2 ns |  |  |  |"},
+        {row(aloneAtMost(2), 0, 2), "| row |  | 2 ns |  | ≤ 2 ns | met |"},
+        {row(aloneAtMost(2), 0, 3), "| row |  | 3 ns |  | ≤ 2 ns | **missed** |"},
     };
     bool passed = true;
     for (const auto& [measured, expected] : cases) {
