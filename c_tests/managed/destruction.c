@@ -2,6 +2,8 @@
 // simulated driver fails a case in which a copy runs on a destroyed resource.
 #include "scene.h"
 
+#include <pthread.h>
+
 static void destroy_later(Resource it) {
     CHECK_VK(it.image ? vmaxDestroyImageLater(timeline, it.image, it.allocation)
                       : vmaxDestroyBufferLater(timeline, it.buffer, it.allocation));
@@ -156,6 +158,28 @@ TEST(a_sparse_buffer_outlasts_its_step_for_an_upload_that_is_recorded_in_the_nex
     vmaxTrim(allocator, NULL); // The driver aborts if the copy finds the buffer or its page gone.
     complete(submit());
     vmaxTrim(allocator, NULL);
+    CHECK_EQ(sim_usage(sim).bytes, 0);
+    vmaxDestroyPager(pager);
+}
+
+static void* trim(void* unused) {
+    vmaxTrim(allocator, NULL);
+    return unused;
+}
+
+TEST(the_pages_of_a_sparse_buffer_stay_while_another_thread_destroys_it) {
+    OPEN_CONTEXT(RECORDED);
+    new_sparse_buffer();
+    vmaxDestroySparseResourceLater(sparse);
+    complete(submit());
+    sim_hold_next(sim, SIM_DESTROY_BUFFER);
+    pthread_t other;
+    CHECK_EQ(pthread_create(&other, NULL, trim, NULL), 0);
+    sim_wait_until_held(sim);
+    trim(NULL);
+    CHECK_GT(sim_usage(sim).bytes, 0);
+    sim_release(sim);
+    CHECK_EQ(pthread_join(other, NULL), 0);
     CHECK_EQ(sim_usage(sim).bytes, 0);
     vmaxDestroyPager(pager);
 }

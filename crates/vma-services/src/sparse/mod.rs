@@ -115,12 +115,7 @@ impl Holder for Pager {
     fn give_back(&self, demand: &Demand) {
         while let Some(mut state) = self.state.try_lock() {
             let completed = state.timeline.completed();
-            if let Some(resource) = state.take_departed(completed) {
-                drop(state);
-                resource.destroy(&self.allocator);
-                continue;
-            }
-            state.reclaim_pages(completed);
+            state.reclaim(completed);
             let mut empty = state.pages.empty_slabs();
             let wanted = empty.find_map(|slab| Some((slab, demand.take(slab.allocation, None)?)));
             let Some((slab, _returning)) = wanted else { return };

@@ -12,7 +12,6 @@ use super::{Pager, Region, State};
 use crate::managed::Unwanted;
 use crate::resource::Handles;
 use crate::timeline::{Receipt, Step};
-use vma_core::allocator::Allocator;
 use vma_core::device::{Needs, Resource};
 use vma_host::{Linked, Links, Ptr, Result, misuse};
 
@@ -42,20 +41,6 @@ pub struct Residency {
 impl Linked for SparseResource {
     fn links(&self) -> &Links<Self> {
         &self.links
-    }
-}
-
-/// A resource that has left its pager, and can be destroyed without the pager's lock.
-#[must_use]
-pub(super) struct Departed(Ptr<SparseResource>);
-
-impl Departed {
-    pub fn destroy(self, allocator: &Allocator) {
-        // SAFETY: the device is done with it, the user has given it up, and no tile is left.
-        unsafe {
-            self.0.handles.garbage(None).destroy(allocator);
-            self.0.reclaim(allocator.host);
-        }
     }
 }
 
@@ -177,21 +162,22 @@ impl State {
         Ok(())
     }
 
-    /// Destroys the resources and frees the pages that were let go in completed steps.
+    /// Destroys the resources and frees the pages that were let go in completed steps. The pages of a
+    /// destroyed resource stay for as long as it does, since it is still bound to them.
     pub(super) fn reclaim(&mut self, completed: Step) {
+        let allocator = self.timeline.allocator();
         while let Some(resource) = self.take_departed(completed) {
-            resource.destroy(&self.timeline.allocator());
+            // SAFETY: the device is done with it, the user has given it up, and no tile is left.
+            unsafe {
+                resource.handles.garbage(None).destroy(&allocator);
+                resource.reclaim(allocator.host);
+            }
         }
-        self.reclaim_pages(completed);
-    }
-
-    /// The pages of a destroyed resource stay for as long as it does, since it is still bound to them.
-    pub(super) fn reclaim_pages(&mut self, completed: Step) {
         let oldest = self.departed.first().and_then(|resource| resource.departure.get());
         self.pages.reclaim(oldest.map_or(completed, |step| completed.min(step - 1)));
     }
 
-    pub(super) fn take_departed(&mut self, completed: Step) -> Option<Departed> {
+    fn take_departed(&mut self, completed: Step) -> Option<Ptr<SparseResource>> {
         // An upload to it may still be pending, or run in a later step than the one it left in.
         let unwanted = if completed == Step::MAX { Unwanted::All } else { Unwanted::Uploads };
         let first = self.departed.first().filter(|it| it.departure.get() <= Some(completed))?;
@@ -199,7 +185,7 @@ impl State {
         let mut receipt = first.receipt.get();
         let is_received = self.timeline.has_completed(&mut receipt) || completed == Step::MAX;
         first.receipt.set(receipt);
-        is_received.then(|| self.departed.take().map(Departed))?
+        is_received.then(|| self.departed.take())?
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.
