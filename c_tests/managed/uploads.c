@@ -154,6 +154,25 @@ TEST(lasting_data_is_let_go_when_its_resource_is_destroyed) {
     free(data);
 }
 
+TEST(an_image_is_received_rightly_after_its_staging_memory_has_gone) {
+    OPEN_CONTEXT(RECORDED);
+    use_second_family(VK_QUEUE_TRANSFER_BIT, VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT);
+    const Resource image = new_target(true);
+    const VmaxImageRegion all = {VMAX_STRUCTURE_TYPE_IMAGE_REGION, .image = image.image,
+                                 .pImageInfo = &image.image_info, .newLayout = RESTING};
+    static const unsigned char data[SIZE];
+    CHECK_VK(vmaxUploadImage(context, &all, &(VmaxPixels){data, SIZE}));
+    uint64_t sent;
+    CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, &sent));
+    CHECK_VK(vmaxWaitTransfers(context, sent, UINT64_MAX));
+    vmaxTrim(allocator, NULL);
+    CHECK_EQ(sim_usage(sim).buffers, 0);
+    CHECK_VK(vmaxReceiveTransfers(context, step_commands, sent));
+    CHECK_EQ(sim_log(sim)->barrier.image.oldLayout, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL);
+    complete(submit());
+    destroy(image);
+}
+
 TEST(a_limit_that_is_too_small_and_a_foreign_chain_are_refused) {
     OPEN();
     const VmaxTransferSettings bad[] = {{VMAX_STRUCTURE_TYPE_TRANSFER_SETTINGS, NULL, 100},

@@ -5,7 +5,7 @@ use core::iter;
 use ash::vk;
 
 use super::groups::JobGroup;
-use super::job::Job;
+use super::job::{Data, Job};
 use super::record::Recorder;
 use super::schedule::schedule;
 use super::{Progress, Transfers};
@@ -164,7 +164,11 @@ impl Transfers {
             pending.note_sent(group.last_ticket.get(), step, self.timeline.completed());
         });
         // The jobs come first: once it is listed, another thread may find the group spent.
-        group.jobs.borrow().iter().for_each(|job| job.release(step));
+        for job in group.jobs.borrow_mut().iter_mut() {
+            job.release(step);
+            // Its chunk may be gone by the time that its receipt is recorded.
+            job.data = Data::None;
+        }
         let mut groups = self.groups.lock();
         match needs_receipt {
             true => groups.unreceived.push(group),
