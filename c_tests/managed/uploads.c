@@ -141,6 +141,31 @@ TEST(no_recording_exceeds_its_limit_and_lasting_data_passes_a_small_ring) {
     free(data);
 }
 
+TEST(lasting_data_arrives_although_the_heap_has_filled_up_since_its_call) {
+    enum { LARGE = MIB };
+    unsigned char* const data = random_bytes(LARGE);
+    for (int is_image = 0; is_image < 2; ++is_image) {
+        open_context(RECORDED, (Setup){.heap_size = 4 * MIB}, MIB, (VmaxTransferSettings){0});
+        const Resource target = new_copyable(LARGE, is_image), later = new_target(false);
+        CHECK_VK(upload_all(&target, VMAX_REGION_LASTING_DATA_BIT, data, LARGE, 0));
+        // This waits for the first upload, and holds staging memory meanwhile.
+        CHECK_VK(fill(later, false, 7));
+        const VkDeviceSize left = 4 * MIB - sim_usage(sim).bytes;
+        const Resource rest = new_memory(left, WITH(.flags = DEDICATED));
+        for (int frame = 0; state_of(vmaxGetTicket(context)) != VMAX_TICKET_STATE_ARRIVED;
+             ++frame) {
+            CHECK_LT(frame, 20);
+            CHECK_VK(vmaxRecordTransfers(context, step_commands));
+            complete(submit() - 1);
+        }
+        CHECK(memcmp(bytes_of(target.allocation), data, LARGE) == 0 && holds(later, 7));
+        destroy(target), destroy(later), destroy(rest);
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).bytes, 0);
+    }
+    free(data);
+}
+
 TEST(lasting_data_is_let_go_when_its_resource_is_destroyed) {
     open_context(RECORDED, (Setup){0}, 0, (VmaxTransferSettings){.maxBytesPerRecording = 4 * KIB});
     unsigned char* const data = random_bytes(MIB);

@@ -156,6 +156,8 @@ pub struct Transfers {
     pending: Lock<Pending>,
     /// Held by the thread that stages lent data. Nobody waits for it.
     stager: Lock<()>,
+    /// It is locked before `pending`.
+    reserve: Lock<lent::Reserve>,
     /// Held while commands are recorded and submitted, which keeps groups in order. It guards the
     /// jobs of every group, and holds the one whose submission failed.
     turn: Lock<Option<Ptr<JobGroup>>>,
@@ -223,6 +225,7 @@ impl Transfers {
             readback: Chunks::new(allocator, Flow::Readback, capacity, 0),
             pending: Lock::new(pending),
             stager: Lock::default(),
+            reserve: Lock::default(),
             turn: Lock::default(),
             groups: Lock::default(),
             open_transfers: Lock::default(),

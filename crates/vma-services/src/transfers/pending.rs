@@ -166,12 +166,6 @@ impl Pending {
         }
     }
 
-    /// Whether the pending job with this ticket is the oldest that has not arrived.
-    pub fn is_oldest(&mut self, ticket: Ticket, completed: Step) -> bool {
-        self.note_completed(completed);
-        self.arrived == self.sent && self.jobs().first().is_some_and(|it| it.slot.ticket == ticket)
-    }
-
     pub fn stage_of(&self, resource: Handles) -> Option<Stage> {
         self.last_jobs.get(resource)?.stage(self.sent, self.arrived, self.first_unreceived)
     }

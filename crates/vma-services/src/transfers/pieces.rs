@@ -76,9 +76,7 @@ impl<'a> Pieces<'a> {
             };
             let staged = cut(limit, &mut |work, source| match source {
                 None => pieces.retry(|pieces| pieces.pass_on(Job::new(work, Data::None))),
-                Some(source) if holding == Holding::AllWithoutData => {
-                    pieces.held_back.push(Job::new(work, Data::Lent(source)))
-                }
+                Some(source) if holding == Holding::AllWithoutData => pieces.lend(work, source),
                 Some(source) if work.bytes() == bytes && holding != Holding::HandOver => {
                     pieces.stage_whole(work, source)
                 }
@@ -94,6 +92,12 @@ impl<'a> Pieces<'a> {
         })??;
         transfers.counters.staged.fetch_add(bytes, Relaxed);
         Ok(())
+    }
+
+    fn lend(&mut self, work: Work, source: Source) -> Result {
+        self.held_back.reserve(1)?;
+        self.transfers.begin_loan(work.bytes())?;
+        self.held_back.push(Job::new(work, Data::Lent(source)))
     }
 
     /// The only piece needs no holding back.
@@ -231,6 +235,9 @@ impl Drop for Pieces<'_> {
         for job in self.held_back.iter_mut() {
             job.set_pinned(false);
             job.release(0);
+            if let Data::Lent(_) = job.data {
+                self.transfers.end_loan();
+            }
         }
         self.own_memory.map(|claim| claim.release(0));
     }

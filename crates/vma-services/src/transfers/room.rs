@@ -38,6 +38,11 @@ impl Chunks {
             _ => self.alignment,
         }
     }
+
+    /// A multiple of [`Self::alignment_for`] any work.
+    pub(super) fn alignment_for_all(&self) -> u64 {
+        3 * self.texel_alignment
+    }
 }
 
 impl Transfers {
@@ -94,7 +99,7 @@ impl Transfers {
 
     /// Only the user can make room, so the ring overflows unless that is forbidden.
     #[cold]
-    fn claim_at_once(&self, chunks: &Chunks, flow: Flow, size: u64) -> Result<Claim> {
+    pub(super) fn claim_at_once(&self, chunks: &Chunks, flow: Flow, size: u64) -> Result<Claim> {
         let completed = self.timeline.completed();
         if let Some(claim) = chunks.claim_idle(size, completed) {
             return Ok(claim);
