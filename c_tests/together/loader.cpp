@@ -7,6 +7,7 @@
 namespace {
 
 constexpr VkImageLayout RESTING = VK_IMAGE_LAYOUT_GENERAL;
+constexpr VmaxMovableFlags DROPPABLE = VMAX_MOVABLE_DROPPABLE_BIT;
 constexpr uint32_t IMAGE_WIDTH = 512;
 constexpr size_t ROW = 4 * IMAGE_WIDTH;
 constexpr size_t MOST_ASSETS = 48; // Three loaders' are then more than a heap holds.
@@ -62,7 +63,7 @@ void Loader::Asset::check_in_place() const {
 }
 
 void Loader::act() {
-    const uint64_t choice = dice_.below(120);
+    const uint64_t choice = dice_.below(130);
     if (assets_.empty() ||
         (choice < 30 && assets_.size() < (may_drop_ ? MOST_ASSETS / 4 : MOST_ASSETS))) {
         return load();
@@ -128,18 +129,19 @@ bool Loader::create_resource(Asset& asset) {
     }
     asset.ticket = vmaxGetTicket(asset.context());
     asset.is_handed_over = asset.route == HANDING_OVER;
-    VmaxMovableInfo movable{VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
-                            nullptr,
-                            0,
-                            asset.allocation,
-                            asset.buffer,
-                            &buffer,
-                            asset.image,
-                            &asset.image_info,
-                            RESTING};
-    // RESIDENCY
+    const VmaxMovableFlags flags[] = {0, EVICTABLE, EVICTABLE | (may_drop_ ? DROPPABLE : 0)};
+    const VmaxMovableInfo movable{VMAX_STRUCTURE_TYPE_MOVABLE_INFO,
+                                  nullptr,
+                                  flags[dice_.below(COUNT_OF(flags))],
+                                  asset.allocation,
+                                  asset.buffer,
+                                  &buffer,
+                                  asset.image,
+                                  &asset.image_info,
+                                  RESTING};
     asset.is_movable =
         !dice_.one_in(5) && went_well(vmaxAddMovable(services.defragmenter, &movable));
+    asset.flags = asset.is_movable ? movable.flags : 0;
     return true;
 }
 
@@ -250,14 +252,35 @@ void Loader::resize(Asset& asset) {
     }
 }
 
-void Loader::use(const Asset& asset) {
-    (void)asset; // USE
+// The first few assets are used with any other, and so seldom become idle.
+void Loader::use(Asset& asset) {
+    std::vector<VmaAllocation> used{asset.allocation};
+    for (size_t i = 0; i < assets_.size() / 4; ++i) {
+        used.push_back(assets_[i].allocation);
+    }
+    vmaxUseMovables(services.defragmenter, uint32_t(used.size()), used.data());
+    asset.used_in = vmaxGetOpenStep(timeline);
+    if (asset.flags & EVICTABLE && dice_.one_in(2)) {
+        went_well(vmaxSetMovablePriority(services.defragmenter, asset.allocation,
+                                         float(dice_.below(5)) / 4));
+    }
+    if (dice_.one_in(16)) {
+        set_residency(float(6 + dice_.below(5)) / 10, dice_.one_in(2));
+    }
 }
 
-void Loader::note_dropped(VmaAllocation allocation) {
-    const auto found = std::find_if(assets_.begin(), assets_.end(),
-                                    [&](const Asset& it) { return it.allocation == allocation; });
-    CHECK(found != assets_.end());
+void Loader::note_dropped(const VmaxMove& drop) {
+    const auto found = std::find_if(assets_.begin(), assets_.end(), [&](const Asset& it) {
+        return it.allocation == drop.allocation;
+    });
+    CHECK(found != assets_.end() && found->flags & DROPPABLE);
+    CHECK_LT(found->used_in, vmaxGetOpenStep(timeline));
+    // The open step may still use it.
+    if (drop.oldBuffer) {
+        found->buffer = drop.oldBuffer;
+        found->is_movable = false;
+        read_back(*found);
+    }
     forget(size_t(found - assets_.begin()));
 }
 
@@ -308,9 +331,22 @@ VkDeviceSize Loader::allocated_bytes() const {
     return sum;
 }
 
-void Loader::unload_most(uint64_t keep) {
+void Loader::count_evictables(VmaxResidencyStatistics& sum) const {
+    for (const Asset& asset : assets_) {
+        if (asset.flags & EVICTABLE) {
+            const VmaAllocationInfo info = info_of(asset.allocation);
+            VmaxResourceTotal& total =
+                is_in_best_heap(info) ? sum.inVideoMemory : sum.inSystemMemory;
+            total = {total.count + 1, total.bytes + info.size};
+        }
+    }
+}
+
+void Loader::unload_most(uint64_t keep, VmaxMovableFlags flags) {
     for (size_t index = assets_.size(); index-- > 0;) {
-        if (keep == 0 || !assets_[index].is_movable || !dice_.one_in(keep)) {
+        const Asset& asset = assets_[index];
+        if (keep == 0 || !asset.is_movable || (asset.flags & flags) != flags ||
+            !dice_.one_in(keep)) {
             unload(index);
         }
     }

@@ -1,5 +1,5 @@
-// The thread that runs the frames, with their parts in any order. It also plays the GPU, the clock
-// and the driver's failures.
+// The thread that runs the frames, with their parts in any order. It also plays the GPU, the clock,
+// and the driver's budget and failures.
 #include "world.hpp"
 
 #include "sim/sparse.hpp"
@@ -25,7 +25,7 @@ const unsigned char* bound_page(VkBuffer buffer, uint32_t page) {
 } // namespace
 
 void Renderer::act() {
-    const uint64_t choice = dice_.below(120);
+    const uint64_t choice = dice_.below(140);
     if (choice < 12) {
         sim_complete(sim, dice_.below(4));
     } else if (choice < 20) {
@@ -57,6 +57,8 @@ void Renderer::act() {
         resize_growing_buffer();
     } else if (choice < 108) {
         drop_growing_buffer();
+    } else if (choice < 111) {
+        set_budget(HEAP_SIZE / 8 * (1 + dice_.below(8)));
     } else {
         cache.act();
     }
@@ -95,7 +97,7 @@ void Renderer::defragment() {
     moves += count;
     for (uint32_t i = 0; i < count; ++i) {
         if (!list[i].newBuffer && !list[i].newImage) {
-            cache.note_dropped(list[i].allocation);
+            cache.note_dropped(list[i]);
         }
     }
 }

@@ -17,10 +17,8 @@ bool fits_in_best_heap(VkDeviceSize size) {
     VmaAllocationCreateInfo where{};
     where.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE;
     const Resource buffer = try_buffer(buffer_info(size, COPYABLE), where);
-    const VkPhysicalDeviceMemoryProperties* memory;
-    vmaGetMemoryProperties(allocator, &memory);
     destroy(buffer);
-    return went_well(buffer.result) && memory->memoryTypes[buffer.info.memoryType].heapIndex == 0;
+    return went_well(buffer.result) && is_in_best_heap(buffer.info);
 }
 
 // A request that fails or falls back must do so again after everything has been trimmed by hand.
@@ -93,10 +91,19 @@ public:
         say("after a round");
         renderer_.drain();
         renderer_.check_every_byte();
+        VmaxResidencyStatistics found{};
+        renderer_.cache.count_evictables(found);
         for (Loader& loader : loaders_) {
             loader.check_every_byte();
             loader.change_routes();
+            loader.count_evictables(found);
         }
+        const VmaxResidencyStatistics told = residency();
+        CHECK_EQ(told.inVideoMemory.count, found.inVideoMemory.count);
+        CHECK_EQ(told.inVideoMemory.bytes, found.inVideoMemory.bytes);
+        CHECK_EQ(told.inSystemMemory.count, found.inSystemMemory.count);
+        CHECK_EQ(told.inSystemMemory.bytes, found.inSystemMemory.bytes);
+        CHECK(is_discrete || told.evicted.count + told.promoted.count == 0);
         check_that_idle_memory_serves(dice_.size(HEAP_SIZE / 2));
     }
 
@@ -104,14 +111,8 @@ public:
     void check_that_held_memory_follows() {
         unload_most(5);
         say("after unloading four fifths");
-        for (int frame = 0; frame < 300; ++frame) {
-            advance_clock(SECOND / 4);
-            renderer_.run_quiet_frame();
-        }
-        VkDeviceSize live = 0;
-        for (const Loader& loader : loaders_) {
-            live += loader.allocated_bytes();
-        }
+        let_time_pass();
+        const VkDeviceSize live = allocated_bytes();
         VmaStatistics per_frame;
         vmaxGetFrameMemoryStatistics(services.frame_memory, &per_frame);
         CHECK_LE(per_frame.blockBytes, BLOCK_SIZE);
@@ -132,6 +133,23 @@ public:
         CHECK(fits_in_best_heap(HEAP_SIZE - BLOCK_SIZE));
     }
 
+    // With only evictable resources left, and no more of them than fit in either heap.
+    void check_that_the_budget_is_followed() {
+        for (uint64_t keep = 1; keep == 1 || allocated_bytes() > HEAP_SIZE / 2; ++keep) {
+            unload_most(keep, EVICTABLE);
+        }
+        say("after the budget has shrunk");
+        set_budget(HEAP_SIZE / 4);
+        let_time_pass();
+        CHECK_LE(sim_usage(sim).heap_bytes[0], HEAP_SIZE / 4);
+        say("after the budget has grown");
+        set_budget(HEAP_SIZE);
+        let_time_pass();
+        CHECK_EQ(residency().inSystemMemory.count, 0);
+        check_every_byte();
+        unload_most(0);
+    }
+
     uint64_t moves() const { return renderer_.moves; }
 
 private:
@@ -139,9 +157,27 @@ private:
         test_context("seed %" PRIu64 ", %s, step %" PRIu64, seed_, where, step);
     }
 
-    void unload_most(uint64_t keep) {
+    void let_time_pass() {
+        for (int frame = 0; frame < 300; ++frame) {
+            advance_clock(SECOND / 4);
+            renderer_.run_quiet_frame();
+        }
+    }
+
+    VkDeviceSize allocated_bytes() const {
+        VkDeviceSize sum = 0;
+        for (const Loader& loader : loaders_) {
+            sum += loader.allocated_bytes();
+        }
+        return sum;
+    }
+
+    // It also ends any shortage of budget.
+    void unload_most(uint64_t keep, VmaxMovableFlags flags = 0) {
+        set_budget(HEAP_SIZE);
+        set_residency(0, false);
         for (Loader& loader : loaders_) {
-            loader.unload_most(keep);
+            loader.unload_most(keep, flags);
         }
         renderer_.unload();
         renderer_.drain();
@@ -156,7 +192,7 @@ private:
 void run_seeds(void (Run::*round)(uint64_t)) {
     const uint64_t first_seed = test_setting("VMA_RS_SEED", 1);
     const uint64_t runs = test_setting("VMA_RS_RUNS", 12);
-    uint64_t moves = 0, failures = 0;
+    uint64_t moves = 0, failures = 0, evictions = 0, promotions = 0, drops = 0;
     for (uint64_t seed = first_seed; seed < first_seed + runs; ++seed) {
         Run run(seed);
         for (int i = 0; i < ROUNDS; ++i) {
@@ -165,11 +201,20 @@ void run_seeds(void (Run::*round)(uint64_t)) {
         }
         moves += run.moves();
         failures += sim_injected_failures(sim);
-        seed % 2 ? run.check_that_held_memory_follows() : run.check_that_the_heap_can_be_had();
+        evictions += residency().evicted.count;
+        promotions += residency().promoted.count;
+        drops += residency().dropped.count;
+        if (seed % 3 == 0 && is_discrete) {
+            run.check_that_the_budget_is_followed();
+        } else if (seed % 2) {
+            run.check_that_held_memory_follows();
+        } else {
+            run.check_that_the_heap_can_be_had();
+        }
         close_world();
     }
     // Runs in which nothing moved or failed would prove little.
-    CHECK(runs < 8 || (moves > runs && failures > runs));
+    CHECK(runs < 12 || std::min({moves, failures, evictions, promotions, drops}) > 0);
 }
 
 } // namespace

@@ -7,6 +7,7 @@
 #include <cstring>
 
 Services services;
+bool is_discrete;
 
 const unsigned char* Dice::noise() {
     static const std::vector<uint64_t> words = [] {
@@ -61,7 +62,9 @@ const SimGpu* choose_gpu(Dice& dice) {
     static SimGpu gpu;
     const SimGpu gpus[] = {sim_gpu(DISCRETE), sim_gpu("nvidia-rtx5080-rebar"),
                            *one_type(PLAIN_MEMORY), sim_gpu("mali-g76")};
-    gpu = gpus[dice.below(COUNT_OF(gpus))];
+    const size_t choice = dice.below(COUNT_OF(gpus));
+    gpu = gpus[choice];
+    is_discrete = choice < 2;
     for (VkMemoryHeap& heap : gpu.heaps) {
         heap.size = HEAP_SIZE;
     }
@@ -94,6 +97,7 @@ void open_world(Dice& dice) {
     Setup setup{};
     setup.custom_gpu = choose_gpu(dice);
     setup.may_alias = true;
+    setup.info.flags = VMA_ALLOCATOR_CREATE_EXT_MEMORY_BUDGET_BIT;
     open_timeline(setup);
     sim_controls(sim)->endless_waits_complete = true;
     sim_controls(sim)->transfer_family = VK_QUEUE_TRANSFER_BIT;
@@ -104,15 +108,17 @@ void open_world(Dice& dice) {
     }
     services.frame_context = new_context(dice, RECORDED, 0);
 
-    // No limit on time, which would keep a seed from repeating its run.
+    // No limit on time, which would keep a seed from repeating its run. The limit on bytes admits
+    // the largest resource.
     const VmaxDefragmenterCreateInfo defragmenter{VMAX_STRUCTURE_TYPE_DEFRAGMENTER_CREATE_INFO,
                                                   nullptr,
                                                   timeline,
                                                   nullptr,
-                                                  MIB << dice.below(3),
+                                                  (MIB + MIB / 4) << dice.below(3),
                                                   UINT32_MAX,
                                                   1};
     CHECK_VK(vmaxCreateDefragmenter(allocator, &defragmenter, &services.defragmenter));
+    set_residency(0, false);
     VmaxBufferPoolCreateInfo pool{VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO, nullptr, timeline,
                                   COPYABLE};
     pool.bufferSize = 128 * KIB;
@@ -126,6 +132,28 @@ void open_world(Dice& dice) {
     const VmaxPagerCreateInfo pager{VMAX_STRUCTURE_TYPE_PAGER_CREATE_INFO, nullptr, timeline,
                                     sim_queue(sim), MIB};
     CHECK_VK(vmaxCreatePager(allocator, &pager, &services.pager));
+}
+
+void set_budget(VkDeviceSize budget) {
+    sim_set_budget(sim, 0, budget, 0);
+}
+
+void set_residency(float threshold, bool is_pageable) {
+    const VmaxResidencySettings settings{VMAX_STRUCTURE_TYPE_RESIDENCY_SETTINGS, nullptr, threshold,
+                                         UINT32_MAX, is_pageable};
+    CHECK_VK(vmaxSetResidencySettings(services.defragmenter, &settings));
+}
+
+VmaxResidencyStatistics residency() {
+    VmaxResidencyStatistics statistics;
+    vmaxGetResidencyStatistics(services.defragmenter, &statistics);
+    return statistics;
+}
+
+bool is_in_best_heap(const VmaAllocationInfo& allocation) {
+    const VkPhysicalDeviceMemoryProperties* memory;
+    vmaGetMemoryProperties(allocator, &memory);
+    return memory->memoryTypes[allocation.memoryType].heapIndex == 0;
 }
 
 void close_world() {

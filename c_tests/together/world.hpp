@@ -16,6 +16,7 @@ using Bytes = std::vector<unsigned char>;
 constexpr VkDeviceSize HEAP_SIZE = 16 * MIB;
 constexpr VkDeviceSize BLOCK_SIZE = HEAP_SIZE / 8;
 constexpr VkDeviceSize FIRST_FRAME_BUFFER = 64 * KIB;
+constexpr VmaxMovableFlags EVICTABLE = VMAX_MOVABLE_EVICTABLE_BIT;
 constexpr VkFlags COPYABLE = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
 
 // The transfer contexts: one that the renderer records, one that submits to the renderer's queue,
@@ -33,6 +34,8 @@ struct Services {
     VmaxPager pager;
 };
 extern Services services;
+// Whether the GPU has system memory beside heap 0, for resources to be evicted to.
+extern bool is_discrete;
 
 struct Dice {
     Random random;
@@ -77,15 +80,16 @@ public:
     Loader(uint64_t seed, bool may_drop) : dice_{{seed}}, may_drop_(may_drop) {}
 
     void act();
-    void note_dropped(VmaAllocation allocation);
+    void note_dropped(const VmaxMove& drop);
 
     // These need all transfers and moves to have completed.
     void check_every_byte();
     void change_routes();
     VkDeviceSize allocated_bytes() const;
+    void count_evictables(VmaxResidencyStatistics& sum) const;
 
-    // Keeps one in `keep` of the movable resources and no others; with 0, none at all.
-    void unload_most(uint64_t keep);
+    // Keeps one in `keep` of the movable resources with these flags, and no others; with 0, none.
+    void unload_most(uint64_t keep, VmaxMovableFlags flags = 0);
 
 private:
     struct Asset {
@@ -93,7 +97,8 @@ private:
         Route route;
         Bytes bytes; // Of a buffer's start, or of an image's smallest level.
         bool is_movable = false;
-        bool is_evictable = false;
+        VmaxMovableFlags flags = 0;
+        uint64_t used_in = 0; // The step of its last use.
         // The transfer family may neither read it nor write it again before it has been received.
         bool is_handed_over = false;
         VmaxTicket ticket = 0; // Of its last upload.
@@ -125,7 +130,7 @@ private:
     void read_back(const Asset& asset);
     void check_if_arrived(const Asset& asset);
     void resize(Asset& asset);
-    void use(const Asset& asset);
+    void use(Asset& asset);
     void unload(size_t index);
     void forget(size_t index);
 
@@ -184,3 +189,8 @@ private:
 // Starts the fixture and creates the services, with a GPU and settings that the dice choose.
 void open_world(Dice& dice);
 void close_world();
+// Of heap 0. The allocator hears of it when it next asks the driver.
+void set_budget(VkDeviceSize budget);
+void set_residency(float threshold, bool is_pageable);
+VmaxResidencyStatistics residency();
+bool is_in_best_heap(const VmaAllocationInfo& allocation);
