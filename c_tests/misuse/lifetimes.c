@@ -49,6 +49,8 @@ TEST(a_pool_of_another_allocator_is_refused) {
     CHECK_EQ(vmaBeginDefragmentation(allocator, &(VmaDefragmentationInfo){.pool = pool}, &context),
              VK_ERROR_INITIALIZATION_FAILED);
     CHECK_TOLD(MISUSE, "vmaBeginDefragmentation", "another allocator");
+    CHECK_EQ(vmaxTrim(allocator, pool), 0);
+    CHECK_TOLD(MISUSE, "vmaxTrim", "another allocator");
     vmaDestroyPool(allocator, pool);
     CHECK_TOLD(MISUSE, "vmaDestroyPool", "another allocator");
     vmaDestroyPool(other, pool);

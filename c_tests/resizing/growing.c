@@ -191,6 +191,11 @@ TEST(bad_descriptions_and_sizes_are_refused_on_every_device) {
         description.pBufferInfo = NULL;
         CHECK_REFUSED(create(), BAD_ARGUMENT);
         description.pBufferInfo = &first;
+        description.movableFlags = VMAX_MOVABLE_DROPPABLE_BIT;
+        CHECK_REFUSED(create(), BAD_ARGUMENT);
+        description.movableFlags = VMAX_MOVABLE_EVICTABLE_BIT;
+        CHECK_REFUSED(create(), BAD_ARGUMENT);
+        description.movableFlags = 0;
         CHECK_VK(create());
 
         VmaxGrowth growth;

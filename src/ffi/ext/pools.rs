@@ -149,6 +149,7 @@ pub unsafe extern "C" fn vmaxReserveMemory(
 pub unsafe extern "C" fn vmaxTrim(allocator: VmaAllocator, pool: VmaPool) -> VkDeviceSize {
     let mut released = 0;
     enter_void("vmaxTrim", allocator, |allocator, _| {
+        pool.object().map_or(Ok(()), |pool| allocator.check_own(pool))?;
         released = allocator.trim(pool.object());
         Ok(())
     });

@@ -99,6 +99,12 @@ impl GrowingBuffer {
         }
         // Whichever way this device takes, a program must be right for both.
         let options = check_options(info.memory, vk::Buffer::is_sparse(&buffer))?;
+        if info.consent.is_evictable() {
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "a growing buffer cannot be evictable or droppable"
+            ));
+        }
         if defragmenter.is_some() {
             info.consent.check_chain(!buffer.p_next.is_null())?;
         }

@@ -199,7 +199,7 @@ impl Allocator {
     }
 
     /// Refuses a pool of another allocator.
-    pub(in crate::allocator) fn check_own(&self, pool: Ptr<Pool>) -> Result {
+    pub fn check_own(&self, pool: Ptr<Pool>) -> Result {
         if ptr::eq(&*pool.allocator, self) {
             return Ok(());
         }
