@@ -8,6 +8,9 @@ if(NOT VMA_RS_PEER_INCLUDE_DIR OR NOT VMA_RS_ABI STREQUAL "3.4" OR NOT LINUX)
     return()
 endif()
 
+# For a second heap on a software driver.
+include(../c_tests/support/device.cmake)
+
 set(folder "${PROJECT_BINARY_DIR}/vma-bench")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${folder}")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${folder}")
@@ -36,7 +39,7 @@ add_library(bench_worker_setup INTERFACE)
 target_include_directories(bench_worker_setup INTERFACE "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(bench_worker_setup INTERFACE VK_NO_PROTOTYPES)
 target_link_libraries(bench_worker_setup
-    INTERFACE bench_common Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
+    INTERFACE bench_common vma_rs_device Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
 
 # The workloads are compiled once, so both libraries meet the same machine code. Only extensions/
 # is compiled for each side: there, BENCH_VMA_RS chooses between our call and its baseline.
