@@ -149,6 +149,49 @@ TEST(a_cycle_through_more_than_fits_settles) {
     check_world();
 }
 
+// The first `in_use` of `order` are used. Returns how often one was read from system memory.
+static size_t replace_some_in_each_frame(size_t* order, size_t in_use, unsigned frames) {
+    Random random = {frames};
+    size_t missing = 0;
+    while (frames-- > 0) {
+        for (unsigned change = 0; change < 2; ++change) {
+            size_t* const leaving = &order[random_below(&random, in_use)];
+            size_t* const coming = &order[in_use + random_below(&random, item_count - in_use)];
+            const size_t index = *leaving;
+            *leaving = *coming, *coming = index;
+        }
+        for (size_t i = 0; i < in_use; ++i) {
+            vmaxUseMovables(defragmenter, 1, &items[order[i]].allocation);
+        }
+        run_frames(1, 0, 0);
+        for (size_t i = 0; i < in_use; ++i) {
+            missing += 1 - count_in_video_memory(order[i], 1);
+        }
+    }
+    return missing;
+}
+
+TEST(a_working_set_of_mixed_sizes_that_changes_at_random_stays_in_video_memory) {
+    open_world(DISCRETE, 0);
+    Random random = {3};
+    size_t order[MOST_ITEMS];
+    while (item_count < MOST_ITEMS) {
+        order[item_count] = item_count;
+        add_items(1, (16 * KIB << random_below(&random, 5)) + random_below(&random, 64) * KIB,
+                  EVICTABLE);
+    }
+    // A third of the world is in use, which is about three quarters of the limit.
+    enum { IN_USE = MOST_ITEMS / 3, FRAMES = 400 };
+    replace_some_in_each_frame(order, IN_USE, 2 * ENOUGH_FRAMES);
+    const VmaxResidencyStatistics before = statistics();
+    const uint64_t moves_before = move_count;
+    CHECK_LE(replace_some_in_each_frame(order, IN_USE, FRAMES), FRAMES / 4);
+    // Nothing has been moved only to close gaps.
+    CHECK_EQ(move_count - moves_before, statistics().evicted.count - before.evicted.count +
+                                            statistics().promoted.count - before.promoted.count);
+    check_world();
+}
+
 TEST(a_higher_priority_displaces_a_lower_one_and_may_change) {
     open_world(DISCRETE, 0);
     add_items(2 * SHARES, SIZE, EVICTABLE);

@@ -6,7 +6,7 @@ VmaxDefragmenter defragmenter;
 Resource items[MOST_ITEMS];
 size_t item_count;
 VkDeviceSize most_bytes_moved;
-static uint64_t move_count;
+uint64_t move_count;
 
 static void close_world(void) {
     complete(submit());

@@ -17,6 +17,8 @@ extern VmaxDefragmenter defragmenter;
 // One that has been dropped is empty.
 extern Resource items[MOST_ITEMS];
 extern size_t item_count;
+// Of all calls, for any reason.
+extern uint64_t move_count;
 // The most that any call has copied.
 extern VkDeviceSize most_bytes_moved;
 

@@ -100,6 +100,9 @@ pub enum Strategy {
     Good,
     /// Like `Good`, after a closer look at the gaps that are only just large enough.
     Tight,
+    /// Like `Tight`, but in whichever span has the smallest such gap, not in the oldest that has one.
+    /// That keeps large gaps whole in a heap that is always nearly full.
+    Tightest,
     /// The one at the lowest offset of its span.
     Lowest,
     /// The top of the upper stack. For the linear algorithm only.

@@ -61,7 +61,8 @@ impl<T> Span<T> {
     fn find_in(&self, set: Set, request: &Request, effort: Effort) -> Option<Fit<T>> {
         let (bins, fit) = (&self.bins, |owner| request.fit_low(self.ptr(), owner));
         let lowest = bins.holding(request.size, set).next()?;
-        let tight_tries = if request.strategy == Strategy::Tight { TIGHT_TRIES } else { 0 };
+        let is_tight = matches!(request.strategy, Strategy::Tight | Strategy::Tightest);
+        let tight_tries = if is_tight { TIGHT_TRIES } else { 0 };
         let page_tries = if request.has_large_pages() { PAGE_TRIES } else { 0 };
         let last_tries = if effort == Effort::Thorough { THOROUGH_TRIES } else { usize::MAX };
         let among_pages = || {

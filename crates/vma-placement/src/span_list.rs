@@ -148,7 +148,29 @@ impl<T> SpanList<T> {
                 return fit;
             }
         }
+        if request.strategy == Strategy::Tightest {
+            return self.find_tightest(request, effort);
+        }
         self.candidates(request, 0).find_map(|span| span.find(request, effort))
+    }
+
+    /// Of gaps in the same bin, it takes the one in the oldest span.
+    fn find_tightest(&self, request: &Request, effort: Effort) -> Option<Fit<T>> {
+        let (mut best, mut best_bin) = (None, usize::MAX);
+        for span in self.candidates(request, 0) {
+            // The bitmaps rule most spans out without a look at any gap.
+            let lowest_bin = span.bins.holding(request.size, Set::Main).next();
+            if lowest_bin.is_none_or(|bin| bin < best_bin)
+                && let Some(fit) = span.find(request, effort)
+                && bin_of(fit.owner.gap()) < best_bin
+            {
+                (best_bin, best) = (bin_of(fit.owner.gap()), Some(fit));
+                if best_bin == bin_of(request.size) {
+                    break;
+                }
+            }
+        }
+        best
     }
 
     fn try_a_few(&self, request: &Request) -> Option<Fit<T>> {

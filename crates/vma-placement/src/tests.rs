@@ -200,7 +200,8 @@ fn best_fit_keeps_ranges_apart_and_fails_only_if_nothing_fits() {
                 }
                 choice => {
                     let strategy =
-                        [Strategy::Good, Strategy::Tight, Strategy::Lowest][choice as usize % 3];
+                        [Strategy::Good, Strategy::Tight, Strategy::Lowest, Strategy::Tightest]
+                            [choice as usize % 4];
                     let request = world.request(900, strategy);
                     let lowest = world.lowest_fits(&request);
                     let placed = world.place(&request, if choice > 9 { 4 } else { 1 });
@@ -231,6 +232,14 @@ fn a_request_takes_the_oldest_span_with_room_however_many_there_are() {
     world.space.detach(world.spans[3], None);
     world.space.span_list().unwrap().set_last_resort(&world.spans[2], true);
     assert_eq!([(); 5].map(|()| next(&mut world)), [Some(70), Some(130), Some(190), Some(2), None]);
+}
+
+#[test]
+fn the_tightest_strategy_takes_the_smallest_gap_of_any_span() {
+    let mut world = World::new(Algorithm::BestFit, &[4000, 1500, 900, 1000, 1500], 1);
+    let request = Request::plain(1000, Alignment::ONE, Strategy::Tightest);
+    let spans = [(); 4].map(|()| world.place(&request, 1).map(|range| range.data.get()));
+    assert_eq!(spans, [3, 1, 4, 0].map(Some));
 }
 
 #[test]

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::device::{Dedication, MemoryInfo, MemoryUsage, Needs};
 use vma_host::{Error, Ptr, Result, misuse, refusal, warning};
-use vma_placement::{Algorithm, Alignment, Kind};
+use vma_placement::{Algorithm, Alignment, Kind, Strategy};
 
 /// A request that has been checked, and a pool to try it in.
 struct Attempt<'a> {
@@ -82,7 +82,10 @@ impl Allocator {
             (&Needs { owner: None, ..*needs }, &Options { usage, ..Options::default() });
         let alignment = self.check(INTERNAL, needs, options)?;
         let pool = self.default_pool(self.find_memory_type(needs, options)?)?;
-        let attempt = self.prepare_attempt(pool, needs, options, alignment)?;
+        let mut attempt = self.prepare_attempt(pool, needs, options, alignment)?;
+        // With the oldest block first, small resources cut up the gaps that large ones need. The
+        // benchmark `residency` then found no room with a tenth of video memory free.
+        attempt.spec.request.strategy = Strategy::Tightest;
         let placed = match self.follow_route(&attempt, Some(Ceiling::at(share))) {
             Err(error) if is_shortage(&error) => None,
             placed => placed?,

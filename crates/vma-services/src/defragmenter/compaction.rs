@@ -62,24 +62,29 @@ impl Compaction {
         self.trigger.note_movable(bytes);
     }
 
-    /// Starts a run, unless one is under way.
-    pub fn begin_run(&mut self) -> Result {
+    /// Notes that a resource has been evicted or promoted.
+    pub fn note_exchange(&mut self) {
+        self.trigger.note_exchange();
+    }
+
+    /// Starts a run in one heap or in all, unless one is under way.
+    pub fn begin_run(&mut self, heap: Option<u32>) -> Result {
         if self.run.is_none() {
-            self.run = Some(self.allocator.begin_defragmentation(self.info)?);
+            self.run = Some(self.allocator.begin_defragmentation_in(heap, self.info)?);
         }
         Ok(())
     }
 
     /// Starts a run however small the share of unused memory is, if there is a chance that it helps.
-    pub fn begin_run_if_promising(&mut self) -> Result {
+    pub fn begin_run_if_promising(&mut self, heap: u32) -> Result {
         let unused = self.allocator.held_and_unused(self.info.pool).1;
-        if self.trigger.has_hope(unused) { self.begin_run() } else { Ok(()) }
+        if self.trigger.has_hope(unused) { self.begin_run(Some(heap)) } else { Ok(()) }
     }
 
     pub fn make_moves(&mut self, frame: &mut Frame) -> Result {
         if self.run.is_none() && self.trigger.fires(self.allocator.held_and_unused(self.info.pool))
         {
-            self.begin_run()?;
+            self.begin_run(None)?;
         }
         let Frame { deadline, .. } = *frame;
         // However short the time, each call gets a little further.

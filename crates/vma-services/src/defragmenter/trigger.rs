@@ -4,6 +4,11 @@
 
 /// Nothing is done until one part in this many of the memory is unused.
 const UNUSED_SHARE: u64 = 10;
+/// The same while resources move between heaps. The gaps that they leave are room for the next ones,
+/// so a block that was released would soon be allocated again.
+const UNUSED_SHARE_IN_EXCHANGE: u64 = 4;
+/// For how many calls that holds after such a move, about a second of frames.
+const CALLS_OF_EXCHANGE: u32 = 64;
 /// After this many calls, some seconds of frames, what a run could not help is tried again.
 const CALLS_UNTIL_RETRY: u32 = 256;
 
@@ -15,11 +20,12 @@ pub(super) struct Trigger {
     /// helped would be planned every frame.
     hopeless: u64,
     calls_since_run: u32,
+    calls_of_exchange_left: u32,
 }
 
 impl Trigger {
     pub fn new(min_unused: u64) -> Self {
-        Self { min_unused, left: 0, hopeless: 0, calls_since_run: 0 }
+        Self { min_unused, left: 0, hopeless: 0, calls_since_run: 0, calls_of_exchange_left: 0 }
     }
 
     pub fn note_run(&mut self, unused: u64) {
@@ -30,13 +36,20 @@ impl Trigger {
         self.hopeless = self.hopeless.saturating_sub(size);
     }
 
+    pub fn note_exchange(&mut self) {
+        self.calls_of_exchange_left = CALLS_OF_EXCHANGE;
+    }
+
     /// Asked once in each call while no run is under way.
     pub fn fires(&mut self, (held, unused): (u64, u64)) -> bool {
         self.calls_since_run = self.calls_since_run.saturating_add(1);
         // The smallest allocation can hold a block, so any that has gone may have let one go.
         let may_hope = self.calls_since_run >= CALLS_UNTIL_RETRY && unused != self.left;
         self.hopeless = if may_hope { 0 } else { self.hopeless.min(unused) };
-        unused >= held / UNUSED_SHARE && self.has_hope(unused)
+        self.calls_of_exchange_left = self.calls_of_exchange_left.saturating_sub(1);
+        let is_exchanging = self.calls_of_exchange_left > 0;
+        let share = if is_exchanging { UNUSED_SHARE_IN_EXCHANGE } else { UNUSED_SHARE };
+        unused >= held / share && self.has_hope(unused)
     }
 
     /// Whether enough is unused that no run has looked at yet.

@@ -29,6 +29,9 @@ const LEAST_IDLE_AFTER: Step = 8;
 /// A resource that is used again within this many steps may well be used in a cycle. From then on it is
 /// idle only after twice that pause, so that the resources of a cycle do not keep evicting each other.
 const LONGEST_CYCLE: Step = 128;
+/// A resource that stays in use for this many steps has repaid a move, which costs about two reads.
+/// It forgets its cycle, or it would keep its place from others long after its last use.
+const LONG_USE: Step = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Location {
@@ -118,6 +121,8 @@ pub(super) struct Status {
     pub bytes: u64,
     /// The step in which a use was last noticed.
     last_use: Option<Step>,
+    /// The step since which every sweep has found it used.
+    used_since: Option<Step>,
     /// The steps without a use after which it is idle.
     idle_after: Step,
 }
@@ -127,7 +132,9 @@ impl Status {
     fn note_use(&mut self, now: Step, delay: Step) {
         let pause = self.last_use.map(|last_use| now.saturating_sub(last_use + delay));
         let cycle = pause.filter(|&pause| pause <= LONGEST_CYCLE).unwrap_or(0);
-        (self.idle_after, self.last_use) = (self.idle_after.max(2 * cycle), Some(now));
+        let is_long = now.saturating_sub(*self.used_since.get_or_insert(now)) >= LONG_USE;
+        self.idle_after = if is_long { LEAST_IDLE_AFTER } else { self.idle_after.max(2 * cycle) };
+        self.last_use = Some(now);
     }
 
     fn group(&self) -> Group {
@@ -174,7 +181,15 @@ impl Evictables {
                 let is_idle = activity == Activity::Idle && record.allocation.watch_unless_used();
                 let activity = if is_idle { activity } else { Activity::InUse };
                 let priority = before.map_or(priority, |before| before.priority);
-                Status { priority, location, activity, bytes, last_use, idle_after }
+                Status {
+                    priority,
+                    location,
+                    activity,
+                    bytes,
+                    last_use,
+                    used_since: None,
+                    idle_after,
+                }
             }
         };
         self.insert(record, status);
@@ -226,11 +241,14 @@ impl Evictables {
                 let share = self.totals[group].count.div_ceil(CALLS_PER_SWEEP.into());
                 for _ in 0..share.min(LONGEST_SWEEP.into()) {
                     let Some((record, mut status)) = self.next_in(group) else { break };
+                    let is_used = record.allocation.take_use();
+                    match is_used {
+                        true => status.note_use(now, CALLS_PER_SWEEP.into()),
+                        false => status.used_since = None,
+                    }
+                    record.status.set(Some(status));
                     let is_overdue = |last_use| now.saturating_sub(last_use) >= status.idle_after;
-                    if record.allocation.take_use() {
-                        status.note_use(now, CALLS_PER_SWEEP.into());
-                        record.status.set(Some(status));
-                    } else if status.last_use.is_none_or(is_overdue)
+                    if status.last_use.is_none_or(is_overdue)
                         && record.allocation.watch_unless_used()
                     {
                         self.update(record, |it| it.activity = Activity::Idle);

@@ -155,9 +155,19 @@ impl Defragmentation {
 
 impl Allocator {
     pub fn begin_defragmentation(&self, info: DefragmentationInfo) -> Result<Ptr<Defragmentation>> {
+        self.begin_defragmentation_in(None, info)
+    }
+
+    /// Leaves alone the pools of all heaps but `heap`, if that is given.
+    pub fn begin_defragmentation_in(
+        &self,
+        heap: Option<u32>,
+        info: DefragmentationInfo,
+    ) -> Result<Ptr<Defragmentation>> {
         info.check()?;
         info.pool.map_or(Ok(()), |pool| self.check_own(pool))?;
-        let pools = self.pools_covered_by(info.pool);
+        let is_in_heap = move |pool: &Ptr<Pool>| heap.is_none_or(|heap| heap == pool.heap_index());
+        let pools = self.pools_covered_by(info.pool).filter(is_in_heap);
         let mut planners = Vec::new(self.host);
         planners.reserve(pools.clone().count())?;
         let work = RefCell::new(Work { planners, moves: Vec::new(self.host), is_cut_short: false });

@@ -85,6 +85,9 @@ impl Residency {
             is_compacting: compaction.is_under_way(),
         };
         let has_moved = balancer.has_moved;
+        if has_moved {
+            compaction.note_exchange();
+        }
         let request = self.pressure.end_call(progress);
         self.is_under_way = has_moved || pending_frees != 0 || self.pressure.is_reducing_usage();
         // Compaction's own time starts now, and while usage must fall it also has what is left of ours.
@@ -93,10 +96,11 @@ impl Residency {
             frame.deadline = frame.deadline.max(deadline);
         }
         result?;
+        // Blocks of system memory are not short, and cost twenty times as much to get back.
         match request {
             CompactionRequest::None => Ok(()),
-            CompactionRequest::IfPromising => compaction.begin_run_if_promising(),
-            CompactionRequest::Always => compaction.begin_run(),
+            CompactionRequest::IfPromising => compaction.begin_run_if_promising(heap),
+            CompactionRequest::Always => compaction.begin_run(Some(heap)),
         }
     }
 
