@@ -154,15 +154,10 @@ impl Drop for OwnedPool {
 
 /// A range of a [`BufferPool`], which is freed when this is dropped.
 pub struct BufferRange {
-    inner: inner::Range,
+    inner: inner::RangeHandle,
     slice: BufferSlice,
     pool: BufferPool,
 }
-
-// SAFETY: only the pool follows its pointer, under its lock.
-unsafe impl Send for BufferRange {}
-// SAFETY: as above.
-unsafe impl Sync for BufferRange {}
 
 debug_by!(BufferPool: statistics);
 debug_by!(BufferRange: slice);

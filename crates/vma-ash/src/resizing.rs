@@ -1,5 +1,7 @@
 //! Resizing buffers and images together with their contents.
 
+use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use ash::vk;
@@ -59,6 +61,12 @@ pub enum Growth {
 /// }
 /// # Ok(()) }
 /// ```
+///
+/// It can pass from one thread to another, but two cannot share it:
+///
+/// ```compile_fail,E0277
+/// fn share(table: &vma_ash::GrowingBuffer) -> &dyn Sync { table }
+/// ```
 pub struct GrowingBuffer {
     inner: Ptr<inner::GrowingBuffer>,
     id: ResourceId,
@@ -66,10 +74,9 @@ pub struct GrowingBuffer {
     mover: Option<(Arc<Owned>, usize)>,
     share: Share,
     timeline: Timeline,
+    /// The inner buffer refuses a call that overlaps another, even one that only reads.
+    _not_sync: PhantomData<Cell<()>>,
 }
-
-// SAFETY: one thread at a time may use it, and it need not be the same one. It is not `Sync`.
-unsafe impl Send for GrowingBuffer {}
 
 debug_by!(GrowingBuffer: handle, size, capacity, is_sparse);
 
@@ -124,7 +131,7 @@ impl GrowingBuffer {
             inner::GrowingBuffer::new(call, &info)
         })?;
         let (id, timeline) = (ResourceId::new(), timeline.clone());
-        let mut this = Self { inner, id, mover: None, share, timeline };
+        let mut this = Self { inner, id, mover: None, share, timeline, _not_sync: PhantomData };
         if let Some((defragmenter, allocation)) = defragmenter.zip(this.status().allocation) {
             let key = allocation.as_raw().addr();
             defragmenter.growing_buffers().insert(key, id);

@@ -7,8 +7,16 @@
 //! # Safety
 //!
 //! A service holds a `Ptr` to its allocator, and to any timeline or pool that it was given, so those
-//! may be destroyed only after it. A function is unsafe if it takes a Vulkan handle or a create info
-//! on trust, or if its caller gives something up, in the sense of [`vma_core::allocator`].
+//! may be destroyed only after it. A function is unsafe if it takes a Vulkan handle, a create info
+//! or a pool on trust, or if its caller gives something up, in the sense of [`vma_core::allocator`].
+//!
+//! Two promises recur:
+//!
+//! - A command buffer is *ready* if it is of the allocator's device, recording, outside a render
+//!   pass, and used by no other thread, as are the others of its command pool.
+//! - Allocation options are *valid* if a pool that they name is the allocator's, and their name and
+//!   chain last for the call. A service that keeps the options needs the pool and the chain for as
+//!   long as it lives.
 
 #![cfg_attr(not(test), no_std)]
 
@@ -23,6 +31,7 @@ mod limits;
 pub mod managed;
 pub mod moves;
 mod options;
+mod private_list;
 pub mod ranges;
 pub mod resizing;
 pub mod resource;

@@ -9,7 +9,8 @@ use vma_host::LentText;
 #[derive(Clone, Copy)]
 pub struct KeptOptions(Options);
 
-// SAFETY: the name is null, and the library hands the user's data back without ever following it.
+// SAFETY: the name is null, the pool and the chain can be shared by themselves, and the library hands
+// the user's data back without ever following it.
 unsafe impl Send for KeptOptions {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for KeptOptions {}

@@ -17,7 +17,7 @@ pub enum Size {
 
 impl Size {
     /// How many more mip levels than `earlier` it has, which is how far their numbers have risen.
-    pub fn levels_gained_over(self, earlier: Self) -> i32 {
+    pub(crate) fn levels_gained_over(self, earlier: Self) -> i32 {
         match (self, earlier) {
             (Self::Texels(_, levels), Self::Texels(_, before)) => levels as i32 - before as i32,
             _ => 0,
@@ -25,7 +25,10 @@ impl Size {
     }
 
     /// The size that `info` has once it has gained or dropped levels, so that `extent` is its largest.
-    pub fn with_largest_level(info: &vk::ImageCreateInfo, extent: vk::Extent3D) -> Result<Self> {
+    pub(crate) fn with_largest_level(
+        info: &vk::ImageCreateInfo,
+        extent: vk::Extent3D,
+    ) -> Result<Self> {
         let larger = info.extent(extent);
         let dropped = (0..info.mip_levels).find(|&level| level_extent(info, level) == extent);
         let gained = || {
@@ -63,7 +66,7 @@ fn can_have_levels(info: &vk::ImageCreateInfo) -> bool {
 }
 
 impl Blueprint {
-    pub fn size(&self) -> Size {
+    pub(crate) fn size(&self) -> Size {
         match self {
             Self::Buffer(info) => Size::Bytes(info.size),
             Self::Image(info, _) => Size::Texels(info.extent, info.mip_levels),
@@ -71,7 +74,7 @@ impl Blueprint {
     }
 
     /// A size of the other kind of resource changes nothing.
-    pub fn with_size(self, size: Size) -> Self {
+    pub(crate) fn with_size(self, size: Size) -> Self {
         match (self, size) {
             (Self::Buffer(info), Size::Bytes(bytes)) => Self::Buffer(info.size(bytes)),
             (Self::Image(info, layout), Size::Texels(extent, levels)) => {

@@ -1,7 +1,7 @@
 //! Buffer ranges: parts of shared buffers, for data that is too small to be worth a `VkBuffer`.
 
 use core::ffi::c_void;
-use core::ptr;
+use core::ptr::{self, NonNull};
 
 use ash::vk;
 
@@ -16,7 +16,9 @@ use crate::ffi::vulkan::*;
 use vma_core::allocator::{Allocator, Call, ToOptions};
 use vma_core::device::{Chain, Direction};
 use vma_host::{Error, Ptr, Result};
-use vma_services::ranges::{BufferPool, BufferPoolInfo, Place, PoolKind, RangeNode, Totals, Usage};
+use vma_services::ranges::{
+    BufferPool, BufferPoolInfo, Place, PoolKind, RangeHandle, Totals, Usage,
+};
 
 /// Allocates ranges of large buffers, which all have the same usage and the same kind of memory.
 /// Any thread may use it at any time.
@@ -32,7 +34,20 @@ pub type VmaxRange = *mut VmaxRange_T;
 pub struct VmaxRange_T;
 
 handle!(VmaxBufferPool => BufferPool);
-handle!(VmaxRange => RangeNode);
+
+impl Handle for VmaxRange {
+    type Object = RangeHandle;
+
+    #[inline(always)]
+    unsafe fn object(self) -> Option<RangeHandle> {
+        Some(RangeHandle::from_raw(NonNull::new(self)?.cast()))
+    }
+
+    #[inline(always)]
+    fn of(range: RangeHandle) -> Self {
+        range.as_raw().cast()
+    }
+}
 
 impl Owner for BufferPool {
     fn report(&self, call: Call, error: &Error) -> VkResult {

@@ -167,8 +167,6 @@ pub unsafe fn buffer_region(pRegion: *const VmaxBufferRegion) -> Result<BufferRe
         size: region.size,
         buffer_size: region.bufferSize,
         memory: region.allocation.object().map(|allocation| (allocation, region.allocationOffset)),
-        is_new: false,
-        must_wait: false,
     })
 }
 
@@ -191,7 +189,6 @@ pub unsafe fn image_region<'a>(pRegion: *const VmaxImageRegion) -> Result<ImageR
         image: region.image,
         info,
         managed,
-        must_wait: false,
         aspect: region.aspectMask,
         level: region.mipLevel,
         first_layer: region.baseArrayLayer,

@@ -70,7 +70,6 @@ impl<'a> BufferRegion<'a> {
             size: size_of_range(&self.range),
             buffer_size: self.owner.map_or(0, Buffer::size),
             memory: self.owner.map(|buffer| (buffer.allocation().inner, buffer.bound.offset)),
-            ..Default::default()
         })
     }
 }
@@ -146,7 +145,6 @@ impl<'a> ImageRegion<'a> {
             old_layout: self.old_layout,
             new_layout: self.new_layout,
             managed: None,
-            must_wait: false,
         }
     }
 }

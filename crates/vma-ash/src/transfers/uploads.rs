@@ -59,14 +59,16 @@ impl Transfers {
     /// commands.
     ///
     /// # Safety
-    /// [Keep it alive](Transfers#keeping-resources-alive) until the upload has arrived.
+    /// If `format` comes from an extension, the device must have that. [Keep the texture
+    /// alive](Transfers#keeping-resources-alive) until the upload has arrived.
     pub unsafe fn create_texture<T: NoUninit>(
         &self,
         format: vk::Format,
         extent: vk::Extent2D,
         texels: &[T],
     ) -> Result<Texture> {
-        let texture = self.run("create_texture", |inner, call| {
+        // SAFETY: passed on to the caller.
+        let texture = self.run("create_texture", |inner, call| unsafe {
             inner.create_texture(call, format, extent, bytemuck::cast_slice(texels))
         })?;
         // SAFETY: both are new, and of the default pools.

@@ -111,8 +111,9 @@ impl Planner {
     /// step is complete.
     ///
     /// # Safety
-    /// The create infos must be valid for the device. No other thread may be using the planner, and
-    /// nothing that was borrowed from it may be used again.
+    /// The create infos must be resolved and valid for the device, and each first layout must suit
+    /// its image. No other thread may be using the planner, and nothing that was borrowed from it may
+    /// be used again. The GPU may use the old resources only until the open step has completed.
     pub unsafe fn plan(
         &self,
         call: Call,
@@ -157,7 +158,7 @@ impl Planner {
     }
 
     /// # Safety
-    /// `commands` must be recording, outside a render pass, on a queue that has the plan's stages.
+    /// `commands` must be [ready](crate#safety), and of a queue family that has the plan's stages.
     pub unsafe fn record_barrier(&self, commands: vk::CommandBuffer, pass: u32) {
         let Some(Barrier { source, destination, images }) = self.barrier(pass) else { return };
         // SAFETY: the caller vouches for `commands`. The images are the plan's, and so alive.

@@ -58,7 +58,9 @@ enum Link {
 
 impl Import {
     /// # Safety
-    /// `info` must be valid for the device, and `source` must be memory as `self` describes it.
+    /// `R` must be `vk::Buffer` or `vk::Image`, `info` resolved and valid for the device, and the
+    /// options [valid](crate#safety). `source` must be memory as `self` describes it, and host memory
+    /// must stay until the allocation has been freed.
     pub unsafe fn create<R: Shareable>(
         mut self,
         allocator: &Allocator,

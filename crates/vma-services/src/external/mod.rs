@@ -45,7 +45,8 @@ impl FdFunctions {
 /// Creates a resource in new memory that [`export`] accepts.
 ///
 /// # Safety
-/// `info` must be valid for the device.
+/// `R` must be `vk::Buffer` or `vk::Image`, `info` resolved and valid for the device, and the options
+/// [valid](crate#safety).
 pub unsafe fn create_exportable<R: Shareable>(
     allocator: &Allocator,
     call: Call,
@@ -118,7 +119,7 @@ pub(crate) unsafe fn keep_private_unless_declared<R: Shareable>(
 /// import it.
 ///
 /// # Safety
-/// The allocation must be one of `allocator`.
+/// The allocation must be one of `allocator`, and no other thread may free or move it meanwhile.
 pub unsafe fn export(
     allocator: &Allocator,
     allocation: Allocation,

@@ -12,7 +12,7 @@ use ash::vk;
 
 use super::occupancy::InBuffer;
 use super::stride::Stride;
-use super::{BufferPool, BufferPoolInfo, Place, PoolKind};
+use super::{BufferPool, BufferPoolInfo, Place, PoolKind, RangeHandle};
 use crate::shortage::is_shortage;
 use crate::timeline::{Step, Timeline};
 use vma_core::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Options};
@@ -115,7 +115,7 @@ impl FrameMemory {
         }
 
         let place = allocator.host.empty_box()?;
-        // SAFETY: the caller vouches for the pool and the usage of its buffers.
+        // SAFETY: the caller vouches for the info, and what was added to its options is valid.
         let pool = unsafe { BufferPool::new(allocator, call, &info, PoolKind::PerFrame) }?;
         let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
         Ok(Ptr::leak(Box::write(
@@ -196,10 +196,10 @@ impl FrameMemory {
     }
 
     fn take_slice(&self, call: Call, step: Step, size: u64, alignment: u64) -> Result<Slice> {
-        let (range, _) = self.pool.allocate(call, size, alignment)?;
+        let (handle @ RangeHandle(range), _) = self.pool.allocate(call, size, alignment)?;
         let (origin, cursor, end) = (range.buffer().place, range.offset(), range.end());
         // SAFETY: the range is new, and what is cut from it is the user's only during this step.
-        let step = unsafe { self.pool.release_later(range, step) }?;
+        let step = unsafe { self.pool.release_later(handle, step) }?;
         Ok(Slice { origin, cursor, end, step })
     }
 

@@ -6,6 +6,7 @@
 
 mod empty;
 mod frames;
+mod handle;
 mod occupancy;
 mod recent;
 mod recipe;
@@ -15,7 +16,8 @@ mod usage;
 use core::ptr;
 
 pub use frames::FrameMemory;
-pub use occupancy::{Range, RangeNode, Totals};
+pub use handle::RangeHandle;
+pub use occupancy::Totals;
 pub use recipe::Place;
 pub use usage::Usage;
 
@@ -23,7 +25,7 @@ use super::managed::Ticket;
 use super::shortage::shrinking;
 use super::timeline::{Step, Timeline};
 use empty::Retired;
-use occupancy::{InBuffer, Occupancy, SharedBuffer};
+use occupancy::{InBuffer, Occupancy, Range, SharedBuffer};
 use recipe::Recipe;
 use stride::Stride;
 use vma_core::allocator::{Allocator, Call, INTERNAL, Options, Registration};
@@ -79,15 +81,16 @@ pub struct BufferPool {
 }
 
 // SAFETY: its lists lead to the buffers, spans and nodes of one pool, whose cells change only under
-// the lock around it. Outside that lock, only the place of a range that is in use is read.
+// the lock around it. Outside that lock, only the buffer, offset and size of a range that is in use
+// are read, and no other crate sees a node.
 unsafe impl Send for Occupancy {}
 
 impl BufferPool {
     /// Makes the first buffer too, so that a request that no memory suits fails here.
     ///
     /// # Safety
-    /// A pool in the options must be the allocator's, and the buffers that `info` describes must be
-    /// valid for its device.
+    /// The timeline must be the allocator's and the options [valid](crate#safety). The usage and the
+    /// queue families must be valid for a buffer of its device.
     pub unsafe fn new(
         allocator: Ptr<Allocator>,
         call: Call,
@@ -120,7 +123,7 @@ impl BufferPool {
         let mut pool = Box::write(place, pool);
 
         let least = if info.buffer_size == 0 { SMALLEST_FIRST_BUFFER } else { buffer_size };
-        // SAFETY: as above.
+        // SAFETY: on failure the pool is dropped, without another look into its storage.
         let first = shrinking(buffer_size, least, |size| pool.make_buffer(call, size))
             .inspect_err(|_| unsafe { pool.storage.release() })?;
         pool.recipe.learn_from(&allocator.device, &*first.allocation.memory()?);
@@ -161,7 +164,7 @@ impl BufferPool {
     /// Gives the range, and where in it the `size` bytes start: at a multiple of `alignment`, which
     /// may be any number.
     #[inline(always)]
-    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<(Range, Place)> {
+    pub fn allocate(&self, call: Call, size: u64, alignment: u64) -> Result<(RangeHandle, Place)> {
         if size != 0
             && let Some(alignment) = Alignment::new(alignment)
             && let request = self.request(size, alignment.max(self.recipe.alignment))
@@ -169,10 +172,10 @@ impl BufferPool {
             && !occupancy.has_expired(|| self.completed())
             && let Some(range) = occupancy.place(&request, Effort::Quick)
         {
-            return Ok((range, range.place()));
+            return Ok((RangeHandle(range), range.place()));
         }
         let (range, padding) = self.allocate_slowly(call, size, alignment)?;
-        Ok((range, range.place().advanced(padding)))
+        Ok((RangeHandle(range), range.place().advanced(padding)))
     }
 
     #[inline(always)]
@@ -271,10 +274,10 @@ impl BufferPool {
     }
 
     /// # Safety
-    /// The range must come from a pool that still exists. Neither the GPU nor the host may use it,
-    /// or its mapped bytes, again.
+    /// The range must come from this pool. Neither the GPU nor the host may use it, or its mapped
+    /// bytes, again.
     #[inline(always)]
-    pub unsafe fn release(&self, range: Range) -> Result {
+    pub unsafe fn release(&self, RangeHandle(range): RangeHandle) -> Result {
         let mut occupancy = self.occupancy.lock();
         occupancy.check(self.address(), range)?;
         occupancy.release(range);
@@ -287,9 +290,13 @@ impl BufferPool {
     /// so this needs no host memory.
     ///
     /// # Safety
-    /// The range must come from a pool that still exists. Neither the GPU nor the host may use it,
-    /// or its mapped bytes, once `step` has completed.
-    pub unsafe fn release_later(&self, range: Range, step: Step) -> Result<Step> {
+    /// The range must come from this pool, and its handle may not be used again. Neither the GPU nor
+    /// the host may use its bytes once the returned step has completed.
+    pub unsafe fn release_later(
+        &self,
+        RangeHandle(range): RangeHandle,
+        step: Step,
+    ) -> Result<Step> {
         let timeline = self.timeline.ok_or_else(|| {
             misuse!(ERROR_INITIALIZATION_FAILED, "the buffer pool was created without a timeline")
         })?;
@@ -310,8 +317,12 @@ impl BufferPool {
     /// Flushes or invalidates a range, if its memory needs that.
     ///
     /// # Safety
-    /// The range must come from a pool that still exists. No other thread may release it meanwhile.
-    pub unsafe fn update_caches(&self, direction: Direction, range: Range) -> Result {
+    /// The range must come from this pool, and no other thread may release it meanwhile.
+    pub unsafe fn update_caches(
+        &self,
+        direction: Direction,
+        RangeHandle(range): RangeHandle,
+    ) -> Result {
         self.occupancy.lock().check(self.address(), range)?;
         let extent = (range.buffer().allocation, range.offset(), range.size());
         // SAFETY: the range is live, so its buffer stays, and the pool never unmaps one.

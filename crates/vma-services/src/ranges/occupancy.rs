@@ -47,7 +47,6 @@ pub struct Tag {
 const FREED: Step = Step::MAX;
 
 pub type RangeNode = Node<Tag>;
-/// A `VmaxRange`.
 pub type Range = Ptr<RangeNode>;
 
 impl Linked for SharedBuffer {

@@ -6,7 +6,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::Range;
+use super::occupancy::Range;
 use vma_placement::{Alignment, Request};
 
 /// Sizes up to this have a class.

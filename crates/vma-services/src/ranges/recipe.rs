@@ -137,7 +137,8 @@ impl Recipe {
             p_queue_family_indices: self.queue_families.as_ptr(),
             ..Default::default()
         };
-        // SAFETY: the info is complete, and what it points to outlives the call.
+        // SAFETY: the caller of `BufferPool::new` vouched for the usage, the families and the
+        // options, and what the info points to outlives the call.
         let (buffer, allocation) = unsafe { allocator.create(call, &info, *self.options) }?;
         let address = self.functions.map_or(0, |functions| {
             let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);

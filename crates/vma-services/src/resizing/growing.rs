@@ -86,7 +86,8 @@ impl GrowingBuffer {
     /// The buffer's create info must be valid, and with [`Consent::LASTING_CHAIN`] its chain for as
     /// long as the buffer lives. The queue must be one of the device that can bind sparse memory,
     /// and no other thread may use it meanwhile. It, the timeline, the defragmenter and any pool
-    /// must belong to one allocator and outlive the buffer.
+    /// must belong to one allocator and outlive the buffer. The options must be [valid](crate#safety),
+    /// and the features as for [`Pager::new`](crate::sparse::Pager::new).
     pub unsafe fn new(call: Call, info: &GrowingBufferInfo) -> Result<Ptr<Self>> {
         let &GrowingBufferInfo { timeline, max_size, defragmenter, mut buffer, .. } = info;
         let (allocator, size) = (timeline.allocator(), buffer.size);

@@ -35,6 +35,7 @@ pub use resource::{Residency, SparseResource};
 pub(crate) use stretchable::Stretchable;
 
 use super::external::keep_private;
+use super::private_list::PrivateList;
 use super::timeline::{Step, Timeline};
 use binds::Binds;
 use notes::Notes;
@@ -44,7 +45,7 @@ use support::Support;
 use tiles::Tiles;
 use vma_core::allocator::{Allocator, Call, Demand, Holder, Options, Registration};
 use vma_host::sync::{AtomicU64, Relaxed};
-use vma_host::{Guard, List, Lock, Ptr, Result, misuse};
+use vma_host::{Guard, Lock, Ptr, Result, misuse};
 
 bitflags! {
     /// The bits are those of `VmaxSparseRegionFlags`.
@@ -132,10 +133,10 @@ struct State {
     timeline: Ptr<Timeline>,
     support: Support,
     /// Resources whose required tiles the next batch commits.
-    newcomers: List<SparseResource>,
-    resources: List<SparseResource>,
+    newcomers: PrivateList<SparseResource>,
+    resources: PrivateList<SparseResource>,
     /// Those that the user has destroyed and the device may still use, in order of step.
-    departed: List<SparseResource>,
+    departed: PrivateList<SparseResource>,
     tiles: Tiles,
     pages: Pages,
     notes: Notes,
@@ -149,8 +150,9 @@ unsafe impl Send for State {}
 
 impl Pager {
     /// # Safety
-    /// The queue must be one of the timeline's device that can bind sparse memory, and a pool one of
-    /// its allocator.
+    /// The queue must be one of the timeline's device that can bind sparse memory, and the options
+    /// [valid](crate#safety). The device must have been created with the enabled features, or without
+    /// them with every sparse feature that it supports.
     pub unsafe fn new(info: &PagerInfo) -> Result<Ptr<Self>> {
         let allocator = info.timeline.allocator();
         let near_device =
@@ -160,9 +162,9 @@ impl Pager {
             pager: None,
             timeline: info.timeline,
             support: Support::new(&allocator.device, info.enabled_features)?,
-            newcomers: List::default(),
-            resources: List::default(),
-            departed: List::default(),
+            newcomers: PrivateList::default(),
+            resources: PrivateList::default(),
+            departed: PrivateList::default(),
             tiles: Tiles::new(allocator.host),
             pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),
@@ -240,14 +242,15 @@ impl Pager {
     /// Destroys one of the pager's resources once the open step is complete.
     ///
     /// # Safety
-    /// It must be one of this pager's, and may not be used again.
+    /// It must be one of this pager's. The host may not use it again, nor the GPU after that step.
     pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
         self.enter()?.0.dismiss(resource)
     }
 
     /// # Safety
-    /// The batch's semaphores and fence must be valid for a bind on the pager's queue, and the GPU
-    /// must be done with what it releases by the time its waits are over.
+    /// The GPU must be done with what the batch releases by the time its waits are over, and may use
+    /// an unpinned tile only in a step that has committed it. The open step may complete only after
+    /// the batch has. Whatever an earlier batch waits for must have been submitted.
     pub unsafe fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
         let (mut state, _in_call) = self.enter()?;
         state.pages.limit = match self.limit.load(Relaxed) {

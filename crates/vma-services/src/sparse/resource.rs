@@ -10,14 +10,15 @@ use super::pages::PageKind;
 use super::tiles::{Marks, Table};
 use super::{Pager, Region, State};
 use crate::managed::Unwanted;
+use crate::private_list::{Entry, HasEntry};
 use crate::resource::Handles;
 use crate::timeline::{Receipt, Step};
 use vma_core::device::{Needs, Resource};
-use vma_host::{Linked, Links, Ptr, Result, misuse};
+use vma_host::{Ptr, Result, misuse};
 
 pub struct SparseResource {
     /// In its pager's list of newcomers, of resources or of the departed.
-    links: Links<Self>,
+    entry: Entry<Self>,
     pub pager: Ptr<Pager>,
     pub(super) handles: Handles,
     pub layout: Layout,
@@ -38,9 +39,9 @@ pub struct Residency {
     pub resident: u32,
 }
 
-impl Linked for SparseResource {
-    fn links(&self) -> &Links<Self> {
-        &self.links
+impl HasEntry for SparseResource {
+    fn entry(&self) -> &Entry<Self> {
+        &self.entry
     }
 }
 
@@ -106,7 +107,7 @@ impl State {
         let host = pager.allocator.host;
         let page = vk::MemoryRequirements { size: layout.page_size, ..needs.requirements };
         let resource = SparseResource {
-            links: Links::default(),
+            entry: Entry::default(),
             pager,
             handles,
             table: RefCell::new(Table::new(host)?),

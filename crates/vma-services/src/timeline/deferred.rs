@@ -82,9 +82,9 @@ impl Timeline {
     /// still the caller's.
     ///
     /// # Safety
-    /// It must be of the timeline's allocator. Once the open step has completed, neither the GPU
-    /// nor the host may use it, or anything that came from it. A callback must accept its argument
-    /// on any thread.
+    /// Its handles must be null, or live ones of the timeline's allocator that nothing else will
+    /// destroy. Once the open step has completed, neither the GPU nor the host may use them, or
+    /// anything that came from them. A callback must accept its argument on any thread.
     pub unsafe fn defer(&self, garbage: Garbage) -> Result {
         let room = self.reserve_garbage(1)?;
         let allocation = garbage.allocation();
@@ -127,7 +127,7 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub unsafe fn defer_managed(&self, allocation: Allocation) -> Result {
+    pub(crate) unsafe fn defer_managed(&self, allocation: Allocation) -> Result {
         let room = self.reserve_garbage(1)?;
         let handles = self.registry.mark_free_pending(None, Some(allocation))?;
         // SAFETY: the caller gives up the allocation and its resource.

@@ -7,7 +7,7 @@ use ash::vk;
 use crate::resource::Handles;
 use vma_core::allocator::{Allocation, Allocator, INTERNAL};
 
-/// Whoever makes one vouches that its handles are live or null, and gives them up.
+/// Its handles may be null.
 #[derive(Clone, Copy)]
 pub enum Garbage {
     Buffer(vk::Buffer, Option<Allocation>),
@@ -41,9 +41,10 @@ impl Garbage {
     }
 
     /// # Safety
-    /// The GPU must be done with it, and no copy of it may be destroyed again.
+    /// Its handles must be null, or live ones of `allocator` that the caller gives up. A callback must
+    /// accept its argument.
     pub(crate) unsafe fn destroy(self, allocator: &Allocator) {
-        // SAFETY: its maker vouched for the handles, and the caller for the moment.
+        // SAFETY: the caller vouches for the handles and the callback.
         let destroyed = unsafe {
             match self {
                 Self::Buffer(buffer, memory) => {

@@ -24,7 +24,7 @@ use ash::vk;
 pub use super::step::Step;
 pub use garbage::Garbage;
 pub(crate) use queue::StepQueue;
-pub use receipt::Receipt;
+pub(crate) use receipt::Receipt;
 pub use signal::Signal;
 
 use super::managed::Registry;
@@ -100,7 +100,8 @@ impl Timeline {
     /// Destroys all garbage without looking at any signal, since those may be gone already.
     ///
     /// # Safety
-    /// The GPU must be done with every step, and the timeline may not be used again.
+    /// The GPU must be done with every step. The services that were given the timeline must be gone,
+    /// and it may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>) {
         // SAFETY: the caller promises that the GPU is done, and gives up the timeline. The moves
         // that pointed to the steps go with the garbage.
@@ -140,7 +141,7 @@ impl Timeline {
     }
 
     /// Fails once the driver has reported a lost device to this timeline.
-    pub fn check_alive(&self) -> Result {
+    pub(crate) fn check_alive(&self) -> Result {
         match self.lost.load(Relaxed) {
             true => Err(failure!(ERROR_DEVICE_LOST, "the device has been lost")),
             false => Ok(()),
@@ -166,7 +167,8 @@ impl Timeline {
     ///
     /// # Safety
     /// Each signal's fence or semaphore must be one of the device, and live until the step has
-    /// completed. It may signal only when the GPU is done with the step's work.
+    /// completed. It may signal only when the GPU is done with the step's work. A fence may be reset
+    /// before that only if no other thread uses the timeline until the fence has been given again.
     pub unsafe fn end_step(&self, signals: impl Iterator<Item = Signal> + Clone) -> Result<Step> {
         signals.clone().try_for_each(|signal| signal.check(&self.functions))?;
         for fence in signals.clone().filter(|signal| matches!(signal, Signal::Fence(_))) {
@@ -229,20 +231,24 @@ impl Timeline {
         });
         let signals_of = |step| (0..).map_while(move |later| self.signals.get(step, later));
         for signal in (oldest..=last).flat_map(signals_of) {
-            retry_without_memory(|| signal.wait(&self.allocator.device, &self.functions, u64::MAX));
+            // SAFETY: `end_step` was promised that it lives until its step completes, which takes
+            // this watcher's return.
+            let _ = unsafe { self.await_signal(signal) };
         }
         self.watch.with(|watch| watch.watchers -= u32::from(watch.position == position));
         self.progress.announce();
         false
     }
 
-    /// Waits for a signal that is part of no step.
+    /// Waits for one signal, whether or not it is part of a step.
     ///
     /// # Safety
     /// Its fence or semaphore must be a live one of the device.
     pub(crate) unsafe fn await_signal(&self, signal: Signal) -> Result {
         let device = &self.allocator.device;
-        let has_come = retry_without_memory(|| signal.wait(device, &self.functions, u64::MAX));
+        // SAFETY: the caller vouches for the signal.
+        let has_come =
+            retry_without_memory(|| unsafe { signal.wait(device, &self.functions, u64::MAX) });
         self.lost.fetch_or(!has_come, Relaxed);
         self.check_alive()
     }
@@ -274,7 +280,10 @@ impl Timeline {
                 watch.watchers += 1;
                 let position = watch.position;
                 drop(watch);
-                let seen = signal.wait(&self.allocator.device, &self.functions, time_left());
+                // SAFETY: `end_step` was promised that it lives until its step completes, which takes
+                // this watcher's return.
+                let seen =
+                    unsafe { signal.wait(&self.allocator.device, &self.functions, time_left()) };
                 let mut watch = self.watch.lock();
                 // A fence that is given again leaves the queue without waiting for its watchers.
                 if watch.position == position {

@@ -24,12 +24,12 @@ impl Default for Receipt {
 
 impl Timeline {
     /// For the moment at which the user gives `resource` up.
-    pub fn receipt_of(&self, resource: Handles) -> Receipt {
+    pub(crate) fn receipt_of(&self, resource: Handles) -> Receipt {
         if self.registry.awaits_receipt(resource) { Receipt::Awaited } else { Receipt::default() }
     }
 
     /// Ask only once the registry has released the resource, after which nothing more is recorded.
-    pub fn has_completed(&self, receipt: &mut Receipt) -> bool {
+    pub(crate) fn has_completed(&self, receipt: &mut Receipt) -> bool {
         let step = match *receipt {
             Receipt::Awaited => self.steps.last_receipt.load(Acquire),
             Receipt::By(step) => step,

@@ -14,7 +14,6 @@ functions! {
     }
 }
 
-/// Whoever makes one vouches that its handle stays alive until the step has completed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Signal {
     /// The work is known to be done.
@@ -39,12 +38,20 @@ impl Signal {
     }
 
     /// Whether it has come within `timeout` nanoseconds. With zero, Vulkan only looks.
-    pub(super) fn wait(self, device: &Device, functions: &Functions, timeout: u64) -> Result<bool> {
+    ///
+    /// # Safety
+    /// Its fence or semaphore must be a live one of `device`.
+    pub(super) unsafe fn wait(
+        self,
+        device: &Device,
+        functions: &Functions,
+        timeout: u64,
+    ) -> Result<bool> {
         let result = match self {
             Self::Done => return Ok(true),
             Self::Fence(fence) => {
                 let wait = functions.wait_for_fences;
-                // SAFETY: the signal's maker vouched for the fence.
+                // SAFETY: the caller vouches for the fence.
                 let result = unsafe { wait(device.handle, 1, &fence, vk::TRUE, timeout) };
                 driver!(result, "vkWaitForFences")
             }
@@ -52,7 +59,7 @@ impl Signal {
                 let (wait, semaphores, values) =
                     (functions.wait_semaphores()?, [semaphore], [value]);
                 let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-                // SAFETY: the signal's maker vouched for the semaphore.
+                // SAFETY: the caller vouches for the semaphore.
                 driver!(unsafe { wait(device.handle, &info, timeout) }, "vkWaitSemaphores")
             }
         };

@@ -45,7 +45,7 @@ impl Transfers {
             return Err(null_handle());
         }
         let device = &self.allocator.device;
-        // SAFETY: the region's maker vouched for the buffer.
+        // SAFETY: a region comes only through unsafe functions, whose callers vouch for its buffer.
         let needs = || unsafe { buffer.needs(device, vk::Buffer::FOREIGN) };
         let whole = match region.buffer_size {
             0 => needs().requirements.size,
@@ -85,7 +85,8 @@ impl Transfers {
         let info = &region.info;
         let aspect_mask = region.aspects_with_layout()?;
         // The barriers bring all of these aspects into a layout for copies, which needs the usage.
-        // SAFETY: the region's maker vouched for the create info.
+        // SAFETY: the create info is a record's, which has no chain, or came through an unsafe
+        // function whose caller vouches for it.
         let usage = unsafe { common_usage(info, aspect_mask) };
         check_usage(region, usage, flow)?;
         self.check_protection(info.flags.contains(vk::ImageCreateFlags::PROTECTED), flow)?;

@@ -3,6 +3,7 @@
 use ash::vk;
 
 use super::job::Flow;
+use super::pieces::Holding;
 use super::{BufferRegion, RegionFlags, Transfers};
 use crate::external::{Shareable, keep_private_unless_declared};
 use crate::resource::Handles;
@@ -14,7 +15,8 @@ impl Transfers {
     /// Without options, the buffer gets the memory that is best for the GPU. `data` fills it.
     ///
     /// # Safety
-    /// `info` must be valid, as for `vkCreateBuffer`.
+    /// `info` must be valid for `vkCreateBuffer`, and the options [valid](crate#safety). The buffer
+    /// must stay until the GPU has finished the upload.
     pub unsafe fn create_buffer(
         &self,
         call: Call,
@@ -41,17 +43,9 @@ impl Transfers {
         let mut flags = RegionFlags::empty();
         flags.set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
         let (size, memory) = (info.size, Some((allocation, 0)));
-        let region = BufferRegion {
-            flags,
-            buffer,
-            offset: 0,
-            size,
-            buffer_size: size,
-            memory,
-            is_new: true,
-            must_wait: false,
-        };
-        self.upload_in_place(&region, data).inspect_err(|_| self.undo(buffer, allocation))?;
+        let region = BufferRegion { flags, buffer, offset: 0, size, buffer_size: size, memory };
+        self.upload_in_place(&region, data, Holding::Nothing, true)
+            .inspect_err(|_| self.undo(buffer, allocation))?;
         Ok((buffer, allocation))
     }
 

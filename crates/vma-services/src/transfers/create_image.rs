@@ -30,7 +30,9 @@ impl Transfers {
     /// The texels are those of level 0 if `makes_mips`, and otherwise of all levels.
     ///
     /// # Safety
-    /// `info` must be valid, as for `vkCreateImage`, apart from what the device's limits say.
+    /// `info` must be [resolved](Resource::resolved) and valid for `vkCreateImage`, apart from what
+    /// the device's limits say. Its usage must allow `new_layout`, and the options must be
+    /// [valid](crate#safety). The image must stay until the GPU has finished the upload.
     pub unsafe fn create_image(
         &self,
         call: Call,
@@ -82,7 +84,11 @@ impl Transfers {
     }
 
     /// Makes all mip levels if the device can, and submits if we have a queue.
-    pub fn create_texture(
+    ///
+    /// # Safety
+    /// If `format` comes from an extension, the device must have that. The image must stay until the
+    /// GPU has finished the upload.
+    pub unsafe fn create_texture(
         &self,
         call: Call,
         format: vk::Format,
@@ -102,7 +108,7 @@ impl Transfers {
             info.mip_levels = full_level_count(&info);
         }
         let pixels = Pixels { bytes: texels, row_pitch: 0, slice_pitch: 0 };
-        // SAFETY: the create info is ours.
+        // SAFETY: the create info is ours, and the caller vouches for its format and keeps the image.
         let (image, allocation) =
             unsafe { self.create_image(call, &info, None, pixels, Layout::UNDEFINED, true) }?;
         // If another thread has submitted it for us, it may have been received, and must stay.

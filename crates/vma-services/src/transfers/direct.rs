@@ -35,40 +35,31 @@ impl Transfers {
         region: &BufferRegion,
         copy: BufferCopy,
         data: &[u8],
+        is_new: bool,
     ) -> bool {
-        let written = (region.is_new || region.flags.contains(RegionFlags::IDLE))
-            && !self.flags.contains(TransferFlags::ALWAYS_STAGE)
-            && region.memory.is_some_and(|(allocation, start)| {
-                let at = allocation.offset() + start + region.offset;
-                // SAFETY: `check_buffer` has found these bytes to lie within the allocation.
-                let write =
-                    |to: *mut u8| unsafe { self.write(&Work::Buffer(copy), data.into(), to) };
-                // A flush writes back whole atoms, over whatever the GPU has put in the rest.
-                let has_whole_atoms = || {
-                    let (atom, end) = (self.allocator.device.atom, at + region.size);
-                    let is_last = region.is_new || end == allocation.offset() + allocation.size();
-                    atom.padding(at) == 0 && (is_last || atom.padding(end) == 0)
-                };
-                allocation.memory().is_ok_and(|memory| {
-                    // SAFETY: the region lies in the allocation, which the user keeps for the upload.
-                    let copy = || unsafe {
-                        self.allocator.device.access_memory(
-                            Direction::Flush,
-                            &memory,
-                            at,
-                            region.size,
-                            write,
-                        )
-                    };
-                    memory.is_host_visible()
-                        && (!memory.needs_flushes() || has_whole_atoms())
-                        && copy().is_ok()
-                })
-            });
-        if written {
-            self.counters.direct.fetch_add(region.size, Relaxed);
+        let may_write = (is_new || region.flags.contains(RegionFlags::IDLE))
+            && !self.flags.contains(TransferFlags::ALWAYS_STAGE);
+        let Some((allocation, start)) = region.memory.filter(|_| may_write) else { return false };
+        let Some(memory) = allocation.memory().ok().filter(|it| it.is_host_visible()) else {
+            return false;
+        };
+        let (device, at) = (&self.allocator.device, allocation.offset() + start + region.offset);
+        // A flush writes back whole atoms, over whatever the GPU has put in the rest.
+        let has_whole_atoms = || {
+            let end = at + region.size;
+            let is_last = is_new || end == allocation.offset() + allocation.size();
+            device.atom.padding(at) == 0 && (is_last || device.atom.padding(end) == 0)
+        };
+        if memory.needs_flushes() && !has_whole_atoms() {
+            return false;
         }
-        written
+        // SAFETY: `check_buffer` has found the region to lie within the allocation, the data is as
+        // long as the region, and the user promises that nothing else is using those bytes.
+        let result = unsafe {
+            let write = |to| self.write(&Work::Buffer(copy), data.into(), to);
+            device.access_memory(Direction::Flush, &memory, at, region.size, write)
+        };
+        result.map(|()| self.counters.direct.fetch_add(region.size, Relaxed)).is_ok()
     }
 
     /// Writes all of a new linear image of one subresource, and leaves the GPU its change of layout.

@@ -62,7 +62,8 @@ impl Transfers {
     /// Records the pending jobs, up to the limit of one recording, as part of the timeline's open step.
     ///
     /// # Safety
-    /// `commands` must be of our family, recording, outside a render pass and on this thread alone.
+    /// `commands` must be [ready](crate#safety) and of the context's family. It must be submitted as
+    /// part of the open step, after those that this was called with before.
     pub unsafe fn record(&self, commands: vk::CommandBuffer) -> Result {
         if self.queue.is_some() {
             return Err(misuse!(
@@ -85,7 +86,8 @@ impl Transfers {
     /// Records the receipt of all that was handed over in `step` and before.
     ///
     /// # Safety
-    /// As for [`Self::record`], but `commands` is of the receiving family.
+    /// `commands` must be [ready](crate#safety) and of the receiving family, and run only once `step`
+    /// is done. It must be submitted as part of the open step of the user's timelines.
     pub unsafe fn receive(&self, commands: vk::CommandBuffer, step: Step) {
         let _turn = self.turn.lock();
         while let Some(group) = self.groups.with(|all| all.take_unreceived(step)) {

@@ -38,7 +38,7 @@ impl HostCopy {
         let mut own =
             vk::PhysicalDeviceHostImageCopyPropertiesEXT::default().copy_dst_layouts(&mut layouts);
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut own);
-        // SAFETY: the device has the feature, since it has the functions.
+        // SAFETY: the caller of `Transfers::new` promises that the device has host image copy.
         unsafe { (functions.properties)(device.physical, &mut all) };
         Ok(Self { functions, layouts })
     }
@@ -51,7 +51,7 @@ impl HostCopy {
         }
         let mut features = vk::FormatProperties3::default();
         let mut all = vk::FormatProperties2::default().push_next(&mut features);
-        // SAFETY: the structs come with the feature.
+        // SAFETY: the structs come with host image copy, and the create info has been checked.
         unsafe { (self.functions.format_properties)(device.physical, info.format, &mut all) };
         let features = match info.tiling {
             vk::ImageTiling::LINEAR => features.linear_tiling_features,
@@ -132,7 +132,8 @@ fn region(rows: &Rows) -> Option<vk::MemoryToImageCopyEXT<'static>> {
 
 impl Transfers {
     pub(super) fn allows_host_copy(&self, info: &vk::ImageCreateInfo) -> bool {
-        // SAFETY: whoever made the region or asked for the image vouched for the create info.
+        // SAFETY: the create info is a record's, which has no chain, or came through an unsafe
+        // function whose caller vouches for it.
         let usage = || unsafe { common_usage(info, barrier_aspects(info.format)) };
         self.host_copy.is_some() && suits(info.format) && usage().contains(Usage::HOST_TRANSFER_EXT)
     }

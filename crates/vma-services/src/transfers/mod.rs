@@ -11,9 +11,9 @@
 //! jobs are [dispatched](dispatch), which lets the [`schedule`] share barriers and copy commands
 //! among them. A readback is the same job in the other direction.
 //!
-//! Locks are taken in this order: the turn to dispatch, the registry's, then any one other. Data is copied, memory
-//! allocated and the GPU awaited under none. The turn is held while commands are recorded and
-//! submitted, and so across the user's `pfnSubmit`.
+//! Locks are taken in this order: the turn to dispatch, the registry's, then any one other. Data is
+//! copied, memory allocated and the GPU awaited under none. The turn is held while commands are
+//! recorded and submitted, and so across the user's `pfnSubmit`.
 
 mod checks;
 mod chunks;
@@ -169,9 +169,9 @@ pub struct Transfers {
 
 impl Transfers {
     /// # Safety
-    /// A queue or timeline in `info` must be of the allocator. No other thread may use the queue
-    /// while the context submits to it. On any thread, `run_tasks` must run each task once and return
-    /// after all.
+    /// A timeline must be the allocator's, and a queue one of its device and of `family`. With
+    /// [`TransferFlags::HOST_IMAGE_COPY`], that feature must be enabled. On any thread, `run_tasks`
+    /// must run each task once and return after all.
     pub unsafe fn new(allocator: Ptr<Allocator>, info: TransfersInfo) -> Result<Ptr<Self>> {
         let TransfersInfo { flags, route, .. } = info;
         let capacity =

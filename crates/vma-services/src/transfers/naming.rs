@@ -30,12 +30,8 @@ impl Region for BufferRegion {
     }
 
     fn of(&self, found: Found) -> Result<Self> {
-        let mut region = Self {
-            buffer: found.handles.buffer,
-            flags: self.flags.of(&found),
-            must_wait: found.must_wait,
-            ..*self
-        };
+        let mut region =
+            Self { buffer: found.handles.buffer, flags: self.flags.of(&found), ..*self };
         if let Some(Resized { size: Size::Bytes(bytes), .. }) = found.resized {
             region.buffer_size = bytes;
         }
@@ -59,12 +55,7 @@ impl Region for ImageRegion<'_> {
     }
 
     fn of(&self, found: Found) -> Result<Self> {
-        let mut region = Self {
-            image: found.handles.image,
-            flags: self.flags.of(&found),
-            must_wait: found.must_wait,
-            ..*self
-        };
+        let mut region = Self { image: found.handles.image, flags: self.flags.of(&found), ..*self };
         if let Some(Resized { size: Size::Texels(extent, levels), levels_gained }) = found.resized {
             region.info = region.info.extent(extent).mip_levels(levels);
             region.level = self.level.checked_add_signed(levels_gained).ok_or_else(|| {
@@ -100,17 +91,21 @@ impl RegionFlags {
 
 impl Transfers {
     /// Runs `transfer` on the region as it is now, and keeps the resource from moving meanwhile.
+    /// It is also told whether its jobs must wait for a move.
     #[inline(always)]
     pub(super) fn with_region<R: Region>(
         &self,
         region: &R,
-        transfer: impl Fn(&R) -> Result,
+        transfer: impl Fn(&R, bool) -> Result,
     ) -> Result {
         let (registry, name) = (self.timeline.registry(), region.name());
         if matches!(name, Name::Described(_)) && !registry.may_have_moves() {
-            return transfer(region);
+            return transfer(region, false);
         }
-        registry.access(name, self.lane, |found| transfer(&region.of(found)?))
+        registry.access(name, self.lane, |found| {
+            let must_wait = found.must_wait;
+            transfer(&region.of(found)?, must_wait)
+        })
     }
 
     /// What an upload has to hold back because of its flags, or because it `must_wait` for a move.

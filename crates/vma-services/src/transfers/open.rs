@@ -9,9 +9,10 @@ use super::job::{Data, Flow, ImageCopy, Job, Work};
 use super::naming::Region;
 use super::{BufferRegion, ImageRegion, Progress, Ticket, Transfers};
 use crate::managed::Access;
+use crate::private_list::{Entry, HasEntry, PrivateList};
 use vma_core::allocator::Allocator;
 use vma_host::sync::Relaxed;
-use vma_host::{Linked, Links, List, Ptr, Result, misuse};
+use vma_host::{Ptr, Result, misuse};
 
 /// A `VmaxUpload` or a `VmaxReadback`. One thread at a time may use it.
 pub struct OpenTransfer {
@@ -26,20 +27,21 @@ pub struct OpenTransfer {
     ticket: Cell<Option<Ticket>>,
     /// The GPU is done, and the host's caches have been told.
     has_arrived: Cell<bool>,
-    links: Links<Self>,
+    entry: Entry<Self>,
 }
 
 /// Those of a context, which reports and destroys the ones that the user has never ended.
 #[derive(Default)]
-pub(super) struct OpenTransfers(pub List<OpenTransfer>);
+pub(super) struct OpenTransfers(pub PrivateList<OpenTransfer>);
 
-// SAFETY: the list touches only the links of its members. Their cells are read through it only while
-// the context is being destroyed, when the user has given them all up.
+// SAFETY: the list touches only the entries of its members, under the context's lock. Their other
+// cells are read through it only while the context is being destroyed, when the user has given them
+// all up.
 unsafe impl Send for OpenTransfers {}
 
-impl Linked for OpenTransfer {
-    fn links(&self) -> &Links<Self> {
-        &self.links
+impl HasEntry for OpenTransfer {
+    fn entry(&self) -> &Entry<Self> {
+        &self.entry
     }
 }
 
@@ -55,8 +57,7 @@ impl OpenTransfer {
     /// A readback is under way at once; an upload, when it has been filled and committed.
     ///
     /// # Safety
-    /// The region's resource and allocation must be live ones of the context's allocator that
-    /// belong together, and stay so until the GPU has finished the transfer.
+    /// The region must be [valid](BufferRegion#safety).
     pub unsafe fn for_buffer(
         transfers: Ptr<Transfers>,
         flow: Flow,
@@ -70,8 +71,7 @@ impl OpenTransfer {
     /// [`Self::for_buffer`], for one aspect of an image.
     ///
     /// # Safety
-    /// The region's resource and allocation must be live ones of the context's allocator that
-    /// belong together, and stay so until the GPU has finished the transfer.
+    /// The region must be [valid](ImageRegion#safety).
     pub unsafe fn for_image(
         transfers: Ptr<Transfers>,
         flow: Flow,
@@ -103,9 +103,9 @@ impl OpenTransfer {
         transfers: Ptr<Transfers>,
         set_up: impl FnOnce(Ptr<Self>) -> Result,
     ) -> Result<Ptr<Self>> {
-        let (access, has_access, claim, ticket, has_arrived, links) = Default::default();
+        let (access, has_access, claim, ticket, has_arrived, entry) = Default::default();
         let work = Cell::new(Work::Nothing);
-        let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, links };
+        let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, entry };
         let this = Ptr::new(this, transfers.allocator.host)?;
         transfers.open_transfers.lock().0.push(this);
         // SAFETY: the user has not seen it.

@@ -248,7 +248,8 @@ impl Transfers {
     #[inline]
     pub(super) fn fill(&self, work: Work, source: Source, claim: Claim) -> Result<Job> {
         assert!(work.bytes() <= claim.size);
-        // SAFETY: the source's maker vouched for it. The claim is mapped, and ours alone.
+        // SAFETY: the source is borrowed by the upload call, or the user has promised that it lasts.
+        // The claim is mapped, large enough, and ours alone.
         unsafe { self.write(&work, source, claim.data()) };
         let job = Job::new(work, Data::Staged(claim));
         claim.update_caches(&self.allocator).map(|()| job).inspect_err(|_| job.release(0))

@@ -49,7 +49,8 @@ pub struct Submission {
 impl Queue {
     /// # Safety
     /// The queue must be the device's, and `submit` behave as `vkQueueSubmit` on any thread.
-    /// Without `submit`, nobody may use the queue during a call that submits.
+    /// Without `submit`, no other thread may use the queue during any call of its transfer context
+    /// that uploads, waits, polls a readback or submits.
     pub unsafe fn new(
         device: &Device,
         handle: vk::Queue,

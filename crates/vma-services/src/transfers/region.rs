@@ -24,8 +24,14 @@ bitflags! {
     }
 }
 
-/// Whoever makes one vouches that the buffer is null or live, and bound to the allocation. A null
-/// buffer stands for the allocation's managed one.
+/// A `VmaxBufferRegion`, not yet checked. A null buffer stands for the allocation's managed one.
+///
+/// # Safety
+/// The functions that take one are unsafe, and ask that it be *valid*:
+///
+/// - The buffer is null, or a live one of the context's allocator. It has memory, the usage for the
+///   copy, and all bytes of the region, and it stays until the GPU has finished the transfer.
+/// - Its size, its memory and the flags are true, as far as they are given.
 #[derive(Clone, Copy, Default)]
 pub struct BufferRegion {
     pub flags: RegionFlags,
@@ -36,13 +42,18 @@ pub struct BufferRegion {
     pub buffer_size: u64,
     /// The allocation, and where in it the buffer starts.
     pub memory: Option<(Allocation, u64)>,
-    /// The allocation was just made for this region, and holds nothing else.
-    pub is_new: bool,
-    /// Its jobs cannot be passed on before a move of the buffer.
-    pub must_wait: bool,
 }
 
-/// Whoever makes one vouches that the image is null, or live and made from `info`.
+/// A `VmaxImageRegion`, not yet checked.
+///
+/// # Safety
+/// The functions that take one are unsafe, and ask that it be *valid*:
+///
+/// - The image is null, or a live one of the context's allocator. It has memory, and stays until the
+///   GPU has finished the transfer.
+/// - It is managed, or was made from `info`, whose chain lasts for the call.
+/// - The flags are true, the image is in the old layout when the copy runs, and its usage allows
+///   the new one.
 #[derive(Clone, Copy)]
 pub struct ImageRegion<'a> {
     pub flags: RegionFlags,
@@ -61,8 +72,6 @@ pub struct ImageRegion<'a> {
     pub new_layout: Layout,
     /// Set if the user has left `info` to the image's record.
     pub managed: Option<Name>,
-    /// Its jobs cannot be passed on before a move of the image.
-    pub must_wait: bool,
 }
 
 impl<'a> ImageRegion<'a> {
@@ -81,7 +90,6 @@ impl<'a> ImageRegion<'a> {
             old_layout: Layout::UNDEFINED,
             new_layout: Layout::UNDEFINED,
             managed: None,
-            must_wait: false,
         }
     }
 

@@ -28,7 +28,8 @@ unsafe impl Send for UserData {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for UserData {}
 
-/// Where the bytes of some [`Work`] lie. Whoever makes one vouches that they are all there.
+/// Where the bytes of some [`Work`] lie. It is made only from a slice that has them all, and outlives
+/// that borrow only if the user has promised `LASTING_DATA`.
 #[derive(Clone, Copy)]
 pub struct Source {
     pub first: *const u8,

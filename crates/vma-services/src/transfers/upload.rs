@@ -14,17 +14,25 @@ impl Transfers {
     /// Refuses `data` that is not as long as the region.
     ///
     /// # Safety
-    /// The region's resource and allocation must be live ones of the context's allocator that
-    /// belong together, and stay so until the GPU has finished the transfer. With
-    /// [`RegionFlags::LASTING_DATA`], so must the data.
+    /// The region must be [valid](BufferRegion#safety). With [`RegionFlags::LASTING_DATA`], the data
+    /// must stay, unchanged, for as long as the transfer is pending.
     #[inline]
     pub unsafe fn upload_buffer(&self, region: &BufferRegion, data: &[u8]) -> Result {
-        self.with_region(region, |region| self.upload_in_place(region, data))
+        self.with_region(region, |region, must_wait| {
+            self.upload_in_place(region, data, self.holding_for(region.flags, must_wait), false)
+        })
     }
 
-    /// [`Self::upload_buffer`] for a buffer that cannot move meanwhile.
+    /// [`Self::upload_buffer`] for a buffer that cannot move meanwhile. If it `is_new`, its
+    /// allocation has just been made and holds nothing else.
     #[inline]
-    pub(super) fn upload_in_place(&self, region: &BufferRegion, data: &[u8]) -> Result {
+    pub(super) fn upload_in_place(
+        &self,
+        region: &BufferRegion,
+        data: &[u8],
+        holding: Holding,
+        is_new: bool,
+    ) -> Result {
         let copy = self.check_buffer(region, Flow::Upload)?;
         if data.len() as u64 != region.size {
             return Err(misuse!(
@@ -34,10 +42,9 @@ impl Transfers {
                 size = region.size
             ));
         }
-        if self.write_directly(region, copy, data) {
+        if self.write_directly(region, copy, data, is_new) {
             return Ok(());
         }
-        let holding = self.holding_for(region.flags, region.must_wait);
         Pieces::upload(self, region.size, holding, |limit, take| {
             // Any thread may record the receipt of a hand-over, so that of pieces follows the last.
             let hands_over_after = copy.changes_owner && region.size > limit;
@@ -56,13 +63,14 @@ impl Transfers {
     }
 
     /// # Safety
-    /// That of [`Self::upload_buffer`]. The image must have been made from the region's create info.
+    /// The region must be [valid](ImageRegion#safety). With [`RegionFlags::LASTING_DATA`], the texels
+    /// must stay, unchanged, for as long as the transfer is pending.
     pub unsafe fn upload_image(&self, region: &ImageRegion, pixels: Pixels) -> Result {
-        self.with_region(region, |region| {
+        self.with_region(region, |region, must_wait| {
             let levels = [self.check_image(region, Flow::Upload)?];
             let on_host =
                 region.flags.contains(RegionFlags::IDLE) && self.allows_host_copy(&region.info);
-            let holding = self.holding_for(region.flags, region.must_wait);
+            let holding = self.holding_for(region.flags, must_wait);
             self.upload_levels(&levels, pixels, pixels.check(&levels)?, on_host, holding)
         })
     }

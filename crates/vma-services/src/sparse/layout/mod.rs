@@ -76,7 +76,7 @@ pub struct Aspect {
 pub struct Layout {
     pub page_size: u64,
     /// The tiles that need pages before the resource may be used at all. They are the last.
-    pub required: Range<u32>,
+    pub(super) required: Range<u32>,
     /// Empty unless this is an image with `SPARSE_RESIDENCY`.
     aspects: Vec<Aspect>,
     /// All of their masks.
@@ -103,11 +103,11 @@ impl Layout {
     }
 
     /// For a resource without `SPARSE_RESIDENCY`, all of which must be bound: padding included.
-    pub fn of_whole(needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
+    pub(super) fn of_whole(needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
         Self::of_bytes(Content::Everything, needs.size, needs, host)
     }
 
-    pub fn of_buffer(size: u64, needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
+    pub(super) fn of_buffer(size: u64, needs: &vk::MemoryRequirements, host: Host) -> Result<Self> {
         let mut layout = Self::of_bytes(Content::Buffer, size, needs, host)?;
         layout.required.start = layout.tile_count();
         Ok(layout)
@@ -125,7 +125,7 @@ impl Layout {
         Ok(layout)
     }
 
-    pub fn of_image(
+    pub(super) fn of_image(
         info: &vk::ImageCreateInfo,
         parts: &[vk::SparseImageMemoryRequirements],
         needs: &vk::MemoryRequirements,
@@ -233,7 +233,7 @@ impl Layout {
     }
 
     #[inline]
-    pub fn locate(&self, tile: u32) -> Place<'_> {
+    pub(super) fn locate(&self, tile: u32) -> Place<'_> {
         // Most tiles are in the first grids, so a search from the front is quickest.
         let later = self.grids[1..].iter().take_while(|next| next.first <= tile);
         let grid = later.last().unwrap_or(&self.grids[0]);

@@ -25,7 +25,7 @@ pub struct Area<'a> {
 impl Layout {
     /// Checks `region`, and visits its tiles in each aspect that it names.
     #[inline(always)]
-    pub fn select<'a>(
+    pub(in crate::sparse) fn select<'a>(
         &'a self,
         region: &Region,
         rounding: Rounding,
