@@ -242,7 +242,7 @@ TEST(a_callback_that_comes_back_in_is_refused) {
     };
     sim_set_hook(sim, trim, world.pager);
     world.commit({buffer.tiles(0, 0)});
-    expect_message("the pager is in use");
+    expect_message("in use by another call");
 }
 
 TEST(a_resource_that_outlives_its_pager_is_reported_and_destroyed) {

@@ -135,7 +135,7 @@ TEST(a_transfer_family_refuses_what_it_cannot_do) {
     expect_message("belong to queue family");
     region.offset.x = SHIM_GRANULARITY / 2;
     CHECK_EQ(vmaxUploadImage(context, &region, &pixels), VK_ERROR_INITIALIZATION_FAILED);
-    expect_message("granularity");
+    expect_message("minImageTransferGranularity");
     const VmaxBufferRegion bytes = region_of(buffer, 0, KIB);
     VmaxReadback readback;
     CHECK_EQ(vmaxReadBuffer(context, &bytes, &readback), VK_ERROR_FEATURE_NOT_PRESENT);

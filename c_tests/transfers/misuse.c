@@ -61,7 +61,7 @@ TEST(bad_buffer_regions_are_refused) {
     CHECK_BAD_BYTES(region.sType = 0, "sType");
     CHECK_BAD_BYTES(region.buffer = VK_NULL_HANDLE, "is null");
     CHECK_BAD_BYTES(region.flags = 0x100, "unknown bits");
-    CHECK_BAD_BYTES(region.size = 0, "are none");
+    CHECK_BAD_BYTES(region.size = 0, "size is 0");
     CHECK_BAD_BYTES(region.size = 1001, "buffer of 1001");
     CHECK_BAD_BYTES(region.size = VK_WHOLE_SIZE, "bytes");
     CHECK_BAD_BYTES(region.offset = UINT64_MAX, "pass the end");
@@ -129,7 +129,7 @@ TEST(bad_image_regions_are_refused) {
     CHECK_BAD_BOX(image.info.flags = VK_IMAGE_CREATE_SUBSAMPLED_BIT_EXT, "subsampled");
     CHECK_BAD_BOX(region.newLayout = VK_IMAGE_LAYOUT_PREINITIALIZED, "no transition");
     CHECK_BAD_BOX(region.newLayout = ZERO_INITIALIZED, "no transition");
-    CHECK_BAD_BOX((region.oldLayout = ZERO_INITIALIZED, region.extent.width = 8), "at once");
+    CHECK_BAD_BOX((region.oldLayout = ZERO_INITIALIZED, region.extent.width = 8), "whole image");
     CHECK_BAD_BOX((region.oldLayout = 0, region.extent.width = 8), "would discard");
     CHECK_BAD_BOX((image.info.format = VK_FORMAT_BC7_UNORM_BLOCK, region.offset.x = 2), "of 4");
     CHECK_BAD_BOX((image.info.format = VK_FORMAT_BC7_UNORM_BLOCK, region.extent.width = 6), "of 4");

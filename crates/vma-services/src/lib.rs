@@ -22,6 +22,7 @@
 
 pub mod aliasing;
 mod barriers;
+mod call_lock;
 pub mod defragmenter;
 pub mod external;
 mod format;

@@ -36,8 +36,9 @@ impl ImageLimits {
         }
         Err(misuse!(
             ERROR_FORMAT_NOT_SUPPORTED,
-            "the device has no image of format {format} and usage {usage:#x} \
-             with these flags, type, tiling, extent and number of levels, layers and samples",
+            "the device has no image of format {format} and usage {usage:#x} with the given flags, \
+             type, tiling, extent, mip levels, layers and samples; \
+             vkGetPhysicalDeviceImageFormatProperties gives its limits",
             format = format.as_raw(),
             usage = usage.as_raw()
         ))

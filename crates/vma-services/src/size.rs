@@ -44,8 +44,9 @@ impl Size {
         levels.map(|levels| Self::Texels(extent, levels)).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "{width} x {height} x {depth} is the extent neither of one of the image's mip \
-                 levels, nor of a larger level that it could have",
+                "the image cannot be resized to {width} x {height} x {depth}; that must be the \
+                 extent of one of its mip levels, or a valid extent that halves down to its \
+                 present one",
                 width,
                 height,
                 depth

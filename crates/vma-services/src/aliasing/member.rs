@@ -56,14 +56,18 @@ impl Transient {
         {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "resource {index} has firstLayout {layout}, \
-                 to which no transition of the whole image leads",
+                "resource {index} has firstLayout {layout}, but no transition of the whole image \
+                 leads there: it is an initial layout, or covers only one of depth and stencil",
                 index,
                 layout = layout.as_raw()
             ));
         }
         if self.blueprint.is_sparse() {
-            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "resource {index} is sparse", index));
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "resource {index} is sparse, which a transient resource cannot be",
+                index
+            ));
         }
         Ok(())
     }

@@ -27,12 +27,13 @@ pub use member::{Member, Transient};
 pub use packing::Lifetime;
 pub use plan::Totals;
 
+use super::call_lock::lock_for_call;
 use super::functions::functions;
 use super::timeline::Timeline;
 use plan::Plan;
 use vma_core::allocator::{Allocator, Call};
 use vma_host::sync::{AtomicU64, Relaxed};
-use vma_host::{Guard, Lock, Ptr, Result, misuse};
+use vma_host::{Lock, Ptr, Result};
 
 bitflags! {
     /// The bits are those of `VmaxAliasingPlanFlags`.
@@ -82,7 +83,7 @@ impl Planner {
     /// # Safety
     /// The resources may not be in use. Unless this fails, nothing of it may be used again.
     pub unsafe fn destroy(this: Ptr<Self>) -> Result {
-        let (allocator, busy) = (this.allocator(), this.enter()?);
+        let (allocator, busy) = (this.allocator(), lock_for_call(&this.busy)?);
         // SAFETY: the caller promises that the resources are idle, and gives up the planner.
         unsafe {
             this.current().discard(&allocator, &Plan::empty(allocator.host));
@@ -90,12 +91,6 @@ impl Planner {
             this.reclaim(allocator.host);
         }
         Ok(())
-    }
-
-    fn enter(&self) -> Result<Guard<'_, ()>> {
-        self.busy.try_lock().ok_or_else(|| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "the planner is in the middle of another call")
-        })
     }
 
     fn current(&self) -> &Plan {
@@ -120,7 +115,7 @@ impl Planner {
         flags: PlanFlags,
         transients: impl Iterator<Item = Result<Transient>>,
     ) -> Result<&[Member]> {
-        let _busy = self.enter()?;
+        let _busy = lock_for_call(&self.busy)?;
         let (allocator, old) = (self.allocator(), self.current());
         let mut new = Plan::empty(allocator.host);
         // SAFETY: the caller vouches for the create infos, and nobody has seen what is discarded.

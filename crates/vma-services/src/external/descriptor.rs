@@ -19,9 +19,11 @@ impl Descriptor {
         };
         match copy {
             0.. => Ok(Self(copy)),
-            _ if is_open => {
-                Err(vma_host::failure!(ERROR_TOO_MANY_OBJECTS, "no file descriptor is left"))
-            }
+            _ if is_open => Err(vma_host::failure!(
+                ERROR_TOO_MANY_OBJECTS,
+                "fd cannot be duplicated for the driver, because the process has no file \
+                 descriptors left"
+            )),
             _ => Err(misuse!(ERROR_INVALID_EXTERNAL_HANDLE, "fd is not an open file descriptor")),
         }
     }

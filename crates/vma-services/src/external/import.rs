@@ -72,7 +72,8 @@ impl Import {
         if options.pool.is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "imported memory cannot be in a pool"
+                "imported memory cannot be in a pool; leave the pool of the allocation create info \
+                 null"
             ));
         }
         let device = &allocator.device;
@@ -157,7 +158,8 @@ impl Import {
         if dedicated && (self.offset != 0 || matches!(offer.link, Link::Host(_))) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "memory that is dedicated to a resource can have no offset, and be no host memory"
+                "the import is dedicated, or the resource requires that; so its offset must be 0, \
+                 and it cannot come from a host pointer"
             ));
         }
         let end = self.offset.saturating_add(size);
@@ -165,8 +167,8 @@ impl Import {
         if end > whole || Alignment::at_least(alignment).padding(self.offset) != 0 {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the resource needs {size} bytes aligned to {alignment}, \
-                 but would lie at offset {offset} of {whole}",
+                "the resource needs {size} bytes aligned to {alignment}, which offset {offset} in \
+                 imported memory of {whole} bytes does not give it",
                 size,
                 alignment,
                 offset = self.offset,
@@ -176,8 +178,8 @@ impl Import {
         if memory_type_bits & offer.memory_type_bits == 0 {
             return Err(failure!(
                 ERROR_INVALID_EXTERNAL_HANDLE,
-                "the resource needs one of the memory types {memory_type_bits:#x}, \
-                 but the memory can have only {offered:#x}",
+                "the resource's memoryTypeBits are {memory_type_bits:#x}, but the imported memory \
+                 allows only {offered:#x}",
                 memory_type_bits,
                 offered = offer.memory_type_bits
             ));

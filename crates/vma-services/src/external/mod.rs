@@ -172,7 +172,8 @@ fn one_of(known: [HandleType; 2], given: HandleType) -> Result<HandleType> {
     known.contains(&given).then_some(given).ok_or_else(|| {
         misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "handle type {bits:#x} is neither {first:#x} nor {second:#x}",
+            "handle type {bits:#x} does not suit this kind of import or export; it must be \
+             {first:#x} or {second:#x}",
             bits = given.as_raw(),
             first = known[0].as_raw(),
             second = known[1].as_raw()

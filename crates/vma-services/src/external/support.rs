@@ -143,7 +143,8 @@ fn check_declared(declared: HandleType, handle_type: HandleType) -> Result {
     declared.contains(handle_type).then_some(()).ok_or_else(|| {
         misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "the create info's chain names the handle types {declared:#x}, but not {bits:#x}",
+            "the create info's pNext declares the external handle types {declared:#x}, which lack \
+             the one that is used, {bits:#x}",
             declared = declared.as_raw(),
             bits = handle_type.as_raw()
         )

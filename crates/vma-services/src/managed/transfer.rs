@@ -260,6 +260,7 @@ impl Registry {
 fn not_managed() -> Error {
     misuse!(
         ERROR_INITIALIZATION_FAILED,
-        "the region's handle or pImageInfo is null, which needs a resource that is movable"
+        "the region's buffer, image or pImageInfo is null, which is allowed only for a resource \
+         that has been added with vmaxAddMovable"
     )
 }

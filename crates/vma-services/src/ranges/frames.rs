@@ -107,7 +107,8 @@ impl FrameMemory {
         if options.pool.is_some_and(|pool| !is_mappable(pool.memory_type)) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "per-frame memory is mapped, and the pool's memory type cannot be"
+                "per-frame memory must be mapped, but the memory type of the given pool is not \
+                 HOST_VISIBLE"
             ));
         }
         if options.flags.host_access().is_empty() {
@@ -163,7 +164,8 @@ impl FrameMemory {
         if step < open || step == Step::MAX {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "step {step} has been ended or can never be; the open step is {open}",
+                "a range cannot last until step {step}, which has been ended or is UINT64_MAX; the \
+                 open step is {open}",
                 step,
                 open
             ));

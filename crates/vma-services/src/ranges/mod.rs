@@ -298,7 +298,10 @@ impl BufferPool {
         step: Step,
     ) -> Result<Step> {
         let timeline = self.timeline.ok_or_else(|| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "the buffer pool was created without a timeline")
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the buffer pool was created without a timeline, so it cannot free a range later"
+            )
         })?;
         let mut occupancy = self.occupancy.lock();
         occupancy.check(self.address(), range)?;

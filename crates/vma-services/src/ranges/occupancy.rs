@@ -178,7 +178,7 @@ impl Occupancy {
         if range.buffer().owner != owner {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the range is of another buffer pool"
+                "the range belongs to another buffer pool"
             ));
         }
         Ok(())

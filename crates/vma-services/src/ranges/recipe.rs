@@ -77,7 +77,8 @@ impl Recipe {
         if options.flags.intersects(Flags::DONT_BIND | Flags::NAMED) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "shared buffers cannot have the flags DONT_BIND and USER_DATA_COPY_STRING"
+                "pAllocationCreateInfo cannot have the flags DONT_BIND or USER_DATA_COPY_STRING \
+                 for buffers that ranges share"
             ));
         }
         let alignment = usage.alignment(&allocator.device)?.max(checked_alignment(min_alignment)?);

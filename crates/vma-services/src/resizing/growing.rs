@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 use ash::vk;
 
 use super::Request;
+use crate::call_lock::lock_for_call;
 use crate::defragmenter::Defragmenter;
 use crate::external::keep_private_unless_declared;
 use crate::managed::Consent;
@@ -17,7 +18,7 @@ use crate::timeline::{Garbage, Signal, Timeline};
 use crate::transfers::check_options;
 use vma_core::allocator::{Allocation, Allocator, Call, Options};
 use vma_core::device::Resource;
-use vma_host::{Box, Guard, Lock, Ptr, Result, misuse};
+use vma_host::{Box, Lock, Ptr, Result, misuse};
 
 pub struct GrowingBufferInfo<'a> {
     pub timeline: Ptr<Timeline>,
@@ -95,7 +96,7 @@ impl GrowingBuffer {
         if defragmenter.is_some_and(|it| it.timeline() != timeline) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the defragmenter is of another timeline"
+                "the defragmenter was created with another timeline than the buffer"
             ));
         }
         // Whichever way this device takes, a program must be right for both.
@@ -141,7 +142,7 @@ impl GrowingBuffer {
                 this.reclaim(this.allocator.host);
             }
         }
-        let (timeline, state) = (this.timeline, this.state()?);
+        let (timeline, state) = (this.timeline, lock_for_call(&this.state)?);
         // SAFETY: the caller gives it all up.
         unsafe {
             match &state.backing {
@@ -161,13 +162,6 @@ impl GrowingBuffer {
         Ok(())
     }
 
-    /// The user's callbacks run inside our calls, and might come back.
-    fn state(&self) -> Result<Guard<'_, State>> {
-        self.state.try_lock().ok_or_else(|| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "the buffer is in the middle of another call")
-        })
-    }
-
     /// Without a `signal`, this waits for any bind that it makes. After an error nothing has changed.
     ///
     /// # Safety
@@ -177,7 +171,7 @@ impl GrowingBuffer {
     pub unsafe fn resize(&self, call: Call, size: u64, signal: Option<Signal>) -> Result<Growth> {
         check_size(size, self.max_size)?;
         self.allocator.device.check_buffer_size(size)?;
-        let mut state = self.state()?;
+        let mut state = lock_for_call(&self.state)?;
         let growth = self.timeline.unless_lost(|| match &mut state.backing {
             // SAFETY: the caller vouches for the queue and the signal, and gives up the bytes
             // beyond the size.
@@ -192,7 +186,7 @@ impl GrowingBuffer {
     }
 
     pub fn status(&self) -> Result<Status> {
-        let State { size, backing } = &*self.state()?;
+        let State { size, backing } = &*lock_for_call(&self.state)?;
         let (buffer, allocation, capacity) = match backing {
             Backing::Sparse(sparse) => (sparse.handle(), None, sparse.capacity()),
             Backing::Movable(movable) => {
@@ -268,7 +262,8 @@ fn check_size(size: u64, max_size: u64) -> Result {
     }
     Err(misuse!(
         ERROR_INITIALIZATION_FAILED,
-        "the size, {size}, must be within a maxSize that is not 0, but that is {max_size}",
+        "the size is {size} and maxSize is {max_size}, but the size must be within a maxSize that \
+         is not 0",
         size,
         max_size
     ))

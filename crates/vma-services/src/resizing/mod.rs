@@ -121,8 +121,8 @@ impl Resizer {
         if sharing.imported || has_own_export || needs.dedication == Dedication::Required {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "a resource cannot be resized if its memory is imported, must be dedicated, \
-                 or is exportable in a way that its pool's is not"
+                "the resource cannot be resized, because it requires dedicated memory, or its \
+                 memory is imported or was made exportable for it alone"
             ));
         }
         let mut flags = AllocationFlags::CAN_ALIAS;

@@ -257,13 +257,15 @@ impl Transaction<'_> {
         if giver.kind != taker.kind || tile_extent(&from) != tile_extent(&to) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "only tiles of one shape and memory type, of two buffers or two images, can share pages"
+                "a share's source and destination must be two buffers or two images, with tiles of \
+                 one shape and the same memory type"
             ));
         }
         if from.tile_count() != 1 && from.size() != to.size() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a source of {given} tiles is neither one tile nor shaped like its destination of {taken}",
+                "a share's source has {given} tiles and its destination {taken}; the source must \
+                 be a single tile, or be shaped like the destination",
                 given = from.tile_count(),
                 taken = to.tile_count()
             ));
@@ -274,7 +276,11 @@ impl Transaction<'_> {
         from.for_rows(|mut row| {
             row.try_for_each(|number| {
                 let page = self.stage(giver, number)?.page.get().ok_or_else(|| {
-                    misuse!(ERROR_INITIALIZATION_FAILED, "a tile to be shared is not resident")
+                    misuse!(
+                        ERROR_INITIALIZATION_FAILED,
+                        "a tile of a share's source is not resident; commit it in this batch or an \
+                         earlier one"
+                    )
                 })?;
                 self.state.notes.sources.push(page)
             })
@@ -334,8 +340,9 @@ impl Transaction<'_> {
     fn over_limit(&self, needed: u64) -> Error {
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "the batch, pinned tiles and those of unfinished steps need at least {needed} bytes, \
-             but the pager's limit is {limit}",
+            "the tiles that must be resident take at least {needed} bytes, but the pager's limit \
+             is {limit}; those are the batch's own, the pinned ones, and those committed in steps \
+             that have not completed",
             needed,
             limit = self.state.pages.limit
         )
@@ -401,7 +408,7 @@ impl SparseResource {
                 None => Ok(()),
                 Some(_) => Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "a share must name one of the image's aspects"
+                    "the aspectMask of a share's region must name one of the image's aspects"
                 )),
             })?;
             Ok(found.expect("a valid region has an aspect"))
@@ -413,7 +420,7 @@ impl SparseResource {
         if area.size() != whole_tiles.size() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a share's regions must be made of whole tiles"
+                "a share's source and destination must consist of whole tiles"
             ));
         }
         Ok(area)

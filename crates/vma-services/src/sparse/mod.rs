@@ -34,6 +34,7 @@ pub use queue::{Semaphores, Synchronization};
 pub use resource::{Residency, SparseResource};
 pub(crate) use stretchable::Stretchable;
 
+use super::call_lock::lock_for_call;
 use super::external::keep_private;
 use super::private_list::PrivateList;
 use super::timeline::{Step, Timeline};
@@ -45,7 +46,7 @@ use support::Support;
 use tiles::Tiles;
 use vma_core::allocator::{Allocator, Call, Demand, Holder, Options, Registration};
 use vma_host::sync::{AtomicU64, Relaxed};
-use vma_host::{Guard, Lock, Ptr, Result, misuse};
+use vma_host::{Guard, Lock, Ptr, Result};
 
 bitflags! {
     /// The bits are those of `VmaxSparseRegionFlags`.
@@ -210,12 +211,7 @@ impl Pager {
     }
 
     fn enter(&self) -> Result<(Guard<'_, State>, Guard<'_, ()>)> {
-        let in_call = self.in_call.try_lock().ok_or_else(|| {
-            misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the pager is in use by another thread, or by the call that called back"
-            )
-        })?;
+        let in_call = lock_for_call(&self.in_call)?;
         Ok((self.state.lock(), in_call))
     }
 

@@ -76,7 +76,8 @@ impl Stretchable {
         let queue = info.sparse_queue.filter(|_| !is_for_host(&options)).ok_or_else(|| {
             failure!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "a buffer grows in place only with a sparseQueue, and without host access"
+                "without a defragmenter the buffer must be sparse, which needs a sparseQueue and \
+                 memory without host access"
             )
         })?;
         let most = device.largest_buffer / PAGE * PAGE;
@@ -89,7 +90,8 @@ impl Stretchable {
         if reserved > address_space || buffer.flags.contains(Flags::PROTECTED) {
             return Err(failure!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "a sparse buffer cannot be protected, or larger than {address_space} bytes",
+                "without a defragmenter the buffer must be sparse, so it cannot be protected, and \
+                 its maxSize cannot exceed sparseAddressSpaceSize, {address_space}",
                 address_space
             ));
         }

@@ -204,7 +204,8 @@ impl Timeline {
         if step >= open {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "step {step} has not been ended, so it cannot complete; the open step is {open}",
+                "step {step} has not been ended with vmaxEndStep, so a wait for it would never \
+                 return; the open step is {open}",
                 step,
                 open
             ));

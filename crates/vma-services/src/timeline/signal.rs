@@ -29,8 +29,8 @@ impl Signal {
         match self {
             Self::Semaphore(_, 0) => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the semaphore's value is 0, which it has from the start; \
-                 it must be a timeline semaphore, with the value that the submission signals"
+                "the signal's semaphore value is 0, which every semaphore has reached already; \
+                 give a timeline semaphore and the value that the submission signals"
             )),
             Self::Semaphore(..) => functions.wait_semaphores().map(drop),
             Self::Done | Self::Fence(_) => Ok(()),

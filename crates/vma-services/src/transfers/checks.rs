@@ -28,7 +28,7 @@ impl CheckedRegion {
             [Some(part), None, _] => Ok(part),
             _ => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the format has several aspects, and the region must name one"
+                "the format has several aspects, and the region's aspectMask must name one of them"
             )),
         }
     }
@@ -51,10 +51,13 @@ impl Transfers {
             0 => needs().requirements.size,
             told => told,
         };
-        if size == 0 || offset > whole || size > whole - offset {
+        if size == 0 {
+            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the region's size is 0"));
+        }
+        if offset > whole || size > whole - offset {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "{size} bytes at offset {offset} are none, or pass the end of a buffer of {whole}",
+                "{size} bytes at offset {offset} pass the end of a buffer of {whole} bytes",
                 size,
                 offset,
                 whole
@@ -96,7 +99,8 @@ impl Transfers {
         if aspect_mask != Aspects::COLOR && !self.family.has_graphics {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "depth and stencil are copied by graphics queues, which family {index} has not",
+                "only graphics queues can copy depth and stencil, and queue family {index} has no \
+                 VK_QUEUE_GRAPHICS_BIT",
                 index = self.family.index
             ));
         }
@@ -106,14 +110,16 @@ impl Transfers {
         if !keeps_contents && !may_discard {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "oldLayout is UNDEFINED, which would discard texels; give the image's layout, \
-                 or VMAX_REGION_DISCARD_BIT to an upload"
+                "oldLayout is UNDEFINED, which would discard texels that are read back or that the \
+                 upload does not replace; give the layout that the image is in, or for an upload \
+                 set VMAX_REGION_DISCARD_BIT"
             ));
         }
         if region.new_layout != Layout::UNDEFINED && !can_enter(region.new_layout) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "no transition leads to layout {layout}",
+                "the new layout is VkImageLayout {layout}, which an image can only be created in; \
+                 no transition leads to it",
                 layout = region.new_layout.as_raw()
             ));
         }
@@ -130,8 +136,9 @@ impl Transfers {
         if needs_sample_locations(info, aspect_mask) && changes_layout && !may_discard {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH would lose its depth in our \
-                 barriers; bring it into layout {layout} with its sample locations, and leave it there",
+                "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH loses its depth in a layout \
+                 transition that lacks its sample locations; transition it to VkImageLayout \
+                 {layout} yourself, and give that as oldLayout and newLayout",
                 layout = flow.layout().as_raw()
             ));
         }
@@ -157,7 +164,8 @@ impl Transfers {
         if is_protected && (self.queue.is_some() || flow == Flow::Readback) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "a protected resource takes only uploads, from a context without a queue"
+                "a protected resource cannot be read back, and an upload to it needs a transfer \
+                 context without a queue, which records into your protected command buffer"
             ));
         }
         Ok(())
@@ -169,8 +177,9 @@ impl Transfers {
         match self.receiver.filter(|_| !is_shared) {
             Some(receiver) if needs_contents => Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "the resource's contents belong to queue family {index}; \
-                 use a transfer context of that family, or concurrent sharing",
+                "the transfer needs the resource's contents, but those belong to queue family \
+                 {index}, which never hands them back; use a transfer context of that family, or \
+                 VK_SHARING_MODE_CONCURRENT",
                 index = receiver.index
             )),
             receiver => Ok(receiver.is_some()),
@@ -188,14 +197,20 @@ fn check_usage(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
     if region.flags.contains(RegionFlags::GENERATE_MIPS) {
         needed |= Usage::TRANSFER_SRC;
     }
-    if !usage.contains(needed) || samples != vk::SampleCountFlags::TYPE_1 {
+    if samples != vk::SampleCountFlags::TYPE_1 {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "the copy needs usage {needed:#x} (in a chained stencilUsage too) and one sample, \
-             but the image has usage {usage:#x} and {samples}",
-            needed = needed.as_raw(),
-            usage = usage.as_raw(),
+            "a copy to or from a buffer needs an image with one sample, and this one has {samples}",
             samples = samples.as_raw()
+        ));
+    }
+    if !usage.contains(needed) {
+        return Err(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "the copy needs usage {needed:#x}, but the image has only {usage:#x}; a chained \
+             stencilUsage must have it too",
+            needed = needed.as_raw(),
+            usage = usage.as_raw()
         ));
     }
     if usage.contains(Usage::TRANSIENT_ATTACHMENT)
@@ -203,7 +218,7 @@ fn check_usage(region: &ImageRegion, usage: Usage, flow: Flow) -> Result {
     {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "Vulkan has no copies for transient attachments or subsampled images"
+            "Vulkan cannot copy to or from a transient attachment or a subsampled image"
         ));
     }
     Ok(())
@@ -227,8 +242,8 @@ fn old_layout(
         layout if unwanted && !can_enter(layout) => Ok(Layout::UNDEFINED),
         ZERO_INITIALIZED if !is_whole_image() => Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "all of an image must leave ZERO_INITIALIZED at once, and the region has only some \
-             of its levels, layers or aspects"
+            "oldLayout is ZERO_INITIALIZED, which only a transition of the whole image may leave, \
+             but the region has only some of its mip levels, layers or aspects"
         )),
         layout => Ok(layout),
     }

@@ -65,8 +65,8 @@ impl Transfers {
         if missing != 0 {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the chained usage lacks {missing:#x}; it must include TRANSFER_DST, \
-                 and TRANSFER_SRC if mip levels are generated",
+                "a struct in the create info's pNext overrides its usage, and lacks {missing:#x}; \
+                 it must include TRANSFER_DST, and TRANSFER_SRC if mip levels are generated",
                 missing
             ));
         }
@@ -117,7 +117,8 @@ pub fn check_options(options: Option<Options>, is_sparse: bool) -> Result<Option
     if is_sparse || options.flags.contains(AllocationFlags::DONT_BIND) {
         return Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "a resource that is sparse or not bound holds no data"
+            "the call needs a resource that is bound to memory, but one with SPARSE_BINDING or \
+             VMA_ALLOCATION_CREATE_DONT_BIND_BIT is not bound"
         ));
     }
     Ok(options)

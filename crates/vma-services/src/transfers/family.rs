@@ -32,7 +32,8 @@ impl Family {
         let family = family.ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "queue family {index} is not one of the device's {count}, or cannot copy",
+                "queue family {index} does not exist or has no graphics, compute or transfer \
+                 queues; the device has {count} families",
                 index,
                 count
             )

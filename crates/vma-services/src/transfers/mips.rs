@@ -26,7 +26,8 @@ impl Transfers {
         if !blitter.has_graphics {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "mip levels are made by graphics queues, which family {index} has not",
+                "only graphics queues can generate mip levels, and queue family {index} has no \
+                 VK_QUEUE_GRAPHICS_BIT",
                 index = blitter.index
             ));
         }
@@ -42,7 +43,8 @@ impl Transfers {
         if !features.contains(Features::BLIT_SRC | Features::BLIT_DST) {
             return Err(misuse!(
                 ERROR_FORMAT_NOT_SUPPORTED,
-                "the device cannot blit format {format}, so its mip levels must come with the data",
+                "the device cannot blit format {format}, so mip levels cannot be generated; upload \
+                 each of them",
                 format = info.format.as_raw()
             ));
         }

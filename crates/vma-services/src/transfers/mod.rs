@@ -179,7 +179,8 @@ impl Transfers {
         if let size @ ..MIN_STAGING_SIZE = capacity.min(info.max_recorded.unwrap_or(u64::MAX)) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "stagingSize or maxBytesPerRecording is {size}, and must be 0 or at least {least}",
+                "stagingSize or maxBytesPerRecording is {size}; each must be at least {least}, or \
+                 0 for the default",
                 size,
                 least = MIN_STAGING_SIZE
             ));
@@ -258,13 +259,16 @@ impl Transfers {
         if forgotten != 0 && is_alive {
             allocator.report_leak(
                 call,
-                format_args!("{forgotten} of its copies were never submitted or recorded"),
+                format_args!(
+                    "{forgotten} copies of the transfer context's uploads were never submitted or \
+                     recorded, so their data is lost"
+                ),
             );
         }
         // SAFETY: the GPU is done with all of it, and the caller gives it up.
         unsafe {
             while let Some(open) = this.open_transfers.with(|all| all.0.first()) {
-                allocator.report_leak(call, format_args!("{} was never ended", open.describe()));
+                allocator.report_leak(call, format_args!("{}", open.describe_leak()));
                 OpenTransfer::destroy(open);
             }
             let unsent = this.turn.with(Option::take);

@@ -61,7 +61,8 @@ impl Region for ImageRegion<'_> {
             region.level = self.level.checked_add_signed(levels_gained).ok_or_else(|| {
                 misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "the image has been resized, and has dropped what was its level {level}",
+                    "the region names the image by its handle from before a resize, and that \
+                     resize has dropped what was its level {level}",
                     level = self.level
                 )
             })?;

@@ -128,7 +128,11 @@ impl OpenTransfer {
     pub fn commit(this: Ptr<Self>) -> Result {
         let (transfers, claim) = (this.transfers, this.claim());
         if this.ticket.get().is_some() {
-            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the readback is already under way"));
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the readback is already under way; only one from vmaxReserveReadback is \
+                 committed, and only once"
+            ));
         }
         let counter = match claim.chunk.flow {
             Flow::Upload => {
@@ -166,7 +170,8 @@ impl OpenTransfer {
         let ticket = self.ticket.get().ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the readback cannot complete: it lacks vmaxCommitReadback"
+                "the readback has not been committed with vmaxCommitReadback, so a wait for it \
+                 would never return"
             )
         })?;
         self.arrive_if(self.transfers.wait_for_ticket(ticket, timeout)?)
@@ -213,10 +218,10 @@ impl OpenTransfer {
         (self.claim().chunk.buffer, self.claim().offset)
     }
 
-    pub(super) fn describe(&self) -> &'static str {
+    pub(super) fn describe_leak(&self) -> &'static str {
         match self.claim().chunk.flow {
-            Flow::Upload => "an upload",
-            Flow::Readback => "a readback",
+            Flow::Upload => "an upload was never ended with vmaxEndUpload or vmaxCancelUpload",
+            Flow::Readback => "a readback was never destroyed with vmaxDestroyReadback",
         }
     }
 }

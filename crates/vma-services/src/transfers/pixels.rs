@@ -31,7 +31,8 @@ impl<'a> Pixels<'a> {
         if self.row_pitch | self.slice_pitch != 0 && parts().nth(1).is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "one pitch cannot describe several mip levels or aspects; upload them one by one"
+                "rowPitch and slicePitch must be 0 when the data has several mip levels or \
+                 aspects, since one pitch cannot describe them all; or upload them one by one"
             ));
         }
         let needed = parts().map(|part| part.bytes()).fold(0, u64::saturating_add);
@@ -56,8 +57,8 @@ impl<'a> Pixels<'a> {
         if row_pitch < row || slice_pitch < slice {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "pitches of {row_pitch} and {slice_pitch} bytes are too small \
-                 for rows of {row} and slices of {slice}",
+                "rowPitch {row_pitch} or slicePitch {slice_pitch} is too small: a row takes {row} \
+                 bytes, and a slice {slice}",
                 row_pitch,
                 slice_pitch,
                 row,

@@ -117,7 +117,8 @@ impl<'a> ImageRegion<'a> {
         }
         Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "a layout of depth alone or of stencil alone needs a region of just that aspect"
+            "oldLayout or newLayout is a layout of depth alone or of stencil alone, so the \
+             region's aspectMask must name just that aspect"
         ))
     }
 
@@ -127,7 +128,8 @@ impl<'a> ImageRegion<'a> {
         if level >= info.mip_levels || info.mip_levels > full_level_count(info) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "mip level {level} of {levels} is asked for, and the image's extent allows {most}",
+                "the region names mip level {level}, but mipLevels is {levels}, and the image's \
+                 extent allows {most} levels",
                 level,
                 levels = info.mip_levels,
                 most = full_level_count(info)
@@ -139,7 +141,7 @@ impl<'a> ImageRegion<'a> {
         let count = stretch(first, count, all).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "{count} layers from layer {first} on are not among the image's {all}",
+                "{count} layers from layer {first} on do not lie within the image's {all} layers",
                 count,
                 first,
                 all
@@ -176,13 +178,18 @@ impl<'a> ImageRegion<'a> {
         let format = self.info.format.as_raw().cast_unsigned();
         let present = all.clone().fold(Aspects::empty(), |bits, aspect| bits | aspect.bit);
         if present.is_empty() {
-            return Err(misuse!(ERROR_FORMAT_NOT_SUPPORTED, "format {format} is unknown", format));
+            return Err(misuse!(
+                ERROR_FORMAT_NOT_SUPPORTED,
+                "VkFormat {format} is unknown to the library, so its texels cannot be copied",
+                format
+            ));
         }
         let wanted = if self.aspect.is_empty() { present } else { self.aspect };
         if !present.contains(wanted) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "format {format} has the aspects {present:#x}, and the region names {wanted:#x}",
+                "format {format} has the aspects {present:#x}, but the region's aspectMask is \
+                 {wanted:#x}",
                 format,
                 present = present.as_raw(),
                 wanted = wanted.as_raw()
@@ -193,7 +200,8 @@ impl<'a> ImageRegion<'a> {
         if !width.is_multiple_of(across) || !height.is_multiple_of(down) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "format {format} halves its chroma, and cannot have {width} x {height} texels",
+                "format {format} has subsampled chroma, which needs an even extent, but the image \
+                 has {width} x {height} texels",
                 format,
                 width,
                 height
@@ -209,7 +217,8 @@ impl<'a> ImageRegion<'a> {
             if !self.part(first, granularity)?.1 {
                 return Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "the format's planes differ in size, so a box must be given for each"
+                    "the format's planes differ in size, so a region that is not a whole mip level \
+                     must name one plane in its aspectMask"
                 ));
             }
             region.extent = vk::Extent3D::default();
@@ -233,7 +242,8 @@ fn check_axis(start: u32, size: u32, whole: u32, grain: u32) -> Result<u32> {
     let size = stretch(start, size, whole.min(i32::MAX as u32)).ok_or_else(|| {
         misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "{size} texels from {start} on do not lie within the mip level's {whole}",
+            "along one axis, the region's {size} texels from offset {start} on do not lie within \
+             the mip level's {whole}",
             size,
             start,
             whole
@@ -244,8 +254,9 @@ fn check_axis(start: u32, size: u32, whole: u32, grain: u32) -> Result<u32> {
     }
     Err(misuse!(
         ERROR_INITIALIZATION_FAILED,
-        "{size} texels from {start} on do not start and end at the edge or at multiples of \
-         {grain}, as the format's blocks and the queue family's granularity demand",
+        "along one axis, the region has {size} texels from offset {start} on, but it must start \
+         and end at the mip level's edge or at multiples of {grain}: the format's block size times \
+         the queue family's minImageTransferGranularity",
         size,
         start,
         grain

@@ -109,7 +109,8 @@ impl Transfers {
         chunks.claim_new(size, completed, limit)?.ok_or_else(|| {
             failure!(
                 ERROR_OUT_OF_POOL_MEMORY,
-                "the ring of {capacity} bytes has no room for {size} more, and may not overflow",
+                "the staging ring of {capacity} bytes has no room for {size} more, and with \
+                 VMAX_TRANSFER_CONTEXT_CREATE_NO_OVERFLOW_BIT it may not overflow",
                 capacity = chunks.capacity,
                 size
             )

@@ -36,7 +36,8 @@ impl Transfers {
             Progress::Pending if self.queue.is_some() => Ok(false),
             Progress::Pending => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the transfer cannot complete: it lacks vmaxRecordTransfers"
+                "the transfer has not been recorded with vmaxRecordTransfers, so a wait for it \
+                 would never return"
             )),
         }
     }
@@ -46,7 +47,8 @@ impl Transfers {
             last if ticket <= last => Ok(()),
             last => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "ticket {ticket} is not of this context, whose last is {last}",
+                "ticket {ticket} does not come from this transfer context, whose latest ticket is \
+                 {last}",
                 ticket,
                 last
             )),

@@ -204,7 +204,7 @@ impl Layout {
         self.required.end = u32::try_from(count.saturating_add(first.into())).map_err(|_| {
             failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "a sparse resource may have 2^32 - 1 tiles at most"
+                "the sparse resource is too large: it may have 2^32 - 1 tiles at most"
             )
         })?;
         let tiles = tiles.map(|along| along as u32);

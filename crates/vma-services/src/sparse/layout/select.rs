@@ -35,7 +35,7 @@ impl Layout {
         if !RegionFlags::all().contains(region.flags) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "flags {bits:#x} have unknown bits",
+                "the region's flags {bits:#x} have unknown bits",
                 bits
             ));
         }
@@ -65,7 +65,8 @@ impl Layout {
         let Shape::Bytes(ByteRange { content: Content::Buffer, size, .. }) = grid.shape else {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a resource without SPARSE_RESIDENCY has no regions: it is resident as a whole"
+                "a region names a resource that was created without SPARSE_RESIDENCY; such a \
+                 resource is bound as a whole by the next batch, and has no regions"
             ));
         };
         let stretch = Stretch {
@@ -167,7 +168,8 @@ impl Stretch {
             Some(end) => Ok(self.size.map_or(length, |_| end)),
             None => Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "a region of {size} at offset {offset} passes the resource's edge, at {length}",
+                "a region of size {size} at offset {offset} passes the edge of its buffer or mip \
+                 level, which is at {length}",
                 size,
                 offset,
                 length
