@@ -54,3 +54,13 @@ pub fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties)
         && info.array_layers <= limits.max_array_layers
         && limits.sample_counts.contains(info.samples)
 }
+
+/// The question whether the device can make an image of `info`, without its chain.
+pub fn format_info(info: &vk::ImageCreateInfo) -> vk::PhysicalDeviceImageFormatInfo2<'static> {
+    vk::PhysicalDeviceImageFormatInfo2::default()
+        .format(info.format)
+        .ty(info.image_type)
+        .tiling(info.tiling)
+        .usage(info.usage)
+        .flags(info.flags)
+}

@@ -24,7 +24,8 @@ impl Size {
         }
     }
 
-    /// The size that `info` has once it has gained or dropped levels, so that `extent` is its largest.
+    /// The size that `info` has once it has gained or dropped levels, so that `extent` is its
+    /// largest.
     pub(crate) fn with_largest_level(
         info: &vk::ImageCreateInfo,
         extent: vk::Extent3D,

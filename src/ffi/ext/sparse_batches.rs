@@ -10,7 +10,7 @@ use crate::ffi::boundary::{array, enter, input, output, put, tagged};
 use crate::ffi::vma::config::VmaxStructureType;
 use crate::ffi::vulkan::*;
 use vma_services::sparse::{
-    Batch, Region, RegionFlags, Residency, Semaphores, Share, Synchronization,
+    Batch, Region, RegionFlags, Semaphores, Share, Synchronization, TileCounts,
 };
 
 /// Options of a `VmaxSparseRegion`.
@@ -255,7 +255,7 @@ pub unsafe extern "C" fn vmaxGetResidency(
         // A slice may not span more than is there, and `mapSize` may be as loose as `SIZE_MAX`.
         let map = |tiles| slice::from_raw_parts_mut(pMap.cast(), mapSize.min(tiles));
         let map = (!pMap.is_null()).then_some(map);
-        let Residency { tiles, resident } = pager.residency(input!(pRegion)?, map)?;
+        let TileCounts { tiles, resident } = pager.residency(input!(pRegion)?, map)?;
         output.set(VmaxResidency { tileCount: tiles, residentCount: resident });
         Ok(())
     })

@@ -12,7 +12,7 @@
 use ash::vk;
 
 use super::PlanFlags;
-use super::layout::Group;
+use super::groups::Group;
 use super::member::Member;
 use crate::shortage::shrinking;
 use vma_core::allocator::{Allocation, AllocationFlags, Allocator, Call};

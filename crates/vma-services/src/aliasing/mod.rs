@@ -3,7 +3,7 @@
 //! | Module | Decides |
 //! |---|---|
 //! | [`member`] | Which resources are refused, and what is kept of the others. |
-//! | [`layout`] | Which resources can share a memory object. |
+//! | [`groups`] | Which resources can share a memory object. |
 //! | [`packing`] | Where in it each one lies. |
 //! | [`backing`] | Which memory is reused, which is new, and of which heap. |
 //! | [`plan`] | What is destroyed when one plan replaces another. |
@@ -11,7 +11,7 @@
 
 mod backing;
 mod barriers;
-mod layout;
+mod groups;
 mod member;
 mod packing;
 mod plan;
@@ -60,7 +60,7 @@ pub struct Planner {
     busy: Lock<()>,
     plan: PlanCell,
     /// The last step that may use an earlier plan's resources, whose memory `plan` may have.
-    handover: AtomicU64,
+    old_plan_step: AtomicU64,
 }
 
 /// No lock guards the plan, so that threads can record the barriers of their passes side by side.
@@ -73,9 +73,9 @@ impl Planner {
     pub fn new(timeline: Ptr<Timeline>) -> Result<Ptr<Self>> {
         let allocator = timeline.allocator();
         let functions = Functions::load(&allocator.device)?;
-        let (busy, handover) = Default::default();
+        let (busy, old_plan_step) = Default::default();
         let plan = PlanCell(UnsafeCell::new(Plan::empty(allocator.host)));
-        Ptr::new(Self { timeline, functions, busy, plan, handover }, allocator.host)
+        Ptr::new(Self { timeline, functions, busy, plan, old_plan_step }, allocator.host)
     }
 
     /// Destroys the resources and their memory at once.
@@ -125,9 +125,10 @@ impl Planner {
                 .inspect_err(|_| new.discard(&allocator, old))?;
         }
         if !old.members.is_empty() {
-            self.handover.store(self.timeline.open_step(), Relaxed);
+            self.old_plan_step.store(self.timeline.open_step(), Relaxed);
         }
-        // SAFETY: callbacks that read the old plan have returned, and the caller vouches for the rest.
+        // SAFETY: callbacks that read the old plan have returned, and the caller vouches for the
+        // rest.
         drop(unsafe { self.plan.0.get().replace(new) });
         if let Some(cause) = self.current().fallback_cause() {
             let bytes = self.totals().fallback;
@@ -146,7 +147,7 @@ impl Planner {
     pub fn barrier(&self, pass: u32) -> Option<Barrier<'_>> {
         let mut barrier = self.current().barriers.before(pass)?;
         // The barriers know only this plan's stages, and the last plan's may still be running.
-        if self.timeline.completed() < self.handover.load(Relaxed) {
+        if self.timeline.completed() < self.old_plan_step.load(Relaxed) {
             barrier.source = vk::PipelineStageFlags::ALL_COMMANDS;
         }
         Some(barrier)

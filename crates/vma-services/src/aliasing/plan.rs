@@ -6,7 +6,7 @@
 use super::PlanFlags;
 use super::backing::{Backing, Search};
 use super::barriers::PassBarriers;
-use super::layout::{Group, sort_into_groups};
+use super::groups::{Group, sort_into_groups};
 use super::member::{Member, Transient};
 use super::packing::peak;
 use crate::timeline::Garbage;
@@ -108,9 +108,9 @@ impl Plan {
         Ok(totals)
     }
 
-    /// All that must be destroyed when `heir` takes over.
-    pub fn garbage(&self, heir: &Self) -> impl Iterator<Item = Garbage> + Clone {
-        let memory = self.backings_not_in(heir).map(|it| Garbage::Allocation(it.allocation));
+    /// All that must be destroyed when only `survivor` stays.
+    pub fn garbage(&self, survivor: &Self) -> impl Iterator<Item = Garbage> + Clone {
+        let memory = self.backings_not_in(survivor).map(|it| Garbage::Allocation(it.allocation));
         self.members.iter().map(|member| member.handles.garbage(None)).chain(memory)
     }
 
@@ -118,9 +118,9 @@ impl Plan {
     ///
     /// # Safety
     /// The plan's resources may not be in use, and the plan may not be used again.
-    pub unsafe fn discard(&self, allocator: &Allocator, heir: &Self) {
-        // SAFETY: the caller gives up the plan, and nothing that `heir` shares is among the
+    pub unsafe fn discard(&self, allocator: &Allocator, survivor: &Self) {
+        // SAFETY: the caller gives up the plan, and nothing that `survivor` shares is among the
         // garbage.
-        self.garbage(heir).for_each(|garbage| unsafe { garbage.destroy(allocator) });
+        self.garbage(survivor).for_each(|garbage| unsafe { garbage.destroy(allocator) });
     }
 }

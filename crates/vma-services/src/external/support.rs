@@ -4,7 +4,7 @@ use ash::vk::{self, ExternalMemoryFeatureFlags as Ability};
 
 use super::{HandleType, require_dedication};
 use crate::functions::functions;
-use crate::limits::is_within;
+use crate::limits::{format_info, is_within};
 use vma_core::device::{Chain, Device, Resource, driver};
 use vma_host::{Result, failure, misuse};
 
@@ -109,13 +109,7 @@ unsafe fn image_abilities(
 ) -> Result<Ability> {
     let query = Queries::load(device)?.image;
     let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(handle_type);
-    let question = vk::PhysicalDeviceImageFormatInfo2::default()
-        .format(info.format)
-        .ty(info.image_type)
-        .tiling(info.tiling)
-        .usage(info.usage)
-        .flags(info.flags)
-        .push_next(&mut handle);
+    let question = format_info(info).push_next(&mut handle);
     let mut answer = vk::ExternalImageFormatProperties::default();
     let mut all = vk::ImageFormatProperties2::default().push_next(&mut answer);
     // SAFETY: the question repeats what the caller vouches for.

@@ -5,7 +5,7 @@
 //! Per-frame memory keeps all, until the allocator wants them back or its ranges outgrow them. Its
 //! user may look descriptor sets up by `VkBuffer`, and is not told when a buffer goes. If we
 //! destroyed one, the driver could give its handle to a later buffer, and the user would bind a set
-//! that points to freed memory. So the buffer is only *retired*: its memory is freed, no range of it
+//! that points to freed memory. So the buffer is only *unbacked*: its memory is freed, no range of it
 //! is handed out again, and its handle stays alive until the user trims.
 
 use super::occupancy::{Occupancy, SharedBuffer};
@@ -15,7 +15,7 @@ use vma_core::allocator::{Demand, Holder, INTERNAL, Registration};
 use vma_host::{Guard, List, Ptr};
 use vma_placement::Span;
 
-/// With this many retired buffers, no more expire. Each costs the user a descriptor set, and a
+/// With this many unbacked buffers, no more expire. Each costs the user a descriptor set, and a
 /// program that has come back for the memory so often will do so again.
 const MOST_EXPIRED: u32 = 16;
 /// Per-frame memory that holds more than this many times what is in use grows only in place of
@@ -24,13 +24,13 @@ const MOST_OVERSIZE: u64 = 2;
 
 /// Buffers whose memory has been freed.
 #[derive(Default)]
-pub(super) struct Retired {
+pub(super) struct Unbacked {
     buffers: List<SharedBuffer>,
     count: u32,
 }
 
-// SAFETY: nothing else points to a retired buffer, so the list owns it.
-unsafe impl Send for Retired {}
+// SAFETY: nothing else points to an unbacked buffer, so the list owns it.
+unsafe impl Send for Unbacked {}
 
 impl Holder for BufferPool {
     fn registration(&self) -> &Registration {
@@ -38,7 +38,7 @@ impl Holder for BufferPool {
     }
 
     fn give_back(&self, demand: &Demand) {
-        if demand.is_for_expired() && self.retired.lock().count >= MOST_EXPIRED {
+        if demand.is_for_expired() && self.unbacked.lock().count >= MOST_EXPIRED {
             return;
         }
         let take = |occupancy: &mut Occupancy| {
@@ -66,7 +66,7 @@ impl BufferPool {
     }
 
     /// Gives up empty buffers, none of which has room for `need` bytes, if far too much is held.
-    pub(super) fn retire_outgrown(&self, need: u64) {
+    pub(super) fn free_outgrown(&self, need: u64) {
         let take = |occupancy: &mut Occupancy| {
             let in_use = occupancy.totals.range_bytes.saturating_add(need);
             let is_too_much = occupancy.totals.buffer_bytes / MOST_OVERSIZE > in_use;
@@ -83,7 +83,7 @@ impl BufferPool {
     pub fn trim(&self) {
         self.release_expired(&mut self.occupancy.lock());
         self.destroy_empty(0);
-        self.destroy_retired();
+        self.destroy_unbacked();
     }
 
     /// Unlocks, and destroys the empty buffers that are not worth keeping.
@@ -104,10 +104,11 @@ impl BufferPool {
         }
     }
 
-    pub(super) fn destroy_retired(&self) {
-        let take = |retired: &mut Retired| retired.buffers.take().inspect(|_| retired.count -= 1);
-        while let Some(buffer) = self.retired.with(take) {
-            // SAFETY: it has left its list, and has had no range since it was retired.
+    pub(super) fn destroy_unbacked(&self) {
+        let take =
+            |unbacked: &mut Unbacked| unbacked.buffers.take().inspect(|_| unbacked.count -= 1);
+        while let Some(buffer) = self.unbacked.with(take) {
+            // SAFETY: it has left its list, and has had no range since its memory was freed.
             unsafe { self.destroy_with(buffer, Some(Garbage::Buffer(buffer.place.buffer, None))) };
         }
     }
@@ -123,9 +124,9 @@ impl BufferPool {
         }
         // SAFETY: the caller promises that the buffer's memory is no longer in use.
         unsafe { self.allocator.free(INTERNAL, buffer.allocation) };
-        let mut retired = self.retired.lock();
-        retired.buffers.push(buffer);
-        retired.count += 1;
+        let mut unbacked = self.unbacked.lock();
+        unbacked.buffers.push(buffer);
+        unbacked.count += 1;
     }
 
     /// A range that was freed at once may have left an upload pending.

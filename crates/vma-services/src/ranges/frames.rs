@@ -2,7 +2,7 @@
 //!
 //! A thread takes a *slice* from a buffer pool, which is freed when the step completes, and cuts
 //! its ranges from that by moving a cursor. One atomic read-modify-write would cost more than all
-//! the rest, so each thread has a *lane* of its own for its slice, found from its id. A lane is
+//! the rest, so each thread has a *slot* of its own for its slice, found from its id. A slot is
 //! never given back: ids recur, and threads that find none free share one under a lock.
 
 use core::cell::Cell;
@@ -25,10 +25,10 @@ use vma_placement::Alignment;
 const SLICE: u64 = 32 << 10;
 /// A larger range is placed on its own, so no more than this is left over at the end of a slice.
 const LARGEST_CUT: u64 = SLICE / 4;
-/// Enough for a thread on every core of a large machine, with few of them away from their own lane.
-const LANES: usize = 256;
-/// How many lanes, from its own on, a thread may take.
-const LANE_PROBES: usize = 8;
+/// Enough for a thread on every core of a large machine, with few of them away from their own slot.
+const SLOTS: usize = 256;
+/// How many slots, from its own on, a thread may take.
+const SLOT_PROBES: usize = 8;
 
 /// What is left of a slice.
 #[derive(Clone, Copy, Default)]
@@ -51,15 +51,15 @@ struct Slices {
 
 #[derive(Default)]
 #[repr(C, align(64))]
-struct Lane {
+struct Slot {
     /// A thread's id, or zero. Only that thread touches `slices`.
     owner: AtomicU64,
     slices: Cell<Slices>,
 }
 
-// SAFETY: only `Lane::with_slices` reaches the cell, and only the owner calls that. A thread gets the
+// SAFETY: only `Slot::with_slices` reaches the cell, and only the owner calls that. A thread gets the
 // id of another only after that one has ended.
-unsafe impl Sync for Lane {}
+unsafe impl Sync for Slot {}
 
 /// A `VmaxFrameMemory`. Any thread may use it.
 #[repr(C)]
@@ -67,7 +67,7 @@ pub struct FrameMemory {
     timeline: Ptr<Timeline>,
     alignment: Alignment,
     pub pool: Ptr<BufferPool>,
-    lanes: [Lane; LANES],
+    slots: [Slot; SLOTS],
     shared_slices: Lock<Slices>,
 }
 
@@ -118,10 +118,10 @@ impl FrameMemory {
         let place = allocator.host.empty_box()?;
         // SAFETY: the caller vouches for the info, and what was added to its options is valid.
         let pool = unsafe { BufferPool::new(allocator, call, &info, PoolKind::PerFrame) }?;
-        let (alignment, lanes) = (pool.recipe.alignment, core::array::from_fn(|_| Lane::default()));
+        let (alignment, slots) = (pool.recipe.alignment, core::array::from_fn(|_| Slot::default()));
         Ok(Ptr::leak(Box::write(
             place,
-            Self { timeline, alignment, pool, lanes, shared_slices: Lock::default() },
+            Self { timeline, alignment, pool, slots, shared_slices: Lock::default() },
         )))
     }
 
@@ -136,19 +136,19 @@ impl FrameMemory {
         }
     }
 
-    /// Serves a thread that is in its own lane from the slice that it has.
+    /// Serves a thread that is in its own slot from the slice that it has.
     #[inline(always)]
     pub fn allocate_quickly(&self, size: u64, alignment: u64) -> Option<Place> {
         let thread = system::thread_id() as u64;
-        let lane = &self.lanes[own_lane(thread)];
-        if lane.owner.load(Relaxed) != thread {
+        let slot = &self.slots[own_slot(thread)];
+        if slot.owner.load(Relaxed) != thread {
             return None;
         }
         let alignment = Alignment::new(alignment)?.max(self.alignment);
         let padding = |offset| alignment.padding(offset);
         let step = self.timeline.open_step();
-        // SAFETY: this thread owns the lane, and cutting calls nothing.
-        unsafe { lane.with_slices(|slices| slices.open.cut(step, size, padding)) }
+        // SAFETY: this thread owns the slot, and cutting calls nothing.
+        unsafe { slot.with_slices(|slices| slices.open.cut(step, size, padding)) }
     }
 
     /// A range that lasts until `step`, or without one the open step, has completed.
@@ -207,11 +207,11 @@ impl FrameMemory {
 
     fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
         let thread = system::thread_id() as u64;
-        let mut lanes =
-            (0..LANE_PROBES).map(|probe| &self.lanes[(own_lane(thread) + probe) % LANES]);
-        match lanes.find(|lane| lane.take_for(thread)) {
-            // SAFETY: this thread owns the lane, and no `work` in this file leads back here.
-            Some(lane) => unsafe { lane.with_slices(work) },
+        let mut slots =
+            (0..SLOT_PROBES).map(|probe| &self.slots[(own_slot(thread) + probe) % SLOTS]);
+        match slots.find(|slot| slot.take_for(thread)) {
+            // SAFETY: this thread owns the slot, and no `work` in this file leads back here.
+            Some(slot) => unsafe { slot.with_slices(work) },
             None => self.shared_slices.with(work),
         }
     }
@@ -238,7 +238,7 @@ impl FrameMemory {
     }
 }
 
-impl Lane {
+impl Slot {
     /// Whether it is `thread`'s, which it becomes if it is nobody's.
     fn take_for(&self, thread: u64) -> bool {
         match self.owner.load(Relaxed) {
@@ -248,7 +248,7 @@ impl Lane {
     }
 
     /// # Safety
-    /// This thread must be the lane's owner, and `work` may not call this again.
+    /// This thread must be the slot's owner, and `work` may not call this again.
     #[inline(always)]
     unsafe fn with_slices<T>(&self, work: impl FnOnce(&mut Slices) -> T) -> T {
         // SAFETY: the caller promises that this is the only borrow of the slices.
@@ -257,6 +257,6 @@ impl Lane {
 }
 
 #[inline(always)]
-fn own_lane(thread: u64) -> usize {
-    (thread.wrapping_mul(GOLDEN_RATIO) >> (64 - LANES.ilog2())) as usize
+fn own_slot(thread: u64) -> usize {
+    (thread.wrapping_mul(GOLDEN_RATIO) >> (64 - SLOTS.ilog2())) as usize
 }

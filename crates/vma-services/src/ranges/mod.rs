@@ -24,7 +24,7 @@ pub use usage::Usage;
 use super::managed::Ticket;
 use super::shortage::shrinking;
 use super::timeline::{Step, Timeline};
-use empty::Retired;
+use empty::Unbacked;
 use occupancy::{InBuffer, Occupancy, Range, SharedBuffer};
 use recipe::Recipe;
 use stride::Stride;
@@ -76,7 +76,7 @@ pub struct BufferPool {
     occupancy: Lock<Occupancy>,
     /// Holds the occupancy's nodes and bins.
     storage: Storage,
-    retired: Lock<Retired>,
+    unbacked: Lock<Unbacked>,
     registration: Registration,
 }
 
@@ -108,7 +108,7 @@ impl BufferPool {
         // SAFETY: on failure, what pointed into the storage has been dropped.
         let occupancy = Occupancy::new(&storage).inspect_err(|_| unsafe { storage.release() })?;
         let (timeline, occupancy) = (info.timeline, Lock::new(occupancy));
-        let (retired, registration) = Default::default();
+        let (unbacked, registration) = Default::default();
         let pool = Self {
             allocator,
             timeline,
@@ -117,7 +117,7 @@ impl BufferPool {
             recipe,
             occupancy,
             storage,
-            retired,
+            unbacked,
             registration,
         };
         let mut pool = Box::write(place, pool);
@@ -142,7 +142,7 @@ impl BufferPool {
     pub unsafe fn destroy(this: Ptr<Self>, call: Call) {
         // SAFETY: it was registered when it was made.
         unsafe { this.allocator.unregister(this) };
-        this.destroy_retired();
+        this.destroy_unbacked();
         this.occupancy.lock().release_expired(Step::MAX, |_| Ticket::MAX);
         let Totals { ranges, range_bytes, .. } = this.totals();
         if ranges != 0 {
@@ -251,7 +251,7 @@ impl BufferPool {
         device.check_buffer_size(need)?;
         let mut wanted = need;
         if self.kind == PoolKind::PerFrame {
-            self.retire_outgrown(need);
+            self.free_outgrown(need);
             wanted = need.saturating_add(need / HEADROOM_DIVISOR);
         }
         let held = self.occupancy.lock().totals.buffer_bytes;

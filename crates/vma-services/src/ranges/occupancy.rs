@@ -198,12 +198,12 @@ impl Occupancy {
         if !is_last && is_dense && self.recent.put(range).is_some() {
             return;
         }
-        let heir = self.spans.release(&buffer.span, range);
+        let before = self.spans.release(&buffer.span, range);
         self.vacant.put(range);
         if is_last {
             self.has_emptied = true;
             buffer.last_use.renew();
-            if !heir.is_alone() {
+            if !before.is_alone() {
                 self.merge_recent();
             }
         }

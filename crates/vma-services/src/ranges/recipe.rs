@@ -7,11 +7,11 @@ use ash::vk::{self, BufferUsageFlags2KHR as UsageFlags};
 use super::{BufferPoolInfo, Usage};
 use crate::external::keep_private;
 use crate::functions::functions;
-use crate::options::KeptOptions;
+use crate::options::{KeptOptions, or_automatic};
 use vma_core::allocator::{
     Allocation, AllocationFlags as Flags, Allocator, Call, Options, checked_alignment,
 };
-use vma_core::device::{Device, DeviceMemory, MemoryUsage};
+use vma_core::device::{Device, DeviceMemory};
 use vma_host::{Result, Vec, misuse};
 use vma_placement::Alignment;
 
@@ -69,8 +69,7 @@ pub(super) struct Recipe {
 impl Recipe {
     pub fn new(allocator: &Allocator, info: &BufferPoolInfo) -> Result<Self> {
         let &BufferPoolInfo { usage, min_alignment, options, .. } = info;
-        let automatic = Options { usage: MemoryUsage::AUTO, ..Options::default() };
-        let mut options = keep_private(allocator, options.unwrap_or(automatic));
+        let mut options = keep_private(allocator, or_automatic(options));
         if usage.flags.is_empty() {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "the usage is 0"));
         }

@@ -10,12 +10,12 @@ use crate::call_lock::lock_for_call;
 use crate::defragmenter::Defragmenter;
 use crate::external::keep_private_unless_declared;
 use crate::managed::Consent;
+use crate::options::for_bound_resource;
 use crate::resource::Blueprint;
 use crate::shortage::is_shortage;
 use crate::size::Size;
-use crate::sparse::Stretchable;
+use crate::sparse::GrowingMemory;
 use crate::timeline::{Garbage, Signal, Timeline};
-use crate::transfers::check_options;
 use vma_core::allocator::{Allocation, Allocator, Call, Options};
 use vma_core::device::Resource;
 use vma_host::{Box, Lock, Ptr, Result, misuse};
@@ -72,7 +72,7 @@ struct State {
 
 #[expect(clippy::large_enum_variant, reason = "each is boxed with its buffer")]
 enum Backing {
-    Sparse(Stretchable),
+    Sparse(GrowingMemory),
     Movable(Movable),
 }
 
@@ -87,8 +87,8 @@ impl GrowingBuffer {
     /// The buffer's create info must be valid, and with [`Consent::LASTING_CHAIN`] its chain for as
     /// long as the buffer lives. The queue must be one of the device that can bind sparse memory,
     /// and no other thread may use it meanwhile. It, the timeline, the defragmenter and any pool
-    /// must belong to one allocator and outlive the buffer. The options must be [valid](crate#safety),
-    /// and the features as for [`Pager::new`](crate::sparse::Pager::new).
+    /// must belong to one allocator and outlive the buffer. The options must be
+    /// [valid](crate#safety), and the features as for [`Pager::new`](crate::sparse::Pager::new).
     pub unsafe fn new(call: Call, info: &GrowingBufferInfo) -> Result<Ptr<Self>> {
         let &GrowingBufferInfo { timeline, max_size, defragmenter, mut buffer, .. } = info;
         let (allocator, size) = (timeline.allocator(), buffer.size);
@@ -100,7 +100,7 @@ impl GrowingBuffer {
             ));
         }
         // Whichever way this device takes, a program must be right for both.
-        let options = check_options(info.memory, vk::Buffer::is_sparse(&buffer))?;
+        let options = for_bound_resource(info.memory, vk::Buffer::is_sparse(&buffer))?;
         if info.consent.is_evictable() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
@@ -117,7 +117,7 @@ impl GrowingBuffer {
         let place = allocator.host.empty_box()?;
         // SAFETY: the caller vouches for the create info, the queue and the pool.
         let backing =
-            match (unsafe { Stretchable::new(call, info, &buffer, options) }, defragmenter) {
+            match (unsafe { GrowingMemory::new(call, info, &buffer, options) }, defragmenter) {
                 (Err(error), Some(it)) if error.code == vk::Result::ERROR_FEATURE_NOT_PRESENT => {
                     // SAFETY: as above.
                     Backing::Movable(unsafe {

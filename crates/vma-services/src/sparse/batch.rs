@@ -32,7 +32,7 @@ struct Transaction<'a> {
     call: Call,
     step: Step,
     /// The most bytes that may be resident afterwards. A batch need not get below a lowered limit.
-    allowance: u64,
+    max_resident: u64,
     /// Of the tiles that are marked fresh and have yet to get their pages.
     fresh_bytes: u64,
 }
@@ -65,9 +65,9 @@ impl State {
         let (step, completed) = (self.timeline.open_step(), self.timeline.completed());
         self.reclaim(completed);
         self.binds.clear();
-        let allowance = self.pages.limit.max(self.pages.bytes.resident);
+        let max_resident = self.pages.limit.max(self.pages.bytes.resident);
         let bookmark = self.pages.bookmark();
-        let mut transaction = Transaction { state: self, call, step, allowance, fresh_bytes: 0 };
+        let mut transaction = Transaction { state: self, call, step, max_resident, fresh_bytes: 0 };
         let result = transaction.attempt(batch, completed);
         match result {
             Ok(()) => transaction.finish(),
@@ -86,13 +86,13 @@ impl Transaction<'_> {
         batch.releases.iter().try_for_each(|region| self.release(region))?;
         let released = self.state.notes.line_up(0);
 
-        for resource in self.state.newcomers.iter() {
+        for resource in self.state.new_resources.iter() {
             self.commit_row(resource, resource.layout.required.clone(), Marks::TO_PIN)?;
         }
         batch.commits.iter().try_for_each(|region| self.commit(region))?;
-        // Pages are dealt in order, so that neighbouring tiles get neighbouring pages.
+        // Pages are given out in order, so that neighbouring tiles get neighbouring pages.
         let committed = self.state.notes.line_up(released);
-        self.deal_pages(batch, completed)?;
+        self.give_fresh_pages(batch, completed)?;
 
         batch.shares.iter().try_for_each(|share| self.share(share))?;
         let shared = self.state.notes.line_up(committed);
@@ -105,9 +105,9 @@ impl Transaction<'_> {
         queue.submit(binds.seal()?, &batch.synchronization)
     }
 
-    fn stage(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
+    fn note_tile(&mut self, resource: Ptr<SparseResource>, number: u32) -> Result<Ptr<Tile>> {
         let State { notes, tiles, .. } = self.state;
-        notes.stage(tiles, |tiles| {
+        notes.add(tiles, |tiles| {
             tiles.find_or_add(resource, &mut resource.table.borrow_mut(), number)
         })
     }
@@ -118,14 +118,14 @@ impl Transaction<'_> {
             self.state.pages.join(new);
         }
         if let Some(old) = tile.page.replace(page) {
-            self.state.tiles.wake_successor(&old);
+            self.state.tiles.wake_last_dormant(&old);
             self.state.pages.leave(old, self.step);
         }
     }
 
     #[inline(always)]
     fn vacate(&mut self, tile: Ptr<Tile>, reason: Marks) -> Result {
-        self.state.notes.stage(&mut self.state.tiles, |_| Ok(tile))?;
+        self.state.notes.add(&mut self.state.tiles, |_| Ok(tile))?;
         tile.mark(reason);
         self.assign(tile, None);
         Ok(())
@@ -169,14 +169,13 @@ impl Transaction<'_> {
         let mut table = resource.table.borrow_mut();
         for number in row {
             let State { notes, tiles, .. } = self.state;
-            let tile =
-                notes.stage(tiles, |tiles| tiles.find_or_add(resource, &mut table, number))?;
+            let tile = notes.add(tiles, |tiles| tiles.find_or_add(resource, &mut table, number))?;
             let is_fresh = tile.page.get().is_none() && !tile.has(Marks::FRESH);
             tile.mark(if is_fresh { marks | Marks::FRESH } else { marks });
             if is_fresh {
                 self.fresh_bytes += resource.layout.page_size;
                 // A hopeless batch stops here, before it has asked for any device memory.
-                if self.fresh_bytes > self.allowance {
+                if self.fresh_bytes > self.max_resident {
                     return Err(self.over_limit(self.fresh_bytes));
                 }
             }
@@ -184,7 +183,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn deal_pages(&mut self, batch: &Batch, completed: Step) -> Result {
+    fn give_fresh_pages(&mut self, batch: &Batch, completed: Step) -> Result {
         let mut victims = None;
         for index in 0..self.state.notes.changes.len() {
             let tile = self.state.notes.changes[index].tile;
@@ -245,7 +244,7 @@ impl Transaction<'_> {
         [&share.source, &share.destination].into_iter().try_for_each(|region| {
             let resource = self.state.resource_of(region)?;
             let State { notes, tiles, .. } = self.state;
-            let note = |tile, _| notes.stage(tiles, |_| Ok(tile)).map(drop);
+            let note = |tile, _| notes.add(tiles, |_| Ok(tile)).map(drop);
             resource.table.borrow().visit(&resource.shareable_area(region)?, note)
         })
     }
@@ -275,7 +274,7 @@ impl Transaction<'_> {
         self.state.notes.sources.clear();
         from.for_rows(|mut row| {
             row.try_for_each(|number| {
-                let page = self.stage(giver, number)?.page.get().ok_or_else(|| {
+                let page = self.note_tile(giver, number)?.page.get().ok_or_else(|| {
                     misuse!(
                         ERROR_INITIALIZATION_FAILED,
                         "a tile of a share's source is not resident; commit it in this batch or an \
@@ -288,7 +287,7 @@ impl Transaction<'_> {
         let mut next = 0;
         to.for_rows(|row| {
             for number in row {
-                let tile = self.stage(taker, number)?;
+                let tile = self.note_tile(taker, number)?;
                 let page = Some(self.state.notes.sources[next]);
                 next = (next + 1) % self.state.notes.sources.len();
                 if tile.page.get() != page {
@@ -308,7 +307,7 @@ impl Transaction<'_> {
             && self.evict_page(&mut victims)?.is_some()
         {}
         match self.state.pages.bytes.resident {
-            resident if resident > self.allowance => Err(self.over_limit(resident)),
+            resident if resident > self.max_resident => Err(self.over_limit(resident)),
             _ => Ok(()),
         }
     }
@@ -350,7 +349,7 @@ impl Transaction<'_> {
     }
 
     fn finish(self) {
-        let State { notes, tiles, newcomers, resources, .. } = self.state;
+        let State { notes, tiles, new_resources, resources, .. } = self.state;
         for &Change { tile, old, .. } in notes.changes.iter() {
             tile.set_note(None);
             if old.is_some() && !tile.has(Marks::PINNED) {
@@ -368,7 +367,7 @@ impl Transaction<'_> {
                 tiles.by_age.push(tile);
             }
         }
-        while let Some(resource) = newcomers.take() {
+        while let Some(resource) = new_resources.take() {
             resource.is_new.set(false);
             resources.push(resource);
         }

@@ -7,7 +7,7 @@
 
 use ash::vk;
 
-use super::layout::{ByteRange, Content, Place, Shape};
+use super::layout::{ByteRange, Content, Shape, TilePosition};
 use super::notes::Change;
 use super::tiles::{Marks, Tile};
 use super::{Region, RegionFlags, SparseResource};
@@ -35,7 +35,7 @@ struct Section<R, Bind, Info> {
 
 struct Run<'a> {
     resource: Ptr<SparseResource>,
-    start: Place<'a>,
+    start: TilePosition<'a>,
     tiles: u32,
     /// Null to unbind.
     memory: vk::DeviceMemory,
@@ -46,7 +46,7 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     /// The run of `first`, which lies at `start`, and of as many of `others` as continue it.
     #[inline(always)]
-    fn new(first: &Tile, start: Place<'a>, others: &[Change]) -> Self {
+    fn new(first: &Tile, start: TilePosition<'a>, others: &[Change]) -> Self {
         let (resource, marks) = (first.resource(), first.marks.get() & REPORTED);
         let (page, page_size) = (first.page.get(), resource.layout.page_size);
         let (memory, memory_offset) =
@@ -73,7 +73,7 @@ impl<'a> Run<'a> {
 
     #[inline(always)]
     fn subresource(&self) -> vk::ImageSubresource {
-        let Place { grid, layer, .. } = self.start;
+        let TilePosition { grid, layer, .. } = self.start;
         vk::ImageSubresource {
             aspect_mask: grid.aspects,
             mip_level: grid.level,

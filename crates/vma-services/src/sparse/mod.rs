@@ -10,16 +10,16 @@
 //! | `tiles`, `pages` | Which tile has which page; where pages come from and go. |
 //! | `batch`, `notes` | Releases, commits, shares and evicts: all or nothing. |
 //! | `binds`, `queue` | Merges the changes, and submits them in order. |
-//! | `stretchable` | A growing buffer's memory, which needs no pager. |
+//! | `growing` | A growing buffer's memory, which needs no pager. |
 
 mod batch;
 mod binds;
+mod growing;
 mod layout;
 mod notes;
 mod pages;
 mod queue;
 mod resource;
-mod stretchable;
 mod support;
 mod tiles;
 
@@ -29,10 +29,10 @@ use ash::vk;
 use bitflags::bitflags;
 
 pub use batch::Batch;
+pub(crate) use growing::GrowingMemory;
 pub use pages::Bytes;
 pub use queue::{Semaphores, Synchronization};
-pub use resource::{Residency, SparseResource};
-pub(crate) use stretchable::Stretchable;
+pub use resource::{SparseResource, TileCounts};
 
 use super::call_lock::lock_for_call;
 use super::external::keep_private;
@@ -41,7 +41,7 @@ use super::timeline::{Step, Timeline};
 use binds::Binds;
 use notes::Notes;
 use pages::Pages;
-use queue::Queue;
+use queue::BindQueue;
 use support::Support;
 use tiles::Tiles;
 use vma_core::allocator::{Allocator, Call, Demand, Holder, Options, Registration};
@@ -89,7 +89,7 @@ pub struct PagerInfo<'a> {
 }
 
 /// What a batch did. The lists last until the next one.
-pub struct Outcome {
+pub struct BatchResult {
     pub committed: *const [Region],
     pub evicted: *const [Region],
     pub binds: usize,
@@ -134,15 +134,15 @@ struct State {
     timeline: Ptr<Timeline>,
     support: Support,
     /// Resources whose required tiles the next batch commits.
-    newcomers: PrivateList<SparseResource>,
+    new_resources: PrivateList<SparseResource>,
     resources: PrivateList<SparseResource>,
     /// Those that the user has destroyed and the device may still use, in order of step.
-    departed: PrivateList<SparseResource>,
+    destroyed: PrivateList<SparseResource>,
     tiles: Tiles,
     pages: Pages,
     notes: Notes,
     binds: Binds,
-    queue: Queue,
+    queue: BindQueue,
 }
 
 // SAFETY: its lists lead to resources, tiles, slabs and pages of this pager alone, whose cells only
@@ -163,16 +163,16 @@ impl Pager {
             pager: None,
             timeline: info.timeline,
             support: Support::new(&allocator.device, info.enabled_features)?,
-            newcomers: PrivateList::default(),
+            new_resources: PrivateList::default(),
             resources: PrivateList::default(),
-            departed: PrivateList::default(),
+            destroyed: PrivateList::default(),
             tiles: Tiles::new(allocator.host),
             pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),
             binds: Binds::new(allocator.host),
             // SAFETY: the caller vouches for the queue, and `destroy` demands that its batches are
             // done.
-            queue: unsafe { Queue::new(allocator, info.queue) }?,
+            queue: unsafe { BindQueue::new(allocator, info.queue) }?,
         };
         let (limit, state) = (AtomicU64::new(info.limit), Lock::new(state));
         let (in_call, registration) = Default::default();
@@ -195,9 +195,9 @@ impl Pager {
         let (mut state, in_call) = this.enter()?;
         // SAFETY: it was registered when it was made.
         unsafe { allocator.unregister(this) };
-        while let Some(resource) = state.newcomers.first().or(state.resources.first()) {
+        while let Some(resource) = state.new_resources.first().or(state.resources.first()) {
             allocator.report_leak(call, format_args!("a sparse resource was never destroyed"));
-            state.dismiss(resource)?;
+            state.destroy_later(resource)?;
         }
         state.reclaim(Step::MAX);
         state.pages.trim();
@@ -240,14 +240,14 @@ impl Pager {
     /// # Safety
     /// It must be one of this pager's. The host may not use it again, nor the GPU after that step.
     pub unsafe fn destroy_resource(&self, resource: Ptr<SparseResource>) -> Result {
-        self.enter()?.0.dismiss(resource)
+        self.enter()?.0.destroy_later(resource)
     }
 
     /// # Safety
     /// The GPU must be done with what the batch releases by the time its waits are over, and may use
     /// an unpinned tile only in a step that has committed it. The open step may complete only after
     /// the batch has. Whatever an earlier batch waits for must have been submitted.
-    pub unsafe fn bind(&self, call: Call, batch: &Batch) -> Result<Outcome> {
+    pub unsafe fn bind(&self, call: Call, batch: &Batch) -> Result<BatchResult> {
         let (mut state, _in_call) = self.enter()?;
         state.pages.limit = match self.limit.load(Relaxed) {
             0 => u64::MAX,
@@ -256,7 +256,7 @@ impl Pager {
         let timeline = state.timeline;
         timeline.unless_lost(|| state.bind(call, batch))?;
         let binds = &state.binds;
-        Ok(Outcome {
+        Ok(BatchResult {
             committed: &raw const *binds.committed,
             evicted: &raw const *binds.evicted,
             binds: binds.count(),
@@ -267,7 +267,7 @@ impl Pager {
         &self,
         region: &Region,
         map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
-    ) -> Result<Residency> {
+    ) -> Result<TileCounts> {
         self.enter()?.0.residency(region, map)
     }
 

@@ -35,7 +35,7 @@ impl Notes {
 
     /// Notes the tile that `find` gives, unless that has been done. Do so before changing it.
     #[inline(always)]
-    pub fn stage(
+    pub fn add(
         &mut self,
         tiles: &mut Tiles,
         find: impl FnOnce(&mut Tiles) -> Result<Ptr<Tile>>,

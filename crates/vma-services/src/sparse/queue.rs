@@ -53,7 +53,7 @@ impl<'a> Synchronization<'a> {
     }
 }
 
-pub struct Queue {
+pub struct BindQueue {
     handle: vk::Queue,
     /// What the next batch waits on, unless it is the first, and what it signals.
     chain: [vk::Semaphore; 2],
@@ -70,7 +70,7 @@ struct Joined {
     values: Vec<u64>,
 }
 
-impl Queue {
+impl BindQueue {
     /// # Safety
     /// `handle` must be a queue of the allocator's device that can bind sparse memory. The device
     /// must be done with every batch when this is dropped.
@@ -127,7 +127,8 @@ impl Queue {
         Ok(())
     }
 
-    /// Submits binds that wait only for earlier ones. Without a `signal`, it waits until they are done.
+    /// Submits binds that wait only for earlier ones. Without a `signal`, it waits until they are
+    /// done.
     ///
     /// # Safety
     /// That of [`Synchronization::new`], for `signal`.
@@ -154,7 +155,8 @@ impl Queue {
         let (device, callbacks) =
             (allocator.device.handle, allocator.device.allocation_callbacks());
         let (info, mut fence) = (vk::FenceCreateInfo::default(), vk::Fence::null());
-        // SAFETY: the device is live. The fence is ours, and is destroyed only when it is not pending.
+        // SAFETY: the device is live. The fence is ours, and is destroyed only when it is not
+        // pending.
         unsafe {
             driver!(
                 (functions.create_fence)(device, &info, callbacks, &mut fence),
@@ -170,7 +172,7 @@ impl Queue {
     }
 }
 
-impl Drop for Queue {
+impl Drop for BindQueue {
     fn drop(&mut self) {
         let device = &self.allocator.device;
         for link in self.chain {

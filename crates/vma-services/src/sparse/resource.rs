@@ -5,9 +5,9 @@ use core::mem::MaybeUninit;
 
 use ash::vk;
 
-use super::layout::{Layout, Rounding};
+use super::layout::{Rounding, TileLayout};
 use super::pages::PageKind;
-use super::tiles::{Marks, Table};
+use super::tiles::{Marks, TileTable};
 use super::{Pager, Region, State};
 use crate::managed::Unwanted;
 use crate::private_list::{Entry, HasEntry};
@@ -17,24 +17,24 @@ use vma_core::device::{Needs, Resource};
 use vma_host::{Ptr, Result, misuse};
 
 pub struct SparseResource {
-    /// In its pager's list of newcomers, of resources or of the departed.
+    /// In its pager's list of new, of other or of destroyed resources.
     entry: Entry<Self>,
     pub pager: Ptr<Pager>,
     pub(super) handles: Handles,
-    pub layout: Layout,
-    pub(super) table: RefCell<Table>,
+    pub layout: TileLayout,
+    pub(super) table: RefCell<TileTable>,
     pub(super) kind: PageKind,
     pub(super) aliased: bool,
     /// No batch has succeeded since it was made.
     pub(super) is_new: Cell<bool>,
     /// The step in which the user destroyed it.
-    departure: Cell<Option<Step>>,
+    destroyed_in: Cell<Option<Step>>,
     receipt: Cell<Receipt>,
 }
 
 /// How much of a region is resident, in tiles.
 #[derive(Clone, Copy, Default)]
-pub struct Residency {
+pub struct TileCounts {
     pub tiles: u32,
     pub resident: u32,
 }
@@ -60,12 +60,12 @@ impl State {
             allocator.create_with(info, |buffer: vk::Buffer| {
                 let needs = buffer.needs(device, vk::Buffer::purpose(info));
                 let layout = if info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY) {
-                    Layout::of_buffer(info.size, &needs.requirements, allocator.host)
+                    TileLayout::of_buffer(info.size, &needs.requirements, allocator.host)
                 } else {
-                    Layout::of_whole(&needs.requirements, allocator.host)
+                    TileLayout::of_whole(&needs.requirements, allocator.host)
                 }?;
                 let aliased = info.flags.contains(vk::BufferCreateFlags::SPARSE_ALIASED);
-                self.admit(pager, buffer.into(), &needs, layout, aliased)
+                self.add_resource(pager, buffer.into(), &needs, layout, aliased)
             })
         }
     }
@@ -86,22 +86,22 @@ impl State {
                 let needs = image.needs(device, vk::Image::purpose(info));
                 let layout = if info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
                     let parts = self.support.parts(device, image, host)?;
-                    Layout::of_image(info, &parts, &needs.requirements, host)
+                    TileLayout::of_image(info, &parts, &needs.requirements, host)
                 } else {
-                    Layout::of_whole(&needs.requirements, host)
+                    TileLayout::of_whole(&needs.requirements, host)
                 }?;
                 let aliased = info.flags.contains(vk::ImageCreateFlags::SPARSE_ALIASED);
-                self.admit(pager, image.into(), &needs, layout, aliased)
+                self.add_resource(pager, image.into(), &needs, layout, aliased)
             })
         }
     }
 
-    fn admit(
+    fn add_resource(
         &mut self,
         pager: Ptr<Pager>,
         handles: Handles,
         needs: &Needs,
-        layout: Layout,
+        layout: TileLayout,
         aliased: bool,
     ) -> Result<Ptr<SparseResource>> {
         let host = pager.allocator.host;
@@ -110,22 +110,22 @@ impl State {
             entry: Entry::default(),
             pager,
             handles,
-            table: RefCell::new(Table::new(host)?),
+            table: RefCell::new(TileTable::new(host)?),
             layout,
             kind: self.pages.kind_for(page, needs.purpose)?,
             aliased,
             is_new: Cell::new(true),
-            departure: Cell::new(None),
+            destroyed_in: Cell::new(None),
             receipt: Cell::default(),
         };
-        Ptr::new(resource, host).inspect(|&resource| self.newcomers.push(resource))
+        Ptr::new(resource, host).inspect(|&resource| self.new_resources.push(resource))
     }
 
     /// The resource that a region lies in, if that is one of this pager's.
     #[inline]
     pub(super) fn resource_of(&self, region: &Region) -> Result<Ptr<SparseResource>> {
         let is_ours = |resource: &Ptr<SparseResource>| {
-            Some(resource.pager) == self.pager && resource.departure.get().is_none()
+            Some(resource.pager) == self.pager && resource.destroyed_in.get().is_none()
         };
         region.resource.filter(is_ours).ok_or_else(|| {
             misuse!(
@@ -136,8 +136,8 @@ impl State {
     }
 
     /// Takes a resource's pages without unbinding them: they stay put until it has been destroyed.
-    pub(super) fn dismiss(&mut self, resource: Ptr<SparseResource>) -> Result {
-        if resource.departure.get().is_some() {
+    pub(super) fn destroy_later(&mut self, resource: Ptr<SparseResource>) -> Result {
+        if resource.destroyed_in.get().is_some() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "the sparse resource has already been destroyed"
@@ -150,16 +150,17 @@ impl State {
                 self.tiles.by_age.remove(tile);
             }
             if let Some(page) = tile.page.take() {
-                self.tiles.wake_successor(&page);
+                self.tiles.wake_last_dormant(&page);
                 self.pages.leave(page, step);
             }
             self.tiles.recycle(tile);
         }
-        resource.departure.set(Some(step));
+        resource.destroyed_in.set(Some(step));
         resource.receipt.set(self.timeline.receipt_of(resource.handles));
-        let list = if resource.is_new.get() { &mut self.newcomers } else { &mut self.resources };
+        let list =
+            if resource.is_new.get() { &mut self.new_resources } else { &mut self.resources };
         list.remove(resource);
-        self.departed.push(resource);
+        self.destroyed.push(resource);
         Ok(())
     }
 
@@ -167,26 +168,26 @@ impl State {
     /// destroyed resource stay for as long as it does, since it is still bound to them.
     pub(super) fn reclaim(&mut self, completed: Step) {
         let allocator = self.timeline.allocator();
-        while let Some(resource) = self.take_departed(completed) {
+        while let Some(resource) = self.take_destroyed(completed) {
             // SAFETY: the device is done with it, the user has given it up, and no tile is left.
             unsafe {
                 resource.handles.garbage(None).destroy(&allocator);
                 resource.reclaim(allocator.host);
             }
         }
-        let oldest = self.departed.first().and_then(|resource| resource.departure.get());
+        let oldest = self.destroyed.first().and_then(|resource| resource.destroyed_in.get());
         self.pages.reclaim(oldest.map_or(completed, |step| completed.min(step - 1)));
     }
 
-    fn take_departed(&mut self, completed: Step) -> Option<Ptr<SparseResource>> {
+    fn take_destroyed(&mut self, completed: Step) -> Option<Ptr<SparseResource>> {
         // An upload to it may still be pending, or run in a later step than the one it left in.
         let unwanted = if completed == Step::MAX { Unwanted::All } else { Unwanted::Uploads };
-        let first = self.departed.first().filter(|it| it.departure.get() <= Some(completed))?;
+        let first = self.destroyed.first().filter(|it| it.destroyed_in.get() <= Some(completed))?;
         self.timeline.registry().release(first.handles, unwanted).then_some(())?;
         let mut receipt = first.receipt.get();
         let is_received = self.timeline.has_completed(&mut receipt) || completed == Step::MAX;
         first.receipt.set(receipt);
-        is_received.then(|| self.departed.take())?
+        is_received.then(|| self.destroyed.take())?
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.
@@ -195,9 +196,9 @@ impl State {
         &self,
         region: &Region,
         map: Option<impl FnOnce(usize) -> &'m mut [MaybeUninit<u8>]>,
-    ) -> Result<Residency> {
+    ) -> Result<TileCounts> {
         let resource = self.resource_of(region)?;
-        let mut total = Residency::default();
+        let mut total = TileCounts::default();
         resource.layout.select(region, Rounding::Outward, |area| {
             total.tiles += area.tile_count();
             Ok(())

@@ -1,7 +1,8 @@
 //! Which tiles have a page, and in what order they were used.
 //!
-//! Only a resident tile has a record, which its resource's [`Table`] finds by hashing. So the size
-//! of a resource costs no host memory, and tiles that lie far apart still share cache lines here.
+//! Only a resident tile has a record, which its resource's [`TileTable`] finds by hashing. So the
+//! size of a resource costs no host memory, and tiles that lie far apart still share cache lines
+//! here.
 
 use core::cell::Cell;
 use core::iter;
@@ -15,7 +16,7 @@ use crate::timeline::Step;
 use vma_host::{GOLDEN_RATIO, Host, Linked, Links, List, Ptr, Result, Storage, Vec};
 
 /// How many records are asked of the host at once.
-const RECORDS_PER_BATCH: usize = 128;
+const RECORDS_PER_ARRAY: usize = 128;
 const FEWEST_BUCKETS: usize = 64;
 /// A look-up is quick while its bucket is likely to hold no other tile.
 const BUCKETS_PER_TILE: usize = 4;
@@ -60,7 +61,7 @@ pub struct Tile {
 ///
 /// This is not the host's hash table because it keeps neighbouring tiles in neighbouring buckets.
 /// With that one, the benchmark `sparse-tiles` takes one and a half times as long or more.
-pub struct Table {
+pub struct TileTable {
     /// Their number is a power of two.
     buckets: Vec<Link>,
     len: usize,
@@ -125,7 +126,7 @@ fn prepend(first: &Link, tile: Ptr<Tile>) {
     tile.next.set(first.replace(Some(tile)));
 }
 
-impl Table {
+impl TileTable {
     pub fn new(host: Host) -> Result<Self> {
         Self::with_buckets(FEWEST_BUCKETS, host)
     }
@@ -194,7 +195,7 @@ impl Tiles {
     pub fn find_or_add(
         &mut self,
         resource: Ptr<SparseResource>,
-        table: &mut Table,
+        table: &mut TileTable,
         number: u32,
     ) -> Result<Ptr<Tile>> {
         if let Some(tile) = table.find(number) {
@@ -217,9 +218,9 @@ impl Tiles {
     #[cold]
     fn add_records(&mut self) -> Result<Ptr<Tile>> {
         // SAFETY: the closure ignores its argument.
-        let records = unsafe { self.storage.add_array(RECORDS_PER_BATCH, |_| Tile::default()) }?;
+        let records = unsafe { self.storage.add_array(RECORDS_PER_ARRAY, |_| Tile::default()) }?;
         let record = |index: usize| records.part(|all| &all[index]);
-        (0..RECORDS_PER_BATCH).rev().for_each(|index| self.recycle(record(index)));
+        (0..RECORDS_PER_ARRAY).rev().for_each(|index| self.recycle(record(index)));
         Ok(record(0))
     }
 
@@ -251,7 +252,7 @@ impl Tiles {
 
     /// Call this before a tile leaves `page`, so that its dormant tiles still have one to wait for.
     #[inline(always)]
-    pub fn wake_successor(&mut self, page: &Page) {
+    pub fn wake_last_dormant(&mut self, page: &Page) {
         if !page.is_shared()
             && let Some(tile) = page.last_dormant()
         {

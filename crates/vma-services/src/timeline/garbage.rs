@@ -41,8 +41,8 @@ impl Garbage {
     }
 
     /// # Safety
-    /// Its handles must be null, or live ones of `allocator` that the caller gives up. A callback must
-    /// accept its argument.
+    /// Its handles must be null, or live ones of `allocator` that the caller gives up. A callback
+    /// must accept its argument.
     pub(crate) unsafe fn destroy(self, allocator: &Allocator) {
         // SAFETY: the caller vouches for the handles and the callback.
         let destroyed = unsafe {

@@ -157,7 +157,7 @@ impl Timeline {
     }
 
     /// Lets one more step be in flight before [`Self::end_step`] needs host memory.
-    pub(crate) fn widen(&self) -> Result {
+    pub(crate) fn reserve_step(&self) -> Result {
         self.signals.grow()
     }
 
@@ -188,7 +188,7 @@ impl Timeline {
     }
 
     /// Notes which steps have completed, and destroys nothing. A failure is left to the next call.
-    pub(crate) fn look(&self) {
+    pub(crate) fn refresh(&self) {
         let _ = self.unless_lost(|| self.await_signals(Step::MAX, || 0));
     }
 
@@ -198,7 +198,8 @@ impl Timeline {
         self.advance(Step::MAX, || 0, IfBusy::Leave).map(|()| self.completed())
     }
 
-    /// Waits until `step` has completed and its garbage is gone. Returns false if the time ran out first.
+    /// Waits until `step` has completed and its garbage is gone. Returns false if the time ran out
+    /// first.
     pub fn wait(&self, step: Step, timeout_ns: u64) -> Result<bool> {
         let open = self.open_step();
         if step >= open {

@@ -2,7 +2,7 @@
 
 use ash::vk::{self, ImageAspectFlags as Aspects, ImageLayout as Layout, ImageUsageFlags as Usage};
 
-use super::job::{BufferCopy, Exit, Flow, Visit};
+use super::job::{BufferCopy, FinalState, Flow, Transitions};
 use super::part::Part;
 use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
 use crate::format::barrier_aspects;
@@ -13,7 +13,7 @@ use vma_host::{Error, Result, misuse};
 /// An image region that has passed its checks.
 #[derive(Clone, Copy)]
 pub struct CheckedRegion {
-    pub visit: Visit,
+    pub transitions: Transitions,
     /// One for each aspect, from the front.
     parts: [Option<Part>; 3],
 }
@@ -127,7 +127,7 @@ impl Transfers {
         let makes_mips = flow == Flow::Upload
             && region.flags.contains(RegionFlags::GENERATE_MIPS)
             && region.level + 1 < info.mip_levels;
-        let after = Exit {
+        let after = FinalState {
             layout: region.final_layout(usage),
             changes_owner: self.changes_owner(is_shared, keeps_contents)?,
             mips: makes_mips.then(|| self.check_mips(info)).transpose()?,
@@ -155,7 +155,10 @@ impl Transfers {
         };
         let before = Some(old_layout(region, range, flow == Flow::Upload && covers)?);
         let image = region.image;
-        Ok(CheckedRegion { visit: Visit { image, range, before, after: Some(after) }, parts })
+        Ok(CheckedRegion {
+            transitions: Transitions { image, range, before, after: Some(after) },
+            parts,
+        })
     }
 
     /// Only a protected command buffer may write a protected resource, and none may copy from it

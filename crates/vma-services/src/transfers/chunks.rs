@@ -42,8 +42,8 @@ pub struct Chunk {
     last_use: LastUse,
     /// Claims that have not been released. It leaves zero only under the ring's lock.
     holds: AtomicU32,
-    /// Those of them that the user ends, so that no waiting of ours will.
-    pins: AtomicU32,
+    /// Those of them that only a call of the user's releases, so that waiting for the GPU is no use.
+    user_holds: AtomicU32,
     /// The latest step in which the GPU uses it.
     step: AtomicU64,
     /// That of its ring.
@@ -66,8 +66,8 @@ impl Chunk {
         self.holds.load(Acquire) == 0 && self.step.load(Acquire) <= completed
     }
 
-    fn is_pinned(&self) -> bool {
-        self.pins.load(Relaxed) != 0
+    fn waits_for_user(&self) -> bool {
+        self.user_holds.load(Relaxed) != 0
     }
 }
 
@@ -103,10 +103,10 @@ impl Claim {
         was_last
     }
 
-    pub fn set_pinned(self, pinned: bool) {
-        match pinned {
-            true => self.chunk.pins.fetch_add(1, Relaxed),
-            false => self.chunk.pins.fetch_sub(1, Relaxed),
+    pub fn set_waits_for_user(self, waits: bool) {
+        match waits {
+            true => self.chunk.user_holds.fetch_add(1, Relaxed),
+            false => self.chunk.user_holds.fetch_sub(1, Relaxed),
         };
         self.chunk.progress.announce();
     }
@@ -144,7 +144,7 @@ struct Ring {
 pub struct Chunks {
     ring: Lock<Ring>,
     /// Something has happened that a thread without room may be waiting for: a job is ready to be
-    /// submitted, a claim has been released or pinned, or a chunk has come or gone.
+    /// submitted, a claim has been released or left to the user, or a chunk has come or gone.
     pub progress: Event,
     allocator: Ptr<Allocator>,
     flow: Flow,
@@ -236,7 +236,7 @@ impl Chunks {
 
     /// Whether a chunk for `size` bytes will become idle without the user's help.
     pub fn will_recycle(&self, size: u64) -> bool {
-        self.ring.lock().chunks.iter().any(|chunk| chunk.size >= size && !chunk.is_pinned())
+        self.ring.lock().chunks.iter().any(|chunk| chunk.size >= size && !chunk.waits_for_user())
     }
 
     /// Whether one would fit once all others that can become idle are gone. Those that are being
@@ -244,8 +244,8 @@ impl Chunks {
     pub fn will_have_room(&self, size: u64) -> bool {
         let is_stalled = self.allocator.is_asking_watcher();
         let ring = self.ring.lock();
-        let bytes = |pinned| -> u64 {
-            ring.chunks.iter().filter(|it| it.is_pinned() == pinned).map(|it| it.size).sum()
+        let bytes = |waits| -> u64 {
+            ring.chunks.iter().filter(|it| it.waits_for_user() == waits).map(|it| it.size).sum()
         };
         let staying = if is_stalled { ring.held - bytes(false) } else { bytes(true) };
         size.max(self.chunk_size) <= self.capacity.saturating_sub(staying)
@@ -343,7 +343,7 @@ impl Chunks {
             used: Cell::new(0),
             last_use: LastUse::default(),
             holds: AtomicU32::new(0),
-            pins: AtomicU32::new(0),
+            user_holds: AtomicU32::new(0),
             step: AtomicU64::new(0),
             // SAFETY: the ring does not move once it has chunks, and outlives them.
             progress: unsafe { Ptr::from_raw(NonNull::from(&self.progress)) },

@@ -3,11 +3,12 @@
 use ash::vk;
 
 use super::job::Flow;
-use super::pieces::Holding;
+use super::pieces::HoldBack;
 use super::{BufferRegion, RegionFlags, Transfers};
 use crate::external::{Shareable, keep_private_unless_declared};
+use crate::options::for_bound_resource;
 use crate::resource::Handles;
-use vma_core::allocator::{Allocation, AllocationFlags, Call, INTERNAL, Options};
+use vma_core::allocator::{Allocation, Call, INTERNAL, Options};
 use vma_core::device::{MemoryUsage, Resource};
 use vma_host::{Result, misuse};
 
@@ -27,7 +28,7 @@ impl Transfers {
         const DESTINATION: vk::BufferUsageFlags = vk::BufferUsageFlags::TRANSFER_DST;
         let (info, options) = (
             info.usage(info.usage | DESTINATION),
-            check_options(options, vk::Buffer::is_sparse(info))?,
+            for_bound_resource(options, vk::Buffer::is_sparse(info))?,
         );
         self.check_protection(info.flags.contains(vk::BufferCreateFlags::PROTECTED), Flow::Upload)?;
         // SAFETY: the caller promises that `info` is valid, and the added usage suits any buffer.
@@ -44,8 +45,8 @@ impl Transfers {
         flags.set(RegionFlags::CONCURRENT, info.sharing_mode == vk::SharingMode::CONCURRENT);
         let (size, memory) = (info.size, Some((allocation, 0)));
         let region = BufferRegion { flags, buffer, offset: 0, size, buffer_size: size, memory };
-        self.upload_in_place(&region, data, Holding::Nothing, true)
-            .inspect_err(|_| self.undo(buffer, allocation))?;
+        self.upload_in_place(&region, data, HoldBack::Nothing, true)
+            .inspect_err(|_| self.destroy_unseen(buffer, allocation))?;
         Ok((buffer, allocation))
     }
 
@@ -103,23 +104,15 @@ impl Transfers {
     /// Destroys a resource that the user has not seen, some of whose upload may be under way.
     /// Its hand-over may not be, and is not before the upload is complete.
     #[cold]
-    pub(super) fn undo<R: Resource + Into<Handles>>(&self, resource: R, allocation: Allocation) {
+    pub(super) fn destroy_unseen<R: Resource + Into<Handles>>(
+        &self,
+        resource: R,
+        allocation: Allocation,
+    ) {
         self.withdraw(resource.into());
         self.drain();
         self.forget(resource.into());
         // SAFETY: nothing uses it any more. It cannot fail, since the allocation is live.
         let _ = unsafe { self.allocator.destroy_resource(INTERNAL, resource, Some(allocation)) };
     }
-}
-
-pub fn check_options(options: Option<Options>, is_sparse: bool) -> Result<Options> {
-    let options = options.unwrap_or(Options { usage: MemoryUsage::AUTO, ..Options::default() });
-    if is_sparse || options.flags.contains(AllocationFlags::DONT_BIND) {
-        return Err(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "the call needs a resource that is bound to memory, but one with SPARSE_BINDING or \
-             VMA_ALLOCATION_CREATE_DONT_BIND_BIT is not bound"
-        ));
-    }
-    Ok(options)
 }

@@ -4,12 +4,12 @@ use arrayvec::ArrayVec;
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
 use super::checks::CheckedRegion;
-use super::create::check_options;
 use super::job::Flow;
-use super::pieces::Holding;
+use super::pieces::HoldBack;
 use super::{ImageRegion, Pixels, RegionFlags, Transfers, direct};
 use crate::format::copy_aspects;
 use crate::image::full_level_count;
+use crate::options::for_bound_resource;
 use vma_core::allocator::{Allocation, Call, Options};
 use vma_core::device::Resource;
 use vma_host::Result;
@@ -42,7 +42,7 @@ impl Transfers {
         new_layout: Layout,
         makes_mips: bool,
     ) -> Result<(vk::Image, Allocation)> {
-        let options = check_options(options, vk::Image::is_sparse(info))?;
+        let options = for_bound_resource(options, vk::Image::is_sparse(info))?;
         let makes_mips = makes_mips && info.mip_levels > 1;
         let source = if makes_mips { Usage::TRANSFER_SRC } else { Usage::empty() };
         let info = info.usage(info.usage | Usage::TRANSFER_DST | source);
@@ -69,7 +69,8 @@ impl Transfers {
             if let Some(created) = self.create_mapped(call, &info, &options, levels[0], pixels) {
                 return Ok(created);
             }
-            let layout = levels[0].visit.after.filter(|_| !makes_mips).map(|after| after.layout);
+            let layout =
+                levels[0].transitions.after.filter(|_| !makes_mips).map(|after| after.layout);
             match layout.and_then(|it| self.create_for_host_copy(call, &info, &options, it)) {
                 Some(created) => (true, created),
                 None => {
@@ -77,9 +78,9 @@ impl Transfers {
                 }
             }
         };
-        levels.iter_mut().for_each(|checked| checked.visit.image = image);
-        self.upload_levels(&levels, pixels, bytes, on_host, Holding::Nothing)
-            .inspect_err(|_| self.undo(image, allocation))?;
+        levels.iter_mut().for_each(|checked| checked.transitions.image = image);
+        self.upload_levels(&levels, pixels, bytes, on_host, HoldBack::Nothing)
+            .inspect_err(|_| self.destroy_unseen(image, allocation))?;
         Ok((image, allocation))
     }
 
@@ -116,7 +117,7 @@ impl Transfers {
             && let Err(error) = self.submit_pending()
             && self.withdraw(image.into())
         {
-            self.undo(image, allocation);
+            self.destroy_unseen(image, allocation);
             return Err(error);
         }
         Ok(Texture { image, allocation, info: info.usage(allocation.image_usage()) })
@@ -144,9 +145,10 @@ impl Transfers {
         // may start so.
         let (image, allocation) =
             unsafe { self.create_in(call, &info, options, self.direct_types) }?;
-        (checked.visit.image, checked.visit.before) = (image, Some(Layout::PREINITIALIZED));
-        self.write_linear_image(checked.visit, allocation, &rows)
-            .inspect_err(|_| self.undo(image, allocation))
+        (checked.transitions.image, checked.transitions.before) =
+            (image, Some(Layout::PREINITIALIZED));
+        self.write_linear_image(checked.transitions, allocation, &rows)
+            .inspect_err(|_| self.destroy_unseen(image, allocation))
             .ok()?;
         Some((image, allocation))
     }

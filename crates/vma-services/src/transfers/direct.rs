@@ -2,7 +2,7 @@
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
-use super::job::{BufferCopy, Data, ImageCopy, Job, Visit, Work};
+use super::job::{BufferCopy, Data, ImageCopy, Job, Transitions, Work};
 use super::pixels::Rows;
 use super::{BufferRegion, RegionFlags, TransferFlags, Transfers};
 use vma_core::allocator::Allocation;
@@ -18,8 +18,7 @@ pub(super) fn main_memory(device: &Device, wanted: Flags) -> u32 {
     let heaps = types.properties.memory_heaps_as_slice().iter().zip(0..);
     let local = heaps.filter(|(heap, _)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
     let Some((_, largest)) = local.min_by_key(|(heap, _)| !heap.size) else { return 0 };
-    let has_all = |&index: &u32| types.flags(index).contains(wanted | Flags::DEVICE_LOCAL);
-    types.in_heap(largest) & (0..types.count()).filter(has_all).map(|index| 1 << index).sum::<u32>()
+    types.in_heap(largest) & types.having(wanted | Flags::DEVICE_LOCAL)
 }
 
 pub(super) fn mappable_main_memory(device: &Device) -> u32 {
@@ -65,7 +64,7 @@ impl Transfers {
     /// Writes all of a new linear image of one subresource, and leaves the GPU its change of layout.
     pub(super) fn write_linear_image(
         &self,
-        visit: Visit,
+        transitions: Transitions,
         allocation: Allocation,
         rows: &Rows,
     ) -> Result {
@@ -76,7 +75,7 @@ impl Transfers {
         unsafe {
             (self.functions.subresource_layout)(
                 device.handle,
-                visit.image,
+                transitions.image,
                 &subresource,
                 &mut layout,
             )
@@ -95,7 +94,7 @@ impl Transfers {
         unsafe {
             self.allocator.device.access_memory(Direction::Flush, &memory, at, layout.size, write)
         }?;
-        self.enqueue(&[Job::new(Work::Image(ImageCopy { visit, part }), Data::None)])?;
+        self.enqueue(&[Job::new(Work::Image(ImageCopy { transitions, part }), Data::None)])?;
         self.counters.direct.fetch_add(part.bytes(), Relaxed);
         Ok(())
     }

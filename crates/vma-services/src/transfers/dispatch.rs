@@ -37,8 +37,8 @@ impl Transfers {
         let step = self.timeline.unless_lost(|| {
             self.dispatch(signal.is_some(), |group, jobs, is_last| {
                 let (device, signal) = (&self.allocator.device, signal.filter(|_| is_last));
-                // SAFETY: the group is spent or has failed, and this is our turn. The commands are
-                // ours, and the user keeps the resources of pending jobs alive.
+                // SAFETY: the group is spent or has failed, and this thread holds `dispatching`.
+                // The commands are ours, and the user keeps the resources of pending jobs alive.
                 unsafe {
                     let record = |commands| Recorder::new(self, commands).jobs(jobs);
                     queue.submit(device, group.submission, signal, record)?;
@@ -59,7 +59,8 @@ impl Transfers {
         unsafe { self.submit(None) }
     }
 
-    /// Records the pending jobs, up to the limit of one recording, as part of the timeline's open step.
+    /// Records the pending jobs, up to the limit of one recording, as part of the timeline's open
+    /// step.
     ///
     /// # Safety
     /// `commands` must be [ready](crate#safety) and of the context's family. It must be submitted as
@@ -89,7 +90,7 @@ impl Transfers {
     /// `commands` must be [ready](crate#safety) and of the receiving family, and run only once `step`
     /// is done. It must be submitted as part of the open step of the user's timelines.
     pub unsafe fn receive(&self, commands: vk::CommandBuffer, step: Step) {
-        let _turn = self.turn.lock();
+        let _dispatching = self.dispatching.lock();
         while let Some(group) = self.groups.with(|all| all.take_unreceived(step)) {
             // SAFETY: the caller vouches for `commands`. The jobs of a destroyed resource have been
             // emptied.
@@ -120,9 +121,9 @@ impl Transfers {
             }
             Ok(())
         };
-        let Some(group) = fresh else { return send_unsent(&mut self.turn.lock(), false) };
+        let Some(group) = fresh else { return send_unsent(&mut self.dispatching.lock(), false) };
         let result = loop {
-            let mut unsent = self.turn.lock();
+            let mut unsent = self.dispatching.lock();
             if let Err(error) = send_unsent(&mut unsent, false) {
                 break Err(error);
             }

@@ -21,8 +21,8 @@ pub struct JobGroup {
     links: Links<Self>,
 }
 
-// SAFETY: a group that is in no list belongs to the thread that took it, or to the turn if it is
-// unsent. In a list, it is touched only under the lock of the `Groups`.
+// SAFETY: a group that is in no list belongs to the thread that took it, or to the holder of
+// `dispatching` if it is unsent. In a list, it is touched only under the lock of the `Groups`.
 unsafe impl Sync for JobGroup {}
 
 impl Linked for JobGroup {
@@ -73,7 +73,7 @@ impl Transfers {
         jobs.reserve(MIN_JOBS)?;
         let submission = self.queue.as_ref().map(|queue| {
             // Each step in flight has a group, so ending one can neither fail nor call the host.
-            self.timeline.widen()?;
+            self.timeline.reserve_step()?;
             queue.create_submission(device, self.family.index)
         });
         let group = JobGroup {
@@ -106,25 +106,5 @@ impl Transfers {
             }
             group.reclaim(self.allocator.host);
         }
-    }
-
-    /// Whether `step` is done within `timeout` nanoseconds.
-    pub fn wait(&self, step: Step, timeout: u64) -> Result<bool> {
-        let done = self.timeline.wait(step, timeout)?;
-        self.trim();
-        Ok(done)
-    }
-
-    /// Waits for all of our own submissions. Returns false if the device is lost.
-    pub(super) fn drain(&self) -> bool {
-        match self.queue {
-            Some(_) => self.timeline.drain(),
-            None => self.timeline.check_alive().is_ok(),
-        }
-    }
-
-    pub(super) fn trim(&self) {
-        self.staging.trim(self.timeline.completed());
-        self.readback.trim(self.timeline.completed());
     }
 }

@@ -8,7 +8,7 @@ use super::{Pixels, Transfers};
 use crate::format::{barrier_aspects, copy_aspects};
 use crate::functions::functions;
 use crate::image::common_usage;
-use crate::limits::is_within;
+use crate::limits::{format_info, is_within};
 use vma_core::device::Device;
 use vma_host::Result;
 
@@ -60,12 +60,7 @@ impl HostCopy {
         if !features.contains(vk::FormatFeatureFlags2::HOST_IMAGE_TRANSFER_EXT) {
             return false;
         }
-        let image = vk::PhysicalDeviceImageFormatInfo2::default()
-            .format(info.format)
-            .ty(info.image_type)
-            .tiling(info.tiling)
-            .usage(info.usage | Usage::HOST_TRANSFER_EXT)
-            .flags(info.flags);
+        let image = format_info(info).usage(info.usage | Usage::HOST_TRANSFER_EXT);
         let mut speed = vk::HostImageCopyDevicePerformanceQueryEXT::default();
         let mut all = vk::ImageFormatProperties2::default().push_next(&mut speed);
         // SAFETY: as above.
@@ -80,7 +75,7 @@ impl HostCopy {
     /// Writes one level, unless Vulkan cannot express the copy or the driver fails.
     fn write(&self, device: &Device, checked: &CheckedRegion, pixels: &mut Pixels) -> Option<()> {
         let (image, before, after) =
-            (checked.visit.image, checked.visit.before?, checked.visit.after?);
+            (checked.transitions.image, checked.transitions.before?, checked.transitions.after?);
         // With these old layouts, staging can still start afresh if a call below fails.
         let can_restart = before == Layout::UNDEFINED || before == after.layout;
         (can_restart && after.mips.is_none() && self.layouts.contains(&after.layout))
@@ -89,7 +84,7 @@ impl HostCopy {
             let change = vk::HostImageLayoutTransitionInfoEXT::default()
                 .image(image)
                 .new_layout(after.layout)
-                .subresource_range(checked.visit.range);
+                .subresource_range(checked.transitions.range);
             // SAFETY: the user vouches that the image is live and idle; the rest has been checked.
             unsafe { (self.functions.transition)(device.handle, 1, &change) }.result().ok()?;
         }

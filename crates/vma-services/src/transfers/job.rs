@@ -8,9 +8,9 @@ use ash::vk;
 
 use super::Ticket;
 use super::chunks::Claim;
+use super::host_data::HostData;
 use super::mips::Mips;
 use super::part::Part;
-use super::source::Source;
 use crate::image::can_enter;
 use crate::resource::Handles;
 use crate::timeline::Step;
@@ -27,8 +27,8 @@ pub struct Job {
     pub data: Data,
     /// The ticket of the job before it that has the same target, or 0.
     pub previous: Ticket,
-    /// Its claim is pinned for its sake.
-    pub is_pinned: bool,
+    /// Only a call of the user's can release its claim, so no thread may wait for that memory.
+    pub waits_for_user: bool,
     pub slot: Slot,
 }
 
@@ -40,7 +40,7 @@ pub enum Data {
     /// Held until the job is dispatched.
     Staged(Claim),
     /// Still in the user's memory. The job cannot be dispatched like this.
-    Lent(Source),
+    Lent(HostData),
 }
 
 /// A job's place in its group.
@@ -76,24 +76,24 @@ pub struct BufferCopy {
 /// The part lies in the claim without gaps.
 #[derive(Clone, Copy)]
 pub struct ImageCopy {
-    pub visit: Visit,
+    pub transitions: Transitions,
     pub part: Part,
 }
 
-/// What happens to an image's subresources around a copy.
+/// The layouts that an image's subresources go through around a copy.
 #[derive(Clone, Copy)]
-pub struct Visit {
+pub struct Transitions {
     pub image: vk::Image,
     /// Of one mip level.
     pub range: vk::ImageSubresourceRange,
     /// The layout that they come from, unless an earlier piece of the upload has left them ready.
     pub before: Option<vk::ImageLayout>,
     /// What becomes of them, unless they stay ready for a later piece.
-    pub after: Option<Exit>,
+    pub after: Option<FinalState>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Exit {
+pub struct FinalState {
     pub layout: vk::ImageLayout,
     /// Whether they pass to the receiving family.
     pub changes_owner: bool,
@@ -116,7 +116,7 @@ impl Work {
 impl Job {
     #[inline]
     pub fn new(work: Work, data: Data) -> Self {
-        Self { work, data, previous: 0, is_pinned: false, slot: Slot::default() }
+        Self { work, data, previous: 0, waits_for_user: false, slot: Slot::default() }
     }
 
     pub fn claim(&self) -> Option<Claim> {
@@ -142,9 +142,9 @@ impl Job {
         self.claim().map(|claim| claim.release(step));
     }
 
-    pub fn set_pinned(&mut self, pinned: bool) {
-        if core::mem::replace(&mut self.is_pinned, pinned) != pinned {
-            self.claim().inspect(|claim| claim.set_pinned(pinned));
+    pub fn set_waits_for_user(&mut self, waits: bool) {
+        if core::mem::replace(&mut self.waits_for_user, waits) != waits {
+            self.claim().inspect(|claim| claim.set_waits_for_user(waits));
         }
     }
 
@@ -156,13 +156,13 @@ impl Job {
         match &self.work {
             Work::Nothing => None,
             Work::Buffer(copy) => Some(copy.buffer.into()),
-            Work::Image(copy) => Some(copy.visit.image.into()),
+            Work::Image(copy) => Some(copy.transitions.image.into()),
         }
     }
 
-    pub fn visit(&self) -> Option<&Visit> {
+    pub fn transitions(&self) -> Option<&Transitions> {
         match &self.work {
-            Work::Image(copy) => Some(&copy.visit),
+            Work::Image(copy) => Some(&copy.transitions),
             _ => None,
         }
     }
@@ -171,20 +171,22 @@ impl Job {
         match &self.work {
             Work::Nothing => false,
             Work::Buffer(copy) => copy.changes_owner,
-            Work::Image(copy) => copy.visit.after.is_some_and(|after| after.changes_owner),
+            Work::Image(copy) => copy.transitions.after.is_some_and(|after| after.changes_owner),
         }
     }
 
     /// Whether a receiving family would have something to record for it.
     pub fn needs_receipt(&self) -> bool {
-        self.changes_owner() || self.visit().is_some_and(|visit| visit.mips().is_some())
+        self.changes_owner()
+            || self.transitions().is_some_and(|transitions| transitions.mips().is_some())
     }
 
-    /// Takes away the barrier that ends an image's visit, and returns it as a later job.
-    pub fn split_off_exit(&mut self) -> Option<Self> {
+    /// Takes away the barrier that follows an image's copy, and returns it as a later job.
+    pub fn split_off_final_barrier(&mut self) -> Option<Self> {
         let Work::Image(copy) = &mut self.work else { return None };
-        let visit = Visit { before: None, after: copy.visit.after.take(), ..copy.visit };
-        Some(Self::new(Work::Image(ImageCopy { visit, ..*copy }), Data::None))
+        let transitions =
+            Transitions { before: None, after: copy.transitions.after.take(), ..copy.transitions };
+        Some(Self::new(Work::Image(ImageCopy { transitions, ..*copy }), Data::None))
     }
 
     /// Covers all that it touches of its target: bytes, or subresources counted level by level.
@@ -192,16 +194,18 @@ impl Job {
         match &self.work {
             Work::Nothing => 0..0,
             Work::Buffer(copy) => copy.offset..copy.offset + copy.size,
-            Work::Image(ImageCopy { visit: visit @ Visit { range, .. }, .. }) => {
+            Work::Image(ImageCopy {
+                transitions: transitions @ Transitions { range, .. }, ..
+            }) => {
                 let first =
                     u64::from(range.base_mip_level) << 32 | u64::from(range.base_array_layer);
-                first..visit.mips().map_or(first + u64::from(range.layer_count), |_| u64::MAX)
+                first..transitions.mips().map_or(first + u64::from(range.layer_count), |_| u64::MAX)
             }
         }
     }
 }
 
-impl Visit {
+impl Transitions {
     pub fn mips(&self) -> Option<Mips> {
         self.after?.mips
     }
@@ -210,7 +214,7 @@ impl Visit {
     /// its old layout if it can, so that this still holds when a later piece fails.
     pub fn of_piece(self, is_first: bool, is_last: bool) -> Self {
         let between = self.before.filter(|&layout| can_enter(layout));
-        let pause = between.map(|layout| Exit { layout, changes_owner: false, mips: None });
+        let pause = between.map(|layout| FinalState { layout, changes_owner: false, mips: None });
         Self {
             before: if is_first { self.before } else { between },
             after: if is_last { self.after } else { pause },

@@ -4,7 +4,7 @@
 
 use super::chunks::Claim;
 use super::job::{Data, Flow, Job, Work};
-use super::pending::Budget;
+use super::pending::RecordingLimit;
 use super::{Progress, Ticket, Transfers};
 use vma_host::Result;
 
@@ -60,15 +60,15 @@ impl Transfers {
 
     /// Stages the lent data of the jobs that the next recording may take, as far as there is room.
     pub(super) fn stage_lent_data(&self) -> Result {
-        let Some(_alone) = self.stager.try_lock() else { return Ok(()) };
-        let (mut budget, mut after) = (Budget::new(self.max_recorded), 0);
+        let Some(_alone) = self.staging_lent_data.try_lock() else { return Ok(()) };
+        let (mut limit, mut after) = (RecordingLimit::new(self.max_recorded), 0);
         loop {
             let next = self.pending.with(|pending| {
                 let jobs = pending.jobs();
                 let later = &jobs[jobs.partition_point(|job| job.slot.ticket <= after)..];
                 later
                     .iter()
-                    .take_while(|job| budget.admits(job))
+                    .take_while(|job| limit.admits(job))
                     .find(|job| matches!(job.data, Data::Lent(_)))
                     .copied()
             });

@@ -3,7 +3,7 @@
 use ash::vk::{self, FormatFeatureFlags as Features, ImageLayout as Layout};
 
 use super::Transfers;
-use super::job::Visit;
+use super::job::Transitions;
 use super::record::{AFTER_COPIES, BEFORE_COPIES, Recorder};
 use crate::format::barrier_aspects;
 use crate::image::{level_extent, transition};
@@ -62,12 +62,12 @@ impl Transfers {
 }
 
 impl Recorder<'_> {
-    /// Makes the levels that the visit asks for. Its own is in the layout of a blit's source.
-    pub(super) fn mips(&self, visit: &Visit) {
+    /// Makes any levels that are asked for. The uploaded one is in the layout of a blit's source.
+    pub(super) fn mips(&self, transitions: &Transitions) {
         const SOURCE: Layout = Layout::TRANSFER_SRC_OPTIMAL;
         const DESTINATION: Layout = Layout::TRANSFER_DST_OPTIMAL;
-        let (Some(after), Some(mips)) = (visit.after, visit.mips()) else { return };
-        let Visit { image, range, .. } = *visit;
+        let (Some(after), Some(mips)) = (transitions.after, transitions.mips()) else { return };
+        let Transitions { image, range, .. } = *transitions;
         let change = |stages, levels: core::ops::Range<u32>, from, to| {
             let range = range.base_mip_level(levels.start).level_count(levels.end - levels.start);
             self.barriers(stages, |barriers| barriers.image(transition(image, range, from, to)));

@@ -11,8 +11,8 @@
 //! jobs are [dispatched](dispatch), which lets the [`schedule`] share barriers and copy commands
 //! among them. A readback is the same job in the other direction.
 //!
-//! Locks are taken in this order: the turn to dispatch, the registry's, then any one other. Data is
-//! copied, memory allocated and the GPU awaited under none. The turn is held while commands are
+//! Locks are taken in this order: `dispatching`, the registry's, then any one other. Data is
+//! copied, memory allocated and the GPU awaited under none. `dispatching` is held while commands are
 //! recorded and submitted, and so across the user's `pfnSubmit`.
 
 mod checks;
@@ -24,6 +24,7 @@ mod dispatch;
 mod family;
 mod groups;
 mod host_copy;
+mod host_data;
 mod job;
 mod lent;
 mod mips;
@@ -38,7 +39,6 @@ mod record;
 mod region;
 mod room;
 mod schedule;
-mod source;
 mod stream;
 mod tickets;
 mod upload;
@@ -48,15 +48,14 @@ use core::ffi::c_void;
 use bitflags::bitflags;
 
 pub use super::managed::Ticket;
-pub(crate) use create::check_options;
 pub use dispatch::Submitted;
+pub use host_data::RunTasks;
 pub use job::Flow;
 pub use open::OpenTransfer;
 pub use pending::Progress;
 pub use pixels::Pixels;
 pub use queue::Queue;
 pub use region::{BufferRegion, ImageRegion, RegionFlags};
-pub use source::RunTasks;
 
 use super::functions::functions;
 use super::limits::ImageLimits;
@@ -66,9 +65,9 @@ use chunks::Chunks;
 use family::Family;
 use groups::{Groups, JobGroup};
 use host_copy::HostCopy;
+use host_data::UserData;
 use open::OpenTransfers;
 use pending::Pending;
-use source::UserData;
 use vma_core::allocator::{Allocator, Call, Registration};
 use vma_host::sync::AtomicU64;
 use vma_host::{Box, Lock, Ptr, Result, misuse};
@@ -155,12 +154,12 @@ pub struct Transfers {
     readback: Chunks,
     pending: Lock<Pending>,
     /// Held by the thread that stages lent data. Nobody waits for it.
-    stager: Lock<()>,
+    staging_lent_data: Lock<()>,
     /// It is locked before `pending`.
     reserve: Lock<lent::Reserve>,
     /// Held while commands are recorded and submitted, which keeps groups in order. It guards the
     /// jobs of every group, and holds the one whose submission failed.
-    turn: Lock<Option<Ptr<JobGroup>>>,
+    dispatching: Lock<Option<Ptr<JobGroup>>>,
     groups: Lock<Groups>,
     open_transfers: Lock<OpenTransfers>,
     pub counters: Counters,
@@ -225,9 +224,9 @@ impl Transfers {
             staging: Chunks::new(allocator, Flow::Upload, capacity, direct_types),
             readback: Chunks::new(allocator, Flow::Readback, capacity, 0),
             pending: Lock::new(pending),
-            stager: Lock::default(),
+            staging_lent_data: Lock::default(),
             reserve: Lock::default(),
-            turn: Lock::default(),
+            dispatching: Lock::default(),
             groups: Lock::default(),
             open_transfers: Lock::default(),
             counters: Counters::default(),
@@ -271,7 +270,7 @@ impl Transfers {
                 allocator.report_leak(call, format_args!("{}", open.describe_leak()));
                 OpenTransfer::destroy(open);
             }
-            let unsent = this.turn.with(Option::take);
+            let unsent = this.dispatching.with(Option::take);
             let listed = core::iter::from_fn(|| this.groups.with(Groups::take_any));
             unsent.into_iter().chain(listed).for_each(|group| this.destroy_group(group));
             this.staging.destroy();

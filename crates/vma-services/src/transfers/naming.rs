@@ -4,7 +4,7 @@
 
 use ash::vk::{self, ImageLayout as Layout};
 
-use super::pieces::Holding;
+use super::pieces::HoldBack;
 use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
 use crate::managed::{Found, Name, Resized};
 use crate::resource::Blueprint;
@@ -111,11 +111,11 @@ impl Transfers {
 
     /// What an upload has to hold back because of its flags, or because it `must_wait` for a move.
     #[inline(always)]
-    pub(super) fn holding_for(&self, flags: RegionFlags, must_wait: bool) -> Holding {
+    pub(super) fn hold_back_for(&self, flags: RegionFlags, must_wait: bool) -> HoldBack {
         match (flags.contains(RegionFlags::LASTING_DATA) && self.queue.is_none(), must_wait) {
-            (true, _) => Holding::AllWithoutData,
-            (false, true) => Holding::All,
-            (false, false) => Holding::Nothing,
+            (true, _) => HoldBack::AllWithoutData,
+            (false, true) => HoldBack::All,
+            (false, false) => HoldBack::Nothing,
         }
     }
 }

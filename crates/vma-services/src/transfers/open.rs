@@ -21,7 +21,7 @@ pub struct OpenTransfer {
     access: Access,
     has_access: Cell<bool>,
     work: Cell<Work>,
-    /// Held and pinned once it has been found. The job has a share of its own.
+    /// Held until the user ends the transfer. The job has a share of its own.
     claim: Cell<Option<Claim>>,
     /// Its job's, once it has been committed.
     ticket: Cell<Option<Ticket>>,
@@ -79,7 +79,10 @@ impl OpenTransfer {
     ) -> Result<Ptr<Self>> {
         Self::for_copy(transfers, flow, region, |region| {
             let checked = transfers.check_image(region, flow)?;
-            Ok(Work::Image(ImageCopy { visit: checked.visit, part: checked.only_part()? }))
+            Ok(Work::Image(ImageCopy {
+                transitions: checked.transitions,
+                part: checked.only_part()?,
+            }))
         })
     }
 
@@ -115,7 +118,7 @@ impl OpenTransfer {
 
     fn find_room(&self, flow: Flow, size: u64) -> Result {
         let claim = self.transfers.claim(flow, &self.work.get(), size)?;
-        claim.set_pinned(true);
+        claim.set_waits_for_user(true);
         self.claim.set(Some(claim));
         Ok(())
     }
@@ -194,7 +197,7 @@ impl OpenTransfer {
         Self::end_access(this);
         transfers.open_transfers.lock().0.remove(this);
         let was_last = this.claim.get().is_some_and(|claim| {
-            claim.set_pinned(false);
+            claim.set_waits_for_user(false);
             claim.release(0)
         });
         // SAFETY: it is in no list, and the caller gives it up.

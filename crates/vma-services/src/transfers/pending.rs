@@ -100,12 +100,12 @@ impl Pending {
         max_bytes: Option<u64>,
         must_wait: Option<&mut dyn FnMut(Handles) -> bool>,
     ) -> Result<Ticket, usize> {
-        let mut budget = Budget::new(max_bytes);
-        let is_next = |job: &&Job| !matches!(job.data, Data::Lent(_)) && budget.admits(job);
+        let mut limit = RecordingLimit::new(max_bytes);
+        let is_next = |job: &&Job| !matches!(job.data, Data::Lent(_)) && limit.admits(job);
         let count = self.jobs().iter().take_while(is_next).count();
         if count == self.jobs.len()
             && must_wait.is_none()
-            && !self.jobs.iter().any(|job| job.is_pinned)
+            && !self.jobs.iter().any(|job| job.waits_for_user)
         {
             mem::swap(&mut self.jobs, taken);
         } else if taken.room() < count {
@@ -129,7 +129,7 @@ impl Pending {
             let mut job = jobs[index];
             let waits = job.target().zip(must_wait.as_mut()).is_some_and(|(it, test)| test(it));
             // Only the user can end that wait, so nobody may wait for its staging memory.
-            job.set_pinned(waits);
+            job.set_waits_for_user(waits);
             if waits {
                 gone -= 1;
                 jobs[gone] = job;
@@ -197,12 +197,12 @@ impl Pending {
 }
 
 /// Counts jobs against the limit of one recording. The first copy is admitted whatever its size.
-pub(super) struct Budget {
+pub(super) struct RecordingLimit {
     limit: u64,
     used: u64,
 }
 
-impl Budget {
+impl RecordingLimit {
     pub fn new(limit: Option<u64>) -> Self {
         Self { limit: limit.unwrap_or(u64::MAX), used: 0 }
     }
@@ -291,7 +291,7 @@ impl Transfers {
 
     /// Lets `change` at every job that has no commands yet.
     pub(super) fn revise_undispatched(&self, mut change: impl FnMut(&mut Job)) {
-        let unsent = self.turn.lock();
+        let unsent = self.dispatching.lock();
         unsent.inspect(|group| group.jobs.borrow_mut().iter_mut().for_each(&mut change));
         self.pending.lock().jobs().iter_mut().for_each(change);
     }

@@ -8,8 +8,8 @@ use ash::vk;
 
 use super::Transfers;
 use super::chunks::Claim;
+use super::host_data::HostData;
 use super::job::{Data, Flow, Job, Work};
-use super::source::Source;
 use crate::shortage::shrinking;
 use vma_host::sync::Relaxed;
 use vma_host::{Error, Result, Vec};
@@ -22,7 +22,7 @@ const RETRIES: u32 = 8;
 
 /// What of an upload is held back until its end, so that a failure leaves none of it behind.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holding {
+pub enum HoldBack {
     Nothing,
     /// The barriers that release its mip levels. Any thread may record their receipt.
     HandOver,
@@ -32,12 +32,12 @@ pub enum Holding {
 }
 
 /// Takes the pieces of an upload in order. One without a source is only its barriers.
-pub type TakePiece<'a> = &'a mut dyn FnMut(Work, Option<Source>) -> Result;
+pub type TakePiece<'a> = &'a mut dyn FnMut(Work, Option<HostData>) -> Result;
 
 pub struct Pieces<'a> {
     transfers: &'a Transfers,
-    holding: Holding,
-    /// Their claims are pinned, since waiting for the GPU would not free them.
+    hold_back: HoldBack,
+    /// Their claims count as waiting for the user, since waiting for the GPU would not free them.
     held_back: Vec<Job>,
     /// A share of the first piece's claim, which has room for any piece.
     own_memory: Option<Claim>,
@@ -51,23 +51,24 @@ pub struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     /// Uploads `bytes` in the pieces that `cut` makes, which are no larger than the limit that it
-    /// is given, as far as the queue allows. `holding` is what to hold back even if we have a queue.
+    /// is given, as far as the queue allows. `hold_back` is what to hold back even if we have a
+    /// queue.
     #[inline(always)]
     pub fn upload(
         transfers: &'a Transfers,
         bytes: u64,
-        holding: Holding,
+        hold_back: HoldBack,
         cut: impl Fn(u64, TakePiece) -> Result,
     ) -> Result {
-        let holding = match holding {
-            Holding::Nothing | Holding::HandOver if transfers.queue.is_none() => Holding::All,
-            holding => holding,
+        let hold_back = match hold_back {
+            HoldBack::Nothing | HoldBack::HandOver if transfers.queue.is_none() => HoldBack::All,
+            hold_back => hold_back,
         };
         let largest = transfers.staging.chunk_size.min(transfers.max_recorded.unwrap_or(u64::MAX));
         shrinking(largest.min(bytes), SMALLEST_PIECE, |limit| {
             let mut pieces = Self {
                 transfers,
-                holding,
+                hold_back,
                 held_back: Vec::new(transfers.allocator.host),
                 own_memory: None,
                 is_memory_short: false,
@@ -76,8 +77,8 @@ impl<'a> Pieces<'a> {
             };
             let staged = cut(limit, &mut |work, source| match source {
                 None => pieces.retry(|pieces| pieces.pass_on(Job::new(work, Data::None))),
-                Some(source) if holding == Holding::AllWithoutData => pieces.lend(work, source),
-                Some(source) if work.bytes() == bytes && holding != Holding::HandOver => {
+                Some(source) if hold_back == HoldBack::AllWithoutData => pieces.lend(work, source),
+                Some(source) if work.bytes() == bytes && hold_back != HoldBack::HandOver => {
                     pieces.stage_whole(work, source)
                 }
                 Some(source) => {
@@ -94,7 +95,7 @@ impl<'a> Pieces<'a> {
         Ok(())
     }
 
-    fn lend(&mut self, work: Work, source: Source) -> Result {
+    fn lend(&mut self, work: Work, source: HostData) -> Result {
         self.held_back.reserve(1)?;
         self.transfers.begin_loan(work.bytes())?;
         self.held_back.push(Job::new(work, Data::Lent(source)))
@@ -102,7 +103,7 @@ impl<'a> Pieces<'a> {
 
     /// The only piece needs no holding back.
     #[inline]
-    fn stage_whole(&mut self, work: Work, source: Source) -> Result {
+    fn stage_whole(&mut self, work: Work, source: HostData) -> Result {
         let transfers = self.transfers;
         let claim = transfers.claim(Flow::Upload, &work, work.bytes())?;
         self.has_claimed = true;
@@ -113,13 +114,15 @@ impl<'a> Pieces<'a> {
     fn stage(
         &mut self,
         work: Work,
-        source: Source,
+        source: HostData,
         largest_piece: impl Fn() -> Result<u64>,
     ) -> Result {
         let (transfers, size) = (self.transfers, work.bytes());
         let claim = match self.own_memory {
             Some(own) => self.claim_for_later_piece(own, &work)?,
-            None if self.holding == Holding::All => transfers.claim(Flow::Upload, &work, size)?,
+            None if self.hold_back == HoldBack::All => {
+                transfers.claim(Flow::Upload, &work, size)?
+            }
             None => self
                 .own_memory
                 .insert(transfers.claim(Flow::Upload, &work, largest_piece()?)?)
@@ -147,9 +150,9 @@ impl<'a> Pieces<'a> {
             }
             if !self.is_memory_short && ring.held() + ring.chunk_size.max(size) <= ring.capacity {
                 // The budget callback may upload, and must not wait for our memory.
-                own.set_pinned(true);
+                own.set_waits_for_user(true);
                 let grown = ring.claim_new(size, completed, ring.capacity);
-                own.set_pinned(false);
+                own.set_waits_for_user(false);
                 match grown {
                     Ok(Some(claim)) => return Ok(claim),
                     grown => self.is_memory_short = grown.is_err(),
@@ -168,17 +171,17 @@ impl<'a> Pieces<'a> {
     }
 
     fn pass_on(&mut self, mut job: Job) -> Result {
-        if matches!(self.holding, Holding::All | Holding::AllWithoutData) {
+        if matches!(self.hold_back, HoldBack::All | HoldBack::AllWithoutData) {
             self.held_back.reserve(1)?;
-            job.set_pinned(true);
+            job.set_waits_for_user(true);
             return self.held_back.push(job);
         }
         if !self.is_under_way {
             self.transfers.keep_a_group()?;
         }
-        let holds_back = self.holding == Holding::HandOver && job.needs_receipt();
+        let holds_back = self.hold_back == HoldBack::HandOver && job.needs_receipt();
         self.held_back.reserve(holds_back.into())?;
-        let hand_over = holds_back.then(|| job.split_off_exit()).flatten();
+        let hand_over = holds_back.then(|| job.split_off_final_barrier()).flatten();
         self.transfers.enqueue(&[job])?;
         self.held_back.fill(hand_over.into_iter());
         self.is_under_way = true;
@@ -187,7 +190,7 @@ impl<'a> Pieces<'a> {
 
     fn enqueue_held_back(&mut self) -> Result {
         // Once they are pending, their chunks may go at any moment.
-        self.held_back.iter_mut().for_each(|job| job.set_pinned(false));
+        self.held_back.iter_mut().for_each(|job| job.set_waits_for_user(false));
         self.transfers.enqueue(&self.held_back)?;
         self.held_back.clear();
         Ok(())
@@ -233,7 +236,7 @@ impl Drop for Pieces<'_> {
     #[inline]
     fn drop(&mut self) {
         for job in self.held_back.iter_mut() {
-            job.set_pinned(false);
+            job.set_waits_for_user(false);
             job.release(0);
             if let Data::Lent(_) = job.data {
                 self.transfers.end_loan();
@@ -246,7 +249,7 @@ impl Drop for Pieces<'_> {
 impl Transfers {
     /// Copies `source` into `claim`, which the job takes over. A failure releases it.
     #[inline]
-    pub(super) fn fill(&self, work: Work, source: Source, claim: Claim) -> Result<Job> {
+    pub(super) fn fill(&self, work: Work, source: HostData, claim: Claim) -> Result<Job> {
         assert!(work.bytes() <= claim.size);
         // SAFETY: the source is borrowed by the upload call, or the user has promised that it lasts.
         // The claim is mapped, large enough, and ours alone.

@@ -3,8 +3,8 @@
 #![forbid(unsafe_code)]
 
 use super::checks::CheckedRegion;
+use super::host_data::HostData;
 use super::part::Part;
-use super::source::Source;
 use vma_host::{Result, misuse};
 
 /// Texels for one or more parts, which follow each other.
@@ -87,11 +87,11 @@ impl<'a> Pixels<'a> {
 
 impl Rows<'_> {
     /// Where a piece lies that [`Part::pieces`] has cut.
-    pub fn source(&self, piece: Part) -> Source {
+    pub fn source(&self, piece: Part) -> HostData {
         let first_row = u64::from((piece.start[1] - self.part.start[1]) / piece.block.height);
         let first_slice = u64::from((piece.start[2] - self.part.start[2]) / piece.block.depth);
         let Self { row_pitch, slice_pitch, .. } = *self;
         let start = first_slice * slice_pitch + first_row * row_pitch;
-        Source { first: self.bytes[start as usize..].as_ptr(), row_pitch, slice_pitch }
+        HostData { first: self.bytes[start as usize..].as_ptr(), row_pitch, slice_pitch }
     }
 }

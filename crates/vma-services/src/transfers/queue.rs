@@ -4,7 +4,7 @@ use core::ffi::c_void;
 
 use ash::vk;
 
-use super::source::UserData;
+use super::host_data::UserData;
 use crate::functions::functions;
 use vma_core::device::{Device, driver};
 use vma_host::Result;

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
-use super::job::{Flow, ImageCopy, Job, Visit, Work};
+use super::job::{Flow, ImageCopy, Job, Transitions, Work};
 use super::{Functions, Transfers};
 use crate::barriers::Barriers;
 use crate::image::transition;
@@ -43,7 +43,9 @@ impl<'a> Recorder<'a> {
             commands.flat_map(|run| run.chunks(REGIONS_PER_COMMAND)).for_each(|run| self.copy(run));
             self.barriers(AFTER_COPIES, |all| wave.iter().for_each(|job| self.leave(job, all)));
             if self.hand_over.is_none() {
-                wave.iter().filter_map(Job::visit).for_each(|visit| self.mips(visit));
+                wave.iter()
+                    .filter_map(Job::transitions)
+                    .for_each(|transitions| self.mips(transitions));
             }
         }
         if jobs.iter().any(|job| job.flow() == Flow::Readback) {
@@ -57,7 +59,7 @@ impl<'a> Recorder<'a> {
             // An acquisition repeats its release.
             let released = wave.iter().filter(|job| job.changes_owner());
             self.barriers(ON_RECEIPT, |all| released.for_each(|job| self.leave(job, all)));
-            wave.iter().filter_map(Job::visit).for_each(|visit| self.mips(visit));
+            wave.iter().filter_map(Job::transitions).for_each(|transitions| self.mips(transitions));
         }
     }
 
@@ -76,7 +78,8 @@ impl<'a> Recorder<'a> {
         for job in run {
             match (&job.work, job.claim()) {
                 (Work::Buffer(copy), Some(claim)) => {
-                    let (src_offset, dst_offset) = along(flow, claim.offset, copy.offset);
+                    let (src_offset, dst_offset) =
+                        source_and_destination(flow, claim.offset, copy.offset);
                     bytes.push(vk::BufferCopy { src_offset, dst_offset, size: copy.size });
                 }
                 (Work::Image(copy), Some(claim)) => texels.push(copy.part.copy(claim.offset)),
@@ -89,11 +92,11 @@ impl<'a> Recorder<'a> {
             match &run[0].work {
                 Work::Nothing => {}
                 Work::Buffer(copy) => {
-                    let (from, to) = along(flow, chunk, copy.buffer);
+                    let (from, to) = source_and_destination(flow, chunk, copy.buffer);
                     copy_buffer(commands, from, to, bytes.len() as u32, bytes.as_ptr());
                 }
                 Work::Image(copy) => {
-                    let (image, layout) = (copy.visit.image, flow.layout());
+                    let (image, layout) = (copy.transitions.image, flow.layout());
                     let (count, first) = (texels.len() as u32, texels.as_ptr());
                     match flow {
                         Flow::Upload => copy_to_image(commands, chunk, image, layout, count, first),
@@ -122,7 +125,7 @@ impl<'a> Recorder<'a> {
                     .size(copy.size),
             ),
             Work::Image(ImageCopy {
-                visit: Visit { image, range, after: Some(after), .. },
+                transitions: Transitions { image, range, after: Some(after), .. },
                 ..
             }) if !job.slot.joins_later => {
                 let layout = after.mips.map_or(after.layout, |_| Layout::TRANSFER_SRC_OPTIMAL);
@@ -136,15 +139,15 @@ impl<'a> Recorder<'a> {
 
 /// Adds the barrier that precedes a job's copy, if it needs one of its own.
 fn enter(job: &Job, barriers: &mut Barriers) {
-    if let Some(&Visit { image, range, before: Some(before), .. }) = job.visit()
+    if let Some(&Transitions { image, range, before: Some(before), .. }) = job.transitions()
         && !job.slot.joins_earlier
     {
         barriers.image(transition(image, range, before, job.flow().layout()));
     }
 }
 
-/// Our side and the resource's, as source and destination.
-fn along<T>(flow: Flow, ours: T, theirs: T) -> (T, T) {
+/// Puts our side of a copy and the resource's in the order in which the data flows.
+fn source_and_destination<T>(flow: Flow, ours: T, theirs: T) -> (T, T) {
     match flow {
         Flow::Upload => (ours, theirs),
         Flow::Readback => (theirs, ours),

@@ -138,7 +138,7 @@ impl<'a> ImageRegion<'a> {
         let count =
             if self.layer_count == vk::REMAINING_ARRAY_LAYERS { 0 } else { self.layer_count };
         let (first, all) = (self.first_layer, info.array_layers);
-        let count = stretch(first, count, all).ok_or_else(|| {
+        let count = count_within(first, count, all).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
                 "{count} layers from layer {first} on do not lie within the image's {all} layers",
@@ -232,14 +232,14 @@ impl<'a> ImageRegion<'a> {
 }
 
 /// `count`, or with zero the rest, if that many from `first` on are some of `all`.
-fn stretch(first: u32, count: u32, all: u32) -> Option<u32> {
+fn count_within(first: u32, count: u32, all: u32) -> Option<u32> {
     let rest = all.checked_sub(first).filter(|&rest| rest != 0 && count <= rest)?;
     Some(if count == 0 { rest } else { count })
 }
 
 /// Returns the length of a box along one axis.
 fn check_axis(start: u32, size: u32, whole: u32, grain: u32) -> Result<u32> {
-    let size = stretch(start, size, whole.min(i32::MAX as u32)).ok_or_else(|| {
+    let size = count_within(start, size, whole.min(i32::MAX as u32)).ok_or_else(|| {
         misuse!(
             ERROR_INITIALIZATION_FAILED,
             "along one axis, the region's {size} texels from offset {start} on do not lie within \

@@ -19,7 +19,7 @@ impl Holder for Transfers {
         if self.queue.is_some() {
             // The fences are our own, so they may be looked at in any call. A lost device is
             // remembered, and reported by the context's next call.
-            self.timeline.look();
+            self.timeline.refresh();
         }
         self.staging.give_back(demand, self.timeline.completed());
         self.readback.give_back(demand, self.timeline.completed());

@@ -89,9 +89,9 @@ fn can_share_barriers(earlier: &Job, later: &Job) -> bool {
     };
     earlier.flow() == later.flow()
         && earlier.span() == later.span()
-        && first.visit.range.aspect_mask == second.visit.range.aspect_mask
-        && first.visit.after.map(|after| after.layout) == second.visit.before
-        && first.visit.after.is_none_or(|after| !after.changes_owner && after.mips.is_none())
+        && first.transitions.range.aspect_mask == second.transitions.range.aspect_mask
+        && first.transitions.after.map(|after| after.layout) == second.transitions.before
+        && first.transitions.after.is_none_or(|after| !after.changes_owner && after.mips.is_none())
 }
 
 fn are_apart(one: &Job, other: &Job) -> bool {

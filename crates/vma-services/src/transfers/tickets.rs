@@ -1,4 +1,4 @@
-//! Tells the user, and the other services, how far transfers have come.
+//! Waits for transfers, and tells the user and the other services how far they have come.
 
 #![forbid(unsafe_code)]
 
@@ -6,6 +6,7 @@ use super::job::Work;
 use super::{Progress, Ticket, Transfers};
 use crate::managed::{Context, Lane, Stage, Unwanted};
 use crate::resource::Handles;
+use crate::timeline::Step;
 use vma_host::{Result, misuse};
 
 impl Transfers {
@@ -42,6 +43,26 @@ impl Transfers {
         }
     }
 
+    /// Whether `step` is done within `timeout` nanoseconds.
+    pub fn wait(&self, step: Step, timeout: u64) -> Result<bool> {
+        let done = self.timeline.wait(step, timeout)?;
+        self.trim();
+        Ok(done)
+    }
+
+    /// Waits for all of our own submissions. Returns false if the device is lost.
+    pub(super) fn drain(&self) -> bool {
+        match self.queue {
+            Some(_) => self.timeline.drain(),
+            None => self.timeline.check_alive().is_ok(),
+        }
+    }
+
+    pub(super) fn trim(&self) {
+        self.staging.trim(self.timeline.completed());
+        self.readback.trim(self.timeline.completed());
+    }
+
     fn check_ticket(&self, ticket: Ticket) -> Result {
         match self.last_ticket() {
             last if ticket <= last => Ok(()),
@@ -69,15 +90,16 @@ impl Context for Transfers {
 
     fn look_at_submissions(&self) {
         if self.queue.is_some() {
-            self.timeline.look();
+            self.timeline.refresh();
         }
     }
 
     fn cancel(&self, resource: Handles, unwanted: Unwanted) {
         self.pending.lock().cancel(resource, unwanted);
-        // The turn may be waiting for the lock of the user's queue, which our caller may hold.
+        // A thread that is dispatching may be waiting for the lock of the user's queue, which our
+        // caller may hold.
         if self.stage_of(resource).is_some_and(|stage| stage.awaits_receipt)
-            && let Some(_turn) = self.turn.try_lock()
+            && let Some(_dispatching) = self.dispatching.try_lock()
         {
             for group in self.groups.lock().unreceived.iter() {
                 let mut jobs = group.jobs.borrow_mut();

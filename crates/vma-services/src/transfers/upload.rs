@@ -4,7 +4,7 @@ use ash::vk;
 
 use super::checks::CheckedRegion;
 use super::job::{BufferCopy, Flow, ImageCopy, Work};
-use super::pieces::{Holding, Pieces};
+use super::pieces::{HoldBack, Pieces};
 use super::{BufferRegion, ImageRegion, Pixels, RegionFlags, Transfers};
 use crate::image::can_enter;
 use vma_host::sync::Relaxed;
@@ -19,7 +19,7 @@ impl Transfers {
     #[inline]
     pub unsafe fn upload_buffer(&self, region: &BufferRegion, data: &[u8]) -> Result {
         self.with_region(region, |region, must_wait| {
-            self.upload_in_place(region, data, self.holding_for(region.flags, must_wait), false)
+            self.upload_in_place(region, data, self.hold_back_for(region.flags, must_wait), false)
         })
     }
 
@@ -30,7 +30,7 @@ impl Transfers {
         &self,
         region: &BufferRegion,
         data: &[u8],
-        holding: Holding,
+        hold_back: HoldBack,
         is_new: bool,
     ) -> Result {
         let copy = self.check_buffer(region, Flow::Upload)?;
@@ -45,7 +45,7 @@ impl Transfers {
         if self.write_directly(region, copy, data, is_new) {
             return Ok(());
         }
-        Pieces::upload(self, region.size, holding, |limit, take| {
+        Pieces::upload(self, region.size, hold_back, |limit, take| {
             // Any thread may record the receipt of a hand-over, so that of pieces follows the last.
             let hands_over_after = copy.changes_owner && region.size > limit;
             let mut piece =
@@ -70,8 +70,8 @@ impl Transfers {
             let levels = [self.check_image(region, Flow::Upload)?];
             let on_host =
                 region.flags.contains(RegionFlags::IDLE) && self.allows_host_copy(&region.info);
-            let holding = self.holding_for(region.flags, must_wait);
-            self.upload_levels(&levels, pixels, pixels.check(&levels)?, on_host, holding)
+            let hold_back = self.hold_back_for(region.flags, must_wait);
+            self.upload_levels(&levels, pixels, pixels.check(&levels)?, on_host, hold_back)
         })
     }
 
@@ -83,7 +83,7 @@ impl Transfers {
         pixels: Pixels,
         bytes: u64,
         try_host_copy: bool,
-        holding: Holding,
+        hold_back: HoldBack,
     ) -> Result {
         if try_host_copy && self.copy_on_host(levels, pixels) {
             self.counters.host_copied.fetch_add(bytes, Relaxed);
@@ -91,13 +91,13 @@ impl Transfers {
         }
         // No barrier leads back to such a layout, so the call could not be repeated after a piece.
         let is_one_way = |layout| layout != vk::ImageLayout::UNDEFINED && !can_enter(layout);
-        let holding = match levels[0].visit.before {
-            _ if holding != Holding::Nothing => holding,
-            Some(layout) if is_one_way(layout) => Holding::All,
-            _ if levels.len() > 1 && self.receiver.is_some() => Holding::HandOver,
-            _ => Holding::Nothing,
+        let hold_back = match levels[0].transitions.before {
+            _ if hold_back != HoldBack::Nothing => hold_back,
+            Some(layout) if is_one_way(layout) => HoldBack::All,
+            _ if levels.len() > 1 && self.receiver.is_some() => HoldBack::HandOver,
+            _ => HoldBack::Nothing,
         };
-        Pieces::upload(self, bytes, holding, |limit, take| {
+        Pieces::upload(self, bytes, hold_back, |limit, take| {
             let mut pixels = pixels;
             for checked in levels {
                 let mut left: u64 = checked.parts().map(|part| part.bytes()).sum();
@@ -106,8 +106,8 @@ impl Transfers {
                     let rows = pixels.take(part)?;
                     for piece in part.pieces(limit, self.family.granularity) {
                         left -= piece.bytes();
-                        let visit = checked.visit.of_piece(is_first, left == 0);
-                        let work = Work::Image(ImageCopy { visit, part: piece });
+                        let transitions = checked.transitions.of_piece(is_first, left == 0);
+                        let work = Work::Image(ImageCopy { transitions, part: piece });
                         take(work, Some(rows.source(piece)))?;
                         is_first = false;
                     }

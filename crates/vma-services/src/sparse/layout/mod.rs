@@ -24,7 +24,7 @@ use crate::format::copy_aspects;
 use crate::image::level_extent;
 use vma_host::{Host, Result, Vec, failure, misuse};
 
-/// What a stretch of bytes holds.
+/// What a range of bytes holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
     Buffer,
@@ -73,7 +73,7 @@ pub struct Aspect {
     first_grid: usize,
 }
 
-pub struct Layout {
+pub struct TileLayout {
     pub page_size: u64,
     /// The tiles that need pages before the resource may be used at all. They are the last.
     pub(super) required: Range<u32>,
@@ -88,13 +88,13 @@ pub struct Layout {
 
 /// Where a tile lies.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct TilePosition<'a> {
     pub grid: &'a Grid,
     pub layer: u32,
     pub at: [u32; 3],
 }
 
-impl Layout {
+impl TileLayout {
     fn new(needs: &vk::MemoryRequirements, levels: u32, layers: u32, host: Host) -> Self {
         let page_size = needs.alignment.max(1);
         let (aspects, grids) = (Vec::new(host), Vec::new(host));
@@ -233,7 +233,7 @@ impl Layout {
     }
 
     #[inline]
-    pub(super) fn locate(&self, tile: u32) -> Place<'_> {
+    pub(super) fn locate(&self, tile: u32) -> TilePosition<'_> {
         // Most tiles are in the first grids, so a search from the front is quickest.
         let later = self.grids[1..].iter().take_while(|next| next.first <= tile);
         let grid = later.last().unwrap_or(&self.grids[0]);
@@ -244,14 +244,14 @@ impl Layout {
 impl Grid {
     /// Where its `index`th tile lies. One beyond the grid lies in a layer that it does not have.
     #[inline(always)]
-    fn locate(&self, index: u32) -> Place<'_> {
+    fn locate(&self, index: u32) -> TilePosition<'_> {
         // Most grids have one layer and one slice, which then need no division.
         let split =
             |rest, along| if rest < along { (0, rest) } else { (rest / along, rest % along) };
         let (rest, x) = split(index, self.tiles[0]);
         let (rest, y) = split(rest, self.tiles[1]);
         let (layer, z) = split(rest, self.tiles[2]);
-        Place { grid: self, layer, at: [x, y, z] }
+        TilePosition { grid: self, layer, at: [x, y, z] }
     }
 
     /// `None` for a grid of texels.
@@ -263,7 +263,7 @@ impl Grid {
     }
 }
 
-impl Place<'_> {
+impl TilePosition<'_> {
     /// How many tiles there are from this one to the end of its row.
     pub fn rest_of_row(&self) -> u32 {
         self.grid.tiles[0] - self.at[0]

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use ash::vk;
 
-use super::{Aspect, ByteRange, Content, Grid, Layout, Place, Shape};
+use super::{Aspect, ByteRange, Content, Grid, Shape, TileLayout, TilePosition};
 use crate::sparse::{Region, RegionFlags};
 use vma_host::{Result, misuse};
 
@@ -22,7 +22,7 @@ pub struct Area<'a> {
     spans: [Range<u32>; 3],
 }
 
-impl Layout {
+impl TileLayout {
     /// Checks `region`, and visits its tiles in each aspect that it names.
     #[inline(always)]
     pub(in crate::sparse) fn select<'a>(
@@ -69,13 +69,13 @@ impl Layout {
                  resource is bound as a whole by the next batch, and has no regions"
             ));
         };
-        let stretch = Stretch {
+        let interval = Interval {
             offset: region.buffer_offset,
             size: Some(region.buffer_size).filter(|&size| size != vk::WHOLE_SIZE),
         };
         let span = match region.flags.contains(RegionFlags::IN_TILES) {
-            true => stretch.of_tiles(grid.tiles[0]),
-            false => stretch.to_tiles(size, self.page_size, rounding),
+            true => interval.of_tiles(grid.tiles[0]),
+            false => interval.to_tiles(size, self.page_size, rounding),
         }?;
         Ok(Area { grid, layer: 0, spans: [span, 0..1, 0..1] })
     }
@@ -102,15 +102,15 @@ impl Layout {
             return Err(misuse!(ERROR_INITIALIZATION_FAILED, "a region's offset is negative"));
         }
         let (offset, size) = ([x, y, z], [size.width, size.height, size.depth.max(1)]);
-        let stretch = |i: usize| Stretch {
+        let interval = |i: usize| Interval {
             offset: offset[i].cast_unsigned().into(),
             size: (size[i] != u32::MAX).then_some(size[i].into()),
         };
         let spans = if region.flags.contains(RegionFlags::IN_TILES) {
-            let span = |i| stretch(i).of_tiles(grid.tiles[i]);
+            let span = |i| interval(i).of_tiles(grid.tiles[i]);
             [span(0)?, span(1)?, span(2)?]
         } else {
-            let span = |i| stretch(i).to_tiles(extent[i].into(), tile[i].into(), rounding);
+            let span = |i| interval(i).to_tiles(extent[i].into(), tile[i].into(), rounding);
             [span(0)?, span(1)?, span(2)?]
         };
         Ok(Area { grid, layer, spans })
@@ -132,7 +132,7 @@ impl Area<'_> {
 
     /// How many of its tiles come before tile `number`, if that is one of them.
     pub fn index_of(&self, number: u32) -> Option<u32> {
-        let Place { layer, at, .. } = self.grid.locate(number.checked_sub(self.grid.first)?);
+        let TilePosition { layer, at, .. } = self.grid.locate(number.checked_sub(self.grid.first)?);
         let along = |i: usize| self.spans[i].contains(&at[i]).then(|| at[i] - self.spans[i].start);
         let [width, height, _] = self.size();
         (layer == self.layer).then_some((along(2)? * height + along(1)?) * width + along(0)?)
@@ -154,12 +154,12 @@ impl Area<'_> {
 }
 
 /// A region along one axis. Without a size it runs to the edge.
-struct Stretch {
+struct Interval {
     offset: u64,
     size: Option<u64>,
 }
 
-impl Stretch {
+impl Interval {
     /// Its end, if that is within `length`.
     #[inline(always)]
     fn end(&self, length: u64) -> Result<u64> {
@@ -177,7 +177,7 @@ impl Stretch {
         }
     }
 
-    /// The stretch itself, if it counts tiles.
+    /// The interval itself, if it counts tiles.
     #[inline(always)]
     fn of_tiles(&self, tiles: u32) -> Result<Range<u32>> {
         Ok(self.offset as u32..self.end(tiles.into())? as u32)

@@ -10,7 +10,7 @@
 use ash::vk;
 
 use super::pages::{first_memory_type, slab_size};
-use super::queue::Queue;
+use super::queue::BindQueue;
 use super::support::Support;
 use crate::external::keep_private;
 use crate::options::KeptOptions;
@@ -28,7 +28,7 @@ const PAGE: u64 = 2 << 20;
 /// its size after it has shrunk.
 const USUAL_SLAB: u64 = 64 << 20;
 
-pub struct Stretchable {
+pub struct GrowingMemory {
     timeline: Ptr<Timeline>,
     buffer: vk::Buffer,
     /// The size that the buffer was created with.
@@ -41,7 +41,7 @@ pub struct Stretchable {
     surplus: Option<Surplus>,
     /// Those of the call in hand.
     binds: Vec<vk::SparseMemoryBind>,
-    queue: Queue,
+    queue: BindQueue,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ struct Surplus {
     step: Step,
 }
 
-impl Stretchable {
+impl GrowingMemory {
     /// Creates `buffer` with memory for its size. Fails with `ERROR_FEATURE_NOT_PRESENT` if it cannot
     /// be sparse.
     ///
@@ -101,7 +101,7 @@ impl Stretchable {
         // SAFETY: the caller vouches for the queue and the create info. The buffer is this
         // function's until it returns.
         unsafe {
-            let queue = Queue::new(allocator, queue)?;
+            let queue = BindQueue::new(allocator, queue)?;
             let equip = |handle: vk::Buffer| {
                 let needs = handle.needs(device, vk::Buffer::purpose(&sparse));
                 let page = needs.requirements.alignment.max(PAGE);
@@ -236,7 +236,8 @@ impl Stretchable {
         Ok(())
     }
 
-    /// Binds the ranges of the slabs from `first` on, each to the memory and offset that `place` gives.
+    /// Binds the ranges of the slabs from `first` on, each to the memory and offset that `place`
+    /// gives.
     ///
     /// # Safety
     /// That of [`Self::resize`].

@@ -31,7 +31,7 @@ unsafe impl Sync for UserData {}
 /// Where the bytes of some [`Work`] lie. It is made only from a slice that has them all, and outlives
 /// that borrow only if the user has promised `LASTING_DATA`.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct HostData {
     pub first: *const u8,
     /// These two are read only for an image.
     pub row_pitch: u64,
@@ -39,9 +39,9 @@ pub struct Source {
 }
 
 // SAFETY: only `Transfers::write` reads the bytes, which the user leaves unchanged until then.
-unsafe impl Send for Source {}
+unsafe impl Send for HostData {}
 
-impl From<&[u8]> for Source {
+impl From<&[u8]> for HostData {
     #[inline(always)]
     fn from(bytes: &[u8]) -> Self {
         Self { first: bytes.as_ptr(), row_pitch: 0, slice_pitch: 0 }
@@ -50,7 +50,7 @@ impl From<&[u8]> for Source {
 
 /// Closes the gaps between `source`'s runs of bytes.
 struct Gather {
-    source: Source,
+    source: HostData,
     to: *mut u8,
     bytes: u64,
     run_bytes: u64,
@@ -62,7 +62,7 @@ struct Gather {
 impl Gather {
     /// With runs as long as the gaps allow.
     #[inline(always)]
-    fn new(work: &Work, source: Source, to: *mut u8) -> Self {
+    fn new(work: &Work, source: HostData, to: *mut u8) -> Self {
         let bytes = work.bytes();
         let (run_bytes, runs_per_slice) = match work {
             Work::Image(copy) => match (copy.part.row_bytes(), u64::from(copy.part.rows())) {
@@ -112,7 +112,7 @@ impl Transfers {
     /// `source` must be that of `work`, and still be there. `to` must have the room, and nobody else
     /// may use it.
     #[inline]
-    pub(super) unsafe fn write(&self, work: &Work, source: Source, to: *mut u8) {
+    pub(super) unsafe fn write(&self, work: &Work, source: HostData, to: *mut u8) {
         let mut gather = Gather::new(work, source, to);
         let (bytes, tasks) = (gather.bytes, MAX_TASKS.min(gather.bytes / MIN_TASK_BYTES));
         // SAFETY: the caller vouches for the source and for `to`, and that of `new` for
