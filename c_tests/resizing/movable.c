@@ -186,6 +186,19 @@ TEST(a_buffer_that_is_mapped_before_or_after_the_request_stays_mapped) {
     }
 }
 
+TEST(an_attachment_does_not_grow_beyond_the_largest_framebuffer) {
+    OPEN_CONTEXT(RECORDED);
+    VkImageCreateInfo info =
+        image_info(SIZE, VK_IMAGE_TILING_OPTIMAL, COPYABLE | VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT);
+    info.extent = (VkExtent3D){4096, 1, 1};
+    const Resource target =
+        movable(succeeded(try_image(info, WITH(.usage = VMA_MEMORY_USAGE_AUTO))), 0);
+    CHECK_VK(resize_image(target, 8192, 1));
+    CHECK_EQ(resize_image(target, 16384, 1), VK_ERROR_FORMAT_NOT_SUPPORTED);
+    expect_message("maxFramebufferWidth");
+    give_up(target);
+}
+
 TEST(bad_requests_are_refused_and_leave_the_earlier_one) {
     OPEN_CONTEXT(RECORDED);
     Resource all[] = {buffer_with(WITH(0), 0), square_image(2),

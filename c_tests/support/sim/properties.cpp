@@ -19,6 +19,8 @@ VKAPI_ATTR void VKAPI_CALL get_properties(VkPhysicalDevice device,
     out->limits.maxMemoryAllocationCount = sim.gpu.max_allocation_count;
     // The GPUs' records lack these. Each is a value that Vulkan allows, and common.
     out->limits.sparseAddressSpaceSize = 1024 * GIB;
+    out->limits.maxFramebufferWidth = 8192; // Less than the largest image, as Vulkan allows.
+    out->limits.maxFramebufferHeight = 8192;
     out->limits.minMemoryMapAlignment = 64;
     out->limits.minTexelBufferOffsetAlignment = 16;
     out->limits.minUniformBufferOffsetAlignment = 256;

@@ -62,6 +62,12 @@ pub fn chroma_subsampling(format: F) -> [u32; 2] {
     })
 }
 
+/// Whether Vulkan samples it only through a Y′CbCr conversion.
+pub fn is_ycbcr(format: F) -> bool {
+    let padded = [F::R10X6G10X6B10X6A10X6_UNORM_4PACK16, F::R12X4G12X4B12X4A12X4_UNORM_4PACK16];
+    planes(format).is_some() || chroma_subsampling(format) != [1, 1] || padded.contains(&format)
+}
+
 const fn texel(bytes: u32) -> TexelBlock {
     block(bytes, 1, 1)
 }

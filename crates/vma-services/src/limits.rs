@@ -19,6 +19,7 @@ impl ImageLimits {
     /// The members of `info` must be valid values.
     pub unsafe fn check(&self, device: &Device, info: &vk::ImageCreateInfo) -> Result {
         let &vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = info;
+        check_attachment(device, info)?;
         // The query does not take this tiling, whose limits depend on the chain.
         if tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT {
             return Ok(());
@@ -43,6 +44,29 @@ impl ImageLimits {
             usage = usage.as_raw()
         ))
     }
+}
+
+/// The query's largest extent need not allow for this limit.
+fn check_attachment(device: &Device, info: &vk::ImageCreateInfo) -> Result {
+    use vk::ImageUsageFlags as Usage;
+    let attachment = Usage::COLOR_ATTACHMENT
+        | Usage::DEPTH_STENCIL_ATTACHMENT
+        | Usage::TRANSIENT_ATTACHMENT
+        | Usage::INPUT_ATTACHMENT;
+    let (vk::Extent3D { width, height, .. }, limits) = (info.extent, &device.properties.limits);
+    let (max_width, max_height) = (limits.max_framebuffer_width, limits.max_framebuffer_height);
+    if !info.usage.intersects(attachment) || (width <= max_width && height <= max_height) {
+        return Ok(());
+    }
+    Err(misuse!(
+        ERROR_FORMAT_NOT_SUPPORTED,
+        "an attachment of {width} x {height} exceeds maxFramebufferWidth and \
+         maxFramebufferHeight, which are {max_width} x {max_height}",
+        width,
+        height,
+        max_width,
+        max_height
+    ))
 }
 
 pub fn is_within(info: &vk::ImageCreateInfo, limits: &vk::ImageFormatProperties) -> bool {

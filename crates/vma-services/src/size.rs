@@ -4,6 +4,7 @@
 
 use ash::vk;
 
+use crate::format::is_ycbcr;
 use crate::image::{full_level_count, level_extent};
 use crate::resource::Blueprint;
 use vma_host::{Result, misuse};
@@ -62,6 +63,9 @@ fn can_have_levels(info: &vk::ImageCreateInfo) -> bool {
     let is_cube = info.flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE);
     ![width, height, depth].contains(&0)
         && info.samples == vk::SampleCountFlags::TYPE_1
+        && !is_ycbcr(info.format)
+        // How large such a map may be depends on limits that we do not read.
+        && !info.usage.contains(vk::ImageUsageFlags::FRAGMENT_DENSITY_MAP_EXT)
         && (!is_cube || width == height)
         && (info.image_type == vk::ImageType::TYPE_3D || depth == 1)
         && (info.image_type != vk::ImageType::TYPE_1D || height == 1)
@@ -112,6 +116,22 @@ mod tests {
         assert_eq!(levels(image([9, 3], 4), [2, 1, 1]), Some(2));
         assert_eq!(levels(image([9, 3], 2), [39, 12, 1]), Some(4));
         assert_eq!(levels(image([1, 1], 1), [4, 16, 1]), Some(5));
+    }
+
+    #[test]
+    fn a_video_format_or_a_density_map_gains_no_levels() {
+        use vk::Format as F;
+        let gains = |info| levels(info, [8, 8, 1]).is_some();
+        assert!(gains(image([4, 4], 1).format(F::BC7_UNORM_BLOCK)));
+        for format in [
+            F::G8_B8R8_2PLANE_420_UNORM,
+            F::G8_B8_R8_3PLANE_444_UNORM,
+            F::G8B8G8R8_422_UNORM,
+            F::R12X4G12X4B12X4A12X4_UNORM_4PACK16,
+        ] {
+            assert!(!gains(image([4, 4], 1).format(format)));
+        }
+        assert!(!gains(image([4, 4], 1).usage(vk::ImageUsageFlags::FRAGMENT_DENSITY_MAP_EXT)));
     }
 
     #[test]
