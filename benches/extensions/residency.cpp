@@ -503,8 +503,8 @@ void measureUses(Run& run, const Setup& setup) {
     }
     const double uses = double(frames * inUse.size());
     const std::string what = "`vmaxUseMovables`, for each of " + countText(inUse.size());
-    run.reportTime(what + " in one call", kAlone, together / uses);
-    run.reportTime(what + " in a call of its own", kAlone, singly / uses);
+    run.reportTime(what + " in one call", aloneAtMost(10), together / uses);
+    run.reportTime(what + " in a call of its own", aloneAtMost(10), singly / uses);
 }
 
 void residency(Run& run) {
