@@ -63,7 +63,7 @@ void Loader::Asset::check_in_place() const {
 }
 
 void Loader::act() {
-    const uint64_t choice = dice_.below(130);
+    const uint64_t choice = dice_.below(131);
     if (assets_.empty() ||
         (choice < 30 && assets_.size() < (may_drop_ ? MOST_ASSETS / 4 : MOST_ASSETS))) {
         return load();
@@ -90,8 +90,10 @@ void Loader::act() {
         went_well(vmaxSubmitTransfers(services.contexts[QUEUED], VK_NULL_HANDLE, 0, nullptr));
     } else if (choice < 110) {
         resize(asset);
-    } else {
+    } else if (choice < 130) {
         use(asset);
+    } else {
+        vmaxTrim(allocator, nullptr);
     }
 }
 
@@ -200,6 +202,10 @@ VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned c
         return result;
     }
     memcpy(staging, data, part.size);
+    if (dice_.one_in(8)) {
+        vmaxCancelUpload(open);
+        return OUT_OF_MEMORY; // Like a failure, it must have changed nothing.
+    }
     insist([&] { return vmaxEndUpload(open); });
     return VK_SUCCESS;
 }
@@ -212,9 +218,14 @@ void Loader::read_back(const Asset& asset) {
     const VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
     const VmaxImageRegion texels = asset.image_region(part.offset, part.size);
     VmaxReadback readback;
-    if (went_well(asset.kind == Asset::IMAGE
-                      ? vmaxReadImage(asset.context(), &texels, &readback)
-                      : vmaxReadBuffer(asset.context(), &bytes, &readback))) {
+    if (!went_well(asset.kind == Asset::IMAGE
+                       ? vmaxReadImage(asset.context(), &texels, &readback)
+                       : vmaxReadBuffer(asset.context(), &bytes, &readback))) {
+        return;
+    }
+    if (dice_.one_in(8)) {
+        vmaxDestroyReadback(readback);
+    } else {
         readbacks_.expect(readback, &asset.bytes[part.offset], part.size);
     }
 }
