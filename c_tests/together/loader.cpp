@@ -334,21 +334,10 @@ void Loader::change_routes() {
     }
 }
 
-VkDeviceSize Loader::allocated_bytes() const {
-    VkDeviceSize sum = 0;
+void Loader::list(std::vector<VmaAllocationInfo>& allocations, VmaxMovableFlags flags) const {
     for (const Asset& asset : assets_) {
-        sum += info_of(asset.allocation).size;
-    }
-    return sum;
-}
-
-void Loader::count_evictables(VmaxResidencyStatistics& sum) const {
-    for (const Asset& asset : assets_) {
-        if (asset.flags & EVICTABLE) {
-            const VmaAllocationInfo info = info_of(asset.allocation);
-            VmaxResourceTotal& total =
-                is_in_best_heap(info) ? sum.inVideoMemory : sum.inSystemMemory;
-            total = {total.count + 1, total.bytes + info.size};
+        if (asset.allocation && (asset.flags & flags) == flags) {
+            allocations.push_back(info_of(asset.allocation));
         }
     }
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cinttypes>
+#include <numeric>
 #include <thread>
 
 namespace {
@@ -34,6 +35,37 @@ void check_that_idle_memory_serves(VkDeviceSize size) {
     if (fits_in_best_heap(size)) {
         FAIL("%" PRIu64 " bytes found room only after a trim", size);
     }
+}
+
+VkDeviceSize size_of(const std::vector<VmaAllocationInfo>& allocations) {
+    VkDeviceSize sum = 0;
+    for (const VmaAllocationInfo& allocation : allocations) {
+        sum += allocation.size;
+    }
+    return sum;
+}
+
+// The sum, over the memory types, of the largest block that holds one of these.
+VkDeviceSize size_of_largest_blocks(const std::vector<VmaAllocationInfo>& allocations) {
+    VkDeviceSize largest[VK_MAX_MEMORY_TYPES] = {};
+    for (const VmaAllocationInfo& allocation : allocations) {
+        const SimMemoryInfo block = sim_memory_info(sim, allocation.deviceMemory);
+        largest[block.type] = std::max(largest[block.type], block.size);
+    }
+    return std::accumulate(std::begin(largest), std::end(largest), VkDeviceSize{0});
+}
+
+void check_residency_statistics(const std::vector<VmaAllocationInfo>& evictables) {
+    std::vector<VmaAllocationInfo> in_video, in_system;
+    for (const VmaAllocationInfo& allocation : evictables) {
+        (is_in_best_heap(allocation) ? in_video : in_system).push_back(allocation);
+    }
+    const VmaxResidencyStatistics told = residency();
+    CHECK_EQ(told.inVideoMemory.count, in_video.size());
+    CHECK_EQ(told.inVideoMemory.bytes, size_of(in_video));
+    CHECK_EQ(told.inSystemMemory.count, in_system.size());
+    CHECK_EQ(told.inSystemMemory.bytes, size_of(in_system));
+    CHECK(is_discrete || told.evicted.count + told.promoted.count == 0);
 }
 
 class Run {
@@ -91,19 +123,11 @@ public:
         say("after a round");
         renderer_.drain();
         renderer_.check_every_byte();
-        VmaxResidencyStatistics found{};
-        renderer_.cache.count_evictables(found);
         for (Loader& loader : loaders_) {
             loader.check_every_byte();
             loader.change_routes();
-            loader.count_evictables(found);
         }
-        const VmaxResidencyStatistics told = residency();
-        CHECK_EQ(told.inVideoMemory.count, found.inVideoMemory.count);
-        CHECK_EQ(told.inVideoMemory.bytes, found.inVideoMemory.bytes);
-        CHECK_EQ(told.inSystemMemory.count, found.inSystemMemory.count);
-        CHECK_EQ(told.inSystemMemory.bytes, found.inSystemMemory.bytes);
-        CHECK(is_discrete || told.evicted.count + told.promoted.count == 0);
+        check_residency_statistics(allocations(EVICTABLE));
         check_that_idle_memory_serves(dice_.size(HEAP_SIZE / 2));
     }
 
@@ -112,7 +136,7 @@ public:
         unload_most(5);
         say("after unloading four fifths");
         let_time_pass();
-        const VkDeviceSize live = allocated_bytes();
+        const VkDeviceSize live = size_of(allocations());
         VmaStatistics per_frame;
         vmaxGetFrameMemoryStatistics(services.frame_memory, &per_frame);
         CHECK_LE(per_frame.blockBytes, BLOCK_SIZE);
@@ -120,8 +144,9 @@ public:
         // So this takes only empty blocks, of which the allocator may keep more than such a heap
         // holds.
         vmaxTrim(allocator, nullptr);
-        // The last block of each memory type may be nearly empty.
-        CHECK_LE(sim_usage(sim).bytes, live + live / 4 + 2 * BLOCK_SIZE);
+        // One block of each memory type may be nearly empty.
+        CHECK_LE(sim_usage(sim).bytes - per_frame.blockBytes,
+                 live + live / 4 + size_of_largest_blocks(allocations()));
         check_every_byte();
         unload_most(0);
     }
@@ -135,7 +160,7 @@ public:
 
     // With only evictable resources left, and no more of them than fit in either heap.
     void check_that_the_budget_is_followed() {
-        for (uint64_t keep = 1; keep == 1 || allocated_bytes() > HEAP_SIZE / 2; ++keep) {
+        for (uint64_t keep = 1; keep == 1 || size_of(allocations()) > HEAP_SIZE / 2; ++keep) {
             unload_most(keep, EVICTABLE);
         }
         say("after the budget has shrunk");
@@ -164,12 +189,13 @@ private:
         }
     }
 
-    VkDeviceSize allocated_bytes() const {
-        VkDeviceSize sum = 0;
+    std::vector<VmaAllocationInfo> allocations(VmaxMovableFlags flags = 0) const {
+        std::vector<VmaAllocationInfo> all;
+        renderer_.cache.list(all, flags);
         for (const Loader& loader : loaders_) {
-            sum += loader.allocated_bytes();
+            loader.list(all, flags);
         }
-        return sum;
+        return all;
     }
 
     // It also ends any shortage of budget.

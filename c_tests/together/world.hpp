@@ -85,8 +85,8 @@ public:
     // These need all transfers and moves to have completed.
     void check_every_byte();
     void change_routes();
-    VkDeviceSize allocated_bytes() const;
-    void count_evictables(VmaxResidencyStatistics& sum) const;
+    // Appends the allocations of its buffers and images that were added with these flags.
+    void list(std::vector<VmaAllocationInfo>& allocations, VmaxMovableFlags flags) const;
 
     // Keeps one in `keep` of the movable resources with these flags, and no others; with 0, none.
     void unload_most(uint64_t keep, VmaxMovableFlags flags = 0);
