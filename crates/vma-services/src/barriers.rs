@@ -3,8 +3,19 @@
 use arrayvec::ArrayVec;
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
 
+// We do not know how a resource was used or will be, so copies are ordered against everything.
+pub const BEFORE_COPIES: (Stages, Stages) = (Stages::ALL_COMMANDS, Stages::TRANSFER);
+pub const AFTER_COPIES: (Stages, Stages) = (Stages::TRANSFER, Stages::ALL_COMMANDS);
+
 /// How many barriers of each kind go into one call.
 const PER_CALL: usize = 32;
+
+/// Makes every write of the earlier stages visible to every access of the later ones.
+pub fn all_memory() -> vk::MemoryBarrier<'static> {
+    vk::MemoryBarrier::default()
+        .src_access_mask(Access::MEMORY_WRITE)
+        .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)
+}
 
 /// A dependency between two sets of stages. It makes every write of the earlier ones visible to
 /// the later ones, so only layouts and changes of queue family need barriers of their own.
@@ -56,12 +67,10 @@ impl Barriers {
     }
 
     fn flush(&mut self) {
-        let all_memory = vk::MemoryBarrier::default()
-            .src_access_mask(Access::MEMORY_WRITE)
-            .dst_access_mask(match self.later {
-                Stages::HOST => Access::HOST_READ,
-                _ => Access::MEMORY_READ | Access::MEMORY_WRITE,
-            });
+        let all_memory = match self.later {
+            Stages::HOST => all_memory().dst_access_mask(Access::HOST_READ),
+            _ => all_memory(),
+        };
         // SAFETY: promised to `record`, which is the only maker of `Self`.
         unsafe {
             (self.record)(

@@ -14,6 +14,20 @@ pub fn can_enter(layout: vk::ImageLayout) -> bool {
         .contains(&layout)
 }
 
+/// Those of a format's aspects that `layout` speaks of: all, unless it is one of depth alone or of
+/// stencil alone.
+pub fn aspects_in_layout(format: vk::Format, layout: vk::ImageLayout) -> Aspects {
+    use vk::ImageLayout as Layout;
+    let all = barrier_aspects(format);
+    match layout {
+        Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => all & Aspects::DEPTH,
+        Layout::STENCIL_ATTACHMENT_OPTIMAL | Layout::STENCIL_READ_ONLY_OPTIMAL => {
+            all & Aspects::STENCIL
+        }
+        _ => all,
+    }
+}
+
 /// The size of mip level `level`. Halving rounds down and stops at 1, but for a corner-sampled
 /// image it rounds up and stops at 2.
 pub fn level_extent(info: &vk::ImageCreateInfo, level: u32) -> vk::Extent3D {

@@ -1,10 +1,10 @@
 //! A buffer or an image, for services that keep both kinds in one list.
 
-use ash::vk::{self, Handle, ImageAspectFlags as Aspects, ImageLayout as Layout};
+use ash::vk::{self, Handle, ImageLayout as Layout};
 
 use super::external::Shareable;
 use super::format::barrier_aspects;
-use super::image::can_enter;
+use super::image::{aspects_in_layout, can_enter};
 use super::timeline::Garbage;
 use vma_core::allocator::{Allocation, Allocator};
 use vma_core::device::{Chain, Needs, Purpose, Resource};
@@ -42,7 +42,7 @@ impl Handles {
         self.image == vk::Image::null()
     }
 
-    pub fn garbage(self, allocation: Option<Allocation>) -> Garbage {
+    pub(crate) fn garbage(self, allocation: Option<Allocation>) -> Garbage {
         match self.is_buffer() {
             true => Garbage::Buffer(self.buffer, allocation),
             false => Garbage::Image(self.image, allocation),
@@ -51,7 +51,12 @@ impl Handles {
 
     /// # Safety
     /// The resource must be unbound, and `allocation` must meet its needs at `offset`.
-    pub unsafe fn bind(self, allocator: &Allocator, allocation: Allocation, offset: u64) -> Result {
+    pub(crate) unsafe fn bind(
+        self,
+        allocator: &Allocator,
+        allocation: Allocation,
+        offset: u64,
+    ) -> Result {
         // SAFETY: the caller promises that the resource is unbound, and that the allocation meets
         // its needs.
         unsafe {
@@ -63,10 +68,7 @@ impl Handles {
     }
 }
 
-/// What a resource is made from.
-///
-/// The unsafe methods are so for one reason: the create info and all that it points to must be
-/// valid for the device. It is [`Resource::resolved`].
+/// What a resource is made from. The create info is [resolved](Resource::resolved).
 #[derive(Clone, Copy)]
 pub enum Blueprint {
     Buffer(vk::BufferCreateInfo<'static>),
@@ -75,14 +77,14 @@ pub enum Blueprint {
 }
 
 impl Blueprint {
-    pub fn is_sparse(&self) -> bool {
+    pub(crate) fn is_sparse(&self) -> bool {
         match self {
             Self::Buffer(info) => vk::Buffer::is_sparse(info),
             Self::Image(info, _) => vk::Image::is_sparse(info),
         }
     }
 
-    pub fn is_protected(&self) -> bool {
+    pub(crate) fn is_protected(&self) -> bool {
         match self {
             Self::Buffer(info) => info.flags.contains(vk::BufferCreateFlags::PROTECTED),
             Self::Image(info, _) => info.flags.contains(vk::ImageCreateFlags::PROTECTED),
@@ -90,21 +92,15 @@ impl Blueprint {
     }
 
     /// An image's layout, if no barrier on all of its aspects may lead there.
-    pub fn unreachable_layout(&self) -> Option<Layout> {
+    pub(crate) fn unreachable_layout(&self) -> Option<Layout> {
         let &Self::Image(info, layout) = self else { return None };
-        let excluded = match layout {
-            Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => Aspects::STENCIL,
-            Layout::STENCIL_ATTACHMENT_OPTIMAL | Layout::STENCIL_READ_ONLY_OPTIMAL => {
-                Aspects::DEPTH
-            }
-            _ => Aspects::empty(),
-        };
-        (!can_enter(layout) || barrier_aspects(info.format).intersects(excluded)).then_some(layout)
+        let covers_all = aspects_in_layout(info.format, layout) == barrier_aspects(info.format);
+        (!can_enter(layout) || !covers_all).then_some(layout)
     }
 
     /// # Safety
     /// The create info's chain must still be valid.
-    pub unsafe fn chain(&self) -> Chain {
+    pub(crate) unsafe fn chain(&self) -> Chain {
         let first = match self {
             Self::Buffer(info) => info.p_next,
             Self::Image(info, _) => info.p_next,
@@ -117,7 +113,7 @@ impl Blueprint {
     ///
     /// # Safety
     /// The create info's chain must still be valid.
-    pub unsafe fn is_external(&self) -> bool {
+    pub(crate) unsafe fn is_external(&self) -> bool {
         // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             match self {
@@ -129,7 +125,7 @@ impl Blueprint {
 
     /// # Safety
     /// The create info's chain must still be valid.
-    pub unsafe fn purpose(&self) -> Purpose {
+    pub(crate) unsafe fn purpose(&self) -> Purpose {
         // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             match self {
@@ -143,7 +139,7 @@ impl Blueprint {
     ///
     /// # Safety
     /// The create info must be valid for the device, as Vulkan demands.
-    pub unsafe fn create(&self, allocator: &Allocator) -> Result<(Handles, Needs)> {
+    pub(crate) unsafe fn create(&self, allocator: &Allocator) -> Result<(Handles, Needs)> {
         let device = &allocator.device;
         // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
@@ -163,7 +159,7 @@ impl Blueprint {
     ///
     /// # Safety
     /// The create info must be valid for the device, as Vulkan demands.
-    pub unsafe fn foresee_needs(&self, allocator: &Allocator) -> Result<Needs> {
+    pub(crate) unsafe fn foresee_needs(&self, allocator: &Allocator) -> Result<Needs> {
         // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             match self {
@@ -177,7 +173,11 @@ impl Blueprint {
     ///
     /// # Safety
     /// That of [`Allocator::create_aliasing`].
-    pub unsafe fn create_in(&self, allocator: &Allocator, place: Allocation) -> Result<Handles> {
+    pub(crate) unsafe fn create_in(
+        &self,
+        allocator: &Allocator,
+        place: Allocation,
+    ) -> Result<Handles> {
         // SAFETY: the caller vouches for the create info and its chain.
         unsafe {
             Ok(match self {

@@ -11,7 +11,7 @@ use crate::ffi::vma::types::*;
 use crate::ffi::vulkan::*;
 use vma_core::device::Resource;
 use vma_host::Result;
-use vma_services::managed::Name;
+use vma_services::managed::ResourceName;
 use vma_services::transfers::{BufferRegion, ImageRegion, RegionFlags};
 
 /// Options of an upload to, or a readback of, a `VmaxBufferRegion` or `VmaxImageRegion`.
@@ -181,8 +181,10 @@ pub unsafe fn image_region<'a>(pRegion: *const VmaxImageRegion) -> Result<ImageR
     check_tag!(region.sType, VMAX_STRUCTURE_TYPE_IMAGE_REGION)?;
     let (info, managed) = match (region.image != VkImage::null(), region.pImageInfo.as_ref()) {
         (true, Some(info)) => (VkImage::resolved(info), None),
-        (true, None) => (Default::default(), Some(Name::Image(region.image.into()))),
-        (false, _) => (Default::default(), (*pRegion).allocation.object().map(Name::Allocation)),
+        (true, None) => (Default::default(), Some(ResourceName::Image(region.image.into()))),
+        (false, _) => {
+            (Default::default(), (*pRegion).allocation.object().map(ResourceName::Allocation))
+        }
     };
     Ok(ImageRegion {
         flags: flags(region.flags)?,

@@ -7,9 +7,10 @@
 
 use core::ops::Range;
 
-use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages};
+use ash::vk::{self, PipelineStageFlags as Stages};
 
 use super::member::Member;
+use crate::barriers::all_memory;
 use vma_host::{Host, Result, Vec};
 
 pub struct Barrier<'a> {
@@ -21,9 +22,7 @@ pub struct Barrier<'a> {
 impl Barrier<'_> {
     /// The global part, which is the same in all.
     pub fn memory() -> vk::MemoryBarrier<'static> {
-        vk::MemoryBarrier::default()
-            .src_access_mask(Access::MEMORY_WRITE)
-            .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)
+        all_memory()
     }
 }
 

@@ -36,7 +36,7 @@ impl Registry {
         let contexts = self.contexts.lock();
         contexts
             .iter()
-            .filter_map(|entry| entry.context().stage_of(resource))
+            .filter_map(|entry| entry.context().state_of(resource))
             .any(|it| it.awaits_receipt)
     }
 
@@ -45,7 +45,7 @@ impl Registry {
     pub fn release(&self, resource: Handles, unwanted: Unwanted) -> bool {
         let contexts = self.contexts.lock();
         let is_unfinished =
-            |entry: &super::ContextEntry| entry.context().stage_of(resource).is_some();
+            |entry: &super::ContextEntry| entry.context().state_of(resource).is_some();
         for entry in contexts.iter().filter(|entry| is_unfinished(entry)) {
             entry.context().cancel(resource, unwanted);
             entry.context().look_at_submissions();

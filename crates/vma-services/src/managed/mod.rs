@@ -14,6 +14,7 @@
 //! Locks are taken in this order: the list of transfer contexts, the tables, and last a context's
 //! pending jobs or an arena. No host memory is allocated or freed under them.
 
+mod checks;
 mod destruction;
 mod evictables;
 mod eviction;
@@ -32,8 +33,10 @@ pub use record::Consent;
 pub(crate) use record::Record;
 pub use resizing::Sizes;
 pub(crate) use resizing::{Resize, Resized};
-pub(crate) use transfer::{Access, Context, ContextEntry, Found, Lane, Stage, Unwanted};
-pub use transfer::{Name, Ticket};
+pub(crate) use transfer::{
+    Access, Context, ContextEntry, Found, QueueOrder, TransferState, Unwanted,
+};
+pub use transfer::{ResourceName, Ticket};
 
 use super::resource::Handles;
 use super::step::{Step, Steps};
@@ -251,7 +254,8 @@ impl Registry {
                 Some(thread) if thread == system::thread_id() => {
                     return Err(misuse!(
                         ERROR_INITIALIZATION_FAILED,
-                        "this thread is in the middle of moving the resource"
+                        "the call comes from a callback while this thread is moving the same \
+                         resource; make it after vmaxDefragment or the resize has returned"
                     ));
                 }
                 Some(_) => {
@@ -274,6 +278,13 @@ impl Registry {
             unsafe { record.reclaim(self.allocator.host) };
         }
     }
+}
+
+pub(crate) fn wrong_kind() -> Error {
+    misuse!(
+        ERROR_INITIALIZATION_FAILED,
+        "the allocation was added with a buffer where an image is meant, or the reverse"
+    )
 }
 
 pub(crate) fn never_added() -> Error {

@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::{ContextEntry, Lane, Record, Registry, Resize, Resized, Tables};
+use super::{ContextEntry, QueueOrder, Record, Registry, Resize, Resized, Tables};
 use crate::resource::{Blueprint, Handles};
 use crate::step::{Step, Steps};
 use vma_core::allocator::Allocation;
@@ -28,11 +28,11 @@ impl MoveInFlight {
     }
 
     /// Whether a transfer that was passed on now could run before the copy.
-    pub fn holds_back(&self, lane: Lane) -> bool {
-        match lane {
-            Lane::Recorded => false,
-            Lane::SameQueue => self.timeline.open() == self.step,
-            Lane::OtherQueue => !self.has_arrived(),
+    pub fn holds_back(&self, queue_order: QueueOrder) -> bool {
+        match queue_order {
+            QueueOrder::Recorded => false,
+            QueueOrder::SameQueue => self.timeline.open() == self.step,
+            QueueOrder::OtherQueue => !self.has_arrived(),
         }
     }
 }
@@ -91,20 +91,22 @@ impl Registry {
     }
 
     /// Whether a transfer of `resource` might still run after the open step has completed.
-    pub fn has_loose_transfer(&self, resource: Handles) -> bool {
+    pub fn has_unordered_transfer(&self, resource: Handles) -> bool {
         let contexts = self.contexts.lock();
         Self::look_at_transfers(&contexts, resource);
-        self.tables.lock().has_loose_transfer(&contexts, resource)
+        self.tables.lock().has_unordered_transfer(&contexts, resource)
     }
 }
 
 impl Tables {
     /// Whether a transfer of `resource` is not ordered before the commands of the open step.
-    fn has_loose_transfer(&self, contexts: &List<ContextEntry>, resource: Handles) -> bool {
+    fn has_unordered_transfer(&self, contexts: &List<ContextEntry>, resource: Handles) -> bool {
         self.is_accessed(resource)
             || contexts.iter().any(|entry| {
-                let stage = entry.context().stage_of(resource);
-                stage.is_some_and(|it| it.is_pending || entry.context().lane() == Lane::OtherQueue)
+                let state = entry.context().state_of(resource);
+                state.is_some_and(|it| {
+                    it.is_pending || entry.context().queue_order() == QueueOrder::OtherQueue
+                })
             })
     }
 
@@ -125,8 +127,9 @@ impl Rebuild<'_> {
         }
         Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "a resize is a move, and the resource has been destroyed, or was added without \
-             the VmaxMovableFlags for its host access, device address or export"
+            "the resource cannot be moved, and so cannot be resized: it has been destroyed, or it \
+             is mappable, has a device address or is exported, and was added without the \
+             VmaxMovableFlags that allow that"
         ))
     }
 
@@ -183,7 +186,7 @@ impl Rebuild<'_> {
         // The copies of one call share their barriers, so none may read what another writes.
         let has_just_moved =
             tables.moves.get(resource).is_some_and(|it| it.step == timeline.open());
-        let is_ready = !tables.has_loose_transfer(&contexts, resource)
+        let is_ready = !tables.has_unordered_transfer(&contexts, resource)
             && !has_just_moved
             && tables.has_room_for_a_move();
         is_ready.then(|| act(&mut tables))

@@ -6,12 +6,12 @@ use ash::vk::{self, ImageLayout as Layout};
 use bitflags::bitflags;
 
 use super::Resize;
+use super::checks::{check_copyable, check_evictable};
 use super::evictables::Status;
-use crate::format::{barrier_aspects, copy_aspects};
-use crate::image::{common_usage, needs_sample_locations};
+use crate::format::barrier_aspects;
+use crate::image::common_usage;
 use crate::resource::{Blueprint, Handles};
 use vma_core::allocator::{Allocation, Allocator};
-use vma_core::device::Purpose;
 use vma_host::{Linked, Links, Result, Vec, misuse};
 
 bitflags! {
@@ -31,16 +31,14 @@ impl Consent {
     pub fn is_evictable(self) -> bool {
         self.intersects(Self::EVICTABLE | Self::DROPPABLE)
     }
-}
 
-impl Consent {
     /// Refuses a create info that has a chain, unless the user keeps that alive.
-    pub fn check_chain(self, has_chain: bool) -> Result {
+    pub(crate) fn check_chain(self, has_chain: bool) -> Result {
         if has_chain && !self.contains(Self::LASTING_CHAIN) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the create info has a pNext, which cannot be copied; \
-                 keep it alive and set VMAX_MOVABLE_LASTING_CHAIN_BIT"
+                "the create info has a pNext chain, which each move needs and the library cannot \
+                 copy; keep it alive, and set VMAX_MOVABLE_LASTING_CHAIN_BIT"
             ));
         }
         Ok(())
@@ -72,7 +70,7 @@ pub struct Record {
 }
 
 // SAFETY: only the registry touches the cells: under the lock of its tables, or before the record has
-// entered them or after it has left.
+// entered them or after it has left. What the blueprint points to is only read.
 unsafe impl Sync for Record {}
 
 impl Linked for Record {
@@ -148,7 +146,8 @@ impl Record {
             && (!self.allocation.is_open_to_host() || self.consent.contains(Consent::MAPPED))
     }
 
-    /// As much of the blueprint as a transfer needs. It has no pointers, so it may outlive the record.
+    /// As much of the blueprint as a transfer needs. It has no pointers, so it may outlive the
+    /// record.
     pub(super) fn description(&self) -> Blueprint {
         let (p_next, p_queue_family_indices) = (core::ptr::null(), core::ptr::null());
         match self.blueprint.get() {
@@ -166,26 +165,6 @@ impl Record {
     }
 }
 
-/// Refuses a resource that must keep its memory type, or its place.
-fn check_evictable(allocation: Allocation, needed: Consent, consent: Consent) -> Result {
-    if allocation.is_mapped()
-        || allocation.pool()?.is_custom()
-        || needed.contains(Consent::EXPORTED)
-    {
-        return Err(misuse!(
-            ERROR_FEATURE_NOT_PRESENT,
-            "a resource that is mapped, in a custom pool or in external memory cannot be evictable"
-        ));
-    }
-    if !consent.contains(needed) {
-        return Err(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "eviction changes a buffer's device address; allow that with VMAX_MOVABLE_DEVICE_ADDRESS_BIT"
-        ));
-    }
-    Ok(())
-}
-
 /// The count and the pointer, if Vulkan reads them.
 fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u32)> {
     let (sharing, count, first) = match blueprint {
@@ -197,76 +176,4 @@ fn queue_families_of(blueprint: &mut Blueprint) -> Option<(usize, &mut *const u3
         }
     };
     (sharing == vk::SharingMode::CONCURRENT && !first.is_null()).then_some((count as usize, first))
-}
-
-/// Refuses what a move's barriers and copy commands may not be used on.
-///
-/// # Safety
-/// The blueprint's chain must be valid.
-unsafe fn check_copyable(blueprint: &Blueprint, mut purpose: Purpose) -> Result {
-    if let Blueprint::Image(info, _) = blueprint {
-        // SAFETY: the caller promises that the chain is valid.
-        purpose.usage = unsafe { common_usage(info, barrier_aspects(info.format)) }.as_raw().into();
-    }
-    if !purpose.can_be_copied() {
-        return Err(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "usage {usage:#x} lacks TRANSFER_SRC or TRANSFER_DST, which a move needs in every aspect",
-            usage = purpose.usage
-        ));
-    }
-    if let Some(layout) = blueprint.unreachable_layout() {
-        return Err(misuse!(
-            ERROR_INITIALIZATION_FAILED,
-            "layout is {layout}; it must be one that all of the image has when vmaxDefragment is called",
-            layout = layout.as_raw()
-        ));
-    }
-    if blueprint.is_protected() || blueprint.is_sparse() {
-        return Err(misuse!(
-            ERROR_FEATURE_NOT_PRESENT,
-            "a protected or sparse resource cannot be moved"
-        ));
-    }
-    match blueprint {
-        Blueprint::Buffer(_) => check_buffer(purpose),
-        Blueprint::Image(info, _) => check_image(info),
-    }
-}
-
-fn check_buffer(purpose: Purpose) -> Result {
-    // These are objects of their own, which only their own commands can copy.
-    let opaque = vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR
-        | vk::BufferUsageFlags::MICROMAP_STORAGE_EXT;
-    if purpose.usage & u64::from(opaque.as_raw()) != 0 {
-        return Err(misuse!(
-            ERROR_FEATURE_NOT_PRESENT,
-            "a buffer that stores acceleration structures or micromaps cannot be moved"
-        ));
-    }
-    Ok(())
-}
-
-fn check_image(info: &vk::ImageCreateInfo) -> Result {
-    use vk::ImageCreateFlags as Flags;
-    if needs_sample_locations(info, barrier_aspects(info.format)) {
-        return Err(misuse!(
-            ERROR_FEATURE_NOT_PRESENT,
-            "an image with SAMPLE_LOCATIONS_COMPATIBLE_DEPTH cannot be moved, \
-             since a change of layout without its sample locations would lose its depth"
-        ));
-    }
-    if info.tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT
-        || info.flags.intersects(Flags::SUBSAMPLED_EXT | Flags::DISJOINT)
-        || copy_aspects(info.format).next().is_none()
-    {
-        return Err(misuse!(
-            ERROR_FEATURE_NOT_PRESENT,
-            "an image of format {format}, tiling {tiling} and flags {flags:#x} cannot be moved",
-            format = info.format.as_raw(),
-            tiling = info.tiling.as_raw(),
-            flags = info.flags.as_raw()
-        ));
-    }
-    Ok(())
 }

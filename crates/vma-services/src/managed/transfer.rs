@@ -15,7 +15,7 @@ pub type Ticket = u64;
 
 /// How a context's commands are ordered against those of moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
+pub enum QueueOrder {
     /// The user submits both to one queue, in the order in which they were recorded.
     Recorded,
     /// The context submits to the queue of the user's frames, at any moment.
@@ -26,7 +26,7 @@ pub enum Lane {
 
 /// How far the last unfinished transfer of a resource has come.
 #[derive(Clone, Copy)]
-pub struct Stage {
+pub struct TransferState {
     /// It has no commands yet.
     pub is_pending: bool,
     /// The receiving queue family has yet to record its half of a hand-over.
@@ -37,10 +37,10 @@ pub struct Stage {
 
 /// A transfer context. All of this is called under the registry's locks.
 pub trait Context: Sync {
-    fn lane(&self) -> Lane;
+    fn queue_order(&self) -> QueueOrder;
 
     /// `None` if all transfers of the resource have arrived.
-    fn stage_of(&self, resource: Handles) -> Option<Stage>;
+    fn state_of(&self, resource: Handles) -> Option<TransferState>;
 
     /// Finds out, without waiting, which of the context's own submissions have completed.
     fn look_at_submissions(&self);
@@ -107,7 +107,7 @@ impl Drop for Listed<'_> {
 
 /// How the user names the resource of a transfer.
 #[derive(Clone, Copy)]
-pub enum Name {
+pub enum ResourceName {
     /// Any resource. The transfer has its description from the user.
     Described(Handles),
     /// A managed image.
@@ -116,10 +116,10 @@ pub enum Name {
     Allocation(Allocation),
 }
 
-/// What a [`Name`] stands for, until its [`Access`] ends.
+/// What a [`ResourceName`] stands for, until its [`Access`] ends.
 pub struct Found {
     pub handles: Handles,
-    /// Without pointers. `None` for [`Name::Described`].
+    /// Without pointers. `None` for [`ResourceName::Described`].
     pub blueprint: Option<Blueprint>,
     /// How the resource has changed since it had the handle that the user gave.
     pub resized: Option<Resized>,
@@ -147,7 +147,7 @@ impl Registry {
 
     /// Brings up to date what the contexts know of their transfers of `resource`.
     pub(super) fn look_at_transfers(contexts: &List<ContextEntry>, resource: Handles) {
-        for entry in contexts.iter().filter(|entry| entry.context().stage_of(resource).is_some()) {
+        for entry in contexts.iter().filter(|entry| entry.context().state_of(resource).is_some()) {
             entry.context().look_at_submissions();
         }
     }
@@ -167,18 +167,23 @@ impl Registry {
     pub fn arrived_up_to(&self, resource: Handles) -> Ticket {
         let (last, contexts) = (self.last_ticket(), self.contexts.lock());
         Self::look_at_transfers(&contexts, resource);
-        let stages = contexts.iter().filter_map(|entry| entry.context().stage_of(resource));
-        stages.map(|stage| stage.arrived).fold(last, Ticket::min)
+        let states = contexts.iter().filter_map(|entry| entry.context().state_of(resource));
+        states.map(|state| state.arrived).fold(last, Ticket::min)
     }
 
-    /// Whether a [`Name::Described`] may stand for anything but what it says.
+    /// Whether a [`ResourceName::Described`] may stand for anything but what it says.
     #[inline(always)]
     pub fn may_have_moves(&self) -> bool {
         self.has_had_mover.load(Relaxed)
     }
 
     /// Finds a resource, and keeps it in place until [`Registry::end_access`].
-    pub fn begin_access(&self, access: Ptr<Access>, name: Name, lane: Lane) -> Result<Found> {
+    pub fn begin_access(
+        &self,
+        access: Ptr<Access>,
+        name: ResourceName,
+        queue_order: QueueOrder,
+    ) -> Result<Found> {
         let mut tables = self.tables.lock();
         let managed = |allocation: Option<&Allocation>| {
             let record =
@@ -186,19 +191,19 @@ impl Registry {
             Ok((record.handles.get(), Some(record.description())))
         };
         let (handles, blueprint) = match name {
-            Name::Described(handles) => Ok((tables.follow(handles), None)),
-            Name::Image(handles) => managed(tables.images.get(tables.follow(handles))),
-            Name::Allocation(allocation) => managed(Some(&allocation)),
+            ResourceName::Described(handles) => Ok((tables.follow(handles), None)),
+            ResourceName::Image(handles) => managed(tables.images.get(tables.follow(handles))),
+            ResourceName::Allocation(allocation) => managed(Some(&allocation)),
         }?;
         let resized = match name {
-            Name::Described(given) | Name::Image(given) if given != handles => {
+            ResourceName::Described(given) | ResourceName::Image(given) if given != handles => {
                 tables.resized_since(given)
             }
             _ => None,
         };
         let in_flight = tables.moves.get(handles);
         let is_moving = in_flight.is_some_and(|it| !it.has_arrived());
-        let must_wait = in_flight.is_some_and(|it| it.holds_back(lane));
+        let must_wait = in_flight.is_some_and(|it| it.holds_back(queue_order));
         access.resource.set(handles);
         tables.accesses.push(access);
         Ok(Found { handles, blueprint, resized, is_moving, must_wait })
@@ -211,14 +216,14 @@ impl Registry {
     /// Runs `transfer` within an access.
     pub fn access<T>(
         &self,
-        name: Name,
-        lane: Lane,
+        name: ResourceName,
+        queue_order: QueueOrder,
         transfer: impl FnOnce(Found) -> Result<T>,
     ) -> Result<T> {
         let access = Access::default();
         // SAFETY: it is out of the list again before this function returns or unwinds.
         let access = unsafe { Ptr::from_raw(NonNull::from(&access)) };
-        let found = self.begin_access(access, name, lane)?;
+        let found = self.begin_access(access, name, queue_order)?;
         let _listed = Listed(self, access);
         transfer(found)
     }
@@ -228,10 +233,10 @@ impl Registry {
     /// meanwhile, but once that has said so of a resource it goes on saying so.
     pub fn with_moves<T>(
         &self,
-        lane: Lane,
+        queue_order: QueueOrder,
         select: impl FnOnce(Option<&mut dyn FnMut(Handles) -> bool>) -> T,
     ) -> T {
-        if lane == Lane::Recorded {
+        if queue_order == QueueOrder::Recorded {
             return select(None);
         }
         let Tables { moves, selections, .. } = &mut *self.tables.lock();
@@ -241,7 +246,7 @@ impl Registry {
         *selections += 1;
         select(Some(&mut |resource| {
             moves.get_mut(resource).is_some_and(|in_flight| {
-                if in_flight.holds_back(lane) {
+                if in_flight.holds_back(queue_order) {
                     in_flight.held_back_in = *selections;
                 }
                 in_flight.held_back_in == *selections

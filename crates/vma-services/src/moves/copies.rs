@@ -3,7 +3,7 @@
 use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
 use super::Moved;
-use crate::barriers::Barriers;
+use crate::barriers::{AFTER_COPIES, BEFORE_COPIES, Barriers};
 use crate::format::copy_aspects;
 use crate::functions::functions;
 use crate::image::{level_extent, transition, whole_range};
@@ -21,22 +21,22 @@ functions! {
 }
 
 /// What the two resources of a move were made from. They are of one kind.
-pub(super) struct Shapes {
+pub(super) struct Blueprints {
     pub old: Blueprint,
     pub new: Blueprint,
 }
 
 /// # Safety
-/// `commands` must be recording, outside a render pass and on this thread alone. `shapes` must
+/// `commands` must be recording, outside a render pass and on this thread alone. `blueprints` must
 /// describe both resources of each move that has a successor, in order.
 pub(super) unsafe fn record(
     functions: &Functions,
     commands: vk::CommandBuffer,
     moves: &[Moved],
-    shapes: &[Shapes],
+    blueprints: &[Blueprints],
 ) {
-    let all = moves.iter().filter(|moved| moved.new != Handles::default()).zip(shapes);
-    let images = all.clone().filter_map(|(moved, shapes)| match &shapes.old {
+    let all = moves.iter().filter(|moved| moved.new != Handles::default()).zip(blueprints);
+    let images = all.clone().filter_map(|(moved, blueprints)| match &blueprints.old {
         Blueprint::Buffer(_) => None,
         Blueprint::Image(info, layout) => Some((moved, whole_range(info.format), *layout)),
     });
@@ -52,12 +52,12 @@ pub(super) unsafe fn record(
         }
     };
     let barrier = functions.barrier;
-    // SAFETY: the caller vouches for `commands`, and for the shapes that the barriers and copies
+    // SAFETY: the caller vouches for `commands`, and for the blueprints that the barriers and copies
     // are made from.
     unsafe {
-        Barriers::record(barrier, commands, (Stages::ALL_COMMANDS, Stages::TRANSFER), before);
-        all.for_each(|(moved, shapes)| copy(functions, commands, moved, shapes));
-        Barriers::record(barrier, commands, (Stages::TRANSFER, Stages::ALL_COMMANDS), after);
+        Barriers::record(barrier, commands, BEFORE_COPIES, before);
+        all.for_each(|(moved, blueprints)| copy(functions, commands, moved, blueprints));
+        Barriers::record(barrier, commands, AFTER_COPIES, after);
         // Whether mapped now or not, any of them may be read by the host once the step is done.
         Barriers::record(barrier, commands, (Stages::TRANSFER, Stages::HOST), |_| ());
     }
@@ -69,9 +69,9 @@ unsafe fn copy(
     functions: &Functions,
     commands: vk::CommandBuffer,
     Moved { old, new, .. }: &Moved,
-    shapes: &Shapes,
+    blueprints: &Blueprints,
 ) {
-    match (&shapes.old, &shapes.new) {
+    match (&blueprints.old, &blueprints.new) {
         (Blueprint::Buffer(from), Blueprint::Buffer(to)) => {
             let whole = vk::BufferCopy::default().size(from.size.min(to.size));
             // SAFETY: the caller vouches for `commands` and both sizes, and the copy is of the
@@ -81,7 +81,7 @@ unsafe fn copy(
         (Blueprint::Image(from, _), Blueprint::Image(to, _)) => {
             let copy = functions.copy_image;
             for region in regions(from, to) {
-                // SAFETY: the caller vouches for `commands` and both shapes, and each region is a
+                // SAFETY: the caller vouches for `commands` and both blueprints, and each region is a
                 // level that both images have.
                 unsafe { copy(commands, old.image, SOURCE, new.image, DESTINATION, 1, &region) };
             }

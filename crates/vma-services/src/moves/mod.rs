@@ -17,7 +17,7 @@ use ash::vk;
 use super::managed::Rebuild;
 use super::resource::{Blueprint, Handles};
 use super::timeline::Timeline;
-use copies::Shapes;
+use copies::Blueprints;
 use vma_core::allocator::Allocation;
 use vma_host::{Ptr, Result, Vec};
 
@@ -50,7 +50,7 @@ pub(crate) struct Mover {
     functions: copies::Functions,
     moves: Vec<Moved>,
     /// One for each move that has a successor.
-    shapes: Vec<Shapes>,
+    blueprints: Vec<Blueprints>,
 }
 
 impl Mover {
@@ -62,14 +62,14 @@ impl Mover {
             timeline,
             functions,
             moves: Vec::new(allocator.host),
-            shapes: Vec::new(allocator.host),
+            blueprints: Vec::new(allocator.host),
         })
     }
 
     /// Forgets the moves of the last call.
     pub fn clear(&mut self) {
         self.moves.clear();
-        self.shapes.clear();
+        self.blueprints.clear();
     }
 
     pub fn moves(&self) -> &[Moved] {
@@ -114,16 +114,16 @@ impl Mover {
     ) -> Result<Outcome> {
         let (timeline, allocator) = (self.timeline, self.timeline.allocator());
         self.moves.reserve(1)?;
-        self.shapes.reserve(1)?;
+        self.blueprints.reserve(1)?;
         let room_for_garbage = timeline.reserve_garbage(1)?;
         if !rebuild.is_ready(timeline.steps()) {
             return Ok(Outcome::Busy);
         }
         let (allocation, old, memory) = (rebuild.allocation(), rebuild.handles, place.memory()?);
-        let shapes = Shapes { old: rebuild.blueprint, new: successor };
+        let blueprints = Blueprints { old: rebuild.blueprint, new: successor };
         // SAFETY: the record's blueprint is valid during a rebuild; the caller vouches for changes.
-        let new = unsafe { shapes.new.create_in(&allocator, place) }?;
-        if !rebuild.replace(timeline.steps(), (new, shapes.new), trade_places) {
+        let new = unsafe { blueprints.new.create_in(&allocator, place) }?;
+        if !rebuild.replace(timeline.steps(), (new, blueprints.new), trade_places) {
             // SAFETY: neither the GPU nor the user has seen it.
             unsafe { new.garbage(None).destroy(&allocator) };
             return Ok(Outcome::Busy);
@@ -134,7 +134,7 @@ impl Mover {
         unsafe { timeline.retire(room_for_garbage, old.garbage(Some(place))) };
         let (user_data, mapped_data) = (allocation.user_data(), allocation.mapped_data(&memory));
         self.moves.fill([Moved { allocation, user_data, old, new, mapped_data }].into_iter());
-        self.shapes.fill([shapes].into_iter());
+        self.blueprints.fill([blueprints].into_iter());
         Ok(Outcome::Moved)
     }
 
@@ -160,9 +160,9 @@ impl Mover {
     /// # Safety
     /// `commands` must be recording, outside a render pass and on this thread alone.
     pub unsafe fn record(&self, commands: vk::CommandBuffer) {
-        if !self.shapes.is_empty() {
+        if !self.blueprints.is_empty() {
             // SAFETY: the caller vouches for `commands`, and the two vectors are filled together.
-            unsafe { copies::record(&self.functions, commands, &self.moves, &self.shapes) };
+            unsafe { copies::record(&self.functions, commands, &self.moves, &self.blueprints) };
         }
     }
 }

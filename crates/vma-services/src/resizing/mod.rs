@@ -12,7 +12,7 @@ pub use growing::{GrowingBuffer, GrowingBufferInfo, Growth, Status};
 
 use crate::external::keep_private;
 use crate::limits::ImageLimits;
-use crate::managed::{Rebuild, Resize, never_added};
+use crate::managed::{Rebuild, Resize, never_added, wrong_kind};
 use crate::moves::{Mover, Outcome};
 use crate::resource::Blueprint;
 use crate::size::Size;
@@ -84,10 +84,7 @@ impl Resizer {
                 }
                 Ok(size)
             }
-            _ => Err(misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the allocation is of a buffer where an image is meant, or the reverse"
-            )),
+            _ => Err(wrong_kind()),
         }
     }
 

@@ -162,7 +162,7 @@ impl GrowingMemory {
         self.surplus = surplus.filter(|_| released.is_none()).or_else(|| {
             // A transfer that the open step does not cover may still name the bytes beyond the size.
             let is_due = self.slabs_within(size) < self.slabs.len()
-                && !self.timeline.registry().has_loose_transfer(self.buffer.into());
+                && !self.timeline.registry().has_unordered_transfer(self.buffer.into());
             is_due.then(|| Surplus { start: size, step: self.timeline.open_step() })
         });
         Ok(grows || released.is_some())

@@ -148,7 +148,7 @@ impl Transfers {
     /// Fills an empty group, or says how many jobs it needs room for.
     fn take_pending(&self, group: &JobGroup) -> Result<(), usize> {
         let mut jobs = group.jobs.borrow_mut();
-        let last_ticket = self.timeline.registry().with_moves(self.lane, |must_wait| {
+        let last_ticket = self.timeline.registry().with_moves(self.queue_order, |must_wait| {
             self.pending.lock().take(&mut jobs, self.max_recorded, must_wait)
         })?;
         group.first_ticket.set(jobs.first().map_or(last_ticket, |job| job.slot.ticket));

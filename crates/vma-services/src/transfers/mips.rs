@@ -4,7 +4,8 @@ use ash::vk::{self, FormatFeatureFlags as Features, ImageLayout as Layout};
 
 use super::Transfers;
 use super::job::Transitions;
-use super::record::{AFTER_COPIES, BEFORE_COPIES, Recorder};
+use super::record::Recorder;
+use crate::barriers::{AFTER_COPIES, BEFORE_COPIES};
 use crate::format::barrier_aspects;
 use crate::image::{level_extent, transition};
 use vma_host::{Result, misuse};

@@ -59,7 +59,7 @@ pub use region::{BufferRegion, ImageRegion, RegionFlags};
 
 use super::functions::functions;
 use super::limits::ImageLimits;
-use super::managed::{Context, ContextEntry, Lane};
+use super::managed::{Context, ContextEntry, QueueOrder};
 use super::timeline::Timeline;
 use chunks::Chunks;
 use family::Family;
@@ -139,7 +139,7 @@ pub struct Transfers {
     queue: Option<Queue>,
     /// Our own if we have a queue, and otherwise the user's.
     timeline: Ptr<Timeline>,
-    lane: Lane,
+    queue_order: QueueOrder,
     /// Our place in the registry.
     entry: ContextEntry,
     max_recorded: Option<u64>,
@@ -201,13 +201,15 @@ impl Transfers {
             Route::Queue(queue) => (Some(queue), Timeline::new(allocator)?),
             Route::Recorded(timeline) => (None, timeline),
         };
-        let lane = match queue {
-            _ if flags.contains(TransferFlags::HAND_OVER) || !family.is_main => Lane::OtherQueue,
-            Some(_) => Lane::SameQueue,
-            None => Lane::Recorded,
+        let queue_order = match queue {
+            _ if flags.contains(TransferFlags::HAND_OVER) || !family.is_main => {
+                QueueOrder::OtherQueue
+            }
+            Some(_) => QueueOrder::SameQueue,
+            None => QueueOrder::Recorded,
         };
         let transfers = Self {
-            lane,
+            queue_order,
             entry: ContextEntry::default(),
             max_recorded: info.max_recorded.filter(|_| queue.is_none()),
             run_tasks: info.run_tasks.map(|(run, user_data)| (run, UserData(user_data))),

@@ -6,13 +6,13 @@ use ash::vk::{self, ImageLayout as Layout};
 
 use super::pieces::HoldBack;
 use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
-use crate::managed::{Found, Name, Resized};
+use crate::managed::{Found, Resized, ResourceName, wrong_kind};
 use crate::resource::Blueprint;
 use crate::size::Size;
-use vma_host::{Error, Result, misuse};
+use vma_host::{Result, misuse};
 
 pub trait Region: Copy {
-    fn name(&self) -> Name;
+    fn name(&self) -> ResourceName;
 
     /// The same region, of the resource as it is now, with all that the user has left to its record.
     fn of(&self, found: Found) -> Result<Self>;
@@ -20,12 +20,12 @@ pub trait Region: Copy {
 
 impl Region for BufferRegion {
     #[inline(always)]
-    fn name(&self) -> Name {
+    fn name(&self) -> ResourceName {
         match self.memory {
             Some((allocation, _)) if self.buffer == vk::Buffer::null() => {
-                Name::Allocation(allocation)
+                ResourceName::Allocation(allocation)
             }
-            _ => Name::Described(self.buffer.into()),
+            _ => ResourceName::Described(self.buffer.into()),
         }
     }
 
@@ -50,8 +50,8 @@ impl Region for BufferRegion {
 }
 
 impl Region for ImageRegion<'_> {
-    fn name(&self) -> Name {
-        self.managed.unwrap_or(Name::Described(self.image.into()))
+    fn name(&self) -> ResourceName {
+        self.managed.unwrap_or(ResourceName::Described(self.image.into()))
     }
 
     fn of(&self, found: Found) -> Result<Self> {
@@ -100,10 +100,10 @@ impl Transfers {
         transfer: impl Fn(&R, bool) -> Result,
     ) -> Result {
         let (registry, name) = (self.timeline.registry(), region.name());
-        if matches!(name, Name::Described(_)) && !registry.may_have_moves() {
+        if matches!(name, ResourceName::Described(_)) && !registry.may_have_moves() {
             return transfer(region, false);
         }
-        registry.access(name, self.lane, |found| {
+        registry.access(name, self.queue_order, |found| {
             let must_wait = found.must_wait;
             transfer(&region.of(found)?, must_wait)
         })
@@ -118,11 +118,4 @@ impl Transfers {
             (false, false) => HoldBack::Nothing,
         }
     }
-}
-
-fn wrong_kind() -> Error {
-    misuse!(
-        ERROR_INITIALIZATION_FAILED,
-        "the allocation is of a buffer where an image is meant, or the reverse"
-    )
 }

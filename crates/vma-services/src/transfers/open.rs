@@ -94,7 +94,7 @@ impl OpenTransfer {
     ) -> Result<Ptr<Self>> {
         Self::new(transfers, |this| {
             let (registry, access) = (transfers.timeline.registry(), this.part(|it| &it.access));
-            let found = registry.begin_access(access, region.name(), transfers.lane)?;
+            let found = registry.begin_access(access, region.name(), transfers.queue_order)?;
             this.has_access.set(true);
             this.work.set(check(&region.of(found)?)?);
             this.find_room(flow, this.work.get().bytes())?;

@@ -14,7 +14,7 @@ use core::mem;
 
 use super::Transfers;
 use super::job::{Data, Flow, Job, Slot, Work};
-use crate::managed::{Stage, Ticket, Unwanted};
+use crate::managed::{Ticket, TransferState, Unwanted};
 use crate::resource::Handles;
 use crate::timeline::Step;
 use vma_host::{Host, Result, Table, Vec};
@@ -55,10 +55,15 @@ struct LastJob {
 }
 
 impl LastJob {
-    fn stage(self, sent: Ticket, arrived: Ticket, first_unreceived: Ticket) -> Option<Stage> {
+    fn state(
+        self,
+        sent: Ticket,
+        arrived: Ticket,
+        first_unreceived: Ticket,
+    ) -> Option<TransferState> {
         let is_pending = self.ticket > sent;
         let awaits_receipt = self.needs_receipt && (is_pending || self.ticket >= first_unreceived);
-        (self.ticket > arrived || awaits_receipt).then_some(Stage {
+        (self.ticket > arrived || awaits_receipt).then_some(TransferState {
             is_pending,
             awaits_receipt,
             arrived,
@@ -166,8 +171,8 @@ impl Pending {
         }
     }
 
-    pub fn stage_of(&self, resource: Handles) -> Option<Stage> {
-        self.last_jobs.get(resource)?.stage(self.sent, self.arrived, self.first_unreceived)
+    pub fn state_of(&self, resource: Handles) -> Option<TransferState> {
+        self.last_jobs.get(resource)?.state(self.sent, self.arrived, self.first_unreceived)
     }
 
     /// Cancels the last jobs of `resource`, back to one that is wanted or has left.
@@ -192,7 +197,7 @@ impl Pending {
 
     fn forget_finished(&mut self) {
         let Self { sent, arrived, first_unreceived, .. } = *self;
-        self.last_jobs.retain(|last| last.stage(sent, arrived, first_unreceived).is_some());
+        self.last_jobs.retain(|last| last.state(sent, arrived, first_unreceived).is_some());
     }
 }
 

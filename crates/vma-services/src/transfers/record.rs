@@ -5,12 +5,9 @@ use ash::vk::{self, ImageLayout as Layout, PipelineStageFlags as Stages};
 
 use super::job::{Flow, ImageCopy, Job, Transitions, Work};
 use super::{Functions, Transfers};
-use crate::barriers::Barriers;
+use crate::barriers::{AFTER_COPIES, BEFORE_COPIES, Barriers};
 use crate::image::transition;
 
-// We do not know how a resource was used or will be, so copies are ordered against everything.
-pub(super) const BEFORE_COPIES: (Stages, Stages) = (Stages::ALL_COMMANDS, Stages::TRANSFER);
-pub(super) const AFTER_COPIES: (Stages, Stages) = (Stages::TRANSFER, Stages::ALL_COMMANDS);
 const ON_RECEIPT: (Stages, Stages) = (Stages::ALL_COMMANDS, Stages::ALL_COMMANDS);
 const BEFORE_HOST_READS: (Stages, Stages) = (Stages::ALL_COMMANDS, Stages::HOST);
 

@@ -7,8 +7,8 @@ use bitflags::bitflags;
 
 use super::part::Part;
 use crate::format::{Aspect, barrier_aspects, chroma_subsampling, copy_aspects};
-use crate::image::{can_enter, full_level_count, level_extent};
-use crate::managed::Name;
+use crate::image::{aspects_in_layout, can_enter, full_level_count, level_extent};
+use crate::managed::ResourceName;
 use vma_core::allocator::Allocation;
 use vma_host::{Result, misuse};
 
@@ -71,7 +71,7 @@ pub struct ImageRegion<'a> {
     pub old_layout: Layout,
     pub new_layout: Layout,
     /// Set if the user has left `info` to the image's record.
-    pub managed: Option<Name>,
+    pub managed: Option<ResourceName>,
 }
 
 impl<'a> ImageRegion<'a> {
@@ -104,14 +104,8 @@ impl<'a> ImageRegion<'a> {
     /// alone. Without such a layout we cannot know that the device lets the two differ.
     pub(super) fn aspects_with_layout(&self) -> Result<Aspects> {
         let all = barrier_aspects(self.info.format);
-        let of_layout = |layout| match layout {
-            Layout::DEPTH_ATTACHMENT_OPTIMAL | Layout::DEPTH_READ_ONLY_OPTIMAL => Aspects::DEPTH,
-            Layout::STENCIL_ATTACHMENT_OPTIMAL | Layout::STENCIL_READ_ONLY_OPTIMAL => {
-                Aspects::STENCIL
-            }
-            _ => all,
-        };
-        let aspects = all & of_layout(self.old_layout) & of_layout(self.new_layout);
+        let of_layout = |layout| aspects_in_layout(self.info.format, layout);
+        let aspects = of_layout(self.old_layout) & of_layout(self.new_layout);
         if aspects == all || (aspects == self.aspect && !aspects.is_empty()) {
             return Ok(aspects);
         }

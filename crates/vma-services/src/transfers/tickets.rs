@@ -4,7 +4,7 @@
 
 use super::job::Work;
 use super::{Progress, Ticket, Transfers};
-use crate::managed::{Context, Lane, Stage, Unwanted};
+use crate::managed::{Context, QueueOrder, TransferState, Unwanted};
 use crate::resource::Handles;
 use crate::timeline::Step;
 use vma_host::{Result, misuse};
@@ -78,14 +78,14 @@ impl Transfers {
 }
 
 impl Context for Transfers {
-    fn lane(&self) -> Lane {
-        self.lane
+    fn queue_order(&self) -> QueueOrder {
+        self.queue_order
     }
 
-    fn stage_of(&self, resource: Handles) -> Option<Stage> {
+    fn state_of(&self, resource: Handles) -> Option<TransferState> {
         let mut pending = self.pending.lock();
         pending.note_completed(self.timeline.completed());
-        pending.stage_of(resource)
+        pending.state_of(resource)
     }
 
     fn look_at_submissions(&self) {
@@ -98,7 +98,7 @@ impl Context for Transfers {
         self.pending.lock().cancel(resource, unwanted);
         // A thread that is dispatching may be waiting for the lock of the user's queue, which our
         // caller may hold.
-        if self.stage_of(resource).is_some_and(|stage| stage.awaits_receipt)
+        if self.state_of(resource).is_some_and(|state| state.awaits_receipt)
             && let Some(_dispatching) = self.dispatching.try_lock()
         {
             for group in self.groups.lock().unreceived.iter() {
