@@ -186,6 +186,22 @@ TEST(a_buffer_that_is_mapped_before_or_after_the_request_stays_mapped) {
     }
 }
 
+TEST(a_buffer_keeps_the_alignment_that_it_was_created_with) {
+    for (int is_dedicated = 0; is_dedicated < 2; ++is_dedicated) {
+        OPEN_CONTEXT(RECORDED);
+        // It takes the start of the block, which would suit any alignment.
+        const Resource first = buffer_with(WITH(0), 0);
+        Resource it =
+            buffer_with(WITH(.flags = is_dedicated ? DEDICATED : 0, .minAlignment = 64 * KIB), 0);
+        CHECK_VK(resize(it, 2 * SIZE));
+        CHECK_EQ(defragment(&it, 1), 1);
+        CHECK(offset_of(it.allocation) != 0);
+        CHECK_EQ(offset_of(it.allocation) % (64 * KIB), 0);
+        give_up(it);
+        give_up(first);
+    }
+}
+
 TEST(an_attachment_does_not_grow_beyond_the_largest_framebuffer) {
     OPEN_CONTEXT(RECORDED);
     VkImageCreateInfo info =

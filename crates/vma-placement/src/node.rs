@@ -106,10 +106,12 @@ impl<T> Node<T> {
         self.size.set(0);
     }
 
-    /// Makes this a range at offset zero that has a span to itself and is in no space.
-    pub fn stand_alone(&self, size: u64, kind: Kind) {
+    /// Makes this a range at offset zero that has a span to itself and is in no space. Offset
+    /// zero has any alignment, but the range may later move to another.
+    pub fn stand_alone(&self, size: u64, alignment: Alignment, kind: Kind) {
         self.offset.set(0);
         self.size.set(size);
+        self.alignment_log2.set(alignment.log2());
         self.kind.set(kind);
     }
 }
@@ -126,7 +128,7 @@ impl<T> Node<T> {
 
     /// Makes this the head of an empty span.
     pub(super) fn open_span(&self, size: u64) {
-        self.stand_alone(0, Kind::Edge);
+        self.stand_alone(0, Alignment::ONE, Kind::Edge);
         self.prev.set(self.ptr());
         self.next.set(self.ptr());
         self.next_kind.set(Kind::Edge);

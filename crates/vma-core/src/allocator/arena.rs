@@ -267,7 +267,7 @@ impl ArenaState {
         spec: &AllocationSpec,
     ) -> Allocation {
         block.set_arena(this);
-        node.stand_alone(block.size(), spec.request.kind);
+        node.stand_alone(block.size(), spec.request.alignment, spec.request.kind);
         block.set_sole_allocation(Allocation(node));
         self.dedicated.push(block);
         let (count, bytes) = self.counters.dedicated();

@@ -89,7 +89,8 @@ impl Vacancy {
         match self.fit {
             Some(fit) => span_list(state).occupy(fit, &self.request, allocation.0),
             None => {
-                allocation.0.stand_alone(self.request.size, self.request.kind);
+                let Request { size, alignment, kind, .. } = self.request;
+                allocation.0.stand_alone(size, alignment, kind);
                 self.block.set_sole_allocation(allocation);
             }
         }
