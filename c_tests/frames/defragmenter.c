@@ -560,6 +560,8 @@ TEST(what_could_not_be_moved_safely_is_refused) {
     odd.pNext = NULL;
     info.imageLayout = VK_IMAGE_LAYOUT_DEPTH_ATTACHMENT_OPTIMAL; // The stencil cannot have it.
     CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), BAD_ARGUMENT);
+    odd.format = VK_FORMAT_R8G8B8A8_UNORM; // Nor can colour.
+    CHECK_REFUSED(vmaxAddMovable(defragmenter, &info), BAD_ARGUMENT);
 
     VmaAllocation doomed;
     CHECK_VK(vmaAllocateMemory(allocator, &(VkMemoryRequirements){KIB, 1, ~0u},
