@@ -14,7 +14,7 @@ use core::sync::atomic::{AtomicBool, compiler_fence, fence};
 use core::time::Duration;
 
 use super::sync::{Acquire, Relaxed, SeqCst};
-use super::system::{self, Monitor};
+use super::system::{self, Entered, Monitor};
 use super::{GOLDEN_RATIO, Linked, Links, List, Ptr};
 
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);
@@ -82,10 +82,11 @@ pub(super) fn sleep_on_lock(taken: &AtomicBool) -> bool {
 fn sleep(address: usize, lock: Option<Ptr<AtomicBool>>, is_blocked: impl Fn() -> bool) -> State {
     let sleeper =
         Sleeper { address, lock, state: Cell::new(State::Listed), links: Links::default() };
-    // SAFETY: it is out of the list again before this function returns.
+    // SAFETY: `listed` takes it out of the list again, even if `is_blocked` panics.
     let sleeper = unsafe { Ptr::from_raw(NonNull::from(&sleeper)) };
     let index = bucket_of(address);
-    let mut bucket = TABLE[index].enter();
+    let mut listed = Listed { sleeper, bucket: TABLE[index].enter() };
+    let bucket = &mut listed.bucket;
     bucket.sleepers.push(sleeper);
     IS_OCCUPIED[index].store(true, Relaxed);
     fence(SeqCst);
@@ -96,11 +97,23 @@ fn sleep(address: usize, lock: Option<Ptr<AtomicBool>>, is_blocked: impl Fn() ->
         && is_blocked()
         && end.checked_sub(system::now()).is_some_and(|left| bucket.wait(left))
     {}
-    if sleeper.state.get() == State::Listed {
-        bucket.sleepers.remove(sleeper);
-        IS_OCCUPIED[index].store(!bucket.sleepers.is_empty(), Relaxed);
-    }
     sleeper.state.get()
+}
+
+/// Takes a sleeper that nobody has woken out of its bucket, when this is dropped.
+struct Listed {
+    sleeper: Ptr<Sleeper>,
+    bucket: Entered<Bucket>,
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        let Self { sleeper, bucket } = self;
+        if sleeper.state.get() == State::Listed {
+            bucket.sleepers.remove(*sleeper);
+            IS_OCCUPIED[bucket_of(sleeper.address)].store(!bucket.sleepers.is_empty(), Relaxed);
+        }
+    }
 }
 
 /// Wakes the threads that sleep on `value`, which has just changed. It may be gone already.
@@ -132,8 +145,7 @@ fn wake_listed(address: usize) {
         longest.state.set(State::HoldsLock);
     }
     IS_OCCUPIED[index].store(!bucket.sleepers.is_empty(), Relaxed);
-    drop(bucket);
-    TABLE[index].notify_all();
+    bucket.leave_and_notify_all();
 }
 
 #[cfg(test)]
@@ -141,6 +153,15 @@ mod tests {
     use std::thread;
 
     use super::*;
+
+    #[test]
+    fn a_panic_leaves_no_sleeper_listed() {
+        let value = 0u8;
+        let address = ptr::from_ref(&value).addr();
+        assert!(std::panic::catch_unwind(|| sleep_on(&value, || panic!("on purpose"))).is_err());
+        let bucket = TABLE[bucket_of(address)].enter();
+        assert!(bucket.sleepers.iter().all(|sleeper| sleeper.address != address));
+    }
 
     #[test]
     fn a_sleep_ends_although_others_in_its_bucket_keep_being_woken() {
@@ -151,7 +172,7 @@ mod tests {
         thread::scope(|scope| {
             scope.spawn(|| {
                 while !has_ended.load(Relaxed) {
-                    bucket.notify_all();
+                    bucket.enter().leave_and_notify_all();
                     thread::yield_now();
                 }
             });

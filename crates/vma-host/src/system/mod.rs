@@ -15,7 +15,7 @@ mod monitor;
 #[cfg(loom)]
 pub use model::{coarse_now, now, sleepers, thread_id};
 #[cfg(not(loom))]
-pub use monitor::Monitor;
+pub(crate) use monitor::{Entered, Monitor};
 pub use platform::*;
 
 /// Calls `read` with the value of an environment variable, if it is set and not empty.

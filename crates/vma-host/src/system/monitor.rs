@@ -24,10 +24,6 @@ impl<T> Monitor<T> {
         self.raw.lock();
         Entered(self)
     }
-
-    pub fn notify_all(&'static self) {
-        self.raw.notify_all();
-    }
 }
 
 /// The mutex, held. The pointer keeps it on the thread that took it.
@@ -43,6 +39,14 @@ impl<T> Entered<T> {
     pub fn wait(&mut self, timeout: Duration) -> bool {
         // SAFETY: this thread holds the mutex, and has no reference to the value.
         unsafe { self.monitor().raw.wait(timeout) }
+    }
+
+    /// Lets go of the mutex, and then ends every wait.
+    pub fn leave_and_notify_all(self) {
+        let monitor = self.0;
+        drop(self);
+        // SAFETY: it came from a static reference, and this thread has held the mutex.
+        unsafe { (*monitor).raw.notify_all() }
     }
 }
 
@@ -66,5 +70,21 @@ impl<T> Drop for Entered<T> {
     fn drop(&mut self) {
         // SAFETY: this thread holds the mutex.
         unsafe { self.monitor().raw.unlock() }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::system::now;
+
+    /// A deadline that the system took for the time of day would lie decades in the past.
+    #[test]
+    fn a_wait_goes_by_the_monotonic_clock() {
+        const TIMEOUT: Duration = Duration::from_millis(2);
+        static MONITOR: Monitor<()> = Monitor::new(());
+        let (start, mut entered) = (now(), MONITOR.enter());
+        while entered.wait(TIMEOUT) {}
+        assert!(now() - start >= TIMEOUT);
     }
 }

@@ -95,6 +95,10 @@ pub fn core_count() -> usize {
 pub(super) struct RawMonitor {
     mutex: UnsafeCell<libc::pthread_mutex_t>,
     condition: UnsafeCell<libc::pthread_cond_t>,
+    /// Whether `condition` has been set to the monotonic clock, which no static initialiser can do.
+    /// It belongs to the mutex.
+    #[cfg(not(target_vendor = "apple"))]
+    is_monotonic: core::cell::Cell<bool>,
 }
 
 impl RawMonitor {
@@ -102,12 +106,26 @@ impl RawMonitor {
         Self {
             mutex: UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER),
             condition: UnsafeCell::new(libc::PTHREAD_COND_INITIALIZER),
+            #[cfg(not(target_vendor = "apple"))]
+            is_monotonic: core::cell::Cell::new(false),
         }
     }
 
     pub fn lock(&self) {
         // SAFETY: the mutex is initialised.
-        unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
+        let result = unsafe { libc::pthread_mutex_lock(self.mutex.get()) };
+        assert!(result == 0);
+        #[cfg(not(target_vendor = "apple"))]
+        if !self.is_monotonic.replace(true) {
+            let mut attributes = mem::MaybeUninit::uninit();
+            // SAFETY: this is the first thread to take the mutex, so none has used the condition.
+            unsafe {
+                libc::pthread_condattr_init(attributes.as_mut_ptr());
+                libc::pthread_condattr_setclock(attributes.as_mut_ptr(), libc::CLOCK_MONOTONIC);
+                libc::pthread_cond_init(self.condition.get(), attributes.as_ptr());
+                libc::pthread_condattr_destroy(attributes.as_mut_ptr());
+            }
+        }
     }
 
     /// # Safety
@@ -117,22 +135,27 @@ impl RawMonitor {
         unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
     }
 
-    /// Returns false if `timeout` passed.
+    /// Returns false if `timeout` passed. Setting the time of day makes no difference to it.
     ///
     /// # Safety
     /// This thread must hold the mutex.
     pub unsafe fn wait(&self, timeout: Duration) -> bool {
-        let end = read_clock(libc::CLOCK_REALTIME) + timeout;
+        #[cfg(target_vendor = "apple")]
+        let (wait, limit) = (libc::pthread_cond_timedwait_relative_np, timeout);
+        #[cfg(not(target_vendor = "apple"))]
+        let (wait, limit) = (libc::pthread_cond_timedwait, now() + timeout);
         // SAFETY: zero is a valid `timespec`, and the caller holds the mutex.
         unsafe {
-            let mut deadline: libc::timespec = mem::zeroed();
-            (deadline.tv_sec, deadline.tv_nsec) = (end.as_secs() as _, end.subsec_nanos() as _);
-            libc::pthread_cond_timedwait(self.condition.get(), self.mutex.get(), &deadline) == 0
+            let mut time: libc::timespec = mem::zeroed();
+            (time.tv_sec, time.tv_nsec) = (limit.as_secs() as _, limit.subsec_nanos() as _);
+            wait(self.condition.get(), self.mutex.get(), &time) == 0
         }
     }
 
-    pub fn notify_all(&self) {
-        // SAFETY: the condition variable is initialised.
+    /// # Safety
+    /// This thread must hold the mutex, or have held it.
+    pub unsafe fn notify_all(&self) {
+        // SAFETY: the condition variable is initialised, and only the first `lock` changes it.
         unsafe { libc::pthread_cond_broadcast(self.condition.get()) };
     }
 }

@@ -95,7 +95,7 @@ impl RawMonitor {
         }
     }
 
-    pub fn notify_all(&self) {
+    pub unsafe fn notify_all(&self) {
         // SAFETY: the condition variable is initialised.
         unsafe { WakeAllConditionVariable(self.condition.get()) };
     }
