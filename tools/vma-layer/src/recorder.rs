@@ -49,20 +49,25 @@ struct Output {
 }
 
 impl Recorder {
-    /// Starts to record, if the environment asks for a trace. `close` or `close_all_of` must be
-    /// called before the GPU's instance is destroyed.
-    pub fn start(gpu: Gpu) -> Option<Arc<Self>> {
+    /// Starts to record, if the environment asks for a trace.
+    ///
+    /// # Safety
+    /// The GPU's instance is live, and stays so until `close` or `close_all_of` has been called.
+    pub unsafe fn start(gpu: Gpu) -> Option<Arc<Self>> {
         let path = env::var_os(TRACE_VARIABLE).filter(|path| !path.is_empty())?;
         let started = TraceFile::create(path.as_ref(), &gpu.description)
-            .and_then(|file| Self::start_thread(gpu, file));
+            // SAFETY: The caller's promise.
+            .and_then(|file| unsafe { Self::start_thread(gpu, file) });
         started.inspect_err(|error| warn(format_args!("cannot record to {path:?}: {error}"))).ok()
     }
 
-    fn start_thread(gpu: Gpu, mut file: TraceFile) -> io::Result<Arc<Self>> {
+    /// # Safety
+    /// That of `start`.
+    unsafe fn start_thread(gpu: Gpu, mut file: TraceFile) -> io::Result<Arc<Self>> {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| process::stay_until_exit(finish_at_exit));
 
-        // SAFETY: A device of this instance is being created.
+        // SAFETY: The caller's promise.
         file.write_budgets(0, unsafe { gpu.budgets() })?;
         let recorder = Arc::new(Self {
             gpu,
