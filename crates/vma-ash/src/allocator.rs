@@ -33,6 +33,10 @@ bitflags! {
         const MAINTENANCE4 = Features::MAINTENANCE4.bits();
         /// `VK_KHR_external_memory_win32`.
         const WIN32_HANDLES = Features::WIN32_HANDLES.bits();
+        /// The `protectedMemory` feature, without which protected types are never used.
+        const PROTECTED_MEMORY = 1 << 30;
+        /// The `tileMemoryHeap` feature, without which the types of tile heaps are never used.
+        const TILE_MEMORY = 1 << 31;
     }
 }
 
@@ -124,6 +128,8 @@ impl Allocator {
             features: Features::from_bits_truncate(options.features.bits()),
             heap_limits: heap_limits.as_ptr(),
             lasting_mappings: !settings.switches.contains(Switches::NO_MAPPING_HYSTERESIS),
+            allows_protected_memory: options.features.contains(DeviceFeatures::PROTECTED_MEMORY),
+            allows_tile_memory: options.features.contains(DeviceFeatures::TILE_MEMORY),
             ..DeviceInfo::new(instance.handle(), physical_device, device.handle(), &given)
         };
 

@@ -186,7 +186,8 @@ impl Defragmenter {
     /// # Safety
     /// `info` must be what it was created with. An image's layout in that must be the one that all
     /// of the image has wherever you call [`Defragmenter::defragment`]. No other resource may be
-    /// bound to its memory.
+    /// bound to its memory. With [`MovableFlags::LASTING_CHAIN`], the chain must stay valid until
+    /// the resource has left the defragmenter.
     pub unsafe fn add(
         &mut self,
         resource: Resource,
@@ -260,7 +261,7 @@ impl Defragmenter {
     /// `commands` must be recording, outside a render pass, for a queue that owns the resources. It
     /// must be submitted in the open step: after all commands that use the old handles, and before
     /// any that use the new ones. Until that step has completed, the host must leave the contents of
-    /// what has moved alone.
+    /// what has moved alone, and drop neither that nor the defragmenter.
     pub unsafe fn defragment(&mut self, commands: vk::CommandBuffer) -> Result<Vec<Moved>> {
         let share = self.owned.share();
         // SAFETY: passed on to the caller. `&mut self` leaves no borrow of any resource, and the
@@ -272,8 +273,8 @@ impl Defragmenter {
         };
         self.is_under_way = is_under_way;
         if !moves.is_empty() {
-            // The old places wait in the timeline. After a failure the pool is leaked, and so stays.
-            let _ = self.owned.timeline.keep_pool(share.clone());
+            // The old places wait in the timeline.
+            self.owned.timeline.keep_pool(share.clone());
         }
         let follow = |moved: &vma_services::moves::Moved| {
             let key = moved.allocation.as_raw().addr();

@@ -110,15 +110,7 @@ debug_by!(Pool: memory_type, statistics);
 impl Allocator {
     /// Creates a custom pool in the memory type with this index.
     pub fn create_pool(&self, memory_type: u32, options: &PoolOptions) -> Result<Pool> {
-        self.create_pool_from(inner::PoolInfo::new(memory_type), options)
-    }
-
-    /// Creates a pool with what `options` say, and the rest from `base`.
-    pub(crate) fn create_pool_from(
-        &self,
-        base: inner::PoolInfo,
-        options: &PoolOptions,
-    ) -> Result<Pool> {
+        let base = inner::PoolInfo::new(memory_type);
         let info = inner::PoolInfo {
             algorithm: options.algorithm.to_inner(),
             block_size: options.block_size.unwrap_or(0),
@@ -126,6 +118,8 @@ impl Allocator {
             max_blocks: options.max_blocks.unwrap_or(0),
             priority: options.priority.unwrap_or(base.priority),
             min_alignment: options.min_alignment.unwrap_or(0),
+            // A dropped resource has no share that could keep the pool for it.
+            forbids_adoption: true,
             ..base
         };
         // SAFETY: the pool is new, and the name is borrowed for this call.

@@ -89,8 +89,7 @@ impl Drop for GrowingBuffer {
         self.share.run_in_drop("GrowingBuffer::drop", |_, _| unsafe {
             inner::GrowingBuffer::destroy_later(self.inner)
         });
-        // After a failure the pool is leaked, and so stays.
-        let _ = self.timeline.keep_pool(self.share.clone());
+        self.timeline.keep_pool(self.share.clone());
     }
 }
 

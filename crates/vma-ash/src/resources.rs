@@ -12,7 +12,7 @@ use vma_core::device::Resource;
 use vma_host::misuse;
 
 use crate::mapping::size_of_range;
-use crate::owner::Shares;
+use crate::owner::{Share, Shares};
 use crate::{Allocation, AllocationOptions, Allocator, Error, Mapping, Result, debug_by};
 
 /// A resource and the allocation that it is bound to, which are destroyed together.
@@ -34,10 +34,12 @@ impl<R: Resource> Bound<R> {
         Self { handle, offset: 0, allocation }
     }
 
-    pub fn into_parts(self) -> (R, Allocation) {
+    /// Gives up ownership. The caller has both destroyed before it drops the share.
+    pub fn into_parts(self) -> (R, inner::Allocation, Share) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never used or dropped again.
-        (this.handle, unsafe { ptr::read(&*this.allocation) })
+        let (inner, share) = unsafe { ptr::read(&*this.allocation) }.into_parts();
+        (this.handle, inner, share)
     }
 }
 
@@ -192,7 +194,8 @@ impl Buffer {
         self.map_range(0..self.size)
     }
 
-    /// Maps some of the buffer's bytes. The GPU may use the others meanwhile.
+    /// Maps some of the buffer's bytes. The GPU may use the others meanwhile; but in memory that is
+    /// not coherent, it may write none within `nonCoherentAtomSize` of these.
     #[inline]
     pub fn map_range(&mut self, range: Range<u64>) -> Result<Mapping<'_>> {
         let size = size_of_range(&range);

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
-use vma_core::allocator::Call;
+use vma_core::allocator::{Allocation, Call};
+use vma_core::device::Resource;
 use vma_host::Ptr;
 use vma_services::timeline::{self as inner, Garbage};
 
 use crate::owner::Share;
-use crate::{Allocation, Allocator, Buffer, Image, Result, debug_by};
+use crate::resources::Bound;
+use crate::{Allocator, Buffer, Image, Result, debug_by};
 
 /// What a submission signals when it is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,45 +153,39 @@ impl Timeline {
     /// Destroys a buffer once the open step has completed. Unlike [`Timeline::drop_later`], this
     /// also waits for the buffer's transfers, and cancels uploads that have not begun.
     pub fn destroy_buffer_later(&self, buffer: Buffer) -> Result {
-        if self.share().check_same_allocator(&buffer.allocation().share).is_err() {
-            return self.drop_later(buffer);
-        }
-        let (handle, allocation) = buffer.bound.into_parts();
-        self.defer(
-            "destroy_buffer_later",
-            Garbage::Buffer(handle, Some(allocation.inner)),
-            allocation,
-        )
+        self.destroy_later("destroy_buffer_later", buffer.bound, Garbage::Buffer)
     }
 
     /// [`Timeline::destroy_buffer_later`] for an image.
     pub fn destroy_image_later(&self, image: Image) -> Result {
-        if self.share().check_same_allocator(&image.allocation().share).is_err() {
-            return self.drop_later(image);
-        }
-        let (handle, allocation) = image.bound.into_parts();
-        self.defer(
-            "destroy_image_later",
-            Garbage::Image(handle, Some(allocation.inner)),
-            allocation,
-        )
+        self.destroy_later("destroy_image_later", image.bound, Garbage::Image)
     }
 
-    /// Hands over `garbage`, which frees `allocation`.
-    fn defer(&self, call: Call, garbage: Garbage, allocation: Allocation) -> Result {
-        let (_, share) = allocation.into_parts();
+    fn destroy_later<R: Resource + Send + 'static>(
+        &self,
+        call: Call,
+        bound: Bound<R>,
+        garbage: fn(R, Option<Allocation>) -> Garbage,
+    ) -> Result {
+        if self.share().check_same_allocator(&bound.allocation.share).is_err() {
+            return self.drop_later(bound);
+        }
+        let (handle, allocation, share) = bound.into_parts();
         // SAFETY: the garbage is of this allocator, and its owner has been given up.
-        match self.share().run(call, |_, _| unsafe { self.0.inner.defer(garbage) }) {
+        let defer = |_: &_, _| unsafe { self.0.inner.defer(garbage(handle, Some(allocation))) };
+        let deferred = self.share().run(call, defer);
+        match deferred {
             Ok(()) => self.keep_pool(share),
-            Err(error) => {
-                mem::forget(share);
-                Err(error)
-            }
+            Err(_) => mem::forget(share),
         }
+        deferred
     }
 
-    /// Keeps a custom pool alive until the garbage that the timeline has so far is gone.
-    pub(crate) fn keep_pool(&self, share: Share) -> Result {
-        if share.pool().is_some() { self.drop_later(share) } else { Ok(()) }
+    /// Keeps a custom pool alive until the garbage that the timeline has so far is gone, or if host
+    /// memory runs out, for ever. Call it after anything that may have put the pool's memory there.
+    pub(crate) fn keep_pool(&self, share: Share) {
+        if share.pool().is_some() {
+            let _ = self.drop_later(share);
+        }
     }
 }

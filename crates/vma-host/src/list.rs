@@ -45,28 +45,32 @@ impl<T> Links<T> {
 }
 
 /// Something that can be in one [`List`] at a time.
-pub trait Linked: Sized {
+///
+/// Whoever can name `Key` can change the links. So a type that its crate exports, and that must
+/// stay in that crate's lists, has a private one.
+pub trait Linked<Key = ()>: Sized {
     fn links(&self) -> &Links<Self>;
 }
 
-pub struct List<T> {
+pub struct List<T, Key = ()> {
     first: Option<Ptr<T>>,
     last: Option<Ptr<T>>,
+    key: PhantomData<Key>,
 }
 
-impl<T> Default for List<T> {
+impl<T, Key> Default for List<T, Key> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> List<T> {
+impl<T, Key> List<T, Key> {
     pub const fn new() -> Self {
-        Self { first: None, last: None }
+        Self { first: None, last: None, key: PhantomData }
     }
 }
 
-impl<T: Linked> List<T> {
+impl<T: Linked<Key>, Key> List<T, Key> {
     pub fn first(&self) -> Option<Ptr<T>> {
         self.first
     }
@@ -119,7 +123,7 @@ impl<T: Linked> List<T> {
     }
 
     /// The members, oldest first. The one last yielded may be removed meanwhile.
-    pub fn iter(&self) -> impl Iterator<Item = Ptr<T>> + Clone + use<T> {
+    pub fn iter(&self) -> impl Iterator<Item = Ptr<T>> + Clone + use<T, Key> {
         iter::successors(self.first, |member| member.links().next())
     }
 }

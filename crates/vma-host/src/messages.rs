@@ -29,8 +29,8 @@ unsafe impl Send for Listener {}
 
 impl Listener {
     /// # Safety
-    /// `callback` must accept a severity, a C string and `user_data`, on any thread, for as long
-    /// as the listener is installed.
+    /// `callback` must accept a severity, a C string and `user_data`, on any thread, until every
+    /// [`Messages`] that has had the listener has lost it, and its calls have returned.
     pub unsafe fn new(
         callback: unsafe extern "system" fn(u32, *const c_char, *mut c_void),
         user_data: *mut c_void,

@@ -12,8 +12,17 @@ use super::{Box, Host, Result};
 /// A `Ptr` is valid until somebody frees its target. Every function that can do so is `unsafe`, from
 /// [`Ptr::reclaim`] up to the one that frees an allocation, and its caller promises that no copy is
 /// used afterwards. Safe code can therefore link things freely.
+///
+/// It is invariant, since a lifetime in the type of a [part](Ptr::part) may be all that keeps that
+/// from dangling:
+///
+/// ```compile_fail
+/// fn lengthen<'a>(part: vma_host::Ptr<fn(&'a u8)>) -> vma_host::Ptr<fn(&'static u8)> {
+///     part
+/// }
+/// ```
 #[repr(transparent)]
-pub struct Ptr<T: ?Sized>(NonNull<T>);
+pub struct Ptr<T: ?Sized>(NonNull<T>, PhantomData<*mut T>);
 
 // SAFETY: a `Ptr` gives only shared access, as a `&T` does.
 unsafe impl<T: ?Sized + Sync> Send for Ptr<T> {}
@@ -28,7 +37,7 @@ impl<T: 'static> Ptr<T> {
     }
 
     pub fn leak(value: Box<T>) -> Self {
-        Self(NonNull::from(Box::leak(value)))
+        Self(NonNull::from(Box::leak(value)), PhantomData)
     }
 }
 
@@ -64,13 +73,13 @@ impl<T: ?Sized> Ptr<T> {
     /// `raw` must point to a valid `T`, not borrowed mutably, whenever a copy or a
     /// [part](Ptr::part) of one is dereferenced.
     pub unsafe fn from_raw(raw: NonNull<T>) -> Self {
-        Self(raw)
+        Self(raw, PhantomData)
     }
 
     /// A pointer to a part of the target, which lives as long as the whole.
     #[inline(always)]
     pub fn part<U: ?Sized>(self, select: impl FnOnce(&T) -> &U) -> Ptr<U> {
-        Ptr(NonNull::from(select(&self)))
+        Ptr(NonNull::from(select(&self)), PhantomData)
     }
 }
 
@@ -108,7 +117,7 @@ pub struct AtomicLink<T>(AtomicPtr<T>, PhantomData<Ptr<T>>);
 impl<T> AtomicLink<T> {
     #[inline(always)]
     pub fn get(&self) -> Option<Ptr<T>> {
-        NonNull::new(self.0.load(Acquire)).map(Ptr)
+        NonNull::new(self.0.load(Acquire)).map(|target| Ptr(target, PhantomData))
     }
 
     #[inline(always)]

@@ -361,6 +361,8 @@ pub unsafe extern "C" fn vmaxCreateAllocator(
             lasting_mappings: unless(Switches::NO_MAPPING_HYSTERESIS),
             enforce_count_limit: unless(Switches::IGNORE_ALLOCATION_COUNT_LIMIT),
             enforce_heap_size: unless(Switches::IGNORE_HEAP_SIZE),
+            allows_protected_memory: true,
+            allows_tile_memory: true,
         };
         let host = config.host(info.pAllocationCallbacks)?;
         output.set(VmaAllocator::of(Allocator::new(&device, settings, messages, host)?));

@@ -41,6 +41,7 @@ pub unsafe extern "C" fn vmaCreatePool(
             priority: info.priority,
             min_alignment: info.minAllocationAlignment,
             next: Chain::new(info.pMemoryAllocateNext),
+            forbids_adoption: false,
         };
         output.set(VmaPool::of(allocator.create_pool(&info)?));
         Ok(())

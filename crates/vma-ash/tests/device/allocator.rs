@@ -144,3 +144,27 @@ fn a_full_heap_asks_the_callback_and_then_fails_with_a_sentence() {
     assert_eq!(vk::Result::from(error), vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     assert_eq!(*lines.lock().unwrap(), [(MessageKind::Failure, format!("create_buffer: {error}"))]);
 }
+
+#[test]
+fn safe_calls_reach_no_memory_whose_feature_is_off() {
+    let gpu = Gpu::new();
+    let protect: fn(&mut vk::PhysicalDeviceMemoryProperties) =
+        |it| it.memory_types[0].property_flags |= vk::MemoryPropertyFlags::PROTECTED;
+    let put_on_tile: fn(&mut vk::PhysicalDeviceMemoryProperties) = |it| {
+        let heap = it.memory_types[0].heap_index as usize;
+        it.memory_heaps[heap].flags |= vk::MemoryHeapFlags::from_raw(0x8);
+    };
+    let by_flags = AllocationOptions { usage: MemoryUsage::ByFlags, ..Default::default() };
+    let requirements = vk::MemoryRequirements { size: 1, alignment: 1, memory_type_bits: 1 };
+    for (features, change) in
+        [(DeviceFeatures::PROTECTED_MEMORY, protect), (DeviceFeatures::TILE_MEMORY, put_on_tile)]
+    {
+        let without = gpu.disguised_allocator(Default::default(), change);
+        assert_fails(without.allocate(&requirements, &by_flags), "memory type");
+        assert_fails(without.create_pool(0, &Default::default()), "memory type 0");
+        assert_fails(without.reserve(0, 1), "memory type 0");
+        let with =
+            gpu.disguised_allocator(AllocatorOptions { features, ..Default::default() }, change);
+        assert_eq!(with.find_memory_type(1, &by_flags).unwrap(), 0);
+    }
+}

@@ -4,6 +4,7 @@
 
 mod allocator;
 mod defragmentation;
+mod disguise;
 mod gpu;
 mod mapping;
 mod resizing;

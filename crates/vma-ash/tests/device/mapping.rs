@@ -1,10 +1,6 @@
 //! Host access, also to memory that is not coherent.
 
-use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_char};
-use std::mem::transmute;
-use std::ops::Range;
-
+use crate::disguise::{FLUSH, INVALIDATE, LOG};
 use crate::*;
 
 #[test]
@@ -46,71 +42,14 @@ fn nothing_past_the_end_is_reached() {
     assert_eq!(bare.map().unwrap().len(), 10);
 }
 
-// A driver that is the real one, except that no memory is coherent and cache updates are logged.
-
-thread_local! {
-    static REAL: Cell<Option<(vk::PFN_vkGetInstanceProcAddr, vk::PFN_vkGetDeviceProcAddr)>> =
-        const { Cell::new(None) };
-    static PROPERTIES: Cell<vk::PhysicalDeviceMemoryProperties> = Cell::default();
-    static LOG: RefCell<Vec<(bool, Range<u64>)>> = RefCell::default();
-}
-
-const FLUSH: bool = true;
-const INVALIDATE: bool = false;
-
-extern "system" fn log<const IS_FLUSH: bool>(
-    _: vk::Device,
-    _: u32,
-    it: &vk::MappedMemoryRange,
-) -> i32 {
-    LOG.with_borrow_mut(|log| log.push((IS_FLUSH, it.offset..it.offset + it.size)));
-    0
-}
-
-extern "system" fn properties(
-    _: vk::PhysicalDevice,
-    out: &mut vk::PhysicalDeviceMemoryProperties2,
-) {
-    out.memory_properties = PROPERTIES.get();
-    for memory_type in &mut out.memory_properties.memory_types {
-        memory_type.property_flags &= !vk::MemoryPropertyFlags::HOST_COHERENT;
-    }
-}
-
-unsafe extern "system" fn by_device(
-    device: vk::Device,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    let own = match unsafe { CStr::from_ptr(name) }.to_bytes() {
-        b"vkFlushMappedMemoryRanges" => log::<FLUSH> as *const (),
-        b"vkInvalidateMappedMemoryRanges" => log::<INVALIDATE> as _,
-        _ => return unsafe { REAL.get()?.1(device, name) },
-    };
-    unsafe { transmute::<*const (), vk::PFN_vkVoidFunction>(own) }
-}
-
-unsafe extern "system" fn by_instance(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    let own = match unsafe { CStr::from_ptr(name) }.to_bytes() {
-        b"vkGetDeviceProcAddr" => by_device as *const (),
-        b"vkGetPhysicalDeviceMemoryProperties2" => properties as _,
-        _ => return unsafe { REAL.get()?.0(instance, name) },
-    };
-    unsafe { transmute::<*const (), vk::PFN_vkVoidFunction>(own) }
-}
-
 #[test]
 fn caches_are_updated_for_the_bytes_that_are_touched() {
     let gpu = Gpu::new();
-    let real = gpu.entry.static_fn().get_instance_proc_addr;
-    REAL.set(Some((real, gpu.instance.fp_v1_0().get_device_proc_addr)));
-    PROPERTIES.set(unsafe { gpu.instance.get_physical_device_memory_properties(gpu.physical) });
-    let loader = ash::StaticFn { get_instance_proc_addr: by_instance };
-    let instance = unsafe { ash::Instance::load(&loader, gpu.instance.handle()) };
-    let entry = unsafe { ash::Entry::from_static_fn(loader) };
-    let allocator = gpu.allocator_with(&entry, &instance, Default::default());
+    let allocator = gpu.disguised_allocator(Default::default(), |memory| {
+        for memory_type in &mut memory.memory_types {
+            memory_type.property_flags &= !vk::MemoryPropertyFlags::HOST_COHERENT;
+        }
+    });
     let mut buffer = buffer(&allocator, 1024, &AllocationOptions::READBACK);
     assert_eq!(buffer.allocation().offset(), 0);
 

@@ -51,6 +51,48 @@ fn what_waits_in_a_timeline_keeps_its_pool_until_the_step_has_completed() {
 }
 
 #[test]
+fn a_resource_that_is_dropped_later_does_not_outlive_its_pool() {
+    let gpu = Gpu::new();
+    let allocator = gpu.allocator();
+    let timeline = Timeline::new(&allocator).unwrap();
+    let transfers = Transfers::with_timeline(&timeline, Default::default()).unwrap();
+    let last_of_pool = buffer(&allocator, 64, &in_pool(&small_pool(&allocator)));
+    // A copy that is never recorded, so that a timeline could only wait for it.
+    let readback = unsafe { transfers.read_buffer(&BufferRegion::new(&last_of_pool, 0..64)) };
+    timeline.drop_later(last_of_pool).unwrap();
+    complete_step(&timeline);
+    drop((readback, transfers));
+    complete_step(&timeline);
+    assert_eq!(live_allocations(&allocator), 0);
+}
+
+#[test]
+fn a_shared_buffer_that_waits_for_a_transfer_keeps_its_pool() {
+    let gpu = Gpu::new();
+    let allocator = gpu.allocator();
+    let (timeline, pool) = (Timeline::new(&allocator).unwrap(), small_pool(&allocator));
+    let transfers = Transfers::with_timeline(&timeline, Default::default()).unwrap();
+    let options = SharedBufferOptions {
+        usage: vk::BufferUsageFlags::TRANSFER_SRC,
+        buffer_size: Some(MIB / 4),
+        memory: Some(in_pool(&pool)),
+        ..Default::default()
+    };
+    let ranges = unsafe { BufferPool::new(&allocator, Some(&timeline), &options) }.unwrap();
+    let mut range = ranges.allocate(4, 1).unwrap();
+    range.write(0, b"kept").unwrap();
+    let region = BufferRegion::of_handle(range.slice().buffer, 0..4);
+    let mut readback = unsafe { transfers.read_buffer(&region) }.unwrap();
+    drop(range);
+    ranges.trim();
+    drop((ranges, pool));
+
+    gpu.run(|commands| unsafe { transfers.record(commands) }).unwrap();
+    complete_step(&timeline);
+    assert_eq!(readback.poll().unwrap().unwrap(), b"kept");
+}
+
+#[test]
 fn uploads_arrive_through_the_users_submit_unless_their_filling_fails() {
     let gpu = Gpu::new();
     let submissions = Arc::new(AtomicU32::new(0));

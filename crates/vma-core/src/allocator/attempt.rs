@@ -334,9 +334,9 @@ impl Allocator {
         spec: &AllocationSpec,
         mut ceiling: Option<Ceiling>,
     ) -> Result<Option<Allocation>> {
-        let mut refusal = None;
+        let (mut refusal, mut arrival) = (None, None);
         loop {
-            match pool.find_room(spec, ceiling.is_some()) {
+            match pool.find_room(spec, ceiling.is_some(), arrival.take()) {
                 Room::Found(allocation) => return Ok(Some(allocation)),
                 // After an error, the caller waits for blocks that are on their way.
                 Room::FullForNow if ceiling.is_some() => return Err(pool.full(spec.request.size)),
@@ -345,7 +345,7 @@ impl Allocator {
                 Room::Wait(traffic) => pool.heap().traffic.await_change(traffic),
                 Room::Grow(pending) => {
                     let block = self.fetch(pool, &pending, spec, ceiling.unwrap_or_default());
-                    pool.receive(pending, block.ok());
+                    arrival = Some((pending, block.ok()));
                     // After a refusal, the next round is a last search of every gap.
                     refusal = block.err();
                     ceiling = ceiling.filter(|_| refusal.is_none());

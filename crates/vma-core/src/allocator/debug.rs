@@ -62,7 +62,8 @@ impl DebugAids {
         let is_ours = !block.sharing.may_be_imported;
         if self.guards(block.memory.memory_type) && !block.is_dedicated() && is_ours {
             self.with_margin(device, allocation, &block, |margin| {
-                margin
+                // SAFETY: nobody looks at a margin before its allocation is marked as guarded.
+                unsafe { &mut *margin }
                     .iter_mut()
                     .zip(GUARD.iter().cycle())
                     .for_each(|(byte, guard)| *byte = *guard);
@@ -108,17 +109,17 @@ impl DebugAids {
         }
     }
 
+    /// Gives `access` the bytes that placement has left free after the allocation, mapped.
     fn with_margin<T>(
         &self,
         device: &Device,
         allocation: Allocation,
         block: &Block,
-        access: impl FnOnce(&mut [u8]) -> T,
+        access: impl FnOnce(*mut [u8]) -> T,
     ) -> Result<T> {
         device.while_mapped(&block.memory, |first| {
             let (start, len) = (allocation.0.end() as usize, self.margin as usize);
-            // SAFETY: placement left these bytes free within the block, which is mapped.
-            Ok(access(unsafe { core::slice::from_raw_parts_mut(first.add(start), len) }))
+            Ok(access(core::ptr::slice_from_raw_parts_mut(first.wrapping_add(start), len)))
         })
     }
 
@@ -127,7 +128,11 @@ impl DebugAids {
             return Ok(());
         }
         let damage = self.with_margin(device, allocation, block, |margin| {
-            margin.iter().zip(GUARD.iter().cycle()).position(|(byte, guard)| byte != guard)
+            // SAFETY: a guarded margin is only read, also by other threads that check it.
+            unsafe { &*margin }
+                .iter()
+                .zip(GUARD.iter().cycle())
+                .position(|(byte, guard)| byte != guard)
         })?;
         damage.map_or(Ok(()), |past| Err(corruption(allocation, past)))
     }

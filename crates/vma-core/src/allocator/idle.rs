@@ -13,7 +13,7 @@
 use core::cell::Cell;
 
 use super::tuning::SECOND;
-use super::{Allocation, Allocator, Pool};
+use super::{Allocation, Allocator, Pool, Private};
 use crate::device::{Heap, Object};
 use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 use vma_host::{Event, Linked, Links, List, Lock, LockedCell, Ptr};
@@ -45,9 +45,9 @@ pub trait Holder {
 pub struct Registration {
     links: Links<Self>,
     /// `None` once the holder has begun to leave, so that no further call starts.
-    holder: LockedCell<Option<AnyHolder>, List<Self>>,
+    holder: LockedCell<Option<AnyHolder>, List<Self, Private>>,
     /// The threads that are inside [`Holder::give_back`]. It stays in the list while there are any.
-    callers: LockedCell<u32, List<Self>>,
+    callers: LockedCell<u32, List<Self, Private>>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl Default for Registration {
     }
 }
 
-impl Linked for Registration {
+impl Linked<Private> for Registration {
     fn links(&self) -> &Links<Self> {
         &self.links
     }
@@ -78,7 +78,7 @@ pub(super) struct Holders {
     reviewed_at: AtomicU64,
     /// How many threads are in [`Allocator::with_adoption`].
     adopters: AtomicU64,
-    list: Lock<List<Registration>>,
+    list: Lock<List<Registration, Private>>,
     call_ended: Event,
 }
 
@@ -172,7 +172,8 @@ impl Allocator {
     /// `holder` may be called from now on, until [`Self::unregister`] returns.
     ///
     /// # Safety
-    /// It must accept those calls on any thread, and be registered only once.
+    /// It must accept those calls on any thread, always give the same [`Registration`], and be the
+    /// only holder that is ever registered with that.
     pub unsafe fn register(&self, holder: Ptr<impl Holder + 'static>) {
         let (registration, now) = (holder.part(Holder::registration), self.now());
         let mut list = self.holders.list.lock();
@@ -267,7 +268,10 @@ impl Allocator {
     ) -> bool {
         // SAFETY: the caller gives up both, and only one holder gets them.
         let offer = move |holder: &dyn Holder| unsafe { holder.adopt(resource, allocation) };
-        self.holders.adopters.load(Relaxed) != 0 && self.any_holder(offer)
+        let is_allowed = |it: Allocation| it.pool().is_ok_and(|pool| !pool.forbids_adoption);
+        self.holders.adopters.load(Relaxed) != 0
+            && allocation.is_none_or(is_allowed)
+            && self.any_holder(offer)
     }
 
     #[cold]

@@ -105,14 +105,17 @@ const _: () = {
     is_shareable::<Device>();
 };
 
+/// The key to the lists of the types that other crates see, which so cannot relink them.
+struct Private;
+
 #[repr(C)]
 pub struct Allocator {
     /// By memory type. Each is made when it is first needed.
     default_pools: [AtomicLink<Pool>; vk::MAX_MEMORY_TYPES],
     pub device: Device,
     /// All pools, default ones included.
-    pools: Lock<List<Pool>>,
-    defragmentations: Lock<List<Defragmentation>>,
+    pools: Lock<List<Pool, Private>>,
+    defragmentations: Lock<List<Defragmentation, Private>>,
     /// Where a layer above finds what its objects of this allocator share. It means nothing here.
     pub extension: Lock<AtomicPtr<c_void>>,
     expiry: Expiry,

@@ -74,9 +74,11 @@ pub struct DeviceInfo<'a> {
     pub lasting_mappings: bool,
     pub enforce_count_limit: bool,
     pub enforce_heap_size: bool,
+    /// Whether a request may get these kinds of memory, each of which needs a feature.
+    pub allows_protected_memory: bool,
+    pub allows_tile_memory: bool,
 }
 
-/// Other crates only ever get a shared reference to one, so its public fields cannot change.
 impl<'a> DeviceInfo<'a> {
     /// A Vulkan 1.0 device whose functions are in `given` or looked up, with every default.
     pub fn new(
@@ -99,10 +101,13 @@ impl<'a> DeviceInfo<'a> {
             lasting_mappings: true,
             enforce_count_limit: true,
             enforce_heap_size: true,
+            allows_protected_memory: true,
+            allows_tile_memory: true,
         }
     }
 }
 
+/// Other crates only ever get a shared reference to one, so its public fields cannot change.
 pub struct Device {
     pub handle: vk::Device,
     functions: Functions,
@@ -173,6 +178,14 @@ impl Device {
             export_handle_types[index] = handle_types.unwrap_or_default();
         }
 
+        let mut memory_types = MemoryTypes::new(memory, properties.device_type, info.features);
+        if !info.allows_protected_memory {
+            memory_types.usable &= !memory_types.having(vk::MemoryPropertyFlags::PROTECTED);
+        }
+        if !info.allows_tile_memory {
+            memory_types.usable &= !memory_types.on_tile;
+        }
+
         let limits = &properties.limits;
         let if_reported = |limit| if limit == 0 { u64::MAX } else { limit };
         let largest_allocation = if_reported(maintenance3.max_memory_allocation_size);
@@ -197,7 +210,7 @@ impl Device {
             }),
             heaps,
             export_handle_types,
-            memory_types: MemoryTypes::new(memory, properties.device_type, info.features),
+            memory_types,
             properties,
         };
         device.fetch_budgets();

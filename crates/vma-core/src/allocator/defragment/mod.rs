@@ -17,7 +17,7 @@ pub(super) use rounds::Role;
 
 use super::allocation::{Allocation, Maps, Marks};
 use super::pool::Cause;
-use super::{Allocator, Call, INTERNAL, Pool};
+use super::{Allocator, Call, INTERNAL, Pool, Private};
 use planner::{Planner, Proposal};
 use vma_host::sync::{AtomicBool, Relaxed};
 use vma_host::{Linked, Links, Ptr, Result, Vec, misuse, refusal, warning};
@@ -126,7 +126,7 @@ struct Work {
     is_cut_short: bool,
 }
 
-impl Linked for Defragmentation {
+impl Linked<Private> for Defragmentation {
     fn links(&self) -> &Links<Self> {
         &self.links
     }

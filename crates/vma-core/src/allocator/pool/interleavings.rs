@@ -5,14 +5,13 @@
 
 use core::ffi::c_void;
 use core::mem::transmute;
-use core::ptr;
 use core::sync::atomic::AtomicU64;
 
 use ash::vk::{self, Handle};
 
 use super::{Pool, PoolInfo, PoolSettings};
 use crate::allocator::{Allocation, AllocationFlags, Allocator, Options, Settings};
-use crate::device::{DeviceInfo, Features, Function, Needs, Purpose, Sources};
+use crate::device::{DeviceInfo, Function, Needs, Purpose};
 use vma_host::sync::{Cell, Relaxed};
 use vma_host::{Host, Lock, Messages, Ptr, Result, system};
 
@@ -169,6 +168,29 @@ fn two_threads_share_the_only_block_that_a_pool_may_have() {
 }
 
 #[test]
+fn a_new_block_is_not_released_before_its_request_has_had_it() {
+    explore(8, |allocator| {
+        let pool = new_pool(allocator, 0);
+        pool.prepare().unwrap();
+        let join = spawn(move || allocate(pool, QUARTER));
+        let released = allocator.trim(None);
+        free(allocator, join());
+        assert_eq!(released, 0);
+    });
+}
+
+#[test]
+fn two_first_requests_make_one_arena() {
+    explore(8, |allocator| {
+        let pool = new_pool(allocator, 0);
+        let join = spawn(move || pool.prepare().unwrap());
+        pool.prepare().unwrap();
+        join();
+        assert_eq!(pool.state.lock().arenas.iter().count(), 1);
+    });
+}
+
+#[test]
 fn a_request_gets_the_room_of_a_block_that_is_on_its_way_out() {
     explore(2, |allocator| {
         let (needy, idle) = needy_and_idle_pools(allocator);
@@ -212,20 +234,10 @@ fn needy_and_idle_pools(allocator: Ptr<Allocator>) -> (Ptr<Pool>, Ptr<Pool>) {
 }
 
 fn new_allocator(heap_limit: u64) -> Ptr<Allocator> {
+    let (instance, physical, device) = Default::default();
     let info = DeviceInfo {
-        instance: vk::Instance::null(),
-        physical: vk::PhysicalDevice::null(),
-        handle: vk::Device::null(),
-        api_version: vk::API_VERSION_1_0,
-        features: Features::empty(),
-        functions: Sources { given: &driver, linked: &|_| None, dynamic: false },
-        allocation_callbacks: None,
-        memory_callbacks: Default::default(),
         heap_limits: &heap_limit,
-        export_handle_types: ptr::null(),
-        lasting_mappings: true,
-        enforce_count_limit: true,
-        enforce_heap_size: true,
+        ..DeviceInfo::new(instance, physical, device, &driver)
     };
     let messages = Messages::new(None, false, false);
     // SAFETY: the driver reads no handle.

@@ -38,6 +38,9 @@ pub struct PoolInfo {
     pub priority: f32,
     pub min_alignment: u64,
     pub next: Chain,
+    /// Its owner may destroy it as soon as its resources have been given up, so no
+    /// [holder](crate::allocator::Holder::adopt) may put off their destruction.
+    pub forbids_adoption: bool,
 }
 
 impl PoolInfo {
@@ -52,6 +55,7 @@ impl PoolInfo {
             priority: DEFAULT_PRIORITY,
             min_alignment: 0,
             next: Chain::default(),
+            forbids_adoption: false,
         }
     }
 }
@@ -148,6 +152,7 @@ impl Allocator {
             // SAFETY: an allocator lives in host memory, and outlives its pools.
             allocator: unsafe { Ptr::from_raw(self.into()) },
             custom,
+            forbids_adoption: info.forbids_adoption,
             kind: if types.is_system_memory(memory_type) {
                 MemoryKind::System
             } else {
@@ -290,7 +295,7 @@ impl Allocator {
                     block.spare.set(why);
                     block.size()
                 });
-                pool.receive(pending, block.ok());
+                pool.receive(&mut pool.state.lock(), pending, block.ok());
                 size
             });
             if !added.is_err_and(|error| is_shortage(&error) && retries.is_worth_another()) {

@@ -29,7 +29,7 @@ use super::arena::Arena;
 use super::block::{Block, BlockEntry};
 use super::release::TrimHistory;
 use super::tuning::MemoryKind;
-use super::{AllocationFlags, Allocator};
+use super::{AllocationFlags, Allocator, Private};
 use crate::device::{Chain, Heap, Sharing};
 use sizes::BlockSizes;
 use threads::{ArenaTable, Assignments};
@@ -37,6 +37,13 @@ use vma_host::sync::{AtomicU32, AtomicU64, Relaxed};
 use vma_host::{AtomicLink, Linked, Links, List, Lock, Name, Ptr, Quoted, Result, Storage};
 use vma_placement::{Algorithm, Alignment, NewNodes, Node, Space, SpanGroup, VacantNodes};
 
+/// Only its allocator can put it in a list:
+///
+/// ```compile_fail
+/// fn steal(pool: vma_host::Ptr<vma_core::allocator::Pool>) {
+///     vma_host::List::new().push(pool);
+/// }
+/// ```
 #[repr(C)]
 pub struct Pool {
     // These seldom change, and keep whatever precedes the pool off the next fields' cache line.
@@ -61,6 +68,7 @@ pub struct Pool {
 
     pub(super) allocator: Ptr<Allocator>,
     custom: bool,
+    pub(super) forbids_adoption: bool,
     pub(super) kind: MemoryKind,
     pub(super) algorithm: Algorithm,
     /// All blocks have one size, and none is dedicated.
@@ -123,7 +131,7 @@ impl PoolState {
     }
 }
 
-impl Linked for Pool {
+impl Linked<Private> for Pool {
     fn links(&self) -> &Links<Self> {
         &self.links
     }
@@ -221,8 +229,14 @@ impl Pool {
         let Some(arena) = self.own_arena() else {
             let arena = self.new_arena()?;
             let mut state = self.state.lock();
-            state.arenas.push(arena);
-            self.first_arena.set(state.arenas.first());
+            if state.arenas.is_empty() {
+                state.arenas.push(arena);
+                self.first_arena.set(Some(arena));
+            } else {
+                // Another thread was quicker. A second arena would make the pool's blocks smaller.
+                drop(state);
+                self.allocator.heap_counters[self.heap_index() as usize].retire(arena.counters);
+            }
             return Ok(());
         };
         if !arena.state.lock().vacant.holds(1) {

@@ -33,7 +33,7 @@ pub enum Room {
     /// Another thread is fetching a block for this arena. Ask again when the heap's traffic has
     /// changed from this.
     Wait(Snapshot),
-    /// Fetch a block, hand it to [`Pool::receive`], and ask again.
+    /// Fetch a block, and ask again with that as the arrival.
     Grow(PendingBlock),
     /// Full, but a spare that the driver is making is on its way.
     FullForNow,
@@ -66,8 +66,18 @@ struct Search<'a> {
 }
 
 impl Pool {
-    pub(in crate::allocator) fn find_room(&self, spec: &AllocationSpec, may_grow: bool) -> Room {
+    /// The block of an `arrival` is taken in under the same lock, so that no other thread can release
+    /// it as a spare before the request that it was made for has had it.
+    pub(in crate::allocator) fn find_room(
+        &self,
+        spec: &AllocationSpec,
+        may_grow: bool,
+        arrival: Option<(PendingBlock, Option<Ptr<Block>>)>,
+    ) -> Room {
         let state = &mut *self.state.lock();
+        if let Some((pending, block)) = arrival {
+            self.receive(state, pending, block);
+        }
         let Some(arena) = self.own_arena() else { return Room::Unprepared };
         let room =
             arena.state.with(|own| Search { pool: self, state, arena, own, spec }.run(may_grow));
@@ -98,12 +108,16 @@ impl Pool {
     }
 
     /// Takes in the block of `pending` as a spare, or forgets it if the driver gave none.
-    pub(in crate::allocator) fn receive(&self, pending: PendingBlock, block: Option<Ptr<Block>>) {
-        let mut state = self.state.lock();
+    pub(super) fn receive(
+        &self,
+        state: &mut PoolState,
+        pending: PendingBlock,
+        block: Option<Ptr<Block>>,
+    ) {
         state.bytes -= pending.size;
         let mut is_awaited = false;
         match pending.arena {
-            Some(arena) => arena.grower.set(&mut state, None),
+            Some(arena) => arena.grower.set(state, None),
             None => {
                 state.pending_spares -= 1;
                 is_awaited = mem::take(&mut state.awaits_pending_spare);
@@ -118,7 +132,7 @@ impl Pool {
             }
             None => state.block_count -= 1,
         }
-        self.publish_spares(&mut state);
+        self.publish_spares(state);
         // Unless somebody waits for it, news of a failure would only have the caller try again.
         match block.is_some() || is_awaited {
             true => self.heap().traffic.complete(),
