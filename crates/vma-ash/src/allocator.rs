@@ -33,6 +33,9 @@ bitflags! {
         const MAINTENANCE4 = Features::MAINTENANCE4.bits();
         /// `VK_KHR_external_memory_win32`.
         const WIN32_HANDLES = Features::WIN32_HANDLES.bits();
+        /// The `pageableDeviceLocalMemory` feature, so that the priorities of evictable resources
+        /// reach the driver.
+        const PAGEABLE_MEMORY = 1 << 29;
         /// The `protectedMemory` feature, without which protected types are never used.
         const PROTECTED_MEMORY = 1 << 30;
         /// The `tileMemoryHeap` feature, without which the types of tile heaps are never used.
@@ -80,6 +83,7 @@ impl fmt::Debug for AllocatorOptions {
 #[derive(Clone)]
 pub struct Allocator {
     pub(crate) shares: Shares,
+    pub(crate) features: DeviceFeatures,
 }
 
 debug_by!(Allocator: device);
@@ -133,7 +137,7 @@ impl Allocator {
             ..DeviceInfo::new(instance.handle(), physical_device, device.handle(), &given)
         };
 
-        let AllocatorOptions { on_message, on_budget, budget_threshold, .. } = options;
+        let AllocatorOptions { features, on_message, on_budget, budget_threshold, .. } = options;
         let callbacks = Arc::new(Callbacks { on_message, on_budget });
         let verbose = settings.switches.contains(Switches::VERBOSE);
         // SAFETY: the caller vouches for the device, and the shares keep the callbacks in place.
@@ -144,7 +148,7 @@ impl Allocator {
                 inner::Allocator::new(&info, settings, messages, Host::SYSTEM).map_err(Error)?;
             let shares = Shares::of_allocator(allocator, callbacks, entry.clone());
             allocator.set_watcher(watcher).map_err(Error)?;
-            Ok(Self { shares })
+            Ok(Self { shares, features })
         }
     }
 

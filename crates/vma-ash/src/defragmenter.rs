@@ -9,8 +9,10 @@ use bitflags::bitflags;
 use vma_host::{Ptr, misuse};
 use vma_services::defragmenter::{self as inner, DefragmenterInfo};
 use vma_services::managed::Consent;
+use vma_services::resource::Handles;
 use vma_services::size::Size;
 
+use crate::handles::ById;
 use crate::owner::{RightToMove, Share};
 use crate::{Allocation, Buffer, Error, Image, Mapping, Pool, Result, Timeline, debug_by};
 use crate::{ResourceHandle, ResourceId, ResourceInfo};
@@ -20,7 +22,8 @@ use crate::{ResourceHandle, ResourceId, ResourceInfo};
 pub struct DefragmenterOptions<'a> {
     /// A pool that is not linear. By default it covers all default pools.
     pub pool: Option<&'a Pool>,
-    /// The most that one call copies, by default 64 MiB. A larger resource is never moved.
+    /// The most that one call copies, by default 64 MiB. A larger resource moves only to be
+    /// resized; but by default, an evictable one is evicted or promoted in a call of its own.
     pub max_bytes_per_call: Option<u64>,
     /// The host time that one call aims at, by default 150 µs.
     pub max_time_per_call: Option<Duration>,
@@ -41,6 +44,13 @@ bitflags! {
         const EXPORTED = Consent::EXPORTED.bits();
         /// The create info's `p_next` chain stays valid for as long as the resource is movable.
         const LASTING_CHAIN = Consent::LASTING_CHAIN.bits();
+        /// It belongs in video memory, and may wait in system memory while there is no room; see
+        /// [`Defragmenter::mark_used`]. It may not be mapped, external or in a custom pool. If you
+        /// map or read it later on, it stays where it is from then on.
+        const EVICTABLE = Consent::EVICTABLE.bits();
+        /// It is evictable, and you can load it again: while it is idle, it is destroyed instead of
+        /// being evicted. You are told by a [`Moved`] without a new handle.
+        const DROPPABLE = Consent::DROPPABLE.bits();
     }
 }
 
@@ -63,6 +73,7 @@ impl Resource {
     }
 
     /// Its memory.
+    #[inline]
     pub fn allocation(&self) -> &Allocation {
         match self {
             Self::Buffer(buffer) => buffer.allocation(),
@@ -71,7 +82,7 @@ impl Resource {
     }
 }
 
-/// A resource that has a new handle.
+/// A resource that has a new handle, or that has been dropped to make room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Moved {
@@ -79,11 +90,13 @@ pub struct Moved {
     pub id: ResourceId,
     /// It is destroyed for you when the open step has completed. Its views are yours to destroy.
     pub old: ResourceHandle,
-    /// For all commands after the call.
-    pub new: ResourceHandle,
+    /// For all commands after the call. `None` means that a [droppable](MovableFlags::DROPPABLE)
+    /// resource has been dropped: its id is stale, and only the open step may still use `old`.
+    pub new: Option<ResourceHandle>,
 }
 
-/// Owns resources, and moves some in every frame to empty whole blocks.
+/// Owns resources, and moves some in every frame: to empty whole blocks, and to keep [those in
+/// use](Defragmenter::mark_used) in video memory.
 ///
 /// A pool has one defragmenter at a time, and no [`Defragmentation`](crate::Defragmentation) beside
 /// it. Dropping it drops its resources, so the GPU must be done with them.
@@ -105,7 +118,7 @@ pub struct Moved {
 /// ```
 pub struct Defragmenter {
     owned: Arc<Owned>,
-    resources: HashMap<ResourceId, Resource>,
+    resources: ById<Resource>,
     /// By the address of the allocation's record.
     ids: HashMap<usize, ResourceId>,
     is_under_way: bool,
@@ -116,7 +129,7 @@ pub(crate) struct Owned {
     pub inner: Ptr<inner::Defragmenter>,
     /// By the address of the allocation's record.
     growing_buffers: Mutex<HashMap<usize, ResourceId>>,
-    timeline: Timeline,
+    pub timeline: Timeline,
     right: RightToMove,
 }
 
@@ -172,9 +185,11 @@ impl Defragmenter {
         let inner = right.share().run("Defragmenter::new", create)?;
         let (resources, ids, growing_buffers) = Default::default();
         let owned = Arc::new(Owned { inner, growing_buffers, timeline: timeline.clone(), right });
-        Ok(Self { owned, resources, ids, is_under_way: false })
+        let this = Self { owned, resources, ids, is_under_way: false };
+        this.set_residency_settings(&Default::default()).map(|()| this)
     }
 
+    #[inline]
     pub(crate) fn owned(&self) -> &Arc<Owned> {
         &self.owned
     }
@@ -224,8 +239,13 @@ impl Defragmenter {
     }
 
     /// One of its resources, under its present handle.
+    #[inline]
     pub fn get(&self, id: ResourceId) -> Option<&Resource> {
         self.resources.get(&id)
+    }
+
+    pub(crate) fn allocation_of(&self, id: ResourceId) -> Result<vma_core::allocator::Allocation> {
+        Ok(self.get(id).ok_or_else(ResourceId::unknown)?.allocation().inner)
     }
 
     /// Maps one of its resources, whose last move must have completed.
@@ -238,7 +258,7 @@ impl Defragmenter {
 
     /// Gives a resource back. The GPU may still be copying into it, until the open step completes.
     pub fn remove(&mut self, id: ResourceId) -> Result<Resource> {
-        let allocation = self.get(id).ok_or_else(ResourceId::unknown)?.allocation().inner;
+        let allocation = self.allocation_of(id)?;
         self.owned
             .share()
             .run("Defragmenter::remove", |_, _| self.owned.inner.remove(allocation))?;
@@ -276,28 +296,39 @@ impl Defragmenter {
             // The old places wait in the timeline.
             self.owned.timeline.keep_pool(share.clone());
         }
-        let follow = |moved: &vma_services::moves::Moved| {
-            let key = moved.allocation.as_raw().addr();
-            // Another thread may have dropped a growing buffer since it moved.
-            let growing = || self.owned.growing_buffers().get(&key).copied();
-            let id = self.ids.get(&key).copied().or_else(growing)?;
-            match self.resources.get_mut(&id) {
-                Some(Resource::Buffer(buffer)) => {
-                    buffer.bound.handle = moved.new.buffer;
-                    if let Some(Size::Bytes(size)) = self.owned.size_of(moved.allocation) {
-                        buffer.size = size;
-                    }
+        Ok(moves.iter().filter_map(|moved| self.follow(moved)).collect())
+    }
+
+    /// Brings the owner of a resource up to date with its move.
+    fn follow(&mut self, moved: &vma_services::moves::Moved) -> Option<Moved> {
+        let key = moved.allocation.as_raw().addr();
+        // Another thread may have dropped a growing buffer since it moved.
+        let growing = || self.owned.growing_buffers().get(&key).copied();
+        let id = self.ids.get(&key).copied().or_else(growing)?;
+        let new = (moved.new != Handles::default()).then(|| ResourceHandle::of(moved.new));
+        match self.resources.get_mut(&id) {
+            Some(_) if new.is_none() => self.disown(key, id),
+            Some(Resource::Buffer(buffer)) => {
+                buffer.bound.handle = moved.new.buffer;
+                if let Some(Size::Bytes(size)) = self.owned.size_of(moved.allocation) {
+                    buffer.size = size;
                 }
-                Some(Resource::Image(image)) => image.bound.handle = moved.new.image,
-                None => {}
             }
-            Some(Moved {
-                id,
-                old: ResourceHandle::of(moved.old),
-                new: ResourceHandle::of(moved.new),
-            })
-        };
-        Ok(moves.iter().filter_map(follow).collect())
+            Some(Resource::Image(image)) => image.bound.handle = moved.new.image,
+            None => {}
+        }
+        Some(Moved { id, old: ResourceHandle::of(moved.old), new })
+    }
+
+    /// Forgets a dropped resource, which is the timeline's now. It lies in a default pool, so the
+    /// timeline needs no share for it.
+    fn disown(&mut self, key: usize, id: ResourceId) {
+        self.ids.remove(&key);
+        match self.resources.remove(&id) {
+            Some(Resource::Buffer(buffer)) => drop(buffer.bound.into_parts()),
+            Some(Resource::Image(image)) => drop(image.bound.into_parts()),
+            None => {}
+        }
     }
 
     /// Whether the last [`Defragmenter::defragment`] left work for later ones.

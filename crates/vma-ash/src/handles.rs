@@ -1,10 +1,12 @@
 //! How the services that own resources are told of them, and name them.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 use vma_core::device::Resource;
-use vma_host::misuse;
+use vma_host::{GOLDEN_RATIO, misuse};
 use vma_services::resource::{Blueprint, Handles};
 
 use crate::Error;
@@ -79,6 +81,28 @@ impl ResourceId {
 
     pub(crate) fn unknown() -> Error {
         Error(misuse!(ERROR_INITIALIZATION_FAILED, "the resource is gone, or of another service"))
+    }
+}
+
+/// A map from ids. With the standard hash, looking one up would cost more than marking its use.
+pub(crate) type ById<T> = HashMap<ResourceId, T, BuildHasherDefault<IdHasher>>;
+
+#[derive(Default)]
+pub(crate) struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("an id is one `u64`");
+    }
+
+    #[inline]
+    fn write_u64(&mut self, id: u64) {
+        self.0 = id.wrapping_mul(GOLDEN_RATIO);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
     }
 }
 

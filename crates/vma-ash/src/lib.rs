@@ -29,6 +29,7 @@
 //! | Let a frame's render targets share memory | [`AliasingPlanner`] |
 //! | Make parts of a resource resident | [`Pager`] |
 //! | Empty blocks by moving resources | [`Defragmenter`], or by hand [`Defragmentation`] |
+//! | Run when the world is larger than video memory | [`Defragmenter::mark_used`] |
 //! | Change a size and keep the contents | [`GrowingBuffer`], [`Defragmenter::resize_image`] |
 //! | Share memory with another process or API | [`Allocator::create_external_buffer`] |
 //!
@@ -89,6 +90,7 @@ mod options;
 mod owner;
 mod pool;
 mod ranges;
+mod residency;
 mod resizing;
 mod resources;
 mod sparse;
@@ -113,6 +115,7 @@ pub use mapping::Mapping;
 pub use options::{AllocationFlags, AllocationOptions, MemoryUsage};
 pub use pool::{Algorithm, Pool, PoolOptions, PoolSettings, Retention};
 pub use ranges::{BufferPool, BufferRange, BufferSlice, FrameMemory, SharedBufferOptions};
+pub use residency::{ResidencySettings, ResidencyStatistics, ResourceTotal};
 pub use resizing::{GrowingBuffer, GrowingBufferOptions, Growth, ResourceSize};
 pub use resources::{Buffer, Image};
 pub use sparse::{

@@ -222,7 +222,7 @@ impl Defragmenter {
     }
 
     fn resize(&mut self, call: Call, id: ResourceId, request: Request) -> Result {
-        let allocation = self.get(id).ok_or_else(ResourceId::unknown)?.allocation().inner;
+        let allocation = self.allocation_of(id)?;
         let owned = self.owned();
         owned.share().run(call, |_, call| owned.inner.resize(call, allocation, request))
     }

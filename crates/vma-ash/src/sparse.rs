@@ -11,6 +11,7 @@ use vma_core::device::Resource;
 use vma_host::{Ptr, misuse};
 use vma_services::sparse::{self as inner, PagerInfo, Semaphores, SparseResource, Synchronization};
 
+use crate::handles::ById;
 use crate::mapping::size_of_range;
 use crate::owner::Share;
 use crate::resources::{buffer_info, image_info};
@@ -169,7 +170,7 @@ pub struct PagerStatistics {
 /// ```
 pub struct Pager {
     inner: Ptr<inner::Pager>,
-    resources: HashMap<ResourceId, Ptr<SparseResource>>,
+    resources: ById<Ptr<SparseResource>>,
     /// By the resource's address.
     ids: HashMap<usize, ResourceId>,
     share: Share,

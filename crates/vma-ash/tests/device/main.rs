@@ -7,6 +7,7 @@ mod defragmentation;
 mod disguise;
 mod gpu;
 mod mapping;
+mod residency;
 mod resizing;
 mod services;
 mod virtual_blocks;

@@ -3,7 +3,7 @@
 use crate::services::{complete_step, read, transfers};
 use crate::*;
 
-fn defragment(gpu: &Gpu, defragmenter: &mut Defragmenter) -> Vec<Moved> {
+pub fn defragment(gpu: &Gpu, defragmenter: &mut Defragmenter) -> Vec<Moved> {
     gpu.run(|commands| unsafe { defragmenter.defragment(commands) }).unwrap()
 }
 

@@ -234,7 +234,7 @@ fn a_defragmenter_keeps_its_resources_handles_and_contents_right() {
     let mut moves = 0;
     for _ in 0..1000 {
         for moved in gpu.run(|commands| unsafe { defragmenter.defragment(commands) }).unwrap() {
-            assert_eq!(defragmenter.get(moved.id).unwrap().handle(), moved.new);
+            assert_eq!(defragmenter.get(moved.id).map(Resource::handle), moved.new);
             moves += 1;
         }
         complete_step(&timeline);
