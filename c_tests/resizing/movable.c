@@ -225,7 +225,7 @@ TEST(bad_requests_are_refused_and_leave_the_earlier_one) {
     CHECK_EQ(resize(all[0], 0), BAD_ARGUMENT);
     expect_message("size is 0");
     CHECK_EQ(resize(all[0], VK_WHOLE_SIZE), OUT_OF_MEMORY);
-    expect_message("no buffer on this device");
+    expect_message("too large for this device");
     CHECK_REFUSED(resize(all[1], SIZE), BAD_ARGUMENT);
     CHECK_REFUSED(resize_image(all[0], 64, 64), BAD_ARGUMENT);
     CHECK_REFUSED(resize_image(all[1], 16, 16), BAD_ARGUMENT);

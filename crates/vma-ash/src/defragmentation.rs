@@ -366,5 +366,8 @@ impl Drop for Lent {
 }
 
 fn wrong_kind() -> Error {
-    Error(misuse!(ERROR_INITIALIZATION_FAILED, "the move is of another kind of movable"))
+    Error(misuse!(
+        ERROR_INITIALIZATION_FAILED,
+        "this method is for another kind of Movable than the one that is to move"
+    ))
 }

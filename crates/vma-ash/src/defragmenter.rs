@@ -214,13 +214,13 @@ impl Defragmenter {
             if !allocation.share.has_same_pool(self.owned.share()) {
                 return Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "the resource is of another pool"
+                    "the resource is in another pool than the one that the defragmenter covers"
                 ));
             }
             if matches!(info, ResourceInfo::Buffer(_)) != matches!(resource, Resource::Buffer(_)) {
                 return Err(misuse!(
                     ERROR_INITIALIZATION_FAILED,
-                    "the create info is of another kind"
+                    "the create info is an image's and the resource a buffer, or the reverse"
                 ));
             }
             let consent = Consent::from_bits_truncate(flags.bits());

@@ -15,7 +15,7 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 ///
 /// let error = VirtualBlock::new(100, Algorithm::BestFit)?.allocate(128, 16).unwrap_err();
 /// assert_eq!(error.code(), vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
-/// assert_eq!(error.to_string(), "no gap holds 128 units aligned to 16; 100 of 100 are free");
+/// assert!(error.to_string().starts_with("no free range holds 128 units aligned to 16"));
 /// # Ok::<(), vma_ash::Error>(())
 /// ```
 #[derive(Clone, Copy)]

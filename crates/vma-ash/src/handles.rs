@@ -80,7 +80,10 @@ impl ResourceId {
     }
 
     pub(crate) fn unknown() -> Error {
-        Error(misuse!(ERROR_INITIALIZATION_FAILED, "the resource is gone, or of another service"))
+        Error(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "the resource is gone, or its id came from another object"
+        ))
     }
 }
 

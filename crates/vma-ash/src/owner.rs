@@ -86,7 +86,10 @@ impl Share {
         if self.0.allocator == other.0.allocator {
             return Ok(());
         }
-        Err(Error(misuse!(ERROR_INITIALIZATION_FAILED, "an argument is of another allocator")))
+        Err(Error(misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "an argument was created from another allocator"
+        )))
     }
 
     pub fn has_same_pool(&self, other: &Self) -> bool {
@@ -179,7 +182,10 @@ impl RightToMove {
     pub fn take(shares: &Shares) -> Result<Self> {
         let share = shares.take();
         if share.0.owner.is_being_defragmented.swap(true, Acquire) {
-            let error = misuse!(ERROR_INITIALIZATION_FAILED, "the pool is being defragmented");
+            let error = misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the pool is being defragmented already, by a Defragmenter or a Defragmentation"
+            );
             return Err(Error(error));
         }
         Ok(Self(share))

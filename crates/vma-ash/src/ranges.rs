@@ -235,7 +235,10 @@ impl BufferRange {
     fn byte_at(&self, offset: u64, size: usize) -> Result<*mut u8> {
         crate::resources::check_within(self.slice.size, offset, size as u64)?;
         let first = self.slice.data.ok_or_else(|| {
-            Error(misuse!(ERROR_MEMORY_MAP_FAILED, "the range is not mapped; ask for host access"))
+            Error(misuse!(
+                ERROR_MEMORY_MAP_FAILED,
+                "the range is not mapped; give the buffer pool's memory a host access flag"
+            ))
         })?;
         Ok(first.as_ptr().wrapping_add(offset as usize))
     }

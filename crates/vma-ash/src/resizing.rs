@@ -111,7 +111,10 @@ impl GrowingBuffer {
         let (memory, share) = timeline.allocator().check_lasting(options.memory)?;
         let defragmenter = options.defragmenter.map(|it| it.owned());
         if defragmenter.is_some_and(|it| !it.share().has_same_pool(&share)) {
-            let error = misuse!(ERROR_INITIALIZATION_FAILED, "the defragmenter is of another pool");
+            let error = misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the buffer's memory is in another pool than the one that the defragmenter covers"
+            );
             return Err(Error(error));
         }
         let info = GrowingBufferInfo {

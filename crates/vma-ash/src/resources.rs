@@ -232,7 +232,7 @@ pub(crate) fn check_within(whole: u64, offset: u64, size: u64) -> Result {
     }
     Err(Error(misuse!(
         ERROR_INITIALIZATION_FAILED,
-        "{size} bytes at offset {offset} pass the end, which is at {whole}",
+        "{size} bytes at offset {offset} pass the end of the buffer or range, which has {whole} bytes",
         size,
         offset,
         whole

@@ -92,14 +92,14 @@ impl VirtualBlock {
         Ok(VirtualAllocation { inner, block_id: self.id, offset: inner.offset(), size })
     }
 
-    /// Frees a range. It refuses one that is of another block, or from before a
+    /// Frees a range. It refuses one that came from another block, or from before a
     /// [`clear`](VirtualBlock::clear).
     #[inline]
     pub fn free(&mut self, allocation: VirtualAllocation) -> Result {
         if allocation.block_id != self.id {
             return Err(Error(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the allocation is of another block, or the block has been cleared since"
+                "the allocation came from another block, or the block has been cleared since"
             )));
         }
         // SAFETY: the id shows that it is a live allocation of this block.

@@ -93,7 +93,7 @@ unsafe impl Allocator for Host {
 }
 
 pub(super) fn exhausted(size: usize) -> Error {
-    failure!(ERROR_OUT_OF_HOST_MEMORY, "{size} bytes of host memory were refused", size)
+    failure!(ERROR_OUT_OF_HOST_MEMORY, "out of host memory while allocating {size} bytes", size)
 }
 
 /// Make one with [`Host::boxed`].

@@ -46,7 +46,7 @@ fn bytes_of<T: NoUninit>(data: &[T], size: u64) -> Result<&[u8]> {
     }
     Err(Error(misuse!(
         ERROR_INITIALIZATION_FAILED,
-        "the data has {given} bytes, not {size}",
+        "the data has {given} bytes, but the buffer or region has {size}",
         given,
         size
     )))

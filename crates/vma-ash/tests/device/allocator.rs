@@ -53,7 +53,7 @@ fn a_pool_of_another_allocator_is_refused() {
     let gpu = Gpu::new();
     let (allocator, foreign) = (gpu.allocator(), small_pool(&gpu.allocator()));
     let result = unsafe { allocator.create_buffer(&buffer_info(64), &in_pool(&foreign)) };
-    assert_fails(result, "of another allocator");
+    assert_fails(result, "from another allocator");
 }
 
 #[test]

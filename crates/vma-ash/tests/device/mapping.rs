@@ -30,7 +30,10 @@ fn nothing_past_the_end_is_reached() {
     let gpu = Gpu::new();
     let allocator = gpu.allocator();
     let mut small = buffer(&allocator, 10, &AllocationOptions::READBACK);
-    assert_fails(small.write(8, &[0u32]), "4 bytes at offset 8 pass the end, which is at 10");
+    assert_fails(
+        small.write(8, &[0u32]),
+        "4 bytes at offset 8 pass the end of the buffer or range, which has 10 bytes",
+    );
     assert_fails(small.read(u64::MAX, &mut [0u16]), "pass the end");
     assert_fails(small.map_range(0..11), "pass the end");
     assert_fails(small.allocation().flush(0..u64::MAX), "pass the end");

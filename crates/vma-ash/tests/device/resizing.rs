@@ -29,7 +29,7 @@ fn a_growing_buffer_keeps_its_bytes_and_may_outlive_its_defragmenter_and_pool() 
             };
             GrowingBuffer::new(&timeline, &buffer_info(4), 16 * MIB, options)
         };
-        assert_fails(create(Some(in_pool(&other))), "of another pool");
+        assert_fails(create(Some(in_pool(&other))), "in another pool");
         let mut growing = create(pool.as_ref().map(in_pool)).unwrap();
         assert_eq!(growing.is_sparse(), is_sparse);
 

@@ -109,7 +109,7 @@ fn uploads_arrive_through_the_users_submit_unless_their_filling_fails() {
         let transfers = Transfers::with_queue(&gpu.allocator(), gpu.queue, options).unwrap();
         let create =
             |data: &[u8]| transfers.create_buffer(&buffer_info(8), &Default::default(), data);
-        assert_fails(create(b"short"), "the data has 5 bytes, not 8");
+        assert_fails(create(b"short"), "the data has 5 bytes, but the buffer or region has 8");
         let buffer = create(b"01234567").unwrap();
         let region = |range| BufferRegion::new(&buffer, range);
         transfers.upload_buffer(&region(0..2), b"ab").unwrap();
@@ -226,7 +226,7 @@ fn a_defragmenter_keeps_its_resources_handles_and_contents_right() {
         );
         added.map_err(|(error, _)| error)
     };
-    assert_fails(add(buffer(&allocator, info.size, &Default::default())), "of another pool");
+    assert_fails(add(buffer(&allocator, info.size, &Default::default())), "in another pool");
     let ids = Vec::from_iter(
         defragmentation::scattered(&allocator, &pool).into_iter().map(|it| add(it).unwrap()),
     );

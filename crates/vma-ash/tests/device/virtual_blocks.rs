@@ -8,7 +8,7 @@ fn only_a_live_allocation_of_the_block_is_freed() {
     let mut block = new_block();
     let orphan = new_block().allocate(10, 1).unwrap();
     assert_eq!(orphan.range(), 0..10);
-    assert_fails(block.free(orphan), "of another block");
+    assert_fails(block.free(orphan), "from another block");
 
     let stale = block.allocate(10, 1).unwrap();
     block.clear();
@@ -27,7 +27,7 @@ fn a_linear_block_has_two_stacks_and_a_full_one_can_grow() {
     assert_eq!(block.detailed_statistics().gap_sizes, Some(80..=80));
 
     let mut block = VirtualBlock::new(10, Algorithm::BestFit).unwrap();
-    assert_fails(block.allocate(20, 1), "no gap");
+    assert_fails(block.allocate(20, 1), "no free range");
     block.grow(20).unwrap();
     assert_eq!(block.allocate(20, 1).unwrap().size(), 20);
     assert!(block.dump().unwrap().contains("\"Size\": 20"));

@@ -280,7 +280,7 @@ impl Allocation {
         }
         Err(misuse!(
             ERROR_INITIALIZATION_FAILED,
-            "{size} bytes at offset {offset} pass the end of an allocation of {whole}",
+            "{size} bytes at offset {offset} pass the end of an allocation of {whole} bytes",
             size,
             offset,
             whole = self.size()

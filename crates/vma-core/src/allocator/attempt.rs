@@ -142,7 +142,7 @@ impl Allocator {
         let wanted = Alignment::new(min_alignment).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "minAlignment {min_alignment} is no power of two; \
+                "minAlignment {min_alignment} is not a power of two; \
                  a program built with VMA 3.3's header needs the library's abi-3-3 build",
                 min_alignment
             )
@@ -152,11 +152,16 @@ impl Allocator {
         self.messages.check_flags(call, bits, Flags::all().bits());
         let warning = if !flags.host_access().is_consistent() {
             warning!(
-                "flags {bits:#x} need just one of HOST_ACCESS_SEQUENTIAL_WRITE and _RANDOM",
+                "flags {bits:#x} are inconsistent: set at most one of HOST_ACCESS_SEQUENTIAL_WRITE \
+                 and HOST_ACCESS_RANDOM, and ALLOW_TRANSFER_INSTEAD only beside one of them",
                 bits
             )
         } else if flags.contains(Flags::MAPPED) && !options.announces_host_access() {
-            warning!("flags {bits:#x} have MAPPED, for which AUTO needs a HOST_ACCESS flag", bits)
+            warning!(
+                "flags {bits:#x} have MAPPED but no HOST_ACCESS flag, \
+                 so an AUTO usage may choose memory that cannot be mapped",
+                bits
+            )
         } else {
             return Ok(required.max(wanted));
         };
@@ -179,7 +184,8 @@ impl Allocator {
         if needs.owner.is_some() && memory_type_bits >> pool.memory_type & 1 == 0 {
             return Err(refusal!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "the pool's memory type {memory_type} is not among the resource's, {memory_type_bits:#x}",
+                "the pool's memory type {memory_type} is not in the resource's memoryTypeBits, \
+                 {memory_type_bits:#x}",
                 memory_type = pool.memory_type,
                 memory_type_bits
             ));
@@ -206,7 +212,8 @@ impl Allocator {
             if !may_dedicate {
                 return Err(misuse!(
                     ERROR_FEATURE_NOT_PRESENT,
-                    "dedicated memory is called for, which NEVER_ALLOCATE or the pool's blockSize forbids"
+                    "the flags, the usage or the driver require dedicated memory, \
+                     which NEVER_ALLOCATE or a pool with a blockSize does not allow"
                 ));
             }
             Route::DedicatedOnly

@@ -18,7 +18,8 @@ impl Allocator {
         if bits == 0 {
             return Err(failure!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "only host-coherent memory is guarded, and only with a margin and corruption detection"
+                "there are no margins to check: that takes host-coherent memory, a debug margin \
+                 and corruption detection (VMA_RS_DEBUG=margin=16,detect_corruption)"
             ));
         }
         self.check_margins(bits, only)

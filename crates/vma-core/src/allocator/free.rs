@@ -123,8 +123,10 @@ impl Allocator {
         let maps = allocation.maps();
         if maps.depth() != 0 {
             let depth = maps.depth();
-            let warning =
-                warning!("freeing an allocation that is still mapped, {depth} deep", depth);
+            let warning = warning!(
+                "freeing an allocation that is still mapped; its map count is {depth}",
+                depth
+            );
             self.messages.report(call, &warning);
         }
         allocation.set_maps(Maps::NONE);

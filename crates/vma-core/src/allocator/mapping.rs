@@ -60,7 +60,7 @@ impl Allocator {
         let mut maps = allocation.maps().deeper().ok_or_else(|| {
             misuse!(
                 ERROR_MEMORY_MAP_FAILED,
-                "the allocation is already mapped {depth} deep, which is the limit",
+                "the allocation's map count has reached its limit of {depth}",
                 depth = Maps::MAX_DEPTH
             )
         })?;
@@ -235,7 +235,7 @@ impl Allocator {
         allocation.block()?;
         if !allocation.contains(offset, if size == vk::WHOLE_SIZE { 0 } else { size }) {
             let warning = warning!(
-                "{size} bytes at offset {offset} pass the end of an allocation of {whole}; \
+                "{size} bytes at offset {offset} pass the end of an allocation of {whole} bytes; \
                  ignoring those beyond it",
                 size,
                 offset,

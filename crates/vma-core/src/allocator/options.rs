@@ -149,6 +149,10 @@ impl ToOptions for &Options {
 #[inline(always)]
 pub fn checked_alignment(alignment: u64) -> Result<Alignment> {
     Alignment::new(alignment).ok_or_else(|| {
-        misuse!(ERROR_INITIALIZATION_FAILED, "alignment {alignment} is no power of two", alignment)
+        misuse!(
+            ERROR_INITIALIZATION_FAILED,
+            "alignment {alignment} is not a power of two",
+            alignment
+        )
     })
 }

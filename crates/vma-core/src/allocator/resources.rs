@@ -97,7 +97,7 @@ impl Allocator {
             }
             Some(_) => {
                 let warning = warning!(
-                    "Vulkan forbids this, since the memory is dedicated to another resource; \
+                    "this bind is invalid in Vulkan, since the memory is dedicated to another resource; \
                      allocate it with VMA_ALLOCATION_CREATE_CAN_ALIAS_BIT"
                 );
                 self.messages.report(call, &warning);
@@ -131,8 +131,8 @@ impl Allocator {
                 {
                     return Err(misuse!(
                         ERROR_FEATURE_NOT_PRESENT,
-                        "the resource needs alignment {alignment} in one of the types {bits:#x}, \
-                         but would lie at offset {at} in type {memory_type}",
+                        "the resource needs alignment {alignment} and memoryTypeBits {bits:#x}, \
+                         but would be bound at offset {at} of memory type {memory_type}",
                         alignment = needs.alignment,
                         bits = needs.memory_type_bits,
                         at,

@@ -28,7 +28,7 @@ impl Pool {
         }
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "{size} bytes exceed the pool's block size, {largest}, in heap {heap}",
+            "{size} bytes exceed the pool's block size of {largest} bytes, in heap {heap}",
             size,
             largest,
             heap
@@ -40,8 +40,8 @@ impl Pool {
     pub(super) fn at_block_limit(&self, size: u64) -> Error {
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
-             and its maxBlockCount is {limit}",
+            "the pool has no room for {size} bytes in its {bytes} bytes of heap {heap}, \
+             and has reached its maxBlockCount of {limit}",
             size,
             bytes = self.shared_totals().1,
             heap = self.heap_index(),
@@ -55,8 +55,8 @@ impl Pool {
     pub(super) fn no_gap(&self, size: u64) -> Error {
         failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "the pool has no room for {size} bytes in its {bytes} of heap {heap}, \
-             and NEVER_ALLOCATE forbids more",
+            "the pool has no room for {size} bytes in its {bytes} bytes of heap {heap}, \
+             and NEVER_ALLOCATE forbids a new block",
             size,
             bytes = self.shared_totals().1,
             heap = self.heap_index()
@@ -196,7 +196,7 @@ impl Allocator {
             // Drivers refuse a size beyond their limit with all sorts of errors.
             _ if info.size > self.device.largest_allocation => failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} bytes of heap {heap} were refused; maxMemoryAllocationSize is {limit}",
+                "could not allocate {size} bytes of heap {heap}; maxMemoryAllocationSize is {limit}",
                 size = info.size,
                 heap = pool.heap_index(),
                 limit = self.device.largest_allocation

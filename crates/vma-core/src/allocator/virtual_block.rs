@@ -135,7 +135,8 @@ impl VirtualBlock {
         self.find(&request).and_then(|fit| self.occupy(fit, &request)).ok_or_else(|| {
             failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "no gap holds {size} units aligned to {alignment}; {unused} of {whole} are free",
+                "no free range holds {size} units aligned to {alignment}; \
+                 {unused} of {whole} units are free",
                 size,
                 alignment,
                 unused = self.span.size() - self.span.used(),

@@ -103,7 +103,10 @@ struct WatchState {
 impl Watch {
     pub fn set(&self, watcher: Option<Watcher>) -> Result {
         if watcher.is_some_and(|watcher| !(0.0..=1.0).contains(&watcher.threshold)) {
-            return Err(misuse!(ERROR_INITIALIZATION_FAILED, "threshold is not between 0 and 1"));
+            return Err(misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the budget threshold is not between 0 and 1"
+            ));
         }
         let mut state = self.state.lock();
         state.watcher = watcher;

@@ -75,8 +75,8 @@ impl Heap {
         if size > limit.saturating_sub(held) {
             return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} more bytes would pass the size limit of heap {heap}, \
-                 of whose {limit} bytes {held} are held",
+                "{size} more bytes would exceed the size limit of heap {heap}: \
+                 {held} of {limit} bytes are allocated",
                 size,
                 heap,
                 limit,
@@ -86,8 +86,8 @@ impl Heap {
         if self.usage_with(held + size) > ceiling {
             return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} more bytes would pass the budget of heap {heap}, \
-                 of whose {ceiling} bytes {usage} are in use",
+                "{size} more bytes would exceed the budget of heap {heap}: \
+                 {usage} of {ceiling} bytes are in use",
                 size,
                 heap,
                 ceiling,

@@ -7,8 +7,8 @@ use ash::vk::{self, Handle};
 use super::mapping::Mapping;
 use super::memory_chain::ChainCopy;
 use super::resources::Owner;
-use super::{Chain, Device, Features};
-use vma_host::{Result, error};
+use super::{Chain, Device, Features, ResultName};
+use vma_host::{Error, Result, Severity};
 
 pub type MemoryCallback =
     unsafe extern "system" fn(*mut c_void, u32, vk::DeviceMemory, vk::DeviceSize, *mut c_void);
@@ -199,16 +199,24 @@ impl Device {
             (self.functions.allocate_memory)(self.handle, &allocate_info, callbacks, &mut handle)
         } {
             vk::Result::SUCCESS => Ok(handle),
-            code => Err(error!(
-                Failure,
-                code,
-                "vkAllocateMemory returned VkResult -{code} for {size} bytes of heap {heap}, \
-                 of which {usage} are in use",
-                code = code.as_raw().unsigned_abs(),
-                size = info.size,
-                heap = self.memory_types.heap(info.memory_type),
-                usage = self.heap_of(info.memory_type).usage().saturating_sub(info.size),
-            )),
+            code => {
+                let heap = self.memory_types.heap(info.memory_type).into();
+                let usage = self.heap_of(info.memory_type).usage().saturating_sub(info.size);
+                let values = [code.as_raw() as u64, info.size, heap, usage];
+                Err(Error::new(
+                    Severity::Failure,
+                    code,
+                    values,
+                    |[code, size, heap, usage], out| {
+                        write!(
+                            out,
+                            "vkAllocateMemory returned {} for {size} bytes of heap {heap}, \
+                         in which {usage} bytes are in use",
+                            ResultName(code)
+                        )
+                    },
+                ))
+            }
         }
     }
 }

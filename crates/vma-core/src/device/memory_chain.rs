@@ -137,7 +137,7 @@ impl ChainCopy {
             refusal!(
                 ERROR_FEATURE_NOT_PRESENT,
                 "the chain's VkMemoryAllocateFlagsInfo needs DEVICE_ADDRESS, which cannot be added \
-                 behind a struct of type {tag}; set that flag, or chain its struct first",
+                 behind the unknown sType {tag}; set that flag, or put that info first in the chain",
                 tag = tag.as_raw()
             )
         })?;

@@ -210,7 +210,8 @@ impl MemoryTypes {
             .ok_or_else(|| {
                 failure!(
                     ERROR_FEATURE_NOT_PRESENT,
-                    "no memory type among the bits {allowed:#x} has the properties {required:#x}",
+                    "no usable memory type in memoryTypeBits {allowed:#x} \
+                     has the required property flags {required:#x}",
                     allowed = criteria.allowed,
                     required = required.as_raw(),
                 )
@@ -256,7 +257,7 @@ impl MemoryTypes {
             MemoryUsage(usage) => {
                 return Err(misuse!(
                     ERROR_FEATURE_NOT_PRESENT,
-                    "usage {usage} is no VmaMemoryUsage",
+                    "usage {usage} is not a VmaMemoryUsage",
                     usage
                 ));
             }
@@ -279,7 +280,8 @@ impl MemoryTypes {
         if criteria.purpose.usage == 0 {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "the AUTO usages need a buffer's or an image's create info with nonzero usage"
+                "the AUTO usages need a buffer's or an image's create info with nonzero usage; \
+                 without one, choose the memory by its required and preferred flags"
             ));
         }
         let used_by_gpu = criteria.purpose.is_more_than_transfers();

@@ -15,7 +15,7 @@ mod traffic;
 #[cfg(windows)]
 mod win32;
 
-use core::ptr;
+use core::{fmt, ptr};
 
 use ash::vk;
 use bitflags::bitflags;
@@ -224,7 +224,7 @@ impl Device {
         }
         Err(failure!(
             ERROR_OUT_OF_DEVICE_MEMORY,
-            "no buffer on this device holds {size} bytes; the most is {limit}",
+            "a buffer of {size} bytes is too large for this device, whose limit is {limit}",
             size,
             limit = self.largest_buffer
         ))
@@ -262,12 +262,35 @@ macro_rules! driver {
         match $result {
             ash::vk::Result::SUCCESS => Ok(()),
             code => Err($crate::device::driver_error(code, |[code, ..], formatter| {
-                write!(formatter, concat!($function, " returned VkResult {}"), code as i32)
+                write!(
+                    formatter,
+                    concat!($function, " returned {}"),
+                    $crate::device::ResultName(code)
+                )
             })),
         }
     };
 }
 pub use driver;
+
+/// Shows a `VkResult` that an error has kept as a number.
+pub struct ResultName(pub u64);
+
+impl fmt::Display for ResultName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        use vk::Result as Code;
+        // `ash`'s own names would bring all of them into the library.
+        formatter.write_str(match Code::from_raw(self.0 as i32) {
+            Code::ERROR_OUT_OF_HOST_MEMORY => "VK_ERROR_OUT_OF_HOST_MEMORY",
+            Code::ERROR_OUT_OF_DEVICE_MEMORY => "VK_ERROR_OUT_OF_DEVICE_MEMORY",
+            Code::ERROR_DEVICE_LOST => "VK_ERROR_DEVICE_LOST",
+            Code::ERROR_MEMORY_MAP_FAILED => "VK_ERROR_MEMORY_MAP_FAILED",
+            Code::ERROR_TOO_MANY_OBJECTS => "VK_ERROR_TOO_MANY_OBJECTS",
+            Code::ERROR_INVALID_EXTERNAL_HANDLE => "VK_ERROR_INVALID_EXTERNAL_HANDLE",
+            other => return write!(formatter, "VkResult {}", other.as_raw()),
+        })
+    }
+}
 
 #[cold]
 pub fn driver_error(code: vk::Result, sentence: Sentence) -> Error {

@@ -79,7 +79,7 @@ impl Device {
         if size > self.largest_request(memory_type) {
             return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{size} bytes pass the size of heap {heap}, {heap_size}",
+                "{size} bytes exceed the size of heap {heap}, which is {heap_size} bytes",
                 size,
                 heap,
                 heap_size = self.heap_of(memory_type).size,
@@ -89,7 +89,7 @@ impl Device {
         let verdict = match self.heap_of(memory_type).admit(heap, size, ceiling) {
             Ok(()) if count == self.objects.count_limit => Err(failure!(
                 ERROR_TOO_MANY_OBJECTS,
-                "all {count} memory objects that maxMemoryAllocationCount allows exist",
+                "there are {count} memory objects, which is all that maxMemoryAllocationCount allows",
                 count
             )),
             verdict => verdict,

@@ -282,7 +282,10 @@ macro_rules! common_methods {
 }
 
 fn no_bind2() -> Error {
-    refusal!(ERROR_EXTENSION_NOT_PRESENT, "a pNext needs Vulkan 1.1 or the KHR_BIND_MEMORY2 flag")
+    refusal!(
+        ERROR_EXTENSION_NOT_PRESENT,
+        "binding with a pNext needs Vulkan 1.1 or the allocator's KHR_BIND_MEMORY2 flag"
+    )
 }
 
 /// Whether the `vkGetDevice…MemoryRequirements` functions accept a create info.
@@ -346,7 +349,7 @@ impl Resource for vk::Buffer {
         if info.size > MAX_BUFFER_SIZE {
             return Err(refusal!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "no heap holds a buffer of {size} bytes",
+                "no heap is large enough for a buffer of {size} bytes",
                 size = info.size
             ));
         }
@@ -420,7 +423,7 @@ impl Resource for vk::Image {
         if info.mip_levels == 0 || info.array_layers == 0 {
             return Err(refusal!(
                 ERROR_INITIALIZATION_FAILED,
-                "the image has {levels} mip levels and {layers} array layers",
+                "the image has {levels} mip levels and {layers} array layers; neither may be 0",
                 levels = info.mip_levels,
                 layers = info.array_layers
             ));

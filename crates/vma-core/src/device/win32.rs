@@ -43,7 +43,7 @@ impl Device {
         let index = index.ok_or_else(|| {
             misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "handle type {bits:#x} is not that of a Win32 handle",
+                "handle type {bits:#x} is not a Win32 handle type",
                 bits = handle_type.as_raw()
             )
         })?;

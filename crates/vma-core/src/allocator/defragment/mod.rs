@@ -143,11 +143,14 @@ impl Defragmentation {
         if self.orphaned.load(Relaxed) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the context's pool has been destroyed"
+                "the pool that was being defragmented has been destroyed"
             ));
         }
         let in_use = |_| {
-            misuse!(ERROR_INITIALIZATION_FAILED, "the context is in the middle of another call")
+            misuse!(
+                ERROR_INITIALIZATION_FAILED,
+                "the defragmentation context is in the middle of another call"
+            )
         };
         self.work.try_borrow_mut().map_err(in_use)
     }
@@ -207,7 +210,8 @@ impl Allocator {
     ) -> Result<*mut [Move]> {
         let Work { planners, moves, is_cut_short } = &mut *this.work()?;
         if !moves.is_empty() {
-            self.messages.report(call, &warning!("the last pass was not ended; listing it again"));
+            self.messages
+                .report(call, &warning!("the last pass was not ended; returning its moves again"));
             return Ok(&raw mut **moves);
         }
         let mut bytes_left = this.info.max_bytes;
@@ -267,7 +271,7 @@ impl Allocator {
             let Move { operation, source, destination } = listed;
             if source.block().and(destination.block()).is_err() {
                 self.messages
-                    .report(call, &warning!("an allocation was freed while the pass listed it"));
+                    .report(call, &warning!("an allocation was freed while it had a move in the open pass; that move is cancelled"));
                 // SAFETY: the caller gives up every destination.
                 unsafe { self.cancel_move(call, listed) };
                 changed = true;
@@ -291,7 +295,8 @@ impl Allocator {
                 Operation(operation) => {
                     let error = misuse!(
                         SUCCESS,
-                        "ignoring a move whose operation is {operation}",
+                        "ignoring a move whose operation is {operation}, \
+                         which is not a VmaDefragmentationMoveOperation",
                         operation
                     );
                     self.messages.report(call, &error);
@@ -441,7 +446,7 @@ impl Allocation {
         if self.is_free_pending() {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "allocation {address:#x} already waits in a timeline to be freed",
+                "allocation {address:#x} has already been handed to a timeline, to be freed later",
                 address = self.0.as_raw().addr()
             ));
         }

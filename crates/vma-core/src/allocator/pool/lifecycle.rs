@@ -121,7 +121,8 @@ impl Allocator {
         if types.usable.unbounded_shr(memory_type) & 1 == 0 {
             return Err(refusal!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "memory type {memory_type} is not among the usable types, {usable:#x}",
+                "memory type {memory_type} does not exist or needs a feature that is not enabled; \
+                 the usable types are the bits {usable:#x}",
                 memory_type,
                 usable = types.usable
             ));
@@ -129,7 +130,7 @@ impl Allocator {
         let alignment = Alignment::new(min_alignment).ok_or_else(|| {
             misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "minAllocationAlignment {min_alignment} is no power of two",
+                "minAllocationAlignment {min_alignment} is not a power of two",
                 min_alignment
             )
         })?;
@@ -232,7 +233,7 @@ impl Allocator {
         if !AllocationFlags::FALLBACKS.contains(fallback_flags) {
             return Err(misuse!(
                 ERROR_FEATURE_NOT_PRESENT,
-                "fallbackFlags {bits:#x} has bits that are not about fallback",
+                "fallbackFlags {bits:#x} may have only NO_HEAP_FALLBACK and NO_DEDICATED_FALLBACK",
                 bits = fallback_flags.bits()
             ));
         }
@@ -262,11 +263,13 @@ impl Allocator {
         if missing > room {
             return Err(failure!(
                 ERROR_OUT_OF_DEVICE_MEMORY,
-                "{missing} more bytes would pass the budget of heap {heap}, which has room for {room}",
+                "{missing} more bytes would exceed the budget of heap {heap}, \
+                 which has {room} bytes left",
                 missing,
                 heap = pool.heap_index(),
                 room
-            ).due_to(Obstacle::Budget));
+            )
+            .due_to(Obstacle::Budget));
         }
         while missing > 0 {
             // The last block may be larger than what is missing.
@@ -311,7 +314,8 @@ impl Allocator {
         if !pool.custom {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
-                "the default pool of memory type {memory_type} belongs to the allocator",
+                "the default pool of memory type {memory_type} cannot be destroyed; \
+                 it belongs to the allocator",
                 memory_type = pool.memory_type
             ));
         }
