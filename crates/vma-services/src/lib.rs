@@ -32,7 +32,6 @@ mod limits;
 pub mod managed;
 pub mod moves;
 mod options;
-mod private_list;
 pub mod ranges;
 pub mod resizing;
 pub mod resource;
@@ -42,6 +41,17 @@ pub mod sparse;
 mod step;
 pub mod timeline;
 pub mod transfers;
+
+/// The key to the lists of the types that other crates see, which so cannot relink them:
+///
+/// ```compile_fail
+/// vma_host::List::<vma_services::transfers::OpenTransfer, _>::new().take();
+/// ```
+///
+/// ```compile_fail
+/// vma_host::List::<vma_services::sparse::SparseResource, _>::new().take();
+/// ```
+struct Private;
 
 // Threads share these. The compiler derives that from their fields, down to the `unsafe impl`s for
 // the user's pointers, and for records whose cells belong to a lock outside them.

@@ -116,8 +116,7 @@ pub struct Allocator {
     /// All pools, default ones included.
     pools: Lock<List<Pool, Private>>,
     defragmentations: Lock<List<Defragmentation, Private>>,
-    /// Where a layer above finds what its objects of this allocator share. It means nothing here.
-    pub extension: Lock<AtomicPtr<c_void>>,
+    extension: Lock<AtomicPtr<c_void>>,
     expiry: Expiry,
     holders: Holders,
     /// By heap. Their memory is `storage`'s.
@@ -204,6 +203,14 @@ impl Allocator {
             this.storage.release();
             this.reclaim(this.host);
         }
+    }
+
+    /// Where `vma-services` finds what its objects of this allocator share. It means nothing here.
+    ///
+    /// # Safety
+    /// Only that crate may change the pointer, since it follows it.
+    pub unsafe fn extension(&self) -> &Lock<AtomicPtr<c_void>> {
+        &self.extension
     }
 
     /// Tells the user why `call` failed, and returns the code to fail with.

@@ -100,7 +100,8 @@ impl Registry {
     pub fn join(allocator: Ptr<Allocator>, timeline: Ptr<Steps>) -> Result<Ptr<Self>> {
         let (host, mut spare) = (allocator.host, None);
         loop {
-            let mut slot = allocator.extension.lock();
+            // SAFETY: this is the crate that the slot is for.
+            let mut slot = unsafe { allocator.extension() }.lock();
             if slot.get_mut().is_null()
                 && let Some(new) = spare.take()
             {
@@ -139,7 +140,8 @@ impl Registry {
     /// The services of `timeline` must be gone, and it may not use the registry again.
     pub unsafe fn leave(this: Ptr<Self>, timeline: Ptr<Steps>) {
         let allocator = this.allocator;
-        let was_last = allocator.extension.with(|slot| {
+        // SAFETY: this is the crate that the slot is for.
+        let was_last = unsafe { allocator.extension() }.with(|slot| {
             let mut timelines = this.timelines.lock();
             timelines.remove(timeline);
             if timelines.is_empty() {

@@ -34,9 +34,9 @@ pub use pages::Bytes;
 pub use queue::{Semaphores, Synchronization};
 pub use resource::{SparseResource, TileCounts};
 
+use super::Private;
 use super::call_lock::lock_for_call;
 use super::external::keep_private;
-use super::private_list::PrivateList;
 use super::timeline::{Step, Timeline};
 use binds::Binds;
 use notes::Notes;
@@ -46,7 +46,7 @@ use support::Support;
 use tiles::Tiles;
 use vma_core::allocator::{Allocator, Call, Demand, Holder, Options, Registration};
 use vma_host::sync::{AtomicU64, Relaxed};
-use vma_host::{Guard, Lock, Ptr, Result};
+use vma_host::{Guard, List, Lock, Ptr, Result};
 
 bitflags! {
     /// The bits are those of `VmaxSparseRegionFlags`.
@@ -134,10 +134,10 @@ struct State {
     timeline: Ptr<Timeline>,
     support: Support,
     /// Resources whose required tiles the next batch commits.
-    new_resources: PrivateList<SparseResource>,
-    resources: PrivateList<SparseResource>,
+    new_resources: List<SparseResource, Private>,
+    resources: List<SparseResource, Private>,
     /// Those that the user has destroyed and the device may still use, in order of step.
-    destroyed: PrivateList<SparseResource>,
+    destroyed: List<SparseResource, Private>,
     tiles: Tiles,
     pages: Pages,
     notes: Notes,
@@ -163,9 +163,9 @@ impl Pager {
             pager: None,
             timeline: info.timeline,
             support: Support::new(&allocator.device, info.enabled_features)?,
-            new_resources: PrivateList::default(),
-            resources: PrivateList::default(),
-            destroyed: PrivateList::default(),
+            new_resources: List::default(),
+            resources: List::default(),
+            destroyed: List::default(),
             tiles: Tiles::new(allocator.host),
             pages: Pages::new(allocator, options),
             notes: Notes::new(allocator.host),

@@ -9,16 +9,16 @@ use super::layout::{Rounding, TileLayout};
 use super::pages::PageKind;
 use super::tiles::{Marks, TileTable};
 use super::{Pager, Region, State};
+use crate::Private;
 use crate::managed::Unwanted;
-use crate::private_list::{Entry, HasEntry};
 use crate::resource::Handles;
 use crate::timeline::{Receipt, Step};
 use vma_core::device::{Needs, Resource};
-use vma_host::{Ptr, Result, misuse};
+use vma_host::{Linked, Links, Ptr, Result, misuse};
 
 pub struct SparseResource {
     /// In its pager's list of new, of other or of destroyed resources.
-    entry: Entry<Self>,
+    links: Links<Self>,
     pub pager: Ptr<Pager>,
     pub(super) handles: Handles,
     pub layout: TileLayout,
@@ -39,9 +39,9 @@ pub struct TileCounts {
     pub resident: u32,
 }
 
-impl HasEntry for SparseResource {
-    fn entry(&self) -> &Entry<Self> {
-        &self.entry
+impl Linked<Private> for SparseResource {
+    fn links(&self) -> &Links<Self> {
+        &self.links
     }
 }
 
@@ -107,7 +107,7 @@ impl State {
         let host = pager.allocator.host;
         let page = vk::MemoryRequirements { size: layout.page_size, ..needs.requirements };
         let resource = SparseResource {
-            entry: Entry::default(),
+            links: Links::default(),
             pager,
             handles,
             table: RefCell::new(TileTable::new(host)?),

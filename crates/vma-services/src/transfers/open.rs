@@ -8,11 +8,11 @@ use super::chunks::Claim;
 use super::job::{Data, Flow, ImageCopy, Job, Work};
 use super::naming::Region;
 use super::{BufferRegion, ImageRegion, Progress, Ticket, Transfers};
+use crate::Private;
 use crate::managed::Access;
-use crate::private_list::{Entry, HasEntry, PrivateList};
 use vma_core::allocator::Allocator;
 use vma_host::sync::Relaxed;
-use vma_host::{Ptr, Result, misuse};
+use vma_host::{Linked, Links, List, Ptr, Result, misuse};
 
 /// A `VmaxUpload` or a `VmaxReadback`. One thread at a time may use it.
 pub struct OpenTransfer {
@@ -27,21 +27,20 @@ pub struct OpenTransfer {
     ticket: Cell<Option<Ticket>>,
     /// The GPU is done, and the host's caches have been told.
     has_arrived: Cell<bool>,
-    entry: Entry<Self>,
+    links: Links<Self>,
 }
 
 /// Those of a context, which reports and destroys the ones that the user has never ended.
 #[derive(Default)]
-pub(super) struct OpenTransfers(pub PrivateList<OpenTransfer>);
+pub(super) struct OpenTransfers(pub List<OpenTransfer, Private>);
 
-// SAFETY: the list touches only the entries of its members, under the context's lock. Their other
-// cells are read through it only while the context is being destroyed, when the user has given them
-// all up.
+// SAFETY: the list touches only the links of its members. Their cells are read through it only while
+// the context is being destroyed, when the user has given them all up.
 unsafe impl Send for OpenTransfers {}
 
-impl HasEntry for OpenTransfer {
-    fn entry(&self) -> &Entry<Self> {
-        &self.entry
+impl Linked<Private> for OpenTransfer {
+    fn links(&self) -> &Links<Self> {
+        &self.links
     }
 }
 
@@ -106,9 +105,9 @@ impl OpenTransfer {
         transfers: Ptr<Transfers>,
         set_up: impl FnOnce(Ptr<Self>) -> Result,
     ) -> Result<Ptr<Self>> {
-        let (access, has_access, claim, ticket, has_arrived, entry) = Default::default();
+        let (access, has_access, claim, ticket, has_arrived, links) = Default::default();
         let work = Cell::new(Work::Nothing);
-        let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, entry };
+        let this = Self { transfers, access, has_access, work, claim, ticket, has_arrived, links };
         let this = Ptr::new(this, transfers.allocator.host)?;
         transfers.open_transfers.lock().0.push(this);
         // SAFETY: the user has not seen it.
