@@ -257,6 +257,27 @@ static void* run_frames_or_work(void* route) {
     return NULL;
 }
 
+TEST(a_block_is_tried_again_if_what_held_it_went_in_the_middle_of_a_run) {
+    enum { BLOCKS_NEEDED = 3, COUNT = BLOCKS_NEEDED * PER_BLOCK, HELD = COUNT - 2 };
+    OPEN_CONTEXT(RECORDED);
+    Resource all[COUNT];
+    scatter(all, COUNT, false);
+    VmaAllocation holders[HELD], fillers[HELD];
+    for (int i = 0; i < HELD; ++i) {
+        holders[i] = TAKE(KIB, .pool = pool);
+        fillers[i] = TAKE((PER_BLOCK - 1) * SIZE - KIB, .pool = pool);
+    }
+    release_each(fillers, HELD);
+    CHECK_EQ(defragment(all, COUNT), COUNT - HELD);
+    release_each(holders, HELD);
+    for (int frame = 0; frame < 300; ++frame) {
+        run_frame();
+        defragment(all, COUNT);
+    }
+    CHECK_EQ(blocks_in(pool), BLOCKS_NEEDED);
+    destroy_each(all, COUNT);
+}
+
 TEST(any_thread_may_add_upload_to_and_destroy_movables_while_they_move) {
     for (Route route = RECORDED; route <= HANDING_OVER; ++route) {
         OPEN_CONTEXT(route);

@@ -71,6 +71,7 @@ impl Compaction {
     pub fn begin_run(&mut self, heap: Option<u32>) -> Result {
         if self.run.is_none() {
             self.run = Some(self.allocator.begin_defragmentation_in(heap, self.info)?);
+            self.trigger.note_start(self.allocator.held_and_unused(self.info.pool).1);
         }
         Ok(())
     }
@@ -121,7 +122,7 @@ impl Compaction {
         if let Some(run) = self.run.take() {
             // SAFETY: this was the only pointer to it.
             unsafe { self.allocator.end_defragmentation(INTERNAL, run) };
-            self.trigger.note_run(self.allocator.held_and_unused(self.info.pool).1);
+            self.trigger.note_end(self.allocator.held_and_unused(self.info.pool).1);
         }
     }
 

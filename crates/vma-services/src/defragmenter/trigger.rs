@@ -14,9 +14,9 @@ const CALLS_UNTIL_RETRY: u32 = 256;
 
 pub(super) struct Trigger {
     min_unused: u64,
-    /// The unused bytes that the last run left.
-    left: u64,
-    /// Those of them that there is no reason to look at again. Without this, a heap that cannot be
+    /// The unused bytes when the latest run began. It may overlook what is freed after that.
+    examined: u64,
+    /// The unused bytes that there is no reason to look at again. Without this, a heap that cannot be
     /// helped would be planned every frame.
     hopeless: u64,
     calls_since_run: u32,
@@ -25,11 +25,15 @@ pub(super) struct Trigger {
 
 impl Trigger {
     pub fn new(min_unused: u64) -> Self {
-        Self { min_unused, left: 0, hopeless: 0, calls_since_run: 0, calls_of_exchange_left: 0 }
+        Self { min_unused, examined: 0, hopeless: 0, calls_since_run: 0, calls_of_exchange_left: 0 }
     }
 
-    pub fn note_run(&mut self, unused: u64) {
-        (self.left, self.hopeless, self.calls_since_run) = (unused, unused, 0);
+    pub fn note_start(&mut self, unused: u64) {
+        self.examined = unused;
+    }
+
+    pub fn note_end(&mut self, unused: u64) {
+        (self.hopeless, self.calls_since_run) = (unused.min(self.examined), 0);
     }
 
     pub fn note_movable(&mut self, size: u64) {
@@ -44,7 +48,7 @@ impl Trigger {
     pub fn fires(&mut self, (held, unused): (u64, u64)) -> bool {
         self.calls_since_run = self.calls_since_run.saturating_add(1);
         // The smallest allocation can hold a block, so any that has gone may have let one go.
-        let may_hope = self.calls_since_run >= CALLS_UNTIL_RETRY && unused != self.left;
+        let may_hope = self.calls_since_run >= CALLS_UNTIL_RETRY && unused != self.examined;
         self.hopeless = if may_hope { 0 } else { self.hopeless.min(unused) };
         self.calls_of_exchange_left = self.calls_of_exchange_left.saturating_sub(1);
         let is_exchanging = self.calls_of_exchange_left > 0;
