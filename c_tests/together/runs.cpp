@@ -166,7 +166,9 @@ public:
         say("after the budget has shrunk");
         set_budget(HEAP_SIZE / 4);
         let_time_pass();
-        CHECK_LE(sim_usage(sim).heap_bytes[0], HEAP_SIZE / 4);
+        CHECK_LE(residency().inVideoMemory.bytes, HEAP_SIZE / 4);
+        // A block may be half of this budget, and more than eviction is allowed to make room for.
+        CHECK_LE(sim_usage(sim).heap_bytes[0], HEAP_SIZE / 4 + BLOCK_SIZE);
         say("after the budget has grown");
         set_budget(HEAP_SIZE);
         let_time_pass();
@@ -182,8 +184,9 @@ private:
         test_context("seed %" PRIu64 ", %s, step %" PRIu64, seed_, where, step);
     }
 
+    // Enough for idle memory to expire, and for the defragmenter to try again twice.
     void let_time_pass() {
-        for (int frame = 0; frame < 300; ++frame) {
+        for (int frame = 0; frame < 600; ++frame) {
             advance_clock(SECOND / 4);
             renderer_.run_quiet_frame();
         }
