@@ -20,6 +20,7 @@ functions! {
         create_semaphore: PFN_vkCreateSemaphore,
         destroy_semaphore: PFN_vkDestroySemaphore,
         create_fence: PFN_vkCreateFence,
+        reset_fences: PFN_vkResetFences,
         destroy_fence: PFN_vkDestroyFence,
     }
 }
@@ -58,6 +59,9 @@ pub struct BindQueue {
     /// What the next batch waits on, unless it is the first, and what it signals.
     chain: [vk::Semaphore; 2],
     has_submitted: bool,
+    /// Null until a call waits for its binds. It is kept, since on NVIDIA's driver making one takes
+    /// 0.7 ms.
+    fence: vk::Fence,
     waits: Joined,
     signals: Joined,
     functions: Functions,
@@ -80,6 +84,7 @@ impl BindQueue {
             handle,
             chain: Default::default(),
             has_submitted: false,
+            fence: vk::Fence::null(),
             waits: Joined::new(allocator.host),
             signals: Joined::new(allocator.host),
             functions: Functions::load(device)?,
@@ -151,39 +156,44 @@ impl BindQueue {
     }
 
     fn submit_and_wait(&mut self, binds: vk::BindSparseInfo, timeline: &Timeline) -> Result {
-        let (allocator, functions) = (self.allocator, self.functions);
-        let (device, callbacks) =
-            (allocator.device.handle, allocator.device.allocation_callbacks());
-        let (info, mut fence) = (vk::FenceCreateInfo::default(), vk::Fence::null());
-        // SAFETY: the device is live. The fence is ours, and is destroyed only when it is not
-        // pending.
+        let signal = Signal::Fence(self.unsignalled_fence()?);
+        // SAFETY: the fence is ours, unsignalled and not pending, and it outlives the wait.
         unsafe {
-            driver!(
-                (functions.create_fence)(device, &info, callbacks, &mut fence),
-                "vkCreateFence"
-            )?;
-            let signal = Signal::Fence(fence);
-            let result = self
-                .submit_with_signal(binds, Some(signal), timeline)
-                .and_then(|()| timeline.await_signal(signal));
-            (functions.destroy_fence)(device, fence, callbacks);
-            result
+            self.submit_with_signal(binds, Some(signal), timeline)?;
+            timeline.await_signal(signal)
         }
+    }
+
+    fn unsignalled_fence(&mut self) -> Result<vk::Fence> {
+        let device = &self.allocator.device;
+        if self.fence == vk::Fence::null() {
+            let (info, mut created) = (vk::FenceCreateInfo::default(), vk::Fence::null());
+            let create = self.functions.create_fence;
+            // SAFETY: the device is live, and the info is complete.
+            let result = unsafe {
+                create(device.handle, &info, device.allocation_callbacks(), &mut created)
+            };
+            driver!(result, "vkCreateFence")?;
+            self.fence = created;
+        } else {
+            // SAFETY: each submission with it has been waited for.
+            let result = unsafe { (self.functions.reset_fences)(device.handle, 1, &self.fence) };
+            driver!(result, "vkResetFences")?;
+        }
+        Ok(self.fence)
     }
 }
 
 impl Drop for BindQueue {
     fn drop(&mut self) {
         let device = &self.allocator.device;
-        for link in self.chain {
-            // SAFETY: it is ours or null, and `new`'s caller promised that no batch is pending.
-            unsafe {
-                (self.functions.destroy_semaphore)(
-                    device.handle,
-                    link,
-                    device.allocation_callbacks(),
-                )
-            };
+        let callbacks = device.allocation_callbacks();
+        // SAFETY: each is ours or null, and `new`'s caller promised that no batch is pending.
+        unsafe {
+            (self.functions.destroy_fence)(device.handle, self.fence, callbacks);
+            for link in self.chain {
+                (self.functions.destroy_semaphore)(device.handle, link, callbacks);
+            }
         }
     }
 }
