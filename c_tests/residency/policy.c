@@ -210,6 +210,18 @@ TEST(a_higher_priority_displaces_a_lower_one_and_may_change) {
     check_world();
 }
 
+TEST(an_idle_resource_displaces_idle_ones_of_a_lower_priority) {
+    open_world(DISCRETE, 0);
+    add_items(2 * SHARES, SIZE, EVICTABLE);
+    run_frames(ENOUGH_FRAMES, 0, 0);
+    CHECK_EQ(count_in_video_memory(400, 60), 0);
+    set_priorities(400, 60, 1);
+    run_frames(ENOUGH_FRAMES, 0, 0);
+    CHECK_EQ(count_in_video_memory(400, 60), 60);
+    CHECK_EQ(run_frames(ENOUGH_FRAMES, 0, 0), 0);
+    check_world();
+}
+
 TEST(of_idle_resources_the_lowest_priority_goes_first_and_then_the_longest_idle) {
     open_world(DISCRETE, 0);
     add_items(180, SIZE, EVICTABLE);

@@ -26,9 +26,18 @@ impl Allocation {
         self.use_flag().load(Relaxed) != USED && self.use_flag().swap(USED, Relaxed) == WATCHED
     }
 
-    /// Whether it has been used since the last call, which also ends a watch.
+    /// Whether it has been used since the last call, which also ends a watch. For one thread at a time.
     pub fn take_use(self) -> bool {
-        self.use_flag().load(Relaxed) != UNUSED && self.use_flag().swap(UNUSED, Relaxed) == USED
+        match self.use_flag().load(Relaxed) {
+            UNUSED => false,
+            // Users only ever write this value, so nothing is lost. Unlike a swap, a store lets the
+            // cache misses of a loop over many allocations overlap.
+            USED => {
+                self.use_flag().store(UNUSED, Relaxed);
+                true
+            }
+            _ => self.use_flag().swap(UNUSED, Relaxed) == USED,
+        }
     }
 
     /// Starts a watch unless it has been used since [`Self::take_use`], and returns whether it did.

@@ -104,11 +104,14 @@ impl Totals {
         Total::sum(self.0[location as usize].iter().flatten())
     }
 
-    /// What is in system memory although it is in use, of this priority class or a higher one.
-    pub fn waiting_from(&self, class: usize) -> Total {
-        Total::sum(
-            self.0[Location::SystemMemory as usize][Activity::InUse as usize][class..].iter(),
-        )
+    /// What is in system memory with this activity, and of this priority class or a higher one.
+    pub fn evicted_from(&self, activity: Activity, class: usize) -> Total {
+        Total::sum(self.0[Location::SystemMemory as usize][activity as usize][class..].iter())
+    }
+
+    /// What is in system memory although it is in use.
+    pub fn waiting(&self) -> Total {
+        self.evicted_from(Activity::InUse, 0)
     }
 }
 

@@ -73,7 +73,7 @@ impl Registry {
         let evictables = &mut self.tables.lock().evictables;
         (evictables.owner() == Some(owner)).then(|| {
             evictables.sweep(now);
-            evictables.totals.waiting_from(0)
+            evictables.totals.waiting()
         })
     }
 

@@ -34,6 +34,11 @@ pub(super) struct Balancer<'a, 'b> {
     pub lacked_gap: bool,
 }
 
+/// From the lowest priority to the highest.
+fn groups(location: Location, activity: Activity) -> impl DoubleEndedIterator<Item = Group> {
+    (0..PRIORITY_CLASSES).map(move |class| Group { location, activity, class })
+}
+
 impl<'a, 'b> Balancer<'a, 'b> {
     pub fn new(
         owner: &'a Defragmenter,
@@ -69,39 +74,57 @@ impl<'a, 'b> Balancer<'a, 'b> {
     }
 
     pub fn run(&mut self) -> Result {
-        use {Activity::*, Location::*};
+        use Activity::{Idle, InUse};
         let levels = self.levels;
-        let can_copy = self.owner.allocator.device.memory_types.overflow_types() != 0;
-        // The room that is kept for what is in use but in system memory, from a priority class upwards.
-        let waiting =
-            |totals: &Totals, class| if can_copy { totals.waiting_from(class).bytes } else { 0 };
-        let groups = |location, activity| {
-            (0..PRIORITY_CLASSES).map(move |class| Group { location, activity, class })
-        };
-        let mut totals = self.totals();
+        if self.owner.allocator.device.memory_types.overflow_types() == 0 {
+            // There is nowhere to copy to, but droppable resources can still leave.
+            return self.evict_idle(&self.totals(), levels.evict_idle);
+        }
+        let totals = self.promote_by_priority(InUse, levels.promote_in_use)?;
+        self.evict_idle(&totals, levels.evict_idle.saturating_sub(totals.waiting().bytes))?;
+        // These levels are higher, so they are passed only if no idle resource is left that can go.
+        self.evict_by_priority(InUse, &totals, levels.promote_in_use, levels.evict_in_use)?;
+        if totals.waiting().count == 0 && !self.has_evicted {
+            let totals = self.promote_by_priority(Idle, levels.promote_idle)?;
+            self.evict_by_priority(Idle, &totals, levels.promote_idle, u64::MAX)?;
+        }
+        Ok(())
+    }
 
-        for group in groups(SystemMemory, InUse).rev().filter(|_| can_copy) {
+    fn evict_idle(&mut self, totals: &Totals, level: u64) -> Result {
+        groups(Location::VideoMemory, Activity::Idle)
+            .try_for_each(|group| self.evict(group, totals, level))
+    }
+
+    /// Promotes resources up to `level`, but leaves room for those of a higher priority that cannot
+    /// come yet. Returns the totals afterwards.
+    fn promote_by_priority(&mut self, activity: Activity, level: u64) -> Result<Totals> {
+        let mut totals = self.totals();
+        for group in groups(Location::SystemMemory, activity).rev() {
             if totals[group].count != 0 {
-                let level = levels.promote_in_use.saturating_sub(waiting(&totals, group.class + 1));
-                self.promote(group, &totals, level)?;
+                let reserved = totals.evicted_from(activity, group.class + 1).bytes;
+                self.promote(group, &totals, level.saturating_sub(reserved))?;
                 totals = self.totals();
             }
         }
-        let level = levels.evict_idle.saturating_sub(waiting(&totals, 0));
-        groups(VideoMemory, Idle).try_for_each(|group| self.evict(group, &totals, level))?;
-        // These levels are higher, so they are passed only if no idle resource is left that can go.
-        for group in groups(VideoMemory, InUse).filter(|&it| can_copy && totals[it].count != 0) {
-            let level = match waiting(&totals, group.class + 1) {
-                0 => levels.evict_in_use,
-                bytes => levels.promote_in_use.saturating_sub(bytes),
+        Ok(totals)
+    }
+
+    /// Evicts resources until those of a higher priority fit below `promote_level`. If there are none
+    /// of those to promote, it evicts down to `evict_level`.
+    fn evict_by_priority(
+        &mut self,
+        activity: Activity,
+        totals: &Totals,
+        promote_level: u64,
+        evict_level: u64,
+    ) -> Result {
+        for group in groups(Location::VideoMemory, activity).filter(|&it| totals[it].count != 0) {
+            let level = match totals.evicted_from(activity, group.class + 1).bytes {
+                0 => evict_level,
+                wanted => promote_level.saturating_sub(wanted),
             };
-            self.evict(group, &totals, level)?;
-        }
-        if can_copy && waiting(&totals, 0) == 0 && !self.has_evicted {
-            let level = levels.promote_idle;
-            groups(SystemMemory, Idle)
-                .rev()
-                .try_for_each(|group| self.promote(group, &totals, level))?;
+            self.evict(group, totals, level)?;
         }
         Ok(())
     }

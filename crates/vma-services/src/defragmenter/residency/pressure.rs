@@ -78,7 +78,7 @@ pub enum CompactionRequest {
 
 pub struct Pressure {
     stage: Stage,
-    /// The room that is kept below the limit, in [`PARTS`]. It grows when the gaps balancer out to be too
+    /// The room that is kept below the limit, in [`PARTS`]. It grows when the gaps turn out to be too
     /// small, and then slowly shrinks again.
     headroom: u64,
     /// The step in which a failed promotion last made it grow.

@@ -125,7 +125,7 @@ impl Defragmenter {
         ResidencyStatistics {
             in_video_memory: totals.at(Location::VideoMemory),
             in_system_memory: totals.at(Location::SystemMemory),
-            waiting: totals.waiting_from(0),
+            waiting: totals.waiting(),
             ..self.residency.lock().statistics
         }
     }
