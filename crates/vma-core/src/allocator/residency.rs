@@ -19,11 +19,17 @@ impl Allocation {
         &self.0.small_data[2]
     }
 
+    /// Whether [`Self::note_use`] would change nothing. That is usual, and asking first leaves the
+    /// flag's cache line shared among threads.
+    #[inline(always)]
+    pub fn has_use(self) -> bool {
+        self.use_flag().load(Relaxed) == USED
+    }
+
     /// Notes a use, on any thread. Returns whether it was [watched](Self::watch_unless_used).
     #[inline(always)]
     pub fn note_use(self) -> bool {
-        // Most uses find the flag set, and so leave its cache line shared among threads.
-        self.use_flag().load(Relaxed) != USED && self.use_flag().swap(USED, Relaxed) == WATCHED
+        self.use_flag().swap(USED, Relaxed) == WATCHED
     }
 
     /// Whether it has been used since the last call, which also ends a watch. For one thread at a time.

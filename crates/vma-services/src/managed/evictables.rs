@@ -15,15 +15,16 @@ use core::ops::{Index, IndexMut};
 
 use super::Record;
 use crate::step::Step;
-use vma_host::{List, Ptr};
+use vma_core::allocator::Allocation;
+use vma_host::{Host, List, Ptr, Vec};
 
 /// Priorities are rounded to sixteenths, from 0 to 1, and those of one class count as equal.
 pub const PRIORITY_CLASSES: usize = 17;
 pub const DEFAULT_PRIORITY: f32 = 0.5;
 /// The sweep looks at every resource in use once in this many calls.
-const CALLS_PER_SWEEP: u32 = 8;
-/// The most that one call sweeps of a queue, which takes some tens of microseconds.
-const LONGEST_SWEEP: u32 = 2048;
+const CALLS_PER_SWEEP: usize = 8;
+/// The most that one call sweeps, which takes some tens of microseconds.
+const LONGEST_SWEEP: usize = 4096;
 /// A resource is idle after this many steps without a use, unless it is used in a cycle.
 const LEAST_IDLE_AFTER: Step = 8;
 /// A resource that is used again within this many steps may well be used in a cycle. From then on it is
@@ -128,6 +129,8 @@ pub(super) struct Status {
     used_since: Option<Step>,
     /// The steps without a use after which it is idle.
     idle_after: Step,
+    /// While it is in use, its index in [`Evictables::in_use`].
+    index: usize,
 }
 
 impl Status {
@@ -153,12 +156,22 @@ pub(super) struct Evictables {
     len: usize,
     queues: ByGroup<List<Record>>,
     pub totals: Totals,
+    /// The members of the queues of resources in use, in no order, with room for all that are
+    /// evictable. Walking the queues themselves would wait for one cache miss after another.
+    pub in_use: Vec<(Allocation, Ptr<Record>)>,
+    /// The sweep goes down from here. What takes the place of a removed entry has then been seen.
+    sweep_from: usize,
 }
 
 impl Evictables {
-    pub fn new(video_heap: u32) -> Self {
-        let (queues, totals) = Default::default();
-        Self { video_heap, owner: 0, len: 0, queues, totals }
+    pub fn new(video_heap: u32, host: Host) -> Self {
+        let (owner, len, queues, totals, sweep_from) = Default::default();
+        Self { video_heap, owner, len, queues, totals, in_use: Vec::new(host), sweep_from }
+    }
+
+    /// The capacity that [`Self::in_use`] must be given before a record can be added, if any.
+    pub fn capacity_wanted(&self) -> Option<usize> {
+        (self.in_use.len() + self.in_use.room() == self.len).then_some(2 * self.len + 16)
     }
 
     /// The service that has resources in it, if any.
@@ -192,6 +205,7 @@ impl Evictables {
                     last_use,
                     used_since: None,
                     idle_after,
+                    index: 0,
                 }
             }
         };
@@ -205,6 +219,12 @@ impl Evictables {
         let total = &mut self.totals[status.group()];
         (total.count, total.bytes) = (total.count - 1, total.bytes - status.bytes);
         self.len -= 1;
+        if status.activity == Activity::InUse
+            && let Some(last) = self.in_use.pop().filter(|&(_, last)| last != record)
+        {
+            self.in_use[status.index] = last;
+            last.1.status.update(|it| it.map(|it| Status { index: status.index, ..it }));
+        }
         Some(status)
     }
 
@@ -238,25 +258,23 @@ impl Evictables {
 
     /// Looks at a share of the resources in use, to find those that have become idle.
     pub fn sweep(&mut self, now: Step) {
-        for location in [Location::VideoMemory, Location::SystemMemory] {
-            for class in 0..PRIORITY_CLASSES {
-                let group = Group { location, activity: Activity::InUse, class };
-                let share = self.totals[group].count.div_ceil(CALLS_PER_SWEEP.into());
-                for _ in 0..share.min(LONGEST_SWEEP.into()) {
-                    let Some((record, mut status)) = self.next_in(group) else { break };
-                    let is_used = record.allocation.take_use();
-                    match is_used {
-                        true => status.note_use(now, CALLS_PER_SWEEP.into()),
-                        false => status.used_since = None,
-                    }
-                    record.status.set(Some(status));
-                    let is_overdue = |last_use| now.saturating_sub(last_use) >= status.idle_after;
-                    if status.last_use.is_none_or(is_overdue)
-                        && record.allocation.watch_unless_used()
-                    {
-                        self.update(record, |it| it.activity = Activity::Idle);
-                    }
-                }
+        for _ in 0..self.in_use.len().div_ceil(CALLS_PER_SWEEP).min(LONGEST_SWEEP) {
+            let is_within = (1..=self.in_use.len()).contains(&self.sweep_from);
+            self.sweep_from = if is_within { self.sweep_from } else { self.in_use.len() } - 1;
+            let (allocation, record) = self.in_use[self.sweep_from];
+            let Some(mut status) = record.status.get().filter(|_| allocation.is_movable()) else {
+                // The user has freed it without telling us, or mapped it.
+                self.remove(record);
+                continue;
+            };
+            match allocation.take_use() {
+                true => status.note_use(now, CALLS_PER_SWEEP as Step),
+                false => status.used_since = None,
+            }
+            record.status.set(Some(status));
+            let is_overdue = |last_use| now.saturating_sub(last_use) >= status.idle_after;
+            if status.last_use.is_none_or(is_overdue) && allocation.watch_unless_used() {
+                self.update(record, |it| it.activity = Activity::Idle);
             }
         }
     }
@@ -284,7 +302,10 @@ impl Evictables {
     }
 
     fn insert(&mut self, record: Ptr<Record>, status: Status) {
-        record.status.set(Some(status));
+        record.status.set(Some(Status { index: self.in_use.len(), ..status }));
+        if status.activity == Activity::InUse {
+            self.in_use.append_within_room(&[(record.allocation, record)]);
+        }
         self.queues[status.group()].push(record);
         self.totals[status.group()].add(status.bytes);
         self.len += 1;

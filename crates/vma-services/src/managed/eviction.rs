@@ -1,5 +1,7 @@
 //! What eviction and promotion ask of the registry.
 
+use arrayvec::ArrayVec;
+
 use super::evictables::{Activity, DEFAULT_PRIORITY, Group, Total, Totals};
 use super::{Consent, Rebuild, Record, Registry, Tables};
 use crate::resource::Handles;
@@ -30,7 +32,19 @@ impl Registry {
     /// Notes that the step `now` uses these resources. Those that are not evictable do no harm.
     #[inline]
     pub fn note_uses(&self, allocations: impl Iterator<Item = Allocation>, now: impl Fn() -> Step) {
-        allocations.filter(|it| it.note_use()).for_each(|it| self.reactivate(it, now()));
+        let mut unnoted = ArrayVec::<Allocation, 64>::new();
+        let note = |unnoted: &mut ArrayVec<Allocation, _>| {
+            unnoted.drain(..).filter(|it| it.note_use()).for_each(|it| self.reactivate(it, now()));
+        };
+        // With no atomic operation and no branch on a flag, this loop's cache misses overlap.
+        for allocation in allocations {
+            unnoted.push(allocation);
+            unnoted.truncate(unnoted.len() - usize::from(allocation.has_use()));
+            if unnoted.is_full() {
+                note(&mut unnoted);
+            }
+        }
+        note(&mut unnoted);
     }
 
     #[cold]

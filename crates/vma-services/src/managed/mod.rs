@@ -120,7 +120,7 @@ impl Registry {
                 moves: Table::new(host),
                 accesses: List::default(),
                 selections: 0,
-                evictables: Evictables::new(allocator.device.memory_types.video_heap()),
+                evictables: Evictables::new(allocator.device.memory_types.video_heap(), host),
             };
             let (timelines, contexts, has_had_mover, last_ticket, rebuilt) = Default::default();
             let tables = Lock::new(tables);
@@ -163,6 +163,7 @@ impl Registry {
     /// Replaces what was said of the same allocation before, and returns whether it is new.
     pub fn add(&self, record: Record, now: Step) -> Result<bool> {
         let (allocation, is_image) = (record.allocation, !record.handles.get().is_buffer());
+        let is_evictable = record.consent.is_evictable();
         let record = self.allocator.host.boxed(record)?;
         let mut tables = loop {
             let tables = self.lock_unless_rebuilding(allocation)?;
@@ -172,12 +173,18 @@ impl Registry {
             } else if is_image && tables.images.room() == 0 {
                 drop(tables);
                 Table::grow_behind(&self.tables, |all| &mut all.images)?;
+            } else if is_evictable && let Some(capacity) = tables.evictables.capacity_wanted() {
+                drop(tables);
+                self.tables.grow(
+                    |all| &mut all.evictables.in_use,
+                    capacity,
+                    self.allocator.host,
+                )?;
             } else {
                 break tables;
             }
         };
         allocation.check_owned()?;
-        let is_evictable = record.consent.is_evictable();
         if is_evictable && tables.evictables.owner().is_some_and(|owner| owner != record.owner) {
             return Err(misuse!(
                 ERROR_INITIALIZATION_FAILED,
