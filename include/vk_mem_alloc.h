@@ -1255,7 +1255,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaCreatePool(
 
 /// Destroys a custom pool and gives its blocks back to the driver. `pool` may be null.
 ///
-/// Allocations that are still in the pool are reported as leaks and freed with it.
+/// Allocations that are still in the pool are reported as leaks and freed with it. If a
+/// `VmaxTimeline` has yet to free some, all of this happens when it has freed the last.
 VMA_CALL_PRE void VMA_CALL_POST vmaDestroyPool(
     VmaAllocator VMA_NOT_NULL allocator,
     VmaPool VMA_NULLABLE pool);

@@ -292,10 +292,6 @@ impl Defragmenter {
             (&*moves, more)
         };
         self.is_under_way = is_under_way;
-        if !moves.is_empty() {
-            // The old places wait in the timeline.
-            self.owned.timeline.keep_pool(share.clone());
-        }
         Ok(moves.iter().filter_map(|moved| self.follow(moved)).collect())
     }
 

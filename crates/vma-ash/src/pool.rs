@@ -118,8 +118,6 @@ impl Allocator {
             max_blocks: options.max_blocks.unwrap_or(0),
             priority: options.priority.unwrap_or(base.priority),
             min_alignment: options.min_alignment.unwrap_or(0),
-            // A dropped resource has no share that could keep the pool for it.
-            forbids_adoption: true,
             ..base
         };
         // SAFETY: the pool is new, and the name is borrowed for this call.

@@ -142,15 +142,13 @@ pub struct BufferPool(Arc<OwnedPool>);
 struct OwnedPool {
     inner: Ptr<inner::BufferPool>,
     share: Share,
-    timeline: Option<Timeline>,
+    _timeline: Option<Timeline>,
 }
 
 impl Drop for OwnedPool {
     fn drop(&mut self) {
         // SAFETY: every range had a handle.
         unsafe { inner::BufferPool::destroy(self.inner, "BufferPool::drop") };
-        // A buffer that was trimmed while a transfer needed it waits in the timeline.
-        self.timeline.iter().for_each(|timeline| timeline.keep_pool(self.share.clone()));
     }
 }
 
@@ -179,7 +177,7 @@ impl BufferPool {
             options.create("BufferPool::new", allocator, timeline, |share, call, info| unsafe {
                 inner::BufferPool::new(share.allocator_ptr(), call, &info, PoolKind::Lasting)
             })?;
-        Ok(Self(Arc::new(OwnedPool { inner, share, timeline: timeline.cloned() })))
+        Ok(Self(Arc::new(OwnedPool { inner, share, _timeline: timeline.cloned() })))
     }
 
     /// Allocates `size` bytes, without a call to the driver unless the buffers are full.

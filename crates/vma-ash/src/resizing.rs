@@ -73,7 +73,7 @@ pub struct GrowingBuffer {
     /// If it moves: its defragmenter, and what that knows it by.
     mover: Option<(Arc<Owned>, usize)>,
     share: Share,
-    timeline: Timeline,
+    _timeline: Timeline,
     /// The inner buffer refuses a call that overlaps another, even one that only reads.
     _not_sync: PhantomData<Cell<()>>,
 }
@@ -89,7 +89,6 @@ impl Drop for GrowingBuffer {
         self.share.run_in_drop("GrowingBuffer::drop", |_, _| unsafe {
             inner::GrowingBuffer::destroy_later(self.inner)
         });
-        self.timeline.keep_pool(self.share.clone());
     }
 }
 
@@ -132,8 +131,8 @@ impl GrowingBuffer {
         let inner = share.run("GrowingBuffer::new", |_, call| unsafe {
             inner::GrowingBuffer::new(call, &info)
         })?;
-        let (id, timeline) = (ResourceId::new(), timeline.clone());
-        let mut this = Self { inner, id, mover: None, share, timeline, _not_sync: PhantomData };
+        let (id, _timeline) = (ResourceId::new(), timeline.clone());
+        let mut this = Self { inner, id, mover: None, share, _timeline, _not_sync: PhantomData };
         if let Some((defragmenter, allocation)) = defragmenter.zip(this.status().allocation) {
             let key = allocation.as_raw().addr();
             defragmenter.growing_buffers().insert(key, id);

@@ -150,8 +150,8 @@ impl Timeline {
         self.share().run("drop_later", |_, _| unsafe { self.0.inner.defer(garbage) })
     }
 
-    /// Destroys a buffer once the open step has completed. Unlike [`Timeline::drop_later`], this
-    /// also waits for the buffer's transfers, and cancels uploads that have not begun.
+    /// Destroys a buffer once the open step has completed. This also waits for the buffer's
+    /// transfers, and cancels uploads that have not begun.
     pub fn destroy_buffer_later(&self, buffer: Buffer) -> Result {
         self.destroy_later("destroy_buffer_later", buffer.bound, Garbage::Buffer)
     }
@@ -173,19 +173,7 @@ impl Timeline {
         let (handle, allocation, share) = bound.into_parts();
         // SAFETY: the garbage is of this allocator, and its owner has been given up.
         let defer = |_: &_, _| unsafe { self.0.inner.defer(garbage(handle, Some(allocation))) };
-        let deferred = self.share().run(call, defer);
-        match deferred {
-            Ok(()) => self.keep_pool(share),
-            Err(_) => mem::forget(share),
-        }
-        deferred
-    }
-
-    /// Keeps a custom pool alive until the garbage that the timeline has so far is gone, or if host
-    /// memory runs out, for ever. Call it after anything that may have put the pool's memory there.
-    pub(crate) fn keep_pool(&self, share: Share) {
-        if share.pool().is_some() {
-            let _ = self.drop_later(share);
-        }
+        // After a failure the allocation is leaked, and so its pool must be.
+        self.share().run(call, defer).inspect_err(|_| mem::forget(share))
     }
 }

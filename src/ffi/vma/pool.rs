@@ -41,7 +41,6 @@ pub unsafe extern "C" fn vmaCreatePool(
             priority: info.priority,
             min_alignment: info.minAllocationAlignment,
             next: Chain::new(info.pMemoryAllocateNext),
-            forbids_adoption: false,
         };
         output.set(VmaPool::of(allocator.create_pool(&info)?));
         Ok(())
@@ -50,7 +49,8 @@ pub unsafe extern "C" fn vmaCreatePool(
 
 /// Destroys a custom pool and gives its blocks back to the driver. `pool` may be null.
 ///
-/// Allocations that are still in the pool are reported as leaks and freed with it.
+/// Allocations that are still in the pool are reported as leaks and freed with it. If a
+/// `VmaxTimeline` has yet to free some, all of this happens when it has freed the last.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaDestroyPool(allocator: VmaAllocator, pool: VmaPool) {
     enter_void("vmaDestroyPool", allocator, |allocator, call| {

@@ -51,7 +51,7 @@ fn what_waits_in_a_timeline_keeps_its_pool_until_the_step_has_completed() {
 }
 
 #[test]
-fn a_resource_that_is_dropped_later_does_not_outlive_its_pool() {
+fn a_resource_that_is_dropped_later_waits_for_its_transfers_and_keeps_its_pool() {
     let gpu = Gpu::new();
     let allocator = gpu.allocator();
     let timeline = Timeline::new(&allocator).unwrap();
@@ -60,7 +60,9 @@ fn a_resource_that_is_dropped_later_does_not_outlive_its_pool() {
     // A copy that is never recorded, so that a timeline could only wait for it.
     let readback = unsafe { transfers.read_buffer(&BufferRegion::new(&last_of_pool, 0..64)) };
     timeline.drop_later(last_of_pool).unwrap();
+    let before = live_allocations(&allocator);
     complete_step(&timeline);
+    assert_eq!(live_allocations(&allocator), before);
     drop((readback, transfers));
     complete_step(&timeline);
     assert_eq!(live_allocations(&allocator), 0);

@@ -268,10 +268,7 @@ impl Allocator {
     ) -> bool {
         // SAFETY: the caller gives up both, and only one holder gets them.
         let offer = move |holder: &dyn Holder| unsafe { holder.adopt(resource, allocation) };
-        let is_allowed = |it: Allocation| it.pool().is_ok_and(|pool| !pool.forbids_adoption);
-        self.holders.adopters.load(Relaxed) != 0
-            && allocation.is_none_or(is_allowed)
-            && self.any_holder(offer)
+        self.holders.adopters.load(Relaxed) != 0 && self.any_holder(offer)
     }
 
     #[cold]

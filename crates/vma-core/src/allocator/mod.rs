@@ -67,7 +67,7 @@ pub use defragment::{
 };
 pub use idle::{Demand, Holder, LastUse, Registration};
 pub use options::{AllocationFlags, Options, ToOptions, checked_alignment};
-pub use pool::{Pool, PoolInfo, PoolSettings, Retention};
+pub use pool::{Pool, PoolHold, PoolInfo, PoolSettings, Retention};
 pub use residency::HeapFigures;
 pub use settings::{Settings, Switches};
 pub use statistics::{Counts, Statistics};

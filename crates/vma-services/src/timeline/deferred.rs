@@ -7,7 +7,7 @@ use ash::vk::{self, Handle};
 use super::queue::Reservation;
 use super::{Garbage, Receipt, Step, Timeline};
 use crate::managed::Unwanted;
-use vma_core::allocator::{Allocation, Demand, Holder, Registration};
+use vma_core::allocator::{Allocation, Allocator, Demand, Holder, PoolHold, Registration};
 use vma_core::device::Object;
 use vma_host::{Result, system};
 
@@ -15,6 +15,19 @@ use vma_host::{Result, system};
 pub struct Deferred {
     garbage: Garbage,
     receipt: Receipt,
+    pool: Option<PoolHold>,
+}
+
+impl Deferred {
+    /// # Safety
+    /// That of [`Garbage::destroy`]. It must have left the queue.
+    unsafe fn destroy(self, allocator: &Allocator) {
+        // SAFETY: the caller vouches for the garbage, which alone needed this hold.
+        unsafe {
+            self.garbage.destroy(allocator);
+            self.pool.into_iter().for_each(|hold| hold.release("vmaDestroyPool"));
+        }
+    }
 }
 
 /// The thread that is destroying garbage. One at a time does, which keeps the order.
@@ -182,6 +195,7 @@ impl Timeline {
         Deferred {
             garbage,
             receipt: garbage.handles().map(|it| self.receipt_of(it)).unwrap_or_default(),
+            pool: garbage.allocation().and_then(Allocation::hold_pool),
         }
     }
 
@@ -210,10 +224,10 @@ impl Timeline {
         (collector.thread, collector.is_wanted) = (Some(this_thread), true);
         while core::mem::take(&mut collector.is_wanted) {
             drop(collector);
-            while let Some(garbage) = self.take_next_garbage(caller) {
+            while let Some(next) = self.take_next_garbage(caller) {
                 // SAFETY: its step and its transfers are done, and it has left the queue.
-                let destroy = || unsafe { garbage.destroy(&self.allocator) };
-                if let Garbage::Callback(..) = garbage {
+                let destroy = || unsafe { next.destroy(&self.allocator) };
+                if let Garbage::Callback(..) = next.garbage {
                     self.collector.lock().is_with_user = true;
                     self.collected.announce();
                     self.allocator.with_adoption(destroy);
@@ -230,7 +244,7 @@ impl Timeline {
         self.collected.announce();
     }
 
-    fn take_next_garbage(&self, caller: Caller) -> Option<Garbage> {
+    fn take_next_garbage(&self, caller: Caller) -> Option<Deferred> {
         let (step, mut next) = self.garbage.peek(self.completed())?;
         if caller == Caller::Allocator && matches!(next.garbage, Garbage::Callback(..)) {
             return None;
@@ -240,7 +254,7 @@ impl Timeline {
             self.garbage.replace_oldest(next);
             return None;
         }
-        self.garbage.pop(step).map(|it| it.garbage)
+        self.garbage.pop(step)
     }
 
     /// Destroys all garbage, and drops the transfers of it that are still pending.
@@ -250,10 +264,10 @@ impl Timeline {
     pub(super) unsafe fn collect_all(&self) {
         // A destroy function that calls the library finds this thread at work.
         self.collector.lock().thread = Some(system::thread_id());
-        while let Some(Deferred { garbage, .. }) = self.garbage.pop(Step::MAX) {
-            self.abandon(garbage);
+        while let Some(next) = self.garbage.pop(Step::MAX) {
+            self.abandon(next.garbage);
             // SAFETY: the caller promises that the GPU is done with it, and it has left the queue.
-            unsafe { garbage.destroy(&self.allocator) };
+            unsafe { next.destroy(&self.allocator) };
         }
     }
 }

@@ -6,7 +6,7 @@ use core::{mem, ptr};
 use ash::vk;
 
 use super::sizes::BlockSizes;
-use super::{Cause, Pool, PoolState, Retention};
+use super::{Cause, Pool, PoolHold, PoolState, Retention};
 use crate::allocator::allocation::Marks;
 use crate::allocator::block::Spare;
 use crate::allocator::release::BlocksToFree;
@@ -15,7 +15,7 @@ use crate::allocator::tuning::MemoryKind;
 use crate::allocator::watcher::Ceiling;
 use crate::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Settings};
 use crate::device::Chain;
-use vma_host::sync::Relaxed;
+use vma_host::sync::{AtomicU32, Relaxed};
 use vma_host::{
     Box, LentText, List, Lock, Name, Obstacle, Ptr, Result, Storage, failure, misuse, refusal,
 };
@@ -38,9 +38,6 @@ pub struct PoolInfo {
     pub priority: f32,
     pub min_alignment: u64,
     pub next: Chain,
-    /// Its owner may destroy it as soon as its resources have been given up, so no
-    /// [holder](crate::allocator::Holder::adopt) may put off their destruction.
-    pub forbids_adoption: bool,
 }
 
 impl PoolInfo {
@@ -55,7 +52,6 @@ impl PoolInfo {
             priority: DEFAULT_PRIORITY,
             min_alignment: 0,
             next: Chain::default(),
-            forbids_adoption: false,
         }
     }
 }
@@ -153,7 +149,6 @@ impl Allocator {
             // SAFETY: an allocator lives in host memory, and outlives its pools.
             allocator: unsafe { Ptr::from_raw(self.into()) },
             custom,
-            forbids_adoption: info.forbids_adoption,
             kind: if types.is_system_memory(memory_type) {
                 MemoryKind::System
             } else {
@@ -170,6 +165,7 @@ impl Allocator {
             storage: Storage::new(self.host),
             block_count: Default::default(),
             block_bytes: Default::default(),
+            holds: AtomicU32::new(1),
             state: Lock::new(PoolState {
                 arenas: List::default(),
                 spares: List::default(),
@@ -307,8 +303,10 @@ impl Allocator {
         }
     }
 
+    /// The pool goes once no service has a [`PoolHold`] on it.
+    ///
     /// # Safety
-    /// Neither the pool nor its allocations may be used again, or meanwhile.
+    /// The caller may not use the pool or its allocations again, or meanwhile.
     pub unsafe fn destroy_pool(&self, call: Call, pool: Ptr<Pool>) -> Result {
         self.check_own(pool)?;
         if !pool.custom {
@@ -323,16 +321,15 @@ impl Allocator {
             .lock()
             .iter()
             .for_each(|defragmentation| defragmentation.forget(pool));
-        // SAFETY: the caller gives up the pool and its allocations.
-        unsafe { self.dismantle_pool(call, pool) };
-        self.limit_spares();
+        // SAFETY: this is the hold that the pool was made with, which the caller gives up.
+        unsafe { PoolHold(pool).release(call) };
         Ok(())
     }
 
     /// Reports the allocations that are left, and releases all that the pool holds.
     ///
     /// # Safety
-    /// That of [`Allocator::destroy_pool`].
+    /// Neither the pool nor its allocations may be used again, or meanwhile.
     pub(in crate::allocator) unsafe fn dismantle_pool(&self, call: Call, pool: Ptr<Pool>) {
         // Only through these can another thread, or a callback that dumps, reach the pool.
         self.pools.with(|pools| {

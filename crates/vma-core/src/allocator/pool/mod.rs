@@ -7,7 +7,9 @@
 //! | [`sizes`] | How large the next block is. |
 //! | [`spares`] | Which empty blocks the pool keeps. |
 //! | [`lifecycle`] | How pools are made, configured and destroyed. |
+//! | [`holds`] | When a destroyed pool really goes. |
 
+mod holds;
 #[cfg(all(test, loom))]
 mod interleavings;
 mod lifecycle;
@@ -18,6 +20,7 @@ mod threads;
 
 use core::{fmt, mem};
 
+pub use holds::PoolHold;
 pub use lifecycle::{PoolInfo, PoolSettings};
 pub(super) use room::{PendingBlock, Room};
 pub(super) use spares::Cause;
@@ -68,7 +71,6 @@ pub struct Pool {
 
     pub(super) allocator: Ptr<Allocator>,
     custom: bool,
-    pub(super) forbids_adoption: bool,
     pub(super) kind: MemoryKind,
     pub(super) algorithm: Algorithm,
     /// All blocks have one size, and none is dedicated.
@@ -84,6 +86,8 @@ pub struct Pool {
     /// The shared blocks that exist. Dedicated ones are in the arenas' counters.
     block_count: AtomicU32,
     block_bytes: AtomicU64,
+    /// How many [`PoolHold`]s there are.
+    holds: AtomicU32,
     pub(super) state: Lock<PoolState>,
 }
 
