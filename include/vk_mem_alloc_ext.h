@@ -396,6 +396,11 @@ typedef struct VmaxTransferContextCreateInfo {
     /// Besides `vmaxSubmitTransfers`, any upload may submit to it, and so may a wait for a ticket
     /// and a poll of or wait for a readback. If other threads use the queue meanwhile, set
     /// `pfnSubmit`.
+    ///
+    /// Your frames are taken to run on the first queue of the first graphics family, which the
+    /// context looks up with `vkGetDeviceQueue`. On any other queue, a transfer and a move of its
+    /// resource wait until the other has completed. `VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT`
+    /// asks for that on any queue, and without the look-up.
     VkQueue VMA_NULLABLE queue;
     /// The timeline in whose steps you submit what `vmaxRecordTransfers` has recorded, or null if
     /// you give a `queue`.

@@ -86,6 +86,40 @@ TEST(transfers_that_name_the_old_handle_run_on_the_new_one_after_the_move) {
     }
 }
 
+TEST(only_the_first_queue_of_the_first_graphics_family_is_taken_for_that_of_the_frames) {
+    enum { FIRST_QUEUE, SECOND_QUEUE, SECOND_FAMILY, PROTECTED_QUEUE };
+    for (int which = FIRST_QUEUE; which <= PROTECTED_QUEUE; ++which) {
+        set_up(QUEUED, false);
+        test_context("queue %d", which);
+        sim_controls(sim)->has_protected_queues = which == PROTECTED_QUEUE;
+        if (which == SECOND_FAMILY) {
+            use_second_family(VK_QUEUE_GRAPHICS_BIT, 0);
+        } else {
+            use_queue(which == FIRST_QUEUE ? sim_queue(sim) : sim_second_queue(sim));
+        }
+        CHECK_EQ(defragment(pair, 2), 1);
+        submit();
+        CHECK_VK(fill(pair[0], false, 2));
+        CHECK_VK(fill(pair[1], false, 2));
+        const VkResult result = vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL);
+        sim_complete_transfers(sim, SIZE_MAX);
+        run_frame();
+        check_and_destroy(2);
+        CHECK_EQ(result, which == FIRST_QUEUE ? VK_SUCCESS : VK_INCOMPLETE);
+    }
+}
+
+TEST(a_move_does_not_overtake_an_upload_on_a_second_graphics_queue) {
+    set_up(QUEUED, false);
+    use_queue(sim_second_queue(sim));
+    CHECK_VK(fill(pair[0], false, 2));
+    CHECK_VK(fill(pair[1], false, 2));
+    CHECK_VK(vmaxSubmitTransfers(context, VK_NULL_HANDLE, 0, NULL));
+    CHECK_EQ(defragment(pair, 2), 0);
+    run_frame();
+    check_and_destroy(2);
+}
+
 TEST(an_upload_that_waits_for_a_move_does_not_wait_for_its_own_staging_memory) {
     open_context(QUEUED, (Setup){0}, SIZE / 2, (VmaxTransferSettings){0});
     scatter(pair, 2, false);

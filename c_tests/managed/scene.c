@@ -30,14 +30,23 @@ void open_context(Route route, Setup setup, VkDeviceSize ring, VmaxTransferSetti
     CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
 }
 
-void use_second_family(VkQueueFlags abilities, VmaxTransferContextCreateFlags flags) {
-    sim_controls(sim)->transfer_family = abilities;
-    const VmaxTransferContextCreateInfo info = {
-        VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO, .flags = flags,
-        .queueFamilyIndex = SIM_TRANSFER_FAMILY, .queue = sim_transfer_queue(sim)};
+static void replace_context(uint32_t family, VkQueue queue, VmaxTransferContextCreateFlags flags) {
+    const VmaxTransferContextCreateInfo info = {VMAX_STRUCTURE_TYPE_TRANSFER_CONTEXT_CREATE_INFO,
+                                                .flags = flags, .queueFamilyIndex = family,
+                                                .queue = queue};
     vmaxDestroyTransferContext(context);
     CHECK_VK(vmaxCreateTransferContext(allocator, &info, &context));
     current_route = QUEUED;
+}
+
+void use_queue(VkQueue queue) {
+    sim_controls(sim)->has_second_queue = true;
+    replace_context(0, queue, 0);
+}
+
+void use_second_family(VkQueueFlags abilities, VmaxTransferContextCreateFlags flags) {
+    sim_controls(sim)->transfer_family = abilities;
+    replace_context(SIM_TRANSFER_FAMILY, sim_transfer_queue(sim), flags);
 }
 
 Resource new_target(bool is_image) {

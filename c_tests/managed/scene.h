@@ -21,7 +21,9 @@ extern VmaPool pool;
 void open_context(Route route, Setup setup, VkDeviceSize ring, VmaxTransferSettings settings);
 #define OPEN_CONTEXT(route) open_context(route, (Setup){0}, 0, (VmaxTransferSettings){0})
 
-// Replaces the context with one that submits to the second queue, of a family with these abilities.
+// Replaces the context with one that submits to this queue of the graphics family.
+void use_queue(VkQueue queue);
+// Replaces the context with one that submits to a second family, which has these abilities.
 void use_second_family(VkQueueFlags abilities, VmaxTransferContextCreateFlags flags);
 
 // Of SIZE bytes, in `pool` if there is one.

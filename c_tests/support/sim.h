@@ -105,6 +105,8 @@ typedef struct SimControls {
     // would block is a violation. No wait ever blocks.
     bool endless_waits_complete;
     VkQueueFlags transfer_family; // Unless these are zero, the device shows SIM_TRANSFER_FAMILY.
+    bool has_second_queue;        // The graphics family shows sim_second_queue.
+    bool has_protected_queues;    // Those of the graphics family were created as protected.
     bool (*wait_for_fence)(uint64_t timeout); // Answers every wait for a fence, with no lock held.
 } SimControls;
 SimControls* sim_controls(Sim* sim);
@@ -140,10 +142,13 @@ void sim_complete_until(Sim* sim, SimSignal signal);
 void sim_signal(Sim* sim, SimSignal signal);
 uint64_t sim_signalled_value(Sim* sim, uint64_t handle);
 
-// A second queue, of another family, whose submissions complete apart from those of the
+// A queue of another family, whose submissions complete apart from those of the
 // first. Reading what it has released, before the other family has acquired that, is a violation.
 enum { SIM_TRANSFER_FAMILY = 1 };
 VkQueue sim_transfer_queue(Sim* sim);
+// Queue 1 of the graphics family, whose submissions also complete apart.
+VkQueue sim_second_queue(Sim* sim);
+// Completes the oldest submissions of both.
 void sim_complete_transfers(Sim* sim, size_t count);
 
 // ---- Budget ----

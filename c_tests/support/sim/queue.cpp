@@ -12,8 +12,15 @@ struct Submission {
     std::vector<SimSignal> signals;
 };
 
+// A queue's handle is the driver's address plus one of these.
+enum QueueNumber : uint32_t { FIRST, TRANSFER, SECOND, QUEUE_COUNT };
+
+VkQueue queue_handle(Sim* sim, QueueNumber number) {
+    return reinterpret_cast<VkQueue>(reinterpret_cast<char*>(sim) + number);
+}
+
 struct Queue {
-    std::deque<Submission> pending[2]; // By family.
+    std::deque<Submission> pending[QUEUE_COUNT];
     // A fence is a semaphore that goes from 0 to 1. A handle that is missing here has the value 0.
     std::unordered_map<uint64_t, uint64_t> values;
 };
@@ -28,14 +35,14 @@ void enqueue(Sim& sim, Submission submission) {
     std::vector<SimSignal>& of_binds = sim.sparse.signals;
     submission.signals.insert(submission.signals.end(), of_binds.begin(), of_binds.end());
     of_binds.clear();
-    sim.part<Queue>().pending[0].push_back(std::move(submission));
+    sim.part<Queue>().pending[FIRST].push_back(std::move(submission));
     sim.sparse.open_step += 1;
 }
 
-void complete(Sim& sim, uint32_t family, size_t count) {
+void complete(Sim& sim, QueueNumber number, size_t count) {
     Queue& queue = sim.part<Queue>();
-    std::deque<Submission>& pending = queue.pending[family];
-    sim.running_family = family;
+    std::deque<Submission>& pending = queue.pending[number];
+    sim.running_family = number == TRANSFER ? SIM_TRANSFER_FAMILY : 0;
     for (; count > 0 && !pending.empty(); --count, pending.pop_front()) {
         for (const Command& command : pending.front().commands) {
             command(sim);
@@ -43,27 +50,26 @@ void complete(Sim& sim, uint32_t family, size_t count) {
         for (SimSignal signal : pending.front().signals) {
             queue.values[signal.handle] = signal.value;
         }
-        sim.sparse.done_step += family == 0;
+        sim.sparse.done_step += number == FIRST;
     }
 }
 
 void complete_until(Sim& sim, SimSignal goal) {
-    for (uint32_t family : {0, int{SIM_TRANSFER_FAMILY}}) {
-        const std::deque<Submission>& pending = sim.part<Queue>().pending[family];
+    for (QueueNumber number : {FIRST, TRANSFER, SECOND}) {
+        const std::deque<Submission>& pending = sim.part<Queue>().pending[number];
         const auto last = std::find_if(pending.rbegin(), pending.rend(), [&](const Submission& it) {
             return std::any_of(it.signals.begin(), it.signals.end(), [&](SimSignal signal) {
                 return signal.handle == goal.handle && signal.value <= goal.value;
             });
         });
-        complete(sim, family, size_t(pending.rend() - last));
+        complete(sim, number, size_t(pending.rend() - last));
     }
 }
 
 VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos,
                                       VkFence fence) {
-    // A queue's handle is the driver's address plus its family.
-    const uint32_t family = uintptr_t(queue) % alignof(Sim);
-    Sim& sim = Sim::of(reinterpret_cast<char*>(queue) - family);
+    const uint32_t number = uintptr_t(queue) % alignof(Sim);
+    Sim& sim = Sim::of(reinterpret_cast<char*>(queue) - number);
     Lock lock(sim.mutex);
     if (VkResult injected = sim.enter(lock, SIM_SUBMIT)) {
         return injected;
@@ -84,8 +90,8 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count, const VkSub
         sim.require(!sim.part<Queue>().values[id(fence)], "vkQueueSubmit: the fence is signalled");
         submission.signals.push_back({id(fence), 1});
     }
-    if (family == SIM_TRANSFER_FAMILY) {
-        sim.part<Queue>().pending[family].push_back(std::move(submission));
+    if (number != FIRST) {
+        sim.part<Queue>().pending[number].push_back(std::move(submission));
     } else {
         enqueue(sim, std::move(submission));
     }
@@ -154,17 +160,29 @@ VKAPI_ATTR void VKAPI_CALL destroy(VkDevice device, Handle handle, const VkAlloc
 
 VKAPI_ATTR void VKAPI_CALL get_families(VkPhysicalDevice device, uint32_t* count,
                                         VkQueueFamilyProperties* families) {
-    const VkQueueFlags second = Sim::of(device).controls.transfer_family;
+    const SimControls& controls = Sim::of(device).controls;
+    const VkQueueFlags second = controls.transfer_family;
+    const VkQueueFlags first = VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_SPARSE_BINDING_BIT |
+                               (controls.has_protected_queues ? VK_QUEUE_PROTECTED_BIT : 0);
     const VkQueueFamilyProperties all[] = {
-        {VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_SPARSE_BINDING_BIT, 1, 0, {1, 1, 1}},
-        {second, 1, 0, {1, 1, 1}}};
+        {first, controls.has_second_queue ? 2u : 1u, 0, {1, 1, 1}}, {second, 1, 0, {1, 1, 1}}};
     *count = second ? 2 : 1;
     std::copy_n(all, families ? *count : 0, families);
+}
+
+VKAPI_ATTR void VKAPI_CALL get_queue(VkDevice device, uint32_t family, uint32_t index,
+                                     VkQueue* queue) {
+    Sim& sim = Sim::of(device);
+    Lock lock(sim.mutex);
+    sim.require(family != 0 || !sim.controls.has_protected_queues,
+                "vkGetDeviceQueue: the queue was created with flags");
+    *queue = queue_handle(&sim, family == SIM_TRANSFER_FAMILY ? TRANSFER : index ? SECOND : FIRST);
 }
 
 } // namespace
 
 extern const EntryPoint QUEUE_ENTRY_POINTS[] = {
+    SIM_ENTRY(vkGetDeviceQueue, get_queue, 0),
     SIM_ENTRY(vkQueueSubmit, submit, 0),
     SIM_ENTRY(vkWaitForFences, wait_for_fences, 0),
     SIM_ENTRY(vkWaitSemaphores, wait_semaphores, VK_API_VERSION_1_2),
@@ -183,7 +201,7 @@ extern const EntryPoint QUEUE_ENTRY_POINTS[] = {
 } // namespace sim
 
 VkQueue sim_queue(Sim* sim) {
-    return reinterpret_cast<VkQueue>(sim);
+    return sim::queue_handle(sim, sim::FIRST);
 }
 
 void sim_submit(Sim* sim, VkCommandBuffer commands, SimSignal signal) {
@@ -197,16 +215,21 @@ void sim_submit(Sim* sim, VkCommandBuffer commands, SimSignal signal) {
 
 void sim_complete(Sim* sim, size_t count) {
     sim::Lock lock(sim->mutex);
-    sim::complete(*sim, 0, count);
+    sim::complete(*sim, sim::FIRST, count);
 }
 
 VkQueue sim_transfer_queue(Sim* sim) {
-    return reinterpret_cast<VkQueue>(reinterpret_cast<char*>(sim) + SIM_TRANSFER_FAMILY);
+    return sim::queue_handle(sim, sim::TRANSFER);
+}
+
+VkQueue sim_second_queue(Sim* sim) {
+    return sim::queue_handle(sim, sim::SECOND);
 }
 
 void sim_complete_transfers(Sim* sim, size_t count) {
     sim::Lock lock(sim->mutex);
-    sim::complete(*sim, SIM_TRANSFER_FAMILY, count);
+    sim::complete(*sim, sim::TRANSFER, count);
+    sim::complete(*sim, sim::SECOND, count);
 }
 
 void sim_complete_until(Sim* sim, SimSignal signal) {

@@ -1,4 +1,4 @@
-//! What a queue family can copy.
+//! What a queue family can copy, and whether the user's frames run on it.
 
 use ash::vk::{self, QueueFlags};
 
@@ -16,6 +16,10 @@ pub struct Family {
     pub has_graphics: bool,
     /// The user's frames are taken to run on it: it has graphics, or compute on a device without.
     pub is_main: bool,
+    /// No family before it is such a one.
+    is_first_main: bool,
+    queue_count: u32,
+    may_be_protected: bool,
     /// Copies of images start and end at multiples of this many texel blocks along x, y and z,
     /// or at the image's edge. Zero allows only the edges.
     pub granularity: [u32; 3],
@@ -45,7 +49,32 @@ impl Family {
             index,
             has_graphics: family.queue_flags.contains(QueueFlags::GRAPHICS),
             is_main: family.queue_flags.contains(main),
+            is_first_main: families.iter().position(|it| it.queue_flags.contains(main))
+                == Some(index as usize),
+            queue_count: family.queue_count,
+            may_be_protected: family.queue_flags.contains(QueueFlags::PROTECTED),
             granularity: [width, height, depth],
+        })
+    }
+
+    /// Whether `queue`, which is of this family, is the device's first main queue. We never see the
+    /// user's frames being submitted, and take them to run there. In doubt the answer is no, which
+    /// only makes a transfer and a move wait longer for each other.
+    pub(super) fn is_first_main_queue(
+        &self,
+        device: &Device,
+        functions: &Functions,
+        queue: vk::Queue,
+    ) -> bool {
+        if !self.is_first_main || self.queue_count == 1 {
+            return self.is_first_main;
+        }
+        // Vulkan forbids asking for a protected queue as for an ordinary one, and the reverse.
+        functions.get_queue.filter(|_| !self.may_be_protected).is_some_and(|get_queue| {
+            let mut first = vk::Queue::null();
+            // SAFETY: the device has a queue of this family, and so a first one.
+            unsafe { get_queue(device.handle, self.index, 0, &mut first) };
+            first == queue
         })
     }
 }

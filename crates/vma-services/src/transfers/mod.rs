@@ -86,6 +86,8 @@ functions! {
         copy_to_image: PFN_vkCmdCopyBufferToImage,
         copy_from_image: PFN_vkCmdCopyImageToBuffer,
         blit: PFN_vkCmdBlitImage,
+        #[optional]
+        get_queue: PFN_vkGetDeviceQueue,
     }
 }
 
@@ -201,12 +203,13 @@ impl Transfers {
             Route::Queue(queue) => (Some(queue), Timeline::new(allocator)?),
             Route::Recorded(timeline) => (None, timeline),
         };
-        let queue_order = match queue {
-            _ if flags.contains(TransferFlags::HAND_OVER) || !family.is_main => {
-                QueueOrder::OtherQueue
+        let queue_order = match &queue {
+            _ if flags.contains(TransferFlags::HAND_OVER) => QueueOrder::OtherQueue,
+            Some(queue) if family.is_first_main_queue(device, &functions, queue.handle) => {
+                QueueOrder::SameQueue
             }
-            Some(_) => QueueOrder::SameQueue,
-            None => QueueOrder::Recorded,
+            None if family.is_main => QueueOrder::Recorded,
+            _ => QueueOrder::OtherQueue,
         };
         let transfers = Self {
             queue_order,

@@ -33,7 +33,7 @@ pub type Submit = unsafe extern "system" fn(
 ) -> vk::Result;
 
 pub struct Queue {
-    handle: vk::Queue,
+    pub(super) handle: vk::Queue,
     submit: Option<(Submit, UserData)>,
     functions: Functions,
 }
