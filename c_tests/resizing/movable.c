@@ -168,6 +168,30 @@ TEST(a_transfer_by_the_old_handle_finds_its_level_under_the_new_number) {
     give_up(it);
 }
 
+TEST(an_allocation_names_no_level_while_the_levels_are_about_to_be_renumbered) {
+    OPEN_CONTEXT(RECORDED);
+    Resource it = square_image(2);
+    // It fits level 0 of both sizes, so only the moment of the move would decide where it goes.
+    const VmaxImageRegion corner = {VMAX_STRUCTURE_TYPE_IMAGE_REGION, .extent = {1, 1, 1},
+                                    .allocation = it.allocation};
+    const VmaxPixels texel = {"abcd", 4};
+    VmaxReadback readback;
+    CHECK_VK(resize_image(it, 128, 128));
+    CHECK_EQ(vmaxUploadImage(context, &corner, &texel), BAD_ARGUMENT);
+    expect_message("is waiting to be resized");
+    CHECK_EQ(vmaxReadImage(context, &corner, &readback), BAD_ARGUMENT);
+    expect_message("is waiting to be resized");
+
+    CHECK_VK(fill(it, true, 9)); // A handle says which numbers are meant.
+    run_frame();
+    CHECK_EQ(defragment(&it, 1), 1);
+    CHECK_VK(vmaxUploadImage(context, &corner, &texel));
+    run_frame();
+    CHECK(memcmp(bytes_of(it.allocation), "abcd", 4) == 0);
+    CHECK(all_equal(bytes_of(it.allocation) + 4 * SIZE, 9, SIZE));
+    give_up(it);
+}
+
 TEST(a_buffer_that_is_mapped_before_or_after_the_request_stays_mapped) {
     for (int is_late = 0; is_late < 2; ++is_late) {
         OPEN_CONTEXT(RECORDED);

@@ -118,7 +118,8 @@ pub struct VmaxImageRegion {
     /// readback.
     ///
     /// For a movable image this may be null. The region then lies in whichever image `allocation`
-    /// has at the time.
+    /// has at the time. While a `vmaxResizeMovableImage` is waiting to renumber its levels, such a
+    /// transfer fails with `VK_ERROR_INITIALIZATION_FAILED`.
     pub image: VkImage,
     /// The create info of the image, since Vulkan cannot be asked for its format and extent. It is
     /// read only during the call, and not at all if `image` is null.

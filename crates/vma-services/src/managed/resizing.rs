@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::{Registry, Tables, never_added};
+use super::{Record, Registry, Tables, never_added};
 use crate::resource::Handles;
 use crate::size::Size;
 use vma_core::allocator::Allocation;
@@ -31,6 +31,14 @@ pub struct Sizes {
     pub next: Option<Size>,
 }
 
+impl Record {
+    /// The size that has been asked for, until the resource has it.
+    pub(super) fn next_size(&self) -> Option<Size> {
+        // For a moment, a resize that is done is still noted.
+        self.resize.get().map(|it| it.size).filter(|&next| next != self.blueprint.get().size())
+    }
+}
+
 impl Tables {
     /// `None` unless one of the moves in flight since a resource had `handles` has resized it.
     pub(super) fn resized_since(&self, mut handles: Handles) -> Option<Resized> {
@@ -53,8 +61,6 @@ impl Registry {
         let tables = self.tables.lock();
         let record = tables.records.get(allocation).ok_or_else(never_added)?;
         let (handles, size) = (record.handles.get(), record.blueprint.get().size());
-        // For a moment, a resize that is done is still noted.
-        let next = record.resize.get().map(|it| it.size).filter(|&next| next != size);
-        Ok(Sizes { handles, size, next })
+        Ok(Sizes { handles, size, next: record.next_size() })
     }
 }

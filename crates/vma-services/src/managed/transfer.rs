@@ -123,6 +123,8 @@ pub struct Found {
     pub blueprint: Option<Blueprint>,
     /// How the resource has changed since it had the handle that the user gave.
     pub resized: Option<Resized>,
+    /// It was named by its allocation, and may get another size at any moment.
+    pub is_size_in_doubt: bool,
     /// The GPU may not have copied the resource to its new place yet.
     pub is_moving: bool,
     /// So the context cannot pass the transfer on yet.
@@ -201,12 +203,14 @@ impl Registry {
             }
             _ => None,
         };
+        let is_size_in_doubt = matches!(name, ResourceName::Allocation(it)
+            if tables.records.get(it).is_some_and(|record| record.next_size().is_some()));
         let in_flight = tables.moves.get(handles);
         let is_moving = in_flight.is_some_and(|it| !it.has_arrived());
         let must_wait = in_flight.is_some_and(|it| it.holds_back(queue_order));
         access.resource.set(handles);
         tables.accesses.push(access);
-        Ok(Found { handles, blueprint, resized, is_moving, must_wait })
+        Ok(Found { handles, blueprint, resized, is_size_in_doubt, is_moving, must_wait })
     }
 
     pub fn end_access(&self, access: Ptr<Access>) {

@@ -9,7 +9,7 @@ use super::{BufferRegion, ImageRegion, RegionFlags, Transfers};
 use crate::managed::{Found, Resized, ResourceName, wrong_kind};
 use crate::resource::Blueprint;
 use crate::size::Size;
-use vma_host::{Result, misuse};
+use vma_host::{Result, failure, misuse};
 
 pub trait Region: Copy {
     fn name(&self) -> ResourceName;
@@ -69,6 +69,15 @@ impl Region for ImageRegion<'_> {
         }
         match found.blueprint {
             None => {}
+            // Whether the old or the new number is meant would depend on who is quicker.
+            Some(Blueprint::Image(..)) if found.is_size_in_doubt => {
+                return Err(failure!(
+                    ERROR_INITIALIZATION_FAILED,
+                    "the region names by its allocation an image that is waiting to be resized, so \
+                     the number of its level is about to change; give the VkImage, or try again \
+                     when vmaxDefragment has moved it"
+                ));
+            }
             Some(Blueprint::Image(info, resting)) => {
                 let or_resting =
                     |layout| if layout == Layout::UNDEFINED { resting } else { layout };
