@@ -241,10 +241,12 @@ VMA_CALL_PRE uint64_t VMA_CALL_POST vmaxGetOpenStep(
 /// A timeline destroys objects one at a time, in the order in which you handed them over.
 ///
 /// The buffer may be movable, and may have unfinished transfers in any transfer context. Its
-/// destruction, and that of everything you hand over after it, then also waits for its readbacks
-/// and for its uploads that are under way. Uploads that are still pending when the step completes
-/// are dropped. If `allocation` is null they are waited for too, since another resource may see the
-/// same memory.
+/// destruction then also waits for its readbacks, and for its uploads that are open or under way.
+/// Uploads that are still pending when the step completes are dropped. If `allocation` is null they
+/// are waited for too, since another resource may see the same memory.
+///
+/// What you hand over later does not wait with the buffer, unless it might free the buffer's
+/// memory: that is, if `allocation` is null, imported, or was not made for a buffer or an image.
 ///
 /// After a failure, such as `VK_ERROR_OUT_OF_HOST_MEMORY`, both handles are still yours.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxDestroyBufferLater(

@@ -229,6 +229,11 @@ impl Allocation {
         vk::ImageUsageFlags::from_raw(if is_buffer { 0 } else { self.usage() })
     }
 
+    /// Whether it was made for a buffer or an image, and not from bare memory requirements.
+    pub fn is_for_resource(self) -> bool {
+        self.0.kind() != Kind::Unknown
+    }
+
     #[inline]
     pub fn is_dedicated(self) -> bool {
         self.block().is_ok_and(|block| block.is_dedicated())

@@ -121,7 +121,9 @@ impl Planner {
         // SAFETY: the caller vouches for the create infos, and nobody has seen what is discarded.
         unsafe {
             new.build(&allocator, call, flags, transients, old)
-                .and_then(|()| self.timeline.defer_all(old.garbage(&new)))
+                .and_then(|()| {
+                    self.timeline.defer_all(ptr::from_ref(self).addr(), old.garbage(&new))
+                })
                 .inspect_err(|_| new.discard(&allocator, old))?;
         }
         if !old.members.is_empty() {

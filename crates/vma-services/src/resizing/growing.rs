@@ -148,7 +148,7 @@ impl GrowingBuffer {
             match &state.backing {
                 Backing::Sparse(sparse) => {
                     let last = timeline.reserve_garbage(1)?;
-                    timeline.defer_all(sparse.garbage())?;
+                    timeline.defer_all(sparse.address(), sparse.garbage())?;
                     drop(state);
                     timeline.retire(last, Garbage::Callback(reclaim, this.as_raw().cast()));
                 }

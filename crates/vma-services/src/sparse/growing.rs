@@ -131,6 +131,11 @@ impl GrowingMemory {
         self.slabs.last().map_or(0, |slab| slab.end)
     }
 
+    /// What a timeline knows its garbage by.
+    pub fn address(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+
     /// The buffer and its memory. The buffer comes with memory, so its pending uploads are dropped.
     pub fn garbage(&self) -> impl Iterator<Item = Garbage> + Clone {
         self.slabs.iter().map(|slab| match slab.start {
@@ -228,7 +233,7 @@ impl GrowingMemory {
         // unused. The open step completes after the bind.
         unsafe {
             self.bind(kept, signal, |_| Ok(Default::default()))?;
-            timeline.retire_all(room, self.garbage().skip(kept));
+            timeline.retire_all(room, self.address(), self.garbage().skip(kept));
         }
         while self.slabs.len() > kept {
             self.slabs.pop();

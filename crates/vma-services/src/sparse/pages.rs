@@ -110,7 +110,7 @@ pub struct Pages {
     /// The most bytes that should be resident after the batch in hand.
     pub limit: u64,
     by_kind: Vec<Slabs>,
-    /// In order of step.
+    /// In order of step, except that a page whose step has completed may be anywhere.
     retiring: List<Page>,
     /// Slabs whose pages are all free, which the batch in hand reuses or gives to the allocator.
     empty: List<Slab>,
@@ -321,7 +321,7 @@ impl Pages {
         })
     }
 
-    /// Counts one more tile for a page that is used, or that the batch in hand has retired.
+    /// Counts one more tile for a page that is used, or that is retiring.
     #[inline]
     pub fn join(&mut self, page: Ptr<Page>) {
         if page.tiles.replace(page.tiles.get() + 1) == 0 {
@@ -354,10 +354,14 @@ impl Pages {
         }
     }
 
-    pub fn reclaim(&mut self, completed: Step) {
+    /// Frees the pages whose step has completed, except for those that `for_each_kept` visits. Those
+    /// go to the back of the queue.
+    pub fn reclaim(&mut self, completed: Step, for_each_kept: impl Fn(&mut dyn FnMut(Ptr<Page>))) {
+        for_each_kept(&mut |page| self.join(page));
         while let Some(page) = self.retiring.first().filter(|page| page.step.get() <= completed) {
             self.free(page);
         }
+        for_each_kept(&mut |page| self.leave(page, page.step.get()));
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ pub struct SparseResource {
     pub(super) aliased: bool,
     /// No batch has succeeded since it was made.
     pub(super) is_new: Cell<bool>,
-    /// The step in which the user destroyed it.
+    /// The step in which the user destroyed it. Its tiles then only say which pages it is bound to.
     destroyed_in: Cell<Option<Step>>,
     receipt: Cell<Receipt>,
 }
@@ -149,11 +149,10 @@ impl State {
             if !tile.has(Marks::PINNED) {
                 self.tiles.by_age.remove(tile);
             }
-            if let Some(page) = tile.page.take() {
+            if let Some(page) = tile.page.get() {
                 self.tiles.wake_last_dormant(&page);
                 self.pages.leave(page, step);
             }
-            self.tiles.recycle(tile);
         }
         resource.destroyed_in.set(Some(step));
         resource.receipt.set(self.timeline.receipt_of(resource.handles));
@@ -168,26 +167,38 @@ impl State {
     /// destroyed resource stay for as long as it does, since it is still bound to them.
     pub(super) fn reclaim(&mut self, completed: Step) {
         let allocator = self.timeline.allocator();
-        while let Some(resource) = self.take_destroyed(completed) {
+        let is_due = |it: &Ptr<SparseResource>| it.destroyed_in.get() <= Some(completed);
+        for resource in self.destroyed.iter().take_while(is_due) {
+            if !self.release(resource, completed) {
+                continue;
+            }
+            self.destroyed.remove(resource);
+            for tile in resource.table.borrow().all() {
+                tile.page.set(None);
+                self.tiles.recycle(tile);
+            }
             // SAFETY: the device is done with it, the user has given it up, and no tile is left.
             unsafe {
                 resource.handles.garbage(None).destroy(&allocator);
                 resource.reclaim(allocator.host);
             }
         }
-        let oldest = self.destroyed.first().and_then(|resource| resource.destroyed_in.get());
-        self.pages.reclaim(oldest.map_or(completed, |step| completed.min(step - 1)));
+        self.pages.reclaim(completed, |visit| {
+            for resource in self.destroyed.iter().take_while(is_due) {
+                resource.table.borrow().all().filter_map(|it| it.page.get()).for_each(&mut *visit);
+            }
+        });
     }
 
-    fn take_destroyed(&mut self, completed: Step) -> Option<Ptr<SparseResource>> {
+    /// Whether the transfers are done with a resource whose own step has completed.
+    fn release(&self, resource: Ptr<SparseResource>, completed: Step) -> bool {
         // An upload to it may still be pending, or run in a later step than the one it left in.
         let unwanted = if completed == Step::MAX { Unwanted::All } else { Unwanted::Uploads };
-        let first = self.destroyed.first().filter(|it| it.destroyed_in.get() <= Some(completed))?;
-        self.timeline.registry().release(first.handles, unwanted).then_some(())?;
-        let mut receipt = first.receipt.get();
-        let is_received = self.timeline.has_completed(&mut receipt) || completed == Step::MAX;
-        first.receipt.set(receipt);
-        is_received.then(|| self.destroyed.take())?
+        let mut receipt = resource.receipt.get();
+        let is_done = self.timeline.registry().release(resource.handles, unwanted)
+            && (self.timeline.has_completed(&mut receipt) || completed == Step::MAX);
+        resource.receipt.set(receipt);
+        is_done
     }
 
     /// Counts a region's tiles, and unless `map` is `None`, sets a byte of it for each.

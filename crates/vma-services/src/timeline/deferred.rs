@@ -1,4 +1,7 @@
 //! Deferred destruction: garbage waits for its step and for the services, and goes in order.
+//!
+//! A resource that a transfer still needs is skipped. Later garbage overtakes it, except for what
+//! may be its [`Memory`].
 
 use core::iter;
 
@@ -15,7 +18,29 @@ use vma_host::{Result, system};
 pub struct Deferred {
     garbage: Garbage,
     receipt: Receipt,
+    memory: Memory,
     pool: Option<PoolHold>,
+}
+
+/// Where the memory of a resource is, which must outlast it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Memory {
+    /// In the same piece of garbage.
+    Own,
+    /// Among the allocations that the service with this address hands over.
+    OfService(usize),
+    /// Any later garbage may free it, even a function of the user's.
+    Unknown,
+}
+
+impl Memory {
+    fn of(garbage: Garbage) -> Self {
+        // An allocation that was made for no resource may be one of several pages or planes.
+        let is_all = |it: Allocation| {
+            it.is_for_resource() && it.sharing().is_ok_and(|sharing| !sharing.imported)
+        };
+        if garbage.allocation().is_some_and(is_all) { Self::Own } else { Self::Unknown }
+    }
 }
 
 impl Deferred {
@@ -148,18 +173,20 @@ impl Timeline {
         Ok(())
     }
 
-    /// [`Self::defer`] for all of `garbage` or none. It is a service's own, so none of it is managed.
+    /// [`Self::defer`] for all of `garbage` or none. It belongs to the service at the address `owner`,
+    /// so none of it is managed. That hands over no resource later than its memory.
     ///
     /// # Safety
     /// That of [`Self::defer`].
     pub(crate) unsafe fn defer_all(
         &self,
+        owner: usize,
         garbage: impl Iterator<Item = Garbage> + Clone,
     ) -> Result {
         garbage.clone().filter_map(Garbage::allocation).try_for_each(Allocation::check_owned)?;
         let room = self.reserve_garbage(garbage.clone().count())?;
         // SAFETY: the caller gives up the garbage from the completion of the open step on.
-        unsafe { self.retire_all(room, garbage) };
+        unsafe { self.retire_all(room, owner, garbage) };
         Ok(())
     }
 
@@ -170,11 +197,14 @@ impl Timeline {
     pub(crate) unsafe fn retire_all(
         &self,
         mut room: Reservation<Deferred>,
+        owner: usize,
         garbage: impl Iterator<Item = Garbage>,
     ) {
         for garbage in garbage {
             garbage.allocation().inspect(|it| it.mark_free_pending());
-            room.push(iter::once(self.deferred(garbage)), || self.open_step());
+            room.push(iter::once(self.deferred(garbage, Memory::OfService(owner))), || {
+                self.open_step()
+            });
         }
     }
 
@@ -188,18 +218,19 @@ impl Timeline {
     /// # Safety
     /// That of [`Self::defer`].
     pub(crate) unsafe fn retire(&self, mut room: Reservation<Deferred>, garbage: Garbage) {
-        room.push(iter::once(self.deferred(garbage)), || self.open_step());
+        room.push(iter::once(self.deferred(garbage, Memory::of(garbage))), || self.open_step());
     }
 
-    fn deferred(&self, garbage: Garbage) -> Deferred {
+    fn deferred(&self, garbage: Garbage, memory: Memory) -> Deferred {
         Deferred {
             garbage,
             receipt: garbage.handles().map(|it| self.receipt_of(it)).unwrap_or_default(),
+            memory,
             pool: garbage.allocation().and_then(Allocation::hold_pool),
         }
     }
 
-    /// Destroys the garbage of the completed steps, up to the first that a service still needs.
+    /// Destroys the garbage of the completed steps, apart from what has to wait for a transfer.
     pub(super) fn collect(&self, if_busy: IfBusy) {
         self.collect_as(if_busy, Caller::User);
     }
@@ -237,6 +268,7 @@ impl Timeline {
                 self.collector
                     .with(|it| (it.is_with_user, it.destroyed) = (false, it.destroyed + 1));
             }
+            self.garbage.rewind();
             collector = self.collector.lock();
         }
         collector.thread = None;
@@ -245,16 +277,23 @@ impl Timeline {
     }
 
     fn take_next_garbage(&self, caller: Caller) -> Option<Deferred> {
-        let (step, mut next) = self.garbage.peek(self.completed())?;
-        if caller == Caller::Allocator && matches!(next.garbage, Garbage::Callback(..)) {
-            return None;
+        loop {
+            let (step, mut next) = self.garbage.peek(self.completed())?;
+            let may_go = match (next.garbage, next.memory) {
+                (Garbage::Callback(..), _) if caller == Caller::Allocator => return None,
+                (Garbage::Allocation(_), Memory::OfService(_)) => {
+                    !self.garbage.has_skipped(|earlier| earlier.memory == next.memory)
+                }
+                _ => self.release(next.garbage) && self.has_completed(&mut next.receipt),
+            };
+            if may_go {
+                return self.garbage.pop(step);
+            }
+            self.garbage.skip(next);
+            if next.memory == Memory::Unknown {
+                return None;
+            }
         }
-        self.release(next.garbage).then_some(())?;
-        if !self.has_completed(&mut next.receipt) {
-            self.garbage.replace_oldest(next);
-            return None;
-        }
-        self.garbage.pop(step)
     }
 
     /// Destroys all garbage, and drops the transfers of it that are still pending.

@@ -22,14 +22,17 @@ struct Entries<T> {
     waiting: List<Entry<T>>,
     /// Kept for reuse, so that a program in a steady state never calls the host.
     spare: List<Entry<T>>,
+    /// The entries up to this one have been [skipped](StepQueue::skip).
+    last_skipped: Option<Ptr<Entry<T>>>,
 }
 
-// SAFETY: only these two lists point to their entries, so they own the values in them.
+// SAFETY: nothing else points to the entries, so this owns the values in them.
 unsafe impl<T: Send> Send for Entries<T> {}
 
 impl<T> Entries<T> {
     fn oldest(&self, until: Step) -> Option<Ptr<Entry<T>>> {
-        self.waiting.first().filter(|entry| entry.step.get() <= until)
+        let oldest = self.last_skipped.map_or(self.waiting.first(), |it| it.links.next());
+        oldest.filter(|entry| entry.step.get() <= until)
     }
 
     fn pop(&mut self, until: Step) -> Option<T> {
@@ -47,7 +50,8 @@ pub struct StepQueue<T> {
 
 impl<T: Copy + 'static> StepQueue<T> {
     pub fn new(host: Host) -> Self {
-        let entries = Entries { waiting: List::default(), spare: List::default() };
+        let entries =
+            Entries { waiting: List::default(), spare: List::default(), last_skipped: None };
         Self { entries: Lock::new(entries), host }
     }
 
@@ -87,8 +91,24 @@ impl<T: Copy + 'static> StepQueue<T> {
         of_step.nth(of_step.clone().count().checked_sub(later + 1)?)?.value.get()
     }
 
-    pub fn replace_oldest(&self, value: T) {
-        self.entries.lock().waiting.first().inspect(|entry| entry.value.set(Some(value)));
+    /// Gives the oldest entry a new value, and hides it from `peek` and `pop` until [`Self::rewind`].
+    pub fn skip(&self, value: T) {
+        let mut entries = self.entries.lock();
+        if let Some(entry) = entries.oldest(Step::MAX) {
+            entry.value.set(Some(value));
+            entries.last_skipped = Some(entry);
+        }
+    }
+
+    pub fn has_skipped(&self, test: impl Fn(T) -> bool) -> bool {
+        let entries = self.entries.lock();
+        let end = entries.oldest(Step::MAX);
+        let skipped = entries.waiting.iter().take_while(|&entry| Some(entry) != end);
+        skipped.filter_map(|entry| entry.value.get()).any(test)
+    }
+
+    pub fn rewind(&self) {
+        self.entries.lock().last_skipped = None;
     }
 
     /// Removes what [`Self::peek`] would return.
