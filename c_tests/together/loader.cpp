@@ -2,7 +2,10 @@
 #include "world.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <memory>
+#include <utility>
 
 namespace {
 
@@ -12,9 +15,18 @@ constexpr uint32_t IMAGE_WIDTH = 512;
 constexpr size_t ROW = 4 * IMAGE_WIDTH;
 constexpr size_t MOST_ASSETS = 48; // Three loaders' are then more than a heap holds.
 
-void VKAPI_PTR destroy_and_delete(void* resource) {
-    destroy(*static_cast<Resource*>(resource));
-    delete static_cast<Resource*>(resource);
+// What a loader destroys with a function of its own.
+struct Remains {
+    Resource resource;
+    VmaPool pool;
+};
+std::atomic<int> remains_count;
+
+void VKAPI_PTR destroy_and_delete(void* argument) {
+    const std::unique_ptr<Remains> remains(static_cast<Remains*>(argument));
+    destroy(remains->resource);
+    vmaDestroyPool(allocator, remains->pool);
+    remains_count.fetch_sub(1, std::memory_order_relaxed);
 }
 
 } // namespace
@@ -47,7 +59,7 @@ VmaxImageRegion Loader::Asset::image_region(size_t offset, size_t size) const {
         region.oldLayout = route == HANDING_OVER ? VK_IMAGE_LAYOUT_UNDEFINED : RESTING;
         region.newLayout = RESTING;
     }
-    region.mipLevel = kind == IMAGE ? present_size().mipLevels - 1 : 0;
+    region.mipLevel = levels - 1;
     region.offset.y = int32_t(offset / ROW);
     region.extent = {IMAGE_WIDTH, uint32_t(size / ROW), 1};
     return region;
@@ -63,7 +75,7 @@ void Loader::Asset::check_in_place() const {
 }
 
 void Loader::act() {
-    const uint64_t choice = dice_.below(131);
+    const uint64_t choice = dice_.below(133);
     if (assets_.empty() ||
         (choice < 30 && assets_.size() < (may_drop_ ? MOST_ASSETS / 4 : MOST_ASSETS))) {
         return load();
@@ -74,8 +86,7 @@ void Loader::act() {
     if (choice < 40) {
         unload(index);
     } else if (choice < 65) {
-        if (!asset.is_handed_over && asset.can_be_named() && upload(asset, choose_part(asset)) &&
-            dice_.one_in(4)) {
+        if (!asset.is_handed_over && upload(asset, choose_part(asset)) && dice_.one_in(4)) {
             unload(index);
         }
     } else if (choice < 77) {
@@ -92,6 +103,8 @@ void Loader::act() {
         resize(asset);
     } else if (choice < 130) {
         use(asset);
+    } else if (choice < 132) {
+        unload_with_open_upload(index);
     } else {
         vmaxTrim(allocator, nullptr);
     }
@@ -107,6 +120,8 @@ void Loader::load() {
     asset.bytes.assign(data, data + size);
     if (is_range ? create_range(asset) : create_resource(asset)) {
         assets_.push_back(std::move(asset));
+    } else {
+        vmaDestroyPool(allocator, asset.pool);
     }
 }
 
@@ -116,6 +131,18 @@ bool Loader::create_resource(Asset& asset) {
     const VkBufferCreateInfo buffer = buffer_info(asset.bytes.size(), COPYABLE);
     asset.image_info = image_info(asset.bytes.size(), VK_IMAGE_TILING_OPTIMAL, COPYABLE);
     asset.image_info.extent = {IMAGE_WIDTH, uint32_t(asset.bytes.size() / ROW), 1};
+    if (dice_.one_in(8)) {
+        VmaPoolCreateInfo pool{};
+        const VkResult found =
+            asset.kind == Asset::IMAGE
+                ? vmaFindMemoryTypeIndexForImageInfo(allocator, &asset.image_info, &where,
+                                                     &pool.memoryTypeIndex)
+                : vmaFindMemoryTypeIndexForBufferInfo(allocator, &buffer, &where,
+                                                      &pool.memoryTypeIndex);
+        if (went_well(found) && went_well(vmaCreatePool(allocator, &pool, &asset.pool))) {
+            where.pool = asset.pool;
+        }
+    }
     const VmaxImageContents contents{VMAX_STRUCTURE_TYPE_IMAGE_CONTENTS,
                                      nullptr,
                                      {asset.bytes.data(), asset.bytes.size()},
@@ -141,8 +168,8 @@ bool Loader::create_resource(Asset& asset) {
                                   asset.image,
                                   &asset.image_info,
                                   RESTING};
-    asset.is_movable =
-        !dice_.one_in(5) && went_well(vmaxAddMovable(services.defragmenter, &movable));
+    asset.is_movable = !asset.pool && !dice_.one_in(5) &&
+                       went_well(vmaxAddMovable(services.defragmenter, &movable));
     asset.flags = asset.is_movable ? movable.flags : 0;
     return true;
 }
@@ -178,10 +205,11 @@ bool Loader::upload(Asset& asset, Part part) {
         texels.flags |= VMAX_REGION_LASTING_DATA_BIT;
     }
     const VmaxPixels pixels{data, part.size};
-    if (!went_well(dice_.one_in(5) ? upload_in_place(asset, part, data)
-                   : asset.kind == Asset::IMAGE
-                       ? vmaxUploadImage(asset.context(), &texels, &pixels)
-                       : vmaxUploadBuffer(asset.context(), &bytes, data))) {
+    if (!asset.try_transfer([&] {
+            return dice_.one_in(5)              ? upload_in_place(asset, part, data)
+                   : asset.kind == Asset::IMAGE ? vmaxUploadImage(asset.context(), &texels, &pixels)
+                                                : vmaxUploadBuffer(asset.context(), &bytes, data);
+        })) {
         return false;
     }
     memcpy(&asset.bytes[part.offset], data, part.size);
@@ -190,14 +218,18 @@ bool Loader::upload(Asset& asset, Part part) {
     return true;
 }
 
-VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned char* data) {
+VkResult Loader::begin_upload(const Asset& asset, Part part, VmaxUpload& open, void*& staging) {
     const VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
     const VmaxImageRegion texels = asset.image_region(part.offset, part.size);
+    return asset.kind == Asset::IMAGE
+               ? vmaxBeginImageUpload(asset.context(), &texels, &open, &staging)
+               : vmaxBeginBufferUpload(asset.context(), &bytes, &open, &staging);
+}
+
+VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned char* data) {
     VmaxUpload open;
     void* staging;
-    const VkResult result = asset.kind == Asset::IMAGE
-                                ? vmaxBeginImageUpload(asset.context(), &texels, &open, &staging)
-                                : vmaxBeginBufferUpload(asset.context(), &bytes, &open, &staging);
+    const VkResult result = begin_upload(asset, part, open, staging);
     if (result != VK_SUCCESS) {
         return result;
     }
@@ -211,16 +243,17 @@ VkResult Loader::upload_in_place(const Asset& asset, Part part, const unsigned c
 }
 
 void Loader::read_back(const Asset& asset) {
-    if (asset.route == HANDING_OVER || !asset.can_be_named() || readbacks_.count() >= 8) {
+    if (asset.route == HANDING_OVER || readbacks_.count() >= 8) {
         return;
     }
     const Part part = choose_part(asset);
     const VmaxBufferRegion bytes = asset.buffer_region(part.offset, part.size);
     const VmaxImageRegion texels = asset.image_region(part.offset, part.size);
     VmaxReadback readback;
-    if (!went_well(asset.kind == Asset::IMAGE
-                       ? vmaxReadImage(asset.context(), &texels, &readback)
-                       : vmaxReadBuffer(asset.context(), &bytes, &readback))) {
+    if (!asset.try_transfer([&] {
+            return asset.kind == Asset::IMAGE ? vmaxReadImage(asset.context(), &texels, &readback)
+                                              : vmaxReadBuffer(asset.context(), &bytes, &readback);
+        })) {
         return;
     }
     if (dice_.one_in(8)) {
@@ -249,7 +282,9 @@ void Loader::resize(Asset& asset) {
     if (asset.kind == Asset::IMAGE) {
         const uint32_t factor = known <= 256 * KIB && dice_.one_in(2) ? 2 : 1;
         const VkExtent3D extent{factor * IMAGE_WIDTH, factor * uint32_t(known / ROW), 1};
-        went_well(vmaxResizeMovableImage(services.defragmenter, asset.allocation, &extent));
+        if (went_well(vmaxResizeMovableImage(services.defragmenter, asset.allocation, &extent))) {
+            asset.levels = factor;
+        }
     } else if (!present.resizePending && present.size > known && !asset.is_handed_over) {
         asset.bytes.resize(present.size);
         if (!upload(asset, {known, asset.bytes.size() - known})) {
@@ -299,9 +334,11 @@ void Loader::unload(size_t index) {
     const Asset& asset = assets_[index];
     const bool has_own_function =
         asset.kind != Asset::RANGE && !asset.is_movable && dice_.one_in(2);
-    auto* const own = has_own_function
-                          ? new Resource{VK_SUCCESS, asset.buffer, asset.image, asset.allocation}
-                          : nullptr;
+    auto* const own =
+        has_own_function
+            ? new Remains{{VK_SUCCESS, asset.buffer, asset.image, asset.allocation}, asset.pool}
+            : nullptr;
+    remains_count.fetch_add(has_own_function, std::memory_order_relaxed);
     insist([&] {
         return own ? vmaxDestroyLater(timeline, destroy_and_delete, own)
                : asset.kind == Asset::RANGE
@@ -310,7 +347,28 @@ void Loader::unload(size_t index) {
                : asset.image      ? vmaxDestroyImageLater(timeline, asset.image, asset.allocation)
                              : vmaxDestroyBufferLater(timeline, asset.buffer, asset.allocation);
     });
+    if (!own) {
+        vmaDestroyPool(allocator, asset.pool);
+    }
     forget(index);
+}
+
+// The upload stays open until the next such one, or until after the round.
+void Loader::unload_with_open_upload(size_t index) {
+    cancel_open_upload();
+    const Asset& asset = assets_[index];
+    VmaxUpload open;
+    void* staging;
+    if (asset.kind != Asset::RANGE && !asset.is_handed_over && asset.try_transfer([&] {
+            return begin_upload(asset, choose_part(asset), open, staging);
+        })) {
+        open_upload_ = open;
+        unload(index);
+    }
+}
+
+void Loader::cancel_open_upload() {
+    vmaxCancelUpload(std::exchange(open_upload_, nullptr));
 }
 
 void Loader::forget(size_t index) {
@@ -321,6 +379,8 @@ void Loader::forget(size_t index) {
 void Loader::check_every_byte() {
     readbacks_.collect();
     CHECK_EQ(readbacks_.count(), 0);
+    CHECK_EQ(remains_count, 0); // No open upload has held them up.
+    cancel_open_upload();
     for (const Asset& asset : assets_) {
         asset.check_in_place();
     }
@@ -343,6 +403,7 @@ void Loader::list(std::vector<VmaAllocationInfo>& allocations, VmaxMovableFlags 
 }
 
 void Loader::unload_most(uint64_t keep, VmaxMovableFlags flags) {
+    cancel_open_upload();
     for (size_t index = assets_.size(); index-- > 0;) {
         const Asset& asset = assets_[index];
         if (keep == 0 || !asset.is_movable || (asset.flags & flags) != flags ||

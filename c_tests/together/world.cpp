@@ -80,7 +80,7 @@ VmaxTransferContext new_context(Dice& dice, Route route, VkDeviceSize recording_
     if (route == RECORDED) {
         info.timeline = timeline;
     } else if (route == QUEUED) {
-        info.queue = sim_queue(sim);
+        info.queue = dice.one_in(2) ? sim_queue(sim) : sim_second_queue(sim);
     } else {
         info.flags |= VMAX_TRANSFER_CONTEXT_CREATE_HAND_OVER_BIT;
         info.queueFamilyIndex = SIM_TRANSFER_FAMILY;
@@ -101,6 +101,7 @@ void open_world(Dice& dice) {
     open_timeline(setup);
     sim_controls(sim)->endless_waits_complete = true;
     sim_controls(sim)->transfer_family = VK_QUEUE_TRANSFER_BIT;
+    sim_controls(sim)->has_second_queue = true;
     sim_sparse(sim).pages_may_move = true;
 
     for (Route route : {RECORDED, QUEUED, HANDING_OVER}) {

@@ -19,8 +19,8 @@ constexpr VkDeviceSize FIRST_FRAME_BUFFER = 64 * KIB;
 constexpr VmaxMovableFlags EVICTABLE = VMAX_MOVABLE_EVICTABLE_BIT;
 constexpr VkFlags COPYABLE = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
 
-// The transfer contexts: one that the renderer records, one that submits to the renderer's queue,
-// and one that hands over from a transfer queue.
+// The transfer contexts: one that the renderer records, one that submits to the renderer's queue
+// or to a second of its family, and one that hands over from a transfer queue.
 enum Route { RECORDED, QUEUED, HANDING_OVER, ROUTE_COUNT };
 
 // What a run creates beside the fixture's allocator and timeline.
@@ -106,13 +106,20 @@ private:
         VkBuffer buffer = VK_NULL_HANDLE;
         VkImage image = VK_NULL_HANDLE;
         VmaAllocation allocation = nullptr;
+        VmaPool pool = nullptr; // One for it alone, which goes with it.
         VkImageCreateInfo image_info{};
+        uint32_t levels = 1; // As last asked for.
         VmaxBufferRange range{};
 
         VmaxTransferContext context() const { return services.contexts[route]; }
         VmaxMovableSize present_size() const;
-        // The number of an image's level can change at any moment while a resize is pending.
-        bool can_be_named() const { return kind != IMAGE || !present_size().resizePending; }
+        // Makes a transfer. That of an image may be refused while its levels await renumbering.
+        template <typename Call>
+        bool try_transfer(Call call) const {
+            const bool is_in_doubt = kind == IMAGE && present_size().resizePending;
+            const VkResult result = call();
+            return !(is_in_doubt && result == BAD_ARGUMENT) && went_well(result);
+        }
         VmaxBufferRegion buffer_region(size_t offset, size_t size) const;
         VmaxImageRegion image_region(size_t offset, size_t size) const;
         void check_in_place() const;
@@ -126,17 +133,21 @@ private:
     bool create_range(Asset& asset);
     Part choose_part(const Asset& asset);
     bool upload(Asset& asset, Part part);
+    VkResult begin_upload(const Asset& asset, Part part, VmaxUpload& open, void*& staging);
     VkResult upload_in_place(const Asset& asset, Part part, const unsigned char* data);
     void read_back(const Asset& asset);
     void check_if_arrived(const Asset& asset);
     void resize(Asset& asset);
     void use(Asset& asset);
     void unload(size_t index);
+    void unload_with_open_upload(size_t index);
+    void cancel_open_upload();
     void forget(size_t index);
 
     Dice dice_;
     bool may_drop_;
     std::vector<Asset> assets_;
+    VmaxUpload open_upload_ = nullptr; // Of an asset that has been unloaded.
     Readbacks readbacks_;
 };
 
