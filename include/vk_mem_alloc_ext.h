@@ -1325,7 +1325,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
 /// `planner` is null.
 ///
 /// The GPU must have finished using those resources. To avoid waiting for that, first call
-/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline.
+/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline. They are
+/// also left to it if one of them has an unfinished transfer.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(
     VmaxAliasingPlanner VMA_NULLABLE planner);
 

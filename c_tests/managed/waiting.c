@@ -109,27 +109,58 @@ TEST(a_function_that_may_free_imported_memory_waits_for_the_buffer_in_it) {
     vmaxCancelUpload(upload);
 }
 
-TEST(a_target_of_an_old_plan_holds_up_only_the_memory_of_its_planner) {
+static VmaxAliasingPlanner planner;
+
+// Of one buffer, or of none.
+static VkBuffer plan(uint32_t count) {
+    const VkBufferCreateInfo shape = buffer_info(SIZE, COPYABLE);
+    const VmaxAliasingPlanInfo info = {VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO, NULL, 0, count,
+                                       &(VmaxTransientResource){NULL, &shape, 0, 1}};
+    VmaxPlannedResource target = {0};
+    CHECK_VK(vmaxPlanAliasing(planner, &info, &target));
+    return target.buffer;
+}
+
+// Creates `planner`, and begins to read back a target whose bytes are all 4.
+static VmaxReadback read_a_target(void) {
     open_context(RECORDED, (Setup){.may_alias = true}, 0, (VmaxTransferSettings){0});
     const VmaxAliasingPlannerCreateInfo info = {VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO,
                                                 .timeline = timeline};
-    VmaxAliasingPlanner planner;
     CHECK_VK(vmaxCreateAliasingPlanner(allocator, &info, &planner));
-    const VkBufferCreateInfo shape = buffer_info(SIZE, COPYABLE);
-    VmaxAliasingPlanInfo plan = {VMAX_STRUCTURE_TYPE_ALIASING_PLAN_INFO, NULL, 0, 1,
-                                 &(VmaxTransientResource){NULL, &shape, 0, 1}};
-    VmaxPlannedResource target;
-    CHECK_VK(vmaxPlanAliasing(planner, &plan, &target));
-    memset(sim_buffer_bytes(sim, target.buffer), 4, SIZE);
-    const VmaxReadback readback = read_back((Resource){.buffer = target.buffer}, false);
+    const VkBuffer target = plan(1);
+    memset(sim_buffer_bytes(sim, target), 4, SIZE);
+    return read_back((Resource){.buffer = target}, false);
+}
+
+TEST(a_target_of_an_old_plan_holds_up_only_the_memory_of_its_planner) {
+    const VmaxReadback readback = read_a_target();
     // Its memory passes to the second plan, and is given up only by the third.
-    CHECK_VK(vmaxPlanAliasing(planner, &plan, &target));
-    plan.resourceCount = 0;
-    CHECK_VK(vmaxPlanAliasing(planner, &plan, NULL));
+    plan(1);
+    plan(0);
     CHECK(others_go());
     run_frame();
     check_readback(readback, 4);
     vmaxDestroyAliasingPlanner(planner);
+}
+
+static void VKAPI_PTR destroy_planner(void* which) {
+    vmaxDestroyAliasingPlanner(which);
+}
+
+TEST(the_memory_of_a_planner_that_a_function_destroys_waits_for_its_targets) {
+    for (int is_old = 0; is_old < 2; ++is_old) {
+        const VmaxReadback readback = read_a_target();
+        if (is_old) {
+            plan(1);
+        }
+        CHECK_VK(vmaxDestroyLater(timeline, destroy_planner, planner));
+        complete(submit());
+        vmaxTrim(allocator, NULL);
+        run_frame();
+        check_readback(readback, 4);
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).bytes, 0);
+    }
 }
 
 TEST(a_growing_buffer_holds_up_only_its_own_memory) {

@@ -250,7 +250,8 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
 /// `planner` is null.
 ///
 /// The GPU must have finished using those resources. To avoid waiting for that, first call
-/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline.
+/// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline. They are
+/// also left to it if one of them has an unfinished transfer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
     if !planner.is_null() {

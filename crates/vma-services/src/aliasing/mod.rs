@@ -78,7 +78,7 @@ impl Planner {
         Ptr::new(Self { timeline, functions, busy, plan, old_plan_step }, allocator.host)
     }
 
-    /// Destroys the resources and their memory at once.
+    /// Destroys the resources and their memory at once, unless a transfer still needs one.
     ///
     /// # Safety
     /// The resources may not be in use. Unless this fails, nothing of it may be used again.
@@ -86,7 +86,10 @@ impl Planner {
         let (allocator, busy) = (this.allocator(), lock_for_call(&this.busy)?);
         // SAFETY: the caller promises that the resources are idle, and gives up the planner.
         unsafe {
-            this.current().discard(&allocator, &Plan::empty(allocator.host));
+            let (plan, nothing) = (this.current(), Plan::empty(allocator.host));
+            if !this.timeline.defer_all_if_in_use(this.as_raw().addr(), plan.garbage(&nothing)) {
+                plan.discard(&allocator, &nothing);
+            }
             drop(busy);
             this.reclaim(allocator.host);
         }

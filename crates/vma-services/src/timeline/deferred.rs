@@ -190,6 +190,23 @@ impl Timeline {
         Ok(())
     }
 
+    /// [`Self::defer_if_in_use`] for the last garbage of the service at `owner`. Its memory may also
+    /// be needed by an earlier resource, which the caller has overtaken from a destroy function.
+    ///
+    /// # Safety
+    /// That of [`Self::defer`].
+    pub(crate) unsafe fn defer_all_if_in_use(
+        &self,
+        owner: usize,
+        garbage: impl Iterator<Item = Garbage> + Clone,
+    ) -> bool {
+        let is_in_use = self.garbage.has_skipped(|it| it.memory == Memory::OfService(owner))
+            || garbage.clone().any(|it| !self.release(it));
+        let abandon = |_: &_| garbage.clone().for_each(|it| self.abandon(it));
+        // SAFETY: the caller gives up the garbage.
+        is_in_use && unsafe { self.defer_all(owner, garbage.clone()) }.inspect_err(abandon).is_ok()
+    }
+
     /// The part of [`Self::defer_all`] that cannot fail.
     ///
     /// # Safety
