@@ -1,5 +1,5 @@
 # The benchmark: a runner, and one worker program linked against each library. The target
-# `vma_bench` puts them all in one folder, which runs wherever it is copied. See docs/speed.md.
+# `vma_bench` puts them all in one folder, which runs wherever it is copied. See README.md.
 
 if(NOT VMA_RS_PEER_INCLUDE_DIR OR NOT VMA_RS_ABI STREQUAL "3.4" OR NOT LINUX)
     message(STATUS "The benchmark needs Linux, VMA_RS_PEER_INCLUDE_DIR and VMA_RS_ABI=3.4; skipped")
@@ -103,7 +103,7 @@ endfunction()
 add_rust_workloads(bench_rust plain-release)
 add_rust_workloads(bench_rust_lto release)
 
-add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick --charts charts *)
+add_test(NAME bench.every_workload_runs COMMAND vma_bench --quick *)
 add_test(NAME bench.every_workload_runs_on_a_real_driver COMMAND vma_bench --quick --real *)
 set_tests_properties(bench.every_workload_runs_on_a_real_driver
     PROPERTIES SKIP_REGULAR_EXPRESSION "no device has Vulkan 1.3")

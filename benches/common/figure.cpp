@@ -18,8 +18,7 @@ std::string encode(const Figure& figure) {
     std::ostringstream line;
     line << std::setprecision(17) << "figure " << std::quoted(figure.label) << ' '
          << int(figure.unit) << ' ' << int(figure.target.kind) << ' ' << figure.target.value << ' '
-         << figure.value << ' ' << std::quoted(figure.point.axis) << ' ' << figure.point.x << ' '
-         << figure.point.tail;
+         << figure.value;
     return line.str();
 }
 
@@ -30,7 +29,7 @@ std::optional<Figure> decodeFigure(const std::string& line) {
     int unit = 0;
     int kind = 0;
     fields >> tag >> std::quoted(figure.label) >> unit >> kind >> figure.target.value >>
-        figure.value >> std::quoted(figure.point.axis) >> figure.point.x >> figure.point.tail;
+        figure.value;
     if (!fields || tag != "figure") {
         return std::nullopt;
     }

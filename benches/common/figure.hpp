@@ -46,19 +46,11 @@ constexpr Target within(double margin) {
     return {Target::Kind::Within, margin};
 }
 
-/// A figure's place on a chart.
-struct Point {
-    std::string axis; ///< What `x` counts. It names the chart; empty means not charted.
-    double x = 0;
-    bool tail = false; ///< A 99.9th percentile, not a mean.
-};
-
 struct Figure {
     std::string label; ///< Unique within its workload, and the same for both libraries.
     Unit unit = Unit::Nanoseconds;
     Target target;
     double value = 0;
-    Point point;
 
     bool hasBaseline() const { return target.kind != Target::Kind::Alone; }
 };

@@ -19,7 +19,6 @@ With no name it runs the groups traces, lives and own-code; '*' runs everything.
   --seed N        seed of all sizes and victims (default 1)
   --scale X       multiply set sizes and largest allocations by X, 0.25 to 4 (default 1)
   --rounds N      runs of each workload on each library (default 5)
-  --charts DIR    write the curves into DIR as SVG
   --quick         run everything once at a tiny size; the figures mean nothing
   --loop SECONDS  repeat each timed section for this long, for a profiler
 
@@ -53,14 +52,13 @@ uint32_t wholeNumber(const char* name, uint32_t least, uint32_t most) {
 } // namespace
 
 Options Options::parse(int argc, char** argv) {
-    enum Key { Real, List, Seed, Scale, Rounds, Charts, Quick, Loop, Serve, Help };
+    enum Key { Real, List, Seed, Scale, Rounds, Quick, Loop, Serve, Help };
     const option known[] = {
         {"real", no_argument, nullptr, Real},
         {"list", no_argument, nullptr, List},
         {"seed", required_argument, nullptr, Seed},
         {"scale", required_argument, nullptr, Scale},
         {"rounds", required_argument, nullptr, Rounds},
-        {"charts", required_argument, nullptr, Charts},
         {"quick", no_argument, nullptr, Quick},
         {"loop", required_argument, nullptr, Loop},
         {"serve", no_argument, nullptr, Serve},
@@ -84,9 +82,6 @@ Options Options::parse(int argc, char** argv) {
             break;
         case Rounds:
             options.rounds = wholeNumber("rounds", 1, 1000);
-            break;
-        case Charts:
-            options.chartFolder = optarg;
             break;
         case Quick:
             options.quick = true;

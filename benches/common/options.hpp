@@ -17,7 +17,6 @@ struct Options {
     double scale = 1;
     unsigned rounds = 5;
     double loopSeconds = 0;
-    std::string chartFolder;
     std::vector<std::string> filters;
 
     /// Ends the process on `--help` or a bad argument.

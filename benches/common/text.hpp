@@ -1,4 +1,4 @@
-// Numbers as people read them, for labels, tables and charts.
+// Numbers as people read them, for labels and tables.
 #pragma once
 
 #include <cstdint>

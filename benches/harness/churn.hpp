@@ -132,12 +132,10 @@ void measureChurn(Run& run, const ChurnRow& row, const Subject& subject,
 }
 
 /// Reports one point of a curve: the mean of a step, and the tail of its two calls.
-inline void reportPoint(Run& run, const std::string& label, Point point, Target target, double mean,
+inline void reportPoint(Run& run, const std::string& label, Target target, double mean,
                         Samples& calls) {
-    run.reportTime(label, target, mean, point);
-    point.tail = true;
-    run.reportTime(label + ": 99.9th percentile of a call", kNoTarget, calls.percentile(99.9),
-                   point);
+    run.reportTime(label, target, mean);
+    run.reportTime(label + ": 99.9th percentile of a call", kNoTarget, calls.percentile(99.9));
 }
 
 } // namespace bench

@@ -1,4 +1,4 @@
-// The null driver. A buffer's or image's handle is its size, so resources need no state at all.
+// The null driver. A buffer's or image's handle holds its size, so resources need no state at all.
 // Submitted work does nothing and is complete at once.
 #include <sys/mman.h>
 #include <unistd.h>
@@ -43,6 +43,8 @@ constexpr VkPhysicalDeviceMemoryProperties kMemory = {
 };
 constexpr uint32_t kBufferTypes = 0b111111;
 constexpr uint32_t kImageTypes = 0b010011;
+/// The low bits of a resource's handle are its size, and the others a serial number.
+constexpr int kSizeBits = 40;
 
 template <class Handle>
 Handle handleOf(uint64_t value) {
@@ -168,18 +170,25 @@ VkResult mapMemory(VkDevice, VkDeviceMemory handle, VkDeviceSize offset, VkDevic
     return VK_SUCCESS;
 }
 
+/// A resource and the one that it is moved to must differ, as they do on any driver.
+template <class Resource>
+Resource resourceOfSize(VkDeviceSize size) {
+    thread_local uint64_t serial = 0;
+    return handleOf<Resource>(++serial << kSizeBits | size);
+}
+
 VkBuffer resourceFor(const VkBufferCreateInfo& info) {
-    return handleOf<VkBuffer>(info.size);
+    return resourceOfSize<VkBuffer>(info.size);
 }
 
 VkImage resourceFor(const VkImageCreateInfo& info) {
     const VkDeviceSize bytes = kBytesPerTexel * info.extent.width * info.extent.height *
                                info.extent.depth * info.arrayLayers;
-    return handleOf<VkImage>(info.mipLevels > 1 ? bytes + bytes / 3 : bytes);
+    return resourceOfSize<VkImage>(info.mipLevels > 1 ? bytes + bytes / 3 : bytes);
 }
 
 VkMemoryRequirements rounded(const void* resource, VkDeviceSize alignment, uint32_t types) {
-    const auto size = reinterpret_cast<VkDeviceSize>(resource);
+    const auto size = reinterpret_cast<VkDeviceSize>(resource) % (uint64_t(1) << kSizeBits);
     return {(size + alignment - 1) & ~(alignment - 1), alignment, types};
 }
 

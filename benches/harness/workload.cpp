@@ -38,12 +38,12 @@ double Run::time(size_t operations, const std::function<void()>& body) const {
     return total / double(passes * operations);
 }
 
-void Run::reportTime(const std::string& label, Target target, double time, const Point& point) {
-    figures_.push_back({label, Unit::Nanoseconds, target, time, point});
+void Run::reportTime(const std::string& label, Target target, double time) {
+    figures_.push_back({label, Unit::Nanoseconds, target, time});
 }
 
 void Run::report(const std::string& label, Unit unit, Target target, double value) {
-    figures_.push_back({label, unit, target, value, {}});
+    figures_.push_back({label, unit, target, value});
 }
 
 Workload& Workload::withDriverAlone() {

@@ -82,7 +82,7 @@ public:
         reportTime(label, target, samples.trimmedMean());
     }
 
-    void reportTime(const std::string& label, Target target, double time, const Point& point = {});
+    void reportTime(const std::string& label, Target target, double time);
     /// Outside the traces and lives, figures in other units than time go to the table of space.
     void report(const std::string& label, Unit unit, Target target, double value);
 

@@ -1,4 +1,4 @@
-// The runner: has the workers measure each chosen workload, then prints tables and draws charts.
+// The runner: has the workers measure each chosen workload, then prints tables.
 // A missed target is reported in its row. Only a workload that fails makes the exit status 1.
 #include <algorithm>
 #include <chrono>
@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "common/text.hpp"
-#include "runner/charts.hpp"
 #include "runner/comparison.hpp"
 #include "runner/tables.hpp"
 
@@ -74,9 +73,6 @@ int run(const Options& options, const std::vector<std::string>& arguments) {
     const bool withOwnCodeMean =
         !options.realDriver && failures.empty() && ownCodeCount(chosen) == ownCodeCount(all);
     std::cout << markdownTables(rows, withOwnCodeMean) << failures << std::flush;
-    if (!options.chartFolder.empty()) {
-        writeCharts(rows, options.chartFolder);
-    }
     return failures.empty() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

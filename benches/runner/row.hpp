@@ -10,7 +10,7 @@ namespace bench {
 
 struct Row {
     std::string table;
-    /// The label, unit, target and place on a chart.
+    /// The label, unit and target.
     Figure figure;
     /// Zero unless the figure has a baseline.
     double peer = 0;

@@ -6,23 +6,22 @@ namespace {
 
 constexpr size_t kSteps = 100'000;
 
-void measurePoint(Run& run, const std::string& label, const Point& point, const Buffers& subject,
-                  size_t live, size_t nominalSteps) {
+void measurePoint(Run& run, const std::string& label, const Buffers& subject, size_t live,
+                  size_t nominalSteps) {
     const size_t steps = run.repeats(nominalSteps);
     Churn churn(subject, run.random, live, 3 * steps);
     churn.advance(steps);
     const double mean = run.time(steps, [&] { churn.advance(steps); });
     Samples calls(2 * steps);
     churn.sample(steps, calls);
-    reportPoint(run, label, point, kTwice, mean, calls);
+    reportPoint(run, label, kTwice, mean, calls);
 }
 
 void liveAllocations(Run& run, size_t live) {
     Allocator allocator(run.gpu);
     const Buffers subject(allocator, run.sizes({256, 8 * KiB}));
-    measurePoint(run, "`vmaCreateBuffer`, " + countText(live) + " of " + subject.text(),
-                 {"live allocations", double(live)}, subject, run.quick() ? run.count(live) : live,
-                 kSteps);
+    measurePoint(run, "`vmaCreateBuffer`, " + countText(live) + " of " + subject.text(), subject,
+                 run.quick() ? run.count(live) : live, kSteps);
 }
 
 /// The same set in the same number of bytes, cut into more and more blocks.
@@ -34,8 +33,7 @@ void blocks(Run& run, size_t blocks) {
     Allocator allocator(run.gpu);
     const Pool pool(allocator, blockSize + sizes.most, blocks);
     measurePoint(run, countText(live) + " buffers in a pool of " + plural(blocks, "block"),
-                 {"blocks", double(blocks)}, Buffers(allocator, sizes, inPool(pool)), live,
-                 blocks < 100 ? kSteps : kSteps / 5);
+                 Buffers(allocator, sizes, inPool(pool)), live, blocks < 100 ? kSteps : kSteps / 5);
 }
 
 const Registration registration([] {

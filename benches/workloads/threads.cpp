@@ -50,8 +50,7 @@ void curvePoint(Run& run, size_t threads) {
     withThreads(run, threads, live, {256, 64 * KiB}, [&](auto& churn) {
         const double mean = churn.churnFor();
         Samples calls = churn.sampleCalls();
-        reportPoint(run, buffersOn(threads, live), {"threads", double(threads)}, kTwice, mean,
-                    calls);
+        reportPoint(run, buffersOn(threads, live), kTwice, mean, calls);
     });
 }
 
