@@ -210,6 +210,52 @@ TEST(a_higher_priority_displaces_a_lower_one_and_may_change) {
     check_world();
 }
 
+TEST(nothing_makes_way_for_a_resource_that_cannot_fit) {
+    open_world(DISCRETE, 0);
+    TAKE(BUDGET / 2, .required = LOCAL);
+    add_items(40, SIZE, DROPPABLE);
+    add_items(1, BUDGET / 2, EVICTABLE);
+    set_priorities(40, 1, 1);
+    // Half of the others are idle, and half are in use.
+    CHECK_EQ(run_frames(ENOUGH_FRAMES, 20, 21), 0);
+    CHECK_EQ(count_in_video_memory(0, 41), 40);
+    check_world();
+}
+
+TEST(a_resource_that_was_too_large_to_move_is_promoted_once_it_has_shrunk) {
+    open_world(DISCRETE, MIB);
+    set_budget(1);
+    vmaSetCurrentFrameIndex(allocator, 0);
+    add_items(1, 2 * MIB, EVICTABLE);
+    set_budget(BUDGET);
+    CHECK_EQ(run_frames(20, 0, 1), 0);
+    CHECK_VK(vmaxResizeMovableBuffer(defragmenter, items[0].allocation, SIZE));
+    items[0].info.size = SIZE;
+    run_frames(20, 0, 1);
+    CHECK_EQ(statistics().promoted.bytes, SIZE);
+    check_world();
+}
+
+TEST(eviction_and_promotion_keep_the_alignment_that_was_asked_for) {
+    open_world(DISCRETE, 0);
+    for (; item_count < 8; ++item_count) {
+        Resource* const item = &items[item_count];
+        *item = (Resource){.buffer_info = buffer_info(100, COPYABLE)};
+        const VmaAllocationCreateInfo create = {.usage = VMA_MEMORY_USAGE_AUTO, .pUserData = item};
+        CHECK_VK(vmaCreateBufferWithAlignment(allocator, &item->buffer_info, &create, 4 * KIB,
+                                              &item->buffer, &item->allocation, &item->info));
+        CHECK_VK(add_movable(item, EVICTABLE));
+    }
+    for (VkDeviceSize budget = 1; budget <= BUDGET; budget *= BUDGET) {
+        set_budget(budget);
+        run_frames(40, 0, item_count);
+        CHECK_EQ(count_in_video_memory(0, item_count), budget == 1 ? 0 : item_count);
+        for (size_t i = 0; i < item_count; ++i) {
+            CHECK_EQ(offset_of(items[i].allocation) % (4 * KIB), 0);
+        }
+    }
+}
+
 TEST(an_idle_resource_displaces_idle_ones_of_a_lower_priority) {
     open_world(DISCRETE, 0);
     add_items(2 * SHARES, SIZE, EVICTABLE);

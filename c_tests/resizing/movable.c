@@ -298,6 +298,47 @@ TEST(a_failure_at_any_point_leaves_the_buffer_and_its_bytes) {
     give_up(subject);
 }
 
+static VkBool32 VKAPI_CALL destroy_the_subject(VmaAllocator owner, const VmaxBudgetEvent* event,
+                                               void* unused) {
+    (void)event, (void)unused;
+    if (!subject.allocation) {
+        return VK_FALSE;
+    }
+    CHECK_VK(vmaxRemoveMovable(defragmenter, subject.allocation));
+    vmaDestroyBuffer(owner, subject.buffer, subject.allocation);
+    subject.allocation = NULL;
+    return VK_TRUE;
+}
+
+// If the resize held on to it, two threads whose callbacks evict each other's would wait for ever.
+TEST(the_budget_callback_may_destroy_the_resource_that_is_being_resized) {
+    OPEN_CONTEXT(RECORDED);
+    subject = buffer_with(WITH(0), 0);
+    const VmaxBudgetCallbackInfo callback = {VMAX_STRUCTURE_TYPE_BUDGET_CALLBACK_INFO,
+                                             .pfnCallback = destroy_the_subject,
+                                             .threshold = 1e-6f};
+    CHECK_VK(vmaxSetBudgetCallback(allocator, &callback));
+    CHECK_EQ(resize(subject, 64 * MIB), VK_ERROR_INITIALIZATION_FAILED);
+    CHECK_CONTAINS(messages_text(messages), "has not been added");
+    expect_complaint();
+    CHECK_EQ(checked_statistics().allocationCount, 0);
+}
+
+TEST(the_successor_takes_over_the_name) {
+    open_context(RECORDED, (Setup){.config.flags = VMAX_CONFIG_DEBUG_NAMES_BIT}, 0,
+                 (VmaxTransferSettings){0});
+    Resource it = buffer_with(WITH(0), 0);
+    const VkBuffer old = it.buffer;
+    vmaSetAllocationName(allocator, it.allocation, "terrain");
+    CHECK_VK(resize(it, 2 * SIZE));
+    CHECK_EQ(defragment(&it, 1), 1);
+    CHECK_STR_EQ(sim_object_name(sim, (uint64_t)it.buffer), "terrain");
+    vmaSetAllocationName(allocator, it.allocation, "hills");
+    CHECK_STR_EQ(sim_object_name(sim, (uint64_t)it.buffer), "hills");
+    CHECK_STR_EQ(sim_object_name(sim, (uint64_t)old), "terrain");
+    give_up(it);
+}
+
 static atomic_uint arrivals, finished;
 
 // The first thread runs frames, and the others resize one buffer together.

@@ -7,7 +7,7 @@ use super::format::barrier_aspects;
 use super::image::{aspects_in_layout, can_enter};
 use super::timeline::Garbage;
 use vma_core::allocator::{Allocation, Allocator};
-use vma_core::device::{Chain, Needs, Purpose, Resource};
+use vma_core::device::{Chain, Needs, Object, Purpose, Resource};
 use vma_host::{Key, Result};
 
 /// A buffer or an image. The other handle is null.
@@ -40,6 +40,10 @@ impl Key for Handles {
 impl Handles {
     pub fn is_buffer(self) -> bool {
         self.image == vk::Image::null()
+    }
+
+    pub(crate) fn object(self) -> Object {
+        if self.is_buffer() { Object::of(self.buffer) } else { Object::of(self.image) }
     }
 
     pub(crate) fn garbage(self, allocation: Option<Allocation>) -> Garbage {

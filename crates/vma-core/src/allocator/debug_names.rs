@@ -7,7 +7,7 @@
 //! just goes unnamed.
 
 use super::allocation::{Allocation, Marks};
-use super::{Settings, Switches};
+use super::{Allocator, Settings, Switches};
 use crate::device::{Device, Namer, Object};
 use vma_host::{Host, Key, Lock, Messages, Table, warning};
 
@@ -133,6 +133,18 @@ impl DebugNames {
     pub fn forget_resource(&self, resource: Object, allocation: Option<Allocation>) {
         if let Some(names) = allocation.map_or(self.0.as_ref(), |it| self.names_for(it)) {
             names.forget(resource);
+        }
+    }
+}
+
+impl Allocator {
+    /// Notes that `allocation` has moved, and that `successor` is its resource from now on.
+    pub fn note_successor(&self, allocation: Allocation, successor: Object) {
+        if let Some(names) = self.debug_names.names_for(allocation) {
+            names.pairs.lock().insert(allocation, successor);
+            if !allocation.name().is_null() {
+                names.publish(allocation);
+            }
         }
     }
 }

@@ -6,7 +6,6 @@
 //!     └──a pass without moves─┘  └───────────the next pass───────────┘
 //! ```
 
-use core::convert::identity;
 use core::mem;
 
 use super::trigger::Trigger;
@@ -134,13 +133,11 @@ impl Compaction {
         let size = destination.size();
         let video_heap = allocator.device.memory_types.video_heap();
         let is_in_video_memory = destination.pool().is_ok_and(|it| it.heap_index() == video_heap);
-        // SAFETY: the registry keeps transfers and destruction away meanwhile, and the user hears of
-        // the move.
-        let trade_places = || unsafe { allocator.trade_places(source, destination) };
-        // SAFETY: the blueprint stays as it is.
-        let outcome = unsafe {
-            frame.mover.relocate(frame.owner, (source, destination), identity, trade_places)
-        };
+        let outcome = self.timeline.registry().begin_rebuild(source, frame.owner).and_then(|it| {
+            let Some(rebuild) = it else { return Ok(Outcome::Stays) };
+            // SAFETY: the blueprint stays as it is, and the destination was made for the source.
+            unsafe { frame.mover.relocate(&rebuild, destination, rebuild.blueprint) }
+        });
         let is_postponed = match outcome {
             Ok(Outcome::Moved) => {
                 frame.bytes_left -= size;

@@ -13,6 +13,7 @@ use ash::vk;
 
 pub use residency::{ResidencySettings, ResidencyStatistics};
 
+use super::call_lock::lock_for_call;
 use super::managed::{Consent, Record, Sizes};
 use super::moves::{Moved, Mover};
 use super::resizing::{Request, Resizer};
@@ -22,7 +23,7 @@ use compaction::Compaction;
 use residency::Residency;
 use vma_core::allocator::{Allocation, Allocator, Call, Pool};
 use vma_host::sync::{AtomicU64, Relaxed};
-use vma_host::{Guard, Lock, Ptr, Result, misuse, system};
+use vma_host::{Lock, Ptr, Result, misuse, system};
 
 /// A discrete GPU copies this in under a millisecond, and it admits a 4,096² texture of 4 bytes.
 const DEFAULT_BYTES: u64 = 64 << 20;
@@ -106,7 +107,7 @@ impl Defragmenter {
     /// # Safety
     /// Unless this fails, it may not be used again.
     pub unsafe fn destroy(this: Ptr<Self>) -> Result {
-        this.state()?.compaction.end_run();
+        lock_for_call(&this.state)?.compaction.end_run();
         this.info.timeline.registry().remove_all_of(this.address());
         // SAFETY: the caller gives it up, and no record names it any more.
         unsafe { this.reclaim(this.allocator.host) };
@@ -115,16 +116,6 @@ impl Defragmenter {
 
     fn address(&self) -> usize {
         core::ptr::from_ref(self).addr()
-    }
-
-    /// The user's callbacks run inside our calls, and might come back.
-    fn state(&self) -> Result<Guard<'_, State>> {
-        self.state.try_lock().ok_or_else(|| {
-            misuse!(
-                ERROR_INITIALIZATION_FAILED,
-                "the defragmenter is in the middle of another call"
-            )
-        })
     }
 
     /// Replaces what was said of the same allocation before.
@@ -144,13 +135,17 @@ impl Defragmenter {
                 "a defragmenter for one pool cannot have evictable resources"
             ));
         }
+        let registry = self.info.timeline.registry();
+        // If it has been added before, it must not move while its place is looked at.
+        let held = registry.hold(allocation, self.address())?;
         // SAFETY: the caller promises that the resource was made from the blueprint, and is bound
         // to the allocation.
         let record = unsafe {
             Record::new(&self.allocator, self.address(), allocation, handles, blueprint, consent)
         }?;
         let size = if record.stays { 0 } else { allocation.size() };
-        if self.info.timeline.registry().add(record, self.info.timeline.open_step())? {
+        drop(held);
+        if registry.add(record, self.info.timeline.open_step())? {
             self.added_bytes.fetch_add(size, Relaxed);
         }
         Ok(())
@@ -187,7 +182,8 @@ impl Defragmenter {
     /// more work may follow.
     ///
     /// # Safety
-    /// `commands` must be recording, outside a render pass and on this thread alone.
+    /// `commands` must be recording, outside a render pass and on this thread alone. No other thread
+    /// may query or map a managed allocation meanwhile.
     pub unsafe fn advance(
         &self,
         call: Call,
@@ -196,7 +192,7 @@ impl Defragmenter {
         self.info.timeline.check_alive()?;
         // Recording the copies takes about as long again as making the resources.
         let deadline = system::now().saturating_add(self.info.max_time / 2);
-        let State { mover, residency, compaction } = &mut *self.state()?;
+        let State { mover, residency, compaction } = &mut *lock_for_call(&self.state)?;
         mover.clear();
         let (owner, mut bytes_left) = (self.address(), self.info.max_bytes);
         compaction.note_added(self.added_bytes.swap(0, Relaxed));

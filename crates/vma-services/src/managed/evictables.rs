@@ -105,14 +105,15 @@ impl Totals {
         Total::sum(self.0[location as usize].iter().flatten())
     }
 
-    /// What is in system memory with this activity, and of this priority class or a higher one.
-    pub fn evicted_from(&self, activity: Activity, class: usize) -> Total {
-        Total::sum(self.0[Location::SystemMemory as usize][activity as usize][class..].iter())
+    /// What is in video memory, and worth less than the members of `group`.
+    pub fn in_video_memory_below(&self, group: Group) -> Total {
+        let by_worth = self.0[Location::VideoMemory as usize].as_flattened();
+        Total::sum(by_worth[..group.activity as usize * PRIORITY_CLASSES + group.class].iter())
     }
 
     /// What is in system memory although it is in use.
     pub fn waiting(&self) -> Total {
-        self.evicted_from(Activity::InUse, 0)
+        Total::sum(self.0[Location::SystemMemory as usize][Activity::InUse as usize].iter())
     }
 }
 
@@ -242,7 +243,13 @@ impl Evictables {
         let (location, bytes) = self.place_of(record);
         // A move within a heap must not make it look recently used.
         if (location, bytes) != (status.location, status.bytes) {
-            self.update(record, |it| (it.location, it.bytes) = (location, bytes));
+            self.update(record, |it| {
+                (it.location, it.bytes) = (location, bytes);
+                // Its size may have been what kept it.
+                if it.activity == Activity::Immovable {
+                    it.activity = Activity::InUse;
+                }
+            });
         }
     }
 

@@ -4,6 +4,7 @@
 
 use super::{ContextEntry, QueueOrder, Record, Registry, Resize, Resized, Tables};
 use crate::resource::{Blueprint, Handles};
+use crate::size::Size;
 use crate::step::{Step, Steps};
 use vma_core::allocator::Allocation;
 use vma_host::{List, Ptr, Result, Table, misuse, system};
@@ -135,6 +136,11 @@ impl Rebuild<'_> {
 
     pub fn resize(&self) -> Option<Resize> {
         self.registry.tables.with(|_| self.record.resize.get())
+    }
+
+    /// The size that it is to get, if any.
+    pub fn next_size(&self) -> Option<Size> {
+        self.resize().map(|it| it.size)
     }
 
     /// The place of the earlier resize is then the caller's.

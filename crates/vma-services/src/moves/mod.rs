@@ -76,41 +76,19 @@ impl Mover {
         &self.moves
     }
 
-    /// Moves the resource of `allocation`, which `owner` has added, into `place`. After an error
-    /// nothing has changed.
+    /// Moves a resource into `place`. After an error nothing has changed.
     ///
-    /// `reshape` makes the successor's blueprint from the resource's. A buffer of another size keeps
-    /// the bytes that both have, and an image the mip levels whose sizes both have.
-    /// `trade_places` must give the two allocations each other's memory; it runs under the
-    /// registry's locks. `place` is then freed together with the old resource.
+    /// A `successor` that is a buffer of another size keeps the bytes that both have, and an image
+    /// the mip levels whose sizes both have. `place` is freed together with the old resource.
     ///
     /// # Safety
-    /// The blueprint that `reshape` returns must be valid, and differ only in size and mip levels.
+    /// `successor` must be valid, and differ from the resource's blueprint only in size and mip
+    /// levels. The caller must own `place`, and [`Allocation::check_trade`] must allow it.
     pub unsafe fn relocate(
-        &mut self,
-        owner: usize,
-        (allocation, place): (Allocation, Allocation),
-        reshape: impl FnOnce(Blueprint) -> Blueprint,
-        trade_places: impl FnOnce(),
-    ) -> Result<Outcome> {
-        let timeline = self.timeline;
-        let Some(rebuild) = timeline.registry().begin_rebuild(allocation, owner)? else {
-            return Ok(Outcome::Stays);
-        };
-        // SAFETY: the caller vouches for the blueprint that `reshape` returns.
-        unsafe { self.relocate_held(&rebuild, place, reshape(rebuild.blueprint), trade_places) }
-    }
-
-    /// [`Mover::relocate`] for a policy that has begun the rebuild itself.
-    ///
-    /// # Safety
-    /// That of [`Mover::relocate`], for `successor`.
-    pub unsafe fn relocate_held(
         &mut self,
         rebuild: &Rebuild,
         place: Allocation,
         successor: Blueprint,
-        trade_places: impl FnOnce(),
     ) -> Result<Outcome> {
         let (timeline, allocator) = (self.timeline, self.timeline.allocator());
         self.moves.reserve(1)?;
@@ -123,11 +101,15 @@ impl Mover {
         let blueprints = Blueprints { old: rebuild.blueprint, new: successor };
         // SAFETY: the record's blueprint is valid during a rebuild; the caller vouches for changes.
         let new = unsafe { blueprints.new.create_in(&allocator, place) }?;
+        // SAFETY: the caller vouches for the trade. The registry keeps transfers and destruction away
+        // meanwhile, and the user hears of the move.
+        let trade_places = || unsafe { allocator.trade_places(allocation, place) };
         if !rebuild.replace(timeline.steps(), (new, blueprints.new), trade_places) {
             // SAFETY: neither the GPU nor the user has seen it.
             unsafe { new.garbage(None).destroy(&allocator) };
             return Ok(Outcome::Busy);
         }
+        allocator.note_successor(allocation, new.object());
         place.mark_free_pending();
         // SAFETY: the user hears of the move, and the copy in the open step is the old place's last
         // use.

@@ -56,18 +56,22 @@ impl Resizer {
         request: Request,
     ) -> Result {
         let mut room = self.waiting.reserve(1)?;
-        let rebuild = self.timeline.registry().hold(allocation, owner)?.ok_or_else(never_added)?;
-        rebuild.check_movable()?;
-        let (size, earlier) = (self.check(&rebuild.blueprint, request)?, rebuild.resize());
-        if size == rebuild.blueprint.size() {
-            self.set(&rebuild, None);
-        } else if earlier.is_none_or(|earlier| earlier.size != size) {
-            self.prepare(call, &rebuild, size)?;
-            if earlier.is_none() {
-                room.push([allocation].into_iter(), || self.round.load(Relaxed));
+        loop {
+            let held = self.timeline.registry().hold(allocation, owner)?;
+            let rebuild = held.ok_or_else(never_added)?;
+            rebuild.check_movable()?;
+            let (size, earlier) = (self.check(&rebuild.blueprint, request)?, rebuild.next_size());
+            if size == rebuild.blueprint.size() {
+                self.set(&rebuild, None);
+                return Ok(());
+            }
+            if earlier == Some(size) || self.prepare(call, owner, rebuild, size)? {
+                if earlier.is_none() {
+                    room.push([allocation].into_iter(), || self.round.load(Relaxed));
+                }
+                return Ok(());
             }
         }
-        Ok(())
     }
 
     fn check(&self, blueprint: &Blueprint, request: Request) -> Result<Size> {
@@ -89,7 +93,10 @@ impl Resizer {
     }
 
     /// Allocates a place for the resource at a size that has been checked, and notes the two.
-    fn prepare(&self, call: Call, rebuild: &Rebuild, size: Size) -> Result<Resize> {
+    ///
+    /// The budget callback may remove any resource, so this one is let go meanwhile. Returns false,
+    /// and changes nothing, if it has then moved, gone, or been asked for another size.
+    fn prepare(&self, call: Call, owner: usize, rebuild: Rebuild, size: Size) -> Result<bool> {
         let (allocator, allocation) = (self.timeline.allocator(), rebuild.allocation());
         // SAFETY: the blueprint is valid during a rebuild, and nobody else sees the trial resource.
         let needs = unsafe {
@@ -98,16 +105,23 @@ impl Resizer {
             Needs { owner: None, ..needs }
         };
         let options = self.options_like(allocation, &needs)?;
-        // SAFETY: the pool holds a live allocation, and the needs name no resource.
+        let state_of = |it: &Rebuild| (it.handles, it.next_size());
+        let before = state_of(&rebuild);
+        drop(rebuild);
+        // SAFETY: the user keeps the pool during the call, and the needs name no resource.
         let place = unsafe { allocator.allocate(call, &needs, options) }?;
-        if let Err(error) = allocation.check_trade(place) {
+        let is_noted = self.timeline.registry().hold(allocation, owner).and_then(|held| {
+            let Some(rebuild) = held.filter(|it| state_of(it) == before) else { return Ok(false) };
+            rebuild.check_movable()?;
+            allocation.check_trade(place)?;
+            self.set(&rebuild, Some(Resize { size, place }));
+            Ok(true)
+        });
+        if !matches!(is_noted, Ok(true)) {
             // SAFETY: nobody else has seen the place.
             unsafe { allocator.free(INTERNAL, place) };
-            return Err(error);
         }
-        let resize = Resize { size, place };
-        self.set(rebuild, Some(resize));
-        Ok(resize)
+        is_noted
     }
 
     /// Those for memory in the pool of `allocation`, which can stand in for its own.
@@ -186,20 +200,17 @@ impl Resizer {
         let Some(rebuild) = self.timeline.registry().hold(allocation, owner)? else {
             return Ok(Outcome::Stays);
         };
-        let Some(mut resize) = rebuild.resize() else { return Ok(Outcome::Stays) };
+        let Some(Resize { size, place }) = rebuild.resize() else { return Ok(Outcome::Stays) };
         // Since the request, the user may have mapped it, with or without allowing that.
         rebuild.check_movable().inspect_err(|_| self.set(&rebuild, None))?;
-        if allocation.check_trade(resize.place).is_err() {
-            resize = self.prepare(call, &rebuild, resize.size)?;
+        if allocation.check_trade(place).is_err() {
+            self.prepare(call, owner, rebuild, size)?;
+            return self.carry_out(call, owner, allocation, mover, bytes_left);
         }
-        let (Resize { size, place }, allocator) = (resize, self.timeline.allocator());
-        let bytes = allocation.size().min(place.size());
-        // SAFETY: the trade has been checked. The registry keeps transfers and destruction away
-        // meanwhile, and the user hears of the move.
-        let trade_places = || unsafe { allocator.trade_places(allocation, place) };
-        let successor = rebuild.blueprint.with_size(size);
-        // SAFETY: the size was checked when it was asked for.
-        let outcome = unsafe { mover.relocate_held(&rebuild, place, successor, trade_places) }?;
+        let (bytes, successor) =
+            (allocation.size().min(place.size()), rebuild.blueprint.with_size(size));
+        // SAFETY: the size was checked when it was asked for, and the trade just now.
+        let outcome = unsafe { mover.relocate(&rebuild, place, successor) }?;
         if outcome == Outcome::Moved {
             rebuild.replace_resize(None);
             *bytes_left = bytes_left.saturating_sub(bytes);

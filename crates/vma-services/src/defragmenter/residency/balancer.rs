@@ -15,6 +15,9 @@ use vma_host::{Result, system};
 /// After this many members of a group could not move, a call goes on to the next group.
 const MOST_FAILURES: u64 = 8;
 
+/// For each priority class, the bytes that would be promoted if those of less worth made room.
+type Demand = [u64; PRIORITY_CLASSES];
+
 /// Makes the most valuable promotions first, and then evicts the least valuable to make room for the
 /// rest. That room is free only when the step has completed, so a later call fills it.
 pub(super) struct Balancer<'a, 'b> {
@@ -80,13 +83,14 @@ impl<'a, 'b> Balancer<'a, 'b> {
             // There is nowhere to copy to, but droppable resources can still leave.
             return self.evict_idle(&self.totals(), levels.evict_idle);
         }
-        let totals = self.promote_by_priority(InUse, levels.promote_in_use)?;
-        self.evict_idle(&totals, levels.evict_idle.saturating_sub(totals.waiting().bytes))?;
+        let demand = self.promote_by_priority(InUse, levels.promote_in_use)?;
+        let totals = self.totals();
+        self.evict_idle(&totals, levels.evict_idle.saturating_sub(demand.iter().sum()))?;
         // These levels are higher, so they are passed only if no idle resource is left that can go.
-        self.evict_by_priority(InUse, &totals, levels.promote_in_use, levels.evict_in_use)?;
+        self.evict_by_priority(InUse, &demand, levels.promote_in_use, levels.evict_in_use)?;
         if totals.waiting().count == 0 && !self.has_evicted {
-            let totals = self.promote_by_priority(Idle, levels.promote_idle)?;
-            self.evict_by_priority(Idle, &totals, levels.promote_idle, u64::MAX)?;
+            let demand = self.promote_by_priority(Idle, levels.promote_idle)?;
+            self.evict_by_priority(Idle, &demand, levels.promote_idle, u64::MAX)?;
         }
         Ok(())
     }
@@ -97,34 +101,34 @@ impl<'a, 'b> Balancer<'a, 'b> {
     }
 
     /// Promotes resources up to `level`, but leaves room for those of a higher priority that cannot
-    /// come yet. Returns the totals afterwards.
-    fn promote_by_priority(&mut self, activity: Activity, level: u64) -> Result<Totals> {
-        let mut totals = self.totals();
+    /// come yet.
+    fn promote_by_priority(&mut self, activity: Activity, level: u64) -> Result<Demand> {
+        let (totals, mut demand) = (self.totals(), Demand::default());
         for group in groups(Location::SystemMemory, activity).rev() {
             if totals[group].count != 0 {
-                let reserved = totals.evicted_from(activity, group.class + 1).bytes;
-                self.promote(group, &totals, level.saturating_sub(reserved))?;
-                totals = self.totals();
+                let level = level.saturating_sub(demand.iter().sum());
+                demand[group.class] = self.promote(group, &totals, level)?;
             }
         }
-        Ok(totals)
+        Ok(demand)
     }
 
-    /// Evicts resources until those of a higher priority fit below `promote_level`. If there are none
-    /// of those to promote, it evicts down to `evict_level`.
+    /// Evicts resources until the demand of higher priorities fits below `promote_level`. If there is
+    /// none, it evicts down to `evict_level`.
     fn evict_by_priority(
         &mut self,
         activity: Activity,
-        totals: &Totals,
+        demand: &Demand,
         promote_level: u64,
         evict_level: u64,
     ) -> Result {
+        let totals = self.totals();
         for group in groups(Location::VideoMemory, activity).filter(|&it| totals[it].count != 0) {
-            let level = match totals.evicted_from(activity, group.class + 1).bytes {
+            let level = match demand[group.class + 1..].iter().sum() {
                 0 => evict_level,
                 wanted => promote_level.saturating_sub(wanted),
             };
-            self.evict(group, totals, level)?;
+            self.evict(group, &totals, level)?;
         }
         Ok(())
     }
@@ -133,18 +137,27 @@ impl<'a, 'b> Balancer<'a, 'b> {
         self.owner.info.timeline.registry()
     }
 
-    /// Promotes members of `group` for as long as they fit below `level`.
-    fn promote(&mut self, group: Group, totals: &Totals, level: u64) -> Result {
-        let is_wanted = |this: &Self| this.live < level;
-        self.work_through(group, totals, is_wanted, |this, candidate| {
+    /// Promotes members of `group` for as long as they fit below `level`. Returns the bytes of the
+    /// others that are worth making room for.
+    fn promote(&mut self, group: Group, totals: &Totals, level: u64) -> Result<u64> {
+        let displaceable = totals.in_video_memory_below(group).bytes;
+        let (mut could_fit, mut has_hopeless) = (0, false);
+        let try_move = |this: &mut Self, candidate: Candidate| {
             let has_moved = this.live + candidate.bytes <= level
                 && this.move_to(Location::VideoMemory, candidate, group.activity)?;
             if has_moved {
                 this.live += candidate.bytes;
                 this.owner.residency.lock().statistics.promoted.add(candidate.bytes);
+            } else if this.live.saturating_sub(displaceable) + candidate.bytes <= level {
+                could_fit += candidate.bytes;
+            } else {
+                has_hopeless = true;
             }
             Ok(has_moved)
-        })
+        };
+        self.work_through(group, totals, |_| true, try_move)?;
+        // Those that were not looked at are taken to be like those that were.
+        Ok(if has_hopeless { could_fit } else { self.totals()[group].bytes })
     }
 
     /// Evicts or drops members of `group` until no more than `level` is live.
@@ -173,7 +186,7 @@ impl<'a, 'b> Balancer<'a, 'b> {
         group: Group,
         totals: &Totals,
         is_wanted: impl Fn(&Self) -> bool,
-        try_move: impl Fn(&mut Self, Candidate) -> Result<bool>,
+        mut try_move: impl FnMut(&mut Self, Candidate) -> Result<bool>,
     ) -> Result {
         let mut failures = 0;
         for _ in 0..totals[group].count {
@@ -222,6 +235,7 @@ impl<'a, 'b> Balancer<'a, 'b> {
         // Memory of a type that the allocator exports would not suit a resource that was made without.
         let allowed = allowed & types.usable & !self.owner.allocator.device.exportable_types();
         needs.requirements.memory_type_bits &= allowed;
+        needs.requirements.alignment = needs.requirements.alignment.max(allocation.alignment());
         if needs.requirements.memory_type_bits == 0 || needs.dedication == Dedication::Required {
             return Ok(self.give_up(to, candidate));
         }
@@ -255,18 +269,13 @@ impl<'a, 'b> Balancer<'a, 'b> {
 
     /// Moves a resource into `place`, or else frees that.
     fn relocate(&mut self, rebuild: &Rebuild, place: Allocation) -> Result<bool> {
-        let (allocator, allocation) = (self.owner.allocator, rebuild.allocation());
-        // SAFETY: an evictable resource is in a default pool and not mapped, and so is the place. The
-        // registry keeps transfers and destruction away meanwhile, and the user hears of the move.
-        let trade_places = || unsafe { allocator.trade_places(allocation, place) };
-        // SAFETY: the blueprint stays as it is.
-        let outcome = unsafe {
-            self.frame.mover.relocate_held(rebuild, place, rebuild.blueprint, trade_places)
-        };
+        // SAFETY: the blueprint stays as it is. An evictable resource is in a default pool and not
+        // mapped, and so is the place.
+        let outcome = unsafe { self.frame.mover.relocate(rebuild, place, rebuild.blueprint) };
         let has_moved = outcome.map(|outcome| outcome == Outcome::Moved);
         if !matches!(has_moved, Ok(true)) {
             // SAFETY: nothing was bound to it, or that has been destroyed.
-            unsafe { allocator.free(INTERNAL, place) };
+            unsafe { self.owner.allocator.free(INTERNAL, place) };
         }
         has_moved
     }
