@@ -75,7 +75,7 @@ TEST(an_idle_program_holds_little_however_much_it_used) {
         }
         TAKE(GIB, .flags = DEDICATED);
         release_all();
-        CHECK_LE(sim_usage(sim).bytes, 64 * MIB + 3 * 4 * MIB);
+        CHECK_LE(sim_usage(sim).bytes, 128 * MIB + 3 * 4 * MIB);
     }
 }
 

@@ -18,8 +18,8 @@ use vma_host::sync::{AtomicBool, AtomicU64, Relaxed};
 
 /// After this long without a frame, allocations and frees release what has expired.
 const FRAMES_HAVE_STOPPED: u64 = 8 * SECOND;
-/// The spares together may have this many bytes more than the blocks in use.
-const IDLE_BYTES: u64 = 64 << 20;
+/// Spares may have this many bytes together, or as many as the blocks in use if that is more.
+const IDLE_BYTES: u64 = 128 << 20;
 
 /// A pool that has had to grow this often in a row soon after a spare expired is serving bursts that
 /// repeat, and not just a new level.
@@ -144,6 +144,6 @@ impl Expiry {
     /// have `held` bytes.
     pub fn excess(&self, held: u64) -> u64 {
         let spare = self.spares.with(|[device, system]| device.bytes + system.bytes);
-        spare.saturating_sub(held.saturating_sub(spare) + IDLE_BYTES)
+        spare.saturating_sub(held.saturating_sub(spare).max(IDLE_BYTES))
     }
 }
