@@ -1326,7 +1326,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateAliasingPlanner(
 ///
 /// The GPU must have finished using those resources. To avoid waiting for that, first call
 /// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline. They are
-/// also left to it if one of them has an unfinished transfer.
+/// also left to it if one of them has an unfinished transfer, or if it still has those of an
+/// earlier plan, which may lie in the same memory.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyAliasingPlanner(
     VmaxAliasingPlanner VMA_NULLABLE planner);
 

@@ -143,6 +143,23 @@ TEST(a_target_of_an_old_plan_holds_up_only_the_memory_of_its_planner) {
     vmaxDestroyAliasingPlanner(planner);
 }
 
+TEST(the_memory_of_a_destroyed_planner_waits_for_a_target_of_an_old_plan) {
+    for (int steps = 0; steps < 2; ++steps) {
+        const VmaxReadback readback = read_a_target();
+        plan(1);
+        if (steps) {
+            complete(submit());
+        }
+        const VkDeviceSize held = sim_usage(sim).bytes;
+        vmaxDestroyAliasingPlanner(planner);
+        CHECK_EQ(sim_usage(sim).bytes, held);
+        run_frame();
+        check_readback(readback, 4);
+        vmaxTrim(allocator, NULL);
+        CHECK_EQ(sim_usage(sim).bytes, 0);
+    }
+}
+
 static void VKAPI_PTR destroy_planner(void* which) {
     vmaxDestroyAliasingPlanner(which);
 }

@@ -210,6 +210,23 @@ TEST(a_buffer_that_is_mapped_before_or_after_the_request_stays_mapped) {
     }
 }
 
+// It may not allocate in the pool, which another thread may destroy together with the buffer.
+TEST(a_buffer_that_is_mapped_after_the_request_moves_into_the_place_that_it_has) {
+    OPEN_CONTEXT(RECORDED);
+    const Resource it = buffer_with(WITH(.pool = POOL(.blockSize = 64 * MIB),
+                                         .flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT),
+                                    VMAX_MOVABLE_MAPPED_BIT);
+    CHECK_VK(resize(it, 50 * MIB));
+    void* data;
+    CHECK_VK(vmaMapMemory(allocator, it.allocation, &data));
+    CHECK_EQ(defragment(NULL, 0), 1);
+    CHECK_EQ(sim_usage(sim).bytes, 64 * MIB);
+    run_frame();
+    CHECK(all_equal(info_of(it.allocation).pMappedData, 1, SIZE));
+    vmaUnmapMemory(allocator, it.allocation);
+    give_up(it);
+}
+
 TEST(a_buffer_keeps_the_alignment_that_it_was_created_with) {
     for (int is_dedicated = 0; is_dedicated < 2; ++is_dedicated) {
         OPEN_CONTEXT(RECORDED);

@@ -63,6 +63,24 @@ TEST(the_source_of_a_share_is_not_evicted_for_a_commit_of_the_same_batch) {
     CHECK(world.resident(buffer.tiles(0, 0)) == 1 && world.resident(buffer.tiles(1, 0)) == 0);
 }
 
+TEST(in_a_full_heap_a_new_tile_gets_no_page_that_a_destroyed_resource_may_still_use) {
+    World world(0, 8 * MIB);
+    const Resource buffer = world.create(buffer_info(GIB, ALIASED));
+    const Resource sharer = world.create(buffer_info(GIB, ALIASED));
+    const uint32_t tiles = fill_heap(world, buffer);
+    vmaxSetResidentLimit(world.pager, 8 * MIB);
+    CHECK_VK(world.bind({{}, {}, {{buffer.tiles(0, 0), sharer.tiles(0, 0)}}}));
+    world.commit({buffer.tiles(1, 0, tiles - 1)});
+    world.end_step();
+    world.commit({sharer.tiles(0, 0)});
+    world.destroy(sharer);
+    world.commit({buffer.tiles(tiles, 0)});
+    CHECK(world.resident(buffer.tiles(0, 0)) == 1 && world.resident(buffer.tiles(1, 0)) == 0);
+    world.end_step();
+    world.commit({buffer.tiles(tiles + 1, 0)});
+    CHECK(world.resident(buffer.tiles(0, 0)) == 0 && world.resident(buffer.tiles(2, 0)) == 1);
+}
+
 TEST(what_a_pager_holds_follows_a_limit_that_falls) {
     World world(2000 * MIB);
     const Resource buffer = world.create(buffer_info(32 * GIB));

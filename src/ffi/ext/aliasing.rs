@@ -251,7 +251,8 @@ pub unsafe extern "C" fn vmaxCreateAliasingPlanner(
 ///
 /// The GPU must have finished using those resources. To avoid waiting for that, first call
 /// `vmaxPlanAliasing` with no resources, which leaves their destruction to the timeline. They are
-/// also left to it if one of them has an unfinished transfer.
+/// also left to it if one of them has an unfinished transfer, or if it still has those of an
+/// earlier plan, which may lie in the same memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyAliasingPlanner(planner: VmaxAliasingPlanner) {
     if !planner.is_null() {

@@ -139,7 +139,11 @@ impl DebugNames {
 
 impl Allocator {
     /// Notes that `allocation` has moved, and that `successor` is its resource from now on.
-    pub fn note_successor(&self, allocation: Allocation, successor: Object) {
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation. `successor` must be a resource of the
+    /// device, which lives until the allocator destroys it or the allocation gets another.
+    pub unsafe fn note_successor(&self, allocation: Allocation, successor: Object) {
         if let Some(names) = self.debug_names.names_for(allocation) {
             names.pairs.lock().insert(allocation, successor);
             if !allocation.name().is_null() {

@@ -89,8 +89,7 @@ impl Allocator {
         Ok(())
     }
 
-    /// Does to a new allocation what the flag `MAPPED` would have done, for a caller that must know
-    /// which of the two steps failed.
+    /// Does to an allocation that is not mapped what the flag `MAPPED` would have done.
     ///
     /// # Safety
     /// The caller must [own](super#safety) the allocation.

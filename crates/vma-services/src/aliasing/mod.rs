@@ -78,7 +78,8 @@ impl Planner {
         Ptr::new(Self { timeline, functions, busy, plan, old_plan_step }, allocator.host)
     }
 
-    /// Destroys the resources and their memory at once, unless a transfer still needs one.
+    /// Destroys the resources and their memory at once, unless a transfer still needs one or an
+    /// earlier plan's are still there.
     ///
     /// # Safety
     /// The resources may not be in use. Unless this fails, nothing of it may be used again.

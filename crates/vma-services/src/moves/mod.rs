@@ -109,7 +109,8 @@ impl Mover {
             unsafe { new.garbage(None).destroy(&allocator) };
             return Ok(Outcome::Busy);
         }
-        allocator.note_successor(allocation, new.object());
+        // SAFETY: the rebuild keeps destruction away, and the new resource is the allocation's now.
+        unsafe { allocator.note_successor(allocation, new.object()) };
         place.mark_free_pending();
         // SAFETY: the user hears of the move, and the copy in the open step is the old place's last
         // use.

@@ -108,7 +108,8 @@ impl Resizer {
         let state_of = |it: &Rebuild| (it.handles, it.next_size());
         let before = state_of(&rebuild);
         drop(rebuild);
-        // SAFETY: the user keeps the pool during the call, and the needs name no resource.
+        // SAFETY: the pool is a default one, or the user keeps it during their request. The needs
+        // name no resource.
         let place = unsafe { allocator.allocate(call, &needs, options) }?;
         let is_noted = self.timeline.registry().hold(allocation, owner).and_then(|held| {
             let Some(rebuild) = held.filter(|it| state_of(it) == before) else { return Ok(false) };
@@ -203,6 +204,12 @@ impl Resizer {
         let Some(Resize { size, place }) = rebuild.resize() else { return Ok(Outcome::Stays) };
         // Since the request, the user may have mapped it, with or without allowing that.
         rebuild.check_movable().inspect_err(|_| self.set(&rebuild, None))?;
+        if allocation.is_mapped() && !place.is_mapped() {
+            // SAFETY: the place is the record's, which is held, and nothing is bound to it.
+            unsafe { self.timeline.allocator().map_for_life(place) }?;
+        }
+        // Only an eviction leaves a place that cannot be mapped, so no custom pool gets here. The
+        // user could destroy one as soon as the resource is let go.
         if allocation.check_trade(place).is_err() {
             self.prepare(call, owner, rebuild, size)?;
             return self.carry_out(call, owner, allocation, mover, bytes_left);

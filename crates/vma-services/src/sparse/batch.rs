@@ -41,7 +41,7 @@ struct Transaction<'a> {
 struct Victims {
     next: Option<Ptr<Tile>>,
     completed: Step,
-    /// `None` stands for any.
+    /// Set if their pages go straight to new tiles, which need pages of this kind.
     kind: Option<PageKind>,
 }
 
@@ -53,7 +53,11 @@ impl Iterator for Victims {
         loop {
             let tile = self.next.filter(|tile| tile.used.get() <= self.completed)?;
             self.next = tile.links().next();
-            if tile.note().is_none() && self.kind.is_none_or(|kind| tile.resource().kind == kind) {
+            let can_pass_on = |kind| {
+                tile.resource().kind == kind
+                    && tile.page.get().is_some_and(|page| page.destroyed_tiles.get() == 0)
+            };
+            if tile.note().is_none() && self.kind.is_none_or(can_pass_on) {
                 return Some(tile);
             }
         }

@@ -56,6 +56,9 @@ pub struct Page {
     /// Old tiles whose eviction would have freed nothing, since another tile shares the page. They
     /// wait here for that one, so that later batches need not look at them again.
     dormant: RefCell<List<Tile>>,
+    /// How many tiles of resources that wait for their destruction are still bound to it. The
+    /// device may be using those, so meanwhile the page gets no other contents.
+    pub destroyed_tiles: Cell<usize>,
     pub memory: vk::DeviceMemory,
     pub offset: u64,
     /// Its place among its slab's pages.
@@ -110,7 +113,7 @@ pub struct Pages {
     /// The most bytes that should be resident after the batch in hand.
     pub limit: u64,
     by_kind: Vec<Slabs>,
-    /// In order of step, except that a page whose step has completed may be anywhere.
+    /// In order of step.
     retiring: List<Page>,
     /// Slabs whose pages are all free, which the batch in hand reuses or gives to the allocator.
     empty: List<Slab>,
@@ -283,6 +286,7 @@ impl Pages {
             step: Cell::new(0),
             tiles: Cell::new(0),
             dormant: RefCell::default(),
+            destroyed_tiles: Cell::new(0),
             memory,
             offset: start + index as u64 * page_size,
             index,
@@ -354,14 +358,10 @@ impl Pages {
         }
     }
 
-    /// Frees the pages whose step has completed, except for those that `for_each_kept` visits. Those
-    /// go to the back of the queue.
-    pub fn reclaim(&mut self, completed: Step, for_each_kept: impl Fn(&mut dyn FnMut(Ptr<Page>))) {
-        for_each_kept(&mut |page| self.join(page));
-        while let Some(page) = self.retiring.first().filter(|page| page.step.get() <= completed) {
-            self.free(page);
-        }
-        for_each_kept(&mut |page| self.leave(page, page.step.get()));
+    /// Frees the pages whose step has completed, and that no resource is bound to any more.
+    pub fn reclaim(&mut self, completed: Step) {
+        let due = self.retiring.iter().take_while(|page| page.step.get() <= completed);
+        due.filter(|page| page.destroyed_tiles.get() == 0).for_each(|page| self.free(page));
     }
 
     #[inline(always)]

@@ -152,6 +152,7 @@ impl State {
             if let Some(page) = tile.page.get() {
                 self.tiles.wake_last_dormant(&page);
                 self.pages.leave(page, step);
+                page.destroyed_tiles.update(|count| count + 1);
             }
         }
         resource.destroyed_in.set(Some(step));
@@ -174,7 +175,9 @@ impl State {
             }
             self.destroyed.remove(resource);
             for tile in resource.table.borrow().all() {
-                tile.page.set(None);
+                if let Some(page) = tile.page.take() {
+                    page.destroyed_tiles.update(|count| count - 1);
+                }
                 self.tiles.recycle(tile);
             }
             // SAFETY: the device is done with it, the user has given it up, and no tile is left.
@@ -183,11 +186,7 @@ impl State {
                 resource.reclaim(allocator.host);
             }
         }
-        self.pages.reclaim(completed, |visit| {
-            for resource in self.destroyed.iter().take_while(is_due) {
-                resource.table.borrow().all().filter_map(|it| it.page.get()).for_each(&mut *visit);
-            }
-        });
+        self.pages.reclaim(completed);
     }
 
     /// Whether the transfers are done with a resource whose own step has completed.

@@ -191,7 +191,7 @@ impl Timeline {
     }
 
     /// [`Self::defer_if_in_use`] for the last garbage of the service at `owner`. Its memory may also
-    /// be needed by an earlier resource, which the caller has overtaken from a destroy function.
+    /// be needed by an earlier resource of the service that is still waiting here.
     ///
     /// # Safety
     /// That of [`Self::defer`].
@@ -200,8 +200,10 @@ impl Timeline {
         owner: usize,
         garbage: impl Iterator<Item = Garbage> + Clone,
     ) -> bool {
-        let is_in_use = self.garbage.has_skipped(|it| it.memory == Memory::OfService(owner))
-            || garbage.clone().any(|it| !self.release(it));
+        let is_earlier_resource =
+            |it: Deferred| it.memory == Memory::OfService(owner) && it.garbage.handles().is_some();
+        let is_in_use =
+            self.garbage.has(is_earlier_resource) || garbage.clone().any(|it| !self.release(it));
         let abandon = |_: &_| garbage.clone().for_each(|it| self.abandon(it));
         // SAFETY: the caller gives up the garbage.
         is_in_use && unsafe { self.defer_all(owner, garbage.clone()) }.inspect_err(abandon).is_ok()

@@ -100,6 +100,10 @@ impl<T: Copy + 'static> StepQueue<T> {
         }
     }
 
+    pub fn has(&self, test: impl Fn(T) -> bool) -> bool {
+        self.entries.lock().waiting.iter().filter_map(|entry| entry.value.get()).any(test)
+    }
+
     pub fn has_skipped(&self, test: impl Fn(T) -> bool) -> bool {
         let entries = self.entries.lock();
         let end = entries.oldest(Step::MAX);

@@ -15,7 +15,7 @@ use crate::allocator::tuning::MemoryKind;
 use crate::allocator::watcher::Ceiling;
 use crate::allocator::{AllocationFlags, Allocator, Call, INTERNAL, Settings};
 use crate::device::Chain;
-use vma_host::sync::{AtomicU32, Relaxed};
+use vma_host::sync::{AtomicU64, Relaxed};
 use vma_host::{
     Box, LentText, List, Lock, Name, Obstacle, Ptr, Result, Storage, failure, misuse, refusal,
 };
@@ -165,7 +165,7 @@ impl Allocator {
             storage: Storage::new(self.host),
             block_count: Default::default(),
             block_bytes: Default::default(),
-            holds: AtomicU32::new(1),
+            holds: AtomicU64::new(1),
             state: Lock::new(PoolState {
                 arenas: List::default(),
                 spares: List::default(),

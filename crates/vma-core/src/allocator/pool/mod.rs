@@ -86,8 +86,8 @@ pub struct Pool {
     /// The shared blocks that exist. Dedicated ones are in the arenas' counters.
     block_count: AtomicU32,
     block_bytes: AtomicU64,
-    /// How many [`PoolHold`]s there are.
-    holds: AtomicU32,
+    /// How many [`PoolHold`]s there are. Safe code can leak them, so this must be too wide to wrap.
+    holds: AtomicU64,
     pub(super) state: Lock<PoolState>,
 }
 
