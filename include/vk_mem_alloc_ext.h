@@ -470,8 +470,9 @@ VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyTransferContext(
 /// submissions as steps, which are unrelated to those of your timelines.
 ///
 /// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
-/// resource. Call again when the step of that move has been ended or, if the context uses a
-/// separate transfer queue, has completed. After an error the transfers are still pending.
+/// resource. Call again when the step of that move has been ended. If the context hands over, or has
+/// any queue but the first graphics queue, that step must have completed. After an error the
+/// transfers are still pending.
 VMA_CALL_PRE VkResult VMA_CALL_POST vmaxSubmitTransfers(
     VmaxTransferContext VMA_NOT_NULL context,
     VkSemaphore VMA_NULLABLE_NON_DISPATCHABLE semaphore,
@@ -1032,8 +1033,8 @@ VMA_CALL_PRE VkResult VMA_CALL_POST vmaxCreateBufferPool(
     VmaxBufferPool VMA_NULLABLE* VMA_NOT_NULL pBufferPool);
 
 /// Destroys a buffer pool with all of its buffers and ranges, which the GPU must have finished
-/// using. Ranges that you have not freed are reported as a leak. It does nothing if `bufferPool` is
-/// null.
+/// using. A buffer with an unfinished transfer is left to the pool's timeline. Ranges that you have
+/// not freed are reported as a leak. It does nothing if `bufferPool` is null.
 VMA_CALL_PRE void VMA_CALL_POST vmaxDestroyBufferPool(
     VmaxBufferPool VMA_NULLABLE bufferPool);
 

@@ -133,6 +133,27 @@ TEST(a_freed_range_waits_for_earlier_uploads_to_its_buffer_and_not_for_later_one
     vmaxDestroyBufferPool(ranges);
 }
 
+TEST(a_shared_buffer_outlasts_a_recorded_upload_even_without_host_memory) {
+    for (int pool_goes = 0; pool_goes < 2; ++pool_goes) {
+        open_context(RECORDED, (Setup){.strict = true}, 0, (VmaxTransferSettings){0});
+        const VmaxBufferPoolCreateInfo info = {VMAX_STRUCTURE_TYPE_BUFFER_POOL_CREATE_INFO,
+                                               .timeline = timeline, .usage = COPYABLE};
+        VmaxBufferPool ranges;
+        CHECK_VK(vmaxCreateBufferPool(allocator, &info, &ranges));
+        const VmaxBufferRange range = uploaded_range(ranges);
+        CHECK_VK(vmaxRecordTransfers(context, step_commands));
+        const uint32_t buffers = sim_usage(sim).buffers;
+        host_memory_fail(host, 1, true);
+        vmaxFreeRange(ranges, range.handle);
+        (pool_goes ? vmaxDestroyBufferPool : vmaxTrimBufferPool)(ranges);
+        host_memory_fail(host, 0, false);
+        CHECK_EQ(sim_usage(sim).buffers, buffers);
+        complete(submit());
+        CHECK_EQ(sim_usage(sim).buffers, buffers - 1);
+        vmaxDestroyBufferPool(pool_goes ? NULL : ranges);
+    }
+}
+
 static VmaxPager pager;
 static VmaxSparseResource sparse;
 

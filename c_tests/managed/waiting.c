@@ -123,7 +123,8 @@ static VkBuffer plan(uint32_t count) {
 
 // Creates `planner`, and begins to read back a target whose bytes are all 4.
 static VmaxReadback read_a_target(void) {
-    open_context(RECORDED, (Setup){.may_alias = true}, 0, (VmaxTransferSettings){0});
+    open_context(RECORDED, (Setup){.strict = true, .may_alias = true}, 0,
+                 (VmaxTransferSettings){0});
     const VmaxAliasingPlannerCreateInfo info = {VMAX_STRUCTURE_TYPE_ALIASING_PLANNER_CREATE_INFO,
                                                 .timeline = timeline};
     CHECK_VK(vmaxCreateAliasingPlanner(allocator, &info, &planner));
@@ -151,7 +152,9 @@ TEST(the_memory_of_a_destroyed_planner_waits_for_a_target_of_an_old_plan) {
             complete(submit());
         }
         const VkDeviceSize held = sim_usage(sim).bytes;
+        host_memory_fail(host, 1, true);
         vmaxDestroyAliasingPlanner(planner);
+        host_memory_fail(host, 0, false);
         CHECK_EQ(sim_usage(sim).bytes, held);
         run_frame();
         check_readback(readback, 4);

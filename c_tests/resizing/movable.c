@@ -210,6 +210,22 @@ TEST(a_buffer_that_is_mapped_before_or_after_the_request_stays_mapped) {
     }
 }
 
+TEST(a_buffer_that_is_unmapped_after_the_request_keeps_no_memory_mapped) {
+    open_context(RECORDED, (Setup){.config.flags = VMAX_CONFIG_NO_MAPPING_HYSTERESIS_BIT}, 0,
+                 (VmaxTransferSettings){0});
+    const Resource it = buffer_with(WITH(.flags = VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT),
+                                    VMAX_MOVABLE_MAPPED_BIT);
+    const uint32_t mapped_before = sim_usage(sim).mapped_memories;
+    void* data;
+    CHECK_VK(vmaMapMemory(allocator, it.allocation, &data));
+    CHECK_VK(resize(it, 50 * MIB));
+    vmaUnmapMemory(allocator, it.allocation);
+    CHECK_EQ(defragment(NULL, 0), 1);
+    run_frame();
+    CHECK_EQ(sim_usage(sim).mapped_memories, mapped_before);
+    give_up(it);
+}
+
 // It may not allocate in the pool, which another thread may destroy together with the buffer.
 TEST(a_buffer_that_is_mapped_after_the_request_moves_into_the_place_that_it_has) {
     OPEN_CONTEXT(RECORDED);

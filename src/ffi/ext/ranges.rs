@@ -167,8 +167,8 @@ pub unsafe extern "C" fn vmaxCreateBufferPool(
 }
 
 /// Destroys a buffer pool with all of its buffers and ranges, which the GPU must have finished
-/// using. Ranges that you have not freed are reported as a leak. It does nothing if `bufferPool` is
-/// null.
+/// using. A buffer with an unfinished transfer is left to the pool's timeline. Ranges that you have
+/// not freed are reported as a leak. It does nothing if `bufferPool` is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxDestroyBufferPool(bufferPool: VmaxBufferPool) {
     if let Some(pool) = bufferPool.object() {

@@ -284,8 +284,9 @@ pub unsafe extern "C" fn vmaxDestroyTransferContext(context: VmaxTransferContext
 /// submissions as steps, which are unrelated to those of your timelines.
 ///
 /// Returns `VK_INCOMPLETE` if a transfer stays pending because `vmaxDefragment` has just moved its
-/// resource. Call again when the step of that move has been ended or, if the context uses a
-/// separate transfer queue, has completed. After an error the transfers are still pending.
+/// resource. Call again when the step of that move has been ended. If the context hands over, or has
+/// any queue but the first graphics queue, that step must have completed. After an error the
+/// transfers are still pending.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vmaxSubmitTransfers(
     context: VmaxTransferContext,

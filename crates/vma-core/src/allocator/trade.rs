@@ -64,6 +64,16 @@ impl Allocator {
             high_place.fill_with(low, arenas.get(1));
         });
     }
+
+    /// Lets go of the mapping that came with a traded place, if the allocation does not need it. This
+    /// may call the driver, which is why the trade leaves it out.
+    ///
+    /// # Safety
+    /// The caller must [own](super#safety) the allocation.
+    pub unsafe fn release_needless_mapping(&self, allocation: Allocation) {
+        // SAFETY: the caller owns the allocation, whose depth of maps stays as it is.
+        unsafe { self.update_maps(allocation, allocation.maps()) };
+    }
 }
 
 /// A place that an allocation has left for a moment.

@@ -88,7 +88,8 @@ impl Planner {
         // SAFETY: the caller promises that the resources are idle, and gives up the planner.
         unsafe {
             let (plan, nothing) = (this.current(), Plan::empty(allocator.host));
-            if !this.timeline.defer_all_if_in_use(this.as_raw().addr(), plan.garbage(&nothing)) {
+            let (room, owner) = (this.timeline.take_kept_room(plan.len()), this.as_raw().addr());
+            if !this.timeline.defer_all_if_in_use(room, owner, plan.garbage(&nothing)) {
                 plan.discard(&allocator, &nothing);
             }
             drop(busy);
@@ -126,10 +127,15 @@ impl Planner {
         unsafe {
             new.build(&allocator, call, flags, transients, old)
                 .and_then(|()| {
-                    self.timeline.defer_all(ptr::from_ref(self).addr(), old.garbage(&new))
+                    // Destroying the planner must not need host memory.
+                    let room = self.timeline.reserve_garbage(new.len())?;
+                    self.timeline.defer_all(ptr::from_ref(self).addr(), old.garbage(&new))?;
+                    room.keep();
+                    Ok(())
                 })
                 .inspect_err(|_| new.discard(&allocator, old))?;
         }
+        drop(self.timeline.take_kept_room(old.len()));
         if !old.members.is_empty() {
             self.old_plan_step.store(self.timeline.open_step(), Relaxed);
         }

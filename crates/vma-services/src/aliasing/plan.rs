@@ -108,6 +108,11 @@ impl Plan {
         Ok(totals)
     }
 
+    /// How many resources and allocations it has.
+    pub fn len(&self) -> usize {
+        self.members.len() + self.backings.len()
+    }
+
     /// All that must be destroyed when only `survivor` stays.
     pub fn garbage(&self, survivor: &Self) -> impl Iterator<Item = Garbage> + Clone {
         let memory = self.backings_not_in(survivor).map(|it| Garbage::Allocation(it.allocation));

@@ -110,7 +110,10 @@ impl Mover {
             return Ok(Outcome::Busy);
         }
         // SAFETY: the rebuild keeps destruction away, and the new resource is the allocation's now.
-        unsafe { allocator.note_successor(allocation, new.object()) };
+        unsafe {
+            allocator.note_successor(allocation, new.object());
+            allocator.release_needless_mapping(allocation);
+        }
         place.mark_free_pending();
         // SAFETY: the user hears of the move, and the copy in the open step is the old place's last
         // use.

@@ -10,8 +10,8 @@
 
 use super::occupancy::{Occupancy, SharedBuffer};
 use super::{BufferPool, LARGEST_BUFFER, PoolKind};
-use crate::timeline::Garbage;
-use vma_core::allocator::{Demand, Holder, INTERNAL, Registration};
+use crate::timeline::{Garbage, Timeline};
+use vma_core::allocator::{Allocation, Demand, Holder, INTERNAL, Registration};
 use vma_host::{Guard, List, Ptr};
 use vma_placement::Span;
 
@@ -100,7 +100,7 @@ impl BufferPool {
     fn destroy_empty(&self, keep_up_to: u64) {
         while let Some(buffer) = self.occupancy.with(|it| it.take_surplus(keep_up_to)) {
             // SAFETY: it is empty, and no range can be placed in it any more.
-            unsafe { self.destroy_after_transfers(buffer) };
+            unsafe { self.destroy_buffer(buffer) };
         }
     }
 
@@ -109,7 +109,7 @@ impl BufferPool {
             |unbacked: &mut Unbacked| unbacked.buffers.take().inspect(|_| unbacked.count -= 1);
         while let Some(buffer) = self.unbacked.with(take) {
             // SAFETY: it has left its list, and has had no range since its memory was freed.
-            unsafe { self.destroy_with(buffer, Some(Garbage::Buffer(buffer.place.buffer, None))) };
+            unsafe { self.destroy_with(buffer, None) };
         }
     }
 
@@ -120,7 +120,7 @@ impl BufferPool {
     unsafe fn give_up(&self, buffer: Ptr<SharedBuffer>) {
         if self.kind == PoolKind::Lasting {
             // SAFETY: the caller gives up the buffer, which is in no list.
-            return unsafe { self.destroy_after_transfers(buffer) };
+            return unsafe { self.destroy_buffer(buffer) };
         }
         // SAFETY: the caller promises that the buffer's memory is no longer in use.
         unsafe { self.allocator.free(INTERNAL, buffer.allocation) };
@@ -129,34 +129,28 @@ impl BufferPool {
         unbacked.count += 1;
     }
 
-    /// A range that was freed at once may have left an upload pending.
+    /// # Safety
+    /// The buffer must be in no list. Apart from transfers, neither the GPU nor the user may use it
+    /// again.
+    pub(super) unsafe fn destroy_buffer(&self, buffer: Ptr<SharedBuffer>) {
+        // SAFETY: the caller gives up the buffer together with its memory.
+        unsafe { self.destroy_with(buffer, Some(buffer.allocation)) };
+    }
+
+    /// A range that was freed at once may have left an upload pending. Then the timeline gets the
+    /// buffer.
     ///
     /// # Safety
-    /// That of [`Self::destroy_buffer`], apart from transfers.
-    unsafe fn destroy_after_transfers(&self, buffer: Ptr<SharedBuffer>) {
-        let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
-        // SAFETY: the caller gives up the buffer and its memory.
-        let is_deferred = self.timeline.is_some_and(|it| unsafe { it.defer_if_in_use(garbage) });
-        // SAFETY: the caller gives up the buffer. If a transfer still needed it, the timeline has
-        // it now.
-        unsafe { self.destroy_with(buffer, (!is_deferred).then_some(garbage)) };
-    }
-
-    /// # Safety
-    /// The buffer must be in no list, and neither the GPU nor the user may use it again.
-    pub(super) unsafe fn destroy_buffer(&self, buffer: Ptr<SharedBuffer>) {
-        let garbage = Garbage::Buffer(buffer.place.buffer, Some(buffer.allocation));
-        // SAFETY: the caller gives up the buffer together with its memory.
-        unsafe { self.destroy_with(buffer, Some(garbage)) };
-    }
-
-    /// # Safety
-    /// That of [`Self::destroy_buffer`]. `garbage` is what is left for us to destroy of it.
-    unsafe fn destroy_with(&self, buffer: Ptr<SharedBuffer>, garbage: Option<Garbage>) {
-        // SAFETY: the caller promises that the record is in no list, and that the garbage is idle.
+    /// That of [`Self::destroy_buffer`]. `memory` is the buffer's, unless that has been freed.
+    unsafe fn destroy_with(&self, buffer: Ptr<SharedBuffer>, memory: Option<Allocation>) {
+        let garbage = Garbage::Buffer(buffer.place.buffer, memory);
+        // SAFETY: the record is in no list, and the caller gives up the buffer and its memory.
         unsafe {
             Span::destroy(buffer.reclaim(self.allocator.host).span);
-            garbage.into_iter().for_each(|garbage| garbage.destroy(&self.allocator));
+            let defer = |it: Ptr<Timeline>| it.defer_if_in_use(Ok(it.take_kept_room(1)), garbage);
+            if !self.timeline.is_some_and(defer) {
+                garbage.destroy(&self.allocator);
+            }
         }
     }
 }

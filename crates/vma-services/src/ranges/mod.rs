@@ -261,11 +261,16 @@ impl BufferPool {
     }
 
     fn make_buffer(&self, call: Call, size: u64) -> Result<Ptr<SharedBuffer>> {
+        // Destroying the buffer must not need host memory.
+        let room = self.timeline.as_deref().map(|it| it.reserve_garbage(1)).transpose()?;
         let record = self.allocator.host.empty_box()?;
         let span = Span::new(size, self.allocator.host)?;
         let made = self.recipe.make(&self.allocator, call, size);
         // SAFETY: nobody else has seen the span.
         let (place, allocation) = made.inspect_err(|_| unsafe { Span::destroy(span) })?;
+        if let Some(room) = room {
+            room.keep();
+        }
         let (owner, (links, ranges, last_use, arrived)) = (self.address(), Default::default());
         Ok(Ptr::leak(Box::write(
             record,

@@ -105,7 +105,7 @@ impl Holder for Timeline {
         };
         self.collector.with(|it| it.is_with_user && it.thread == this_thread)
             // SAFETY: the caller gives up both.
-            && unsafe { self.defer_if_in_use(garbage) }
+            && unsafe { self.defer_if_in_use(self.reserve_garbage(1), garbage) }
     }
 }
 
@@ -124,7 +124,13 @@ impl Timeline {
     /// destroy. Once the open step has completed, neither the GPU nor the host may use them, or
     /// anything that came from them. A callback must accept its argument on any thread.
     pub unsafe fn defer(&self, garbage: Garbage) -> Result {
-        let room = self.reserve_garbage(1)?;
+        // SAFETY: the caller gives up the garbage.
+        unsafe { self.defer_into(self.reserve_garbage(1)?, garbage) }
+    }
+
+    /// # Safety
+    /// That of [`Self::defer`].
+    unsafe fn defer_into(&self, room: Reservation<Deferred>, garbage: Garbage) -> Result {
         let allocation = garbage.allocation();
         let handles = self
             .registry
@@ -141,9 +147,13 @@ impl Timeline {
     ///
     /// # Safety
     /// That of [`Self::defer`].
-    pub(crate) unsafe fn defer_if_in_use(&self, garbage: Garbage) -> bool {
+    pub(crate) unsafe fn defer_if_in_use(
+        &self,
+        room: Result<Reservation<Deferred>>,
+        garbage: Garbage,
+    ) -> bool {
         // SAFETY: the caller gives up the garbage.
-        let defer = || unsafe { self.defer(garbage) };
+        let defer = || unsafe { self.defer_into(room?, garbage) };
         // Nobody knows any more which resources a receipt that has been recorded names.
         let is_in_use = !self.release(garbage) || !self.has_completed(&mut Receipt::Awaited);
         is_in_use && defer().inspect_err(|_| self.abandon(garbage)).is_ok()
@@ -197,6 +207,7 @@ impl Timeline {
     /// That of [`Self::defer`].
     pub(crate) unsafe fn defer_all_if_in_use(
         &self,
+        room: Reservation<Deferred>,
         owner: usize,
         garbage: impl Iterator<Item = Garbage> + Clone,
     ) -> bool {
@@ -204,9 +215,13 @@ impl Timeline {
             |it: Deferred| it.memory == Memory::OfService(owner) && it.garbage.handles().is_some();
         let is_in_use =
             self.garbage.has(is_earlier_resource) || garbage.clone().any(|it| !self.release(it));
-        let abandon = |_: &_| garbage.clone().for_each(|it| self.abandon(it));
-        // SAFETY: the caller gives up the garbage.
-        is_in_use && unsafe { self.defer_all(owner, garbage.clone()) }.inspect_err(abandon).is_ok()
+        let mut allocations = garbage.clone().filter_map(Garbage::allocation);
+        let is_deferred = is_in_use && allocations.all(|it| it.check_owned().is_ok());
+        if is_deferred {
+            // SAFETY: the caller gives up the garbage.
+            unsafe { self.retire_all(room, owner, garbage) };
+        }
+        is_deferred
     }
 
     /// The part of [`Self::defer_all`] that cannot fail.
@@ -230,6 +245,11 @@ impl Timeline {
     /// The host memory for so many calls of [`Self::retire`].
     pub(crate) fn reserve_garbage(&self, count: usize) -> Result<Reservation<'_, Deferred>> {
         self.garbage.reserve(count)
+    }
+
+    /// The part of an earlier [`Self::reserve_garbage`] that the caller has kept.
+    pub(crate) fn take_kept_room(&self, count: usize) -> Reservation<'_, Deferred> {
+        self.garbage.take_kept(count)
     }
 
     /// The part of [`Self::defer`] that cannot fail. The allocation is marked as about to be freed.

@@ -22,6 +22,8 @@ struct Entries<T> {
     waiting: List<Entry<T>>,
     /// Kept for reuse, so that a program in a steady state never calls the host.
     spare: List<Entry<T>>,
+    /// Those of reservations that have been [kept](Reservation::keep).
+    kept: List<Entry<T>>,
     /// The entries up to this one have been [skipped](StepQueue::skip).
     last_skipped: Option<Ptr<Entry<T>>>,
 }
@@ -50,9 +52,8 @@ pub struct StepQueue<T> {
 
 impl<T: Copy + 'static> StepQueue<T> {
     pub fn new(host: Host) -> Self {
-        let entries =
-            Entries { waiting: List::default(), spare: List::default(), last_skipped: None };
-        Self { entries: Lock::new(entries), host }
+        let (waiting, spare, kept) = Default::default();
+        Self { entries: Lock::new(Entries { waiting, spare, kept, last_skipped: None }), host }
     }
 
     /// Sets `count` entries aside, so that as many values can be appended without a failure.
@@ -63,6 +64,13 @@ impl<T: Copy + 'static> StepQueue<T> {
             reservation.entries.push(spare.map_or_else(|| self.new_entry(), Ok)?);
         }
         Ok(reservation)
+    }
+
+    /// Takes up `count` entries that the caller has [kept](Reservation::keep).
+    pub fn take_kept(&self, count: usize) -> Reservation<'_, T> {
+        let (mut all, mut entries) = (self.entries.lock(), List::default());
+        (0..count).for_each(|_| entries.push(all.kept.take().expect("it was kept")));
+        Reservation { queue: self, entries }
     }
 
     fn new_entry(&self) -> Result<Ptr<Entry<T>>> {
@@ -149,6 +157,13 @@ impl<T> Reservation<'_, T> {
             entries.waiting.push(entry);
         }
     }
+
+    /// Leaves the entries set aside until [`StepQueue::take_kept`], for a call that may not fail.
+    pub fn keep(mut self) {
+        while let Some(entry) = self.entries.take() {
+            self.queue.entries.lock().kept.push(entry);
+        }
+    }
 }
 
 impl<T> Drop for Reservation<'_, T> {
@@ -161,9 +176,10 @@ impl<T> Drop for Reservation<'_, T> {
 
 impl<T> Drop for StepQueue<T> {
     fn drop(&mut self) {
-        while let Some(entry) =
-            self.entries.with(|all| all.waiting.take().or_else(|| all.spare.take()))
-        {
+        let take_any = |all: &mut Entries<T>| {
+            [&mut all.waiting, &mut all.spare, &mut all.kept].into_iter().find_map(List::take)
+        };
+        while let Some(entry) = self.entries.with(take_any) {
             // SAFETY: entries come from this host, and only the lists point to them.
             unsafe { entry.reclaim(self.host) };
         }
