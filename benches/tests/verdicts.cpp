@@ -7,11 +7,11 @@ namespace bench {
 namespace {
 
 Row row(Target target, double peer, double ours, Unit unit = Unit::Nanoseconds) {
-    return {"own-code", {"row", unit, target, 0, {}}, peer, ours, {}};
+    return {"own-code", {"row", unit, target}, peer, ours, {}};
 }
 
 Row traceRow(const std::string& label, double ratio) {
-    return {"traces", {label, Unit::Bytes, kNoTarget, 0, {}}, ratio, 1, {}};
+    return {"traces", {label, Unit::Bytes, kNoTarget}, ratio, 1, {}};
 }
 
 bool shows(const std::vector<Row>& rows, const std::string& expected, bool withMean = false) {
