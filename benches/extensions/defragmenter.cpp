@@ -145,11 +145,11 @@ void measureStreaming(Run& run, size_t perFrame) {
     destroyAll(allocator, meshes);
 }
 
-void measureDefragmenterCalls(Run& run, size_t count, Range sizes = kSizes) {
+void measureDefragmenterCalls(Run& run, size_t count, Range sizes, const char* kind) {
     constexpr size_t kCalls = 20'000;
     const Allocator allocator(run.gpu);
     std::vector<Mesh> meshes = fragment(run, allocator, count * 5 / 2, sizes);
-    const std::string among = ", " + countText(meshes.size()) + " resources";
+    const std::string among = ", " + countText(meshes.size()) + " " + kind;
     run.timeCall("`vmaxCreateDefragmenter`, adding all and its destruction" + among, kAlone,
                  4 + kCalls / count, [&] { Mover(run.gpu, allocator, meshes); });
     {
@@ -184,10 +184,10 @@ void measureDefragmenterCalls(Run& run, size_t count, Range sizes = kSizes) {
 
 const Registration ours([] {
     add("defragmenter-calls", "extensions", Drivers::Null, [](Run& run) {
-        measureDefragmenterCalls(run, 50);
-        measureDefragmenterCalls(run, run.count(50'000));
+        measureDefragmenterCalls(run, 50, kSizes, "resources");
+        measureDefragmenterCalls(run, run.count(50'000), kSizes, "resources");
         // So small that a block holds tens of thousands.
-        measureDefragmenterCalls(run, run.count(300'000), {256, KiB});
+        measureDefragmenterCalls(run, run.count(300'000), {256, KiB}, "small resources");
     }).atMostRounds(3);
     add("streaming-defragmentation", "services", Drivers::Null, [](Run& run) {
         measureStreaming(run, 3);

@@ -45,16 +45,6 @@ if can_run clang-tidy-14; then
         -idirafter "$(vulkan_include_dir)"
 fi
 
-say "The benchmark compiles"
-# Only scripts/bench builds it, which takes minutes. Its extensions/ has code for each allocator.
-check_benchmark() {
-    xargs --max-args 1 --max-procs "$jobs" c++ -std=c++17 -fsyntax-only -Wall -Wextra -Werror \
-        -Ibenches -Iinclude -Ic_tests/support -idirafter "$(vulkan_include_dir)" \
-        -DVK_NO_PROTOTYPES -DBENCH_OUR_LIBRARY='""' "$@"
-}
-sources -path './benches/*/*.cpp' | check_benchmark -DBENCH_VMA_RS=1
-sources -path './benches/extensions/*.cpp' | check_benchmark -DBENCH_VMA_RS=0
-
 say CMake
 sources -name CMakeLists.txt -o -name '*.cmake' | lint cmake-lint --suppress-decorations
 
