@@ -115,6 +115,10 @@ enum Caller {
     Allocator,
 }
 
+fn check_all_owned(garbage: impl Iterator<Item = Garbage>) -> Result {
+    garbage.filter_map(Garbage::allocation).try_for_each(Allocation::check_owned)
+}
+
 impl Timeline {
     /// Takes over `garbage`, to destroy it when the open step has completed. After a failure it is
     /// still the caller's.
@@ -193,7 +197,7 @@ impl Timeline {
         owner: usize,
         garbage: impl Iterator<Item = Garbage> + Clone,
     ) -> Result {
-        garbage.clone().filter_map(Garbage::allocation).try_for_each(Allocation::check_owned)?;
+        check_all_owned(garbage.clone())?;
         let room = self.reserve_garbage(garbage.clone().count())?;
         // SAFETY: the caller gives up the garbage from the completion of the open step on.
         unsafe { self.retire_all(room, owner, garbage) };
@@ -215,8 +219,7 @@ impl Timeline {
             |it: Deferred| it.memory == Memory::OfService(owner) && it.garbage.handles().is_some();
         let is_in_use =
             self.garbage.has(is_earlier_resource) || garbage.clone().any(|it| !self.release(it));
-        let mut allocations = garbage.clone().filter_map(Garbage::allocation);
-        let is_deferred = is_in_use && allocations.all(|it| it.check_owned().is_ok());
+        let is_deferred = is_in_use && check_all_owned(garbage.clone()).is_ok();
         if is_deferred {
             // SAFETY: the caller gives up the garbage.
             unsafe { self.retire_all(room, owner, garbage) };
